@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+
+namespace perdure {
+
+// Every fixed bound of the product. docs/limits.md lists them for users.
+struct Limits {
+  static constexpr std::size_t kMiB = std::size_t{1024} * 1024;
+
+  static constexpr std::size_t kFileBytes = 16 * kMiB;
+  static constexpr std::size_t kPayloadBytes = 32 * kMiB;
+  static constexpr std::size_t kLogBytesPerCall = 8 * kMiB;
+  static constexpr std::size_t kTasks = 100'000;
+  static constexpr std::size_t kNameBytes = 200;  // Ids of DAGs, tasks and runs.
+  static constexpr std::size_t kNesting = 64;
+  // Records wrap users' values, and templates nest one value in another.
+  static constexpr std::size_t kStoredNesting = 256;
+  static constexpr std::size_t kAgentNesting = 16;
+  static constexpr std::size_t kCallsPerAnswer = 1024;
+  static constexpr std::size_t kChildProcesses = 256;
+  static constexpr std::size_t kActiveTasksPerRun = 64;
+  static constexpr unsigned kResumesWithoutProgress = 3;
+  static constexpr unsigned kResendsPerAttempt = 2;
+};
+
+}  // namespace perdure
