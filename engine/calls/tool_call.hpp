@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "engine/calls/failure.hpp"
+#include "engine/calls/target.hpp"
+#include "engine/dag/definition.hpp"
+
+namespace perdure {
+
+// A call of an agent's tool, or the work of a `command`, `shell` or `http` task.
+struct ToolCall {
+  std::shared_ptr<const Dag> dag;  // For its folder and the names of its secrets.
+  Target target;
+  std::optional<Duration> timeout;
+  Duration delay{};  // A wait before the call leaves, between resends.
+  // Sent as the Idempotency-Key header or as PERDURE_IDEMPOTENCY_KEY, unless it is empty.
+  std::string idempotency_key;
+  std::string run_id;       // PERDURE_RUN_ID.
+  std::string task_id;      // PERDURE_TASK_ID.
+  unsigned attempt = 0;     // PERDURE_ATTEMPT.
+  bool log_output = false;  // Standard output goes to the log too, beside standard error.
+  bool keep_output = true;  // If not, the output is dropped as it comes and has no size limit.
+};
+
+enum class Delivery : std::uint8_t {
+  kSucceeded,  // Exit code 0, or status 2xx.
+  kErrored,    // Any other exit code, or any other full reply but 502 and 504.
+  kNotSent,    // Certainly nothing happened.
+  kUnknown,    // It may have acted: a timeout, a signal, a lost connection, 502, 504, too much output.
+};
+
+// All its text is valid UTF-8 with secrets masked.
+struct ToolReply {
+  Delivery delivery = Delivery::kUnknown;
+  std::string output;  // Standard output or the response's body, whole.
+  // Unless it succeeded: what went wrong, with the end of standard error or the start of the body.
+  Failure failure;
+};
+
+}  // namespace perdure

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/dag/definition.hpp"
+#include "engine/dag/problem.hpp"
+
+namespace perdure {
+
+struct CompiledDag {
+  std::shared_ptr<const Dag> dag;  // Null if any problem is an error.
+  std::vector<Problem> problems;   // In the order of their positions.
+};
+
+// Reads a DAG file's bytes: JSON if `path` ends in .json, otherwise YAML. `path` is absolute, and
+// `shown_path` is how problems name the file.
+CompiledDag compile_dag(std::string_view bytes, const std::string& path, const std::string& shown_path);
+
+// Builds the DAG that a run stored.
+Result<std::shared_ptr<const Dag>> restore_dag(const DagSource& source);
+
+}  // namespace perdure

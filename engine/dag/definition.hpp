@@ -1,0 +1,180 @@
+#pragma once
+
+// A validated DAG. Every name in it resolves, and its graphs have no cycles.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/base/names.hpp"
+#include "engine/base/time.hpp"
+#include "engine/expression/template.hpp"
+#include "engine/schema/schema.hpp"
+
+namespace perdure {
+
+using NamedTemplates = std::vector<std::pair<std::string, Template>>;
+
+// `command`, or `shell` as /bin/sh -c SCRIPT.
+struct ProcessDef {
+  std::vector<Template> argv;
+  NamedTemplates env;
+  std::optional<ValueTemplate> input;  // `stdin`.
+};
+
+struct HttpDef {
+  std::string method;  // In upper case.
+  Template url;
+  NamedTemplates headers;
+  std::optional<ValueTemplate> body;
+};
+
+using TargetDef = std::variant<ProcessDef, HttpDef>;
+
+enum class ToolEffect : std::uint8_t { kRead, kIdempotent, kOnce };
+constexpr auto names_of(ToolEffect) { return names("read", "idempotent", "once"); }
+
+enum class OnError : std::uint8_t { kTellModel, kFail };
+constexpr auto names_of(OnError) { return names("tell_model", "fail"); }
+
+struct ToolDef {
+  std::string name;
+  std::string description;
+  Json parameters;  // The schema as the model sees it; always an object.
+  Schema schema;
+  TargetDef target;
+  ToolEffect effect = ToolEffect::kOnce;
+  // Absent for `never`; the expression `true` for `always`.
+  std::optional<Expression> approval;
+  Duration timeout = std::chrono::minutes(5);
+  OnError on_error = OnError::kTellModel;
+};
+
+enum class ModelApi : std::uint8_t { kOpenAiChat, kScripted };
+constexpr auto names_of(ModelApi) { return names("openai-chat", "scripted"); }
+
+struct ScriptedAnswer {
+  struct Call {
+    std::string tool;
+    ValueTemplate arguments;
+  };
+  Template text;
+  std::vector<Call> calls;
+};
+
+struct ModelDef {
+  std::string id;  // Its key under `models`.
+  ModelApi api = ModelApi::kOpenAiChat;
+  Template name;
+  std::optional<Template> base_url;
+  std::string api_key_env;  // Empty if the file names none.
+  NamedTemplates headers;
+  ValueTemplate settings{Json(JsonObject())};  // Renders to an object.
+  Duration timeout = std::chrono::minutes(10);
+  unsigned request_retries = 2;
+  std::vector<ScriptedAnswer> answers;  // `scripted`: turn N of a conversation gets answer N.
+};
+
+struct AgentDef {
+  std::string name;
+  std::string description;
+  std::string model;
+  Template instructions;
+  std::vector<std::string> tools;  // Names of tools and agents, which share one namespace.
+};
+
+enum class TriggerRule : std::uint8_t {
+  kAllSuccess,
+  kAllDone,
+  kAllFailed,
+  kAllSkipped,
+  kAllDoneMinOneSuccess,
+  kNoneFailed,
+  kNoneFailedMinOneSuccess,
+  kNoneSkipped,
+  kOneSuccess,
+  kOneFailed,
+  kOneDone,
+  kAlways,
+};
+constexpr auto names_of(TriggerRule) {
+  return names("all_success", "all_done", "all_failed", "all_skipped", "all_done_min_one_success",
+               "none_failed", "none_failed_min_one_success", "none_skipped", "one_success", "one_failed",
+               "one_done", "always");
+}
+
+enum class OutputFormat : std::uint8_t { kText, kJson, kNone };
+constexpr auto names_of(OutputFormat) { return names("text", "json", "none"); }
+
+struct AgentWork {
+  std::string agent;
+  Template prompt;
+  unsigned max_turns = 50;
+};
+
+struct CallWork {
+  TargetDef target;
+  ToolEffect effect = ToolEffect::kRead;
+};
+
+struct ValueWork {
+  ValueTemplate value;
+};
+
+struct RetryPolicy {
+  unsigned retries = 0;
+  Duration delay = std::chrono::seconds(1);
+  double backoff = 2;
+  Duration max_delay = std::chrono::hours(1);  // At least `delay`, unless the file sets it lower.
+};
+
+struct TaskDef {
+  std::string id;
+  std::string description;
+  std::variant<AgentWork, CallWork, ValueWork> work;
+  OutputFormat output = OutputFormat::kText;
+  std::vector<std::string> depends_on;  // Without duplicates.
+  // Every task that this one's expressions read, those of its agents and their tools included. All are
+  // upstream of it, directly or not.
+  std::vector<std::string> reads;
+  TriggerRule trigger_rule = TriggerRule::kAllSuccess;
+  std::optional<Expression> when;
+  RetryPolicy retry;
+  std::optional<Duration> timeout;  // For one attempt.
+  bool allow_failure = false;
+};
+
+template <class T>
+using ByName = std::map<std::string, T, std::less<>>;
+
+// What a run stores in order to build the same Dag again without the file.
+struct DagSource {
+  std::string path;      // Absolute. Commands and relative paths resolve from its folder.
+  std::string document;  // JSON, with anchors and merges expanded and keys in the file's order.
+  bool operator==(const DagSource&) const = default;
+};
+
+// The environment variables whose values must never be recorded.
+struct SecretNames {
+  std::vector<std::string> secrets;
+  std::vector<std::string> api_keys;
+};
+
+struct Dag {
+  DagSource source;
+  std::string id;
+  std::string description;
+  JsonObject params;  // Defaults; null marks a required one.
+  ByName<ModelDef> models;
+  ByName<ToolDef> tools;
+  ByName<AgentDef> agents;
+  std::vector<TaskDef> tasks;  // In the file's order.
+  ByName<std::size_t> task_index;
+  SecretNames secret_names;
+};
+
+}  // namespace perdure

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "engine/base/digest.hpp"
+#include "engine/base/result.hpp"
+#include "engine/base/time.hpp"
+#include "engine/run/stream.hpp"
+
+namespace perdure {
+
+// The stored format that this build writes. It refuses any later one.
+inline constexpr std::uint32_t kFormatVersion = 1;
+
+// What stays of a record when its content is purged. Envelopes form a SHA-256 chain per run.
+struct Envelope {
+  std::uint32_t version = kFormatVersion;
+  std::uint64_t sequence = 0;  // From 1, without gaps.
+  std::uint64_t epoch = 0;
+  Timestamp time;
+  std::string actor;  // Who asked for the change; empty for the engine itself.
+  Channel channel = Channel::kState;
+  TaskNumber task = kWholeRun;
+  Digest previous{};        // The hash of the envelope before; for the first, of the run's id.
+  Digest content_digest{};  // Of the salt and the content's bytes.
+  bool operator==(const Envelope&) const = default;
+};
+
+struct Content {
+  std::array<std::uint8_t, 16> salt{};  // Keeps purged content from being guessed from its digest.
+  std::string bytes;
+  bool operator==(const Content&) const = default;
+};
+
+struct StoredRecord {
+  Envelope envelope;
+  std::optional<Content> content;  // Absent once purged.
+  bool operator==(const StoredRecord&) const = default;
+};
+
+// The end of a run's chain.
+struct ChainHead {
+  std::uint64_t sequence = 0;
+  std::uint64_t epoch = 0;
+  Digest hash{};
+  bool operator==(const ChainHead&) const = default;
+};
+
+// The head of a run that has no records.
+ChainHead empty_chain(std::string_view run_id);
+
+Digest hash_of(const Envelope& envelope);
+
+// Makes the next record, under the head's epoch and with a random salt, and moves the head past it.
+StoredRecord seal(ChainHead& head, Timestamp time, std::string actor, Channel channel, TaskNumber task,
+                  std::string content);
+
+// Checks one record's version, and its content against its digest.
+Result<void> verify_record(std::string_view run_id, const StoredRecord& record);
+// Checks all of a run's records against each other and the head. The error names the first bad one.
+Result<void> verify_chain(std::string_view run_id, std::span<const StoredRecord> records,
+                          const ChainHead& head);
+
+}  // namespace perdure

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "engine/run/states.hpp"
+#include "journal/envelope.hpp"
+
+namespace perdure {
+
+// What lists show of a run. It is derived from the records, and written in the same commit as they are.
+struct RunSummary {
+  std::string id;
+  std::string dag;       // Never changes.
+  Timestamp created_at;  // Never changes.
+  RunState state = RunState::kQueued;
+  std::uint32_t open_interrupts = 0;
+  std::string details;  // JSON that the store does not look into.
+  bool operator==(const RunSummary&) const = default;
+};
+
+struct StoredRun {
+  RunSummary summary;
+  ChainHead head;
+};
+
+// Adds records to a run. It is refused unless `expected_sequence` is the run's last and `epoch` is at least
+// the run's; a higher epoch takes the run over and fences the earlier owner. With an expected sequence of 0
+// it creates the run if absent, and must carry a summary.
+struct Append {
+  std::string run_id;
+  std::uint64_t expected_sequence = 0;
+  ChainHead head;  // After these records; it holds the owner's epoch.
+  std::vector<StoredRecord> records;
+  std::optional<RunSummary> summary;  // If it changed.
+};
+
+// Compare-and-set on a named value that belongs to no run. No value means absent.
+struct SetCell {
+  std::string name;
+  std::optional<std::string> expected;
+  std::optional<std::string> value;
+};
+
+// Leaves a message for the owner of a run. Refused if there is no such run.
+struct PostMessage {
+  std::string run_id;
+  std::string body;
+};
+
+// Removes a run's messages up to and including this number.
+struct TakeMessages {
+  std::string run_id;
+  std::uint64_t through = 0;
+};
+
+using Write = std::variant<Append, SetCell, PostMessage, TakeMessages>;
+
+enum class WriteOutcome : std::uint8_t { kApplied, kRefused };
+
+struct Message {
+  std::uint64_t number = 0;  // Rises within a run, and is never used twice.
+  std::string body;
+};
+
+struct RunFilter {
+  std::optional<std::string> dag;
+  std::vector<RunState> states;    // Any of them; all if empty.
+  std::optional<Timestamp> since;  // Created at or after.
+  bool with_interrupts = false;
+  // Paging: only runs that come after this one in the listing's order.
+  std::optional<std::pair<Timestamp, std::string>> after;
+  std::size_t limit = SIZE_MAX;
+};
+
+// Durable runs. One thread at a time commits; any thread may read meanwhile, and sees only whole commits.
+// Errors are errors::kStore.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // Applies the writes in order, each whole or not at all, and returns once they are on disk: one sync for
+  // all. After an error their fate is unknown, and every later commit fails too.
+  virtual Result<std::vector<WriteOutcome>> commit(std::span<const Write> writes) = 0;
+
+  virtual Result<std::optional<StoredRun>> find(std::string_view run_id) const = 0;
+  // Newest first, by creation time and then id. The cost follows the page, not the size of the store.
+  virtual Result<std::vector<RunSummary>> list(const RunFilter& filter) const = 0;
+  // How many runs are in each state, of one DAG or of all, without reading them.
+  virtual Result<std::map<RunState, std::uint64_t>> count(std::optional<std::string_view> dag) const = 0;
+
+  // In sequence, after `after`. Channel::kState holds the records of every task, and passes `task` over.
+  virtual Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
+                                                 std::uint64_t after) const = 0;
+  // Every record of the run, in sequence.
+  virtual Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const = 0;
+
+  virtual Result<std::optional<std::string>> cell(std::string_view name) const = 0;
+  virtual Result<std::map<std::string, std::string>> cells(std::string_view prefix) const = 0;
+  virtual Result<std::vector<Message>> mailbox(std::string_view run_id) const = 0;
+};
+
+}  // namespace perdure
