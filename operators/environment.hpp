@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+namespace perdure {
+
+// The variables that secrets, API keys and proxy settings are read from, and that child processes get.
+// Safe to use from any thread.
+class Environment {
+ public:
+  using Variables = std::map<std::string, std::string, std::less<>>;
+  using Snapshot = std::shared_ptr<const Variables>;
+
+  explicit Environment(Variables variables);
+  // A copy of this process's variables as they are now.
+  static std::shared_ptr<Environment> of_process();
+
+  // Never changes. A call takes one as it leaves, and keeps it to the end.
+  Snapshot snapshot() const;
+  void replace(Variables variables);
+
+ private:
+  mutable std::mutex mutex_;
+  Snapshot current_;
+};
+
+// The variable's value, or "" if it is not set.
+std::string_view variable_of(const Environment::Variables& variables, std::string_view name);
+
+}  // namespace perdure

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/base/result.hpp"
+#include "operators/asio_loop.hpp"
+#include "operators/environment.hpp"
+#include "operators/operators.hpp"
+
+namespace perdure {
+
+// Real processes, HTTP requests and model providers. Nothing is started until the first call that needs it.
+// Raises this process's soft limit on descriptors, and stops ignoring SIGCHLD, which would discard exit
+// codes.
+//
+// Destroy the result before the loop, on the loop's thread or while the loop is not running. That kills the
+// calls under way without answering them.
+Result<std::unique_ptr<Operators>> make_live_operators(AsioLoop& loop,
+                                                       std::shared_ptr<Environment> environment);
+
+}  // namespace perdure
