@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/dag/graph.hpp"
+#include "engine/dag/section.hpp"
+#include "engine/dag/template_reader.hpp"
+
+namespace perdure {
+namespace {
+
+std::vector<std::string> read_agent_tools(const DagDraft& draft, const DocField& field) {
+  std::vector<std::string> tools;
+  std::set<std::string_view> seen;
+  for (const DocField& item : field.one_or_more()) {
+    const std::optional<std::string_view> name = item.text();
+    if (!name) continue;
+    if (!draft.tool_and_agent_reads.contains(*name)) {
+      draft.problems.error(
+          item.node().offset,
+          fmt::format("{} uses {}, which is neither a tool nor an agent{}", item.owner(), in_quotes(*name),
+                      draft.problems.suggest(*name, draft.tool_and_agent_reads)));
+    } else if (seen.insert(*name).second) {
+      tools.emplace_back(*name);
+    }
+  }
+  return tools;
+}
+
+DependencyGraph graph_of_agents(const Dag& dag, const std::vector<DocField>& entries) {
+  std::map<std::string_view, std::size_t> index;
+  for (const DocField& entry : entries) index.emplace(entry.name(), index.size());
+  DependencyGraph graph(entries.size());
+  for (const auto& [name, agent] : dag.agents) {
+    for (const std::string& tool : agent.tools) {
+      const auto inner = index.find(tool);
+      if (inner != index.end() && !dag.tools.contains(tool)) graph[index.at(name)].push_back(inner->second);
+    }
+  }
+  return graph;
+}
+
+}  // namespace
+
+void read_agent(DagDraft& draft, const DocField& entry) {
+  AgentDef agent{std::string(entry.name())};
+  TemplateReader templates(draft, draft.tool_and_agent_reads[agent.name]);
+  DocSection section(entry, DagPart::kAgent);
+  agent.description = section.description();
+  const auto model = section.require("model");
+  if (const auto name = model ? model->text() : std::nullopt; model && name) {
+    agent.model = *name;
+    if (!draft.dag.models.contains(*name)) {
+      model->error(fmt::format("is {}, which is not defined under \"models\"{}", in_quotes(*name),
+                               draft.problems.suggest(*name, draft.dag.models)));
+    }
+  }
+  if (const auto instructions = section.take("instructions")) {
+    agent.instructions = templates.text(*instructions, SecretUse::kRefused);
+  }
+  if (const auto tools = section.take("tools")) agent.tools = read_agent_tools(draft, *tools);
+  section.finish();
+  draft.dag.agents.emplace(entry.name(), std::move(agent));
+}
+
+void check_agent_nesting(DagDraft& draft, const std::vector<DocField>& entries) {
+  const DependencyGraph graph = graph_of_agents(draft.dag, entries);
+  const GraphOrder sorted = order_graph(graph);
+  for (const std::vector<std::size_t>& cycle : sorted.cycles) {
+    std::string path;
+    for (const std::size_t agent : cycle) path += fmt::format("{} -> ", entries[agent].name());
+    const DocField& first = entries[cycle.front()];
+    first.error_at_key(fmt::format("uses itself as a tool, in a cycle: {}{}", path, first.name()));
+  }
+  if (!sorted.cycles.empty()) return;
+  std::vector<std::size_t> levels(graph.size(), 1);
+  for (const std::size_t agent : sorted.order) {
+    for (const std::size_t inner : graph[agent]) levels[agent] = std::max(levels[agent], levels[inner] + 1);
+    if (levels[agent] == Limits::kAgentNesting + 1) {
+      entries[agent].error_at_key(fmt::format(
+          "starts a chain of more than {} agents that use the next as a tool", Limits::kAgentNesting));
+    }
+  }
+}
+
+}  // namespace perdure

@@ -1,0 +1,58 @@
+#pragma once
+
+// A DAG while it is compiled, and the steps that fill it. The name of every model, tool, agent and task is
+// declared before any is read, so that each can refer to any other.
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/dag/definition.hpp"
+#include "engine/dag/field.hpp"
+
+namespace perdure {
+
+// A mention of a task, by its index, and where it stands.
+struct TaskMention {
+  std::size_t task;
+  DocPlace place;
+};
+
+// What can be checked only when every task has been read.
+struct TaskLinks {
+  std::vector<TaskMention> depends_on;
+  bool has_unknown_dependency = false;
+  std::vector<TaskMention> reads;
+  std::optional<DocField> agent;  // Present if it names an agent that exists.
+};
+
+struct DagDraft {
+  ProblemList& problems;
+  Dag dag;
+  std::set<std::string> secrets;
+  std::vector<TaskLinks> task_links;  // Beside dag.tasks.
+  ByName<std::vector<TaskMention>> model_reads;
+  ByName<std::vector<TaskMention>> tool_and_agent_reads;
+  std::size_t inherited = 0;
+
+  // Counts what tasks take from defaults and agents, which can be the square of the file's size. False, with
+  // an error at the field, once that is too much.
+  bool inherit(std::size_t values, const DocField& field);
+};
+
+// Each reads one entry of its section.
+void read_model(DagDraft& draft, const DocField& entry);
+void read_tool(DagDraft& draft, const DocField& entry);
+void read_agent(DagDraft& draft, const DocField& entry);
+
+// Refuses agents that use each other in a cycle, or too many levels deep.
+void check_agent_nesting(DagDraft& draft, const std::vector<DocField>& entries);
+
+void read_tasks(DagDraft& draft, const std::vector<DocField>& entries,
+                const std::optional<DocField>& defaults);
+
+// Refuses cycles and reads of tasks that are not upstream, fills TaskDef::reads, and warns of approvals.
+void link_tasks(DagDraft& draft);
+
+}  // namespace perdure

@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/dag/draft.hpp"
+#include "engine/dag/graph.hpp"
+
+namespace perdure {
+namespace {
+
+// What an agent can get to: through its model, its tools, and the agents that it uses as tools.
+struct AgentReach {
+  std::vector<TaskMention> reads;  // One for each task.
+  std::vector<std::string> gates;  // The first few tools that can need approval, as `tool (agent)`.
+  std::size_t work = 0;
+};
+
+AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
+  constexpr std::size_t kGatesShown = 5;
+  AgentReach reach;
+  std::set<std::size_t> tasks;
+  std::set<const std::vector<TaskMention>*> visited;
+  const auto visit = [&](const ByName<std::vector<TaskMention>>& reads, std::string_view name) {
+    ++reach.work;
+    const auto found = reads.find(name);
+    if (found == reads.end() || !visited.insert(&found->second).second) return false;
+    reach.work += found->second.size();
+    for (const TaskMention& read : found->second) {
+      if (tasks.insert(read.task).second) reach.reads.push_back(read);
+    }
+    return true;
+  };
+  visit(draft.tool_and_agent_reads, outermost.name);
+  std::vector<const AgentDef*> agents{&outermost};
+  for (std::size_t next = 0; next < agents.size(); ++next) {
+    const AgentDef& agent = *agents[next];
+    visit(draft.model_reads, agent.model);
+    for (const std::string& name : agent.tools) {
+      const bool first_time = visit(draft.tool_and_agent_reads, name);
+      const auto tool = draft.dag.tools.find(name);
+      if (tool == draft.dag.tools.end()) {
+        if (first_time) agents.push_back(&draft.dag.agents.at(name));
+      } else if (tool->second.approval && reach.gates.size() < kGatesShown) {
+        reach.gates.push_back(fmt::format("{} ({})", abbreviate(name, Limits::kNameBytes),
+                                          abbreviate(agent.name, Limits::kNameBytes)));
+      }
+    }
+  }
+  return reach;
+}
+
+void add_what_agents_reach(DagDraft& draft) {
+  std::map<std::string_view, AgentReach> reaches;
+  for (TaskLinks& links : draft.task_links) {
+    if (!links.agent) continue;
+    const DocField& field = *links.agent;
+    const auto [known, is_new] = reaches.try_emplace(field.node().text);
+    AgentReach& reach = known->second;
+    if (is_new) reach = find_agent_reach(draft, draft.dag.agents.at(field.node().text));
+    if (!draft.inherit(is_new ? reach.work : reach.reads.size(), field)) return;
+    links.reads.insert(links.reads.end(), reach.reads.begin(), reach.reads.end());
+    if (reach.gates.empty()) continue;
+    draft.problems.add(Severity::kWarning, {field.node().offset},
+                       fmt::format("{} can call {}; with nobody set up to answer, a call that needs approval "
+                                   "fails the task with {}",
+                                   field.owner(), fmt::join(reach.gates, ", "), errors::kDeferral));
+  }
+}
+
+void report_task_cycle(DagDraft& draft, const std::vector<std::size_t>& cycle) {
+  const std::string& first = draft.dag.tasks[cycle.front()].id;
+  std::string path;
+  for (const std::size_t task : cycle) path += fmt::format("{} -> ", draft.dag.tasks[task].id);
+  const auto edge = std::ranges::find(draft.task_links[cycle.front()].depends_on, cycle[1 % cycle.size()],
+                                      &TaskMention::task);
+  draft.problems.add(
+      Severity::kError, edge->place,
+      fmt::format("task {} depends on itself, in a cycle: {}{}", in_quotes(first), path, first));
+}
+
+void check_task_reads(DagDraft& draft, const DependencyGraph& graph, const std::vector<std::size_t>& order) {
+  std::vector<TaskDef>& tasks = draft.dag.tasks;
+  std::vector<UpstreamQuestion> questions;
+  std::vector<const DocPlace*> places;
+  std::vector<std::size_t> last_reader(tasks.size(), tasks.size());
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    // The misspelt dependency is probably the task that it reads.
+    if (draft.task_links[task].has_unknown_dependency) continue;
+    for (const TaskMention& read : draft.task_links[task].reads) {
+      if (std::exchange(last_reader[read.task], task) == task) continue;
+      questions.push_back({task, read.task});
+      places.push_back(&read.place);
+    }
+  }
+  const std::vector<bool> answers = answer_upstream(graph, order, questions);
+  for (std::size_t i = 0; i < questions.size(); ++i) {
+    TaskDef& reader = tasks[questions[i].node];
+    const std::string& read = tasks[questions[i].upstream].id;
+    if (answers[i]) {
+      reader.reads.push_back(read);
+    } else if (questions[i].node == questions[i].upstream) {
+      draft.problems.add(
+          Severity::kError, *places[i],
+          fmt::format("task {} reads itself; it can read only tasks upstream of it", in_quotes(read)));
+    } else {
+      draft.problems.add(
+          Severity::kError, *places[i],
+          fmt::format("task {} reads task {}, which is not upstream of it; add it to \"depends_on\"",
+                      in_quotes(reader.id), in_quotes(read)));
+    }
+  }
+}
+
+}  // namespace
+
+void link_tasks(DagDraft& draft) {
+  add_what_agents_reach(draft);
+  DependencyGraph graph(draft.task_links.size());
+  for (std::size_t task = 0; task < graph.size(); ++task) {
+    for (const TaskMention& above : draft.task_links[task].depends_on) graph[task].push_back(above.task);
+  }
+  const GraphOrder sorted = order_graph(graph);
+  for (const std::vector<std::size_t>& cycle : sorted.cycles) report_task_cycle(draft, cycle);
+  if (sorted.cycles.empty()) check_task_reads(draft, graph, sorted.order);
+}
+
+}  // namespace perdure

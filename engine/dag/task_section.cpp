@@ -1,0 +1,226 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/dag/target_section.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr unsigned kLargestTaskCount = 1'000'000;  // Of retries and of turns.
+
+// What `defaults` can give and a task can override.
+struct TaskSettings {
+  RetryPolicy retry;
+  bool max_delay_given = false;
+  std::optional<Duration> timeout;
+  TriggerRule trigger_rule = TriggerRule::kAllSuccess;
+  bool allow_failure = false;
+  unsigned max_turns = AgentWork().max_turns;
+};
+
+struct TaskDefaults {
+  TaskSettings settings;
+  NamedTemplates env;
+  std::vector<std::vector<TaskMention>> env_reads;  // Beside `env`.
+  std::size_t env_values = 0;                       // What a copy of `env` counts as.
+};
+
+void read_retry_settings(DocSection& section, TaskSettings& settings) {
+  constexpr double kSteepestBackoff = 100;
+  RetryPolicy& retry = settings.retry;
+  if (const auto field = section.take("retries")) {
+    retry.retries = field->whole_number(0, kLargestTaskCount).value_or(0);
+  }
+  if (const auto field = section.take("retry_delay")) retry.delay = field->duration().value_or(retry.delay);
+  if (const auto field = section.take("retry_backoff")) {
+    retry.backoff = field->number(1, kSteepestBackoff).value_or(1);
+  }
+  if (const auto field = section.take("max_retry_delay")) {
+    retry.max_delay = field->duration().value_or(retry.max_delay);
+    settings.max_delay_given = true;
+  }
+  if (!settings.max_delay_given) retry.max_delay = std::max(RetryPolicy().max_delay, retry.delay);
+}
+
+void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& settings) {
+  read_retry_settings(section, settings);
+  if (const auto field = section.take("timeout")) {
+    settings.timeout = field->is(DocKind::kNull) ? std::nullopt : field->timeout();
+  }
+  if (const auto field = section.take("trigger_rule")) {
+    settings.trigger_rule = field->choice<TriggerRule>().value_or(settings.trigger_rule);
+  }
+  if (const auto field = section.take("allow_failure")) settings.allow_failure = field->boolean() == true;
+  if (const auto field = section.take("on_interrupt")) field->one_of(names("fail"), DagPart::kOnInterrupt);
+  if (const auto field = section.take_if(runs_agent, "limits", "agent tasks")) {
+    DocSection limits(*field, DagPart::kLimits);
+    if (const auto turns = limits.take("turns")) {
+      settings.max_turns = turns->whole_number(1, kLargestTaskCount).value_or(1);
+    }
+    limits.finish();
+  }
+}
+
+TaskDefaults read_task_defaults(DagDraft& draft, const DocField& field) {
+  constexpr std::size_t kBytesPerValue = 64;
+  TaskDefaults defaults;
+  DocSection section(field, DagPart::kTask);
+  read_task_settings(section, true, defaults.settings);
+  if (const auto env = section.take("env")) {
+    for (const DocField& variable : env->members()) {
+      TemplateReader templates(draft, defaults.env_reads.emplace_back());
+      defaults.env.emplace_back(variable.name(), read_env_variable(variable, templates));
+      defaults.env_values += defaults.env.back().second.parts.size() + defaults.env_reads.back().size() + 1 +
+                             (variable.name().size() + variable.node().text.size()) / kBytesPerValue;
+    }
+  }
+  section.finish();
+  return defaults;
+}
+
+class TaskReader {
+ public:
+  TaskReader(DagDraft& draft, const TaskDefaults& defaults, const DocField& entry)
+      : draft_(draft),
+        defaults_(defaults),
+        entry_(entry),
+        task_(draft.dag.tasks.emplace_back()),
+        links_(draft.task_links.emplace_back()),
+        templates_(draft, links_.reads),
+        section_(entry, DagPart::kTask) {}
+
+  void read() {
+    task_.id = entry_.name();
+    task_.description = section_.description();
+    read_work();
+    read_agent_keys();
+    read_call_keys();
+    if (const auto field = section_.take("depends_on")) read_dependencies(*field);
+    if (const auto field = section_.take("when")) task_.when = templates_.condition(*field);
+
+    auto* agent = std::get_if<AgentWork>(&task_.work);
+    TaskSettings settings = defaults_.settings;
+    read_task_settings(section_, agent != nullptr, settings);
+    task_.retry = settings.retry;
+    task_.timeout = settings.timeout;
+    task_.trigger_rule = settings.trigger_rule;
+    task_.allow_failure = settings.allow_failure;
+    if (agent != nullptr) agent->max_turns = settings.max_turns;
+    section_.finish();
+  }
+
+ private:
+  void read_work() {
+    const auto field = section_.require_one_of(names("agent", "command", "shell", "http", "value"));
+    if (!field) {
+      task_.work = ValueWork();
+    } else if (field->name() == "agent") {
+      task_.work = AgentWork{read_agent_name(*field)};
+    } else if (field->name() == "value") {
+      task_.work = ValueWork{templates_.value(*field, SecretUse::kRefused)};
+      const std::string& text = field->node().text;
+      if ((text.starts_with("tasks.") || text.starts_with("params.")) && !find_template(text)) {
+        field->warning(R"(is plain text; to compute it, write "{{ ... }}" around it)");
+      }
+    } else {
+      task_.work = CallWork{read_target(*field, templates_)};
+    }
+  }
+
+  std::string read_agent_name(const DocField& field) {
+    const std::optional<std::string_view> name = field.text();
+    if (!name) return {};
+    if (draft_.dag.agents.contains(*name)) {
+      links_.agent = field;
+    } else {
+      field.error(fmt::format("is {}, which is not defined under \"agents\"{}", in_quotes(*name),
+                              draft_.problems.suggest(*name, draft_.dag.agents)));
+    }
+    return std::string(*name);
+  }
+
+  void read_agent_keys() {
+    auto* agent = std::get_if<AgentWork>(&task_.work);
+    if (agent == nullptr) {
+      section_.take_if(false, "prompt", "agent tasks");
+    } else if (const auto prompt = section_.require("prompt")) {
+      agent->prompt = templates_.text(*prompt, SecretUse::kRefused);
+    }
+  }
+
+  void read_call_keys() {
+    auto* call = std::get_if<CallWork>(&task_.work);
+    auto* process = call == nullptr ? nullptr : std::get_if<ProcessDef>(&call->target);
+    const auto env = section_.take_if(process != nullptr, "env", "command and shell tasks");
+    const auto input = section_.take_if(process != nullptr, "stdin", "command and shell tasks");
+    const auto effect = section_.take_if(call != nullptr, "effect", "command, shell and http tasks");
+    const auto output = section_.take_if(!std::holds_alternative<ValueWork>(task_.work), "output",
+                                         "agent, command, shell and http tasks");
+    if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
+    if (call != nullptr && effect) call->effect = effect->choice<ToolEffect>().value_or(call->effect);
+    if (process == nullptr) return;
+    if (env) process->env = read_env(*env, templates_);
+    inherit_env(process->env);
+    if (input && !input->is(DocKind::kNull)) {
+      process->input = input->node().is_scalar() ? ValueTemplate{templates_.text(*input, SecretUse::kAllowed)}
+                                                 : templates_.value(*input, SecretUse::kAllowed);
+    }
+  }
+
+  void inherit_env(NamedTemplates& env) {
+    if (defaults_.env.empty() || !draft_.inherit(defaults_.env_values, entry_)) return;
+    std::set<std::string_view> own;
+    for (const auto& variable : env) own.insert(variable.first);
+    NamedTemplates inherited;
+    for (std::size_t i = 0; i < defaults_.env.size(); ++i) {
+      if (own.contains(defaults_.env[i].first)) continue;
+      inherited.push_back(defaults_.env[i]);
+      links_.reads.insert(links_.reads.end(), defaults_.env_reads[i].begin(), defaults_.env_reads[i].end());
+    }
+    env.insert(env.begin(), std::make_move_iterator(inherited.begin()),
+               std::make_move_iterator(inherited.end()));
+  }
+
+  void read_dependencies(const DocField& field) {
+    const ByName<std::size_t>& index = draft_.dag.task_index;
+    std::set<std::size_t> seen;
+    for (const DocField& item : field.one_or_more()) {
+      const std::optional<std::string_view> name = item.text();
+      if (!name) continue;
+      const auto found = index.find(*name);
+      if (found == index.end()) {
+        links_.has_unknown_dependency = true;
+        const std::string advice = name->find_first_of(", ") == std::string_view::npos
+                                       ? draft_.problems.suggest(*name, index)
+                                       : "; write several as a list, like [a, b]";
+        draft_.problems.error(item.node().offset, fmt::format("{} depends on {}, which does not exist{}",
+                                                              item.owner(), in_quotes(*name), advice));
+      } else if (seen.insert(found->second).second) {
+        task_.depends_on.emplace_back(*name);
+        links_.depends_on.push_back({found->second, {item.node().offset}});
+      }
+    }
+  }
+
+  DagDraft& draft_;
+  const TaskDefaults& defaults_;
+  const DocField& entry_;
+  TaskDef& task_;
+  TaskLinks& links_;
+  TemplateReader templates_;
+  DocSection section_;
+};
+
+}  // namespace
+
+void read_tasks(DagDraft& draft, const std::vector<DocField>& entries,
+                const std::optional<DocField>& defaults) {
+  const TaskDefaults inherited = defaults ? read_task_defaults(draft, *defaults) : TaskDefaults();
+  draft.dag.tasks.reserve(entries.size());
+  draft.task_links.reserve(entries.size());
+  for (const DocField& entry : entries) TaskReader(draft, inherited, entry).read();
+}
+
+}  // namespace perdure

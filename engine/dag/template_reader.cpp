@@ -1,0 +1,210 @@
+#include "engine/dag/template_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "engine/dag/ids.hpp"
+#include "engine/dag/scalar.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr auto kTemplateRoots = names("params", "run", "tasks", "args", "secrets");
+constexpr auto kReadableOfRun = names("id", "date", "scheduled_at");
+constexpr auto kReadableOfTask = names("output", "state");
+
+bool is_listed_name(std::span<const std::string_view> list, std::string_view name) {
+  return std::ranges::find(list, name) != list.end();
+}
+
+std::string nearest_or_all(ProblemList& problems, std::string_view name,
+                           std::span<const std::string_view> all) {
+  const std::string nearest = problems.suggest(name, all);
+  return nearest.empty() ? fmt::format("; the names here are {}", fmt::join(all, ", ")) : nearest;
+}
+
+// The properties of a schema that lists all it takes, or null.
+const JsonObject* closed_properties(const Json& schema) {
+  for (const char* key : {"patternProperties", "allOf", "anyOf", "oneOf", "$ref"}) {
+    if (json_member(schema, key) != nullptr) return nullptr;
+  }
+  const Json* others = json_member(schema, "additionalProperties");
+  if (others != nullptr && *others != Json(false)) return nullptr;
+  const Json* properties = json_member(schema, "properties");
+  return properties == nullptr ? nullptr : properties->if_object();
+}
+
+bool mentions_template_root(std::string_view inside) {
+  if (is_listed_name(kTemplateRoots, trim(inside))) return true;
+  return std::ranges::any_of(kTemplateRoots, [&](std::string_view root) {
+    for (std::size_t at = inside.find(root); at != std::string_view::npos; at = inside.find(root, at + 1)) {
+      const std::string_view after = inside.substr(at + root.size());
+      const bool starts_name =
+          at == 0 || std::string_view(" \t\n([{,:+-*/<>=!").find(inside[at - 1]) != std::string_view::npos;
+      if (starts_name && (after.starts_with('.') || after.starts_with('[') || after.starts_with(')'))) {
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
+bool holds_template_braces(const DocNode& node) {
+  return node.text.find("{{") != std::string::npos ||
+         std::ranges::any_of(node.children,
+                             [](const DocNode* child) { return holds_template_braces(*child); });
+}
+
+}  // namespace
+
+Template TemplateReader::text(const DocField& field, SecretUse secrets) {
+  const std::optional<std::string_view> source = field.text();
+  if (!source) return {};
+  Result<Template, SyntaxError> parsed = Template::parse(*source);
+  if (!parsed) {
+    field.error_within(parsed.error().offset, fmt::format("has a bad template: {}", parsed.error().message));
+    return {};
+  }
+  for (const Reference& reference : parsed->references()) check(field, reference, secrets);
+  return *std::move(parsed);
+}
+
+ValueTemplate TemplateReader::value(const DocField& field, SecretUse secrets) {
+  if (!holds_template_braces(field.node())) return {field.value()};
+  if (field.node().is_scalar()) return {text(field, secrets)};
+  if (field.is(DocKind::kList)) {
+    ValueTemplate::List list;
+    for (const DocField& item : field.items()) list.push_back(value(item, secrets));
+    return {std::move(list)};
+  }
+  ValueTemplate::Map map;
+  for (const DocField& member : field.members()) {
+    if (find_template(member.name())) member.error_at_key("is a key, and only values take templates");
+    map.emplace_back(member.name(), value(member, secrets));
+  }
+  return {std::move(map)};
+}
+
+std::optional<Expression> TemplateReader::condition(const DocField& field) {
+  if (field.is(DocKind::kNumber)) {
+    field.wrong_kind("a condition");
+    return std::nullopt;
+  }
+  const std::optional<std::string_view> written = field.text();
+  if (!written) return std::nullopt;
+  std::string_view source = trim(*written);
+  if (const std::optional<bool> constant = spelt_boolean(source)) {
+    return *Expression::parse(*constant ? "true" : "false");
+  }
+  if (source.starts_with("{{") && source.ends_with("}}")) source = trim(source.substr(2, source.size() - 4));
+  if (source.empty()) {
+    field.error("is empty; it must be a condition");
+    return std::nullopt;
+  }
+  const auto start = static_cast<std::size_t>(source.data() - written->data());
+  Result<Expression, SyntaxError> parsed = Expression::parse(source);
+  if (parsed && !find_template(source)) {
+    for (Reference& reference : parsed->references()) {
+      reference.offset += start;
+      check(field, reference, SecretUse::kRefused);
+    }
+    return *std::move(parsed);
+  }
+  if (parsed || source.find("{{") != std::string_view::npos) {
+    field.error("must be one expression, with no {{ }} inside it, like params.count > 3");
+  } else {
+    field.error_within(start + parsed.error().offset,
+                       fmt::format("has a bad expression: {}", parsed.error().message));
+  }
+  return std::nullopt;
+}
+
+void TemplateReader::check(const DocField& field, const Reference& reference, SecretUse secrets) {
+  const std::string& root = reference.path.front();
+  std::string fault;
+  if (root == "params") {
+    fault = check_param(reference);
+  } else if (root == "run") {
+    fault = check_run(reference);
+  } else if (root == "tasks") {
+    fault = check_task(reference, field);
+  } else if (root == "args") {
+    fault = check_argument(reference);
+  } else if (root == "secrets") {
+    fault = check_secret(reference, secrets);
+  } else if (is_unsupported(DagPart::kExpression, root)) {
+    fault = fmt::format("which {}", kNotSupported);
+  } else if (draft_.dag.params.contains(root)) {
+    fault =
+        fmt::format("which is unknown; did you mean \"params.{}\"?", abbreviate(root, Limits::kNameBytes));
+  } else {
+    fault = "which is unknown" + nearest_or_all(draft_.problems, root, kTemplateRoots);
+  }
+  if (fault.empty()) return;
+  const std::string path = fmt::format("{}", fmt::join(reference.path, "."));
+  field.error_within(reference.offset,
+                     fmt::format("reads {}, {}", abbreviate(path, Limits::kNameBytes), fault));
+}
+
+std::string TemplateReader::check_param(const Reference& reference) {
+  if (reference.path.size() < 2 || draft_.dag.params.contains(reference.path[1])) return {};
+  return "which is not declared under \"params\"" +
+         draft_.problems.suggest(reference.path[1], draft_.dag.params);
+}
+
+std::string TemplateReader::check_run(const Reference& reference) {
+  if (reference.path.size() < 2 || is_listed_name(kReadableOfRun, reference.path[1])) return {};
+  return "which a run does not have" + nearest_or_all(draft_.problems, reference.path[1], kReadableOfRun);
+}
+
+std::string TemplateReader::check_task(const Reference& reference, const DocField& field) {
+  if (reference.path.size() < 3) return "but must name a task and a field, like tasks.NAME.output";
+  const auto task = draft_.dag.task_index.find(reference.path[1]);
+  if (task == draft_.dag.task_index.end()) {
+    return "but there is no such task" + draft_.problems.suggest(reference.path[1], draft_.dag.task_index);
+  }
+  const std::string& part = reference.path[2];
+  if (is_unsupported(DagPart::kTaskField, part)) return fmt::format("which {}", kNotSupported);
+  if (!is_listed_name(kReadableOfTask, part)) {
+    return "which a task does not have" + nearest_or_all(draft_.problems, part, kReadableOfTask);
+  }
+  reads_.push_back({task->second, field.node().place_within(reference.offset)});
+  return {};
+}
+
+std::string TemplateReader::check_argument(const Reference& reference) {
+  if (parameters_ == nullptr) return "but only a tool has args";
+  const JsonObject* properties = closed_properties(*parameters_);
+  if (reference.path.size() < 2 || properties == nullptr || properties->contains(reference.path[1]))
+    return {};
+  return "which is not among the tool's \"parameters\"" +
+         draft_.problems.suggest(reference.path[1], *properties);
+}
+
+std::string TemplateReader::check_secret(const Reference& reference, SecretUse secrets) {
+  if (secrets == SecretUse::kRefused) {
+    return "but a secret here would be stored in the journal; secrets go in command, env, stdin and http, "
+           "and "
+           "in a model's base_url and headers";
+  }
+  if (reference.path.size() != 2 || !is_variable_name(reference.path[1])) {
+    return "but a secret is named after an environment variable, like secrets.API_TOKEN";
+  }
+  draft_.secrets.insert(reference.path[1]);
+  return {};
+}
+
+std::optional<std::size_t> find_template(std::string_view text) {
+  for (std::size_t open = text.find("{{"); open != std::string_view::npos;) {
+    const std::size_t close = text.find("}}", open + 2);
+    if (close == std::string_view::npos) break;
+    if (mentions_template_root(text.substr(open + 2, close - open - 2))) return open;
+    open = text.find("{{", close);
+  }
+  return std::nullopt;
+}
+
+}  // namespace perdure

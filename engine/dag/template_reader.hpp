@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "engine/dag/draft.hpp"
+
+namespace perdure {
+
+// Secrets may stand only in what leaves the process without being recorded.
+enum class SecretUse : std::uint8_t { kRefused, kAllowed };
+
+// Parses the templates and conditions of one model, tool, agent or task, and checks every name they read.
+class TemplateReader {
+ public:
+  // The tasks that are read go to `reads`. `parameters` is the schema of `args`, or null outside a tool.
+  TemplateReader(DagDraft& draft, std::vector<TaskMention>& reads, const Json* parameters = nullptr)
+      : draft_(draft), reads_(reads), parameters_(parameters) {}
+
+  bool in_tool() const { return parameters_ != nullptr; }
+
+  // An empty template if the field is wrong.
+  Template text(const DocField& field, SecretUse secrets);
+  ValueTemplate value(const DocField& field, SecretUse secrets);
+  // An expression, bare or wrapped in {{ }}, or a boolean.
+  std::optional<Expression> condition(const DocField& field);
+
+ private:
+  void check(const DocField& field, const Reference& reference, SecretUse secrets);
+  // Each returns what is wrong with the reference, as the end of a sentence, or "".
+  std::string check_param(const Reference& reference);
+  std::string check_run(const Reference& reference);
+  std::string check_task(const Reference& reference, const DocField& field);
+  std::string check_argument(const Reference& reference);
+  std::string check_secret(const Reference& reference, SecretUse secrets);
+
+  DagDraft& draft_;
+  std::vector<TaskMention>& reads_;
+  const Json* parameters_;
+};
+
+// For text that takes no templates: the offset of the first {{ }} that reads one of Perdure's names. Other
+// braces, such as those of awk or of Go templates, do not count.
+std::optional<std::size_t> find_template(std::string_view text);
+
+}  // namespace perdure

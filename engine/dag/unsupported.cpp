@@ -1,0 +1,61 @@
+#include "engine/dag/unsupported.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace perdure {
+namespace {
+
+struct ReservedWord {
+  DagPart part;
+  std::string_view word;
+  bool operator==(const ReservedWord&) const = default;
+};
+
+constexpr auto kReservedWords = std::to_array<ReservedWord>({
+    {DagPart::kDag, "schedule"},
+    {DagPart::kDag, "timezone"},
+    {DagPart::kDag, "start_date"},
+    {DagPart::kDag, "end_date"},
+    {DagPart::kDag, "catchup"},
+    {DagPart::kDag, "max_active_runs"},
+    {DagPart::kDag, "max_active_tasks"},
+    {DagPart::kDag, "timeout"},
+    {DagPart::kDag, "retention"},
+    {DagPart::kDag, "include"},
+    {DagPart::kDag, "notify"},
+    {DagPart::kTask, "for_each"},
+    {DagPart::kTask, "for_each_key"},
+    {DagPart::kTask, "poll"},
+    {DagPart::kTask, "pool"},
+    {DagPart::kTask, "priority"},
+    {DagPart::kTask, "interrupt_timeout"},
+    {DagPart::kTask, "on_interrupt_timeout"},
+    {DagPart::kTask, "approvers"},
+    {DagPart::kLimits, "tool_calls"},
+    {DagPart::kLimits, "tokens"},
+    {DagPart::kLimits, "cost"},
+    {DagPart::kAgent, "output_schema"},
+    {DagPart::kAgent, "guardrails"},
+    {DagPart::kAgent, "stop_when"},
+    {DagPart::kTool, "key"},
+    {DagPart::kTool, "mcp"},
+    {DagPart::kModel, "stream"},
+    {DagPart::kModel, "max_concurrency"},
+    {DagPart::kModel, "fallback"},
+    {DagPart::kModel, "price"},
+    {DagPart::kApi, "openai-responses"},
+    {DagPart::kApi, "anthropic"},
+    {DagPart::kOnInterrupt, "wait"},
+    {DagPart::kExpression, "item"},
+    {DagPart::kExpression, "event"},
+    {DagPart::kTaskField, "instances"},
+});
+
+}  // namespace
+
+bool is_unsupported(DagPart part, std::string_view word) {
+  return std::ranges::find(kReservedWords, ReservedWord{part, word}) != kReservedWords.end();
+}
+
+}  // namespace perdure
