@@ -39,6 +39,8 @@ class Expression {
   struct Node;
 
   static Result<Expression, SyntaxError> parse(std::string_view source);
+  // The expression in a template from `offset`, which moves past its `}}`. Offsets are into the template.
+  static Result<Expression, SyntaxError> parse_hole(std::string_view source, std::size_t& offset);
 
   // Errors have the type errors::kExpression. A missing name is an error.
   Result<Json> evaluate(const Scope& scope) const;
@@ -47,9 +49,13 @@ class Expression {
 
   const std::string& source() const;
   std::vector<Reference> references() const;
+  // It is wholly a call of json(), so its value is JSON text already.
+  bool writes_json() const;
 
  private:
   struct Parsed;
+  static Expression from_tree(Node root, std::string_view source);
+
   std::shared_ptr<const Parsed> parsed_;
 };
 

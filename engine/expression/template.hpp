@@ -13,6 +13,7 @@ namespace perdure {
 // `{{ secrets.NAME }}`. A secret stands alone in its braces: a value computed from one could not be masked.
 struct SecretName {
   std::string name;
+  std::size_t offset = 0;  // Bytes into the template's source.
 };
 
 // Text with `{{ }}` holes.
@@ -23,6 +24,8 @@ struct Template {
   static Result<Template, SyntaxError> parse(std::string_view source);
   static Template literal(std::string text);
 
+  // The expression, if the template is wholly one `{{ }}`; otherwise null.
+  const Expression* sole_expression() const;
   // Secrets appear as {"secrets", NAME}.
   std::vector<Reference> references() const;
   // A secret is an error here; only engine/calls/render.hpp can leave a hole for one.
@@ -37,5 +40,8 @@ struct ValueTemplate {
 
   Result<Json> render(const Scope& scope) const;
 };
+
+// Completes the variant now. If a Map's pair is needed first, clang instantiates the two in a circle.
+static_assert(noexcept(ValueTemplate{}));
 
 }  // namespace perdure
