@@ -1,0 +1,55 @@
+#include "engine/steps/fingerprint.hpp"
+
+#include "engine/calls/render.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::string_view kFingerprintScheme = "perdure fingerprint 1\n";
+
+std::string stored_digest(const Digest& digest) { return to_hex(std::span(digest).first(16)); }
+
+FingerprintPart part_of(std::string name, const Json& value) {
+  return {std::move(name), stored_digest(sha256({kFingerprintScheme, canonical_json(value)}))};
+}
+
+}  // namespace
+
+ConversationFingerprint::ConversationFingerprint(const Transcript& transcript) {
+  JsonArray tools;
+  for (const ToolOffer& tool : transcript.tools) {
+    tools.push_back(JsonArray{tool.name, tool.description, tool.parameters});
+  }
+  next_ = {part_of("model", JsonArray{name_of(transcript.model->api), transcript.model_name}),
+           part_of("settings", transcript.settings), part_of("instructions", Json(transcript.instructions)),
+           part_of("tools", tools), part_of("prompt", Json(transcript.prompt))};
+  for (const FingerprintPart& part : next_) chain_ = sha256({as_chars(chain_), part.digest});
+}
+
+void ConversationFingerprint::add(const Turn& turn) {
+  // The canonical JSON of [text, [name, arguments, result, is_error]...], without building the value.
+  std::string message = "[";
+  append_json_string(message, turn.answer->text);
+  for (std::size_t i = 0; i < turn.results.size(); ++i) {
+    append_json_string(message += ",[", turn.answer->calls[i].name);
+    append_json_string(message += ',', turn.answer->calls[i].arguments);
+    append_json_string(message += ',', turn.results[i]->content);
+    message += turn.results[i]->is_error ? ",true]" : ",false]";
+  }
+  chain_ = sha256({as_chars(chain_), message, "]"});
+  next_ = {{"history", stored_digest(chain_)}};
+}
+
+Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
+
+std::string endpoint_digest(const Target& target) {
+  JsonArray parts;
+  if (const auto* http = std::get_if<HttpTarget>(&target)) {
+    parts = {http->method, show(http->url)};
+  } else {
+    for (const Pieces& argument : std::get<ProcessTarget>(target).argv) parts.emplace_back(show(argument));
+  }
+  return part_of({}, parts).digest;
+}
+
+}  // namespace perdure

@@ -1,0 +1,31 @@
+#pragma once
+
+// Version 1 of the digests that decide whether a request is unchanged. They are compared with stored ones,
+// so what goes into them never changes; a later scheme must use other part names.
+
+#include <string>
+
+#include "engine/base/digest.hpp"
+#include "engine/steps/step.hpp"
+
+namespace perdure {
+
+// Follows one conversation, and costs each message one pass.
+class ConversationFingerprint {
+ public:
+  explicit ConversationFingerprint(const Transcript& transcript);
+
+  void add(const Turn& turn);
+  // Of the next request. The first names each part. Later ones need only the history, which covers them all.
+  const Fingerprint& next() const { return next_; }
+
+ private:
+  Digest chain_{};
+  Fingerprint next_;
+};
+
+Fingerprint fingerprint_of_arguments(const Json& arguments);
+// Of the command or URL, without what is sent to it.
+std::string endpoint_digest(const Target& target);
+
+}  // namespace perdure

@@ -1,0 +1,81 @@
+#include "engine/steps/ledger.hpp"
+
+namespace perdure {
+
+void Ledger::on_began(const Step& step) {
+  if (step.began.continues == kNoStep && step.began.effect == ToolEffect::kRead) return;
+  const auto [place, added] = entries_.try_emplace(step.entry());
+  LedgerEntry& entry = place->second;
+  if (added) {
+    entry.first = step.entry();
+    entry.tool = step.began.name;
+    entry.arguments = step.began.fingerprint.front().digest;
+    entry.endpoint = step.began.endpoint;
+  }
+  entry.holder = step.number;
+  entry.orphaned = false;
+  if (!step.began.reused) entry.state = EffectState::kInFlight;
+  reindex(entry);
+}
+
+void Ledger::on_finished(const Step& step, bool settled_by_person) {
+  LedgerEntry* entry = held_by(step);
+  if (entry == nullptr) return;
+  if (step.end.outcome == StepOutcome::kSucceeded) {
+    entry->state = EffectState::kDone;
+    entry->result = step.end.result;
+    entry->in_doubt = false;
+  } else {
+    // A resend that fails says nothing of the send before it.
+    entry->in_doubt = step.end.outcome == StepOutcome::kUnknown || (entry->in_doubt && !settled_by_person);
+    entry->state = entry->in_doubt ? EffectState::kUnknown : EffectState::kNone;
+  }
+  reindex(*entry);
+}
+
+void Ledger::on_superseded(const Step& step) {
+  if (LedgerEntry* entry = held_by(step)) {
+    entry->orphaned = true;
+    reindex(*entry);
+  }
+}
+
+void Ledger::retire(StepNumber entry) {
+  const auto found = entries_.find(entry);
+  PERDURE_CHECK(found != entries_.end());
+  found->second.retired = true;
+  reindex(found->second);
+}
+
+const LedgerEntry* Ledger::find(StepNumber entry) const {
+  const auto found = entries_.find(entry);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments) const {
+  for (const auto& [tool, calls] : left_over_) {
+    const bool same_name = tool == call.tool;
+    if (!same_name && (!call.is_defined || call.is_defined(tool))) continue;
+    auto at = equal_arguments ? calls.lower_bound({call.arguments, kNoStep}) : calls.begin();
+    for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
+      const LedgerEntry* entry = find(at->second);
+      if (same_name || entry->endpoint == call.endpoint) return entry;
+    }
+  }
+  return nullptr;
+}
+
+LedgerEntry* Ledger::held_by(const Step& step) {
+  const auto found = entries_.find(step.entry());
+  return found != entries_.end() && found->second.holder == step.number ? &found->second : nullptr;
+}
+
+void Ledger::reindex(const LedgerEntry& entry) {
+  if (entry.left_over()) {
+    left_over_[entry.tool].emplace(entry.arguments, entry.first);
+  } else if (const auto calls = left_over_.find(entry.tool); calls != left_over_.end()) {
+    calls->second.erase({entry.arguments, entry.first});
+  }
+}
+
+}  // namespace perdure

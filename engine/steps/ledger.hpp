@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "engine/steps/step.hpp"
+
+namespace perdure {
+
+// What is known of a call's effect on the world.
+enum class EffectState : std::uint8_t { kInFlight, kDone, kNone, kUnknown };
+constexpr auto names_of(EffectState) { return names("in_flight", "done", "none", "unknown"); }
+
+// One call that is not a read, through all its resends and reuses.
+struct LedgerEntry {
+  StepNumber first = kNoStep;   // Names the entry, and gives its idempotency key.
+  StepNumber holder = kNoStep;  // The latest step that stands for it.
+  std::string tool;
+  std::string arguments;  // A digest.
+  std::string endpoint;
+  EffectState state = EffectState::kInFlight;
+  std::shared_ptr<const ToolResult> result;
+  bool in_doubt = false;  // Some send of it had an unknown outcome, and nothing has settled that.
+  bool orphaned = false;  // Its holder was superseded.
+  bool retired = false;
+
+  // It acted or may have, and no current step accounts for it.
+  bool left_over() const {
+    return orphaned && !retired && (state == EffectState::kDone || state == EffectState::kUnknown);
+  }
+};
+
+// How a new call is compared with the ledger.
+struct CallIdentity {
+  std::string_view tool;
+  std::string_view arguments;
+  std::string_view endpoint;
+  // Whether a tool is still defined. One that is not, and had this call's endpoint, was renamed to it.
+  const std::function<bool(std::string_view)>& is_defined;
+};
+
+// A task's side effects. Entries are never removed.
+class Ledger {
+ public:
+  void on_began(const Step& step);
+  // `settled_by_person` tells `resolve --not-ran` from a resend that could not leave.
+  void on_finished(const Step& step, bool settled_by_person);
+  void on_superseded(const Step& step);
+  void retire(StepNumber entry);
+
+  const LedgerEntry* find(StepNumber entry) const;
+  const std::map<StepNumber, LedgerEntry>& entries() const { return entries_; }
+  // The oldest left-over call of the same tool with equal arguments, or null.
+  const LedgerEntry* equal_left_over(const CallIdentity& call) const { return search(call, true); }
+  // A left-over call of the same tool, or null.
+  const LedgerEntry* any_left_over(const CallIdentity& call) const { return search(call, false); }
+
+ private:
+  const LedgerEntry* search(const CallIdentity& call, bool equal_arguments) const;
+  LedgerEntry* held_by(const Step& step);
+  void reindex(const LedgerEntry& entry);
+
+  std::map<StepNumber, LedgerEntry> entries_;
+  ByName<std::set<std::pair<std::string_view, StepNumber>>> left_over_;  // By tool, then arguments.
+};
+
+}  // namespace perdure

@@ -1,0 +1,186 @@
+#include "engine/steps/protocol.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/digest.hpp"
+#include "engine/base/text.hpp"
+#include "engine/run/stopping.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kEarlierResultBytes = 2000;
+
+bool token_is_live(const Task& task, AttemptToken token) {
+  return task.state() == TaskState::kRunning && task.attempts == token.number;
+}
+
+std::vector<std::string> differing_parts(const StepBegan& recorded, const StepBegan& asked) {
+  if (recorded.kind != asked.kind || (asked.kind != StepKind::kModel && recorded.name != asked.name)) {
+    return {"tool"};
+  }
+  std::vector<std::string> parts;
+  for (const FingerprintPart& part : asked.fingerprint) {
+    if (std::ranges::find(recorded.fingerprint, part) == recorded.fingerprint.end())
+      parts.push_back(part.name);
+  }
+  return parts;
+}
+
+void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
+                     std::optional<EarlierCall> earlier = std::nullopt) {
+  decision.record(task,
+                  InterruptRaised{kind, step.number, step.began.agent, step.began.name,
+                                  task.steps->arguments_of(step), std::move(reason), std::move(earlier)});
+}
+
+// Decides one group of requests.
+class Admitter {
+ public:
+  Admitter(Decision& decision, Task& task, const std::function<bool(std::string_view)>& is_defined)
+      : decision_(decision), task_(task), log_(*task.steps), is_defined_(is_defined) {}
+
+  // Takes the step's result from the journal or the ledger, if either has it.
+  std::optional<Admission> recall(StepBegan& asked) {
+    if (const Step* recorded = log_.current(asked.path, asked.kind)) {
+      if (auto parts = differing_parts(recorded->began, asked); !parts.empty()) {
+        supersede(decision_, task_, log_.with_dependents(*recorded), SupersedeCause::kDiverged,
+                  std::move(parts));
+      } else if (asked.kind == StepKind::kAgent) {
+        return Admission{Admit::kGo, recorded->number};
+      } else if (recorded->replays()) {
+        return Admission{Admit::kReplay, recorded->number};
+      } else if (log_.ledger().find(recorded->entry()) != nullptr) {
+        asked.continues = recorded->entry();
+        return std::nullopt;
+      }
+    }
+    if (asked.kind != StepKind::kTool) return std::nullopt;
+    const LedgerEntry* equal = log_.ledger().equal_left_over(identity_of(asked));
+    if (equal == nullptr || std::ranges::find(claimed_, equal) != claimed_.end()) return std::nullopt;
+    asked.continues = equal->first;
+    asked.reused = equal->state == EffectState::kDone;
+    if (asked.reused) return Admission{Admit::kReplay, record(asked)};
+    claimed_.push_back(equal);
+    return std::nullopt;
+  }
+
+  // Raises an interrupt if the call may not run without a person, and says whether it did.
+  bool ask_if_needed(const StepRequest& request) {
+    const StepBegan& asked = request.step;
+    if (asked.kind != StepKind::kTool) return false;
+    const LedgerEntry* resent = log_.ledger().find(asked.continues);
+    if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect == ToolEffect::kOnce) {
+      raise_interrupt(decision_, task_, InterruptKind::kOutcomeUnknown, log_.step(resent->holder),
+                      "it was cut off, and the tool is no longer declared idempotent");
+      return true;
+    }
+    const bool is_new_effect = resent == nullptr && asked.effect != ToolEffect::kRead;
+    const LedgerEntry* earlier = is_new_effect ? log_.ledger().any_left_over(identity_of(asked)) : nullptr;
+    if (earlier == nullptr && !request.needs_approval) return false;
+    request_approval(request, earlier);
+    return true;
+  }
+
+  StepNumber record(StepBegan step) {
+    step.attempt = task_.attempts;
+    decision_.record(task_, std::move(step));
+    return log_.steps().back().number;
+  }
+
+ private:
+  CallIdentity identity_of(const StepBegan& call) const {
+    return {call.name, call.fingerprint.front().digest, call.endpoint, is_defined_};
+  }
+
+  void request_approval(const StepRequest& request, const LedgerEntry* earlier) {
+    const StepBegan& call = request.step;
+    const Step* open = log_.current(call.path, StepKind::kApproval);
+    if (open != nullptr && open->end.outcome == StepOutcome::kOpen) return;
+    const StepNumber number = record({.path = call.path,
+                                      .kind = StepKind::kApproval,
+                                      .agent = call.agent,
+                                      .name = call.name,
+                                      .fingerprint = call.fingerprint,
+                                      .endpoint = call.endpoint});
+    std::string reason = request.needs_approval.value_or("");
+    std::optional<EarlierCall> shown;
+    if (earlier != nullptr) {
+      shown = EarlierCall{earlier->first, earlier->tool, log_.arguments_of(log_.step(earlier->first))};
+      if (earlier->result) shown->result = abbreviate(earlier->result->content, kEarlierResultBytes);
+      reason += fmt::format("{}it {} in step {}, with other arguments", reason.empty() ? "" : ", and ",
+                            earlier->result ? "already ran" : "may have run", earlier->first);
+    }
+    raise_interrupt(decision_, task_, InterruptKind::kApproval, log_.step(number), std::move(reason),
+                    std::move(shown));
+  }
+
+  Decision& decision_;
+  Task& task_;
+  const StepLog& log_;
+  const std::function<bool(std::string_view)>& is_defined_;
+  std::vector<const LedgerEntry*> claimed_;  // Left-over calls in doubt that this group will resend.
+};
+
+}  // namespace
+
+std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken token,
+                                   std::span<StepRequest> requests,
+                                   const std::function<bool(std::string_view)>& is_defined) {
+  std::vector<Admission> admissions(requests.size());
+  if (!token_is_live(task, token)) return admissions;
+  Admitter admitter(decision, task, is_defined);
+
+  // All reuse comes first, so that a call is not held for an earlier one that its neighbour accounts for.
+  std::vector<std::size_t> live;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (const auto recalled = admitter.recall(requests[i].step)) {
+      admissions[i] = *recalled;
+    } else {
+      live.push_back(i);
+    }
+  }
+  bool interrupted = false;
+  for (const std::size_t i : live) interrupted |= admitter.ask_if_needed(requests[i]);
+  if (interrupted) stop_attempt(decision, task);
+  if (task.attempt->stopping) return admissions;
+  for (const std::size_t i : live) {
+    if (requests[i].may_go) admissions[i] = {Admit::kGo, admitter.record(std::move(requests[i].step))};
+  }
+  return admissions;
+}
+
+bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end) {
+  if (!token_is_live(task, token)) return false;
+  const Step& step = task.steps->step(end.step);
+  if (step.end.outcome != StepOutcome::kOpen) return false;
+  decision.record(task, std::move(end));
+  if (step.end.outcome == StepOutcome::kUnknown && step.began.effect == ToolEffect::kOnce) {
+    raise_interrupt(decision, task, InterruptKind::kOutcomeUnknown, step,
+                    step.end.failure ? step.end.failure->message : "");
+    stop_attempt(decision, task);
+  }
+  return true;
+}
+
+void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, SupersedeCause cause,
+               std::vector<std::string> parts) {
+  if (steps.empty()) return;
+  decision.record(task, StepsSuperseded{std::move(steps), cause, std::move(parts), task.attempts});
+  for (const std::uint32_t number : std::set(task.open_interrupts)) {
+    const InterruptRaised& request = decision.run.interrupts[number - 1].request;
+    if (request.kind == InterruptKind::kApproval && task.steps->step(request.step).superseded) {
+      decision.record(task, InterruptClosed{number, Resolution::kWithdrawn});
+    }
+  }
+}
+
+std::string idempotency_key(const Run& run, const Task& task, const Step& step) {
+  const Digest digest =
+      sha256({fmt::format("{}/{}/{}/{}", run.origin.nonce, run.id, task.number, step.entry())});
+  return to_hex(std::span(digest).first(16));
+}
+
+}  // namespace perdure

@@ -1,0 +1,57 @@
+#pragma once
+
+// The step protocol: the one implementation of replay, the ledger and interrupts, under every agent loop.
+// A worker begins steps and is told to replay, go or wait; it finishes those that went.
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/run/decision.hpp"
+
+namespace perdure {
+
+// An attempt's number. A worker that outlives its attempt can begin and finish nothing.
+struct AttemptToken {
+  unsigned number = 0;
+};
+
+struct StepRequest {
+  StepBegan step;  // The protocol sets `attempt`, `continues` and `reused`.
+  // Why a person must approve the call before it runs.
+  std::optional<std::string> needs_approval;
+  // False if the worker has reached a limit: the step may replay, but not go.
+  bool may_go = true;
+};
+
+enum class Admit : std::uint8_t {
+  kReplay,  // The step has its result already.
+  kGo,      // The intent is recorded: do it, then finish it.
+  kWait,    // Do nothing. A person is asked, or the attempt is stopping, or it may not go.
+};
+
+struct Admission {
+  Admit verdict = Admit::kWait;
+  StepNumber step = kNoStep;
+};
+
+// Begins steps that stand or fall together, such as the calls of one answer: if one needs a person, none
+// goes, and the attempt stops. An inner agent's step always goes, unless it waits: it replays step by step.
+std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken token,
+                                   std::span<StepRequest> requests,
+                                   const std::function<bool(std::string_view)>& is_defined = {});
+
+// Records what came of a step that went. A `once` call with an unknown outcome becomes an interrupt and
+// stops the attempt. Returns false, and records nothing, if the token is stale or the step is not open.
+bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end);
+
+// Withdraws the steps, and the approval requests among them.
+void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, SupersedeCause cause,
+               std::vector<std::string> parts = {});
+
+// The same for every send of one call, and for no other call in any run.
+std::string idempotency_key(const Run& run, const Task& task, const Step& step);
+
+}  // namespace perdure

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/calls/model_call.hpp"
+
+namespace perdure {
+
+// What people see: from 1, in the order that a task's steps began. Never reused.
+using StepNumber = std::uint32_t;
+inline constexpr StepNumber kNoStep = 0;
+
+// What identifies a step: turn, call, inner turn, inner call and so on, each from 1.
+using StepPath = std::vector<std::uint32_t>;
+std::string format_path(const StepPath& path);
+// Whether the step at `path` can only have begun because of what came of the one at `cause`.
+bool follows_from(const StepPath& path, const StepPath& cause);
+
+enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval };
+constexpr auto names_of(StepKind) { return names("model", "tool", "agent", "approval"); }
+
+enum class StepOutcome : std::uint8_t {
+  kOpen,       // Begun and not finished.
+  kSucceeded,  // Replays.
+  kErrored,    // An error result that the model is told. Replays as history.
+  kFailed,     // No result; it may run again.
+  kNotSent,    // It never left, or a person said that it did not run.
+  kUnknown,    // It may have acted.
+};
+constexpr auto names_of(StepOutcome) {
+  return names("open", "succeeded", "errored", "failed", "not_sent", "unknown");
+}
+
+// A digest of one named part of a request, so that a difference can be named.
+struct FingerprintPart {
+  std::string name;
+  std::string digest;
+  bool operator==(const FingerprintPart&) const = default;
+};
+using Fingerprint = std::vector<FingerprintPart>;
+
+// The record of a step's intent. Its number is its place among the task's StepBegan records.
+struct StepBegan {
+  StepPath path;
+  StepKind kind = StepKind::kModel;
+  std::string agent;  // Who asks; empty for the work of a plain task.
+  std::string name;   // The model or the tool.
+  Fingerprint fingerprint;
+  unsigned attempt = 0;
+  ToolEffect effect = ToolEffect::kRead;
+  std::string endpoint;            // A digest of the command or URL, unless the call is a read.
+  StepNumber continues = kNoStep;  // The ledger entry that this step resends or reuses.
+  bool reused = false;             // It takes that entry's result, and is finished at once.
+};
+
+// The record of what came of a step. A person's word on an unknown outcome is a second one.
+struct StepFinished {
+  StepNumber step = kNoStep;
+  StepOutcome outcome = StepOutcome::kFailed;
+  std::shared_ptr<const Answer> answer;
+  std::shared_ptr<const ToolResult> result;
+  std::optional<Failure> failure;
+  Usage usage;
+};
+
+enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid };
+constexpr auto names_of(SupersedeCause) { return names("diverged", "withdrawn", "cleared", "invalid"); }
+
+// The record that withdraws steps. The first one listed is the cause of the others.
+struct StepsSuperseded {
+  std::vector<StepNumber> steps;
+  SupersedeCause cause = SupersedeCause::kCleared;
+  std::vector<std::string> parts;  // Of the request, that differed.
+  unsigned attempt = 0;            // The task's latest when this happened.
+};
+
+// The record that lets settled calls run again.
+struct EffectsRetired {
+  std::vector<StepNumber> entries;
+};
+
+struct Step {
+  StepNumber number = kNoStep;
+  StepBegan began;
+  StepFinished end{.outcome = StepOutcome::kOpen};
+  StepNumber asked_by = kNoStep;  // The answer that holds this call's arguments.
+  Timestamp began_at;
+  Timestamp finished_at;
+  bool superseded = false;
+
+  bool replays() const {
+    return !superseded && (end.outcome == StepOutcome::kSucceeded || end.outcome == StepOutcome::kErrored);
+  }
+  // The ledger entry that it belongs to, if it is not a read.
+  StepNumber entry() const { return began.continues != kNoStep ? began.continues : number; }
+};
+
+}  // namespace perdure

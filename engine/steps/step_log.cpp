@@ -1,0 +1,107 @@
+#include "engine/steps/step_log.hpp"
+
+#include <algorithm>
+
+#include "engine/calls/render.hpp"
+
+namespace perdure {
+
+void StepLog::apply(const InputsRendered& record, Timestamp /*time*/) {
+  inputs_.emplace_back(static_cast<StepNumber>(steps_.size() + 1), record);
+}
+
+void StepLog::apply(const StepBegan& record, Timestamp time) {
+  Step& step = steps_.emplace_back();
+  step.number = static_cast<StepNumber>(steps_.size());
+  step.began = record;
+  step.began_at = last_activity_ = time;
+  if (record.path.size() % 2 == 0) {
+    const Step* answer = current(StepPath(record.path.begin(), record.path.end() - 1), StepKind::kModel);
+    PERDURE_CHECK(answer != nullptr);
+    step.asked_by = answer->number;
+  }
+  current_[place_of(record.path, record.kind)] = step.number;
+  ledger_.on_began(step);
+  if (record.reused) {
+    step.end = {step.number, StepOutcome::kSucceeded, nullptr, ledger_.find(record.continues)->result};
+    step.finished_at = time;
+  }
+}
+
+void StepLog::apply(const StepFinished& record, Timestamp time) {
+  Step& step = edit(record.step);
+  const bool settled_by_person = step.end.outcome != StepOutcome::kOpen;
+  step.end = record;
+  step.finished_at = last_activity_ = time;
+  usage_ += record.usage;
+  if (step.replays()) ++progress_;
+  ledger_.on_finished(step, settled_by_person);
+}
+
+void StepLog::apply(const StepsSuperseded& record, Timestamp /*time*/) {
+  for (const StepNumber number : record.steps) {
+    Step& step = edit(number);
+    step.superseded = true;
+    const auto place = current_.find(place_of(step.began.path, step.began.kind));
+    if (place != current_.end() && place->second == number) current_.erase(place);
+    ledger_.on_superseded(step);
+  }
+  for (const StepNumber number : record.steps) reopen_callers(step(number).began.path);
+  supersessions_.push_back(record);
+}
+
+void StepLog::apply(const EffectsRetired& record, Timestamp /*time*/) {
+  for (const StepNumber entry : record.entries) ledger_.retire(entry);
+}
+
+// The call of an inner agent has a result only while that agent's last answer stands.
+void StepLog::reopen_callers(StepPath path) {
+  for (path.pop_back(); !path.empty(); path.pop_back()) {
+    const Step* caller = current(path, StepKind::kAgent);
+    if (caller != nullptr && caller->began.kind == StepKind::kAgent) {
+      edit(caller->number).end.outcome = StepOutcome::kOpen;
+    }
+  }
+}
+
+const Step& StepLog::step(StepNumber number) const {
+  PERDURE_CHECK(number >= 1 && number <= steps_.size());
+  return steps_[number - 1];
+}
+
+Step& StepLog::edit(StepNumber number) { return steps_[step(number).number - 1]; }
+
+const Step* StepLog::current(const StepPath& path, StepKind kind) const {
+  const auto found = current_.find(place_of(path, kind));
+  return found == current_.end() ? nullptr : &step(found->second);
+}
+
+std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
+  std::vector<StepNumber> numbers{cause.number};
+  for (auto at = current_.lower_bound({cause.began.path, false}); at != current_.end(); ++at) {
+    if (at->second != cause.number && follows_from(at->first.first, cause.began.path)) {
+      numbers.push_back(at->second);
+    }
+  }
+  std::sort(numbers.begin() + 1, numbers.end());
+  return numbers;
+}
+
+const RequestedCall* StepLog::requested_call(const Step& call) const {
+  if (call.asked_by == kNoStep) return nullptr;
+  return &step(call.asked_by).end.answer->calls.at(call.began.path.back() - 1);
+}
+
+Json StepLog::arguments_of(const Step& call) const {
+  if (const RequestedCall* requested = requested_call(call)) {
+    auto parsed = parse_json(requested->arguments);
+    return parsed ? *std::move(parsed) : Json(requested->arguments);
+  }
+  const auto later =
+      std::ranges::upper_bound(inputs_, call.number, {}, [](const auto& i) { return i.first; });
+  if (later == inputs_.begin()) return nullptr;
+  const std::optional<Target>& target = std::prev(later)->second.target;
+  return target ? show(*target) : Json(nullptr);
+}
+
+}  // namespace perdure
