@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "engine/calls/tool_call.hpp"
+#include "engine/steps/step.hpp"
+
+namespace perdure {
+
+class Decision;
+struct Task;
+
+// A client of the step protocol: it does one task's work by beginning and finishing steps, and then gives
+// the attempt its output or a failure.
+class Worker {
+ public:
+  virtual ~Worker() = default;
+  virtual void start(Decision& decision, Task& task) = 0;
+  virtual void on_reply(Decision& decision, Task& task, StepNumber step,
+                        std::variant<ModelReply, ToolReply> reply) = 0;
+};
+
+// What a running task has under way. The attempt ends when `calls` is empty.
+struct Attempt {
+  std::unique_ptr<Worker> worker;
+  std::map<StepNumber, StepKind> calls;  // Handed to the runtime and not yet answered.
+  std::optional<Json> output;
+  std::optional<Failure> failure;
+  bool timed_out = false;
+  bool suspending = false;  // The engine is stopping; the attempt goes on later.
+  bool stopping = false;    // For any reason. Nothing new starts.
+};
+
+}  // namespace perdure

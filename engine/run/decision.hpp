@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/run/run.hpp"
+
+namespace perdure {
+
+// Ends a call: after the grace period, or at once.
+struct StopCall {
+  bool at_once = false;
+};
+
+// Something for the runtime to do, once the records decided with it are on disk.
+struct Effect {
+  TaskNumber task = 0;
+  StepNumber step = kNoStep;
+  std::variant<ModelCall, ToolCall, StopCall> action;
+};
+
+// What the engine decided on one input. Each record is applied to the run as it is made, so the run is ahead
+// of the store until they are committed, and must be dropped if that fails.
+class Decision {
+ public:
+  Decision(Run& decided_run, Timestamp time, std::string actor = {})
+      : run(decided_run), now(time), actor_(std::move(actor)) {}
+
+  void record(StateRecord body) { add(kWholeRun, std::move(body)); }
+  void record(const Task& task, RecordBody body) { add(task.number, std::move(body)); }
+
+  Run& run;
+  const Timestamp now;
+  std::vector<Record> records;
+  std::vector<Effect> effects;
+
+ private:
+  void add(TaskNumber task, RecordBody body) {
+    records.push_back({task, now, actor_, std::move(body)});
+    apply(run, records.back());
+  }
+
+  std::string actor_;
+};
+
+}  // namespace perdure

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/steps/step.hpp"
+
+namespace perdure {
+
+enum class InterruptKind : std::uint8_t { kApproval, kOutcomeUnknown };
+constexpr auto names_of(InterruptKind) { return names("approval", "outcome_unknown"); }
+
+enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan };
+constexpr auto names_of(Resolution) { return names("withdrawn", "ran", "not_ran"); }
+
+// A left-over call that a new one resembles.
+struct EarlierCall {
+  StepNumber step = kNoStep;
+  std::string tool;
+  Json arguments;
+  std::optional<std::string> result;  // Abbreviated. Absent if its outcome is unknown.
+};
+
+// The record of a question for a person. Its number is its place among the run's, from 1.
+struct InterruptRaised {
+  InterruptKind kind = InterruptKind::kApproval;
+  StepNumber step = kNoStep;
+  std::string agent;
+  std::string tool;
+  Json arguments;
+  std::string reason;
+  std::optional<EarlierCall> earlier_call;
+};
+
+struct InterruptClosed {
+  std::uint32_t interrupt = 0;
+  Resolution resolution = Resolution::kWithdrawn;
+  std::string note;
+  std::string by;  // The name that the caller gave; the record's actor is who they really were.
+};
+
+// "RUN-iN", so that an id alone finds its run.
+std::string interrupt_id(std::string_view run_id, std::uint32_t number);
+std::optional<std::pair<std::string, std::uint32_t>> parse_interrupt_id(std::string_view id);
+
+// "issue_refund (support)".
+std::string call_label(std::string_view tool, std::string_view agent);
+
+}  // namespace perdure

@@ -1,0 +1,109 @@
+#pragma once
+
+// Everything that a run's journal can hold. journal/record_fields.hpp gives the stored names.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "engine/run/interrupt.hpp"
+#include "engine/run/states.hpp"
+#include "engine/run/stream.hpp"
+#include "engine/steps/step_log.hpp"
+
+namespace perdure {
+
+// Which client of the step protocol runs the agent loop.
+enum class Driver : std::uint8_t { kDag };
+constexpr auto names_of(Driver) { return names("dag"); }
+
+struct RunCreated {
+  std::string dag;
+  Driver driver = Driver::kDag;
+  std::string nonce;  // Keeps idempotency keys apart when two stores use one run id.
+  std::string date;
+  Timestamp scheduled_at;
+  JsonObject given_params;
+};
+
+// The first one gives the run its tasks. A later one applies only to tasks that are then cleared or added.
+struct DefinitionAdopted {
+  std::shared_ptr<const Dag> dag;  // Stored as its DagSource.
+  JsonObject params;
+};
+
+struct TaskAdded {
+  std::string id;
+};
+
+// The task is no longer in the file, and is skipped. Its journal stays.
+struct TaskRemoved {};
+
+struct TaskQueued {};
+
+// Starts a new attempt, or carries on a suspended one.
+struct AttemptStarted {};
+
+// The engine stopped or died during the attempt.
+struct AttemptSuspended {
+  Duration time_used{};
+  Usage usage;
+  unsigned crashes = 0;        // In a row, without progress.
+  std::uint32_t progress = 0;  // StepLog::progress() then.
+};
+
+struct RetryScheduled {
+  Failure failure;
+  Timestamp due;
+  Usage usage;  // Of all attempts so far, as in every record that has it.
+};
+
+struct TaskEnded {
+  TaskState state = TaskState::kFailed;
+  std::shared_ptr<const Json> output;
+  std::optional<Failure> failure;
+  std::string reason;  // Why it did not run.
+  Usage usage;
+};
+
+enum class ReopenCause : std::uint8_t {
+  kRetry,       // Renews retries and limits.
+  kRerun,       // Also renders its inputs anew.
+  kClear,       // Also takes the latest definition.
+  kAnswered,    // Its interrupts were answered.
+  kRecomputed,  // A task above it was reopened.
+};
+constexpr auto names_of(ReopenCause) { return names("retry", "rerun", "clear", "answered", "recomputed"); }
+
+struct TaskReopened {
+  ReopenCause cause = ReopenCause::kRetry;
+};
+
+struct RunEnded {
+  RunState state = RunState::kFailed;
+};
+
+// What a child process wrote.
+struct Logged {
+  StepNumber step = kNoStep;
+  std::string text;
+};
+
+using StateRecord = std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued,
+                                 AttemptStarted, AttemptSuspended, RetryScheduled, TaskEnded, TaskReopened,
+                                 InterruptRaised, InterruptClosed, RunEnded>;
+using StepRecord = std::variant<InputsRendered, StepBegan, StepFinished, StepsSuperseded, EffectsRetired>;
+// In the order of Channel.
+using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
+
+struct Record {
+  TaskNumber task = kWholeRun;
+  Timestamp time;
+  std::string actor;
+  RecordBody body;
+
+  Channel channel() const { return static_cast<Channel>(body.index()); }
+};
+
+}  // namespace perdure

@@ -1,0 +1,139 @@
+#include "engine/run/reopen.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+#include "engine/run/graph_walk.hpp"
+#include "engine/run/stopping.hpp"
+#include "engine/steps/protocol.hpp"
+
+namespace perdure {
+namespace {
+
+// The settled calls that the request lets run again, or with `spared` those that it does not.
+std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& request, bool spared) {
+  const auto& tools = request.repeat_effects;
+  std::vector<StepNumber> entries;
+  for (const auto& [number, entry] : task.steps->ledger().entries()) {
+    const bool named = tools && (tools->empty() || std::ranges::find(*tools, entry.tool) != tools->end());
+    if (entry.state == EffectState::kDone && !entry.retired && named != spared) entries.push_back(number);
+  }
+  return entries;
+}
+
+Result<void> check_repeated_tools(const ReopenPlan& plan) {
+  std::set<std::string_view> known;
+  for (const Task* task : plan.tasks()) {
+    known.insert(task->id);
+    for (const auto& tool : task->dag().tools) known.insert(tool.first);
+    for (const auto& entry : task->steps->ledger().entries()) known.insert(entry.second.tool);
+  }
+  for (const std::string& tool : *plan.request.repeat_effects) {
+    if (known.contains(tool)) continue;
+    return Error{errors::kUsage, fmt::format("--repeat-effects: these tasks have no tool \"{}\"{}", tool,
+                                             did_you_mean(tool, {known.begin(), known.end()}))};
+  }
+  return {};
+}
+
+Result<void> check_removal(const Run& run, const ReopenPlan& plan, const Task& task) {
+  if (has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown)) {
+    return Error{errors::kConflict,
+                 fmt::format("task {} is no longer in the file, but has a call whose outcome is unknown; "
+                             "settle it first: `perdure inbox` shows it",
+                             task.id)};
+  }
+  // A renamed task starts with an empty ledger, and would do again what it did under its old name.
+  const std::vector<StepNumber> effects = settled_calls(task, plan.request, true);
+  if (effects.empty() || plan.added.empty()) return {};
+  return Error{
+      errors::kConflict,
+      fmt::format("task {} has already run {}, and is no longer in the file, where {} is new. If it was "
+                  "renamed, that would run twice: restore the name, or pass --repeat-effects",
+                  task.id, task.steps->ledger().find(effects.front())->tool, plan.added.front())};
+}
+
+// An approval is withdrawn with the answer that asked for it, so that the model is asked again from there.
+void withdraw_approvals(Decision& decision, Task& task) {
+  for (const std::uint32_t number : std::set(task.open_interrupts)) {
+    const Interrupt& interrupt = decision.run.interrupts[number - 1];
+    if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
+    const Step& request = task.steps->step(interrupt.request.step);
+    const Step& cause = request.asked_by == kNoStep ? request : task.steps->step(request.asked_by);
+    supersede(decision, task, task.steps->with_dependents(cause), SupersedeCause::kWithdrawn);
+  }
+}
+
+void supersede_from(Decision& decision, Task& task, StepNumber first) {
+  std::vector<StepNumber> steps;
+  for (const Step& step : task.steps->steps()) {
+    if (step.number >= first && !step.superseded) steps.push_back(step.number);
+  }
+  supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
+}
+
+void reopen_task(Decision& decision, Task& task, ReopenCause cause, const ReopenRequest& request) {
+  withdraw_approvals(decision, task);
+  if (request.from_step && task.id == request.task) {
+    supersede_from(decision, task, *request.from_step);
+  } else if (task.state() == TaskState::kSuccess) {
+    supersede_from(decision, task, 1);
+  }
+  if (auto retired = settled_calls(task, request, false); !retired.empty()) {
+    decision.record(task, EffectsRetired{std::move(retired)});
+  }
+  decision.record(task, TaskReopened{cause});
+  // An unknown outcome holds the task. It fails at once, so that no `when` or rule can skip it instead.
+  if (!task.open_interrupts.empty()) record_failure(decision, task, std::nullopt);
+}
+
+bool has_not_run(const Task& task) {
+  if (task.removed) return false;
+  if (task.state() == TaskState::kQueued || task.state() == TaskState::kCancelled) return !task.started_at;
+  return task.state() == TaskState::kSkipped || task.state() == TaskState::kUpstreamFailed;
+}
+
+}  // namespace
+
+Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
+  const ReopenRequest& request = plan.request;
+  for (const auto& [task, cause] : plan.reopened) {
+    const std::size_t steps = task->steps->steps().size();
+    if (!request.from_step || task->id != request.task ||
+        (*request.from_step >= 1 && *request.from_step <= steps)) {
+      continue;
+    }
+    return Error{errors::kUsage,
+                 fmt::format("--from-step {}: task {} has {}; `perdure journal {} {}` lists them",
+                             *request.from_step, task->id, count_of(steps, "step"), run.id, task->id)};
+  }
+  if (request.repeat_effects) PERDURE_TRY(check_repeated_tools(plan));
+  for (const Task* task : plan.removed) PERDURE_TRY(check_removal(run, plan, *task));
+  return {};
+}
+
+void reopen(Decision& decision, const ReopenPlan& plan) {
+  const Definition& latest = decision.run.definitions.back();
+  const std::shared_ptr<const Dag>& file = plan.request.file;
+  if (file && (file->source != latest.dag->source || latest.params != plan.params)) {
+    decision.record(DefinitionAdopted{file, plan.params});
+  }
+  for (const std::string& id : plan.added) decision.record(TaskAdded{id});
+  for (Task* task : plan.removed) {
+    withdraw_approvals(decision, *task);
+    decision.record(*task, TaskRemoved{});
+  }
+  for (const auto& [task, cause] : plan.reopened) reopen_task(decision, *task, cause, plan.request);
+  recompute_below(decision, plan.tasks());
+}
+
+void recompute_below(Decision& decision, const std::vector<Task*>& tasks) {
+  link_tasks(decision.run);
+  for (const Task* task : tasks_below(tasks)) {
+    if (has_not_run(*task)) decision.record(*task, TaskReopened{ReopenCause::kRecomputed});
+  }
+}
+
+}  // namespace perdure

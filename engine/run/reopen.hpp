@@ -1,0 +1,44 @@
+#pragma once
+
+// `retry` and `clear`: a plan is made and may be refused; only then is anything recorded.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/run/decision.hpp"
+
+namespace perdure {
+
+struct ReopenRequest {
+  std::shared_ptr<const Dag> file;  // As it is now, for a clear. Null for a retry.
+  std::optional<std::string> task;  // Otherwise every task that the operation takes.
+  bool downstream = false;
+  bool upstream = false;
+  bool only_failed = false;
+  std::optional<StepNumber> from_step;
+  // The tools, or plain tasks, whose settled calls may run again. An empty list means all.
+  std::optional<std::vector<std::string>> repeat_effects;
+};
+
+struct ReopenPlan {
+  ReopenRequest request;
+  std::vector<std::pair<Task*, ReopenCause>> reopened;
+  std::vector<Task*> removed;      // Taken by a clear, but no longer in the file.
+  std::vector<std::string> added;  // New in the file.
+  JsonObject params;
+
+  // The tasks that must be at rest, with their steps loaded, for check_reopen() and reopen().
+  std::vector<Task*> tasks() const;
+};
+
+Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request);
+// The refusals that depend on the tasks' journals.
+Result<void> check_reopen(const Run& run, const ReopenPlan& plan);
+void reopen(Decision& decision, const ReopenPlan& plan);
+
+// Makes pending again the tasks below these that have not run, since they may now decide otherwise.
+void recompute_below(Decision& decision, const std::vector<Task*>& tasks);
+
+}  // namespace perdure

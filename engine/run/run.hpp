@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/run/attempt.hpp"
+#include "engine/run/records.hpp"
+#include "engine/run/trigger_rule.hpp"
+
+namespace perdure {
+
+struct Definition {
+  std::shared_ptr<const Dag> dag;
+  Json params;
+};
+
+// A moment in a run's history: the count of its tasks' state changes so far.
+using RunClock = std::uint64_t;
+inline constexpr RunClock kLatest = UINT64_MAX;
+
+// How a task stood from some moment on.
+struct Standing {
+  RunClock since = 0;
+  TaskState state = TaskState::kPending;
+  std::shared_ptr<const Json> output;  // Null unless it succeeded.
+};
+
+struct Task {
+  TaskNumber number = 0;
+  std::string id;
+  const Definition* definition = nullptr;
+  const TaskDef* def = nullptr;  // In `definition`.
+  bool removed = false;
+
+  // Past standings stay, so that a task can be shown its upstream as it was at its own first attempt.
+  std::vector<Standing> history{Standing{}};
+  std::optional<Failure> failure;
+  std::string reason;
+  std::optional<Timestamp> started_at;
+  std::optional<Timestamp> ended_at;
+
+  unsigned attempts = 0;
+  unsigned retries_used = 0;
+  unsigned generation = 0;                     // Rises whenever its inputs are to be rendered anew.
+  std::optional<RunClock> inputs_at;           // When this generation first ran.
+  std::optional<AttemptSuspended> suspension;  // The latest of the attempt that is under way.
+  Timestamp running_since;
+  Timestamp retry_due;
+  Usage usage;             // Up to the end of its last attempt; see usage_of().
+  Usage usage_at_renewal;  // What its limits do not count.
+  std::set<std::uint32_t> open_interrupts;
+
+  // Derived from the definitions by link_tasks().
+  std::vector<Task*> downstream;
+  std::vector<Task*> readers;  // Tasks further down that read this one.
+  UpstreamTally upstream;
+  std::int32_t unfinished_reads = 0;
+
+  // Loaded by the runtime before anything that needs it, and dropped when the task rests.
+  std::unique_ptr<StepLog> steps;
+  // Present while this process runs the task. Never stored: replay builds it again.
+  std::unique_ptr<Attempt> attempt;
+
+  TaskState state() const { return history.back().state; }
+  const Standing& standing_at(RunClock clock) const;
+  const Dag& dag() const { return *definition->dag; }
+};
+
+struct Interrupt {
+  std::uint32_t number = 0;
+  TaskNumber task = 0;
+  InterruptRaised request;
+  Timestamp raised_at;
+  std::optional<InterruptClosed> closing;
+  std::string closed_by;
+  Timestamp closed_at;
+};
+
+// A run, as its records built it. Tasks and definitions never move.
+struct Run {
+  explicit Run(std::string run_id) : id(std::move(run_id)) {}
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() = default;
+
+  std::string id;
+  RunCreated origin;
+  Timestamp created_at;
+  std::string created_by;
+  Json facts;  // What expressions see as `run`.
+  std::deque<Definition> definitions;
+  std::deque<Task> tasks;
+  std::deque<Interrupt> interrupts;
+  std::optional<RunState> ending;
+  std::optional<Timestamp> started_at;
+  std::optional<Timestamp> ended_at;
+  RunClock clock = 0;
+
+  std::unordered_map<std::string_view, Task*> tasks_by_id;
+  std::array<std::uint32_t, names_of(TaskState{}).size()> tasks_in_state{};
+  std::uint32_t unfinished_tasks = 0;
+  std::uint32_t open_interrupts = 0;
+  bool linked = false;
+  std::deque<Task*> to_examine;  // Pending tasks whose upstream has changed.
+
+  RunState state() const;
+  Task& task(TaskNumber number) { return tasks.at(number - 1); }
+  const Task& task(TaskNumber number) const { return tasks.at(number - 1); }
+  // Errors name the nearest task.
+  Result<Task*> find_task(std::string_view task_id) const;
+};
+
+// Shared by live running and recovery. A step record needs its task's steps loaded.
+void apply(Run& run, const Record& record);
+
+// Derives the edges and tallies from the tasks' definitions, if those changed.
+void link_tasks(Run& run);
+
+const Usage& usage_of(const Task& task);
+bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind);
+
+}  // namespace perdure

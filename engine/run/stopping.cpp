@@ -1,0 +1,127 @@
+#include "engine/run/stopping.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/base/digest.hpp"
+
+namespace perdure {
+namespace {
+
+std::vector<const Interrupt*> open_of_kind(const Run& run, const Task& task, InterruptKind kind) {
+  std::vector<const Interrupt*> open;
+  for (const std::uint32_t number : task.open_interrupts) {
+    if (run.interrupts[number - 1].request.kind == kind) open.push_back(&run.interrupts[number - 1]);
+  }
+  return open;
+}
+
+Failure unknown_outcome_failure(const Run& run, const std::vector<const Interrupt*>& open) {
+  std::string message;
+  for (const Interrupt* interrupt : open) {
+    const InterruptRaised& call = interrupt->request;
+    message += fmt::format(
+        "{} may or may not have run in step {} ({}). Find out, then run `perdure resolve {} --ran` or "
+        "`--not-ran`. ",
+        call_label(call.tool, call.agent), call.step, call.reason, interrupt_id(run.id, interrupt->number));
+  }
+  return {FailureClass::kPermanent, errors::kOutcomeUnknown, message + "Until then nothing is sent again."};
+}
+
+Failure deferral_failure(const Run& run, const Task& task, const std::vector<const Interrupt*>& open) {
+  std::vector<std::string> calls;
+  std::set<std::string> repeats;
+  bool gated = false;
+  for (const Interrupt* interrupt : open) {
+    const InterruptRaised& call = interrupt->request;
+    calls.push_back(fmt::format("{} needs approval: {}.", call_label(call.tool, call.agent), call.reason));
+    if (call.earlier_call) repeats.insert(call.earlier_call->tool);
+    gated |= !call.earlier_call;
+  }
+  std::string message =
+      fmt::format("{} Nobody is set up to answer, so {} not run. The journal is kept.", fmt::join(calls, " "),
+                  open.size() == 1 ? "the call did" : "the calls did");
+  if (gated) {
+    message += fmt::format(
+        " To go on, remove or narrow the `approval` in the DAG file and run `perdure clear {} {}`.", run.id,
+        task.id);
+  }
+  if (!repeats.empty()) {
+    message += fmt::format(" To act a second time, run `perdure retry {} {} --repeat-effects={}`.", run.id,
+                           task.id, fmt::join(repeats, ","));
+  }
+  return {FailureClass::kDeferral, errors::kDeferral, message};
+}
+
+// Up to a fifth is added, so that tasks that failed together do not come back together.
+Duration retry_delay(const Run& run, const Task& task) {
+  const RetryPolicy& policy = task.def->retry;
+  if (policy.delay == Duration::zero()) return policy.delay;
+  const Digest noise = sha256({fmt::format("{}/{}/{}", run.origin.nonce, task.number, task.attempts)});
+  const double delay = static_cast<double>(policy.delay.count()) *
+                       std::pow(policy.backoff, task.retries_used) * (1 + (0.2 * noise[0] / 256));
+  return Duration(std::llround(std::min(delay, static_cast<double>(policy.max_delay.count()))));
+}
+
+}  // namespace
+
+void stop_attempt(Decision& decision, Task& task, bool at_once) {
+  if (!task.attempt || (std::exchange(task.attempt->stopping, true) && !at_once)) return;
+  for (const auto& call : task.attempt->calls)
+    decision.effects.push_back({task.number, call.first, StopCall{at_once}});
+}
+
+void fail_attempt(Decision& decision, Task& task, Failure failure) {
+  std::optional<Failure>& first = task.attempt->failure;
+  if (!first || (first->retryable() && !failure.retryable())) first = std::move(failure);
+  stop_attempt(decision, task);
+}
+
+void conclude_if_idle(Decision& decision, Task& task) {
+  if (!task.attempt->calls.empty()) return;
+  const std::unique_ptr<Attempt> attempt = std::move(task.attempt);
+  // The timeout is why its calls were cut off. A result that beat the kill still counts.
+  if (attempt->timed_out && !attempt->output && (!attempt->failure || attempt->failure->retryable())) {
+    attempt->failure = Failure{FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
+  }
+  if (!task.open_interrupts.empty() || attempt->failure) {
+    record_failure(decision, task, std::move(attempt->failure));
+  } else if (attempt->output) {
+    decision.record(task, TaskEnded{.state = TaskState::kSuccess,
+                                    .output = std::make_shared<const Json>(*std::move(attempt->output)),
+                                    .usage = usage_of(task)});
+  } else {
+    PERDURE_CHECK(attempt->suspending);
+    decision.record(task, AttemptSuspended{time_used(task, decision.now), usage_of(task)});
+  }
+}
+
+void record_failure(Decision& decision, Task& task, std::optional<Failure> failure) {
+  const Run& run = decision.run;
+  if (const auto unknown = open_of_kind(run, task, InterruptKind::kOutcomeUnknown); !unknown.empty()) {
+    failure = unknown_outcome_failure(run, unknown);
+  } else if (const auto gates = open_of_kind(run, task, InterruptKind::kApproval); !gates.empty()) {
+    failure = deferral_failure(run, task, gates);
+  }
+  PERDURE_CHECK(failure.has_value());
+  if (failure->retryable() && task.retries_used < task.def->retry.retries) {
+    const Timestamp due = decision.now + std::max(retry_delay(run, task), failure->retry_after);
+    decision.record(task, RetryScheduled{*std::move(failure), due, usage_of(task)});
+  } else {
+    decision.record(
+        task, TaskEnded{.state = TaskState::kFailed, .failure = std::move(failure), .usage = usage_of(task)});
+  }
+}
+
+std::string timeout_message(const Task& task) {
+  return fmt::format("timed out after {}, the task's `timeout`", format_duration(*task.def->timeout));
+}
+
+Duration time_used(const Task& task, Timestamp until) {
+  const Duration before = task.suspension ? task.suspension->time_used : Duration::zero();
+  return before + std::max(Duration::zero(), until - task.running_since);
+}
+
+}  // namespace perdure

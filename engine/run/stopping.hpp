@@ -1,0 +1,26 @@
+#pragma once
+
+// How an attempt ends: nothing new starts, its calls are answered, and then one rule picks the outcome.
+
+#include "engine/run/decision.hpp"
+
+namespace perdure {
+
+// Starts nothing more, and ends the running calls after the grace period or at once.
+void stop_attempt(Decision& decision, Task& task, bool at_once = false);
+
+// Stops the attempt for this failure. Of several, the first one that cannot be retried counts.
+void fail_attempt(Decision& decision, Task& task, Failure failure);
+
+// Records how the attempt ended, if no call of it is still under way.
+void conclude_if_idle(Decision& decision, Task& task);
+
+// Fails the task, or schedules its retry. Open interrupts take the place of the failure.
+void record_failure(Decision& decision, Task& task, std::optional<Failure> failure);
+
+std::string timeout_message(const Task& task);
+
+// How much of its timeout the attempt has used by then.
+Duration time_used(const Task& task, Timestamp until);
+
+}  // namespace perdure

@@ -1,0 +1,31 @@
+#include "engine/run/task_scope.hpp"
+
+#include <fmt/core.h>
+
+namespace perdure {
+
+const Json* TaskScope::root(std::string_view name) const {
+  if (name == "params") return &task_.definition->params;
+  if (name == "run") return &run_.facts;
+  return name == "args" ? arguments_ : nullptr;
+}
+
+const Json* TaskScope::task_field(std::string_view task, std::string_view field) const {
+  static const Json kNull;
+  static const JsonArray kStateNames = [] {
+    JsonArray all;
+    for (const std::string_view name : names_of(TaskState{})) all.emplace_back(name);
+    return all;
+  }();
+  const auto found = run_.tasks_by_id.find(task);
+  if (found == run_.tasks_by_id.end()) return nullptr;
+  const Standing& standing = found->second->standing_at(clock_);
+  if (field == "output") return standing.output ? standing.output.get() : &kNull;
+  return field == "state" ? &kStateNames[static_cast<std::size_t>(standing.state)] : nullptr;
+}
+
+Error in_key(std::string_view key, const Error& error) {
+  return {error.type, fmt::format("{}: {}", key, error.message)};
+}
+
+}  // namespace perdure

@@ -1,0 +1,73 @@
+#include "engine/calls/render.hpp"
+#include "engine/run/stopping.hpp"
+#include "engine/steps/fingerprint.hpp"
+#include "engine/workers/work.hpp"
+#include "engine/workers/workers.hpp"
+
+namespace perdure {
+namespace {
+
+// A `command`, `shell` or `http` task: one tool step, named after the task.
+class CallWorker final : public Worker {
+ public:
+  explicit CallWorker(const CallWork& work) : work_(work) {}
+
+  void start(Decision& decision, Task& task) override {
+    const InputsRendered* inputs =
+        kept_inputs(decision, task, [&](const Scope& scope) -> Result<InputsRendered> {
+          PERDURE_ASSIGN(Target target, render_target(work_.target, scope, nullptr));
+          return InputsRendered{.target = std::move(target)};
+        });
+    if (inputs == nullptr) return;
+    const Target& target = *inputs->target;
+    StepRequest request{{.path = {1},
+                         .kind = StepKind::kTool,
+                         .name = task.id,
+                         .fingerprint = fingerprint_of_arguments(show(target)),
+                         .effect = work_.effect,
+                         .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(target)}};
+    const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
+    if (admission.verdict == Admit::kReplay) {
+      take_result(decision, task, task.steps->step(admission.step));
+    } else if (admission.verdict == Admit::kGo) {
+      send_tool_call(
+          decision, task, admission.step,
+          {.target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone});
+    }
+  }
+
+  void on_reply(Decision& decision, Task& task, StepNumber step,
+                std::variant<ModelReply, ToolReply> any) override {
+    auto& reply = std::get<ToolReply>(any);
+    StepFinished end = end_of_call(task, step, reply);
+    if (end.result && work_.effect == ToolEffect::kRead) {
+      // Such a call runs again rather than replays, so the task's output is the only copy that is needed.
+      if (const auto delivered = deliver_output(task, std::exchange(end.result, nullptr)->content);
+          !delivered) {
+        end.outcome = StepOutcome::kFailed;
+        end.failure = Failure{FailureClass::kTransient, delivered.error().type, delivered.error().message};
+      }
+    }
+    finish_step(decision, task, {task.attempts}, end);
+    const bool put_off = task.attempt->suspending && end.outcome == StepOutcome::kNotSent &&
+                         end.failure->type == errors::kWorkerLost;
+    if (end.result) take_result(decision, task, task.steps->step(step));
+    if (end.failure && !put_off) fail_attempt(decision, task, *end.failure);
+  }
+
+ private:
+  // The effect has happened, so another try could only read the same output again.
+  static void take_result(Decision& decision, Task& task, const Step& step) {
+    const auto delivered =
+        deliver_output(task, step.end.result ? step.end.result->content : std::string_view());
+    if (!delivered) fail_attempt(decision, task, permanent(delivered.error()));
+  }
+
+  const CallWork& work_;
+};
+
+}  // namespace
+
+std::unique_ptr<Worker> make_worker(const CallWork& work) { return std::make_unique<CallWorker>(work); }
+
+}  // namespace perdure

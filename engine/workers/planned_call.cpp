@@ -1,0 +1,99 @@
+#include "engine/workers/planned_call.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+#include "engine/calls/render.hpp"
+#include "engine/run/task_scope.hpp"
+#include "engine/steps/fingerprint.hpp"
+#include "engine/workers/transcript.hpp"
+
+namespace perdure {
+namespace {
+
+std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string_view message,
+                                             std::string_view output = {}) {
+  JsonObject told{{"error", error}, {"message", message}};
+  if (!output.empty()) told["output"] = output;
+  return std::make_shared<const ToolResult>(ToolResult{to_json(told), true});
+}
+
+std::shared_ptr<const ToolResult> invalid_arguments(std::string_view why) {
+  return told_error("invalid_arguments",
+                    fmt::format("The tool did not run: {}. Correct the arguments and call it again.", why));
+}
+
+std::shared_ptr<const ToolResult> unknown_tool(const AgentDef& agent, std::string_view name) {
+  const std::string offered = agent.tools.empty()
+                                  ? "You have no tools."
+                                  : fmt::format("Your tools are: {}.", fmt::join(agent.tools, ", "));
+  return told_error("unknown_tool", fmt::format("There is no tool named \"{}\". {}", name, offered));
+}
+
+// A condition that cannot be evaluated asks.
+std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& scope) {
+  if (!tool.approval) return std::nullopt;
+  const std::string& condition = tool.approval->source();
+  const Result<bool> needed = tool.approval->test(scope);
+  if (!needed) return fmt::format("{} could not be evaluated: {}", condition, needed.error().message);
+  if (!*needed) return std::nullopt;
+  return condition == "true" ? "always" : condition;
+}
+
+void plan_tool_call(PlannedCall& plan, const ToolDef& tool, const Scope& scope, const Json& arguments) {
+  auto target = render_target(tool.target, scope, &arguments);
+  if (!target) {
+    plan.refusal = invalid_arguments(target.error().message);
+    return;
+  }
+  plan.tool = &tool;
+  plan.target = *std::move(target);
+  plan.request.step.effect = tool.effect;
+  if (tool.effect != ToolEffect::kRead) plan.request.step.endpoint = endpoint_digest(plan.target);
+  plan.request.needs_approval = approval_reason(tool, scope);
+}
+
+}  // namespace
+
+PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, const RequestedCall& call,
+                      StepPath path) {
+  const auto arguments = parse_json(call.arguments);
+  PlannedCall plan;
+  plan.request.step = {
+      .path = std::move(path),
+      .kind = StepKind::kTool,
+      .agent = agent.name,
+      .name = abbreviate(call.name, Limits::kNameBytes),
+      .fingerprint = fingerprint_of_arguments(arguments ? *arguments : Json(call.arguments))};
+  if (std::ranges::find(agent.tools, call.name) == agent.tools.end()) {
+    plan.refusal = unknown_tool(agent, plan.request.step.name);
+    return plan;
+  }
+  const auto defined = task.dag().tools.find(call.name);
+  const bool is_agent = defined == task.dag().tools.end();
+  const ToolDef& tool = is_agent ? agent_as_tool() : defined->second;
+  if (!arguments) {
+    plan.refusal = invalid_arguments("its arguments are not valid JSON: " + arguments.error().message);
+  } else if (!arguments->is_object()) {
+    plan.refusal =
+        invalid_arguments(fmt::format("its arguments must be an object, not {}", json_kind(*arguments)));
+  } else if (const auto problems = tool.schema.check(*arguments); !problems.empty()) {
+    plan.refusal = invalid_arguments(fmt::format("{}", fmt::join(problems, "; ")));
+  } else if (is_agent) {
+    plan.request.step.kind = StepKind::kAgent;
+    plan.inner = &task.dag().agents.at(call.name);
+    plan.input = json_text(*arguments, "input");
+  } else {
+    plan_tool_call(plan, tool, TaskScope::of_inputs(run, task, &*arguments), *arguments);
+  }
+  return plan;
+}
+
+std::shared_ptr<const ToolResult> error_result(const ToolReply& reply) {
+  const bool is_whole = reply.delivery == Delivery::kErrored;
+  return told_error("tool_failed", reply.failure.message, is_whole ? reply.output : std::string_view());
+}
+
+}  // namespace perdure

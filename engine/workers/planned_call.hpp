@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/steps/protocol.hpp"
+
+namespace perdure {
+
+// One call of an answer, checked and made ready. It is exactly one of: refused, a tool's, an inner agent's.
+struct PlannedCall {
+  StepRequest request;
+  std::shared_ptr<const ToolResult> refusal;  // What the model is told of a call that cannot be made.
+  const ToolDef* tool = nullptr;
+  Target target;
+  const AgentDef* inner = nullptr;
+  std::string input;
+};
+
+PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, const RequestedCall& call,
+                      StepPath path);
+
+// What the model is told of a tool that failed.
+std::shared_ptr<const ToolResult> error_result(const ToolReply& reply);
+
+}  // namespace perdure

@@ -1,0 +1,73 @@
+#include "engine/workers/work.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/base/text.hpp"
+#include "engine/run/stopping.hpp"
+#include "engine/run/task_scope.hpp"
+
+namespace perdure {
+
+const InputsRendered* kept_inputs(Decision& decision, Task& task,
+                                  const std::function<Result<InputsRendered>(const Scope&)>& render) {
+  const InputsRendered* kept = task.steps->inputs();
+  if (kept != nullptr && kept->generation == task.generation) return kept;
+  auto inputs = render(TaskScope::of_inputs(decision.run, task));
+  if (!inputs) {
+    fail_attempt(decision, task, permanent(inputs.error()));
+    return nullptr;
+  }
+  inputs->generation = task.generation;
+  decision.record(task, *std::move(inputs));
+  return task.steps->inputs();
+}
+
+void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall call) {
+  const Step& begun = task.steps->step(step);
+  call.dag = task.definition->dag;
+  call.run_id = decision.run.id;
+  call.task_id = task.id;
+  call.attempt = task.attempts;
+  if (begun.began.effect != ToolEffect::kRead)
+    call.idempotency_key = idempotency_key(decision.run, task, begun);
+  task.attempt->calls.emplace(step, StepKind::kTool);
+  decision.effects.push_back({task.number, step, std::move(call)});
+}
+
+StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply) {
+  if (reply.delivery == Delivery::kSucceeded) {
+    return {.step = step,
+            .outcome = StepOutcome::kSucceeded,
+            .result = std::make_shared<const ToolResult>(ToolResult{std::move(reply.output)})};
+  }
+  if (task.attempt->timed_out && reply.failure.type == errors::kWorkerLost) {
+    reply.failure = {FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
+  }
+  StepFinished end{.step = step, .outcome = StepOutcome::kFailed, .failure = reply.failure};
+  if (reply.delivery == Delivery::kNotSent) end.outcome = StepOutcome::kNotSent;
+  if (reply.delivery == Delivery::kUnknown && task.steps->step(step).began.effect != ToolEffect::kRead) {
+    end.outcome = StepOutcome::kUnknown;
+  }
+  return end;
+}
+
+Result<void> deliver_output(Task& task, std::string_view text) {
+  Json output;
+  if (task.def->output == OutputFormat::kText) {
+    if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
+    output = text;
+  } else if (task.def->output == OutputFormat::kJson) {
+    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    auto parsed = parse_json(text);
+    if (!parsed) {
+      return Error{errors::kInvalidOutput,
+                   fmt::format("the task says `output: json`, but its output is not JSON ({}); it begins {}",
+                               parsed.error().message, to_json(Json(abbreviate(text, 200))))};
+    }
+    output = *std::move(parsed);
+  }
+  task.attempt->output = std::move(output);
+  return {};
+}
+
+}  // namespace perdure

@@ -1,0 +1,25 @@
+#pragma once
+
+// What the workers of a DAG's tasks have in common.
+
+#include <functional>
+
+#include "engine/steps/protocol.hpp"
+
+namespace perdure {
+
+// The task's inputs, rendered and recorded at its first attempt and kept until it is cleared. On an error
+// the attempt is failed and the result is null.
+const InputsRendered* kept_inputs(Decision& decision, Task& task,
+                                  const std::function<Result<InputsRendered>(const Scope&)>& render);
+
+// Hands a step that was admitted to the runtime.
+void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall call);
+
+// The record of a tool's reply, for one whose errors fail the attempt.
+StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply);
+
+// Gives the attempt its output, read as the task's `output` says. Text that cannot be read is returned.
+Result<void> deliver_output(Task& task, std::string_view text);
+
+}  // namespace perdure

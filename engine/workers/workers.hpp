@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/run/attempt.hpp"
+
+namespace perdure {
+
+// The work outlives its worker: a task's definition changes only between attempts.
+std::unique_ptr<Worker> make_worker(const AgentWork& work);
+std::unique_ptr<Worker> make_worker(const CallWork& work);
+std::unique_ptr<Worker> make_worker(const ValueWork& work);
+
+}  // namespace perdure
