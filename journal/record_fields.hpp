@@ -1,0 +1,79 @@
+#pragma once
+
+// The stored name of every record and of each of its fields. Stored names never change. A field that is zero
+// or empty is left out, so in a new field that value must mean "as before". Names of enums are always
+// written.
+
+#include <string_view>
+
+#include "engine/run/records.hpp"
+
+namespace perdure {
+
+// fields(value, visit) calls visit(name, member) for each member, with the value const or not.
+template <class T>
+struct Stored;
+
+#define PERDURE_STORED(Type, type_name, ...)                                                 \
+  template <>                                                                                \
+  struct Stored<Type> {                                                                      \
+    static constexpr std::string_view kType = type_name;                                     \
+    static void fields([[maybe_unused]] auto& r, [[maybe_unused]] auto&& f) { __VA_ARGS__; } \
+  }
+
+// clang-format off
+PERDURE_STORED(Usage, "", f("model_calls", r.model_calls), f("input_tokens", r.input_tokens),
+               f("output_tokens", r.output_tokens));
+PERDURE_STORED(Failure, "", f("class", r.cause), f("type", r.type), f("message", r.message),
+               f("retry_after", r.retry_after));
+PERDURE_STORED(Piece, "", f("kind", r.kind), f("text", r.text));
+PERDURE_STORED(NamedPieces, "", f("name", r.name), f("value", r.value));
+PERDURE_STORED(ProcessTarget, "process", f("argv", r.argv), f("env", r.env), f("stdin", r.input));
+PERDURE_STORED(HttpTarget, "http", f("method", r.method), f("url", r.url), f("headers", r.headers),
+               f("body", r.body));
+PERDURE_STORED(RequestedCall, "", f("id", r.id), f("name", r.name), f("arguments", r.arguments));
+PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo));
+PERDURE_STORED(ToolResult, "", f("content", r.content), f("is_error", r.is_error));
+PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("arguments", r.arguments),
+               f("result", r.result));
+PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
+
+PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
+               f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params));
+PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params));
+PERDURE_STORED(TaskAdded, "task_added", f("id", r.id));
+PERDURE_STORED(TaskRemoved, "task_removed");
+PERDURE_STORED(TaskQueued, "task_queued");
+PERDURE_STORED(AttemptStarted, "attempt_started");
+PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
+               f("crashes", r.crashes), f("progress", r.progress));
+PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("due", r.due),
+               f("usage", r.usage));
+PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
+               f("reason", r.reason), f("usage", r.usage));
+PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause));
+PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
+               f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
+               f("earlier_call", r.earlier_call));
+PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt), f("resolution", r.resolution),
+               f("note", r.note), f("by", r.by));
+PERDURE_STORED(RunEnded, "run_ended", f("state", r.state));
+
+PERDURE_STORED(InputsRendered, "inputs_rendered", f("generation", r.generation), f("prompt", r.prompt),
+               f("target", r.target));
+PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f("agent", r.agent),
+               f("name", r.name), f("fingerprint", r.fingerprint), f("attempt", r.attempt),
+               f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
+               f("reused", r.reused));
+PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
+               f("result", r.result), f("failure", r.failure), f("usage", r.usage));
+PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
+               f("parts", r.parts), f("attempt", r.attempt));
+PERDURE_STORED(EffectsRetired, "effects_retired", f("entries", r.entries));
+
+PERDURE_STORED(Logged, "logged", f("step", r.step), f("text", r.text));
+// clang-format on
+
+#undef PERDURE_STORED
+
+}  // namespace perdure
