@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/base/error.hpp"
+
+namespace perdure {
+
+using StringPairs = std::vector<std::pair<std::string, std::string>>;
+
+struct ApiRequest {
+  std::string method;
+  std::vector<std::string> path;  // Decoded segments, in valid UTF-8.
+  StringPairs query;              // Decoded, in valid UTF-8.
+  std::string bearer_token;       // Empty if none was sent.
+  std::string body;
+  // The peer's user name, on the Unix socket. Absent over TCP.
+  std::optional<std::string> local_user;
+};
+
+struct ApiResponse {
+  int status = 200;
+  std::string body;
+  std::string content_type = "application/json";
+  StringPairs headers;
+};
+
+// {"error": {"type", "message"}}.
+ApiResponse error_response(int status, const Error& error);
+
+// A response without an end, as text/event-stream.
+class EventStream {
+ public:
+  virtual ~EventStream() = default;
+  // Queues one event, whose data is a line of JSON. A client that falls too far behind is dropped.
+  virtual void send(std::string_view type, std::string_view json) = 0;
+  // Ends the response after what is queued.
+  virtual void close() = 0;
+  virtual bool is_open() const = 0;
+};
+
+// Answers one request, at any later time, on the loop's thread. It is harmless if the client has gone.
+class Responder {
+ public:
+  virtual ~Responder() = default;
+  virtual void send(ApiResponse response) = 0;
+  // `on_closed` runs once, in a later job, when either side has ended the stream.
+  virtual std::shared_ptr<EventStream> open_stream(std::function<void()> on_closed) = 0;
+};
+
+class RequestHandler {
+ public:
+  virtual ~RequestHandler() = default;
+  // Sees each request before its body is read. A response refuses it.
+  virtual std::optional<ApiResponse> screen(const ApiRequest& head) = 0;
+  virtual void handle(ApiRequest request, std::shared_ptr<Responder> responder) = 0;
+};
+
+}  // namespace perdure
