@@ -65,7 +65,8 @@ std::optional<Json> spelt_number(std::string_view text) {
   double number = 0;
   if (spelling == NumberSpelling::kFloat &&
       std::from_chars(text.begin(), text.end(), number).ec == std::errc()) {
-    return Json(number);
+    // Stored, 2.0 reads back as 2. A DAG must be the same before and after it is stored.
+    return *parse_json(to_json(Json(number)));
   }
   return std::nullopt;
 }
