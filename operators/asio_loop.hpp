@@ -36,7 +36,7 @@ class AsioLoop final : public EventLoop {
   void cancel(TimerId timer) override;
 
   // Catches these signals for the loop's lifetime, and runs the handler as a job each time one arrives.
-  void on_signals(std::vector<int> signals, std::function<void(int)> handler);
+  void on_signals(const std::vector<int>& signals, std::function<void(int)> handler);
 
   // Calls `ready`, with kReadable or kWritable, for as long as the descriptor is ready, has hung up or has
   // failed; now and then also when it is not. Replaces an earlier watch, and makes the descriptor
@@ -48,7 +48,7 @@ class AsioLoop final : public EventLoop {
   boost::asio::io_context& context();
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -1,0 +1,96 @@
+#include "operators/http/http_call.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/base/text.hpp"
+#include "engine/calls/render.hpp"
+#include "operators/secrets/fill.hpp"
+#include "operators/secrets/mask.hpp"
+
+namespace perdure {
+namespace {
+
+class HttpCall final : public Operation {
+ public:
+  HttpCall(EventLoop& loop, HttpClient& client, ToolCall call, SecretMask mask, ConcludeTool conclude)
+      : loop_(loop),
+        call_(std::move(call)),
+        mask_(std::move(mask)),
+        conclude_(std::move(conclude)),
+        exchange_(client) {}
+
+  void start(const Environment::Snapshot& variables) {
+    const auto request = prepare(*variables);
+    if (!request) return fail(Delivery::kNotSent, permanent(request.error()));
+    exchange_.send(*request, variables, [this](HttpOutcome outcome) {
+      if (outcome) return judge(*std::move(outcome));
+      fail(outcome.error().sent ? Delivery::kUnknown : Delivery::kNotSent, outcome.error().failure);
+    });
+  }
+
+  void kill() override { exchange_.kill(); }
+
+ private:
+  const HttpTarget& target() const { return std::get<HttpTarget>(call_.target); }
+
+  Result<HttpRequest> prepare(const Environment::Variables& variables) {
+    PERDURE_ASSIGN(HttpRequest request, fill_request(target(), variables));
+    if (!call_.idempotency_key.empty() && !has_header(target().headers, "idempotency-key")) {
+      const NamedPieces key{"Idempotency-Key", {{PieceKind::kText, call_.idempotency_key}}};
+      PERDURE_ASSIGN(request.headers.emplace_back(), fill_header(key, variables));
+    }
+    if (const auto& body = target().body) {
+      PERDURE_ASSIGN(body_, fill_secrets(*body, variables));
+      request.body = body_;
+    }
+    request.timeout = call_.timeout;
+    request.keep_body = call_.keep_output;
+    return request;
+  }
+
+  void judge(HttpResponse response) {
+    const int status = response.status;
+    // Of a body that is dropped only the start is here, and it may end inside a secret.
+    std::string body =
+        call_.keep_output ? mask_.apply(std::move(response.body)) : StreamMask(mask_).feed(response.body);
+    if (response.is_success()) return conclude_({Delivery::kSucceeded, kept(std::move(body))}, {});
+
+    std::string message = fmt::format("status {}", status);
+    if (status / 100 == 3) message += " (redirects are not followed; use the final URL)";
+    if (!trim(body).empty()) message += ": " + abbreviate(trim(body), 1000);
+    const auto cause = status == 401 || status == 403 ? FailureClass::kPermanent : FailureClass::kTransient;
+    // A gateway that gave up cannot tell whether the server behind it acted.
+    fail(status == 502 || status == 504 ? Delivery::kUnknown : Delivery::kErrored,
+         {cause, errors::kHttpStatus, std::move(message), response.retry_after(loop_.now())},
+         kept(std::move(body)));
+  }
+
+  std::string kept(std::string body) const { return call_.keep_output ? std::move(body) : std::string(); }
+
+  void fail(Delivery delivery, Failure failure, std::string output = {}) {
+    failure.message =
+        fmt::format("{} {}: {}", target().method, abbreviate(mask_.apply(show(target().url)), 300),
+                    mask_.apply(std::move(failure.message)));
+    conclude_({delivery, std::move(output), std::move(failure)}, {});
+  }
+
+  EventLoop& loop_;
+  ToolCall call_;
+  SecretMask mask_;
+  ConcludeTool conclude_;
+  std::string body_;
+  HttpExchange exchange_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operation> start_http_call(EventLoop& loop, HttpClient& client, ToolCall call,
+                                           const Environment::Snapshot& variables,
+                                           Operation::ConcludeTool conclude) {
+  SecretMask mask(call.dag->secret_names, *variables);
+  auto http = std::make_unique<HttpCall>(loop, client, std::move(call), std::move(mask), std::move(conclude));
+  http->start(variables);
+  return http;
+}
+
+}  // namespace perdure

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/base/result.hpp"
+#include "engine/base/time.hpp"
+#include "engine/calls/target.hpp"
+#include "operators/environment.hpp"
+
+namespace perdure {
+
+// It holds the values of secrets.
+struct HttpRequest {
+  std::string method;
+  std::string url;
+  bool url_is_secret = false;        // If so, errors quote no part of it.
+  std::vector<std::string> headers;  // "Name: value".
+  // Not copied: it must stay as it is until the exchange ends.
+  std::optional<std::string_view> body;
+  std::optional<Duration> timeout;
+  bool keep_body = true;  // If not, the response's body may have any size, and only its start is kept.
+};
+
+// The target's method, URL and headers, with their secrets filled.
+Result<HttpRequest> fill_request(const HttpTarget& target, const Environment::Variables& variables);
+
+bool has_header(const std::vector<NamedPieces>& headers, std::string_view lowercase_name);
+
+struct HttpResponse {
+  int status = 0;
+  std::string headers;  // The lines as they came.
+  std::string body;     // Decompressed.
+
+  bool is_success() const { return status >= 200 && status < 300; }
+  // The first value, or "".
+  std::string_view header(std::string_view lowercase_name) const;
+  // The wait that retry-after-ms or Retry-After asks for, up to a day. Zero if there is none.
+  Duration retry_after(Timestamp now) const;
+};
+
+}  // namespace perdure

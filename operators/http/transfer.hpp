@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "engine/calls/failure.hpp"
+#include "operators/http/message.hpp"
+
+struct curl_slist;
+
+namespace perdure {
+
+// No whole response came. The message names neither the request nor its URL, and is not masked.
+struct HttpFailure {
+  Failure failure;
+  bool sent = false;  // Whether the server may have got the request.
+};
+
+using HttpOutcome = Result<HttpResponse, HttpFailure>;
+
+// A libcurl easy handle, and what it gathers during one request. It serves one request after another.
+class HttpTransfer {
+ public:
+  HttpTransfer();
+  HttpTransfer(const HttpTransfer&) = delete;
+  HttpTransfer& operator=(const HttpTransfer&) = delete;
+  ~HttpTransfer();
+
+  void* handle() const { return handle_; }
+  // Proxies and trusted certificates come from the variables. Errors are errors::kConfiguration.
+  Result<void> prepare(const HttpRequest& request, const Environment::Snapshot& variables);
+  bool has_begun() const { return progress_.beginnings > 0; }
+  // When libcurl has ended the request with this code.
+  HttpOutcome take_outcome(int code);
+  // Forgets the request.
+  void clear();
+
+ private:
+  struct Progress {
+    HttpResponse response;
+    int beginnings = 0;
+    bool keep_body = true;
+    bool url_is_secret = false;
+    bool too_large = false;
+  };
+
+  void configure(const Environment::Variables& variables);
+  void set_method_and_body(const HttpRequest& request);
+  void set_headers(const HttpRequest& request);
+  bool take_header(std::string_view line);
+  bool take_body(std::string_view bytes);
+  Failure explain(int code) const;
+
+  void* handle_;
+  curl_slist* headers_ = nullptr;
+  Environment::Snapshot configured_for_;
+  Progress progress_;
+  std::array<char, 256> error_text_{};
+};
+
+}  // namespace perdure

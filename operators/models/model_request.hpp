@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "operators/http/client.hpp"
+#include "operators/operation.hpp"
+
+namespace perdure {
+
+// Asks a provider over HTTP, and asks again after a transient failure, up to the model's request_retries.
+std::unique_ptr<Operation> start_model_request(EventLoop& loop, HttpClient& client,
+                                               const Environment& environment, ModelCall call,
+                                               Operation::ConcludeModel conclude);
+
+}  // namespace perdure

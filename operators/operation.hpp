@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "engine/calls/model_call.hpp"
+#include "engine/calls/tool_call.hpp"
+
+namespace perdure {
+
+// A call whose turn has come. It concludes exactly once, perhaps from inside one of these methods or while it
+// is being started. After that it does nothing, and is only destroyed, from a later job. Destroying it
+// earlier abandons the call.
+class Operation {
+ public:
+  using ConcludeTool = std::function<void(ToolReply reply, std::string last_log)>;
+  using ConcludeModel = std::function<void(ModelReply reply)>;
+
+  Operation() = default;
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
+
+  // As in Operators.
+  virtual void wind_down() {}
+  virtual void kill() = 0;
+};
+
+}  // namespace perdure

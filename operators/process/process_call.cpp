@@ -1,0 +1,159 @@
+#include "operators/process/process_call.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "engine/base/text.hpp"
+#include "engine/calls/render.hpp"
+#include "operators/process/call_log.hpp"
+#include "operators/process/child.hpp"
+#include "operators/secrets/mask.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kErrorTailBytes = 2000;
+
+std::string name_of_signal(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+// Shells report the death of a child as 128 plus its signal.
+bool reports_killed_child(int code) {
+  const int signal = code - 128;
+  return signal == SIGKILL || signal == SIGTERM || signal == SIGSEGV || signal == SIGABRT;
+}
+
+ToolReply judge_exit(std::optional<int> status) {
+  const auto failed = [](Delivery delivery, std::string what) {
+    return ToolReply{delivery, {}, {FailureClass::kTransient, errors::kCommandFailed, std::move(what)}};
+  };
+  if (!status) return failed(Delivery::kUnknown, "ended, but its exit code was lost");
+  if (WIFSIGNALED(*status)) {
+    return failed(Delivery::kUnknown, "was killed by " + name_of_signal(WTERMSIG(*status)));
+  }
+  const int code = WEXITSTATUS(*status);
+  if (code == 0) return {Delivery::kSucceeded};
+  if (!reports_killed_child(code))
+    return failed(Delivery::kErrored, fmt::format("exited with code {}", code));
+  return failed(Delivery::kUnknown,
+                fmt::format("exited with code {}, as when a process it ran is killed by {}", code,
+                            name_of_signal(code - 128)));
+}
+
+class ProcessCall final : public Operation {
+ public:
+  ProcessCall(AsioLoop& loop, Watchdog& watchdog, SecretMask mask, Operators::LogSink log,
+              ConcludeTool conclude)
+      : conclude_(std::move(conclude)),
+        mask_(std::move(mask)),
+        log_(loop, std::move(log)),
+        timeout_(loop),
+        child_(loop, watchdog,
+               {.on_output = [this](std::string_view bytes) { take_output(bytes); },
+                .on_errors = [this](std::string_view bytes) { take_errors(errors_mask_.feed(bytes)); },
+                .on_end = [this](Child::Ending ending) { finish(ending); }}) {}
+
+  void start(const ToolCall& call, const Environment::Variables& variables) {
+    const auto& target = std::get<ProcessTarget>(call.target);
+    if (!target.argv.empty()) name_ = abbreviate(mask_.apply(show(target.argv.front())), 200);
+    log_output_ = call.log_output;
+    keep_output_ = call.keep_output;
+    auto command = prepare_command(call, target, variables);
+    if (!command) return refuse(permanent(command.error()));
+    if (const auto started = child_.start(*command); !started) {
+      return refuse(explain_refusal(*command, started.error().number));
+    }
+    if (!call.timeout) return;
+    timeout_.start(*call.timeout, [this, limit = *call.timeout] {
+      stop({FailureClass::kTransient, errors::kTimeout, "timed out after " + format_duration(limit)});
+    });
+  }
+
+  void kill() override {
+    stop({FailureClass::kTransient, errors::kWorkerLost, "was stopped before it ended"});
+  }
+
+ private:
+  void refuse(Failure failure) {
+    failure.message = mask_.apply(fmt::format("cannot run \"{}\": {}", name_, failure.message));
+    conclude_({Delivery::kNotSent, {}, std::move(failure)}, {});
+  }
+
+  void stop(Failure reason) {
+    if (!stop_reason_) stop_reason_ = std::move(reason);
+    child_.stop();
+  }
+
+  void take_output(std::string_view bytes) {
+    if (log_output_ && !log_.is_cut()) log_.append(output_mask_.feed(bytes));
+    if (!keep_output_) return;
+    if (output_.size() + bytes.size() <= Limits::kPayloadBytes) {
+      output_ += bytes;
+      return;
+    }
+    std::string().swap(output_);
+    keep_output_ = false;
+    overflowed_ = true;
+    stop(permanent({errors::kPayloadTooLarge,
+                    fmt::format("printed more than the limit of {} MiB; write large results to a file",
+                                Limits::kPayloadBytes / Limits::kMiB)}));
+  }
+
+  void take_errors(std::string_view masked) {
+    log_.append(masked);
+    error_tail_ += masked;
+    if (error_tail_.size() <= kErrorTailBytes) return;
+    std::size_t from = error_tail_.size() - kErrorTailBytes;
+    while ((static_cast<unsigned char>(error_tail_[from]) & 0xC0U) == 0x80U) ++from;
+    error_tail_.replace(0, from, "...");
+  }
+
+  void finish(Child::Ending ending) {
+    timeout_.cancel();
+    log_.append(output_mask_.finish());
+    take_errors(errors_mask_.finish());
+    ToolReply reply = stop_reason_ && (ending.stopped || overflowed_)
+                          ? ToolReply{Delivery::kUnknown, {}, *stop_reason_}
+                          : judge_exit(ending.status);
+    reply.output = mask_.apply(std::move(output_));
+    if (reply.delivery != Delivery::kSucceeded) {
+      const std::string_view tail = trim(error_tail_);
+      reply.failure.message =
+          fmt::format("\"{}\" {}{}{}", name_, reply.failure.message, tail.empty() ? "" : ": ", tail);
+    }
+    conclude_(std::move(reply), log_.take_rest());
+  }
+
+  ConcludeTool conclude_;
+  SecretMask mask_;
+  StreamMask output_mask_{mask_};
+  StreamMask errors_mask_{mask_};
+  CallLog log_;
+  ScopedTimer timeout_;
+  std::string name_;
+  std::string output_;
+  std::string error_tail_;
+  bool log_output_ = false;
+  bool keep_output_ = true;
+  bool overflowed_ = false;
+  std::optional<Failure> stop_reason_;
+  Child child_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operation> start_process_call(AsioLoop& loop, Watchdog& watchdog, const ToolCall& call,
+                                              const Environment::Variables& variables, Operators::LogSink log,
+                                              Operation::ConcludeTool conclude) {
+  auto process = std::make_unique<ProcessCall>(loop, watchdog, SecretMask(call.dag->secret_names, variables),
+                                               std::move(log), std::move(conclude));
+  process->start(call, variables);
+  return process;
+}
+
+}  // namespace perdure

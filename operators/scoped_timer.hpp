@@ -1,0 +1,29 @@
+#pragma once
+
+#include <utility>
+
+#include "operators/event_loop.hpp"
+
+namespace perdure {
+
+// At most one pending job, which cannot outlive its owner.
+class ScopedTimer {
+ public:
+  explicit ScopedTimer(EventLoop& loop) : loop_(loop) {}
+  ScopedTimer(const ScopedTimer&) = delete;
+  ScopedTimer& operator=(const ScopedTimer&) = delete;
+  ~ScopedTimer() { cancel(); }
+
+  // Replaces the pending job.
+  void start(Duration wait, EventLoop::Job job) {
+    cancel();
+    id_ = loop_.at(loop_.now() + wait, std::move(job));
+  }
+  void cancel() { loop_.cancel(std::exchange(id_, 0)); }
+
+ private:
+  EventLoop& loop_;
+  EventLoop::TimerId id_ = 0;
+};
+
+}  // namespace perdure

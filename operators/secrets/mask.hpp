@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/base/json.hpp"
+#include "engine/dag/definition.hpp"
+#include "operators/environment.hpp"
+
+namespace perdure {
+
+// Replaces the values of secrets with ***, whether they are spelt raw, as in JSON or as in a URL.
+class SecretMask {
+ public:
+  // Shorter values are placeholders, and masking them would garble ordinary text.
+  static constexpr std::size_t kShortestSecret = 4;
+  static constexpr std::size_t kShortestApiKey = 8;
+
+  SecretMask() = default;
+  SecretMask(const SecretNames& names, const Environment::Variables& variables);
+  void add_api_key(std::string_view value) { add(value, kShortestApiKey); }
+
+  // The result is valid UTF-8.
+  std::string apply(std::string text) const;
+  // Masks every string and key. Returns whether any of them changed.
+  bool apply_within(Json& value) const;
+  // For text that may be JSON, where escapes can spell a secret in any number of ways.
+  std::string apply_to_json_text(std::string text) const;
+
+ private:
+  friend class StreamMask;
+
+  void add(std::string_view value, std::size_t shortest);
+  bool occurs_in(std::string_view text) const;
+  // The offset from which the text could be the beginning of a secret, or its size.
+  std::size_t undecided_from(std::string_view text) const;
+  // Masks the text before `end`. `covered` counts the leading bytes that an earlier *** stands for, and is
+  // updated for the text from `end` on.
+  std::string apply_before(std::string_view text, std::size_t end, std::size_t& covered) const;
+
+  std::vector<std::string> spellings_;
+};
+
+// Masks text that arrives in pieces, by holding back what could be part of a secret or of a character.
+class StreamMask {
+ public:
+  explicit StreamMask(const SecretMask& mask) : mask_(mask) {}
+
+  // Joined, the results are what SecretMask::apply makes of the joined pieces.
+  std::string feed(std::string_view piece);
+  std::string finish() { return release(held_.size()); }
+
+ private:
+  std::string release(std::size_t bytes);
+
+  const SecretMask& mask_;
+  std::string held_;
+  std::size_t covered_ = 0;
+};
+
+}  // namespace perdure
