@@ -1,0 +1,56 @@
+#include "operators/secrets/mask.hpp"
+#include "tests/support/values.hpp"
+
+namespace perdure {
+namespace {
+
+SecretMask mask_of_values(const std::vector<std::string>& values) {
+  SecretNames secret_names;
+  Environment::Variables variables;
+  for (const std::string& value : values) variables[secret_names.secrets.emplace_back("S" + value)] = value;
+  return {secret_names, variables};
+}
+
+TEST(Masking, GivesOneResultHoweverTheTextIsSplit) {
+  struct Case {
+    std::vector<std::string> secrets;
+    std::string text;
+    std::string masked;
+  };
+  const std::vector<Case> cases = {
+      {{"hunter2"}, "a hunter2 hunter hunter2hunter2 hunt", "a *** hunter ****** hunt"},
+      {{"a\"b/c d"}, R"(a"b/c d a\"b/c d a\"b\/c d)", "*** *** ***"},
+      {{"a\"b/c d"}, "a%22b%2Fc%20d a%22b%2fc%20d a%22b%2Fc+d a%22b/c%20d", "*** *** *** ***"},
+      {{"pä😀&s"}, R"(pä😀&s p\u00e4\ud83d\ude00&s pä😀\u0026s pä😀)", "*** *** *** pä😀"},
+      {{"abcdef", "defghi"}, "-abcdefghi-", "-***-"},
+      {{"abcd", "abcdefgh"}, "abcdefgh abcdefg", "*** ***efg"},
+      {{"aaaa"}, "aaaaaaaaab", "***b"},
+      {{"token\n"}, "[token]", "[***]"},
+      {{"abc", "wxyz"}, "abc wxyz", "abc ***"},
+      {{}, "é€😀\xFF\xE2\x82", "é€😀\uFFFD\uFFFD\uFFFD"},
+  };
+  for (const auto& [secrets, text, masked] : cases) {
+    const SecretMask mask = mask_of_values(secrets);
+    EXPECT_EQ(mask.apply(text), masked);
+    for (std::size_t size = 1; size <= text.size(); ++size) {
+      StreamMask stream(mask);
+      std::string joined;
+      for (std::size_t at = 0; at < text.size(); at += size) joined += stream.feed(text.substr(at, size));
+      EXPECT_EQ(joined + stream.finish(), masked) << "in pieces of " << size;
+    }
+  }
+}
+
+TEST(Masking, TakesShortApiKeysForPlaceholders) {
+  const SecretMask mask({.api_keys = {"A", "B", "UNSET"}}, {{"A", "seven77"}, {"B", "eight888"}});
+  EXPECT_EQ(mask.apply("seven77 eight888"), "seven77 ***");
+}
+
+TEST(Masking, SeesThroughAnyJsonEscape) {
+  const SecretMask mask = mask_of_values({"hunter2"});
+  EXPECT_EQ(mask.apply_to_json_text(R"({"\u0068unter2": ["hunte\u00722!"]})"), R"({"***":["***!"]})");
+  EXPECT_EQ(mask.apply_to_json_text(R"({"a":  "\u0068"})"), R"({"a":  "\u0068"})");
+}
+
+}  // namespace
+}  // namespace perdure
