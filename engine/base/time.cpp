@@ -98,8 +98,9 @@ std::string format_timestamp(Timestamp time) {
 Result<Timestamp> parse_timestamp(std::string_view text) {
   if (auto date = parse_date(text)) return date;
   Timestamp time;
+  // RFC 3339 allows either case, and cctz before 2.4 has no %ET to say so.
   if (starts_with_date(text) &&
-      cctz::parse("%Y-%m-%d%ET%H:%M:%E*S%Ez", std::string(text), cctz::utc_time_zone(), &time)) {
+      cctz::parse("%Y-%m-%dt%H:%M:%E*S%Ez", lowercase(text), cctz::utc_time_zone(), &time)) {
     return time;
   }
   return Error{errors::kUsage,
