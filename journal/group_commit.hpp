@@ -16,7 +16,7 @@ class GroupCommit final : public Committer {
   // Queues a job on the event loop, behind the one that is running. It is called from both threads.
   using Post = std::function<void(std::function<void()>)>;
 
-  // A batch stops growing at either bound. The writes of one job are never split, whatever their size.
+  // A batch stops growing at either bound. The writes of one turn of the loop are never split.
   static constexpr std::size_t kBatchWrites = 4096;
   static constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 

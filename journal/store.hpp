@@ -32,7 +32,8 @@ struct StoredRun {
 
 // Adds records to a run. It is refused unless `expected_sequence` is the run's last and `epoch` is at least
 // the run's; a higher epoch takes the run over and fences the earlier owner. With an expected sequence of 0
-// it creates the run if absent, and must carry a summary.
+// it creates the run if absent, and must carry a summary and a record. It is also refused if its records do
+// not continue the run's chain, or its summary changes what never changes.
 struct Append {
   std::string run_id;
   std::uint64_t expected_sequence = 0;
@@ -54,7 +55,7 @@ struct PostMessage {
   std::string body;
 };
 
-// Removes a run's messages up to and including this number.
+// Removes a run's messages up to and including this number. Refused if there is no such run.
 struct TakeMessages {
   std::string run_id;
   std::uint64_t through = 0;
@@ -90,15 +91,16 @@ class Store {
   virtual Result<std::vector<WriteOutcome>> commit(std::span<const Write> writes) = 0;
 
   virtual Result<std::optional<StoredRun>> find(std::string_view run_id) const = 0;
-  // Newest first, by creation time and then id. The cost follows the page, not the size of the store.
+  // Newest first, by falling creation time and id. The cost follows the page, not the size of the store.
   virtual Result<std::vector<RunSummary>> list(const RunFilter& filter) const = 0;
-  // How many runs are in each state, of one DAG or of all, without reading them.
+  // How many runs are in each state, of one DAG or of all, without reading them. Empty states are absent.
   virtual Result<std::map<RunState, std::uint64_t>> count(std::optional<std::string_view> dag) const = 0;
 
   // In sequence, after `after`. Channel::kState holds the records of every task, and passes `task` over.
   virtual Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
                                                  std::uint64_t after) const = 0;
-  // Every record of the run, in sequence.
+  // Every record of the run, in sequence. Both reads pass each record through verify_record, and find
+  // nothing for a run that does not exist.
   virtual Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const = 0;
 
   virtual Result<std::optional<std::string>> cell(std::string_view name) const = 0;

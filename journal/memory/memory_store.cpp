@@ -1,0 +1,186 @@
+#include "journal/memory/memory_store.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "journal/run_index.hpp"
+#include "journal/write_rules.hpp"
+
+namespace perdure {
+namespace {
+
+struct MemoryRun {
+  RunPosition position;
+  RunSummary summary;
+  std::vector<StoredRecord> records;
+  std::map<std::pair<Channel, TaskNumber>, std::vector<std::uint64_t>> sequences;
+  std::vector<Message> mailbox;
+  std::uint64_t posted = 0;
+};
+
+class MemoryStore final : public Store, private WriteTarget {
+ public:
+  Result<std::vector<WriteOutcome>> commit(std::span<const Write> writes) override {
+    const std::scoped_lock lock(mutex_);
+    return apply_writes(*this, writes);
+  }
+
+  Result<std::optional<StoredRun>> find(std::string_view run_id) const override {
+    const std::scoped_lock lock(mutex_);
+    const MemoryRun* run = run_named(run_id);
+    if (run == nullptr) return std::nullopt;
+    return StoredRun{run->summary, run->position.head};
+  }
+
+  Result<std::vector<RunSummary>> list(const RunFilter& filter) const override {
+    const std::scoped_lock lock(mutex_);
+    PERDURE_ASSIGN(const auto page,
+                   page_of(filter, [&](const Shelf& shelf) { return newest_on(shelf, filter); }));
+    std::vector<RunSummary> summaries;
+    summaries.reserve(page.size());
+    for (const RunPlace& place : page) summaries.push_back(runs_.at(place.second).summary);
+    return summaries;
+  }
+
+  Result<std::map<RunState, std::uint64_t>> count(std::optional<std::string_view> dag) const override {
+    const std::scoped_lock lock(mutex_);
+    std::map<RunState, std::uint64_t> counts;
+    for (std::size_t number = 0; number < kRunStates; ++number) {
+      const auto state = static_cast<RunState>(number);
+      const auto shelf = shelves_.find({std::optional<std::string>(dag), state});
+      if (shelf != shelves_.end() && !shelf->second.empty()) counts[state] = shelf->second.size();
+    }
+    return counts;
+  }
+
+  Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
+                                         std::uint64_t after) const override {
+    const std::scoped_lock lock(mutex_);
+    std::vector<StoredRecord> records;
+    const MemoryRun* run = run_named(run_id);
+    if (run == nullptr) return records;
+    const auto found = run->sequences.find({channel, indexed_task(channel, task)});
+    if (found == run->sequences.end()) return records;
+    for (auto next = std::ranges::upper_bound(found->second, after); next != found->second.end(); ++next) {
+      PERDURE_TRY(verify_record(run_id, records.emplace_back(run->records[*next - 1])));
+    }
+    return records;
+  }
+
+  Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const override {
+    const std::scoped_lock lock(mutex_);
+    const MemoryRun* run = run_named(run_id);
+    if (run == nullptr) return std::vector<StoredRecord>();
+    for (const StoredRecord& record : run->records) PERDURE_TRY(verify_record(run_id, record));
+    return run->records;
+  }
+
+  Result<std::optional<std::string>> cell(std::string_view name) const override {
+    const std::scoped_lock lock(mutex_);
+    return cell_named(name);
+  }
+
+  Result<std::map<std::string, std::string>> cells(std::string_view prefix) const override {
+    const std::scoped_lock lock(mutex_);
+    const auto first = cells_.lower_bound(prefix);
+    auto last = first;
+    while (last != cells_.end() && last->first.starts_with(prefix)) ++last;
+    return std::map<std::string, std::string>(first, last);
+  }
+
+  Result<std::vector<Message>> mailbox(std::string_view run_id) const override {
+    const std::scoped_lock lock(mutex_);
+    const MemoryRun* run = run_named(run_id);
+    return run == nullptr ? std::vector<Message>() : run->mailbox;
+  }
+
+ private:
+  Result<const RunPosition*> position(const std::string& run_id) override {
+    const MemoryRun* run = run_named(run_id);
+    return run == nullptr ? nullptr : &run->position;
+  }
+
+  Result<std::optional<std::string>> cell_value(const std::string& name) override { return cell_named(name); }
+
+  Result<void> change(const Append& append) override {
+    MemoryRun& run = runs_[append.run_id];
+    if (append.summary) replace_summary(run, *append.summary);
+    run.position.head = append.head;
+    for (const StoredRecord& record : append.records) {
+      const Envelope& envelope = record.envelope;
+      run.sequences[{envelope.channel, indexed_task(envelope.channel, envelope.task)}].push_back(
+          envelope.sequence);
+      run.records.push_back(record);
+    }
+    return {};
+  }
+
+  Result<void> change(const SetCell& set) override {
+    if (set.value) {
+      cells_[set.name] = *set.value;
+    } else {
+      cells_.erase(set.name);
+    }
+    return {};
+  }
+
+  Result<void> change(const PostMessage& post) override {
+    MemoryRun& run = runs_.at(post.run_id);
+    run.mailbox.push_back({++run.posted, post.body});
+    return {};
+  }
+
+  Result<void> change(const TakeMessages& take) override {
+    std::erase_if(runs_.at(take.run_id).mailbox,
+                  [&](const Message& message) { return message.number <= take.through; });
+    return {};
+  }
+
+  void replace_summary(MemoryRun& run, const RunSummary& summary) {
+    const RunPlace place(summary.created_at, summary.id);
+    for (const Shelf& shelf : shelves_of(summary.dag, run.summary.state, run.summary.open_interrupts > 0)) {
+      shelves_[shelf].erase(place);
+    }
+    for (const Shelf& shelf : shelves_of(summary.dag, summary.state, summary.open_interrupts > 0)) {
+      shelves_[shelf].insert(place);
+    }
+    run.summary = summary;
+    run.position.dag = summary.dag;
+    run.position.created_at = summary.created_at;
+  }
+
+  std::vector<RunPlace> newest_on(const Shelf& shelf, const RunFilter& filter) const {
+    std::vector<RunPlace> places;
+    const auto found = shelves_.find(shelf);
+    if (found == shelves_.end()) return places;
+    const auto& all = found->second;
+    for (auto next = filter.after ? all.upper_bound(*filter.after) : all.begin();
+         next != all.end() && places.size() < filter.limit; ++next) {
+      if (filter.since && next->first < *filter.since) break;
+      places.push_back(*next);
+    }
+    return places;
+  }
+
+  const MemoryRun* run_named(std::string_view run_id) const {
+    const auto found = runs_.find(run_id);
+    return found == runs_.end() ? nullptr : &found->second;
+  }
+
+  std::optional<std::string> cell_named(std::string_view name) const {
+    const auto found = cells_.find(name);
+    return found == cells_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  mutable std::mutex mutex_;
+  std::map<std::string, MemoryRun, std::less<>> runs_;
+  std::map<Shelf, std::set<RunPlace, std::greater<>>> shelves_;
+  std::map<std::string, std::string, std::less<>> cells_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> make_memory_store() { return std::make_unique<MemoryStore>(); }
+
+}  // namespace perdure

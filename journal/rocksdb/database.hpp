@@ -1,0 +1,70 @@
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "journal/rocksdb/layout.hpp"
+#include "journal/rocksdb/store_folder.hpp"
+
+namespace perdure {
+
+// RocksDB as the store uses it: tuned, opened and closed here, with errors as values. Any thread may read.
+class Database {
+ public:
+  // Null reads the latest state.
+  using View = const rocksdb::Snapshot*;
+  enum class Direction : std::uint8_t { kForward, kBackward };
+
+  static Result<std::unique_ptr<Database>> open(const std::string& directory, rocksdb::Env* env);
+
+  Database(std::unique_ptr<StoreFolder> folder, std::unique_ptr<rocksdb::DB> db)
+      : folder_(std::move(folder)), db_(std::move(db)) {}
+  // Leaves no log to replay, and no more than a few files to merge.
+  ~Database();
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+
+  // Returns once the batch is on disk.
+  Result<void> write(rocksdb::WriteBatch& batch);
+
+  rocksdb::ManagedSnapshot snapshot() const { return rocksdb::ManagedSnapshot(db_.get()); }
+
+  Result<std::optional<std::string>> get(std::string_view key, View view = nullptr) const;
+
+  // The key's value through a decoder of layout.hpp, or nothing if the key is absent.
+  template <class Decode, class Row = std::invoke_result_t<Decode, std::string_view>>
+  Result<Row> get_row(std::string_view key, Decode decode, View view = nullptr) const {
+    PERDURE_ASSIGN(const auto value, get(key, view));
+    if (!value) return Row();
+    Row row = decode(*value);
+    if (!row) return malformed(key);
+    return row;
+  }
+
+  // Of a run that is known to exist.
+  Result<RunSummary> summary(std::string_view run_id, View view = nullptr) const;
+
+  // Visits at most `limit` keys in [from, to). `visit` returns false for a row that is malformed.
+  Result<void> scan(std::string_view from, std::string_view to,
+                    const std::function<bool(std::string_view key, std::string_view value)>& visit,
+                    Direction direction = Direction::kForward, std::size_t limit = SIZE_MAX,
+                    View view = nullptr) const;
+
+  Result<void> check(const rocksdb::Status& status, std::string_view action) const;
+
+ private:
+  // The error for a row that cannot be decoded, or that must exist and does not.
+  Error malformed(std::string_view key) const;
+
+  std::unique_ptr<StoreFolder> folder_;  // Unlocked after the database has closed.
+  std::unique_ptr<rocksdb::DB> db_;
+  bool write_failed_ = false;
+};
+
+}  // namespace perdure

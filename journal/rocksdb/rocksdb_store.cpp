@@ -1,0 +1,143 @@
+#include "journal/rocksdb/rocksdb_store.hpp"
+
+#include <algorithm>
+
+#include "journal/rocksdb/batch_writer.hpp"
+#include "journal/rocksdb/database.hpp"
+#include "journal/rocksdb/layout.hpp"
+
+namespace perdure {
+namespace {
+
+// False if the row was malformed.
+template <class Row>
+bool keep_row(std::vector<Row>& rows, std::optional<Row> row) {
+  if (row) rows.push_back(*std::move(row));
+  return row.has_value();
+}
+
+class RocksDbStore final : public Store {
+ public:
+  explicit RocksDbStore(std::unique_ptr<Database> database)
+      : database_(std::move(database)), writer_(*database_) {}
+
+  Result<std::vector<WriteOutcome>> commit(std::span<const Write> writes) override {
+    return writer_.commit(writes);
+  }
+
+  Result<std::optional<StoredRun>> find(std::string_view run_id) const override {
+    auto moment = database_->snapshot();
+    PERDURE_ASSIGN(const auto head, head_of(run_id, moment.snapshot()));
+    if (!head) return std::nullopt;
+    PERDURE_ASSIGN(auto summary, database_->summary(run_id, moment.snapshot()));
+    return StoredRun{std::move(summary), head->chain};
+  }
+
+  Result<std::vector<RunSummary>> list(const RunFilter& filter) const override {
+    auto moment = database_->snapshot();
+    const Database::View view = moment.snapshot();
+    PERDURE_ASSIGN(const auto page,
+                   page_of(filter, [&](const Shelf& shelf) { return newest_on(shelf, filter, view); }));
+    std::vector<RunSummary> summaries;
+    summaries.reserve(page.size());
+    for (const RunPlace& place : page) {
+      PERDURE_ASSIGN(auto summary, database_->summary(place.second, view));
+      summaries.push_back(std::move(summary));
+    }
+    return summaries;
+  }
+
+  Result<std::map<RunState, std::uint64_t>> count(std::optional<std::string_view> dag) const override {
+    PERDURE_ASSIGN(const auto row, database_->get_row(counts_key(dag), decode_counts_row));
+    std::map<RunState, std::uint64_t> counts;
+    for (std::size_t state = 0; row && state < kRunStates; ++state) {
+      if ((*row)[state] > 0) counts[static_cast<RunState>(state)] = (*row)[state];
+    }
+    return counts;
+  }
+
+  Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
+                                         std::uint64_t after) const override {
+    PERDURE_ASSIGN(const auto head, head_of(run_id));
+    if (!head || after >= head->chain.sequence) return std::vector<StoredRecord>();
+    return records_between(run_id, record_key(head->run_number, channel, task, after + 1),
+                           key_past(channel_prefix(head->run_number, channel, task)));
+  }
+
+  Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const override {
+    PERDURE_ASSIGN(const auto head, head_of(run_id));
+    if (!head) return std::vector<StoredRecord>();
+    const std::string prefix = run_records_prefix(head->run_number);
+    return records_between(run_id, prefix, key_past(prefix));
+  }
+
+  Result<std::optional<std::string>> cell(std::string_view name) const override {
+    return database_->get(cell_key(name));
+  }
+
+  Result<std::map<std::string, std::string>> cells(std::string_view prefix) const override {
+    std::map<std::string, std::string> found;
+    const std::string first = cell_key(prefix);
+    const std::size_t tag_bytes = first.size() - prefix.size();
+    PERDURE_TRY(database_->scan(first, key_past(first), [&](std::string_view key, std::string_view value) {
+      found.emplace_hint(found.end(), key.substr(tag_bytes), value);
+      return true;
+    }));
+    return found;
+  }
+
+  Result<std::vector<Message>> mailbox(std::string_view run_id) const override {
+    std::vector<Message> messages;
+    PERDURE_ASSIGN(const auto head, head_of(run_id));
+    if (!head || head->messages_taken == head->messages_posted) return messages;
+    const std::string prefix = mailbox_prefix(head->run_number);
+    PERDURE_TRY(database_->scan(prefix, key_past(prefix), [&](std::string_view key, std::string_view value) {
+      return keep_row(messages, decode_message_row(key.substr(prefix.size()), value));
+    }));
+    return messages;
+  }
+
+ private:
+  Result<std::optional<HeadRow>> head_of(std::string_view run_id, Database::View view = nullptr) const {
+    return database_->get_row(head_key(run_id), decode_head_row, view);
+  }
+
+  Result<std::vector<RunPlace>> newest_on(const Shelf& shelf, const RunFilter& filter,
+                                          Database::View view) const {
+    const std::string prefix = shelf_prefix(shelf);
+    const std::string from = filter.since ? shelf_key(shelf, *filter.since, "") : prefix;
+    const std::string to =
+        filter.after ? shelf_key(shelf, filter.after->first, filter.after->second) : key_past(prefix);
+    std::vector<RunPlace> places;
+    const auto visit = [&](std::string_view key, std::string_view /*value*/) {
+      return keep_row(places, decode_shelf_row(key.substr(prefix.size())));
+    };
+    PERDURE_TRY(database_->scan(from, to, visit, Database::Direction::kBackward, filter.limit, view));
+    return places;
+  }
+
+  Result<std::vector<StoredRecord>> records_between(std::string_view run_id, std::string_view from,
+                                                    std::string_view to) const {
+    std::vector<StoredRecord> records;
+    PERDURE_TRY(database_->scan(from, to, [&](std::string_view key, std::string_view value) {
+      return keep_row(records, decode_record_row(key, value));
+    }));
+    const auto sequence_of = [](const StoredRecord& record) { return record.envelope.sequence; };
+    // Keys order a whole run by channel and task first.
+    if (!std::ranges::is_sorted(records, {}, sequence_of)) std::ranges::sort(records, {}, sequence_of);
+    for (const StoredRecord& record : records) PERDURE_TRY(verify_record(run_id, record));
+    return records;
+  }
+
+  std::unique_ptr<Database> database_;
+  BatchWriter writer_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Store>> open_rocksdb_store(const std::string& directory, rocksdb::Env* env) {
+  PERDURE_ASSIGN(auto database, Database::open(directory, env));
+  return std::make_unique<RocksDbStore>(std::move(database));
+}
+
+}  // namespace perdure

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/base/result.hpp"
+
+namespace perdure {
+
+// A store's folder, locked for as long as this lives. The lock and the format marker are outside RocksDB,
+// because opening a database already rewrites some of its files.
+class StoreFolder {
+ public:
+  // Creates the folder if absent. Refuses one that is locked, of a newer format, or not a store.
+  static Result<std::unique_ptr<StoreFolder>> claim(const std::string& path);
+
+  StoreFolder(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  ~StoreFolder();
+  StoreFolder(const StoreFolder&) = delete;
+  StoreFolder& operator=(const StoreFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+  // Whether the database is yet to be created. In any other folder, a missing database is damage.
+  bool is_new() const { return is_new_; }
+  Result<void> mark_created();
+
+ private:
+  Result<void> check_marker() const;
+  Result<void> draft_marker() const;
+
+  std::string path_;
+  int descriptor_;
+  bool is_new_ = false;
+};
+
+}  // namespace perdure

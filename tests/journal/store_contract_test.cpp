@@ -1,0 +1,311 @@
+// What every Store must do. A new kind of store joins with one more line at the end.
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <random>
+#include <thread>
+
+#include "journal/memory/memory_store.hpp"
+#include "journal/rocksdb/rocksdb_store.hpp"
+#include "tests/journal/run_author.hpp"
+#include "tests/support/values.hpp"
+
+namespace perdure {
+namespace {
+
+struct StoreKind {
+  std::string name;
+  std::function<std::unique_ptr<Store>(const std::string& scratch_path)> open;
+  bool reopens = false;  // Between any two commits, so that no cache can stand in for what is stored.
+};
+
+void PrintTo(const StoreKind& kind, std::ostream* out) { *out << kind.name; }
+
+class StoreContract : public testing::TestWithParam<StoreKind> {
+ protected:
+  std::string commit(const std::vector<Write>& writes) {
+    std::string outcomes = commit_to(*store, writes);
+    if (GetParam().reopens) {
+      store.reset();
+      store = GetParam().open(scratch.path());
+    }
+    return outcomes;
+  }
+
+  std::string listed(const RunFilter& filter) const {
+    const auto summaries = store->list(filter);
+    std::string ids;
+    for (const RunSummary& summary : *summaries) ids += summary.id + " ";
+    return ids;
+  }
+
+  std::string messages(std::string_view run_id) const {
+    const auto mailbox = store->mailbox(run_id);
+    std::string text;
+    for (const Message& message : *mailbox) text += std::to_string(message.number) + message.body + " ";
+    return text;
+  }
+
+  ScratchStorePath scratch;
+  std::unique_ptr<Store> store = GetParam().open(scratch.path());
+  RunAuthor run{"r1"};
+};
+
+TEST_P(StoreContract, AnUnknownRunHasNothing) {
+  EXPECT_FALSE(store->find("r1")->has_value());
+  EXPECT_EQ(record_contents(store->read_all("r1")), "");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kState, kWholeRun, 0)), "");
+  EXPECT_EQ(messages("r1") + listed({}), "");
+  EXPECT_TRUE(store->count(std::nullopt)->empty());
+  EXPECT_EQ(commit({PostMessage{"r1", "x"}, TakeMessages{"r1", 1}}), "rr");
+  EXPECT_EQ(commit({}), "");
+}
+
+TEST_P(StoreContract, RecordsAndSummariesComeBackExactly) {
+  run.summary.details = std::string("{\0\xff}", 4);
+  run.head.epoch = UINT64_MAX;
+  Append append = run.enter(RunState::kWaiting, 70'000);
+  for (const std::string& content : {std::string(), std::string("\0\xff", 2), std::string(100'000, 'x')}) {
+    append.records.push_back(
+        seal(run.head, Timestamp(Duration(-9)), "zoë", Channel::kLog, UINT32_MAX, content));
+  }
+  append.records[2].content.reset();
+  append.head = run.head;
+  ASSERT_EQ(commit({append}), "a");
+
+  const StoredRun found = **store->find("r1");
+  EXPECT_EQ(found.summary, run.summary);
+  EXPECT_EQ(found.head, run.head);
+  EXPECT_TRUE(*store->read_all("r1") == append.records);
+  EXPECT_TRUE(verify_chain("r1", *store->read_all("r1"), found.head));
+}
+
+TEST_P(StoreContract, ARunIsCreatedOnce) {
+  RunAuthor rival("r1");
+  const Append late = rival.record("rival");
+  // The rival's second append expects the right sequence, but of another chain.
+  EXPECT_EQ(commit({run.record("first"), late, rival.record("more"), run.record("second")}), "arra");
+  EXPECT_EQ(commit({late}), "r");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "first second ");
+}
+
+TEST_P(StoreContract, ARunIsNotCreatedWithoutASummaryOrARecord) {
+  const Append empty{.run_id = "r1", .head = run.head, .summary = run.summary};
+  Append bare = run.record("first");
+  bare.summary.reset();
+  EXPECT_EQ(commit({empty, bare, run.record("second")}), "rrr");
+  EXPECT_FALSE(store->find("r1")->has_value());
+}
+
+TEST_P(StoreContract, AnAppendThatDoesNotFitChangesNothing) {
+  ASSERT_EQ(commit({run.record("first")}), "a");
+  const Append good = run.enter(RunState::kRunning);
+  const std::vector<std::function<void(Append&)>> faults = {
+      [](Append& append) { append.expected_sequence = 0; },
+      [](Append& append) { append.expected_sequence = 2; },
+      [](Append& append) { append.head.sequence = 3; },
+      [](Append& append) { append.records[0].envelope.sequence = 3; },
+      [](Append& append) { append.records[0].envelope.epoch = 1; },
+      [](Append& append) { ++append.records[0].envelope.previous[0]; },
+      [](Append& append) { append.summary->id = "r2"; },
+      [](Append& append) { append.summary->dag = "other"; },
+      [](Append& append) { append.summary->created_at += Duration(1); },
+  };
+  for (const auto& fault : faults) {
+    Append bad = good;
+    fault(bad);
+    EXPECT_EQ(commit({bad}), "r");
+  }
+  EXPECT_EQ(listed({.states = {RunState::kQueued}}), "r1 ");
+  EXPECT_EQ(commit({good, good}), "ar");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "first running ");
+}
+
+TEST_P(StoreContract, AHigherEpochFencesTheEarlierOwner) {
+  ASSERT_EQ(commit({run.record("first")}), "a");
+  RunAuthor heir = run;
+  heir.head.epoch = 1;
+  EXPECT_EQ(commit({Append{.run_id = "r1", .expected_sequence = 1, .head = heir.head}}), "a");
+  EXPECT_EQ(commit({run.record("stale"), heir.record("heir")}), "ra");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "first heir ");
+  EXPECT_TRUE(verify_chain("r1", *store->read_all("r1"), (*store->find("r1"))->head));
+}
+
+TEST_P(StoreContract, ChannelsAndTasksAreReadApart) {
+  RunAuthor neighbour("r10");
+  ASSERT_EQ(
+      commit({run.record("s1"), run.record("a1", Channel::kSteps, 1), run.record("s2", Channel::kState, 2),
+              neighbour.record("other", Channel::kSteps, 1), run.record("b1", Channel::kSteps, 256),
+              run.record("log", Channel::kLog, 1), run.record("s3", Channel::kState, 1)}),
+      "aaaaaaa");
+  ASSERT_EQ(commit({run.record("a2", Channel::kSteps, 1)}), "a");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kState, 9, 0)), "s1 s2 s3 ");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kSteps, 1, 1)), "a1 a2 ");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kSteps, 1, 2)), "a2 ");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kSteps, 1, UINT64_MAX)), "");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kSteps, 256, 0)), "b1 ");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kLog, 1, 0)), "log ");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kLog, 2, 0)), "");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "s1 a1 s2 b1 log s3 a2 ");
+}
+
+TEST_P(StoreContract, ALongRunStaysInSequence) {
+  std::vector<Write> writes;
+  std::string expected;
+  for (int i = 0; i < 600; ++i) {
+    writes.emplace_back(run.record(std::to_string(i)));
+    if (i >= 250) expected += std::to_string(i) + " ";
+  }
+  ASSERT_EQ(commit(writes), std::string(600, 'a'));
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kState, kWholeRun, 250)), expected);
+}
+
+TEST_P(StoreContract, ReadsRefuseChangedContentAndNewerFormats) {
+  Append changed = run.record("100");
+  changed.records[0].content->bytes = "900";
+  Append newer = RunAuthor("r2").record("?");
+  newer.records[0].envelope.version = kFormatVersion + 1;
+  ASSERT_EQ(commit({changed, newer}), "aa");
+  for (const auto& [id, expected] : {std::pair("r1", "does not match its digest"), {"r2", "has format 2"}}) {
+    EXPECT_TRUE(contains(record_contents(store->read_all(id)), expected));
+    EXPECT_TRUE(contains(record_contents(store->read(id, Channel::kState, kWholeRun, 0)), expected));
+  }
+}
+
+TEST_P(StoreContract, PagesRunNewestFirstAcrossStates) {
+  ASSERT_EQ(commit({RunAuthor("old", "d", -5).enter(RunState::kFailed), RunAuthor("b", "d", 7).record(""),
+                    RunAuthor("ab", "d", 7).enter(RunState::kSuccess), RunAuthor("a", "d", 7).record(""),
+                    RunAuthor("new", "d", 256).enter(RunState::kRunning)}),
+            "aaaaa");
+  const Timestamp seven{Duration(7)};
+  EXPECT_EQ(listed({}), "new b ab a old ");
+  EXPECT_EQ(listed({.limit = 0}), "");
+  EXPECT_EQ(listed({.limit = 2}), "new b ");
+  EXPECT_EQ(listed({.after = std::pair(seven, "b"), .limit = 2}), "ab a ");
+  EXPECT_EQ(listed({.since = seven}), "new b ab a ");
+  EXPECT_EQ(listed({.states = {RunState::kQueued, RunState::kQueued}}), "b a ");
+}
+
+bool passes_filter(const RunSummary& summary, const RunFilter& filter) {
+  return (!filter.dag || summary.dag == *filter.dag) &&
+         (filter.states.empty() || std::ranges::count(filter.states, summary.state) > 0) &&
+         (!filter.since || summary.created_at >= *filter.since) &&
+         (!filter.with_interrupts || summary.open_interrupts > 0) &&
+         (!filter.after || std::pair(summary.created_at, summary.id) < *filter.after);
+}
+
+// Forty runs that change at random, and what a scan over them finds.
+struct RandomRuns {
+  explicit RandomRuns(unsigned seed) : random(seed) {
+    for (int i = 49; i >= 10; --i) authors.emplace_back(std::to_string(i), dag(), i / 4);
+  }
+
+  std::uint32_t below(std::uint32_t bound) { return static_cast<std::uint32_t>(random() % bound); }
+  std::string dag() { return std::string(below(3), 'd'); }
+  RunState state() { return static_cast<RunState>(below(6)); }
+
+  std::vector<Write> changes() {
+    std::vector<Write> writes;
+    while (writes.size() < 60) writes.emplace_back(authors[below(40)].enter(state(), below(3)));
+    return writes;
+  }
+
+  RunFilter filter() {
+    RunFilter made{.with_interrupts = below(2) == 0, .limit = 1 + below(20)};
+    if (below(2) == 0) made.dag = dag();
+    while (below(2) == 0) made.states.push_back(state());
+    if (below(3) == 0) made.since = Timestamp(Duration(below(14)));
+    if (below(3) == 0) made.after = {Timestamp(Duration(below(14))), std::to_string(10 + below(40))};
+    return made;
+  }
+
+  std::vector<RunSummary> scan(const RunFilter& wanted) const {
+    std::vector<RunSummary> found;
+    for (const RunAuthor& author : authors) {
+      if (author.head.sequence > 0 && found.size() < wanted.limit && passes_filter(author.summary, wanted)) {
+        found.push_back(author.summary);
+      }
+    }
+    return found;
+  }
+
+  std::mt19937 random;
+  std::vector<RunAuthor> authors;  // Newest first.
+};
+
+TEST_P(StoreContract, ListsAndCountsAgreeWithAScanAsRunsChange) {
+  RandomRuns runs(1);
+  for (int round = 0; round < 25; ++round) {
+    ASSERT_EQ(commit(runs.changes()), std::string(60, 'a'));
+    for (int query = 0; query < 20; ++query) {
+      const RunFilter filter = runs.filter();
+      ASSERT_EQ(*store->list(filter), runs.scan(filter));
+      std::map<RunState, std::uint64_t> counts;
+      for (const RunSummary& summary : runs.scan({.dag = filter.dag})) ++counts[summary.state];
+      ASSERT_EQ(*store->count(filter.dag), counts);
+    }
+  }
+}
+
+TEST_P(StoreContract, CellsCompareAndSet) {
+  EXPECT_EQ(commit({SetCell{"pool", "", "1"}, SetCell{"pool", std::nullopt, ""},
+                    SetCell{"pool", std::nullopt, "2"}, SetCell{"pool", "", "3"}}),
+            "rara");
+  EXPECT_EQ(*store->cell("pool"), "3");
+  EXPECT_EQ(commit({SetCell{"pool", "2", std::nullopt}, SetCell{"pool", "3", std::nullopt},
+                    SetCell{"pool", "3", "4"}}),
+            "rar");
+  EXPECT_EQ(*store->cell("pool"), std::nullopt);
+}
+
+TEST_P(StoreContract, CellsAreFoundByPrefix) {
+  ASSERT_EQ(commit({SetCell{"a", {}, "1"}, SetCell{"a\xff", {}, "2"}, SetCell{"a\xff\xff", {}, "3"},
+                    SetCell{"b", {}, "4"}, run.record("not a cell")}),
+            "aaaaa");
+  const std::map<std::string, std::string> expected = {{"a\xff", "2"}, {"a\xff\xff", "3"}};
+  EXPECT_EQ(*store->cells("a\xff"), expected);
+  EXPECT_EQ(store->cells("a")->size(), 3U);
+  EXPECT_EQ(store->cells("")->size(), 4U);
+}
+
+TEST_P(StoreContract, MessageNumbersAreNeverUsedTwice) {
+  ASSERT_EQ(commit({run.record(""), RunAuthor("r2").record(""), PostMessage{"r1", "a"},
+                    PostMessage{"r2", "z"}, PostMessage{"r1", "b"}, TakeMessages{"r1", 1}}),
+            "aaaaaa");
+  EXPECT_EQ(messages("r1"), "2b ");
+  ASSERT_EQ(commit({TakeMessages{"r1", UINT64_MAX}, run.enter(RunState::kSuccess)}), "aa");
+  EXPECT_EQ(messages("r1"), "");
+  ASSERT_EQ(commit({PostMessage{"r1", "c"}, TakeMessages{"r1", 2}}), "aa");
+  EXPECT_EQ(messages("r1") + messages("r2"), "3c 1z ");
+}
+
+TEST_P(StoreContract, ReadersSeeOnlyWholeCommits) {
+  ASSERT_EQ(commit({run.record(""), run.enter(RunState::kRunning)}), "aa");
+  std::atomic<bool> finished = false;
+  std::thread writer([&] {
+    for (int i = 0; i < 100; ++i) {
+      const RunState settled = i % 2 == 0 ? RunState::kWaiting : RunState::kRunning;
+      EXPECT_EQ(commit_to(*store, {run.enter(RunState::kFailed), run.enter(settled)}), "aa");
+    }
+    finished = true;
+  });
+  while (!finished) {
+    const StoredRun found = **store->find("r1");
+    EXPECT_EQ(found.summary.state, found.head.sequence % 4 == 0 ? RunState::kWaiting : RunState::kRunning);
+    EXPECT_EQ(store->read_all("r1")->size() % 2, 0U);
+    EXPECT_EQ(listed({}), "r1 ");
+  }
+  writer.join();
+}
+
+std::unique_ptr<Store> rocksdb_at(const std::string& path) { return *open_rocksdb_store(path); }
+
+INSTANTIATE_TEST_SUITE_P(All, StoreContract,
+                         testing::Values(StoreKind{"Memory", [](auto&) { return make_memory_store(); }},
+                                         StoreKind{"RocksDb", rocksdb_at},
+                                         StoreKind{"RocksDbReopened", rocksdb_at, true}),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace perdure
