@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.25)
+
+# Before project(), which would choose no build type, and -O3 for Release.
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or RelWithDebInfo")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Compiler flags for Release")
+project(Perdure VERSION 0.1.0 LANGUAGES CXX)
+
+option(PERDURE_TESTS "Build perdure_tests" OFF)
+option(PERDURE_BENCHMARKS "Build perdure_benchmarks from benchmarks/*.cpp" OFF)
+option(PERDURE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(GNUInstallDirs)
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
+
+add_library(perdure_engine STATIC)
+perdure_add_sources(perdure_engine engine)
+target_include_directories(perdure_engine PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(perdure_engine PUBLIC Boost::json fmt::fmt OpenSSL::Crypto system::cctz system::re2
+                                            system::yaml)
+
+add_library(perdure_journal STATIC)
+perdure_add_sources(perdure_journal journal)
+target_link_libraries(perdure_journal PUBLIC perdure_engine Threads::Threads PRIVATE system::rocksdb)
+
+add_library(perdure_operators STATIC)
+perdure_add_sources(perdure_operators operators)
+target_link_libraries(perdure_operators PUBLIC perdure_engine Boost::url CURL::libcurl Threads::Threads)
+
+add_library(perdure_scheduler STATIC)
+perdure_add_sources(perdure_scheduler scheduler EXCEPT scheduler/cli/main.cpp)
+target_compile_definitions(perdure_scheduler PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 spdlog::spdlog)
+
+add_executable(perdure scheduler/cli/main.cpp)
+target_link_libraries(perdure PRIVATE perdure_scheduler)
+install(TARGETS perdure)
+
+if(PERDURE_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  perdure_find_library(rapidcheck rapidcheck.h)
+  add_executable(perdure_tests)
+  perdure_add_sources(perdure_tests tests)
+  # Optimising test code would take far longer than running it.
+  target_compile_options(perdure_tests PRIVATE -O0)
+  target_compile_definitions(perdure_tests PRIVATE PERDURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(perdure_tests PRIVATE perdure_scheduler GTest::gtest_main OpenSSL::SSL
+                                              system::rapidcheck)
+  enable_testing()
+  add_test(NAME perdure_tests COMMAND perdure_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endif()
+
+file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmarks/*.cpp)
+if(PERDURE_BENCHMARKS AND benchmark_sources)
+  find_package(benchmark CONFIG REQUIRED)
+  add_executable(perdure_benchmarks)
+  perdure_add_sources(perdure_benchmarks benchmarks)
+  target_link_libraries(perdure_benchmarks PRIVATE perdure_scheduler benchmark::benchmark_main)
+endif()

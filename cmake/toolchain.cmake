@@ -1,0 +1,36 @@
+# Flags and tools for every target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # The first takes the sources of a unity batch for headers. The second misfires inside std::string.
+  add_compile_options(-Wno-subobject-linkage -Wno-restrict)
+else()
+  # Clang's -Wconversion includes this, and GCC's does not.
+  add_compile_options(-Wno-sign-conversion)
+endif()
+
+# Unused code and libraries are dropped, so that every command has less to load.
+add_compile_options(-ffunction-sections -fdata-sections -fvisibility-inlines-hidden)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold PERDURE_HAS_MOLD)
+if(PERDURE_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+if(PERDURE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()

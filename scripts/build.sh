@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# The two builds, and the tests that run on either.
+
+SANITIZED=build/sanitize
+# Ninja's default of two more jobs than cores only adds memory.
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+# configure FOLDER [CMAKE_ARG...]
+configure() {
+  local folder=$1 generator=()
+  shift
+  # A folder that plain CMake made keeps its generator.
+  [[ -f $folder/CMakeCache.txt ]] || generator=(-G Ninja)
+  cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "$@" >/dev/null
+}
+
+# build_release [CMAKE_ARG...]
+build_release() {
+  need_packages "${BUILD_PACKAGES[@]}"
+  configure build -DPERDURE_TESTS=OFF -DPERDURE_BENCHMARKS=OFF "$@"
+  cmake --build build >&2
+}
+
+# Unoptimised, since the time to compile it outweighs the time to run it. It covers all C++ for clang-tidy.
+configure_sanitized() {
+  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${BENCH_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
+  configure "$SANITIZED" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
+    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only -DPERDURE_SANITIZE=ON -DPERDURE_TESTS=ON -DPERDURE_BENCHMARKS=ON
+}
+
+# run_tests FOLDER [PYTEST_ARG...]
+run_tests() {
+  local folder=$1
+  shift
+  need_python_tools
+  "$folder/perdure_tests" --gtest_brief=1
+  PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "$@"
+}

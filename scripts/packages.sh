@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2034  # The other parts of dev use these variables.
+# What each command of dev needs, and how it is installed.
+
+# shellcheck source=/dev/null
+RELEASE=$(source /etc/os-release 2>/dev/null && echo "${ID:-}-${VERSION_ID:-}" || echo unknown)
+case $RELEASE in
+  debian-12) BOOST=1.81 ;;  # Its unversioned packages are 1.74.
+  debian-13 | ubuntu-24.04) BOOST=1.83 ;;
+  *) BOOST= ;;
+esac
+
+BUILD_PACKAGES=(
+  g++ cmake ninja-build pkgconf ccache mold ca-certificates tzdata
+  "libboost$BOOST-dev" "libboost-json$BOOST-dev" "libboost-url$BOOST-dev"
+  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libre2-dev librocksdb-dev libspdlog-dev
+  libssl-dev libyaml-dev
+)
+TEST_PACKAGES=(libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv)
+BENCH_PACKAGES=(libbenchmark-dev python3 strace)
+CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises the sanitizers' reports.
+
+# Not the first on the PATH, which may be any version and may lack venv.
+SYSTEM_PYTHON=/usr/bin/python3
+VENV=build/venv
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "dev: this system has no apt; assuming that it has the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == ?i* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "dev: packages are missing and there is no sudo; as root, run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo)
+  fi
+  echo "dev: installing ${missing[*]}" >&2
+  # One unreachable source fails the update, yet the packages may well come from another.
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_python_tools() {
+  need_packages python3-venv ca-certificates
+  # The tools' launchers hold the folder's path, so a moved checkout needs them anew.
+  local wanted
+  wanted=$(pwd && "$SYSTEM_PYTHON" -V && cat requirements-dev.txt)
+  [[ $wanted != "$(cat "$VENV/installed" 2>/dev/null)" ]] || return 0
+  echo "dev: installing the Python tools into $VENV" >&2
+  "$SYSTEM_PYTHON" -m venv --clear "$VENV"
+  "$VENV/bin/pip" install --quiet --disable-pip-version-check -r requirements-dev.txt
+  echo "$wanted" >"$VENV/installed"
+}
