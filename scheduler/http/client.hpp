@@ -27,6 +27,7 @@ class EventReader {
 
 // A blocking client of the API, which keeps its connection between calls and never sends a request twice.
 // Errors are errors::kConnection if the request certainly did not leave, else errors::kOutcomeUnknown.
+// A token or URL that could never work is errors::kUsage. Responses' header names are in lower case.
 class ApiClient {
  public:
   virtual ~ApiClient() = default;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace perdure {
 using StringPairs = std::vector<std::pair<std::string, std::string>>;
 
 struct ApiRequest {
-  std::string method;
+  std::string method;             // The server gives HEAD as GET, and leaves out the response's body.
   std::vector<std::string> path;  // Decoded segments, in valid UTF-8.
   StringPairs query;              // Decoded, in valid UTF-8.
   std::string bearer_token;       // Empty if none was sent.
@@ -45,6 +46,7 @@ class EventStream {
 };
 
 // Answers one request, at any later time, on the loop's thread. It is harmless if the client has gone.
+// Dropping it without an answer closes the connection.
 class Responder {
  public:
   virtual ~Responder() = default;

@@ -4,7 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "engine/base/limits.hpp"
 #include "engine/base/result.hpp"
+#include "engine/base/time.hpp"
 #include "scheduler/http/message.hpp"
 
 namespace perdure {
@@ -14,6 +16,25 @@ class AsioLoop;
 struct TlsFiles {
   std::string certificate;
   std::string key;
+};
+
+struct HttpLimits {
+  std::size_t head_bytes = std::size_t{16} * 1024;  // The request line and the headers.
+  std::size_t body_bytes = Limits::kPayloadBytes + Limits::kMiB;
+  std::size_t stream_queue_bytes = 16 * Limits::kMiB;
+  // At most a quarter of the descriptors that the process may open.
+  std::size_t tcp_connections = 512;
+
+  Duration head_time = std::chrono::seconds(10);
+  // A body, in either direction, may fall this far behind the slowest pace allowed.
+  Duration stall_time = std::chrono::seconds(10);
+  std::size_t slowest_bytes_per_second = std::size_t{8} * 1024;
+  Duration idle_time = std::chrono::seconds(60);
+  // How long a client may go on sending after the last response, before it is cut off.
+  Duration linger_time = std::chrono::seconds(10);
+  Duration heartbeat_time = std::chrono::seconds(15);
+  Duration accept_pause = std::chrono::milliseconds(100);
+  Duration shut_down_time = std::chrono::seconds(1);
 };
 
 // HTTP/1.1 on the event loop's thread. No client can delay another. The handler outlives it.
@@ -31,6 +52,7 @@ class HttpServer {
   virtual void shut_down(std::function<void()> done) = 0;
 };
 
-std::unique_ptr<HttpServer> make_http_server(AsioLoop& loop, RequestHandler& handler);
+std::unique_ptr<HttpServer> make_http_server(AsioLoop& loop, RequestHandler& handler,
+                                             const HttpLimits& limits = {});
 
 }  // namespace perdure

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "operators/event_loop.hpp"
+#include "scheduler/http/message.hpp"
+
+namespace perdure {
+
+class HttpConnection;
+
+// The handler's hold on a request, which may outlive the connection and the server. Only its first answer
+// counts.
+std::shared_ptr<Responder> make_http_responder(EventLoop& loop, std::weak_ptr<HttpConnection> connection);
+
+}  // namespace perdure
