@@ -24,6 +24,8 @@ using Readiness = AsioLoop::Readiness;
 
 Timestamp wall_clock_now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
+}  // namespace
+
 // Turns Asio's single waits into a standing watch on a descriptor that someone else owns.
 class DescriptorWatch : public std::enable_shared_from_this<DescriptorWatch> {
  public:
@@ -147,8 +149,6 @@ class SignalWatch {
   boost::asio::signal_set signals_;
   std::function<void(int)> handler_;
 };
-
-}  // namespace
 
 struct AsioLoop::State {
   // With a concurrency hint of 1, jobs from other threads would overtake those posted by the loop itself.

@@ -8,7 +8,7 @@
 #include "operators/event_loop.hpp"
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming)
 }  // namespace boost::asio
 
 namespace perdure {

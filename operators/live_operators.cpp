@@ -115,7 +115,10 @@ class LiveOperators final : public Operators {
   void stop(CallId id, void (Operation::*how)()) {
     Entry* entry = unanswered(id);
     if (entry == nullptr) return;
-    if (entry->operation) return (*entry->operation.*how)();
+    if (entry->operation) {
+      (*entry->operation.*how)();
+      return;
+    }
     entry->delay.cancel();
     const Failure stopped{FailureClass::kTransient, errors::kWorkerLost,
                           "the call was stopped before it was sent"};

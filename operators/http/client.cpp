@@ -19,8 +19,8 @@ HttpClient::~HttpClient() {
 
 bool HttpClient::set_up() {
   if (multi_ != nullptr) return true;
-  static const CURLcode kInitialised = curl_global_init(CURL_GLOBAL_DEFAULT);
-  if (kInitialised == CURLE_OK) multi_ = curl_multi_init();
+  static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (initialised == CURLE_OK) multi_ = curl_multi_init();
   if (multi_ == nullptr) return false;
   const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* client, void*) {
     static_cast<HttpClient*>(client)->follow_socket(socket, what);
@@ -53,7 +53,10 @@ void HttpClient::give_back(std::unique_ptr<HttpTransfer> transfer) {
 
 void HttpClient::follow_socket(int socket, int what) {
   using Readiness = AsioLoop::Readiness;
-  if (what == CURL_POLL_REMOVE || what == CURL_POLL_NONE) return loop_.unwatch(socket);
+  if (what == CURL_POLL_REMOVE || what == CURL_POLL_NONE) {
+    loop_.unwatch(socket);
+    return;
+  }
   static_assert(static_cast<int>(Readiness::kReadable) == CURL_POLL_IN &&
                 static_cast<int>(Readiness::kWritable) == CURL_POLL_OUT &&
                 static_cast<int>(Readiness::kBoth) == CURL_POLL_INOUT);
@@ -63,9 +66,14 @@ void HttpClient::follow_socket(int socket, int what) {
 }
 
 void HttpClient::follow_timeout(long millis) {
-  if (millis < 0) return timer_.cancel();
-  if (millis > 0)
-    return timer_.start(std::chrono::milliseconds(millis), [this] { act(CURL_SOCKET_TIMEOUT, 0); });
+  if (millis < 0) {
+    timer_.cancel();
+    return;
+  }
+  if (millis > 0) {
+    timer_.start(std::chrono::milliseconds(millis), [this] { act(CURL_SOCKET_TIMEOUT, 0); });
+    return;
+  }
   // Every request begins so, and a job is cheaper than a timer.
   if (std::exchange(action_posted_, true)) return;
   loop_.post([weak = std::weak_ptr(self_)] {
@@ -101,14 +109,21 @@ void HttpExchange::send(const HttpRequest& request, const Environment::Snapshot&
     return HttpFailure{
         {FailureClass::kTransient, errors::kConnection, "libcurl could not start the request"}};
   };
-  if (!client_.set_up()) return done(unavailable());
+  if (!client_.set_up()) {
+    done(unavailable());
+    return;
+  }
   done_ = std::move(done);
   transfer_ = client_.take_transfer();
   if (const auto prepared = transfer_->prepare(request, variables); !prepared) {
-    return finish(HttpFailure{permanent(prepared.error())});
+    finish(HttpFailure{permanent(prepared.error())});
+    return;
   }
   curl_easy_setopt(transfer_->handle(), CURLOPT_PRIVATE, this);
-  if (curl_multi_add_handle(client_.multi_, transfer_->handle()) != CURLM_OK) return finish(unavailable());
+  if (curl_multi_add_handle(client_.multi_, transfer_->handle()) != CURLM_OK) {
+    finish(unavailable());
+    return;
+  }
   if (request.timeout)
     timeout_.start(*request.timeout, [this, limit = *request.timeout] { time_out(limit); });
 }

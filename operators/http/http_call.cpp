@@ -21,9 +21,15 @@ class HttpCall final : public Operation {
 
   void start(const Environment::Snapshot& variables) {
     const auto request = prepare(*variables);
-    if (!request) return fail(Delivery::kNotSent, permanent(request.error()));
+    if (!request) {
+      fail(Delivery::kNotSent, permanent(request.error()));
+      return;
+    }
     exchange_.send(*request, variables, [this](HttpOutcome outcome) {
-      if (outcome) return judge(*std::move(outcome));
+      if (outcome) {
+        judge(*std::move(outcome));
+        return;
+      }
       fail(outcome.error().sent ? Delivery::kUnknown : Delivery::kNotSent, outcome.error().failure);
     });
   }
@@ -53,7 +59,10 @@ class HttpCall final : public Operation {
     // Of a body that is dropped only the start is here, and it may end inside a secret.
     std::string body =
         call_.keep_output ? mask_.apply(std::move(response.body)) : StreamMask(mask_).feed(response.body);
-    if (response.is_success()) return conclude_({Delivery::kSucceeded, kept(std::move(body))}, {});
+    if (response.is_success()) {
+      conclude_({Delivery::kSucceeded, kept(std::move(body))}, {});
+      return;
+    }
 
     std::string message = fmt::format("status {}", status);
     if (status / 100 == 3) message += " (redirects are not followed; use the final URL)";

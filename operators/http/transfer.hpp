@@ -6,7 +6,7 @@
 #include "engine/calls/failure.hpp"
 #include "operators/http/message.hpp"
 
-struct curl_slist;
+struct curl_slist;  // NOLINT(readability-identifier-naming)
 
 namespace perdure {
 

@@ -40,7 +40,10 @@ class ModelRequest final : public Operation {
     mask_.add_api_key(variable_of(*variables, chat_key_variable(*transcript_)));
     ++tries_;
     const auto request = prepare(*variables);
-    if (!request) return take({permanent(request.error())});
+    if (!request) {
+      take({permanent(request.error())});
+      return;
+    }
     exchange_.send(*request, variables, [this](const HttpOutcome& outcome) {
       take(outcome ? decode_chat_response(*transcript_, *outcome, mask_, loop_.now())
                    : ModelReply{outcome.error().failure});
@@ -60,7 +63,7 @@ class ModelRequest final : public Operation {
  private:
   Result<HttpRequest> prepare(const Environment::Variables& variables) const {
     PERDURE_ASSIGN(HttpRequest request, fill_request(endpoint_, variables));
-    PERDURE_ASSIGN(request.body, encode_chat_request(*transcript_));
+    request.body = encode_chat_request(*transcript_);
     request.url = chat_url(request.url);
     request.timeout = transcript_->model->timeout;
     return request;
@@ -69,11 +72,15 @@ class ModelRequest final : public Operation {
   void take(ModelReply reply) {
     usage_ += reply.usage;
     auto* failure = std::get_if<Failure>(&reply.outcome);
-    if (failure == nullptr) return conclude_({std::move(reply.outcome), usage_});
+    if (failure == nullptr) {
+      conclude_({std::move(reply.outcome), usage_});
+      return;
+    }
     failure_ = std::move(*failure);
     if (failure_.cause != FailureClass::kTransient || winding_down_ ||
         tries_ > transcript_->model->request_retries || failure_.retry_after > kLongestRequestWait) {
-      return give_up();
+      give_up();
+      return;
     }
     pause_.start(failure_.retry_after > Duration::zero() ? failure_.retry_after : request_backoff(tries_),
                  [this] { send(); });

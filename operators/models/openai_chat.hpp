@@ -24,8 +24,8 @@ std::string chat_key_variable(const Transcript& transcript);
 std::string chat_url(std::string_view base_url);
 
 // The request's body. It lives in Transcript::encoded, and is valid until a turn is added. Only new turns are
-// encoded. A setting that would replace what the engine sends is errors::kConfiguration.
-Result<std::string_view> encode_chat_request(const Transcript& transcript);
+// encoded.
+std::string_view encode_chat_request(const Transcript& transcript);
 // Whether a turn that has been encoded used this id.
 bool chat_call_id_is_taken(const Transcript& transcript, const std::string& id);
 

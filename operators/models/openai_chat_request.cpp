@@ -16,10 +16,12 @@ struct EncodedChat {
   std::unordered_set<std::string> call_ids;
 };
 
+const JsonObject* echoed_members(const Json* echo) { return echo != nullptr ? echo->if_object() : nullptr; }
+
 // Each member is preceded by a comma.
-void append_chat_members(std::string& out, const Json* members) {
-  if (members == nullptr || !members->is_object()) return;
-  for (const auto& member : members->get_object()) {
+void append_chat_members(std::string& out, const JsonObject* members) {
+  if (members == nullptr) return;
+  for (const auto& member : *members) {
     append_json_string(out += ',', member.key());
     append_json(out += ':', member.value());
   }
@@ -37,19 +39,10 @@ void append_chat_tools(std::string& out, const std::vector<ToolOffer>& tools) {
   out.back() = ']';
 }
 
-Result<std::string> encode_chat_opening(const Transcript& transcript) {
+std::string encode_chat_opening(const Transcript& transcript) {
   std::string out = R"({"model":)";
   append_json_string(out, transcript.model_name);
-  for (const auto& setting : transcript.settings) {
-    const std::string_view key = setting.key();
-    if (key == "model" || key == "messages" || key == "tools" ||
-        (key == "stream" && setting.value() != false)) {
-      return Error{errors::kConfiguration,
-                   fmt::format("\"{}\" is set by perdure itself; remove it from the model's settings", key)};
-    }
-    append_json_string(out += ',', key);
-    append_json(out += ':', setting.value());
-  }
+  append_chat_members(out, &transcript.settings);
   append_chat_tools(out, transcript.tools);
   out += R"(,"messages":[)";
   if (!transcript.instructions.empty()) {
@@ -98,7 +91,7 @@ void append_chat_calls(std::string& out, const Answer& answer) {
     append_json_string(out += R"({"id":)", call.id);
     append_json_string(out += R"(,"type":"function","function":{"name":)", acceptable_tool_name(call.name));
     append_json_string(out += R"(,"arguments":)", acceptable_arguments(call.arguments));
-    append_chat_members(out += '}', extras != nullptr ? extras->if_contains(i) : nullptr);
+    append_chat_members(out += '}', echoed_members(extras != nullptr ? extras->if_contains(i) : nullptr));
     out += "},";
   }
   out.back() = ']';
@@ -111,7 +104,7 @@ void append_chat_turn(EncodedChat& chat, const Turn& turn) {
   out.resize(out.size() - kChatBodyEnd.size());
   append_chat_content(out += R"(,{"role":"assistant","content":)", answer);
   append_chat_calls(out, answer);
-  append_chat_members(out, json_member(answer.echo, "fields"));
+  append_chat_members(out, echoed_members(json_member(answer.echo, "fields")));
   out += '}';
   for (std::size_t i = 0; i < answer.calls.size(); ++i) {
     chat.call_ids.insert(answer.calls[i].id);
@@ -154,15 +147,14 @@ std::string chat_url(std::string_view base_url) {
   return fmt::format("{}/chat/completions{}", path, query);
 }
 
-Result<std::string_view> encode_chat_request(const Transcript& transcript) {
+std::string_view encode_chat_request(const Transcript& transcript) {
   auto* chat = std::any_cast<EncodedChat>(&transcript.encoded);
   if (chat == nullptr) {
-    PERDURE_ASSIGN(std::string opening, encode_chat_opening(transcript));
-    chat = &transcript.encoded.emplace<EncodedChat>(EncodedChat{std::move(opening)});
+    chat = &transcript.encoded.emplace<EncodedChat>(EncodedChat{encode_chat_opening(transcript)});
   }
   for (; chat->turns < transcript.turns.size(); ++chat->turns)
     append_chat_turn(*chat, transcript.turns[chat->turns]);
-  return std::string_view(chat->body);
+  return chat->body;
 }
 
 bool chat_call_id_is_taken(const Transcript& transcript, const std::string& id) {

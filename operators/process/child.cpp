@@ -73,12 +73,18 @@ void Child::look() {
   if (!ending_.stopped) {
     if (!reap_leader() && awaited_) return;
     // The usual end, without the cost of a search: the group is empty and nobody holds the pipes.
-    if (reaped_ && kill(-leader_, SIGKILL) != 0 && streams_.drain()) return finish();
+    if (reaped_ && kill(-leader_, SIGKILL) != 0 && streams_.drain()) {
+      finish();
+      return;
+    }
   }
   wait_for(signal_session(leader_, in_grace_ ? 0 : SIGKILL));
   if (awaited_) return;
   // A process that forked and exited during the search hid its child from it.
-  if (std::exchange(in_grace_, false)) return look();
+  if (std::exchange(in_grace_, false)) {
+    look();
+    return;
+  }
   reap_leader();
   streams_.drain();
   finish();

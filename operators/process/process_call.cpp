@@ -64,9 +64,13 @@ class ProcessCall final : public Operation {
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
     auto command = prepare_command(call, target, variables);
-    if (!command) return refuse(permanent(command.error()));
+    if (!command) {
+      refuse(permanent(command.error()));
+      return;
+    }
     if (const auto started = child_.start(*command); !started) {
-      return refuse(explain_refusal(*command, started.error().number));
+      refuse(explain_refusal(*command, started.error().number));
+      return;
     }
     if (!call.timeout) return;
     timeout_.start(*call.timeout, [this, limit = *call.timeout] {

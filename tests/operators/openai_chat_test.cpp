@@ -17,7 +17,7 @@ namespace {
 
 class OpenAiChat : public testing::Test {
  protected:
-  Json request() const { return json_of(*encode_chat_request(transcript_)); }
+  Json request() const { return json_of(encode_chat_request(transcript_)); }
 
   ModelReply decode(int status, std::string body, std::string headers = "") const {
     request();
@@ -110,12 +110,7 @@ TEST_F(OpenAiChat, EncodesAConversationAndEachTurnOnce) {
       {"role": "tool", "tool_call_id": "c3", "content": "ok"}]})")));
 }
 
-TEST_F(OpenAiChat, RefusesSettingsThatItOwns) {
-  for (const char* key : {"model", "messages", "tools", "stream"}) {
-    transcript_.settings = {{key, true}};
-    EXPECT_TRUE(contains(encode_chat_request(transcript_).error().message, key));
-  }
-  transcript_.settings = {};
+TEST_F(OpenAiChat, LeavesOutWhatIsEmpty) {
   EXPECT_EQ(to_json(request()), R"({"model":"m","messages":[{"role":"user","content":"Hi"}]})");
 }
 
