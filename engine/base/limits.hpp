@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace perdure {
 
@@ -20,6 +21,8 @@ struct Limits {
   static constexpr std::size_t kCallsPerAnswer = 1024;
   static constexpr std::size_t kChildProcesses = 256;
   static constexpr std::size_t kActiveTasksPerRun = 64;
+  static constexpr std::uint32_t kDefaultPage = 100;
+  static constexpr std::uint32_t kLargestPage = 1000;
   static constexpr unsigned kResumesWithoutProgress = 3;
   static constexpr unsigned kResendsPerAttempt = 2;
 };

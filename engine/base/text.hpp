@@ -15,6 +15,8 @@ std::size_t find_invalid_utf8(std::string_view text);
 // At most `bytes` of the text, cut at a character, with "..." where something was left out.
 std::string abbreviate(std::string_view text, std::size_t bytes);
 std::string_view trim(std::string_view text);
+// The trimmed pieces between separators, less the empty ones.
+std::vector<std::string> split(std::string_view text, char separator);
 std::string lowercase(std::string_view text);
 
 // Shows control characters (but for newline and tab) as escapes, so that text cannot steer a terminal.

@@ -98,9 +98,12 @@ std::string format_timestamp(Timestamp time) {
 Result<Timestamp> parse_timestamp(std::string_view text) {
   if (auto date = parse_date(text)) return date;
   Timestamp time;
-  // RFC 3339 allows either case, and cctz before 2.4 has no %ET to say so.
+  // RFC 3339 allows either case; Debian 12's cctz has no %ET and takes only a capital Z.
+  std::string capitals(text);
+  std::ranges::replace(capitals, 't', 'T');
+  std::ranges::replace(capitals, 'z', 'Z');
   if (starts_with_date(text) &&
-      cctz::parse("%Y-%m-%dt%H:%M:%E*S%Ez", lowercase(text), cctz::utc_time_zone(), &time)) {
+      cctz::parse("%Y-%m-%dT%H:%M:%E*S%Ez", capitals, cctz::utc_time_zone(), &time)) {
     return time;
   }
   return Error{errors::kUsage,

@@ -2,17 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "engine/base/text.hpp"
 #include "engine/run/reopen.hpp"
 #include "engine/run/stopping.hpp"
 
 namespace perdure {
 
+Error no_such_interrupt(std::string_view id) {
+  return {errors::kNotFound, fmt::format("there is no interrupt \"{}\"; `perdure inbox` lists the open ones",
+                                         abbreviate(id, Limits::kNameBytes))};
+}
+
 Result<Task*> task_to_answer(Run& run, std::uint32_t interrupt, InterruptKind kind) {
   const std::string id = interrupt_id(run.id, interrupt);
-  if (interrupt < 1 || interrupt > run.interrupts.size()) {
-    return Error{errors::kNotFound,
-                 fmt::format("there is no interrupt {}; `perdure inbox` lists the open ones", id)};
-  }
+  if (interrupt < 1 || interrupt > run.interrupts.size()) return no_such_interrupt(id);
   const Interrupt& asked = run.interrupts[interrupt - 1];
   Task& task = run.task(asked.task);
   if (asked.closing) {

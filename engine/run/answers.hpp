@@ -17,6 +17,8 @@ struct ResolveRequest {
   std::string by;
 };
 
+Error no_such_interrupt(std::string_view id);
+
 // The task that the interrupt holds. A second answer is refused, naming who gave the first.
 Result<Task*> task_to_answer(Run& run, std::uint32_t interrupt, InterruptKind kind);
 

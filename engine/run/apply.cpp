@@ -171,7 +171,7 @@ void apply(Run& run, const Record& record) {
   } else if (const auto* step = std::get_if<StepRecord>(&record.body)) {
     StepLog* steps = run.task(record.task).steps.get();
     PERDURE_CHECK(steps != nullptr);
-    std::visit([&](const auto& body) { steps->apply(body, record.time); }, *step);
+    steps->apply(*step, record.time);
   }
 }
 

@@ -93,7 +93,6 @@ struct Logged {
 using StateRecord = std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued,
                                  AttemptStarted, AttemptSuspended, RetryScheduled, TaskEnded, TaskReopened,
                                  InterruptRaised, InterruptClosed, RunEnded>;
-using StepRecord = std::variant<InputsRendered, StepBegan, StepFinished, StepsSuperseded, EffectsRetired>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

@@ -6,11 +6,15 @@
 
 namespace perdure {
 
-void StepLog::apply(const InputsRendered& record, Timestamp /*time*/) {
+void StepLog::apply(const StepRecord& record, Timestamp time) {
+  std::visit([&](const auto& body) { take(body, time); }, record);
+}
+
+void StepLog::take(const InputsRendered& record, Timestamp /*time*/) {
   inputs_.emplace_back(static_cast<StepNumber>(steps_.size() + 1), record);
 }
 
-void StepLog::apply(const StepBegan& record, Timestamp time) {
+void StepLog::take(const StepBegan& record, Timestamp time) {
   Step& step = steps_.emplace_back();
   step.number = static_cast<StepNumber>(steps_.size());
   step.began = record;
@@ -28,7 +32,7 @@ void StepLog::apply(const StepBegan& record, Timestamp time) {
   }
 }
 
-void StepLog::apply(const StepFinished& record, Timestamp time) {
+void StepLog::take(const StepFinished& record, Timestamp time) {
   Step& step = edit(record.step);
   const bool settled_by_person = step.end.outcome != StepOutcome::kOpen;
   step.end = record;
@@ -38,7 +42,7 @@ void StepLog::apply(const StepFinished& record, Timestamp time) {
   ledger_.on_finished(step, settled_by_person);
 }
 
-void StepLog::apply(const StepsSuperseded& record, Timestamp /*time*/) {
+void StepLog::take(const StepsSuperseded& record, Timestamp /*time*/) {
   for (const StepNumber number : record.steps) {
     Step& step = edit(number);
     step.superseded = true;
@@ -50,7 +54,7 @@ void StepLog::apply(const StepsSuperseded& record, Timestamp /*time*/) {
   supersessions_.push_back(record);
 }
 
-void StepLog::apply(const EffectsRetired& record, Timestamp /*time*/) {
+void StepLog::take(const EffectsRetired& record, Timestamp /*time*/) {
   for (const StepNumber entry : record.entries) ledger_.retire(entry);
 }
 
@@ -87,15 +91,14 @@ std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
   return numbers;
 }
 
-const RequestedCall* StepLog::requested_call(const Step& call) const {
-  if (call.asked_by == kNoStep) return nullptr;
-  return &step(call.asked_by).end.answer->calls.at(call.began.path.back() - 1);
+Json arguments_of(const RequestedCall& call) {
+  auto parsed = parse_json(call.arguments);
+  return parsed ? *std::move(parsed) : Json(call.arguments);
 }
 
 Json StepLog::arguments_of(const Step& call) const {
-  if (const RequestedCall* requested = requested_call(call)) {
-    auto parsed = parse_json(requested->arguments);
-    return parsed ? *std::move(parsed) : Json(requested->arguments);
+  if (call.asked_by != kNoStep) {
+    return perdure::arguments_of(step(call.asked_by).end.answer->calls.at(call.began.path.back() - 1));
   }
   const auto later =
       std::ranges::upper_bound(inputs_, call.number, {}, [](const auto& i) { return i.first; });

@@ -17,6 +17,11 @@ struct InputsRendered {
   std::optional<Target> target;  // Of a command, shell or http task.
 };
 
+using StepRecord = std::variant<InputsRendered, StepBegan, StepFinished, StepsSuperseded, EffectsRetired>;
+
+// Their value, or their text if the model did not write JSON.
+Json arguments_of(const RequestedCall& call);
+
 // One task's journal of steps, as its records built it.
 class StepLog {
  public:
@@ -25,11 +30,7 @@ class StepLog {
   StepLog& operator=(const StepLog&) = delete;
   ~StepLog() = default;
 
-  void apply(const InputsRendered& record, Timestamp time);
-  void apply(const StepBegan& record, Timestamp time);
-  void apply(const StepFinished& record, Timestamp time);
-  void apply(const StepsSuperseded& record, Timestamp time);
-  void apply(const EffectsRetired& record, Timestamp time);
+  void apply(const StepRecord& record, Timestamp time);
 
   const std::deque<Step>& steps() const { return steps_; }
   const Step& step(StepNumber number) const;
@@ -37,8 +38,6 @@ class StepLog {
   const Step* current(const StepPath& path, StepKind kind) const;
   // The step and the current steps that follow from it, in order.
   std::vector<StepNumber> with_dependents(const Step& cause) const;
-  // The call as the model wrote it, or null for a step that no answer asked for.
-  const RequestedCall* requested_call(const Step& step) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
   Json arguments_of(const Step& step) const;
 
@@ -53,6 +52,11 @@ class StepLog {
  private:
   using Place = std::pair<StepPath, bool>;
   static Place place_of(const StepPath& path, StepKind kind) { return {path, kind == StepKind::kApproval}; }
+  void take(const InputsRendered& record, Timestamp time);
+  void take(const StepBegan& record, Timestamp time);
+  void take(const StepFinished& record, Timestamp time);
+  void take(const StepsSuperseded& record, Timestamp time);
+  void take(const EffectsRetired& record, Timestamp time);
   Step& edit(StepNumber number);
   void reopen_callers(StepPath path);
 

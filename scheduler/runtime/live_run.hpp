@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "engine/run/run.hpp"
+#include "journal/store.hpp"
+#include "operators/event_loop.hpp"
+#include "operators/operators.hpp"
+
+namespace perdure {
+
+// A run that this process owns, with the runtime's bookkeeping for it.
+struct LiveRun : std::enable_shared_from_this<LiveRun> {
+  explicit LiveRun(std::string id) : run(std::move(id)) {}
+
+  struct Call {
+    Operators::CallId id = 0;
+    EventLoop::TimerId kill_timer = 0;
+  };
+
+  // What the runtime keeps for a task only while the task is under way.
+  struct Activity {
+    std::uint64_t last_sequence = 0;  // Its steps stay loaded until this record is on disk.
+    EventLoop::TimerId timer = 0;
+  };
+
+  // Something to do once these tasks have stopped. Until then the run starts nothing.
+  struct Hold {
+    std::vector<Task*> tasks;
+    std::function<void()> then;
+  };
+
+  Run run;
+  ChainHead head;
+  RunSummary summary;  // As last submitted.
+  std::size_t unfinished_commits = 0;
+  bool carried_on = false;  // If not, it is loaded only to be changed, and starts nothing.
+
+  std::deque<Task*> queue;  // May hold tasks that are no longer queued.
+  std::map<TaskNumber, Activity> activities;
+  std::map<std::pair<TaskNumber, StepNumber>, Call> calls;
+  std::vector<Hold> holds;
+};
+
+// What lists show of the run.
+RunSummary summary_of(const Run& run);
+
+}  // namespace perdure

@@ -1,0 +1,83 @@
+#include "scheduler/runtime/new_run.hpp"
+
+#include <fmt/core.h>
+#include <openssl/rand.h>
+
+#include "engine/base/text.hpp"
+#include "engine/dag/params.hpp"
+
+namespace perdure {
+namespace {
+
+Result<void> check_same_run(const Run& run, const RunRequest& request) {
+  const auto differs = [&](std::string_view what, std::string_view expected, std::string_view received) {
+    constexpr std::size_t kShownBytes = 1000;
+    return Error{
+        errors::kConflict,
+        fmt::format("run {} already exists with {}: expected {}, received {}. Use another run id", run.id,
+                    what, abbreviate(expected, kShownBytes), abbreviate(received, kShownBytes))};
+  };
+  if (run.origin.dag != request.dag->id) return differs("another DAG", run.origin.dag, request.dag->id);
+  if (request.date && *request.date != run.origin.date)
+    return differs("another date", run.origin.date, *request.date);
+  // The run's own defaults count, so that editing the file does not turn the same request into another.
+  const Definition& own = run.definitions.back();
+  const auto params = resolve_params(*own.dag, request.params);
+  const Json received = params ? *params : request.params;
+  if (canonical_json(received) == canonical_json(own.params)) return {};
+  return differs("other params", to_json(own.params), to_json(received));
+}
+
+}  // namespace
+
+Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
+  const Timestamp now = runtime.loop().now();
+  std::string id = request.id ? *request.id : make_run_id(request.dag->id, now);
+  if (const std::string fault = check_id(id); !fault.empty()) {
+    return Error{errors::kUsage,
+                 fmt::format("the run id \"{}\" cannot be used: {}", abbreviate(id, 60), fault)};
+  }
+  PERDURE_ASSIGN(const Timestamp scheduled_at, request.date ? parse_date(*request.date) : now);
+  for (auto& param : request.params) mask_strings(runtime.operators(), *request.dag, param.value());
+
+  if (auto known = runtime.open(id); known) {
+    PERDURE_TRY(check_same_run((*known)->run, request));
+    runtime.carry_on(**known);
+    return StartedRun{*known, false};
+  } else if (known.error().type != errors::kNotFound) {
+    return known.error();
+  }
+  PERDURE_ASSIGN(JsonObject params, resolve_params(*request.dag, request.params));
+  RunCreated origin{.dag = request.dag->id,
+                    .nonce = random_hex(8),
+                    .date = format_date(scheduled_at),
+                    .scheduled_at = scheduled_at,
+                    .given_params = std::move(request.params)};
+  return StartedRun{
+      runtime.create(std::move(id), std::move(origin), request.dag, std::move(params), request.actor), true};
+}
+
+std::string make_run_id(std::string_view dag, Timestamp now) {
+  std::string time = format_timestamp(now).substr(0, std::string_view("2026-03-01T06:00:00").size());
+  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+  time[time.find('T')] = '-';
+  return fmt::format("{}-{}-{}", dag.substr(0, Limits::kNameBytes / 2), time, random_hex(4));
+}
+
+std::string random_hex(std::size_t bytes) {
+  std::vector<std::uint8_t> random(bytes);
+  PERDURE_CHECK(RAND_bytes(random.data(), static_cast<int>(random.size())) == 1);
+  return to_hex(random);
+}
+
+void mask_strings(const Operators& operators, const Dag& dag, Json& value) {
+  if (value.is_string()) {
+    value = operators.mask(dag, std::string(value.get_string()));
+  } else if (JsonArray* items = value.if_array()) {
+    for (Json& item : *items) mask_strings(operators, dag, item);
+  } else if (JsonObject* members = value.if_object()) {
+    for (auto& member : *members) mask_strings(operators, dag, member.value());
+  }
+}
+
+}  // namespace perdure

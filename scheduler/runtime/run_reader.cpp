@@ -1,0 +1,91 @@
+#include "scheduler/runtime/run_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+#include "engine/dag/compile.hpp"
+
+namespace perdure {
+
+Result<StoredRun> RunReader::find(std::string_view run_id) const {
+  PERDURE_ASSIGN(std::optional<StoredRun> found, store_.find(run_id));
+  if (found) return *std::move(found);
+  return Error{errors::kNotFound, fmt::format("there is no run \"{}\"; `perdure runs` lists them",
+                                              abbreviate(run_id, Limits::kNameBytes))};
+}
+
+Result<void> RunReader::load_state(Run& run) {
+  PERDURE_ASSIGN(const auto records, store_.read(run.id, Channel::kState, kWholeRun, 0));
+  return apply_all(run, records);
+}
+
+Result<void> RunReader::load_steps(const Run& run, Task& task) {
+  if (task.steps) return {};
+  auto steps = std::make_unique<StepLog>();
+  if (task.attempts > 0) {
+    PERDURE_ASSIGN(const auto records, store_.read(run.id, Channel::kSteps, task.number, 0));
+    for (const StoredRecord& stored : records) {
+      PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
+      steps->apply(std::get<StepRecord>(record.body), record.time);
+    }
+  }
+  task.steps = std::move(steps);
+  return {};
+}
+
+Result<std::unique_ptr<Run>> RunReader::snapshot(std::string_view run_id) {
+  PERDURE_TRY(find(run_id));
+  auto run = std::make_unique<Run>(std::string(run_id));
+  PERDURE_TRY(load_state(*run));
+  for (Task& task : run->tasks) {
+    if (task.state() == TaskState::kRunning) PERDURE_TRY(load_steps(*run, task));
+  }
+  return run;
+}
+
+Result<void> RunReader::retrace(std::string_view run_id, TaskNumber task, const Visitor& visit) {
+  // The journal thread may commit between the reads, so all three stop where the run stood before them.
+  PERDURE_ASSIGN(const StoredRun stored, find(run_id));
+  std::vector<StoredRecord> records;
+  for (const Channel channel : {Channel::kState, Channel::kSteps, Channel::kLog}) {
+    PERDURE_ASSIGN(auto more, store_.read(run_id, channel, task, 0));
+    std::ranges::move(more, std::back_inserter(records));
+  }
+  std::erase_if(records,
+                [&](const StoredRecord& record) { return record.envelope.sequence > stored.head.sequence; });
+  std::ranges::sort(records, {}, [](const StoredRecord& record) { return record.envelope.sequence; });
+  Run run{std::string(run_id)};
+  return apply_all(run, records, visit);
+}
+
+Result<std::shared_ptr<const Dag>> RunReader::restore(const DagSource& source) {
+  if (dags_.size() >= sweep_at_) {
+    std::erase_if(dags_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * (dags_.size() + 8);
+  }
+  std::weak_ptr<const Dag>& known = dags_[sha256({source.path, std::string_view("\0", 1), source.document})];
+  std::shared_ptr<const Dag> dag = known.lock();
+  if (!dag) {
+    PERDURE_ASSIGN(dag, restore_dag(source));
+    known = dag;
+  }
+  return latest_ = dag;
+}
+
+Result<void> RunReader::apply_all(Run& run, const std::vector<StoredRecord>& records, const Visitor& visit) {
+  const DagRestorer restorer = [this](const DagSource& source) { return restore(source); };
+  for (const StoredRecord& stored : records) {
+    const auto record = decode_record(stored, restorer);
+    if (!record) return Error{errors::kStore, fmt::format("run {}: {}", run.id, record.error().message)};
+    if (record->channel() == Channel::kSteps && !run.task(record->task).steps) {
+      run.task(record->task).steps = std::make_unique<StepLog>();
+    }
+    apply(run, *record);
+    if (visit) visit(run, *record, stored.envelope.sequence);
+  }
+  return {};
+}
+
+}  // namespace perdure

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "engine/run/run.hpp"
+#include "journal/record_codec.hpp"
+#include "journal/store.hpp"
+
+namespace perdure {
+
+// Builds runs again from their records. Used on the loop's thread.
+class RunReader {
+ public:
+  explicit RunReader(const Store& store) : store_(store) {}
+
+  // errors::kNotFound if there is no such run.
+  Result<StoredRun> find(std::string_view run_id) const;
+  // Applies the run's state records to an empty Run. No task's steps are read.
+  Result<void> load_state(Run& run);
+  // Does nothing if they are loaded.
+  Result<void> load_steps(const Run& run, Task& task);
+  // A copy to look at, with the steps of its running tasks.
+  Result<std::unique_ptr<Run>> snapshot(std::string_view run_id);
+
+  // Applies the state records and one task's other records in sequence, showing each to `visit` once applied.
+  using Visitor = std::function<void(const Run&, const Record&, std::uint64_t sequence)>;
+  Result<void> retrace(std::string_view run_id, TaskNumber task, const Visitor& visit);
+
+  // Runs of one definition share one Dag, for as long as any of them is loaded.
+  Result<std::shared_ptr<const Dag>> restore(const DagSource& source);
+
+ private:
+  Result<void> apply_all(Run& run, const std::vector<StoredRecord>& records, const Visitor& visit = {});
+
+  const Store& store_;
+  std::map<Digest, std::weak_ptr<const Dag>> dags_;
+  std::shared_ptr<const Dag> latest_;  // Kept, since the next run that is read is likely of the same DAG.
+  std::size_t sweep_at_ = 0;
+};
+
+}  // namespace perdure

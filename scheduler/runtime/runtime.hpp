@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/run/decision.hpp"
+#include "journal/committer.hpp"
+#include "scheduler/runtime/live_run.hpp"
+#include "scheduler/runtime/run_reader.hpp"
+
+namespace perdure {
+
+// Hears what the runtime has done.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+  // Sees records as they are decided. What it returns, if anything, runs once they are on disk.
+  virtual std::function<void()> on_decided(const Run& run, std::span<const Record> records) = 0;
+  // This process no longer carries the run on: it ended, or the runtime is draining.
+  virtual void on_released(const Run& run) = 0;
+};
+
+struct RuntimeOptions {
+  Duration grace = std::chrono::seconds(20);
+  // A write failed. The runtime has stopped for good, and its owner should exit.
+  std::function<void(const Error&)> on_fatal;
+};
+
+// Joins the engine to the store and the outside world: it commits each decision's records, and only then
+// performs its effects. Used on the loop's thread only. Everything it is given must outlive it.
+class Runtime {
+ public:
+  Runtime(EventLoop& loop, const Store& store, Committer& committer, Operators& operators,
+          RuntimeOptions options);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime() = default;
+
+  using RunHandle = std::shared_ptr<LiveRun>;
+
+  // The id must be free. The run starts at once.
+  RunHandle create(std::string id, RunCreated origin, std::shared_ptr<const Dag> dag, JsonObject params,
+                   const std::string& actor);
+  // Takes a stored run over, settling what a dead engine left under way. It starts nothing until carry_on().
+  Result<RunHandle> open(std::string_view id);
+  void carry_on(LiveRun& live);
+  // The run, if this process has it loaded.
+  LiveRun* loaded(std::string_view id) const;
+
+  // Lets `decide` change the run on the actor's behalf, then moves the run along.
+  void change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide);
+  // Stops those of the tasks that run, in good order, and calls `then` before the run does anything else.
+  void stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<void()> then);
+  // Runs `done` once all that was decided so far is on disk, and never if that fails.
+  void when_durable(std::function<void()> done);
+
+  // Starts nothing more, and suspends what runs. With `at_once` calls get no grace period.
+  void drain(bool at_once);
+  bool draining() const { return draining_; }
+  // Runs `done` as soon as no run is loaded.
+  void when_idle(std::function<void()> done);
+
+  void observe(RunObserver& observer) { observers_.push_back(&observer); }
+  RunReader& reader() { return reader_; }
+  const Store& store() const { return store_; }
+  EventLoop& loop() { return loop_; }
+  Operators& operators() { return operators_; }
+
+ private:
+  void advance(LiveRun& live);
+  bool wait_for_holds(LiveRun& live);
+  void start_queued(LiveRun& live, Decision& decision);
+  void submit(LiveRun& live, Decision& decision);
+  void track(LiveRun& live, Task& task);
+  void on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence);
+  void perform(LiveRun& live, Effect& effect);
+  void stop_call(LiveRun& live, const Effect& effect, bool at_once);
+  void release_if_done(LiveRun& live);
+  void fail(const Error& error);
+
+  EventLoop& loop_;
+  const Store& store_;
+  Committer& committer_;
+  Operators& operators_;
+  RuntimeOptions options_;
+  RunReader reader_;
+  ByName<RunHandle> runs_;
+  std::vector<RunObserver*> observers_;
+  std::vector<std::function<void()>> idle_waiters_;
+  bool draining_ = false;
+  bool failed_ = false;
+};
+
+}  // namespace perdure

@@ -1,0 +1,148 @@
+// Record, then act: a decision's records go to the store, and its effects to the operators after that.
+
+#include <fmt/core.h>
+
+#include "engine/run/lifecycle.hpp"
+#include "scheduler/runtime/runtime.hpp"
+
+namespace perdure {
+namespace {
+
+Append seal_records(LiveRun& live, const std::vector<Record>& records) {
+  Append append{.run_id = live.run.id, .expected_sequence = live.head.sequence};
+  append.records.reserve(records.size());
+  for (const Record& record : records) {
+    append.records.push_back(seal(live.head, record.time, record.actor, record.channel(), record.task,
+                                  encode_content(record.body)));
+  }
+  append.head = live.head;
+  const bool is_listed = append.expected_sequence > 0 && live.summary.state == live.run.state() &&
+                         live.summary.open_interrupts == live.run.open_interrupts && !live.run.ending;
+  if (!is_listed) append.summary = live.summary = summary_of(live.run);
+  return append;
+}
+
+}  // namespace
+
+void Runtime::submit(LiveRun& live, Decision& decision) {
+  if (decision.records.empty() && decision.effects.empty()) return;
+  const std::vector<Record> records = std::exchange(decision.records, {});
+  Append append = seal_records(live, records);
+  std::vector<TaskNumber> tasks;
+  for (const Record& record : records) {
+    if (record.task == kWholeRun || (!tasks.empty() && tasks.back() == record.task)) continue;
+    tasks.push_back(record.task);
+    live.activities[record.task].last_sequence = live.head.sequence;
+  }
+  for (const Record& record : records) {
+    if (record.task != kWholeRun && record.channel() == Channel::kState)
+      track(live, live.run.task(record.task));
+  }
+  std::vector<std::function<void()>> announcements;
+  for (RunObserver* observer : observers_) {
+    if (auto announce = observer->on_decided(live.run, records)) announcements.push_back(std::move(announce));
+  }
+
+  ++live.unfinished_commits;
+  auto act = [this, kept = live.shared_from_this(), effects = std::exchange(decision.effects, {}),
+              tasks = std::move(tasks), announcements = std::move(announcements),
+              sequence = live.head.sequence]() mutable {
+    for (Effect& effect : effects) perform(*kept, effect);
+    for (const auto& announce : announcements) announce();
+    on_committed(*kept, tasks, sequence);
+  };
+  if (records.empty()) {
+    when_durable(std::move(act));
+    return;
+  }
+  committer_.submit(std::move(append), [this, id = live.run.id,
+                                        act = std::move(act)](const Result<WriteOutcome>& outcome) mutable {
+    if (!outcome) {
+      fail(outcome.error());
+    } else if (*outcome == WriteOutcome::kRefused) {
+      fail({errors::kStore, fmt::format("another process has taken over run {}", id)});
+    } else if (!failed_) {
+      act();
+    }
+  });
+}
+
+void Runtime::when_durable(std::function<void()> done) {
+  committer_.barrier([this, done = std::move(done)](const Result<void>& written) {
+    if (!written) fail(written.error());
+    if (!failed_) done();
+  });
+}
+
+// Keeps the queue and the task's timer in step with its state.
+void Runtime::track(LiveRun& live, Task& task) {
+  if (!live.carried_on) return;
+  if (task.state() == TaskState::kQueued) live.queue.push_back(&task);
+  const std::optional<Timestamp> due = wake_time(task);
+  if (!due && !live.activities.contains(task.number)) return;
+  EventLoop::TimerId& timer = live.activities[task.number].timer;
+  loop_.cancel(std::exchange(timer, 0));
+  if (!due) return;
+  timer = loop_.at(*due, [this, &live, &task] {
+    change(live, {}, [&](Decision& decision) { on_timer(decision, task); });
+    if (wake_time(task)) track(live, task);  // The clock was set back meanwhile.
+  });
+}
+
+void Runtime::on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence) {
+  --live.unfinished_commits;
+  for (const TaskNumber number : tasks) {
+    Task& task = live.run.task(number);
+    const auto activity = live.activities.find(number);
+    if (task.attempt || activity == live.activities.end() || activity->second.last_sequence > sequence)
+      continue;
+    task.steps.reset();
+    if (activity->second.timer == 0) live.activities.erase(activity);
+  }
+  if (live.unfinished_commits > 0) return;
+  if (!live.queue.empty()) advance(live);
+  release_if_done(live);
+}
+
+void Runtime::perform(LiveRun& live, Effect& effect) {
+  if (const auto* stop = std::get_if<StopCall>(&effect.action)) {
+    stop_call(live, effect, stop->at_once);
+    return;
+  }
+  // A run stays loaded while it has calls, so their callbacks need not own it.
+  Task& task = live.run.task(effect.task);
+  const StepNumber step = effect.step;
+  const auto done = [this, &live, &task, step](auto reply) {
+    loop_.cancel(live.calls.extract({task.number, step}).mapped().kill_timer);
+    change(live, {}, [&](Decision& decision) { on_reply(decision, task, step, std::move(reply)); });
+  };
+  const auto log = [this, &live, &task, step](std::string text) {
+    change(live, {}, [&](Decision& decision) { decision.record(task, Logged{step, std::move(text)}); });
+  };
+  auto* model = std::get_if<ModelCall>(&effect.action);
+  live.calls[{effect.task, step}].id =
+      model != nullptr ? operators_.ask(std::move(*model), done)
+                       : operators_.call(std::get<ToolCall>(std::move(effect.action)), log, done);
+}
+
+void Runtime::stop_call(LiveRun& live, const Effect& effect, bool at_once) {
+  const auto found = live.calls.find({effect.task, effect.step});
+  if (found == live.calls.end()) return;
+  LiveRun::Call& call = found->second;
+  if (at_once) {
+    operators_.kill(call.id);
+  } else if (call.kill_timer == 0) {
+    operators_.wind_down(call.id);
+    call.kill_timer = loop_.at(loop_.now() + options_.grace, [this, id = call.id] { operators_.kill(id); });
+  }
+}
+
+void Runtime::fail(const Error& error) {
+  if (std::exchange(failed_, true)) return;
+  for (const auto& [id, live] : runs_) {
+    for (const auto& call : live->calls) operators_.kill(call.second.id);
+  }
+  if (options_.on_fatal) options_.on_fatal(error);
+}
+
+}  // namespace perdure
