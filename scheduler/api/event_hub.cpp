@@ -1,0 +1,49 @@
+#include "scheduler/api/event_hub.hpp"
+
+#include <algorithm>
+
+#include "scheduler/views/events.hpp"
+
+namespace perdure {
+
+void EventHub::subscribe(EventFilter filter, Responder& responder) {
+  const auto listener = listeners_.insert(listeners_.end(), {std::move(filter), nullptr});
+  listener->stream = responder.open_stream([this, listener] { listeners_.erase(listener); });
+}
+
+std::function<void()> EventHub::on_decided(const Run& run, std::span<const Record> records) {
+  if (!is_heard(run)) return {};
+  JsonArray events;
+  for (const Record& record : records) {
+    if (auto event = event_view(run, record)) events.emplace_back(*std::move(event));
+  }
+  return [this, events = std::move(events)] {
+    for (const Json& event : events) publish(event);
+  };
+}
+
+void EventHub::on_released(const Run& run) {
+  if (!is_heard(run)) return;
+  publish(JsonObject{
+      {"type", "released"}, {"run_id", run.id}, {"dag", run.origin.dag}, {"state", name_of(run.state())}});
+}
+
+bool EventHub::is_heard(const Run& run) const {
+  return std::ranges::any_of(listeners_, [&](const Listener& listener) {
+    return !listener.filter.run || *listener.filter.run == run.id;
+  });
+}
+
+void EventHub::publish(const Json& event) const {
+  const std::string_view type = json_text(event, "type");
+  const std::string_view task = json_text(event, "task");
+  std::string text;
+  for (const auto& [filter, stream] : listeners_) {
+    if (filter.run && *filter.run != json_text(event, "run_id")) continue;
+    if (filter.task ? !task.empty() && *filter.task != task : type == "output") continue;
+    if (text.empty()) text = to_json(event);
+    stream->send(type, text);
+  }
+}
+
+}  // namespace perdure

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/base/json.hpp"
+#include "scheduler/http/message.hpp"
+
+namespace perdure {
+
+// A request's inputs, from its query or its JSON body. A handler takes those it knows and then calls
+// finish(), which refuses a wrong type and any name that was not taken.
+class Inputs {
+ public:
+  static Result<Inputs> of(const ApiRequest& request);
+
+  std::optional<std::string> text(std::string_view name);
+  bool flag(std::string_view name);
+  std::optional<std::uint32_t> number(std::string_view name);
+  // A list, or in a query a comma-separated one.
+  std::optional<std::vector<std::string>> texts(std::string_view name);
+  std::optional<JsonObject> object(std::string_view name);
+  // Whether it is exactly `true`, for an input that may also be something else.
+  bool is_true(std::string_view name);
+
+  Result<void> finish() const;
+
+ private:
+  Json* take(std::string_view name);
+  std::nullopt_t refuse(std::string_view name, std::string_view wanted);
+
+  JsonObject values_;
+  bool from_query_ = false;
+  std::set<std::string_view> known_;
+  std::string fault_;
+};
+
+// One request on its way to being answered.
+struct Exchange {
+  std::vector<std::string> ids;  // What stood for the route's {placeholders}.
+  Inputs inputs;
+  std::string caller;
+  std::shared_ptr<Responder> responder;
+};
+
+ApiResponse json_response(const Json& body, int status = 200);
+// With the status that goes with the error's type.
+ApiResponse refusal(const Error& error);
+
+}  // namespace perdure

@@ -1,0 +1,96 @@
+// The routes that show runs.
+
+#include "scheduler/api/run_filter.hpp"
+#include "scheduler/api/service.hpp"
+#include "scheduler/views/events.hpp"
+#include "scheduler/views/journal.hpp"
+#include "scheduler/views/status.hpp"
+
+namespace perdure {
+
+Result<void> list_runs(Service& service, Exchange& exchange) {
+  PERDURE_ASSIGN(RunFilter filter, take_run_filter(exchange.inputs, service.runtime.loop().now()));
+  PERDURE_TRY(take_page(exchange.inputs, filter));
+  PERDURE_TRY(exchange.inputs.finish());
+  service.reply_from_store(exchange, [&store = service.runtime.store(), filter]() -> Result<Json> {
+    PERDURE_ASSIGN(const RunPage page, read_page(store, filter));
+    PERDURE_ASSIGN(const auto by_state, store.count(filter.dag));
+    JsonArray runs;
+    for (const RunSummary& summary : page.runs) runs.emplace_back(summary_view(summary));
+    JsonObject counts;
+    for (const auto& [state, count] : by_state) {
+      if (count > 0) counts[name_of(state)] = count;
+    }
+    return JsonObject{
+        {"runs", std::move(runs)}, {"next_cursor", page.next_cursor}, {"counts", std::move(counts)}};
+  });
+  return {};
+}
+
+Result<void> get_run(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  if (const LiveRun* live = service.runtime.loaded(exchange.ids[0])) {
+    service.reply(exchange, service.status_of(*live));
+    return {};
+  }
+  PERDURE_ASSIGN(const auto run, service.runtime.reader().snapshot(exchange.ids[0]));
+  service.reply(exchange, status_view(*run, false));
+  return {};
+}
+
+Result<void> get_journal(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  service.reply_from_store(exchange,
+                           [&reader = service.runtime.reader(), ids = exchange.ids]() -> Result<Json> {
+                             PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
+                             PERDURE_ASSIGN(Task* const task, run->find_task(ids[1]));
+                             PERDURE_TRY(reader.load_steps(*run, *task));
+                             return journal_view(*run, *task);
+                           });
+  return {};
+}
+
+Result<void> get_logs(Service& service, Exchange& exchange) {
+  const std::uint64_t after = exchange.inputs.number("after").value_or(0);
+  PERDURE_TRY(exchange.inputs.finish());
+  service.reply_from_store(
+      exchange, [&reader = service.runtime.reader(), ids = exchange.ids, after]() -> Result<Json> {
+        PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
+        PERDURE_ASSIGN(const Task* const task, run->find_task(ids[1]));
+        JsonArray entries;
+        PERDURE_TRY(reader.retrace(run->id, task->number,
+                                   [&](const Run& then, const Record& record, std::uint64_t sequence) {
+                                     if (record.task != task->number || sequence <= after) return;
+                                     auto event = event_view(then, record);
+                                     if (!event) return;
+                                     (*event)["sequence"] = sequence;
+                                     entries.emplace_back(*std::move(event));
+                                   }));
+        return JsonObject{{"run_id", run->id},
+                          {"task", task->id},
+                          {"state", name_of(task->state())},
+                          {"entries", std::move(entries)}};
+      });
+  return {};
+}
+
+Result<void> list_interrupts(Service& service, Exchange& exchange) {
+  RunFilter filter{.dag = exchange.inputs.text("dag"), .with_interrupts = true};
+  PERDURE_TRY(take_page(exchange.inputs, filter));
+  PERDURE_TRY(exchange.inputs.finish());
+  service.reply_from_store(exchange, [&runtime = service.runtime, filter]() -> Result<Json> {
+    PERDURE_ASSIGN(const RunPage page, read_page(runtime.store(), filter));
+    JsonArray interrupts;
+    for (const RunSummary& summary : page.runs) {
+      Run run(summary.id);
+      PERDURE_TRY(runtime.reader().load_state(run));
+      for (const Interrupt& interrupt : run.interrupts) {
+        if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
+      }
+    }
+    return JsonObject{{"interrupts", std::move(interrupts)}, {"next_cursor", page.next_cursor}};
+  });
+  return {};
+}
+
+}  // namespace perdure

@@ -1,0 +1,124 @@
+// The routes of `retry` and `clear`.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/run/lifecycle.hpp"
+#include "engine/run/reopen.hpp"
+#include "scheduler/api/service.hpp"
+#include "scheduler/runtime/dag_file.hpp"
+#include "scheduler/views/dry_run.hpp"
+
+namespace perdure {
+namespace {
+
+struct ReopenOrder {
+  bool is_clear = false;
+  bool dry_run = false;
+  ReopenRequest request;
+};
+
+ReopenOrder take_reopen_order(Inputs& inputs, bool is_clear) {
+  ReopenOrder order{is_clear,
+                    inputs.flag("dry_run"),
+                    {.task = inputs.text("task"), .downstream = inputs.flag("downstream")}};
+  ReopenRequest& request = order.request;
+  if (inputs.is_true("repeat_effects")) {
+    request.repeat_effects.emplace();
+  } else if (auto tools = inputs.texts("repeat_effects"); tools && !tools->empty()) {
+    request.repeat_effects = std::move(tools);
+  }
+  if (is_clear) {
+    request.upstream = inputs.flag("upstream");
+    request.only_failed = inputs.flag("only_failed");
+    request.from_step = inputs.number("from_step");
+  }
+  return order;
+}
+
+Result<std::shared_ptr<const Dag>> file_as_it_is_now(const Run& run) {
+  return valid_dag(load_dag_file(run.definitions.back().dag->source.path));
+}
+
+Result<ReopenPlan> checked_plan(RunReader& reader, Run& run, const ReopenOrder& order) {
+  ReopenRequest request = order.request;
+  if (order.is_clear) {
+    PERDURE_ASSIGN(request.file, file_as_it_is_now(run));
+  }
+  PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));
+  for (Task* task : plan.tasks()) PERDURE_TRY(reader.load_steps(run, *task));
+  PERDURE_TRY(check_reopen(run, plan));
+  return plan;
+}
+
+JsonArray warnings_for(const Run& run, const ReopenPlan& plan) {
+  if (plan.request.file) return {};
+  const auto file = file_as_it_is_now(run);
+  const auto is_current = [&](const Task* task) {
+    return task->dag().source.document == (*file)->source.document;
+  };
+  if (file && std::ranges::all_of(plan.tasks(), is_current)) return {};
+  return {changed_file_warning(run)};
+}
+
+Result<Json> forecast(Runtime& runtime, const std::string& run_id, const ReopenOrder& order) {
+  PERDURE_ASSIGN(const auto copy, runtime.reader().snapshot(run_id));
+  if (runtime.loaded(run_id) == nullptr) {
+    Decision recovery(*copy, runtime.loop().now());
+    for (Task& task : copy->tasks) {
+      if (task.state() == TaskState::kRunning) recover_task(recovery, task);
+    }
+    settle(recovery);
+  }
+  PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(runtime.reader(), *copy, order));
+  JsonArray warnings = warnings_for(*copy, plan);
+  JsonObject view = dry_run_view(*copy, plan, runtime.loop().now());
+  view["warnings"] = std::move(warnings);
+  return view;
+}
+
+Result<void> carry_out(Service& service, const Exchange& exchange, const Runtime::RunHandle& live,
+                       const ReopenOrder& order) {
+  Runtime& runtime = service.runtime;
+  PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(runtime.reader(), live->run, order));
+  std::vector<Task*> running = plan.tasks();
+  std::erase_if(running, [](const Task* task) { return !task->attempt; });
+  if (!running.empty()) {
+    // The tasks may end otherwise than planned while they stop, so the plan is made again then.
+    runtime.stop_tasks(*live, std::move(running), [&service, exchange, live, order] {
+      const auto done = carry_out(service, exchange, live, order);
+      if (!done) exchange.responder->send(refusal(done.error()));
+    });
+    return {};
+  }
+  JsonArray warnings = warnings_for(live->run, plan);
+  runtime.change(*live, exchange.caller, [&](Decision& decision) { reopen(decision, plan); });
+  runtime.carry_on(*live);
+  JsonObject status = service.status_of(*live);
+  if (!warnings.empty()) status["warnings"] = std::move(warnings);
+  service.reply(exchange, std::move(status));
+  return {};
+}
+
+Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
+  const ReopenOrder order = take_reopen_order(exchange.inputs, is_clear);
+  PERDURE_TRY(exchange.inputs.finish());
+  if (order.dry_run) {
+    service.reply_from_store(exchange, [&runtime = service.runtime, id = exchange.ids[0], order] {
+      return forecast(runtime, id, order);
+    });
+    return {};
+  }
+  PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  return carry_out(service, exchange, live, order);
+}
+
+}  // namespace
+
+Result<void> post_retry(Service& service, Exchange& exchange) {
+  return post_reopen(service, exchange, false);
+}
+Result<void> post_clear(Service& service, Exchange& exchange) { return post_reopen(service, exchange, true); }
+
+}  // namespace perdure

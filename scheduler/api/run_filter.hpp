@@ -1,0 +1,19 @@
+#pragma once
+
+#include "journal/store.hpp"
+#include "scheduler/api/exchange.hpp"
+
+namespace perdure {
+
+// Takes `dag`, `state` and `since`. `since` is a time, a date, or a duration before `now`.
+Result<RunFilter> take_run_filter(Inputs& inputs, Timestamp now);
+// Takes `limit` and `cursor`.
+Result<void> take_page(Inputs& inputs, RunFilter& filter);
+
+struct RunPage {
+  std::vector<RunSummary> runs;
+  Json next_cursor;  // Null on the last page.
+};
+Result<RunPage> read_page(const Store& store, RunFilter filter);
+
+}  // namespace perdure

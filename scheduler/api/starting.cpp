@@ -1,0 +1,96 @@
+// The routes that start a run, or let one go on.
+
+#include <fmt/core.h>
+
+#include "engine/base/text.hpp"
+#include "engine/run/answers.hpp"
+#include "scheduler/api/service.hpp"
+#include "scheduler/runtime/dag_file.hpp"
+#include "scheduler/runtime/new_run.hpp"
+
+namespace perdure {
+namespace {
+
+// {"path", "content"} with the file's text, or {"path", "document"} with its value.
+Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& file) {
+  const std::string path(json_text(file, "path"));
+  const Json* content = json_member(file, "content");
+  const Json* document = json_member(file, "document");
+  if (!path.starts_with('/') || file.get_object().size() != 2 ||
+      (document == nullptr && (content == nullptr || !content->is_string()))) {
+    return Error{errors::kUsage,
+                 R"("file" must have an absolute "path", and "content" (text) or "document" (JSON))"};
+  }
+  if (document == nullptr) return valid_dag(compile_dag(content->get_string(), path, path));
+  auto restored = reader.restore({path, to_json(*document)});
+  if (!restored) return Error{errors::kInvalidDag, restored.error().message};
+  return restored;
+}
+
+}  // namespace
+
+Result<void> post_run(Service& service, Exchange& exchange) {
+  Inputs& inputs = exchange.inputs;
+  RunRequest request{.id = inputs.text("run_id"),
+                     .params = inputs.object("params").value_or(JsonObject()),
+                     .date = inputs.text("date"),
+                     .actor = exchange.caller};
+  std::optional<JsonObject> file = inputs.object("file");
+  PERDURE_TRY(inputs.finish());
+  if (!file) return Error{errors::kUsage, R"(the request needs a "file")"};
+  PERDURE_ASSIGN(request.dag, submitted_dag(service.runtime.reader(), *std::move(file)));
+  const std::shared_ptr<const Dag> dag = request.dag;
+  PERDURE_ASSIGN(const StartedRun started, start_run(service.runtime, std::move(request)));
+  JsonObject status = service.status_of(*started.live);
+  if (!started.created && dag->source.document != started.live->run.definitions.back().dag->source.document) {
+    status["warnings"] = JsonArray{changed_file_warning(started.live->run)};
+  }
+  service.reply(exchange, std::move(status), started.created ? 201 : 200);
+  return {};
+}
+
+Result<void> post_resume(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  service.runtime.carry_on(*live);
+  service.reply(exchange, service.status_of(*live));
+  return {};
+}
+
+Result<void> post_resolve(Service& service, Exchange& exchange) {
+  Inputs& inputs = exchange.inputs;
+  const std::optional<std::string> outcome = inputs.text("outcome");
+  ResolveRequest request{.ran = outcome == "ran",
+                         .output = inputs.text("output"),
+                         .note = inputs.text("note").value_or(""),
+                         .by = inputs.text("by").value_or("")};
+  PERDURE_TRY(inputs.finish());
+  if (!request.ran && outcome != "not_ran")
+    return Error{errors::kUsage, R"("outcome" must be "ran" or "not_ran")"};
+  const auto id = parse_interrupt_id(exchange.ids[0]);
+  if (!id) return no_such_interrupt(exchange.ids[0]);
+  request.interrupt = id->second;
+
+  Runtime& runtime = service.runtime;
+  PERDURE_ASSIGN(const auto live, runtime.open(id->first));
+  PERDURE_ASSIGN(Task* const task,
+                 task_to_answer(live->run, request.interrupt, InterruptKind::kOutcomeUnknown));
+  if (task->attempt) {
+    return Error{
+        errors::kConflict,
+        fmt::format("task {} is still waiting for its other calls to end; try again when it has stopped",
+                    task->id)};
+  }
+  PERDURE_TRY(runtime.reader().load_steps(live->run, *task));
+  request.note = runtime.operators().mask(task->dag(), std::move(request.note));
+  if (request.output) request.output = runtime.operators().mask(task->dag(), *std::move(request.output));
+  Result<void> resolved;
+  runtime.change(*live, exchange.caller,
+                 [&](Decision& decision) { resolved = resolve(decision, *task, request); });
+  PERDURE_TRY(resolved);
+  runtime.carry_on(*live);
+  service.reply(exchange, service.status_of(*live));
+  return {};
+}
+
+}  // namespace perdure

@@ -1,0 +1,107 @@
+#include "scheduler/host.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "journal/group_commit.hpp"
+#include "journal/rocksdb/rocksdb_store.hpp"
+#include "operators/live_operators.hpp"
+#include "scheduler/api/router.hpp"
+#include "scheduler/http/server.hpp"
+
+namespace perdure {
+namespace {
+
+std::string store_path_in(const std::string& data_directory) { return data_directory + "/store"; }
+
+// The journal holds customers' data, and whoever reaches the socket can run commands as the owner.
+Result<void> make_private_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (folder.has_parent_path()) std::filesystem::create_directories(folder.parent_path(), error);
+  if (!error && ::mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+    error.assign(errno, std::generic_category());
+  if (!error && !std::filesystem::is_directory(folder, error))
+    error = std::make_error_code(std::errc::not_a_directory);
+  if (!error) std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
+  if (!error) return {};
+  return Error{errors::kStore, fmt::format("cannot use {} for data: {}; name another folder with --data",
+                                           folder.string(), error.message())};
+}
+
+// A folder that also holds other things, such as `.`, is not ours to close to others.
+bool holds_other_files(const std::string& data_directory) {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(data_directory, error)) {
+    if (entry.path() != store_path_in(data_directory) && entry.path() != socket_path_in(data_directory))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+// In the order of their making; each may use those before it.
+struct Host::Parts {
+  AsioLoop loop;
+  std::unique_ptr<Store> store;
+  std::unique_ptr<GroupCommit> committer;
+  std::unique_ptr<Operators> operators;
+  std::unique_ptr<Runtime> runtime;
+  std::unique_ptr<Service> service;
+  std::unique_ptr<Router> router;
+  std::unique_ptr<HttpServer> server;
+  std::thread thread;
+};
+
+Result<std::unique_ptr<Host>> Host::open(HostOptions options) {
+  const std::string& folder = options.data_directory;
+  if (!holds_other_files(folder)) PERDURE_TRY(make_private_folder(folder));
+  PERDURE_TRY(make_private_folder(store_path_in(folder)));
+  auto parts = std::make_unique<Parts>();
+  AsioLoop& loop = parts->loop;
+  PERDURE_ASSIGN(parts->store, open_rocksdb_store(store_path_in(folder)));
+  parts->committer = std::make_unique<GroupCommit>(
+      *parts->store, [&loop](EventLoop::Job job) { loop.post(std::move(job)); });
+  PERDURE_ASSIGN(parts->operators, make_live_operators(loop, Environment::of_process()));
+  parts->runtime =
+      std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators, options.runtime);
+  parts->service = std::make_unique<Service>(*parts->runtime);
+  parts->service->takes_work = options.takes_work;
+  parts->router = std::make_unique<Router>(*parts->service);
+  parts->server = make_http_server(loop, *parts->router);
+  PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
+  if (options.takes_work) {
+    loop.on_signals({SIGINT, SIGTERM}, [&runtime = *parts->runtime, tell = options.on_signal](int) {
+      if (tell) tell(runtime.draining());
+      runtime.drain(runtime.draining());
+    });
+  }
+  parts->thread = std::thread([&loop] { loop.run(); });
+  return std::unique_ptr<Host>(new Host(std::move(parts)));
+}
+
+Host::Host(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Host::~Host() {
+  Parts& parts = *parts_;
+  parts.loop.post([&parts] {
+    parts.runtime->when_idle([&parts] {
+      parts.service->takes_work = false;
+      parts.server->shut_down([&parts] { parts.loop.stop(); });
+    });
+  });
+  parts.thread.join();
+}
+
+std::string socket_path_in(const std::string& data_directory) { return data_directory + "/api.sock"; }
+
+bool has_store(const std::string& data_directory) {
+  std::error_code error;
+  return std::filesystem::exists(store_path_in(data_directory), error) || error;
+}
+
+}  // namespace perdure

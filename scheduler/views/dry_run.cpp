@@ -1,0 +1,97 @@
+#include "scheduler/views/dry_run.hpp"
+
+#include <algorithm>
+
+#include "engine/run/lifecycle.hpp"
+#include "scheduler/views/journal.hpp"
+#include "scheduler/views/json_values.hpp"
+
+namespace perdure {
+namespace {
+
+struct TaskBefore {
+  Task* task;
+  TaskState state;
+  std::size_t steps;
+  std::size_t supersessions;
+};
+
+std::string_view fate_of(const StepLog& log, const LedgerEntry& entry) {
+  const Step& holder = log.step(entry.holder);
+  if (entry.state == EffectState::kInFlight) return "runs_again";
+  if (entry.state == EffectState::kUnknown)
+    return holder.began.effect == ToolEffect::kOnce ? "held" : "runs_again";
+  if (!holder.superseded) return "replays";
+  return entry.retired ? "may_repeat" : "left_over";
+}
+
+JsonObject task_forecast(const TaskBefore& before) {
+  const Task& task = *before.task;
+  const StepLog& log = *task.steps;
+  JsonArray replayed;
+  JsonArray superseded;
+  JsonArray reasons;
+  JsonArray next;
+  JsonArray effects;
+  for (const Step& step : log.steps()) {
+    if (step.number <= before.steps && step.replays()) replayed.emplace_back(step.number);
+    if (step.number > before.steps)
+      next.emplace_back(step_label(step) + (step.began.reused ? ", reused" : ""));
+  }
+  for (const StepsSuperseded& supersession : std::span(log.supersessions()).subspan(before.supersessions)) {
+    superseded.insert(superseded.end(), supersession.steps.begin(), supersession.steps.end());
+    reasons.emplace_back(describe(supersession));
+  }
+  for (const auto& [first, entry] : log.ledger().entries()) {
+    if (first > before.steps || entry.state == EffectState::kNone) continue;
+    effects.emplace_back(JsonObject{{"step", first},
+                                    {"tool", entry.tool},
+                                    {"arguments", log.arguments_of(log.step(first))},
+                                    {"fate", fate_of(log, entry)}});
+  }
+  return {{"id", task.id},
+          {"state", name_of(before.state)},
+          {"certain", task.state() != TaskState::kPending && before.state != TaskState::kRunning},
+          {"replayed", std::move(replayed)},
+          {"superseded", std::move(superseded)},
+          {"reasons", std::move(reasons)},
+          {"next", std::move(next)},
+          {"effects", std::move(effects)},
+          {"error", json_of_failure(task.failure)}};
+}
+
+}  // namespace
+
+JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
+  std::vector<TaskBefore> tasks;
+  for (const auto& [task, cause] : plan.reopened) {
+    tasks.push_back({task, task->state(), task->steps->steps().size(), task->steps->supersessions().size()});
+  }
+  Decision decision(copy, now);
+  reopen(decision, plan);
+  JsonArray recomputed;
+  for (const Record& record : decision.records) {
+    const auto* again = std::get_if<TaskReopened>(std::get_if<StateRecord>(&record.body));
+    if (again != nullptr && again->cause == ReopenCause::kRecomputed)
+      recomputed.emplace_back(copy.task(record.task).id);
+  }
+  settle(decision);
+  JsonArray forecasts;
+  for (const TaskBefore& before : tasks) {
+    if (before.task->state() == TaskState::kQueued && before.state != TaskState::kRunning) {
+      start_task(decision, *before.task);
+    }
+    forecasts.emplace_back(task_forecast(before));
+  }
+  JsonArray removed;
+  for (const Task* task : plan.removed) removed.emplace_back(task->id);
+  return {{"run_id", copy.id},
+          {"dag", copy.origin.dag},
+          {"dry_run", true},
+          {"tasks", std::move(forecasts)},
+          {"recomputed", std::move(recomputed)},
+          {"added", JsonArray(plan.added.begin(), plan.added.end())},
+          {"removed", std::move(removed)}};
+}
+
+}  // namespace perdure

@@ -1,0 +1,156 @@
+#include "scheduler/views/events.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+#include "scheduler/views/journal.hpp"
+#include "scheduler/views/json_values.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kEventDetailBytes = 300;
+
+std::string brief(const Failure& failure) {
+  return fmt::format("{}: {}", failure.type, abbreviate(failure.message, kEventDetailBytes));
+}
+
+class EventTeller {
+ public:
+  using Event = std::optional<JsonObject>;
+
+  EventTeller(const Run& run, const Record& record) : run_(run), record_(record) {}
+
+  Event operator()(const StateRecord& body) const {
+    return std::visit([this](const auto& r) { return this->tell(r); }, body);
+  }
+  Event operator()(const StepRecord& body) const {
+    return std::visit([this](const auto& r) { return this->tell(r); }, body);
+  }
+  Event operator()(const Logged& logged) const { return step_event("output", logged.step, logged.text); }
+
+ private:
+  static Event tell(const auto& /*quiet*/) { return std::nullopt; }
+
+  Event tell(const RunCreated&) const { return run_event(RunState::kQueued, "created" + by_actor()); }
+  Event tell(const RunEnded& ended) const {
+    return run_event(ended.state, std::string(name_of(ended.state)));
+  }
+  Event tell(const TaskQueued&) const { return task_event(TaskState::kQueued, "queued"); }
+  Event tell(const TaskRemoved&) const {
+    return task_event(TaskState::kSkipped, "skipped: " + task().reason);
+  }
+
+  Event tell(const AttemptStarted&) const {
+    if (task().suspension)
+      return task_event(TaskState::kRunning, fmt::format("attempt {} goes on", task().attempts));
+    return task_event(TaskState::kRunning,
+                      task().attempts == 1 ? "started" : fmt::format("attempt {} started", task().attempts));
+  }
+
+  Event tell(const AttemptSuspended& suspended) const {
+    return task_event(TaskState::kQueued,
+                      suspended.crashes > 0 ? "was cut off when its engine died" : "suspended");
+  }
+
+  Event tell(const RetryScheduled& retry) const {
+    return task_event(TaskState::kUpForRetry,
+                      fmt::format("retries in {} after {}", format_duration(retry.due - record_.time),
+                                  brief(retry.failure)));
+  }
+
+  Event tell(const TaskEnded& ended) const {
+    const std::string why = ended.failure ? brief(*ended.failure) : ended.reason;
+    return task_event(ended.state, fmt::format("{}{}{}", name_of(ended.state), why.empty() ? "" : ": ", why));
+  }
+
+  Event tell(const TaskReopened& reopened) const {
+    return task_event(TaskState::kPending,
+                      fmt::format("reopened ({}){}", name_of(reopened.cause), by_actor()));
+  }
+
+  Event tell(const InterruptRaised& raised) const {
+    return step_event(
+        "interrupt", raised.step,
+        fmt::format("{} {}", call_label(raised.tool, raised.agent),
+                    raised.kind == InterruptKind::kApproval ? "needs approval" : "has an unknown outcome"));
+  }
+
+  Event tell(const InterruptClosed& closed) const {
+    return step_event("interrupt", run_.interrupts[closed.interrupt - 1].request.step,
+                      fmt::format("{} closed as {}{}", interrupt_id(run_.id, closed.interrupt),
+                                  name_of(closed.resolution), by_actor()));
+  }
+
+  Event tell(const StepBegan& began) const {
+    const Step* step = task().steps->current(began.path, began.kind);
+    if (step == nullptr || began.agent.empty() || began.kind == StepKind::kApproval) return std::nullopt;
+    if (!began.reused) return tell_step(*step, "started", "step_started");
+    return tell_step(*step, fmt::format("reused the result of step {}", began.continues));
+  }
+
+  Event tell(const StepFinished& end) const {
+    const Step& step = task().steps->step(end.step);
+    if (step.began.agent.empty()) return std::nullopt;  // A plain task's own events say it all.
+    if (end.failure) return tell_step(step, fmt::format("{}: {}", name_of(end.outcome), brief(*end.failure)));
+    if (end.outcome == StepOutcome::kErrored) {
+      return tell_step(step, "errored: " + abbreviate(end.result->content, kEventDetailBytes));
+    }
+    if (!end.answer) return tell_step(step, std::string(name_of(end.outcome)));
+    std::vector<std::string_view> tools;
+    for (const RequestedCall& call : end.answer->calls) tools.emplace_back(call.name);
+    const std::string asked = abbreviate(fmt::format("{}", fmt::join(tools, ", ")), kEventDetailBytes);
+    return tell_step(step, tools.empty() ? "answered" : "asks for " + asked);
+  }
+
+  Event tell(const StepsSuperseded& supersession) const {
+    return step_event("step", supersession.steps.front(), describe(supersession));
+  }
+
+  Event tell_step(const Step& step, const std::string& what, std::string_view type = "step") const {
+    return step_event(type, step.number, fmt::format("step {} {} {}", step.number, step_label(step), what));
+  }
+
+  JsonObject event(std::string_view type, std::string_view message) const {
+    JsonObject told{{"type", type},
+                    {"time", format_timestamp(record_.time)},
+                    {"run_id", run_.id},
+                    {"dag", run_.origin.dag}};
+    if (record_.task != kWholeRun) {
+      told["task"] = task().id;
+      told["attempt"] = task().attempts;
+    }
+    told["message"] = message;
+    return told;
+  }
+
+  static Event with(JsonObject told, std::string_view key, Json value) {
+    told[key] = std::move(value);
+    return told;
+  }
+  Event run_event(RunState state, const std::string& message) const {
+    return with(event("run", message), "state", Json(name_of(state)));
+  }
+  Event task_event(TaskState state, const std::string& message) const {
+    return with(event("task", message), "state", Json(name_of(state)));
+  }
+  Event step_event(std::string_view type, StepNumber step, const std::string& message) const {
+    return with(event(type, message), "step", step);
+  }
+
+  std::string by_actor() const { return record_.actor.empty() ? "" : " by " + record_.actor; }
+  const Task& task() const { return run_.task(record_.task); }
+
+  const Run& run_;
+  const Record& record_;
+};
+
+}  // namespace
+
+std::optional<JsonObject> event_view(const Run& run, const Record& record) {
+  return std::visit(EventTeller(run, record), record.body);
+}
+
+}  // namespace perdure

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/run/run.hpp"
+
+namespace perdure {
+
+// A record as the event stream and `logs` tell it, if it is worth telling. The record was just applied.
+std::optional<JsonObject> event_view(const Run& run, const Record& record);
+
+}  // namespace perdure

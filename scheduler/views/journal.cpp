@@ -1,0 +1,129 @@
+#include "scheduler/views/journal.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "scheduler/views/json_values.hpp"
+#include "scheduler/views/status.hpp"
+
+namespace perdure {
+namespace {
+
+// Replay writes nothing, but it takes every result that stands when an attempt starts or goes on.
+std::string_view step_status(const Task& task, const Step& step) {
+  if (step.superseded) return "superseded";
+  if (step.began.reused) return "reused";
+  const bool is_older = step.began.attempt < task.attempts || step.finished_at < task.running_since;
+  return step.replays() && is_older ? "replayed" : "live";
+}
+
+void add_answer(JsonObject& view, const Step& step) {
+  view["usage"] = json_of_usage(step.end.usage);
+  if (!step.end.answer) return;
+  view["text"] = step.end.answer->text;
+  JsonArray& calls = view["calls"].emplace_array();
+  for (const RequestedCall& call : step.end.answer->calls) {
+    calls.emplace_back(JsonObject{{"tool", call.name}, {"arguments", arguments_of(call)}});
+  }
+}
+
+JsonObject step_view(const Task& task, const Step& step) {
+  const bool finished = step.end.outcome != StepOutcome::kOpen;
+  JsonObject view{{"step", step.number},
+                  {"path", format_path(step.began.path)},
+                  {"kind", name_of(step.began.kind)},
+                  {"agent", json_or_null(step.began.agent)},
+                  {"name", step.began.name},
+                  {"attempt", step.began.attempt},
+                  {"status", step_status(task, step)},
+                  {"outcome", name_of(step.end.outcome)},
+                  {"error", json_of_failure(step.end.failure)},
+                  {"started_at", format_timestamp(step.began_at)},
+                  {"ended_at", json_of_time(finished ? std::optional(step.finished_at) : std::nullopt)}};
+  if (step.began.kind == StepKind::kModel) {
+    add_answer(view, step);
+    return view;
+  }
+  view["arguments"] = task.steps->arguments_of(step);
+  if (step.began.kind == StepKind::kTool) view["effect"] = name_of(step.began.effect);
+  if (step.end.result) view["result"] = step.end.result->content;
+  if (step.began.continues != kNoStep) view[step.began.reused ? "reuses" : "resends"] = step.began.continues;
+  return view;
+}
+
+JsonObject supersession_view(const StepsSuperseded& supersession) {
+  return {{"cause", name_of(supersession.cause)},
+          {"attempt", supersession.attempt},
+          {"step", supersession.steps.front()},
+          {"changed", JsonArray(supersession.parts.begin(), supersession.parts.end())},
+          {"steps", JsonArray(supersession.steps.begin(), supersession.steps.end())},
+          {"message", describe(supersession)}};
+}
+
+}  // namespace
+
+JsonObject journal_view(const Run& run, const Task& task) {
+  const StepLog& log = *task.steps;
+  JsonObject view{
+      {"run_id", run.id}, {"task", task.id}, {"state", name_of(task.state())}, {"attempts", task.attempts}};
+  const bool has_prompt = log.inputs() != nullptr && !log.inputs()->target;
+  view["prompt"] = has_prompt ? Json(log.inputs()->prompt) : Json();
+  JsonArray& steps = view["steps"].emplace_array();
+  for (const Step& step : log.steps()) steps.emplace_back(step_view(task, step));
+  JsonArray& supersessions = view["supersessions"].emplace_array();
+  for (const StepsSuperseded& each : log.supersessions()) supersessions.emplace_back(supersession_view(each));
+  JsonArray& effects = view["effects"].emplace_array();
+  for (const auto& entry : log.ledger().entries()) effects.emplace_back(effect_view(log, entry.second));
+  JsonArray& interrupts = view["interrupts"].emplace_array();
+  for (const Interrupt& interrupt : run.interrupts) {
+    if (interrupt.task == task.number) interrupts.emplace_back(interrupt_view(run, interrupt));
+  }
+  return view;
+}
+
+std::string step_label(const Step& step) {
+  const StepBegan& began = step.began;
+  const std::string label = call_label(began.kind == StepKind::kModel ? "model" : began.name, began.agent);
+  return began.kind == StepKind::kApproval ? "approval of " + label : label;
+}
+
+std::string describe(const StepsSuperseded& supersession) {
+  std::string why;
+  switch (supersession.cause) {
+    case SupersedeCause::kDiverged:
+      why = fmt::format("diverged: the {} changed", fmt::join(supersession.parts, " and the "));
+      break;
+    case SupersedeCause::kWithdrawn: why = "was withdrawn with its request for approval"; break;
+    case SupersedeCause::kCleared: why = "was cleared"; break;
+    case SupersedeCause::kInvalid: why = "gave an invalid final answer"; break;
+  }
+  std::vector<StepNumber> steps = supersession.steps;
+  std::ranges::sort(steps);
+  return fmt::format("step {} {}; superseded {}", supersession.steps.front(), why, format_ranges(steps));
+}
+
+JsonObject effect_view(const StepLog& steps, const LedgerEntry& entry) {
+  const Step& first = steps.step(entry.first);
+  return {{"step", entry.first},
+          {"agent", json_or_null(first.began.agent)},
+          {"tool", entry.tool},
+          {"arguments", steps.arguments_of(first)},
+          {"state", name_of(entry.state)},
+          {"left_over", entry.left_over()},
+          {"retired", entry.retired}};
+}
+
+std::string format_ranges(const std::vector<StepNumber>& numbers) {
+  std::string text;
+  for (std::size_t first = 0; first < numbers.size();) {
+    std::size_t last = first;
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", numbers[first]);
+    if (last > first) text += fmt::format("-{}", numbers[last]);
+    first = last + 1;
+  }
+  return text;
+}
+
+}  // namespace perdure

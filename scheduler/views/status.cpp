@@ -1,0 +1,117 @@
+#include "scheduler/views/status.hpp"
+
+#include <fmt/format.h>
+
+#include "scheduler/views/json_values.hpp"
+
+namespace perdure {
+namespace {
+
+std::string awaited_tasks(const Run& run, const Task& task) {
+  constexpr std::size_t kShown = 3;
+  std::set<std::string_view> awaited;
+  for (const auto* edges : {&task.def->depends_on, &task.def->reads}) {
+    for (const std::string& id : *edges) {
+      if (!has_ended(run.tasks_by_id.at(id)->state())) awaited.insert(id);
+    }
+  }
+  if (awaited.size() <= kShown) return fmt::format("{}", fmt::join(awaited, ", "));
+  return fmt::format("{} and {} more", fmt::join(awaited.begin(), std::next(awaited.begin(), kShown), ", "),
+                     awaited.size() - kShown);
+}
+
+// Why the task is not running, or did not.
+std::string reason_for(const Run& run, const Task& task, bool active) {
+  const TaskState state = task.state();
+  if (has_ended(state)) return task.reason;
+  if (state == TaskState::kPending) {
+    if (const std::string awaited = awaited_tasks(run, task); !awaited.empty()) return "waits for " + awaited;
+  }
+  if (!active) return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
+  if (state == TaskState::kUpForRetry) return "retries at " + format_timestamp(task.retry_due);
+  return state == TaskState::kQueued ? "waits for a free slot" : "";
+}
+
+JsonObject task_view(const Run& run, const Task& task, bool active) {
+  const std::shared_ptr<const Json>& output = task.history.back().output;
+  return {{"id", task.id},
+          {"state", name_of(task.state())},
+          {"attempts", task.attempts},
+          {"output", output ? *output : Json()},
+          {"error", json_of_failure(task.failure)},
+          {"usage", json_of_usage(usage_of(task))},
+          {"reason", json_or_null(reason_for(run, task, active))},
+          {"started_at", json_of_time(task.started_at)},
+          {"ended_at", json_of_time(task.ended_at)}};
+}
+
+}  // namespace
+
+JsonObject status_view(const Run& run, bool active) {
+  JsonObject view{{"run_id", run.id},
+                  {"dag", run.origin.dag},
+                  {"state", name_of(run.state())},
+                  {"active", active},
+                  {"date", run.origin.date},
+                  {"scheduled_at", format_timestamp(run.origin.scheduled_at)},
+                  {"params", run.definitions.back().params},
+                  {"created_by", json_or_null(run.created_by)},
+                  {"created_at", format_timestamp(run.created_at)},
+                  {"started_at", json_of_time(run.started_at)},
+                  {"ended_at", json_of_time(run.ended_at)}};
+  JsonArray& tasks = view["tasks"].emplace_array();
+  tasks.reserve(run.tasks.size());
+  for (const Task& task : run.tasks) tasks.emplace_back(task_view(run, task, active));
+  JsonArray& interrupts = view["interrupts"].emplace_array();
+  for (const Interrupt& interrupt : run.interrupts) {
+    if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
+  }
+  return view;
+}
+
+JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
+  const InterruptRaised& request = interrupt.request;
+  JsonObject view{{"id", interrupt_id(run.id, interrupt.number)},
+                  {"kind", name_of(request.kind)},
+                  {"run_id", run.id},
+                  {"dag", run.origin.dag},
+                  {"task", run.task(interrupt.task).id},
+                  {"step", request.step},
+                  {"agent", json_or_null(request.agent)},
+                  {"tool", request.tool},
+                  {"arguments", request.arguments},
+                  {"reason", request.reason},
+                  {"created_at", format_timestamp(interrupt.raised_at)}};
+  if (const std::optional<EarlierCall>& earlier = request.earlier_call) {
+    view["earlier_call"] = JsonObject{{"step", earlier->step},
+                                      {"tool", earlier->tool},
+                                      {"arguments", earlier->arguments},
+                                      {"result", earlier->result ? Json(*earlier->result) : Json()}};
+  }
+  if (const std::optional<InterruptClosed>& closing = interrupt.closing) {
+    view["answer"] = JsonObject{{"resolution", name_of(closing->resolution)},
+                                {"caller", json_or_null(interrupt.closed_by)},
+                                {"by", json_or_null(closing->by)},
+                                {"note", json_or_null(closing->note)},
+                                {"at", format_timestamp(interrupt.closed_at)}};
+  }
+  return view;
+}
+
+JsonObject summary_view(const RunSummary& summary) {
+  const auto details = parse_json(summary.details);
+  const auto detail = [&](std::string_view key) {
+    return details ? json_or_null(json_text(*details, key)) : Json();
+  };
+  return {{"run_id", summary.id},
+          {"dag", summary.dag},
+          {"state", name_of(summary.state)},
+          {"date", detail("date")},
+          {"scheduled_at", detail("scheduled_at")},
+          {"created_at", format_timestamp(summary.created_at)},
+          {"started_at", detail("started_at")},
+          {"ended_at", detail("ended_at")},
+          {"open_interrupts", summary.open_interrupts}};
+}
+
+}  // namespace perdure
