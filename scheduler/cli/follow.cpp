@@ -1,0 +1,75 @@
+#include "scheduler/cli/follow.hpp"
+
+#include "scheduler/cli/progress.hpp"
+#include "scheduler/cli/render.hpp"
+
+namespace perdure {
+namespace {
+
+// Shows events until the run is let go or the stream ends.
+void show_until_released(EventReader& events, Progress& progress) {
+  constexpr std::chrono::milliseconds kRedraw(100);
+  auto next_draw = std::chrono::steady_clock::now();
+  std::string data;
+  for (;;) {
+    const EventReader::Got got = events.next(data, kRedraw);
+    if (got == EventReader::Got::kEnd) return;
+    if (got == EventReader::Got::kEvent) {
+      const auto event = parse_json(data);
+      if (event && json_text(*event, "type") == "released") return;
+      if (event) progress.show(*event);
+    }
+    if (const auto now = std::chrono::steady_clock::now(); now >= next_draw) {
+      progress.flush();
+      next_draw = now + kRedraw;
+    }
+  }
+}
+
+void show_those_sent(EventReader& events, Progress& progress) {
+  std::string data;
+  while (events.next(data, {}) == EventReader::Got::kEvent) {
+    if (const auto event = parse_json(data)) progress.show(*event);
+  }
+}
+
+}  // namespace
+
+Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wait,
+                            const std::function<Result<Json>()>& act) {
+  // Listening comes first, so that no event is missed.
+  PERDURE_ASSIGN(auto events, session.listen({{"run", run_id}}));
+  const unsigned connection = session.connections();
+  PERDURE_ASSIGN(Json status, act());
+  const JsonArray warnings = items(status, "warnings");
+  for (const Json& warning : warnings) session.console.warn(json_to_text(warning));
+  if (session.has_daemon() && !wait) return status;
+
+  Progress progress(session.console.err);
+  for (bool listening = connection == session.connections(); field(status, "active") == true;
+       listening = false) {
+    if (!listening) {
+      PERDURE_ASSIGN(events, session.listen({{"run", run_id}}));
+      PERDURE_ASSIGN(status, session.get({"runs", run_id}));
+      if (field(status, "active") != true) break;
+    }
+    show_until_released(*events, progress);
+    PERDURE_ASSIGN(status, session.get({"runs", run_id}));
+  }
+  show_those_sent(*events, progress);
+  if (!warnings.empty()) status.get_object()["warnings"] = warnings;
+  return status;
+}
+
+ExitCode report_run(const Session& session, const Json& status) {
+  session.console.print(status, render_status);
+  return exit_code_of(status);
+}
+
+ExitCode exit_code_of(const Json& status) {
+  const std::string_view state = json_text(status, "state");
+  if (state == "waiting") return ExitCode::kWaiting;
+  return state == "success" || field(status, "active") == true ? ExitCode::kDone : ExitCode::kFailed;
+}
+
+}  // namespace perdure

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "scheduler/cli/session.hpp"
+
+namespace perdure {
+
+// Makes a request that starts or continues the run, and shows the run's progress until it has stopped.
+// A daemon is left to it unless `wait` is set. Returns the run's status.
+Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wait,
+                            const std::function<Result<Json>()>& act);
+
+// Prints the status, and returns the exit code that goes with it.
+ExitCode report_run(const Session& session, const Json& status);
+ExitCode exit_code_of(const Json& status);
+
+}  // namespace perdure

@@ -1,0 +1,32 @@
+#include <algorithm>
+#include <csignal>
+
+#include "scheduler/cli/session.hpp"
+
+namespace perdure {
+namespace {
+
+ExitCode run_program(const std::vector<std::string>& words) {
+  Console console{.json = std::ranges::find(words, "--json") != words.end()};
+  const auto invocation = parse_command_line(words);
+  if (!invocation) return console.refuse(invocation.error());
+  if (invocation->command == nullptr) {
+    console.out.write(invocation->text);
+    return ExitCode::kDone;
+  }
+  console.json = invocation->arguments.has("--json");
+  const auto session = Session::open(console, invocation->arguments, invocation->command->changes_runs);
+  if (!session) return console.refuse(session.error());
+  const Result<ExitCode> code = invocation->command->run(**session, invocation->arguments);
+  return code ? *code : console.refuse(code.error());
+}
+
+}  // namespace
+}  // namespace perdure
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a broken invariant throws.
+  // A closed pipe, or a full disk under a size limit, is an error to handle and not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return static_cast<int>(perdure::run_program({argv + 1, argv + argc}));
+}

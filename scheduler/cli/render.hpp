@@ -1,0 +1,23 @@
+#pragma once
+
+// The API's replies as text for people.
+
+#include <string>
+
+#include "scheduler/cli/console.hpp"
+
+namespace perdure {
+
+std::string render_status(const Json& status, const Terminal& terminal);
+std::string render_runs(const Json& runs, const Terminal& terminal);
+std::string render_inbox(const Json& interrupts, const Terminal& terminal);
+std::string render_journal(const Json& journal, const Terminal& terminal);
+std::string render_logs(const Json& logs, const Terminal& terminal);
+std::string render_dry_run(const Json& forecast, const Terminal& terminal);
+
+// A member of the reply on one safe line: its text, its JSON, or "" for null.
+std::string cell(const Json& value, std::string_view key, std::size_t bytes = 2 * Limits::kNameBytes);
+// "2026-03-01 06:00:00", in UTC.
+std::string time_cell(const Json& value, std::string_view key);
+
+}  // namespace perdure

@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include "engine/base/text.hpp"
+#include "engine/base/time.hpp"
+#include "engine/run/interrupt.hpp"
+#include "scheduler/cli/render.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kDetailBytes = 80;
+constexpr std::size_t kArgumentBytes = 2000;
+
+std::string time_taken(const Json& value) {
+  const auto start = parse_timestamp(json_text(value, "started_at"));
+  const auto end = parse_timestamp(json_text(value, "ended_at"));
+  if (!start || !end) return "";
+  const Duration taken = *end - *start;
+  if (taken >= std::chrono::minutes(1))
+    return format_duration(std::chrono::floor<std::chrono::seconds>(taken));
+  return fmt::format("{:.2f}s", std::chrono::duration<double>(taken).count());
+}
+
+std::string task_detail(const Json& task) {
+  if (!field(task, "reason").is_null()) return cell(task, "reason");
+  if (!field(task, "error").is_null()) return cell(field(task, "error"), "type");
+  return cell(task, "output", kDetailBytes);
+}
+
+std::string usage_line(const JsonArray& tasks) {
+  const auto total = [&](std::string_view key) {
+    std::size_t sum = 0;
+    for (const Json& task : tasks) {
+      boost::json::error_code ignored;
+      sum += field(field(task, "usage"), key).to_number<std::size_t>(ignored);
+    }
+    return sum;
+  };
+  if (total("model_calls") == 0) return "";
+  return fmt::format("{}, {} tokens in, {} out\n", count_of(total("model_calls"), "model call"),
+                     total("input_tokens"), total("output_tokens"));
+}
+
+std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
+  const bool is_unknown = json_text(interrupt, "kind") == "outcome_unknown";
+  std::string text =
+      fmt::format("{}  {} {}, in task {}\n  arguments: {}\n  reason: {}\n",
+                  terminal.paint("waiting", cell(interrupt, "id")),
+                  call_label(cell(interrupt, "tool"), cell(interrupt, "agent")),
+                  is_unknown ? "may or may not have run" : "needs approval", cell(interrupt, "task"),
+                  cell(interrupt, "arguments", kArgumentBytes), cell(interrupt, "reason"));
+  if (const Json& earlier = field(interrupt, "earlier_call"); !earlier.is_null()) {
+    text += fmt::format("  earlier call: step {}, {} {}\n", cell(earlier, "step"), cell(earlier, "tool"),
+                        cell(earlier, "arguments", kArgumentBytes));
+  }
+  if (is_unknown)
+    text += fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", cell(interrupt, "id"));
+  return text;
+}
+
+// A table cell shows only the start of an output, and the run's last output is usually what it was for.
+std::string last_output(const JsonArray& tasks) {
+  if (tasks.empty() || field(tasks.back(), "output").is_null()) return "";
+  constexpr std::size_t kOutputBytes = 4000;
+  const std::string output = json_to_text(field(tasks.back(), "output"));
+  if (output.size() <= kDetailBytes && output.find('\n') == std::string::npos) return "";
+  return fmt::format("\nOutput of {}{}:\n{}", cell(tasks.back(), "id"),
+                     output.size() > kOutputBytes ? " (--json has all of it)" : "",
+                     indented(abbreviate(output, kOutputBytes), 2));
+}
+
+}  // namespace
+
+std::string cell(const Json& value, std::string_view key, std::size_t bytes) {
+  return field(value, key).is_null() ? "" : one_line(json_to_text(field(value, key)), bytes);
+}
+
+std::string time_cell(const Json& value, std::string_view key) {
+  std::string time = cell(value, key).substr(0, std::string_view("2026-03-01T06:00:00").size());
+  std::ranges::replace(time, 'T', ' ');
+  return time;
+}
+
+std::string render_status(const Json& status, const Terminal& terminal) {
+  const JsonArray& tasks = items(status, "tasks");
+  const bool is_stopped = field(status, "active") != true && field(status, "ended_at").is_null();
+  const std::string taken = time_taken(status);
+  std::string text =
+      fmt::format("Run {} of {}: {}{}\n", cell(status, "run_id"), cell(status, "dag"),
+                  terminal.paint(cell(status, "state")), taken.empty() ? "" : " after " + taken);
+  if (is_stopped)
+    text += fmt::format("It stopped before its end. `perdure resume {}` carries it on.\n",
+                        cell(status, "run_id"));
+  std::vector<std::vector<std::string>> rows{{"TASK", "STATE", "ATTEMPTS", "TIME", "DETAIL"}};
+  for (const Json& task : tasks) {
+    rows.push_back(
+        {cell(task, "id"), cell(task, "state"), cell(task, "attempts"), time_taken(task), task_detail(task)});
+  }
+  text += usage_line(tasks) + "\n" + terminal.table(rows) + last_output(tasks);
+  for (const Json& task : tasks) {
+    const Json& error = field(task, "error");
+    if (error.is_null()) continue;
+    text += fmt::format("\n{}: {}\n{}", cell(task, "id"), terminal.paint("error", cell(error, "type")),
+                        indented(json_text(error, "message"), 2));
+  }
+  for (const Json& interrupt : items(status, "interrupts"))
+    text += "\n" + render_interrupt(interrupt, terminal);
+  return text;
+}
+
+std::string render_runs(const Json& runs, const Terminal& terminal) {
+  if (runs.get_array().empty()) return "No runs.\n";
+  std::vector<std::vector<std::string>> rows{{"RUN", "DAG", "STATE", "CREATED (UTC)", "TIME", "INBOX"}};
+  for (const Json& run : runs.get_array()) {
+    rows.push_back({cell(run, "run_id"), cell(run, "dag"), cell(run, "state"), time_cell(run, "created_at"),
+                    time_taken(run), field(run, "open_interrupts") == 0 ? "" : cell(run, "open_interrupts")});
+  }
+  return terminal.table(rows);
+}
+
+std::string render_inbox(const Json& interrupts, const Terminal& terminal) {
+  std::string text;
+  for (const Json& interrupt : interrupts.get_array()) {
+    text += (text.empty() ? "" : "\n") + render_interrupt(interrupt, terminal);
+  }
+  return text.empty() ? "The inbox is empty.\n" : text;
+}
+
+}  // namespace perdure

@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "engine/base/text.hpp"
+#include "scheduler/cli/render.hpp"
+#include "scheduler/views/journal.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kStepDetailBytes = 70;
+
+std::string step_detail(const Json& step) {
+  if (const Json& error = field(step, "error"); !error.is_null()) {
+    return fmt::format("{}: {}", cell(step, "outcome"), cell(error, "message", 2 * kStepDetailBytes));
+  }
+  const std::string_view outcome = json_text(step, "outcome");
+  if (json_text(step, "kind") == "model") {
+    std::vector<std::string> tools;
+    for (const Json& call : items(step, "calls")) tools.push_back(cell(call, "tool"));
+    if (!tools.empty())
+      return one_line(fmt::format("asks for {}", fmt::join(tools, ", ")), 2 * kStepDetailBytes);
+    return outcome == "open" ? "no answer yet" : "says: " + cell(step, "text", 2 * kStepDetailBytes);
+  }
+  std::string detail = cell(step, "arguments", kStepDetailBytes);
+  if (!field(step, "result").is_null()) detail += " -> " + cell(step, "result", kStepDetailBytes);
+  if (!field(step, "reuses").is_null()) detail += fmt::format(" (from step {})", cell(step, "reuses"));
+  const bool is_plain = outcome == "succeeded" || json_text(step, "status") == "superseded";
+  return is_plain ? detail : fmt::format("{} ({})", detail, printable(outcome));
+}
+
+std::string step_name(const Json& step) {
+  const std::size_t depth = static_cast<std::size_t>(std::ranges::count(json_text(step, "path"), '.')) / 2;
+  return std::string(2 * depth, ' ') + call_label(cell(step, "name"), cell(step, "agent"));
+}
+
+std::string step_numbers(const Json& forecast, std::string_view key) {
+  std::vector<StepNumber> numbers;
+  boost::json::error_code ignored;
+  for (const Json& number : items(forecast, key)) numbers.push_back(number.to_number<StepNumber>(ignored));
+  return format_ranges(numbers);
+}
+
+std::string list_line(std::string_view heading, const JsonArray& names) {
+  std::vector<std::string> texts;
+  for (const Json& name : names) texts.push_back(printable(json_to_text(name)));
+  return texts.empty() ? "" : fmt::format("{}{}\n", heading, fmt::join(texts, "; "));
+}
+
+std::string render_task_forecast(const Json& task, const Terminal& terminal) {
+  static const std::map<std::string_view, std::string_view> kFates{
+      {"replays", "its result replays, and it does not run again"},
+      {"left_over", "reused if asked for with equal arguments; other arguments need approval"},
+      {"may_repeat", "RUNS AGAIN if it is asked for"},
+      {"runs_again", "sent again, with the same idempotency key"},
+      {"held", "its outcome is unknown, and holds the task until it is resolved"}};
+  std::string text = fmt::format("{} (now {})\n", cell(task, "id"), terminal.paint(cell(task, "state")));
+  if (!items(task, "replayed").empty()) {
+    text += fmt::format("  replays: {}{}\n", step_numbers(task, "replayed"),
+                        field(task, "certain") == true ? "" : ", as far as its inputs stay the same");
+  }
+  for (const Json& reason : items(task, "reasons")) text += indented(json_to_text(reason), 2);
+  text += list_line("  goes on with: ", items(task, "next"));
+  for (const Json& effect : items(task, "effects")) {
+    const auto fate = kFates.find(json_text(effect, "fate"));
+    text +=
+        fmt::format("  effect of step {}, {} {}: {}\n", cell(effect, "step"), cell(effect, "tool"),
+                    cell(effect, "arguments", kStepDetailBytes), fate == kFates.end() ? "" : fate->second);
+  }
+  if (!field(task, "error").is_null())
+    text += fmt::format("  fails with {}\n", cell(field(task, "error"), "type"));
+  return text;
+}
+
+}  // namespace
+
+std::string render_journal(const Json& journal, const Terminal& terminal) {
+  std::string text = fmt::format("Task {} of run {}: {}\n\n", cell(journal, "task"), cell(journal, "run_id"),
+                                 terminal.paint(cell(journal, "state")));
+  if (items(journal, "steps").empty()) return text + "It has no steps.\n";
+  std::vector<std::vector<std::string>> rows{{"STEP", "ATTEMPT", "KIND", "NAME", "STATUS", "DETAIL"}};
+  for (const Json& step : items(journal, "steps")) {
+    rows.push_back({cell(step, "step"), cell(step, "attempt"), cell(step, "kind"), step_name(step),
+                    cell(step, "status"), step_detail(step)});
+  }
+  std::string notes;
+  for (const Json& supersession : items(journal, "supersessions")) {
+    const std::string_view cause = json_text(supersession, "cause");
+    notes += fmt::format("{} attempt {}, {}.\n", cause == "diverged" || cause == "invalid" ? "In" : "After",
+                         cell(supersession, "attempt"), cell(supersession, "message"));
+  }
+  for (const Json& effect : items(journal, "effects")) {
+    if (field(effect, "left_over") != true) continue;
+    notes += fmt::format("Left over: step {}, {} {}.\n", cell(effect, "step"), cell(effect, "tool"),
+                         cell(effect, "arguments", kStepDetailBytes));
+  }
+  for (const Json& interrupt : items(journal, "interrupts")) {
+    const Json& answer = field(interrupt, "answer");
+    if (answer.is_null() || json_text(answer, "resolution") == "withdrawn") continue;
+    notes += fmt::format("Step {} was settled as {} by {} at {}. {}\n", cell(interrupt, "step"),
+                         cell(answer, "resolution"), call_label(cell(answer, "caller"), cell(answer, "by")),
+                         time_cell(answer, "at"), cell(answer, "note"));
+  }
+  return text + terminal.table(rows) + (notes.empty() ? "" : "\n" + notes);
+}
+
+std::string render_logs(const Json& logs, const Terminal& terminal) {
+  std::string text;
+  for (const Json& entry : items(logs, "entries")) {
+    std::string message(json_text(entry, "message"));
+    if (json_text(entry, "type") == "output") {
+      std::erase(message, '\r');
+      text += printable(message);
+      continue;
+    }
+    if (!text.empty() && !text.ends_with('\n')) text += '\n';
+    text += terminal.paint("skipped", fmt::format("[{}] {}", time_cell(entry, "time"),
+                                                  one_line(message, message.size()))) +
+            '\n';
+  }
+  return text;
+}
+
+std::string render_dry_run(const Json& forecast, const Terminal& terminal) {
+  std::string text = fmt::format("Run {} would go on like this:\n\n", cell(forecast, "run_id"));
+  for (const Json& task : items(forecast, "tasks")) text += render_task_forecast(task, terminal);
+  return text + list_line("Decided anew: ", items(forecast, "recomputed")) +
+         list_line("New in the file: ", items(forecast, "added")) +
+         list_line("No longer in the file, so skipped: ", items(forecast, "removed"));
+}
+
+}  // namespace perdure

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "scheduler/cli/console.hpp"
+#include "scheduler/host.hpp"
+#include "scheduler/http/client.hpp"
+
+namespace perdure {
+
+using ApiPath = std::vector<std::string>;  // Under /api/v1.
+
+// A command's way to the API. If no process serves the data folder, this one takes the store and does; so
+// every command is a client of the one API, with a daemon or without.
+class Session {
+ public:
+  static Result<std::unique_ptr<Session>> open(const Console& console, const Arguments& arguments,
+                                               bool changes_runs);
+
+  // Refusals come back as errors, with the server's type and message.
+  Result<Json> get(ApiPath path, StringPairs query = {});
+  Result<Json> post(ApiPath path, const JsonObject& body);
+  Result<std::unique_ptr<EventReader>> listen(StringPairs query);
+  // Every item of a paged list, up to `most`. `last_page` gets the last reply.
+  Result<JsonArray> get_all(const std::string& list, const StringPairs& query, std::size_t most,
+                            Json& last_page);
+
+  // Hangs up, and lets the store go if this process holds it. The next request connects again.
+  void let_go();
+
+  // Whether a daemon answered the last request, and will carry runs on by itself.
+  bool has_daemon() const { return has_daemon_; }
+  // Counts the times that another process took over as the server.
+  unsigned connections() const { return connections_; }
+  // Lets the command make the data folder. Others refuse or answer "nothing" if it is not there.
+  void may_create_store() { may_create_store_ = true; }
+  bool has_nothing_to_read() const;
+
+  const Console& console;
+
+ private:
+  explicit Session(const Console& shown_on) : console(shown_on) {}
+  Result<void> connect();
+  Result<Json> send(const ApiRequest& request);
+
+  HostOptions host_options_;
+  Endpoint endpoint_;
+  bool may_create_store_ = false;
+  bool has_daemon_ = false;
+  unsigned connections_ = 0;
+  std::unique_ptr<Host> host_;
+  std::unique_ptr<ApiClient> client_;  // After the host, so that it hangs up before the host waits for it.
+};
+
+}  // namespace perdure
