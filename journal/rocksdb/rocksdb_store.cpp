@@ -12,8 +12,9 @@ namespace {
 // False if the row was malformed.
 template <class Row>
 bool keep_row(std::vector<Row>& rows, std::optional<Row> row) {
-  if (row) rows.push_back(*std::move(row));
-  return row.has_value();
+  if (!row) return false;
+  rows.push_back(*std::move(row));
+  return true;
 }
 
 class RocksDbStore final : public Store {
