@@ -23,7 +23,7 @@ std::size_t schema_weight_of(const Json& value) {
   return weight;
 }
 
-// Generous for any value, and growing with it up to a few seconds of work.
+// Generous for any value, and growing with it up to a cap.
 WorkBudget schema_budget_for(const Json& value) {
   return WorkBudget(std::min<std::size_t>(2'000'000 + 32 * schema_weight_of(value), 100'000'000));
 }
@@ -58,9 +58,11 @@ class SchemaChecker {
   }
 
  private:
+  using Meeting = std::pair<const SchemaNode*, const Json*>;
   struct Report {
     std::vector<std::string> problems;
     std::size_t room = 0;
+    std::set<Meeting> covered;
   };
   using PathStep = std::variant<std::string_view, std::size_t>;
 
@@ -226,11 +228,12 @@ class SchemaChecker {
   // Only references let a node meet one value again, so remembering their verdicts keeps nests polynomial.
   bool visit_reference(const SchemaNode& node, const Json& value) {
     if (node.reference == nullptr) return true;
-    const std::pair key(node.reference, &value);
+    const Meeting key(node.reference, &value);
     if (const auto known = verdicts_.find(key);
         known != verdicts_.end() && (known->second || report_ == nullptr)) {
       return known->second;
     }
+    if (report_ != nullptr && !report_->covered.insert(key).second) return true;
     const std::size_t before = budget_.left();
     const bool go_on = visit(*node.reference, value);
     if (report_ == nullptr && &value != transient_ && before - budget_.left() > kStepsWorthRemembering) {
@@ -313,7 +316,7 @@ class SchemaChecker {
   std::size_t depth_ = 0;
   bool summarizing_ = false;
   const Json* transient_ = nullptr;  // A key being checked as a value. Its address will be used again.
-  std::map<std::pair<const SchemaNode*, const Json*>, bool> verdicts_;
+  std::map<Meeting, bool> verdicts_;
 };
 
 }  // namespace

@@ -211,6 +211,13 @@ class SchemaCompiler {
     return {};
   }
 
+  // Pydantic writes `gt`, `ge`, `lt` and `le` for a field that has a union type or a validator.
+  SchemaStep read_short_bound(const Json& value) {
+    if (!value.is_number()) return wrong(value, "a number");
+    node_->bounds.push_back({&value, keyword_.starts_with('l'), keyword_.ends_with('t')});
+    return {};
+  }
+
   SchemaStep read_multiple(const Json& value) {
     if (!value.is_number() || exact_number(value) <= 0) return wrong(value, "a number above 0");
     node_->multiple_of = &value;
@@ -303,6 +310,11 @@ const std::vector<SchemaCompiler::Keyword>& SchemaCompiler::keywords() {
       {"exclusiveMinimum", by<&Self::read_bound>},
       {"exclusiveMaximum", by<&Self::read_bound>},
       {"multipleOf", by<&Self::read_multiple>},
+      {"multiple_of", by<&Self::read_multiple>},
+      {"gt", by<&Self::read_short_bound>},
+      {"ge", by<&Self::read_short_bound>},
+      {"lt", by<&Self::read_short_bound>},
+      {"le", by<&Self::read_short_bound>},
       {"minLength", into_range<&Node::length, &CountRange::least>},
       {"maxLength", into_range<&Node::length, &CountRange::most>},
       {"pattern", by<&Self::read_pattern>},
