@@ -2,20 +2,19 @@
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <system_error>
 
 #include "engine/base/text.hpp"
-#include "scheduler/http/local_socket.hpp"
 #include "scheduler/http/target.hpp"
 
 namespace perdure {
 namespace {
 
-constexpr std::chrono::seconds kApiConnectTime{10};
+constexpr long kApiConnectSeconds = 10;
 // Well under the server's idle time, so that a request never crosses the closing of its connection.
 constexpr long kApiReuseSeconds = 30;
 
@@ -52,12 +51,15 @@ Result<void> set_up_api_transfers() {
 }
 
 ApiTransfer::ApiTransfer(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)), variables_(Environment::of_process()->snapshot()) {}
+    : endpoint_(std::move(endpoint)),
+      shortcut_(endpoint_.socket_path),
+      variables_(Environment::of_process()->snapshot()) {}
 
 Result<void> ApiTransfer::prepare(const ApiRequest& request) {
   if (std::ranges::any_of(endpoint_.token, [](unsigned char c) { return c < ' ' || c == 0x7f; })) {
     return Error{errors::kUsage, "the token holds a line break or another control character; copy it again"};
   }
+  if (endpoint_.url.empty() && endpoint_.socket_path.empty()) return socket_unreachable(ENOENT);
   std::string base = endpoint_.url.empty() ? "http://localhost" : endpoint_.url;
   const std::string host = api_host_of(base);
   if (host.empty()) {
@@ -77,14 +79,12 @@ Result<void> ApiTransfer::prepare(const ApiRequest& request) {
   transfer_.clear();
   response_ = {.content_type = ""};
   has_head_ = false;
-  connect_errno_ = 0;
   if (const auto ready = transfer_.prepare(sent, variables_); !ready) {
     return Error{errors::kUsage, ready.error().message};
   }
   if (names_this_machine(host)) curl_easy_setopt(handle(), CURLOPT_PROXY, "");
   set_callbacks();
-  set_route();
-  return {};
+  return set_route();
 }
 
 // The API's responses have no limit on their size, and a stream is read as it comes.
@@ -104,31 +104,25 @@ void ApiTransfer::set_callbacks() {
   curl_easy_setopt(handle(), CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 }
 
-void ApiTransfer::set_route() {
-  const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {
-    return static_cast<ApiTransfer*>(self)->open_socket(address->family, address->socktype,
-                                                        address->protocol);
+Result<void> ApiTransfer::set_route() {
+  // libcurl's own sockets would be inherited by child processes.
+  const curl_opensocket_callback on_open = [](void*, curlsocktype, curl_sockaddr* address) {
+    return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
   };
   curl_easy_setopt(handle(), CURLOPT_OPENSOCKETFUNCTION, on_open);
-  curl_easy_setopt(handle(), CURLOPT_OPENSOCKETDATA, this);
-  curl_easy_setopt(handle(), CURLOPT_CONNECTTIMEOUT, static_cast<long>(kApiConnectTime.count()));
+  curl_easy_setopt(handle(), CURLOPT_CONNECTTIMEOUT, kApiConnectSeconds);
   curl_easy_setopt(handle(), CURLOPT_MAXAGE_CONN, kApiReuseSeconds);
-  if (!endpoint_.url.empty()) return;
-  // libcurl takes only short paths, so it is given a stand-in, and then a socket that is already connected.
-  const curl_sockopt_callback on_opened = [](void*, curl_socket_t, curlsocktype) {
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-  };
-  curl_easy_setopt(handle(), CURLOPT_UNIX_SOCKET_PATH, "/dev/null");
-  curl_easy_setopt(handle(), CURLOPT_SOCKOPTFUNCTION, on_opened);
+  if (!endpoint_.url.empty()) return {};
+  const auto path = shortcut_.find();
+  if (!path) return socket_unreachable(path.error());
+  curl_easy_setopt(handle(), CURLOPT_UNIX_SOCKET_PATH, path->c_str());
+  return {};
 }
 
-// libcurl's own sockets would be inherited by child processes.
-int ApiTransfer::open_socket(int family, int type, int protocol) {
-  if (!endpoint_.url.empty()) return ::socket(family, type | SOCK_CLOEXEC, protocol);
-  const auto socket = connect_local_socket(endpoint_.socket_path, kApiConnectTime);
-  if (socket) return fcntl(socket->number(), F_DUPFD_CLOEXEC, 0);
-  connect_errno_ = socket.error();
-  return CURL_SOCKET_BAD;
+// libcurl's message would speak of localhost and port 80.
+Error ApiTransfer::socket_unreachable(int problem) const {
+  return {errors::kConnection, fmt::format("{}: could not connect ({})", printable(endpoint_.socket_path),
+                                           std::generic_category().message(problem))};
 }
 
 void ApiTransfer::take_header(std::string_view line) {
@@ -159,9 +153,10 @@ Result<ApiResponse> ApiTransfer::finish(int code) {
     return Error{errors::kOutcomeUnknown,
                  fmt::format("{}: {}; check whether it took effect before sending it again", server, why)};
   }
-  if (connect_errno_ == 0) return Error{errors::kConnection, fmt::format("{}: {}", server, why)};
-  return Error{errors::kConnection, fmt::format("{}: could not connect ({})", server,
-                                                std::generic_category().message(connect_errno_))};
+  long problem = 0;
+  curl_easy_getinfo(handle(), CURLINFO_OS_ERRNO, &problem);
+  if (endpoint_.url.empty() && problem != 0) return socket_unreachable(static_cast<int>(problem));
+  return Error{errors::kConnection, fmt::format("{}: {}", server, why)};
 }
 
 }  // namespace perdure

@@ -5,6 +5,7 @@
 
 #include "operators/http/transfer.hpp"
 #include "scheduler/http/client.hpp"
+#include "scheduler/http/local_socket.hpp"
 
 namespace perdure {
 
@@ -28,16 +29,16 @@ class ApiTransfer {
 
  private:
   void set_callbacks();
-  void set_route();
-  int open_socket(int family, int type, int protocol);
+  Result<void> set_route();
+  Error socket_unreachable(int problem) const;
   void take_header(std::string_view line);
 
   Endpoint endpoint_;
+  SocketShortcut shortcut_;
   Environment::Snapshot variables_;
   HttpTransfer transfer_;
   ApiResponse response_;
   bool has_head_ = false;
-  int connect_errno_ = 0;
 };
 
 }  // namespace perdure

@@ -17,11 +17,10 @@ namespace {
 
 bool fits_socket_address(const std::string& path) { return path.size() < sizeof(sockaddr_un::sun_path); }
 
-// Calls bind() or connect().
-bool use_socket_address(decltype(&::connect) call, const Descriptor& socket, const std::string& path) {
+bool bind_local_socket(const Descriptor& socket, const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
-  return call(socket.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  return ::bind(socket.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
 std::string path_through_proc(const Descriptor& file) {
@@ -62,7 +61,7 @@ Result<Descriptor> SocketFile::listen(const std::string& path) {
   const bool fits = fits_socket_address(path);
   const std::string bound = fits ? path : fmt::format("{}/.socket-{}", path_through_proc(folder), gettid());
   ::unlink(bound.c_str());
-  if (!use_socket_address(::bind, socket, bound)) return failed();
+  if (!bind_local_socket(socket, bound)) return failed();
   // Nobody can connect before listen(), so the mode that the umask gave is never in force.
   if (::chmod(bound.c_str(), S_IRUSR | S_IWUSR) != 0 || ::stat(bound.c_str(), &status) != 0 ||
       ::listen(socket.number(), SOMAXCONN) != 0 ||
@@ -86,21 +85,16 @@ void SocketFile::remove() {
   folder_.close();
 }
 
-Result<Descriptor, int> connect_local_socket(const std::string& path, Duration patience) {
-  Descriptor file;
-  if (!fits_socket_address(path)) {
-    file = Descriptor(::open(path.c_str(), O_PATH | O_CLOEXEC));
-    if (!file) return errno;
+Result<std::string, int> SocketShortcut::find() {
+  if (fits_socket_address(path_)) return path_;
+  Descriptor current(::open(path_.c_str(), O_PATH | O_CLOEXEC));
+  if (!current && !file_) return errno;
+  if (!file_) {
+    file_ = std::move(current);
+  } else if (current) {
+    dup3(current.number(), file_.number(), O_CLOEXEC);
   }
-  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (!socket) return errno;
-  // A blocking connect() waits this long for room in a full backlog. A non-blocking one would fail at once.
-  const timeval wait{.tv_sec = patience.count() / 1'000'000, .tv_usec = patience.count() % 1'000'000};
-  setsockopt(socket.number(), SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof wait);
-  while (!use_socket_address(::connect, socket, file ? path_through_proc(file) : path)) {
-    if (errno != EINTR) return errno;
-  }
-  return socket;
+  return path_through_proc(file_);
 }
 
 std::string local_peer_name(int socket) {

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "engine/base/result.hpp"
-#include "engine/base/time.hpp"
 #include "operators/descriptor.hpp"
 
 namespace perdure {
@@ -31,8 +30,19 @@ class SocketFile {
   ino_t inode_ = 0;
 };
 
-// The error is an errno.
-Result<Descriptor, int> connect_local_socket(const std::string& path, Duration patience);
+// Gives a socket a path that is short enough to connect to.
+class SocketShortcut {
+ public:
+  explicit SocketShortcut(std::string path) : path_(std::move(path)) {}
+
+  // Always the same text, valid while this object lasts. It leads to the socket that is at the path now or,
+  // if there is none, to the last that was. The error is an errno.
+  Result<std::string, int> find();
+
+ private:
+  std::string path_;
+  Descriptor file_;
+};
 
 // The name of the user at the other end, or else the user id.
 std::string local_peer_name(int socket);
