@@ -45,9 +45,9 @@ bool names_this_machine(const std::string& host) {
 }  // namespace
 
 Result<void> set_up_api_transfers() {
-  static const CURLcode kOutcome = curl_global_init(CURL_GLOBAL_DEFAULT);
-  if (kOutcome == CURLE_OK) return {};
-  return Error{errors::kConnection, fmt::format("cannot set up libcurl: {}", curl_easy_strerror(kOutcome))};
+  static const CURLcode outcome = curl_global_init(CURL_GLOBAL_DEFAULT);
+  if (outcome == CURLE_OK) return {};
+  return Error{errors::kConnection, fmt::format("cannot set up libcurl: {}", curl_easy_strerror(outcome))};
 }
 
 ApiTransfer::ApiTransfer(Endpoint endpoint)

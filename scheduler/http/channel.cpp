@@ -16,7 +16,7 @@ bool socket_would_block() { return errno == EAGAIN || errno == EINTR; }
 
 // OpenSSL's socket BIO, but for its write(), which raises SIGPIPE.
 const BIO_METHOD* quiet_socket_method() {
-  static const BIO_METHOD* const kMethod = [] {
+  static const BIO_METHOD* const shared = [] {
     BIO_METHOD* method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_FILTER, "quiet socket");
     PERDURE_CHECK(method != nullptr);
     BIO_meth_set_write(method, [](BIO* bio, const char* bytes, int count) {
@@ -30,7 +30,7 @@ const BIO_METHOD* quiet_socket_method() {
                       [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
     return method;
   }();
-  return kMethod;
+  return shared;
 }
 
 Error unusable_tls_file(std::string_view kind, const std::string& path, std::string_view wanted) {
