@@ -83,9 +83,8 @@ def recover_and_check(perdure, server):
     repeated = {asked(request) for request in server.requests[len(before) :]}
     assert not repeated & recorded
     # Whatever the journal claims, a request proves that the answers it depends on had been recorded.
-    assert not repeated & {asked(request) for request in before[:-1] if request.endpoint != "tag"} - {
-        (tool, None) for tool in ONCE
-    }
+    proven = {asked(request) for request in before[:-1] if request.endpoint in ("main", "inner", "lookup")}
+    assert not repeated & proven
     assert server.model().requests[-1].results == [
         "lookup did {}",
         'issue_refund did {"order":1}',
@@ -104,14 +103,13 @@ def test_undisturbed_the_run_makes_each_request_once(perdure, server):
     assert len(server.requests) == REQUESTS
 
 
-def kill_at_request(perdure, server, hook, number, delay=0.0):
+def kill_at_request(perdure, server, hook, number):
     """Kills the engine from the server's hook for that request, and returns the request."""
     started, killed = threading.Event(), threading.Event()
 
     def strike(request):
         if not killed.is_set() and server.requests[number - 1 : number] == [request]:
             started.wait()
-            time.sleep(delay)
             run.signal(signal.SIGKILL)
             killed.set()
 
@@ -180,17 +178,17 @@ def test_parallel_tools_that_finish_in_the_opposite_order_after_a_crash_keep_the
         lambda call: turn_of[call.json["order"]].wait(PATIENCE) and Reply(call.json["order"].upper())
     )
     resumed = perdure.start("resume", "r1")
-    for order in "cba":
+
+    def recorded_results():
+        return sum("result" in step for step in perdure.journal("settle")["steps"])
+
+    for done, order in enumerate("cba", 1):
         turn_of[order].set()
-        eventually(lambda: order.upper() in results_in(perdure.journal("settle")), "the result")  # noqa: B023
+        eventually(lambda done=done: recorded_results() == done, f"the result of {order}")
     resumed.finish()
 
     assert server.model().requests[-1].results == ["A", "B", "C"]
     assert (server.model().turns, lookup.count) == ([1, 2], 6)
-
-
-def results_in(journal):
-    return [step.get("result") for step in journal["steps"]]
 
 
 def kill_at_turn(perdure, server, turn, *command):

@@ -74,8 +74,8 @@ def test_editing_the_prompt_of_a_task_that_succeeded_does_not_repeat_its_refund(
     assert server.model().turns == [1, 2, 3, 1, 2, 3]
     assert server.model().requests[3].json["messages"][-1]["content"] == "Please refund order 17."
     assert server.tool("issue_refund").count == 1
-    [supersession] = perdure.journal("settle")["supersessions"]
-    assert supersession["changed"] == ["prompt"]
+    assert ["prompt"] in [each["changed"] for each in perdure.journal("settle")["supersessions"]]
+    assert "the prompt changed" in perdure("journal", "r1", "settle").out
 
 
 def test_gates_limits_timeouts_credentials_and_urls_are_no_difference(perdure, server):

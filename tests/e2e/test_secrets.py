@@ -8,6 +8,7 @@ SECRETS = {"PAY_TOKEN": "pay-Zq81xVw4Kd07", "MODEL_KEY": "sk-Hh52mTr9Bc3Ln6"}
 
 
 def stored_bytes(perdure):
+    """Records can be searched only while a run holds the store, since closing it compresses them."""
     return b"".join(file.read_bytes() for file in perdure.data.rglob("*") if file.is_file())
 
 
@@ -26,18 +27,21 @@ def test_secrets_that_everything_echoes_are_in_no_output_and_no_stored_byte(perd
     refund.always(lambda request: Reply(f"paid with {request.headers['X-Token']}"))
     model.script(asks(REFUND), says(f"My key is {key}."))
     model.at_turn(2, Reply({"error": {"message": f"overloaded for {key}"}}, 500))
+    last = server.tool("last")
+    dag["tasks"]["last"] = {"http": last.url, "depends_on": list(dag["tasks"]), "trigger_rule": "all_done"}
+    hold = last.hold_next()
 
-    results = [perdure("run", perdure.write(dag), "--run-id", "r1", code=1)]
-    # Until the store is opened again its records lie uncompressed in the log, where a search can find them.
+    run = perdure.start("run", perdure.write(dag), "--run-id", "r1")
+    hold.wait()
     stored = stored_bytes(perdure)
+    hold.release()
+    results = [run.finish(1)]
     commands = [["status", "r1"], ["runs"], ["inbox"], ["clear", "r1", "--dry-run"]]
     commands += [[view, "r1", task] for view in ("logs", "journal") for task in dag["tasks"]]
     results += [perdure(*command, *flag) for command in commands for flag in ([], ["--json"])]
 
-    assert (refund.requests[0].headers["X-Token"], refund.requests[0].path) == (
-        token,
-        f"/issue_refund?t={token}",
-    )
+    assert refund.requests[0].headers["X-Token"] == token
+    assert refund.requests[0].path == f"/issue_refund?t={token}"
     assert model.requests[0].headers["Authorization"] == f"Bearer {key}"
     assert [request.results for request in model.requests[1:]] == [["paid with ***"]] * 2
     assert perdure.status().task("echo")["output"] == "is ***"
@@ -54,12 +58,16 @@ def test_a_secret_in_a_persons_answer_is_masked_too(perdure, server):
     dag = refund_dag(server, {"http": refund.url + "?t={{ secrets.PAY_TOKEN }}"})
     status = perdure.run(dag, code=1)
     token = SECRETS["PAY_TOKEN"]
+    hold = server.model().hold_turn(3)
 
-    perdure.json(
-        "resolve", status.interrupt["id"], "--ran", "--output", f"by {token}", "--note", f"saw {token}"
-    )
+    words = ["--output", f"by {token}", "--note", f"saw {token}"]
+    resolve = perdure.start("resolve", status.interrupt["id"], "--ran", *words)
+    hold.wait()
+    stored = stored_bytes(perdure)
+    hold.release()
+    resolve.finish()
 
-    assert token.encode() not in stored_bytes(perdure)
+    assert b"saw ***" in stored and token.encode() not in stored
     assert token not in str(status) + str(perdure.journal("settle"))
     assert server.model().requests[-1].results[-1] == "by ***"
 
