@@ -6,7 +6,6 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Compiler flags for Rele
 project(Perdure VERSION 0.1.0 LANGUAGES CXX)
 
 option(PERDURE_TESTS "Build perdure_tests" OFF)
-option(PERDURE_BENCHMARKS "Build perdure_benchmarks from benchmarks/*.cpp" OFF)
 option(PERDURE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(GNUInstallDirs)
@@ -31,7 +30,7 @@ target_link_libraries(perdure_operators PUBLIC perdure_engine Boost::url CURL::l
 add_library(perdure_scheduler STATIC)
 perdure_add_sources(perdure_scheduler scheduler EXCEPT scheduler/cli/main.cpp)
 target_compile_definitions(perdure_scheduler PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 
 add_executable(perdure scheduler/cli/main.cpp)
 target_link_libraries(perdure PRIVATE perdure_scheduler)
@@ -45,16 +44,8 @@ if(PERDURE_TESTS)
   # Optimising test code would take far longer than running it.
   target_compile_options(perdure_tests PRIVATE -O0)
   target_compile_definitions(perdure_tests PRIVATE PERDURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(perdure_tests PRIVATE perdure_scheduler GTest::gtest_main OpenSSL::SSL
+  target_link_libraries(perdure_tests PRIVATE perdure_scheduler GTest::gtest_main
                                               system::rapidcheck)
   enable_testing()
   add_test(NAME perdure_tests COMMAND perdure_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-endif()
-
-file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmarks/*.cpp)
-if(PERDURE_BENCHMARKS AND benchmark_sources)
-  find_package(benchmark CONFIG REQUIRED)
-  add_executable(perdure_benchmarks)
-  perdure_add_sources(perdure_benchmarks benchmarks)
-  target_link_libraries(perdure_benchmarks PRIVATE perdure_scheduler benchmark::benchmark_main)
 endif()

@@ -7,8 +7,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # The first takes the sources of a unity batch for headers. The second misfires inside std::string.
-  add_compile_options(-Wno-subobject-linkage -Wno-restrict)
+  # The first takes the sources of a unity batch for headers. The others misfire inside std::string and
+  # std::variant.
+  add_compile_options(-Wno-subobject-linkage -Wno-restrict -Wno-maybe-uninitialized)
 else()
   # Clang's -Wconversion includes this, and GCC's does not.
   add_compile_options(-Wno-sign-conversion)

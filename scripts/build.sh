@@ -17,15 +17,15 @@ configure() {
 # build_release [CMAKE_ARG...]
 build_release() {
   need_packages "${BUILD_PACKAGES[@]}"
-  configure build -DPERDURE_TESTS=OFF -DPERDURE_BENCHMARKS=OFF "$@"
+  configure build -DPERDURE_TESTS=OFF "$@"
   cmake --build build >&2
 }
 
 # Unoptimised, since the time to compile it outweighs the time to run it. It covers all C++ for clang-tidy.
 configure_sanitized() {
-  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${BENCH_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
+  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
   configure "$SANITIZED" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only -DPERDURE_SANITIZE=ON -DPERDURE_TESTS=ON -DPERDURE_BENCHMARKS=ON
+    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only -DPERDURE_SANITIZE=ON -DPERDURE_TESTS=ON
 }
 
 # run_tests FOLDER [PYTEST_ARG...]

@@ -16,7 +16,7 @@ BUILD_PACKAGES=(
   libssl-dev libyaml-dev
 )
 TEST_PACKAGES=(libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv)
-BENCH_PACKAGES=(libbenchmark-dev python3 strace)
+BENCH_PACKAGES=(python3 strace)
 CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises the sanitizers' reports.
 
 # Not the first on the PATH, which may be any version and may lack venv.

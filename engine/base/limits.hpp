@@ -5,7 +5,7 @@
 
 namespace perdure {
 
-// Every fixed bound of the product. docs/limits.md lists them for users.
+// The product's fixed bounds, but for HttpLimits. docs/limits.md lists them for users.
 struct Limits {
   static constexpr std::size_t kMiB = std::size_t{1024} * 1024;
 
@@ -17,6 +17,11 @@ struct Limits {
   static constexpr std::size_t kNesting = 64;
   // Records wrap users' values, and templates nest one value in another.
   static constexpr std::size_t kStoredNesting = 256;
+  static constexpr std::size_t kValueNesting = 2 * kNesting;
+  // Keys and values in one file, with every alias counted as what it stands for.
+  static constexpr std::size_t kDocumentValues = 4'000'000;
+  static constexpr std::size_t kExpressionBytes = kMiB;
+  static constexpr std::size_t kBuiltBytes = 8 * kPayloadBytes;  // By one expression, on its way to a result.
   static constexpr std::size_t kAgentNesting = 16;
   static constexpr std::size_t kCallsPerAnswer = 1024;
   static constexpr std::size_t kChildProcesses = 256;

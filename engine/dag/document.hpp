@@ -13,9 +13,6 @@
 
 namespace perdure {
 
-// Keys and values in one document, with every alias counted as what it stands for.
-inline constexpr std::size_t kDocumentValues = 4'000'000;
-
 enum class DocKind : std::uint8_t {
   kNull,
   kBoolean,

@@ -68,9 +68,9 @@ bool DocumentBuilder::expects_key() const {
 bool DocumentBuilder::grow(Size size, std::size_t offset) {
   size_.values += size.values;
   size_.bytes += size.bytes;
-  if (size_.values <= kDocumentValues && size_.bytes <= Limits::kPayloadBytes) return true;
-  const std::string limit = size_.values > kDocumentValues
-                                ? fmt::format("{} keys and values", kDocumentValues)
+  if (size_.values <= Limits::kDocumentValues && size_.bytes <= Limits::kPayloadBytes) return true;
+  const std::string limit = size_.values > Limits::kDocumentValues
+                                ? fmt::format("{} keys and values", Limits::kDocumentValues)
                                 : fmt::format("{} MiB of text", Limits::kPayloadBytes / Limits::kMiB);
   problems_.error(offset, fmt::format("the file holds more than {}{}", limit,
                                       anchors_.empty() ? "" : " once its aliases are expanded"));

@@ -92,7 +92,6 @@ class ExpressionEvaluator {
  private:
   using Kind = SyntaxNode::Kind;
   // All the values that one evaluation builds, which bounds its memory.
-  static constexpr std::size_t kBuiltBytes = 8 * Limits::kPayloadBytes;
 
   Computed<Operand> evaluate(const SyntaxNode& node) {
     switch (node.kind) {
@@ -126,9 +125,9 @@ class ExpressionEvaluator {
     auto bytes = measure_value(value);
     if (!bytes) return located(node, bytes.error());
     built_bytes_ += *bytes;
-    if (built_bytes_ <= kBuiltBytes) return bytes;
-    return located(
-        node, {fmt::format("the expression builds more than {} MiB of values", kBuiltBytes / Limits::kMiB)});
+    if (built_bytes_ <= Limits::kBuiltBytes) return bytes;
+    return located(node, {fmt::format("the expression builds more than {} MiB of values",
+                                      Limits::kBuiltBytes / Limits::kMiB)});
   }
 
   Computed<Operand> built(const SyntaxNode& node, Computed<Json> value) {

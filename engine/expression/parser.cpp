@@ -177,7 +177,7 @@ class ExpressionParser {
   }
 
   Step check_length() const {
-    if (scanner_.offset() - start_ < Limits::kMiB) return {};
+    if (scanner_.offset() - start_ < Limits::kExpressionBytes) return {};
     return SyntaxError{start_, "the expression is longer than 1 MiB; move its data to params or a file"};
   }
 

@@ -64,8 +64,8 @@ Computed<void> check_value_bytes(std::size_t bytes) {
 }
 
 Computed<std::size_t> measure_value(const Json& value) {
-  if (json_nesting(value) > kValueNesting) {
-    return ValueFault{fmt::format("the value is nested deeper than {} levels", kValueNesting)};
+  if (json_nesting(value) > Limits::kValueNesting) {
+    return ValueFault{fmt::format("the value is nested deeper than {} levels", Limits::kValueNesting)};
   }
   const std::size_t bytes = value.is_string() ? value.get_string().size() : to_json(value).size();
   PERDURE_TRY(check_value_bytes(bytes));

@@ -19,8 +19,6 @@ struct ValueFault {
 template <class T>
 using Computed = Result<T, ValueFault>;
 
-inline constexpr std::size_t kValueNesting = 2 * Limits::kNesting;
-
 // `the string "ten"`, `the number 3`, `true`, `null`, `a list` or `a map`.
 std::string describe_value(const Json& value);
 

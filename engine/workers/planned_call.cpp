@@ -75,7 +75,9 @@ PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, c
   const bool is_agent = defined == task.dag().tools.end();
   const ToolDef& tool = is_agent ? agent_as_tool() : defined->second;
   if (!arguments) {
-    plan.refusal = invalid_arguments("its arguments are not valid JSON: " + arguments.error().message);
+    plan.refusal =
+        invalid_arguments(fmt::format("its arguments are not valid JSON ({}); you wrote: {}",
+                                      arguments.error().message, abbreviate(call.arguments, 1000)));
   } else if (!arguments->is_object()) {
     plan.refusal =
         invalid_arguments(fmt::format("its arguments must be an object, not {}", json_kind(*arguments)));

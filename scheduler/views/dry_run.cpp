@@ -1,6 +1,7 @@
 #include "scheduler/views/dry_run.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "engine/run/lifecycle.hpp"
 #include "scheduler/views/journal.hpp"

@@ -58,8 +58,8 @@ TEST(DagLimits, ValuesAtTheirBoundary) {
                              numbered_lines("*a,", 1, 3999) + "]\nb: [" + numbered_lines("1,", 0, more) + "]";
     return read_document(text, "d.yaml", problems).root != nullptr;
   };
-  EXPECT_TRUE(reads_with(kDocumentValues - 3'999'005));
-  EXPECT_FALSE(reads_with(kDocumentValues - 3'999'005 + 1));
+  EXPECT_TRUE(reads_with(Limits::kDocumentValues - 3'999'005));
+  EXPECT_FALSE(reads_with(Limits::kDocumentValues - 3'999'005 + 1));
 }
 
 TEST(DagLimits, TheLongestChainOfTasks) {
