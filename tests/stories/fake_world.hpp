@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/calls/render.hpp"
+#include "operators/operators.hpp"
+#include "tests/stories/fake_loop.hpp"
+
+namespace perdure {
+
+// The outside world, which outlives the engine. It counts what reaches it. A tool is known by the first word
+// of its command, and a model gives the answers that the DAG scripts for it.
+struct World {
+  struct Behaviour {
+    Duration takes = std::chrono::milliseconds(1);
+    Delivery delivery = Delivery::kSucceeded;
+    std::optional<std::string> output;  // By default the tool's name, its input and how often it has run.
+  };
+  struct Received {
+    std::string tool;
+    std::string input;
+    std::string key;
+  };
+
+  int calls(std::string_view tool) const {
+    return static_cast<int>(std::ranges::count(received, tool, &Received::tool));
+  }
+  int asked(std::string_view turn) const { return static_cast<int>(std::ranges::count(requests, turn)); }
+
+  // How each tool's next calls go. When its list runs out, it succeeds at once.
+  std::map<std::string, std::deque<Behaviour>> next;
+  // Failures to give in place of an answer, by "MODEL:TURN".
+  std::map<std::string, std::deque<Failure>> model_failures;
+
+  std::vector<Received> received;
+  std::vector<std::string> requests;        // As "MODEL:TURN".
+  std::map<std::string, std::string> told;  // The results in the last such request, joined by "|".
+};
+
+class FakeOperators final : public Operators {
+ public:
+  FakeOperators(FakeLoop& loop, World& world) : loop_(loop), world_(world) {}
+
+  CallId ask(ModelCall call, std::function<void(ModelReply)> done) override {
+    const Transcript& transcript = *call.transcript;
+    const std::string turn = transcript.model->id + ":" + std::to_string(transcript.turns.size() + 1);
+    world_.requests.push_back(turn);
+    std::string& told = world_.told[turn] = "";
+    for (const Turn& earlier : transcript.turns) {
+      for (const auto& result : earlier.results) told += result->content + "|";
+    }
+    ModelReply reply{transcript.script.at(transcript.turns.size()), {1, 10, 2}};
+    if (auto& failures = world_.model_failures[turn]; !failures.empty()) {
+      reply = {failures.front()};
+      failures.pop_front();
+    }
+    return start(std::chrono::milliseconds(1),
+                 [done, reply](bool killed) { done(killed ? ModelReply{lost()} : reply); });
+  }
+
+  CallId call(ToolCall call, LogSink /*log*/, std::function<void(ToolReply)> done) override {
+    const auto& process = std::get<ProcessTarget>(call.target);
+    const std::string tool = show(process.argv.front());
+    World::Behaviour behaviour;
+    if (auto& planned = world_.next[tool]; !planned.empty()) {
+      behaviour = planned.front();
+      planned.pop_front();
+    }
+    if (behaviour.delivery != Delivery::kNotSent)
+      world_.received.push_back({tool, show(process.input), call.idempotency_key});
+    ToolReply reply{
+        behaviour.delivery,
+        behaviour.output.value_or(tool + show(process.input) + "#" + std::to_string(world_.calls(tool))),
+        {FailureClass::kTransient, errors::kCommandFailed, "it went wrong"}};
+    if (call.timeout && behaviour.takes > *call.timeout) {
+      behaviour.takes = *call.timeout;
+      reply = {Delivery::kUnknown, "", {FailureClass::kTransient, errors::kTimeout, "it timed out"}};
+    }
+    return start(call.delay + behaviour.takes, [done, reply](bool killed) {
+      done(killed ? ToolReply{Delivery::kUnknown, "", lost()} : reply);
+    });
+  }
+
+  void wind_down(CallId /*call*/) override {}
+  void kill(CallId call) override {
+    loop_.post([this, call] { finish(call, true); });
+  }
+  std::string mask(const Dag& /*dag*/, std::string text) const override { return text; }
+
+ private:
+  static Failure lost() { return {FailureClass::kTransient, errors::kWorkerLost, "it was killed"}; }
+
+  CallId start(Duration takes, std::function<void(bool)> answer) {
+    under_way_.emplace(++last_call_, std::move(answer));
+    loop_.at(loop_.now() + takes, [this, call = last_call_] { finish(call, false); });
+    return last_call_;
+  }
+
+  void finish(CallId call, bool killed) {
+    if (auto answer = under_way_.extract(call)) answer.mapped()(killed);
+  }
+
+  FakeLoop& loop_;
+  World& world_;
+  std::map<CallId, std::function<void(bool)>> under_way_;
+  CallId last_call_ = 0;
+};
+
+}  // namespace perdure
