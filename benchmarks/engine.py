@@ -59,7 +59,11 @@ def steps(scale: float) -> Iterator[Row]:
     with serving() as url, workspace() as space:
         agents = round(1000 * scale)
         cost = space.run("run", space.write("dag.json", agent_dag(url, 10, agents=agents)))
-        yield {"Steps": agents * 19, "CPU ms a step": cost.cpu_seconds * 1000 / (agents * 19), "Peak MiB": cost.peak_mib}
+        yield {
+            "Steps": agents * 19,
+            "CPU ms a step": cost.cpu_seconds * 1000 / (agents * 19),
+            "Peak MiB": cost.peak_mib,
+        }
 
 
 def tasks(scale: float) -> Iterator[Row]:

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Callable, Iterator
 
-import engine
 from harness import Row, print_table
+
+import engine
 
 BENCHMARKS: list[Callable[[float], Iterator[Row]]] = [engine.syncs, engine.turns, engine.steps, engine.tasks]
 
@@ -12,7 +13,9 @@ BENCHMARKS: list[Callable[[float], Iterator[Row]]] = [engine.syncs, engine.turns
 def main() -> None:
     by_name = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
     parser = argparse.ArgumentParser(prog="./dev bench", description="TMPDIR must be on the disk to measure.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(by_name)}; all by default")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"any of {', '.join(by_name)}; all by default"
+    )
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that the benchmarks run")
     arguments = parser.parse_args()
     for name in arguments.names or by_name:

@@ -37,7 +37,11 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def answer(turn: int, turns: int) -> bytes:
-    call = {"id": f"call_{turn}", "type": "function", "function": {"name": "work", "arguments": f'{{"n":{turn}}}'}}
+    call = {
+        "id": f"call_{turn}",
+        "type": "function",
+        "function": {"name": "work", "arguments": f'{{"n":{turn}}}'},
+    }
     message = {"content": "Done."} if turn >= turns else {"content": None, "tool_calls": [call]}
     usage = {"prompt_tokens": 100, "completion_tokens": 10}
     return json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}).encode()

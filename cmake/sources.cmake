@@ -1,4 +1,4 @@
-set(PERDURE_UNITY_BATCH 10 CACHE STRING "How many sources of one folder are compiled together; 1 for none")
+set(PERDURE_UNITY_BATCH 16 CACHE STRING "How many sources of one folder are compiled together; 1 for none")
 
 # Gives the target every .cpp file under the folder, but for those after EXCEPT.
 #

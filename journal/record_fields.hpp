@@ -69,7 +69,7 @@ PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.
                f("result", r.result), f("failure", r.failure), f("usage", r.usage));
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
                f("parts", r.parts), f("attempt", r.attempt));
-PERDURE_STORED(EffectsRetired, "effects_retired", f("entries", r.entries));
+PERDURE_STORED(EffectsRetired, "effects_retired", f("entries", r.entries), f("lapsed", r.lapsed));
 
 PERDURE_STORED(Logged, "logged", f("step", r.step), f("text", r.text));
 // clang-format on

@@ -56,7 +56,7 @@ class LiveOperators final : public Operators {
   void kill(CallId call) override { stop(call, &Operation::kill); }
 
   std::string mask(const Dag& dag, std::string text) const override {
-    return mask_of(dag).apply(std::move(text));
+    return mask_of(dag).apply_to_json_text(std::move(text));
   }
 
  private:

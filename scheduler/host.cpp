@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <thread>
@@ -35,11 +36,19 @@ Result<void> make_private_folder(const std::filesystem::path& folder) {
 // A folder that also holds other things, such as `.`, is not ours to close to others.
 bool holds_other_files(const std::string& data_directory) {
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(data_directory, error)) {
-    if (entry.path() != store_path_in(data_directory) && entry.path() != socket_path_in(data_directory))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(std::filesystem::directory_iterator(data_directory, error),
+                             [&](const auto& entry) {
+                               return entry.path() != store_path_in(data_directory) &&
+                                      entry.path() != socket_path_in(data_directory);
+                             });
+}
+
+// A closed terminal is a stop too, unless nohup said to pass it over.
+std::vector<int> stop_signals() {
+  struct sigaction hang_up{};
+  ::sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler == SIG_IGN) return {SIGINT, SIGTERM};
+  return {SIGINT, SIGTERM, SIGHUP};
 }
 
 }  // namespace
@@ -57,7 +66,7 @@ struct Host::Parts {
   std::thread thread;
 };
 
-Result<std::unique_ptr<Host>> Host::open(HostOptions options) {
+Result<std::unique_ptr<Host>> Host::open(const HostOptions& options) {
   const std::string& folder = options.data_directory;
   if (!holds_other_files(folder)) PERDURE_TRY(make_private_folder(folder));
   PERDURE_TRY(make_private_folder(store_path_in(folder)));
@@ -75,7 +84,8 @@ Result<std::unique_ptr<Host>> Host::open(HostOptions options) {
   parts->server = make_http_server(loop, *parts->router);
   PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
   if (options.takes_work) {
-    loop.on_signals({SIGINT, SIGTERM}, [&runtime = *parts->runtime, tell = options.on_signal](int) {
+    loop.on_signals(stop_signals(), [&runtime = *parts->runtime, tell = options.on_signal](int signal) {
+      if (signal == SIGHUP && runtime.draining()) return;  // The terminal and the shell each send one.
       if (tell) tell(runtime.draining());
       runtime.drain(runtime.draining());
     });

@@ -21,7 +21,7 @@ struct HostOptions {
 class Host {
  public:
   // Creates the folder if need be. errors::kStoreBusy if another process holds it.
-  static Result<std::unique_ptr<Host>> open(HostOptions options);
+  static Result<std::unique_ptr<Host>> open(const HostOptions& options);
 
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;

@@ -135,7 +135,20 @@ void append_json_string(std::string& out, std::string_view text) {
 
 void append_json(std::string& out, const Json& value) { JsonWriter(out, JsonStyle::kCompact).write(value); }
 std::string to_json(const Json& value) { return written(value, JsonStyle::kCompact); }
-std::string to_pretty_json(const Json& value) { return written(value, JsonStyle::kPretty); }
+std::string to_pretty_json(const Json& value) {
+  const std::string text = written(value, JsonStyle::kPretty);
+  std::string safe;
+  safe.reserve(text.size());
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_c1 = text[at] == '\xC2' && static_cast<unsigned char>(text[at + 1]) < 0xA0;
+    if (is_c1 || text[at] == '\x7F') {
+      safe += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[is_c1 ? ++at : at]));
+    } else {
+      safe += text[at];
+    }
+  }
+  return safe;
+}
 std::string canonical_json(const Json& value) { return written(value, JsonStyle::kCanonical); }
 
 std::string json_to_text(const Json& value) {

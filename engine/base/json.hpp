@@ -30,6 +30,7 @@ Result<Json, JsonError> parse_json(std::string_view text, std::size_t max_nestin
 std::string to_json(const Json& value);
 void append_json(std::string& out, const Json& value);
 void append_json_string(std::string& out, std::string_view text);
+// Indented, and safe for a terminal: every control character is escaped.
 std::string to_pretty_json(const Json& value);
 
 // One spelling for equal values: keys sorted by bytes, and 85.0 written as 85. Fingerprints and the ledger

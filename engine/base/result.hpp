@@ -60,9 +60,9 @@ class [[nodiscard]] Result<void, E> {
 #define PERDURE_JOIN(a, b) PERDURE_JOIN_EXPANDED(a, b)
 
 // Returns the error of a Result from the enclosing function.
-#define PERDURE_TRY(...)                                                                  \
-  do {                                                                                    \
-    if (auto perdure_tried = (__VA_ARGS__); !perdure_tried) return perdure_tried.error(); \
+#define PERDURE_TRY(...)                                                                         \
+  do {                                                                                           \
+    if (const auto& perdure_tried = (__VA_ARGS__); !perdure_tried) return perdure_tried.error(); \
   } while (false)
 
 // The same, keeping the value: PERDURE_ASSIGN(auto port, parse_port(text));

@@ -23,6 +23,8 @@ Document read_document(std::string_view bytes, std::string_view path, ProblemLis
     problems.error(document.text.size(), std::move(decoded.fault));
   } else if (content.empty()) {
     problems.error(0, "the file is empty");
+  } else if (content.starts_with("```")) {
+    problems.error(document.text.find('`'), "this is a Markdown code fence; remove it and the closing one");
   } else if (lowercase(path).ends_with(".json") || (content.starts_with('{') && parse_json(content))) {
     read_json_document(document, problems);
   } else {

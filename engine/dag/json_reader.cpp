@@ -17,6 +17,7 @@ std::string explain_json_error(std::string_view text, const JsonError& error) {
   const std::string_view ahead = text.substr(std::min(error.offset, text.size()));
   if (auto slip = slip_at_start(ahead)) return std::move(slip->message);
   if (ahead.starts_with('/') || ahead.starts_with('#')) return "JSON has no comments; YAML files do";
+  if (ahead.starts_with("NaN") || ahead.starts_with("Infinity")) return "JSON has no NaN or Infinity";
   if (ahead.starts_with('\'')) return "JSON needs double quotes";
   if ((ahead.starts_with('}') || ahead.starts_with(']')) &&
       trim(text.substr(0, error.offset)).ends_with(',')) {

@@ -143,6 +143,7 @@ Result<Json, SyntaxError> ExpressionScanner::take_string() {
 SyntaxError ExpressionScanner::expected(std::string_view wanted) const {
   const std::string_view text = rest();
   if (text.empty()) return {offset_, fmt::format("expected {}, but the text ends", wanted)};
+  if (text.starts_with("\xC2\xA0")) return {offset_, "this is a non-breaking space (U+00A0); retype it"};
   for (const ForeignToken& foreign : kForeignTokens) {
     if (text.starts_with(foreign.token)) return {offset_, std::string(foreign.advice)};
   }

@@ -144,13 +144,16 @@ class StateApplier {
   void move_to(TaskState state, std::shared_ptr<const Json> output = nullptr) {
     Task& moved = task();
     const TaskState before = moved.state();
-    moved.history.push_back({++run_.clock, state, std::move(output)});
+    const bool was_excused = moved.is_excused();
+    const bool excused =
+        state == TaskState::kFailed && moved.def->allow_failure && moved.open_interrupts.empty();
+    moved.history.push_back({++run_.clock, state, std::move(output), excused});
     count(before, -1);
     count(state, 1);
     if (!run_.linked || (!has_ended(before) && !has_ended(state))) return;
     for (Task* below : moved.downstream) {
-      --below->upstream.slot(before, moved.def->allow_failure);
-      ++below->upstream.slot(state, moved.def->allow_failure);
+      --below->upstream.slot(before, was_excused);
+      ++below->upstream.slot(state, excused);
       run_.to_examine.push_back(below);
     }
     for (Task* reader : moved.readers) {

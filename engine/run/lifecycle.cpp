@@ -15,10 +15,7 @@ namespace {
 std::string why_rule_failed(const Run& run, const Task& task, RuleVerdict verdict) {
   const auto is_cause = [&](const std::string& id) {
     const Task& above = *run.tasks_by_id.at(id);
-    if (verdict == RuleVerdict::kSkip) return above.state() == TaskState::kSkipped;
-    return has_ended(above.state()) && above.state() != TaskState::kSuccess &&
-           above.state() != TaskState::kSkipped &&
-           !(above.state() == TaskState::kFailed && above.def->allow_failure);
+    return verdict == RuleVerdict::kSkip ? above.state() == TaskState::kSkipped : above.has_failed();
   };
   const auto cause = std::ranges::find_if(task.def->depends_on, is_cause);
   if (cause == task.def->depends_on.end()) {
@@ -53,11 +50,7 @@ void examine_pending(Decision& decision, Task& task) {
 }
 
 RunState final_state(const Run& run) {
-  const bool failed = std::ranges::any_of(run.tasks, [](const Task& task) {
-    return task.state() == TaskState::kUpstreamFailed ||
-           (task.state() == TaskState::kFailed && !task.def->allow_failure);
-  });
-  return failed ? RunState::kFailed : RunState::kSuccess;
+  return std::ranges::any_of(run.tasks, &Task::has_failed) ? RunState::kFailed : RunState::kSuccess;
 }
 
 Failure worker_lost(std::string message) {

@@ -12,47 +12,82 @@
 namespace perdure {
 namespace {
 
-// The settled calls that the request lets run again, or with `spared` those that it does not.
+bool is_named(const LedgerEntry& entry, std::string_view name) {
+  return name == entry.tool || name == fmt::format("{}:{}", entry.tool, entry.first);
+}
+
+// The calls that the request lets run again, or with `spared` those that it does not. An unknown outcome
+// that holds the task is neither; but nothing else could free an idempotent call that is left over in doubt.
 std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& request, bool spared) {
-  const auto& tools = request.repeat_effects;
+  const auto& names = request.repeat_effects;
   std::vector<StepNumber> entries;
-  for (const auto& [number, entry] : task.steps->ledger().entries()) {
-    const bool named = tools && (tools->empty() || std::ranges::find(*tools, entry.tool) != tools->end());
-    if (entry.state == EffectState::kDone && !entry.retired && named != spared) entries.push_back(number);
+  for (const auto& [number, each] : task.steps->ledger().entries()) {
+    const LedgerEntry& entry = each;
+    const bool named = names && (names->empty() || std::ranges::any_of(*names, [&](const std::string& name) {
+                                   return is_named(entry, name);
+                                 }));
+    const bool settled =
+        entry.state == EffectState::kDone ||
+        (entry.left_over() && task.steps->step(entry.holder).began.effect != ToolEffect::kOnce);
+    if (settled && !entry.retired && named != spared) entries.push_back(number);
   }
   return entries;
 }
 
 Result<void> check_repeated_tools(const ReopenPlan& plan) {
-  std::set<std::string_view> known;
-  for (const Task* task : plan.tasks()) {
+  std::set<const Dag*> dags;
+  std::set<std::string> known;
+  for (const Task* task : plan.journals()) {
     known.insert(task->id);
-    for (const auto& tool : task->dag().tools) known.insert(tool.first);
-    for (const auto& entry : task->steps->ledger().entries()) known.insert(entry.second.tool);
+    dags.insert(&task->dag());
+    for (const auto& [number, entry] : task->steps->ledger().entries()) {
+      known.insert({entry.tool, fmt::format("{}:{}", entry.tool, number)});
+    }
   }
-  for (const std::string& tool : *plan.request.repeat_effects) {
-    if (known.contains(tool)) continue;
-    return Error{errors::kUsage, fmt::format("--repeat-effects: these tasks have no tool \"{}\"{}", tool,
-                                             did_you_mean(tool, {known.begin(), known.end()}))};
+  for (const Dag* dag : dags) {
+    for (const auto& tool : dag->tools) known.insert(tool.first);
+  }
+  for (const std::string& name : *plan.request.repeat_effects) {
+    if (known.contains(name)) continue;
+    return Error{errors::kUsage, fmt::format("--repeat-effects: these tasks have no tool or call \"{}\"{}",
+                                             name, did_you_mean(name, {known.begin(), known.end()}))};
   }
   return {};
 }
 
-Result<void> check_removal(const Run& run, const ReopenPlan& plan, const Task& task) {
-  if (has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown)) {
+Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& task) {
+  if (has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown) ||
+      (task.attempt && !plan.added.empty())) {
     return Error{errors::kConflict,
-                 fmt::format("task {} is no longer in the file, but has a call whose outcome is unknown; "
-                             "settle it first: `perdure inbox` shows it",
+                 fmt::format("task {} is no longer in the file, but has a call whose outcome is not known; "
+                             "let it end, or settle it: `perdure inbox` shows it",
                              task.id)};
   }
   // A renamed task starts with an empty ledger, and would do again what it did under its old name.
   const std::vector<StepNumber> effects = settled_calls(task, plan.request, true);
   if (effects.empty() || plan.added.empty()) return {};
+  const std::string& tool = task.steps->ledger().find(effects.front())->tool;
   return Error{
       errors::kConflict,
       fmt::format("task {} has already run {}, and is no longer in the file, where {} is new. If it was "
-                  "renamed, that would run twice: restore the name, or pass --repeat-effects",
-                  task.id, task.steps->ledger().find(effects.front())->tool, plan.added.front())};
+                  "renamed, that would run twice: restore the name, or pass --repeat-effects={}",
+                  task.id, tool, plan.added.front(), tool)};
+}
+
+// Leave to repeat a call is for one retry or clear. If the call replayed instead, it does not carry over.
+void lapse_unused_retirements(Decision& decision, Task& task) {
+  std::vector<StepNumber> lapsed;
+  for (const auto& [number, entry] : task.steps->ledger().entries()) {
+    if (entry.retired && !entry.orphaned) lapsed.push_back(number);
+  }
+  if (!lapsed.empty()) decision.record(task, EffectsRetired{std::move(lapsed), true});
+}
+
+// Returns whether there were any.
+bool retire_calls(Decision& decision, Task& task, const ReopenRequest& request) {
+  const std::vector<StepNumber> retired = settled_calls(task, request, false);
+  if (!retired.empty()) decision.record(task, EffectsRetired{retired});
+  return !retired.empty();
 }
 
 // An approval is withdrawn with the answer that asked for it, so that the model is asked again from there.
@@ -75,14 +110,15 @@ void supersede_from(Decision& decision, Task& task, StepNumber first) {
 }
 
 void reopen_task(Decision& decision, Task& task, ReopenCause cause, const ReopenRequest& request) {
+  lapse_unused_retirements(decision, task);
   withdraw_approvals(decision, task);
+  // A plain task is its one call, so to repeat that is not to replay it.
+  const bool repeats_all =
+      retire_calls(decision, task, request) && std::holds_alternative<CallWork>(task.def->work);
   if (request.from_step && task.id == request.task) {
     supersede_from(decision, task, *request.from_step);
-  } else if (task.state() == TaskState::kSuccess) {
+  } else if (task.state() == TaskState::kSuccess || repeats_all) {
     supersede_from(decision, task, 1);
-  }
-  if (auto retired = settled_calls(task, request, false); !retired.empty()) {
-    decision.record(task, EffectsRetired{std::move(retired)});
   }
   decision.record(task, TaskReopened{cause});
   // An unknown outcome holds the task. It fails at once, so that no `when` or rule can skip it instead.
@@ -110,7 +146,8 @@ Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
                              *request.from_step, task->id, count_of(steps, "step"), run.id, task->id)};
   }
   if (request.repeat_effects) PERDURE_TRY(check_repeated_tools(plan));
-  for (const Task* task : plan.removed) PERDURE_TRY(check_removal(run, plan, *task));
+  for (const Task* task : plan.added.empty() ? plan.removed : plan.absent)
+    PERDURE_TRY(check_absence(run, plan, *task));
   return {};
 }
 
@@ -121,6 +158,7 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
     decision.record(DefinitionAdopted{file, plan.params});
   }
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
+  for (Task* task : plan.absent) retire_calls(decision, *task, plan.request);
   for (Task* task : plan.removed) {
     withdraw_approvals(decision, *task);
     decision.record(*task, TaskRemoved{});

@@ -18,19 +18,23 @@ struct ReopenRequest {
   bool upstream = false;
   bool only_failed = false;
   std::optional<StepNumber> from_step;
-  // The tools, or plain tasks, whose settled calls may run again. An empty list means all.
+  // The settled calls that may run again: of a TOOL or plain task, or the one at TOOL:STEP. Empty means all.
   std::optional<std::vector<std::string>> repeat_effects;
 };
 
 struct ReopenPlan {
   ReopenRequest request;
   std::vector<std::pair<Task*, ReopenCause>> reopened;
-  std::vector<Task*> removed;      // Taken by a clear, but no longer in the file.
+  std::vector<Task*> removed;  // Taken by a clear, but no longer in the file.
+  // If tasks are added: all that the file lacks, any of which may be one of those under its old name.
+  std::vector<Task*> absent;
   std::vector<std::string> added;  // New in the file.
   JsonObject params;
 
-  // The tasks that must be at rest, with their steps loaded, for check_reopen() and reopen().
+  // The tasks that must be at rest for reopen().
   std::vector<Task*> tasks() const;
+  // The tasks whose steps must be loaded for check_reopen() and reopen().
+  std::vector<Task*> journals() const;
 };
 
 Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request);

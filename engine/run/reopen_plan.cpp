@@ -100,18 +100,12 @@ bool mixes_into_cycle(const Run& run, const ReopenPlan& plan) {
   return has_cycle(defs);
 }
 
-Result<void> plan_adoption(const Run& run, ReopenPlan& plan) {
+Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
   const Dag& file = *plan.request.file;
   if (file.id != run.origin.dag) {
     return Error{errors::kConflict,
                  fmt::format("run {} is of the DAG {}, but {} now holds {}; restore its `id`", run.id,
                              run.origin.dag, file.source.path, file.id)};
-  }
-  if (plan.request.task && !file.task_index.contains(*plan.request.task)) {
-    return Error{
-        errors::kConflict,
-        fmt::format("task {} is no longer in {}; retry it as it was, or clear the whole run to drop it",
-                    *plan.request.task, file.source.path)};
   }
   JsonObject given;
   for (const auto& param : run.origin.given_params) {
@@ -128,7 +122,19 @@ Result<void> plan_adoption(const Run& run, ReopenPlan& plan) {
     if (gone && !reopened.first->removed) plan.removed.push_back(reopened.first);
     return gone;
   });
+  // Dropping a task skips those that still depend on it, and could turn a failed run into a success.
+  const ReopenRequest& request = plan.request;
+  const bool names_absent = request.task && !file.task_index.contains(*request.task);
+  if (names_absent || (!plan.removed.empty() && (request.task || request.only_failed))) {
+    return Error{
+        errors::kConflict,
+        fmt::format("task {} is no longer in {}; retry it as it was, or clear the whole run to drop it",
+                    names_absent ? *request.task : plan.removed.front()->id, file.source.path)};
+  }
   plan.added = tasks_to_add(run, plan);
+  for (Task& task : run.tasks) {
+    if (!plan.added.empty() && !file.task_index.contains(task.id)) plan.absent.push_back(&task);
+  }
   if (!mixes_into_cycle(run, plan)) return {};
   return Error{
       errors::kConflict,
@@ -142,6 +148,12 @@ Result<void> plan_adoption(const Run& run, ReopenPlan& plan) {
 std::vector<Task*> ReopenPlan::tasks() const {
   std::vector<Task*> all = removed;
   for (const auto& entry : reopened) all.push_back(entry.first);
+  return all;
+}
+
+std::vector<Task*> ReopenPlan::journals() const {
+  std::vector<Task*> all = tasks();
+  all.insert(all.end(), absent.begin(), absent.end());
   return all;
 }
 

@@ -12,6 +12,11 @@ const Standing& Task::standing_at(RunClock clock) const {
   return *std::prev(std::ranges::upper_bound(history, clock, {}, &Standing::since));
 }
 
+bool Task::has_failed() const {
+  return has_ended(state()) && state() != TaskState::kSuccess && state() != TaskState::kSkipped &&
+         !is_excused();
+}
+
 RunState Run::state() const {
   if (ending) return *ending;
   return started_at ? RunState::kRunning : RunState::kQueued;
@@ -43,7 +48,7 @@ void link_tasks(Run& run) {
     for (const std::string& id : task.def->depends_on) {
       Task& above = *run.tasks_by_id.at(id);
       above.downstream.push_back(&task);
-      ++task.upstream.slot(above.state(), above.def->allow_failure);
+      ++task.upstream.slot(above.state(), above.is_excused());
     }
     for (const std::string& id : task.def->reads) {
       Task& above = *run.tasks_by_id.at(id);

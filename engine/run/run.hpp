@@ -29,6 +29,8 @@ struct Standing {
   RunClock since = 0;
   TaskState state = TaskState::kPending;
   std::shared_ptr<const Json> output;  // Null unless it succeeded.
+  // It failed, and `allow_failure` covers that. It never covers an interrupt, which is a stop and no ending.
+  bool excused = false;
 };
 
 struct Task {
@@ -68,6 +70,9 @@ struct Task {
   std::unique_ptr<Attempt> attempt;
 
   TaskState state() const { return history.back().state; }
+  bool is_excused() const { return history.back().excused; }
+  // Whether it ended in a way that fails the run and the tasks below.
+  bool has_failed() const;
   const Standing& standing_at(RunClock clock) const;
   const Dag& dag() const { return *definition->dag; }
 };

@@ -37,7 +37,8 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
   for (const Interrupt* interrupt : open) {
     const InterruptRaised& call = interrupt->request;
     calls.push_back(fmt::format("{} needs approval: {}.", call_label(call.tool, call.agent), call.reason));
-    if (call.earlier_call) repeats.insert(call.earlier_call->tool);
+    if (call.earlier_call)
+      repeats.insert(fmt::format("{}:{}", call.earlier_call->tool, call.earlier_call->step));
     gated |= !call.earlier_call;
   }
   std::string message =

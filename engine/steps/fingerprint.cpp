@@ -1,6 +1,6 @@
 #include "engine/steps/fingerprint.hpp"
 
-#include "engine/calls/render.hpp"
+#include "engine/base/overloaded.hpp"
 
 namespace perdure {
 namespace {
@@ -11,6 +11,18 @@ std::string stored_digest(const Digest& digest) { return to_hex(std::span(digest
 
 FingerprintPart part_of(std::string name, const Json& value) {
   return {std::move(name), stored_digest(sha256({kFingerprintScheme, canonical_json(value)}))};
+}
+
+std::string spelling_of(const Template& text) {
+  std::string spelt;
+  for (const Template::Part& part : text.parts) {
+    spelt +=
+        std::visit(Overloaded{[](const std::string& literal) { return literal; },
+                              [](const Expression& hole) { return "{{" + hole.source() + "}}"; },
+                              [](const SecretName& secret) { return "{{secrets." + secret.name + "}}"; }},
+                   part);
+  }
+  return spelt;
 }
 
 }  // namespace
@@ -42,12 +54,13 @@ void ConversationFingerprint::add(const Turn& turn) {
 
 Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
 
-std::string endpoint_digest(const Target& target) {
+std::string endpoint_digest(const TargetDef& target) {
   JsonArray parts;
-  if (const auto* http = std::get_if<HttpTarget>(&target)) {
-    parts = {http->method, show(http->url)};
+  if (const auto* http = std::get_if<HttpDef>(&target)) {
+    parts = {http->method, spelling_of(http->url)};
   } else {
-    for (const Pieces& argument : std::get<ProcessTarget>(target).argv) parts.emplace_back(show(argument));
+    for (const Template& argument : std::get<ProcessDef>(target).argv)
+      parts.emplace_back(spelling_of(argument));
   }
   return part_of({}, parts).digest;
 }

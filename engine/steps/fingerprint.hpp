@@ -25,7 +25,7 @@ class ConversationFingerprint {
 };
 
 Fingerprint fingerprint_of_arguments(const Json& arguments);
-// Of the command or URL, without what is sent to it.
-std::string endpoint_digest(const Target& target);
+// Of the command or URL as the file spells it, so the same for every call of a tool.
+std::string endpoint_digest(const TargetDef& target);
 
 }  // namespace perdure

@@ -40,10 +40,10 @@ void Ledger::on_superseded(const Step& step) {
   }
 }
 
-void Ledger::retire(StepNumber entry) {
+void Ledger::set_retired(StepNumber entry, bool retired) {
   const auto found = entries_.find(entry);
   PERDURE_CHECK(found != entries_.end());
-  found->second.retired = true;
+  found->second.retired = retired;
   reindex(found->second);
 }
 

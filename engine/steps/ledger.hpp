@@ -49,7 +49,7 @@ class Ledger {
   // `settled_by_person` tells `resolve --not-ran` from a resend that could not leave.
   void on_finished(const Step& step, bool settled_by_person);
   void on_superseded(const Step& step);
-  void retire(StepNumber entry);
+  void set_retired(StepNumber entry, bool retired);
 
   const LedgerEntry* find(StepNumber entry) const;
   const std::map<StepNumber, LedgerEntry>& entries() const { return entries_; }

@@ -56,6 +56,11 @@ class Admitter {
         asked.continues = recorded->entry();
         return std::nullopt;
       }
+    } else if (const Step* cleared = log_.cleared_opening(asked.path)) {
+      // Nothing is left to withdraw, but the journal should still say what an edit changed.
+      if (auto parts = differing_parts(cleared->began, asked); !parts.empty()) {
+        supersede(decision_, task_, {cleared->number}, SupersedeCause::kDiverged, std::move(parts));
+      }
     }
     if (asked.kind != StepKind::kTool) return std::nullopt;
     const LedgerEntry* equal = log_.ledger().equal_left_over(identity_of(asked));

@@ -81,6 +81,7 @@ struct StepsSuperseded {
 // The record that lets settled calls run again.
 struct EffectsRetired {
   std::vector<StepNumber> entries;
+  bool lapsed = false;  // It takes that leave back.
 };
 
 struct Step {

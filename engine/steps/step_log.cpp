@@ -25,6 +25,7 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
     step.asked_by = answer->number;
   }
   current_[place_of(record.path, record.kind)] = step.number;
+  cleared_openings_.erase(record.path);
   ledger_.on_began(step);
   if (record.reused) {
     step.end = {step.number, StepOutcome::kSucceeded, nullptr, ledger_.find(record.continues)->result};
@@ -49,13 +50,19 @@ void StepLog::take(const StepsSuperseded& record, Timestamp /*time*/) {
     const auto place = current_.find(place_of(step.began.path, step.began.kind));
     if (place != current_.end() && place->second == number) current_.erase(place);
     ledger_.on_superseded(step);
+    const bool is_opening = step.began.kind == StepKind::kModel && step.began.path.back() == 1;
+    if (is_opening && record.cause == SupersedeCause::kCleared) {
+      cleared_openings_[step.began.path] = number;
+    } else if (is_opening) {
+      cleared_openings_.erase(step.began.path);
+    }
   }
   for (const StepNumber number : record.steps) reopen_callers(step(number).began.path);
   supersessions_.push_back(record);
 }
 
 void StepLog::take(const EffectsRetired& record, Timestamp /*time*/) {
-  for (const StepNumber entry : record.entries) ledger_.retire(entry);
+  for (const StepNumber entry : record.entries) ledger_.set_retired(entry, !record.lapsed);
 }
 
 // The call of an inner agent has a result only while that agent's last answer stands.
@@ -78,6 +85,11 @@ Step& StepLog::edit(StepNumber number) { return steps_[step(number).number - 1];
 const Step* StepLog::current(const StepPath& path, StepKind kind) const {
   const auto found = current_.find(place_of(path, kind));
   return found == current_.end() ? nullptr : &step(found->second);
+}
+
+const Step* StepLog::cleared_opening(const StepPath& path) const {
+  const auto found = cleared_openings_.find(path);
+  return found == cleared_openings_.end() ? nullptr : &step(found->second);
 }
 
 std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {

@@ -36,6 +36,8 @@ class StepLog {
   const Step& step(StepNumber number) const;
   // The latest step at the path that is not superseded, or null. An approval shares its call's path.
   const Step* current(const StepPath& path, StepKind kind) const;
+  // The first model step of a conversation that was cleared and has not begun again, or null.
+  const Step* cleared_opening(const StepPath& path) const;
   // The step and the current steps that follow from it, in order.
   std::vector<StepNumber> with_dependents(const Step& cause) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
@@ -62,6 +64,7 @@ class StepLog {
 
   std::deque<Step> steps_;
   std::map<Place, StepNumber> current_;
+  std::map<StepPath, StepNumber> cleared_openings_;
   std::vector<std::pair<StepNumber, InputsRendered>> inputs_;  // Each with the first step that it is for.
   std::vector<StepsSuperseded> supersessions_;
   Ledger ledger_;

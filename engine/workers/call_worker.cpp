@@ -19,13 +19,17 @@ class CallWorker final : public Worker {
           return InputsRendered{.target = std::move(target)};
         });
     if (inputs == nullptr) return;
+    const Step* earlier = task.steps->current({1}, StepKind::kTool);
+    if (earlier != nullptr && earlier->replays() && !earlier->end.result) {
+      supersede(decision, task, {earlier->number}, SupersedeCause::kCleared);
+    }
     const Target& target = *inputs->target;
     StepRequest request{{.path = {1},
                          .kind = StepKind::kTool,
                          .name = task.id,
                          .fingerprint = fingerprint_of_arguments(show(target)),
                          .effect = work_.effect,
-                         .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(target)}};
+                         .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target)}};
     const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
     if (admission.verdict == Admit::kReplay) {
       take_result(decision, task, task.steps->step(admission.step));
@@ -58,8 +62,7 @@ class CallWorker final : public Worker {
  private:
   // The effect has happened, so another try could only read the same output again.
   static void take_result(Decision& decision, Task& task, const Step& step) {
-    const auto delivered =
-        deliver_output(task, step.end.result ? step.end.result->content : std::string_view());
+    const auto delivered = deliver_output(task, step.end.result->content);
     if (!delivered) fail_attempt(decision, task, permanent(delivered.error()));
   }
 

@@ -51,7 +51,7 @@ void plan_tool_call(PlannedCall& plan, const ToolDef& tool, const Scope& scope, 
   plan.tool = &tool;
   plan.target = *std::move(target);
   plan.request.step.effect = tool.effect;
-  if (tool.effect != ToolEffect::kRead) plan.request.step.endpoint = endpoint_digest(plan.target);
+  if (tool.effect != ToolEffect::kRead) plan.request.step.endpoint = endpoint_digest(tool.target);
   plan.request.needs_approval = approval_reason(tool, scope);
 }
 

@@ -57,8 +57,8 @@ class HttpCall final : public Operation {
   void judge(HttpResponse response) {
     const int status = response.status;
     // Of a body that is dropped only the start is here, and it may end inside a secret.
-    std::string body =
-        call_.keep_output ? mask_.apply(std::move(response.body)) : StreamMask(mask_).feed(response.body);
+    std::string body = call_.keep_output ? mask_.apply_to_json_text(std::move(response.body))
+                                         : StreamMask(mask_).feed(response.body);
     if (response.is_success()) {
       conclude_({Delivery::kSucceeded, kept(std::move(body))}, {});
       return;

@@ -124,7 +124,7 @@ class ProcessCall final : public Operation {
     ToolReply reply = stop_reason_ && (ending.stopped || overflowed_)
                           ? ToolReply{Delivery::kUnknown, {}, *stop_reason_}
                           : judge_exit(ending.status);
-    reply.output = mask_.apply(std::move(output_));
+    reply.output = mask_.apply_to_json_text(std::move(output_));
     if (reply.delivery != Delivery::kSucceeded) {
       const std::string_view tail = trim(error_tail_);
       reply.failure.message =

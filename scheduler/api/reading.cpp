@@ -12,11 +12,13 @@ Result<void> list_runs(Service& service, Exchange& exchange) {
   PERDURE_ASSIGN(RunFilter filter, take_run_filter(exchange.inputs, service.runtime.loop().now()));
   PERDURE_TRY(take_page(exchange.inputs, filter));
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply_from_store(exchange, [&store = service.runtime.store(), filter]() -> Result<Json> {
+  service.reply_from_store(exchange, [&service, filter]() -> Result<Json> {
+    const Store& store = service.runtime.store();
     PERDURE_ASSIGN(const RunPage page, read_page(store, filter));
     PERDURE_ASSIGN(const auto by_state, store.count(filter.dag));
     JsonArray runs;
-    for (const RunSummary& summary : page.runs) runs.emplace_back(summary_view(summary));
+    for (const RunSummary& summary : page.runs)
+      runs.emplace_back(summary_view(summary, service.is_active(summary.id)));
     JsonObject counts;
     for (const auto& [state, count] : by_state) {
       if (count > 0) counts[name_of(state)] = count;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/run/graph_walk.hpp"
 #include "engine/run/lifecycle.hpp"
 #include "engine/run/reopen.hpp"
 #include "scheduler/api/service.hpp"
@@ -47,19 +48,32 @@ Result<ReopenPlan> checked_plan(RunReader& reader, Run& run, const ReopenOrder& 
     PERDURE_ASSIGN(request.file, file_as_it_is_now(run));
   }
   PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));
-  for (Task* task : plan.tasks()) PERDURE_TRY(reader.load_steps(run, *task));
+  for (Task* task : plan.journals()) PERDURE_TRY(reader.load_steps(run, *task));
   PERDURE_TRY(check_reopen(run, plan));
   return plan;
 }
 
+// Tasks that are about to run on a definition other than the file's.
 JsonArray warnings_for(const Run& run, const ReopenPlan& plan) {
-  if (plan.request.file) return {};
-  const auto file = file_as_it_is_now(run);
-  const auto is_current = [&](const Task* task) {
-    return task->dag().source.document == (*file)->source.document;
+  std::set<const Dag*> kept;
+  if (plan.request.file) {
+    const std::vector<Task*> cleared = plan.tasks();
+    const std::set<const Task*> adopting(cleared.begin(), cleared.end());
+    for (const Task* task : tasks_below(cleared)) {
+      if (!adopting.contains(task) && !task->removed && !task->started_at) kept.insert(&task->dag());
+    }
+  } else {
+    for (const Task* task : plan.tasks()) kept.insert(&task->dag());
+  }
+  const auto file = plan.request.file ? plan.request.file : file_as_it_is_now(run);
+  const auto is_current = [&](const Dag* dag) {
+    return file && dag->source.document == (*file)->source.document;
   };
-  if (file && std::ranges::all_of(plan.tasks(), is_current)) return {};
-  return {changed_file_warning(run)};
+  if (std::ranges::all_of(kept, is_current)) return {};
+  if (!plan.request.file) return {changed_file_warning(run)};
+  return {
+      "the file has changed, and the tasks below keep the definition they were given; --downstream clears "
+      "them too"};
 }
 
 Result<Json> forecast(Runtime& runtime, const std::string& run_id, const ReopenOrder& order) {

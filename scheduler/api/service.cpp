@@ -20,7 +20,12 @@ void Service::reply_from_store(const Exchange& exchange, std::function<Result<Js
 }
 
 JsonObject Service::status_of(const LiveRun& live) const {
-  return status_view(live.run, live.carried_on && !live.run.ending);
+  return status_view(live.run, is_active(live.run.id));
+}
+
+bool Service::is_active(std::string_view run_id) const {
+  const LiveRun* live = runtime.loaded(run_id);
+  return live != nullptr && live->carried_on && !live->run.ending;
 }
 
 std::string changed_file_warning(const Run& run) {

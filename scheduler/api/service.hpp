@@ -15,6 +15,8 @@ struct Service {
   // Replies with what `read` returns, calling it once the store has caught up with the runs in memory.
   void reply_from_store(const Exchange& exchange, std::function<Result<Json>()> read);
   JsonObject status_of(const LiveRun& live) const;
+  // Whether this process is carrying the run on.
+  bool is_active(std::string_view run_id) const;
 
   Runtime& runtime;
   EventHub events;

@@ -83,11 +83,12 @@ Result<void> post_resolve(Service& service, Exchange& exchange) {
   }
   PERDURE_TRY(runtime.reader().load_steps(live->run, *task));
   request.note = runtime.operators().mask(task->dag(), std::move(request.note));
+  request.by = runtime.operators().mask(task->dag(), std::move(request.by));
   if (request.output) request.output = runtime.operators().mask(task->dag(), *std::move(request.output));
   Result<void> resolved;
   runtime.change(*live, exchange.caller,
                  [&](Decision& decision) { resolved = resolve(decision, *task, request); });
-  PERDURE_TRY(resolved);
+  if (!resolved) return resolved;
   runtime.carry_on(*live);
   service.reply(exchange, service.status_of(*live));
   return {};

@@ -19,8 +19,7 @@ std::vector<Option> reopen_options(const std::vector<Option>& more) {
       kRunOperand,
       {kOptionalOperand, "TASK", "", "Only this task"},
       {kFlag, "--downstream", "", "Also the tasks below that have already run"},
-      {kFlagWithValue, "--repeat-effects", "TOOL,...",
-       "Let finished calls, of all tools or these, run again"},
+      {kFlagWithValue, "--repeat-effects", "TOOL[:STEP],...", "Let finished calls, all or these, run again"},
       {kFlag, "--dry-run", "", "Show what would replay and which effects are at stake"}};
   options.insert(options.end(), more.begin(), more.end());
   options.insert(options.end(), {kWaitOption, kGraceOption});

@@ -18,13 +18,17 @@ ExitCode run_program(const std::vector<std::string>& words) {
   const auto session = Session::open(console, invocation->arguments, invocation->command->changes_runs);
   if (!session) return console.refuse(session.error());
   const Result<ExitCode> code = invocation->command->run(**session, invocation->arguments);
+  if (code && console.out.lost_output()) {
+    console.note("error: the result could not be written to standard output");
+    return ExitCode::kFailed;
+  }
   return code ? *code : console.refuse(code.error());
 }
 
 }  // namespace
 }  // namespace perdure
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a broken invariant throws.
+int main(int argc, char** argv) {
   // A closed pipe, or a full disk under a size limit, is an error to handle and not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

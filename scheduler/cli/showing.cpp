@@ -86,6 +86,15 @@ Result<ExitCode> do_inbox(Session& session, const Arguments& arguments) {
   Json page;
   PERDURE_ASSIGN(const JsonArray interrupts,
                  session.get_all("interrupts", query_of(arguments, {"dag"}), SIZE_MAX, page));
+  StringPairs unfinished = query_of(arguments, {"dag"});
+  unfinished.emplace_back("state", "running");
+  PERDURE_ASSIGN(const JsonArray runs, session.get_all("runs", unfinished, Limits::kDefaultPage, page));
+  for (const Json& run : runs) {
+    if (field(run, "active") == true) continue;
+    session.console.warn(
+        fmt::format("run {0} was cut off, and may have questions once `perdure resume {0}` has looked at it",
+                    json_text(run, "run_id")));
+  }
   return show_reply(session, interrupts, render_inbox);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <map>
 
@@ -17,10 +18,10 @@ Terminal::Terminal(std::FILE* file)
       interactive_(::isatty(::fileno(file)) == 1 && environment_value("TERM") != "dumb"),
       coloured_(interactive_ && environment_value("NO_COLOR").empty()) {}
 
-// A reader that has gone away must not stop a run, so errors are passed over.
 void Terminal::write(std::string_view text) const {
-  std::fwrite(text.data(), 1, text.size(), file_);
-  std::fflush(file_);
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), file_) == text.size() && std::fflush(file_) == 0;
+  if (!written && errno != EPIPE) lost_output_ = true;
 }
 
 std::size_t Terminal::columns() const {
@@ -73,7 +74,7 @@ std::string indented(std::string_view text, std::size_t spaces) {
 }
 
 std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets variables.
+  const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -13,7 +14,10 @@ class Terminal {
  public:
   explicit Terminal(std::FILE* file);
 
+  // A failure stops nothing, since a run may depend on this process.
   void write(std::string_view text) const;
+  // Whether a write has failed, other than for a reader that has seen enough.
+  bool lost_output() const { return lost_output_; }
   bool is_interactive() const { return interactive_; }
   std::size_t columns() const;
 
@@ -29,6 +33,7 @@ class Terminal {
   std::FILE* file_;
   bool interactive_;
   bool coloured_;
+  mutable std::atomic<bool> lost_output_ = false;
 };
 
 // Safe to print, on one line, and at most about this long.

@@ -28,6 +28,29 @@ Result<void> check_same_run(const Run& run, const RunRequest& request) {
   return differs("other params", to_json(own.params), to_json(received));
 }
 
+void mask_strings(const Operators& operators, const Dag& dag, Json& value) {
+  if (value.is_string()) {
+    value = operators.mask(dag, std::string(value.get_string()));
+  } else if (JsonArray* items = value.if_array()) {
+    for (Json& item : *items) mask_strings(operators, dag, item);
+  } else if (JsonObject* members = value.if_object()) {
+    for (auto& member : *members) mask_strings(operators, dag, member.value());
+  }
+}
+
+Result<void> mask_params(const Operators& operators, const Dag& dag, JsonObject& params) {
+  for (auto& param : params) {
+    mask_strings(operators, dag, param.value());
+    if (const std::string text = to_json(param.value()); operators.mask(dag, text) != text) {
+      return Error{errors::kUsage,
+                   fmt::format("param {} holds the value of a secret as a number or a key, and params "
+                               "are stored; use {{{{ secrets.NAME }}}} in the file instead",
+                               std::string_view(param.key()))};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
@@ -38,15 +61,15 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
                  fmt::format("the run id \"{}\" cannot be used: {}", abbreviate(id, 60), fault)};
   }
   PERDURE_ASSIGN(const Timestamp scheduled_at, request.date ? parse_date(*request.date) : now);
-  for (auto& param : request.params) mask_strings(runtime.operators(), *request.dag, param.value());
+  PERDURE_TRY(mask_params(runtime.operators(), *request.dag, request.params));
 
-  if (auto known = runtime.open(id); known) {
+  const auto known = runtime.open(id);
+  if (known) {
     PERDURE_TRY(check_same_run((*known)->run, request));
     runtime.carry_on(**known);
     return StartedRun{*known, false};
-  } else if (known.error().type != errors::kNotFound) {
-    return known.error();
   }
+  if (known.error().type != errors::kNotFound) return known.error();
   PERDURE_ASSIGN(JsonObject params, resolve_params(*request.dag, request.params));
   RunCreated origin{.dag = request.dag->id,
                     .nonce = random_hex(8),
@@ -68,16 +91,6 @@ std::string random_hex(std::size_t bytes) {
   std::vector<std::uint8_t> random(bytes);
   PERDURE_CHECK(RAND_bytes(random.data(), static_cast<int>(random.size())) == 1);
   return to_hex(random);
-}
-
-void mask_strings(const Operators& operators, const Dag& dag, Json& value) {
-  if (value.is_string()) {
-    value = operators.mask(dag, std::string(value.get_string()));
-  } else if (JsonArray* items = value.if_array()) {
-    for (Json& item : *items) mask_strings(operators, dag, item);
-  } else if (JsonObject* members = value.if_object()) {
-    for (auto& member : *members) mask_strings(operators, dag, member.value());
-  }
 }
 
 }  // namespace perdure

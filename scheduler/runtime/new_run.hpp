@@ -30,7 +30,4 @@ std::string make_run_id(std::string_view dag, Timestamp now);
 // As hexadecimal digits, from the system's generator.
 std::string random_hex(std::size_t bytes);
 
-// Replaces the values of the DAG's secrets in every string of the value.
-void mask_strings(const Operators& operators, const Dag& dag, Json& value);
-
 }  // namespace perdure

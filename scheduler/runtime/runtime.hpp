@@ -71,7 +71,7 @@ class Runtime {
 
  private:
   void advance(LiveRun& live);
-  bool wait_for_holds(LiveRun& live);
+  static bool wait_for_holds(LiveRun& live);
   void start_queued(LiveRun& live, Decision& decision);
   void submit(LiveRun& live, Decision& decision);
   void track(LiveRun& live, Task& task);

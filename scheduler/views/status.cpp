@@ -98,7 +98,7 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
   return view;
 }
 
-JsonObject summary_view(const RunSummary& summary) {
+JsonObject summary_view(const RunSummary& summary, bool active) {
   const auto details = parse_json(summary.details);
   const auto detail = [&](std::string_view key) {
     return details ? json_or_null(json_text(*details, key)) : Json();
@@ -106,6 +106,7 @@ JsonObject summary_view(const RunSummary& summary) {
   return {{"run_id", summary.id},
           {"dag", summary.dag},
           {"state", name_of(summary.state)},
+          {"active", active},
           {"date", detail("date")},
           {"scheduled_at", detail("scheduled_at")},
           {"created_at", format_timestamp(summary.created_at)},

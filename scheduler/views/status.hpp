@@ -9,6 +9,6 @@ namespace perdure {
 JsonObject status_view(const Run& run, bool active);
 JsonObject interrupt_view(const Run& run, const Interrupt& interrupt);
 // A row of `runs`.
-JsonObject summary_view(const RunSummary& summary);
+JsonObject summary_view(const RunSummary& summary, bool active);
 
 }  // namespace perdure

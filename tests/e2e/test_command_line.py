@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from dags import refund_dag
+from processes import Process
 
 COMMANDS = [
     "run",
@@ -164,3 +165,16 @@ def test_a_data_folder_that_cannot_be_used_is_refused_and_left_alone(perdure):
         refusal = perdure.refusal("run", "dag.json", "--data", folder)
         assert refusal["type"] == "StoreError" and cause in refusal["message"]
     assert perdure.lines("file") == perdure.lines("other/store/notes.txt") == ["mine"]
+
+
+def test_a_result_that_cannot_be_written_is_a_failure(perdure):
+    perdure.run({"tasks": {"a": {"value": 1}}})
+    status = Process(["sh", "-c", "perdure status r1 --json >/dev/full"], perdure.folder, perdure.env)
+    assert "could not be written" in status.finish(1).err
+
+
+def test_the_inbox_points_to_runs_that_were_cut_off(perdure):
+    run = perdure.start_run({"tasks": {"pay": {"command": ["sleep", "60"], "effect": "once"}}})
+    perdure.wait_until("pay", "running")
+    run.kill()
+    assert "perdure resume r1" in perdure("inbox").err

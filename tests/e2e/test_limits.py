@@ -8,7 +8,7 @@ from replies import Reply, asks, says
 from waiting import SANITIZED
 
 MIB = 1024 * 1024
-full_size = pytest.mark.skipif(SANITIZED, reason="takes minutes in an unoptimised build")
+full_size = pytest.mark.skipif(SANITIZED, reason="full sizes are left to the optimised build")
 
 
 def test_a_file_may_have_16_mib(perdure):

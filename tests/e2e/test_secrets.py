@@ -102,3 +102,21 @@ def test_a_secret_is_refused_where_it_would_be_stored(perdure, server, task):
     dag = agent_dag(server, {}) | {"tasks": {"a": task}}
 
     assert "secret" in perdure.run(dag, code=2)["error"]["message"]
+
+
+def test_a_secret_is_masked_however_json_spells_it(perdure):
+    task = {
+        "command": ["echo", '"\\u0070ay-Zq81xVw4Kd07"'],
+        "env": {"T": "{{ secrets.PAY_TOKEN }}"},
+        "output": "json",
+    }
+    assert perdure.run({"tasks": {"show": task}}, env=SECRETS).task("show")["output"] == "***"
+
+
+def test_a_param_that_cannot_be_masked_is_refused(perdure):
+    dag = {"params": {"pin": None}, "tasks": {"use": {"command": ["echo", "{{ secrets.PIN }}"]}}}
+    params = perdure.write({"pin": 48151623}, "params.json")
+    error = perdure.refusal(
+        "run", perdure.write(dag), "--params-file", params, env={"PIN": "48151623"}, code=2
+    )
+    assert "holds the value of a secret" in error["message"]

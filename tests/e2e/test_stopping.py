@@ -18,7 +18,9 @@ def start_and_hold_the_refund(perdure, server, *flags):
     return run, hold
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP], ids=lambda number: number.name
+)
 def test_a_refund_in_flight_at_a_signal_is_recorded_and_nothing_is_unknown(perdure, server, number):
     run, refund = start_and_hold_the_refund(perdure, server)
 

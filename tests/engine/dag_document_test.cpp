@@ -88,6 +88,8 @@ TEST(DagDocument, NamesTheCauseOfUnreadableJson) {
       {
           {"{\"tasks\": {\"é\": 1,\n}}", "2:1", "no comma before"},
           {"{\n// why\n}", "2:1", "no comments"},
+          {"```json\n{}\n```", "1:1", "code fence"},
+          {R"({"tasks": NaN})", "1:11", "no NaN"},
           {"{'tasks': 1}", "1:2", "double quotes"},
           {"{“tasks”: 1}", "1:2", "curly quote"},
           {"{\"tasks\": ", "1:11", "invalid JSON"},

@@ -37,7 +37,7 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
       R"({"type":"step_finished","step":1,"outcome":"errored","answer":{"text":"t","calls":[{"id":"i","name":"n","arguments":"{"}],"echo":{"a":1}},"result":{"content":"\u0000","is_error":true},)" +
           failure + "," + usage + "}",
       R"({"type":"steps_superseded","steps":[1,2],"cause":"diverged","parts":["prompt"],"attempt":2})",
-      R"({"type":"effects_retired","entries":[4]})"};
+      R"({"type":"effects_retired","entries":[4],"lapsed":true})"};
   const std::vector<std::string> log{R"({"type":"logged","step":1,"text":"t"})"};
   for (const auto& [channel, contents] :
        {std::pair(Channel::kState, state), {Channel::kSteps, steps}, {Channel::kLog, log}}) {

@@ -90,6 +90,40 @@ TEST_F(Graph, AnAllowedFailureCountsAsASuccess) {
   EXPECT_EQ(run_state(), "success");
 }
 
+TEST_F(Graph, AnInterruptIsNotAnAllowedFailure) {
+  world.next["a"] = {{.delivery = Delivery::kUnknown}};
+  start("tasks: {a: {command: [a], effect: once, allow_failure: true}, b: {command: [b], depends_on: a}}");
+  EXPECT_EQ(state("b"), "upstream_failed");
+  EXPECT_EQ(run_state(), "failed");
+  resolve_first("ran");
+  EXPECT_EQ(run_state(), "success");
+}
+
+TEST_F(Graph, APartialClearCannotDropAFailedTask) {
+  world.next["build"] = {kExitsWithError};
+  start("tasks: {build: {command: [build]}, ship: {command: [ship], depends_on: build}}");
+  write_dag("tasks: {make: {command: [build]}, ship: {command: [ship], depends_on: make}}");
+  EXPECT_TRUE(contains(refusal_of(clear(R"({"only_failed":true})")), "build is no longer in"));
+  EXPECT_EQ(run_state(), "failed");
+}
+
+TEST_F(Graph, ATaskThatReturnsToTheFileRunsAgain) {
+  start("tasks: {a: {command: [a]}, b: {value: 1}}");
+  edit("a: {command: [a]}, ", "");
+  clear();
+  edit("b:", "a: {command: [a]}, b:");
+  clear();
+  EXPECT_EQ(task("a").at("output"), "a#2");
+}
+
+TEST_F(Graph, ClearWarnsThatTasksBelowKeepTheirDefinition) {
+  world.next["a"] = {kExitsWithError};
+  start("tasks: {a: {command: [a]}, b: {command: [old], depends_on: a}}");
+  edit("[old]", "[new]");
+  EXPECT_TRUE(contains(to_json(clear(R"({"task":"a"})").at("warnings")), "--downstream"));
+  EXPECT_EQ(world.calls("old"), 1);
+}
+
 TEST_F(Graph, AConditionThatCannotBeEvaluatedFailsTheTask) {
   start("tasks: {a: {value: {}}, b: {command: [b], depends_on: a, when: tasks.a.output.ok, retries: 2}}");
   EXPECT_TRUE(contains(error("b"), "ExpressionError: when:"));

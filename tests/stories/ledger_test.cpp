@@ -58,6 +58,55 @@ TEST_F(Effects, KeepATaskFromBeingRenamedUnawares) {
   EXPECT_EQ(state("charge"), "success");
 }
 
+TEST_F(Effects, KeepARenamedTaskFromJoiningAPartialClear) {
+  world.next["report"] = {{.delivery = Delivery::kErrored}};
+  start("tasks: {pay: {command: [pay], effect: once}, report: {command: [report], depends_on: pay}}");
+  edit("{pay:", "{charge:");
+  edit("depends_on: pay", "depends_on: charge");
+  EXPECT_TRUE(contains(refusal_of(clear(R"({"only_failed":true})")), "If it was renamed"));
+  EXPECT_TRUE(contains(refusal_of(clear(R"({"task":"report"})")), "If it was renamed"));
+  EXPECT_EQ(world.calls("pay"), 1);
+}
+
+TEST_F(Effects, FollowARenamedToolWhoseCommandHoldsItsArguments) {
+  start(edited(kSupportDag, "command: [refund]", "command: [refund, '{{ args.amount }}']"));
+  edit("tool: refund, arguments: {amount: 85}", "tool: pay, arguments: {amount: 86}");
+  edit("refund: {", "pay: {");
+  edit("lookup, refund]", "lookup, pay]");
+  clear();
+  EXPECT_TRUE(contains(error("settle"), "UnsupportedToolDeferralError"));
+  EXPECT_EQ(world.calls("refund"), 1);
+}
+
+TEST_F(Effects, TheAdviceToRepeatOneCallRepeatsNoOther) {
+  start(edited(kSupportDag, "{amount: 85}}]", "{amount: 85}}, {tool: refund, arguments: {amount: 2}}]"));
+  edit("amount: 2", "amount: 3");
+  clear();
+  EXPECT_TRUE(contains(error("settle"), "--repeat-effects=refund:5`"));
+  retry(R"({"repeat_effects":["refund:5"]})");
+  EXPECT_EQ(run_state(), "success");
+  EXPECT_EQ(world.calls("refund"), 3);
+}
+
+TEST_F(Effects, LeaveToRepeatLapsesIfTheCallReplayed) {
+  world.model_failures["main:3"] = {{FailureClass::kPermanent, errors::kModelQuota, "no credit"}};
+  start(kSupportDag);
+  retry(R"({"repeat_effects":true})");
+  clear();
+  EXPECT_EQ(world.calls("refund"), 1);
+}
+
+TEST_F(Effects, OfAPlainTaskCanBeRepeatedWhenInDoubtOrUnreadable) {
+  world.next["a"] = {kCutOff};
+  world.next["b"] = {{.output = "not JSON"}, {.output = "1"}};
+  start("tasks: {a: {command: [a], effect: idempotent}, b: {command: [b], effect: once, output: json}}");
+  edit("[a]", "[a, fixed]");
+  clear();
+  EXPECT_EQ(world.received.size(), 2U);
+  retry(R"({"repeat_effects":true})");
+  EXPECT_EQ(run_state(), "success");
+}
+
 TEST_F(Effects, ThatErroredAreNeverReused) {
   world.next["refund"] = {{.delivery = Delivery::kErrored}};
   start(kSupportDag);

@@ -1,0 +1,88 @@
+"""Every example runs, and so do the README's commands."""
+
+import re
+import shutil
+from pathlib import Path
+
+from processes import Process
+from replies import asks, says
+
+PROJECT = Path(__file__).parents[2]
+
+
+def run_script(perdure, *command):
+    return Process(list(command), perdure.folder, perdure.env, False).finish(0)
+
+
+def test_each_example_has_a_test_here():
+    examples = {path.name for path in (PROJECT / "examples").iterdir()}
+    assert examples == {"refund", "branching.yaml", "research.yaml"}
+
+
+def test_the_demo_tells_the_story_of_the_deferred_refund(perdure):
+    told = run_script(perdure, str(PROJECT / "examples/refund/demo.sh")).out
+    assert "The model in this demo is scripted" in told
+    assert "issue_refund (support) needs approval" in told
+    assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "1", "1"]
+    assert re.search(r"lookup_order \(support\) +replayed", told)
+
+
+def test_branching_takes_one_branch(perdure):
+    example = str(PROJECT / "examples/branching.yaml")
+    assert perdure.json("run", example).task("verdict")["output"] == "accepted 3 amounts"
+    over = perdure.json("run", example, "--param", "amounts=[40, 700]")
+    assert over.task("verdict")["output"] == "700 is over the limit"
+    assert over.states["accept"] == "skipped"
+
+
+def test_research_asks_an_inner_agent(perdure, server):
+    shutil.copy(PROJECT / "examples/research.yaml", perdure.folder)
+    model = server.model("m")
+    model.script(says("unused"), says("unused"))
+    model.at_turn(
+        1, asks(("reader", {"input": "research.yaml"})), asks(("read_start", {"name": "research.yaml"}))
+    )
+    model.at_turn(2, says("An example."), says("One file: an example."))
+    status = perdure.json(
+        "run", "research.yaml", "--run-id", "r1", "--param", f"base_url={model.url}", "--param", "model=m"
+    )
+    assert status.task("answer")["output"] == "One file: an example."
+    results = [step.get("result", "") for step in perdure.journal("answer")["steps"]]
+    assert any("A real model, with an agent as a tool" in result for result in results)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_readme_sends_one_email(perdure):
+    readme = PROJECT / "README.md"
+    perdure.write(blocks(readme, "yaml")[0], "hello.yaml")
+    building, using, *_ = blocks(readme, "sh")
+    told = run_script(perdure, "bash", "-e", "-c", using).out
+    assert re.search(r"send_email \(greeter\) +reused", told)
+    assert (perdure.folder / "outbox.txt").read_text().count("ana@example.com") == 1
+    # These tests are running under one of them, so the others can only be looked up.
+    offered = run_script(perdure, str(PROJECT / "dev"), "help").out
+    for command in re.findall(r"^\./dev (\w+)", building, re.MULTILINE):
+        assert f"\n  {command} " in offered
+
+
+def test_the_whole_dags_in_the_manual_are_valid(perdure):
+    dags = [
+        text
+        for page in (PROJECT / "docs").glob("*.md")
+        for text in blocks(page, "yaml")
+        if text.startswith("id: ")
+    ]
+    assert dags
+    for text in dags:
+        perdure("validate", perdure.write(text, "page.yaml"))
+
+
+def test_the_benchmarks_run(perdure):
+    perdure.env["PERDURE_BIN"] = str(perdure.binary)
+    assert (
+        "| Syncs a step |"
+        in run_script(perdure, "python3", str(PROJECT / "benchmarks/run.py"), "--quick").out
+    )
