@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev lint`, quickest first, and `dev format`.
 
-LINT_PARTS=(format includes shell python coroutines tidy sanitize)
+LINT_PARTS=(format includes names shell python coroutines tidy sanitize)
 
 # The project's files whose names match any of the patterns, committed or not, each ended by a NUL.
 project_files() {
@@ -26,6 +26,13 @@ lint_format() {
 
 lint_includes() {
   scripts/check_includes.sh
+}
+
+# All code shares one namespace, and the linker silently mixes two types of one name.
+lint_names() {
+  local twice
+  twice=$(project_files '*.hpp' | xargs -0 sed -nE 's/^(struct|class|enum class) (\w+) (final )?[:{].*/\2/p' | sort | uniq -d)
+  [[ -z $twice ]] || { echo "these types are defined in more than one header: $twice" >&2 && return 1; }
 }
 
 lint_shell() {

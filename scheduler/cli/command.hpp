@@ -49,7 +49,7 @@ struct Option {
 
 class Session;
 
-struct Command {
+struct CliCommand {
   std::string name;
   std::string summary;
   std::vector<Option> options;
@@ -58,12 +58,12 @@ struct Command {
   Result<ExitCode> (*run)(Session&, const Arguments&) = nullptr;
 };
 
-const std::vector<Command>& all_commands();
+const std::vector<CliCommand>& all_commands();
 // Those that every command takes.
 const std::vector<Option>& common_options();
 
 struct Invocation {
-  const Command* command = nullptr;  // Null if there is only `text` to print, such as help.
+  const CliCommand* command = nullptr;  // Null if there is only `text` to print, such as help.
   Arguments arguments;
   std::string text;
 };

@@ -14,7 +14,7 @@ namespace {
 // Stands for a flag's missing value while CLI11 parses. No argument can hold it.
 const std::string kNoFlagValue(1, '\0');
 
-std::vector<Option> options_of(const Command& command) {
+std::vector<Option> options_of(const CliCommand& command) {
   std::vector<Option> options = command.options;
   options.insert(options.end(), common_options().begin(), common_options().end());
   return options;
@@ -48,7 +48,7 @@ std::string overview() {
   std::string text =
       "Perdure runs DAGs of LLM agents and plain tasks, durably.\n\nUsage: perdure COMMAND "
       "[OPTIONS]\n\nCommands:\n";
-  for (const Command& command : all_commands())
+  for (const CliCommand& command : all_commands())
     text += fmt::format("  {:<11} {}\n", command.name, command.summary);
   return text +
          "\nExamples:\n"
@@ -62,13 +62,14 @@ std::string overview() {
 
 Error unknown_command(const std::string& word) {
   std::vector<std::string_view> known;
-  for (const Command& command : all_commands()) known.emplace_back(command.name);
+  for (const CliCommand& command : all_commands()) known.emplace_back(command.name);
   const std::string hint = did_you_mean(word, known);
   return {errors::kUsage, fmt::format("there is no command \"{}\"{}", word,
                                       hint.empty() ? "; `perdure --help` lists them" : hint)};
 }
 
-Error unexpected_word(const Command& command, const std::vector<Option>& options, const std::string& word) {
+Error unexpected_word(const CliCommand& command, const std::vector<Option>& options,
+                      const std::string& word) {
   std::vector<std::string_view> known;
   for (const Option& option : options) known.emplace_back(option.name);
   const std::string name = word.substr(0, word.find('='));
@@ -78,7 +79,7 @@ Error unexpected_word(const Command& command, const std::vector<Option>& options
                       hint.empty() ? fmt::format("; see `perdure {} --help`", command.name) : hint)};
 }
 
-Result<Invocation> parse_options(const Command& command, std::vector<std::string> words) {
+Result<Invocation> parse_options(const CliCommand& command, std::vector<std::string> words) {
   const std::vector<Option> options = options_of(command);
   CLI::App app(command.summary + ".", "perdure " + command.name);
   app.footer(command.details)->allow_extras();
@@ -131,7 +132,7 @@ Result<Invocation> parse_command_line(const std::vector<std::string>& words) {
     rest.emplace_back("--help");
     return parse_command_line(rest);
   }
-  const auto command = std::ranges::find(all_commands(), *word, &Command::name);
+  const auto command = std::ranges::find(all_commands(), *word, &CliCommand::name);
   if (command == all_commands().end()) return unknown_command(*word);
   return parse_options(*command, std::move(rest));
 }

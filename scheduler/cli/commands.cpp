@@ -26,7 +26,7 @@ std::vector<Option> reopen_options(const std::vector<Option>& more) {
   return options;
 }
 
-std::vector<Command> commands_that_run() {
+std::vector<CliCommand> commands_that_run() {
   return {
       {"run",
        "Run a DAG file and follow it",
@@ -85,7 +85,7 @@ std::vector<Command> commands_that_run() {
   };
 }
 
-std::vector<Command> commands_that_show() {
+std::vector<CliCommand> commands_that_show() {
   return {
       {"runs",
        "List runs, newest first",
@@ -126,9 +126,9 @@ std::vector<Command> commands_that_show() {
 
 }  // namespace
 
-const std::vector<Command>& all_commands() {
-  static const std::vector<Command> kCommands = [] {
-    std::vector<Command> commands;
+const std::vector<CliCommand>& all_commands() {
+  static const std::vector<CliCommand> kCommands = [] {
+    std::vector<CliCommand> commands;
     for (const auto& group : {commands_that_run(), commands_that_show()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
