@@ -4,8 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from processes import Process
 from replies import asks, says
+from waiting import SANITIZED
 
 PROJECT = Path(__file__).parents[2]
 
@@ -80,6 +82,7 @@ def test_the_whole_dags_in_the_manual_are_valid(perdure):
         perdure("validate", perdure.write(text, "page.yaml"))
 
 
+@pytest.mark.skipif(SANITIZED, reason="they use strace, under which LeakSanitizer cannot run")
 def test_the_benchmarks_run(perdure):
     perdure.env["PERDURE_BIN"] = str(perdure.binary)
     assert (
