@@ -20,6 +20,9 @@ inline constexpr const char* kNotFound = "NotFoundError";
 inline constexpr const char* kConflict = "ConflictError";
 inline constexpr const char* kStore = "StoreError";
 inline constexpr const char* kStoreBusy = "StoreBusyError";
+inline constexpr const char* kQueueFull = "QueueFullError";
+inline constexpr const char* kUnauthenticated = "UnauthenticatedError";
+inline constexpr const char* kForbidden = "ForbiddenError";
 
 // A task failed.
 inline constexpr const char* kCommandFailed = "CommandFailedError";
@@ -28,8 +31,10 @@ inline constexpr const char* kConnection = "ConnectionError";
 inline constexpr const char* kDeferral = "UnsupportedToolDeferralError";
 inline constexpr const char* kExpression = "ExpressionError";
 inline constexpr const char* kHttpStatus = "HttpStatusError";
+inline constexpr const char* kInstancesFailed = "InstancesFailedError";
 inline constexpr const char* kInvalidOutput = "InvalidOutputError";
 inline constexpr const char* kLimitExceeded = "LimitExceededError";
+inline constexpr const char* kMarkedFailed = "MarkedFailedError";
 inline constexpr const char* kMissingSecret = "MissingSecretError";
 inline constexpr const char* kModelAuthentication = "ModelAuthenticationError";
 inline constexpr const char* kModelQuota = "ModelQuotaError";

@@ -25,7 +25,10 @@ struct Limits {
   static constexpr std::size_t kAgentNesting = 16;
   static constexpr std::size_t kCallsPerAnswer = 1024;
   static constexpr std::size_t kChildProcesses = 256;
-  static constexpr std::size_t kActiveTasksPerRun = 64;
+  static constexpr std::size_t kActiveTasksPerRun = 64;  // Unless the DAG has `max_active_tasks`.
+  static constexpr std::size_t kItems = 100'000;         // Of one `for_each`.
+  static constexpr unsigned kPastRunsAtOnce = 16;  // In a catch-up or a backfill, unless told otherwise.
+  static constexpr std::size_t kUnfinishedRuns = 20'000;  // Unless `serve` is told otherwise.
   static constexpr std::uint32_t kDefaultPage = 100;
   static constexpr std::uint32_t kLargestPage = 1000;
   static constexpr unsigned kResumesWithoutProgress = 3;

@@ -25,6 +25,9 @@ std::string printable(std::string_view text);
 // Encodes all but RFC 3986's unreserved characters.
 std::string percent_encode(std::string_view text);
 
+// The text as one word of a shell command that a message suggests.
+std::string shell_word(std::string_view text);
+
 // `; did you mean "tickets"?` for the nearest of the known names, or "" if none is near.
 std::string did_you_mean(std::string_view name, const std::vector<std::string_view>& known);
 

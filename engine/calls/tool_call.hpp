@@ -14,6 +14,7 @@ namespace perdure {
 struct ToolCall {
   std::shared_ptr<const Dag> dag;  // For its folder and the names of its secrets.
   Target target;
+  std::string folder;  // Where a command runs, if not in the DAG's folder.
   std::optional<Duration> timeout;
   Duration delay{};  // A wait before the call leaves, between resends.
   // Sent as the Idempotency-Key header or as PERDURE_IDEMPOTENCY_KEY, unless it is empty.

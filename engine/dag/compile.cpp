@@ -143,7 +143,8 @@ std::shared_ptr<Dag> compile_document(const Document& document, const std::strin
 
 }  // namespace
 
-CompiledDag compile_dag(std::string_view bytes, const std::string& path, const std::string& shown_path) {
+CompiledDag compile_dag(std::string_view bytes, const std::string& path, const std::string& shown_path,
+                        const IncludeReader& /*read_include*/) {
   ProblemList problems;
   const Document document = read_document(bytes, path, problems);
   std::shared_ptr<const Dag> dag = compile_document(document, path, problems);

@@ -13,6 +13,7 @@
 #include "engine/base/names.hpp"
 #include "engine/base/time.hpp"
 #include "engine/expression/template.hpp"
+#include "engine/schedule/schedule.hpp"
 #include "engine/schema/schema.hpp"
 
 namespace perdure {
@@ -52,6 +53,7 @@ struct ToolDef {
   std::optional<Expression> approval;
   Duration timeout = std::chrono::minutes(5);
   OnError on_error = OnError::kTellModel;
+  std::string folder;  // Where its command runs, if an included file defines it; else empty.
 };
 
 enum class ModelApi : std::uint8_t { kOpenAiChat, kScripted };
@@ -132,6 +134,11 @@ struct RetryPolicy {
   Duration max_delay = std::chrono::hours(1);  // At least `delay`, unless the file sets it lower.
 };
 
+struct ForEachDef {
+  ValueTemplate items;  // Must render to a list.
+  std::optional<Template> key;
+};
+
 struct TaskDef {
   std::string id;
   std::string description;
@@ -146,6 +153,11 @@ struct TaskDef {
   RetryPolicy retry;
   std::optional<Duration> timeout;  // For one attempt.
   bool allow_failure = false;
+  std::optional<ForEachDef> for_each;
+  bool when_reads_item = false;  // Then `when` is tested for each instance, and not for the task.
+  std::optional<Duration> poll;
+  std::string pool;  // Empty for none.
+  int priority = 0;  // Higher goes first.
 };
 
 template <class T>
@@ -169,6 +181,10 @@ struct Dag {
   std::string id;
   std::string description;
   JsonObject params;  // Defaults; null marks a required one.
+  Calendar calendar;
+  std::optional<unsigned> max_active_runs;
+  std::optional<unsigned> max_active_tasks;
+  std::optional<Duration> timeout;
   ByName<ModelDef> models;
   ByName<ToolDef> tools;
   ByName<AgentDef> agents;

@@ -189,6 +189,7 @@ class AgentWorker final : public Worker {
       awaited_[admission.step] = slot;
       send_tool_call(*decision_, *task_, admission.step,
                      {.target = std::move(plan.target),
+                      .folder = plan.tool->folder,
                       .timeout = plan.tool->timeout,
                       .delay = kResendDelay * slot.resends});
     }

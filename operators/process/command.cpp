@@ -105,7 +105,9 @@ std::string explain_bad_format(const Command& command) {
 
 Result<Command> prepare_command(const ToolCall& call, const ProcessTarget& target,
                                 const Environment::Variables& variables) {
-  Command command{.folder = std::filesystem::path(call.dag->source.path).parent_path().string()};
+  Command command{.folder = call.folder.empty()
+                                ? std::filesystem::path(call.dag->source.path).parent_path().string()
+                                : call.folder};
   for (const Pieces& argument : target.argv) {
     PERDURE_ASSIGN(command.argv.emplace_back(), fill_secrets(argument, variables));
   }
