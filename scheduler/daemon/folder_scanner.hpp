@@ -9,6 +9,8 @@
 
 namespace perdure {
 
+class FolderObserver;
+
 struct ScannedFile {
   std::string path;  // Absolute.
   CompiledDag compiled;
@@ -18,6 +20,8 @@ struct FolderChange {
   std::vector<ScannedFile> changed;  // New or edited DAG files, valid or not, in the order of their paths.
   std::vector<std::string> removed;  // Gone, or no longer DAG files.
   std::string fault;                 // Why the folder could not be read. Then nothing counts as removed.
+  // Why a file or an inner folder cannot be read, once for each. DAGs in them are not removed.
+  std::vector<std::string> unreadable;
 };
 
 // Finds the DAG files under a folder, and passes other files over. One thread at a time uses it.
@@ -31,10 +35,9 @@ class FolderScanner {
   ~FolderScanner();
 
   // What differs from the scan before. It compiles only files that changed, or whose includes did.
-  FolderChange scan();
+  FolderChange scan(FolderObserver* observer = nullptr);
 
  private:
-  friend class FolderWatcher;
   struct State;
   std::unique_ptr<State> state_;
 };
