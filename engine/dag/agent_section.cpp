@@ -17,6 +17,7 @@ std::vector<std::string> read_agent_tools(const DagDraft& draft, const DocField&
     const std::optional<std::string_view> name = item.text();
     if (!name) continue;
     if (!draft.tool_and_agent_reads.contains(*name)) {
+      if (!draft.needs_definitions()) continue;
       draft.problems.error(
           item.node().offset,
           fmt::format("{} uses {}, which is neither a tool nor an agent{}", item.owner(), in_quotes(*name),
@@ -51,7 +52,7 @@ void read_agent(DagDraft& draft, const DocField& entry) {
   const auto model = section.require("model");
   if (const auto name = model ? model->text() : std::nullopt; model && name) {
     agent.model = *name;
-    if (!draft.dag.models.contains(*name)) {
+    if (!draft.dag.models.contains(*name) && draft.needs_definitions()) {
       model->error(fmt::format("is {}, which is not defined under \"models\"{}", in_quotes(*name),
                                draft.problems.suggest(*name, draft.dag.models)));
     }

@@ -5,27 +5,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/dag/calendar_section.hpp"
 #include "engine/dag/ids.hpp"
 #include "engine/dag/params.hpp"
-#include "engine/dag/section.hpp"
+#include "engine/dag/shared_sections.hpp"
+#include "engine/dag/stored_document.hpp"
 #include "engine/dag/template_reader.hpp"
 
 namespace perdure {
 namespace {
-
-constexpr std::string_view kIgnoredKeyPrefix = "x-";
-
-// The entries of a section such as `tasks`, with their names checked.
-std::vector<DocField> named_entries(const std::optional<DocField>& section, std::string_view kind,
-                                    std::string (*check_name)(std::string_view)) {
-  std::vector<DocField> entries = section ? section->members() : std::vector<DocField>();
-  for (DocField& entry : entries) {
-    entry = entry.as_owner(kind);
-    const std::string fault = check_name(entry.name());
-    if (!fault.empty()) entry.error_at_key(fmt::format("needs another name: {}", fault));
-  }
-  return entries;
-}
 
 std::string read_dag_id(const std::optional<DocField>& field, std::string_view path, ProblemList& problems) {
   if (field) {
@@ -50,20 +38,13 @@ void read_param_defaults(DagDraft& draft, const std::optional<DocField>& section
   }
 }
 
-void read_models_tools_and_agents(DagDraft& draft, DocSection& top) {
-  const std::vector<DocField> models = named_entries(top.take("models"), "model", check_task_id);
-  const std::vector<DocField> tools = named_entries(top.take("tools"), "tool", check_tool_name);
-  const std::vector<DocField> agents = named_entries(top.take("agents"), "agent", check_tool_name);
-  for (const DocField& tool : tools) draft.tool_and_agent_reads.try_emplace(std::string(tool.name()));
-  for (const DocField& agent : agents) {
-    if (!draft.tool_and_agent_reads.try_emplace(std::string(agent.name())).second) {
-      agent.error_at_key("has the name of a tool; agents can be used as tools, so rename one of them");
-    }
-  }
-  for (const DocField& model : models) read_model(draft, model);
-  for (const DocField& tool : tools) read_tool(draft, tool);
-  for (const DocField& agent : agents) read_agent(draft, agent);
-  check_agent_nesting(draft, agents);
+void read_run_bounds(Dag& dag, DocSection& top) {
+  constexpr unsigned kMostActive = 1'000'000;
+  if (const auto runs = top.take_unless_null("max_active_runs"))
+    dag.max_active_runs = runs->whole_number(1, kMostActive);
+  if (const auto tasks = top.take_unless_null("max_active_tasks"))
+    dag.max_active_tasks = tasks->whole_number(1, kMostActive);
+  if (const auto timeout = top.take_unless_null("timeout")) dag.timeout = timeout->timeout();
 }
 
 SecretNames collect_secret_names(const DagDraft& draft) {
@@ -78,12 +59,13 @@ SecretNames collect_secret_names(const DagDraft& draft) {
   return {{draft.secrets.begin(), draft.secrets.end()}, {api_keys.begin(), api_keys.end()}};
 }
 
-void read_dag(DagDraft& draft, const DocField& root) {
-  DocSection top(root, DagPart::kDag);
+void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {
   top.ignore_keys_starting(kIgnoredKeyPrefix);
   draft.dag.id = read_dag_id(top.take("id"), draft.dag.source.path, draft.problems);
   draft.dag.description = top.description();
   read_param_defaults(draft, top.take("params"));
+  read_calendar(draft, top);
+  read_run_bounds(draft.dag, top);
 
   const std::optional<DocField> task_section = top.require("tasks");
   const std::vector<DocField> tasks = named_entries(task_section, "task", check_task_id);
@@ -95,43 +77,40 @@ void read_dag(DagDraft& draft, const DocField& root) {
       (task_section->is(DocKind::kMap) || task_section->is(DocKind::kNull))) {
     task_section->error_at_key("is empty; a DAG needs at least one task");
   }
-  for (const DocField& task : tasks) draft.dag.task_index.emplace(task.name(), draft.dag.task_index.size());
+  for (const DocField& task : tasks) {
+    draft.dag.task_index.emplace(task.name(), draft.dag.task_index.size());
+    draft.has_for_each.push_back(task.node().member("for_each") != nullptr);
+  }
 
-  read_models_tools_and_agents(draft, top);
+  inputs.files().front().sections = SharedSections::take_from(top);
+  read_shared_sections(draft, inputs, tasks);
   read_tasks(draft, tasks, top.take("defaults"));
   top.finish();
   link_tasks(draft);
   draft.dag.secret_names = collect_secret_names(draft);
 }
 
-std::string stored_document_text(const JsonObject& document) {
-  std::string text = "{";
-  for (const auto& member : document) {
-    if (member.key().starts_with(kIgnoredKeyPrefix)) continue;
-    if (text.size() > 1) text += ',';
-    append_json_string(text, member.key());
-    text += ':';
-    append_json(text, member.value());
-  }
-  text += '}';
-  return text;
-}
-
-// Null if there is an error.
-std::shared_ptr<Dag> compile_document(const Document& document, const std::string& path,
-                                      ProblemList& problems) {
-  if (document.root == nullptr) return nullptr;
-  Json stored = expand_node(*document.root);
-  const DocField root(*document.root, stored, problems);
+// Null if there is an error. `read_include` is null for a stored document, which needs no other file.
+std::shared_ptr<Dag> compile_inputs(DagInputs& inputs, const IncludeReader* read_include,
+                                    ProblemList& problems) {
+  DagInputFile& own = inputs.files().front();
+  if (own.document.root == nullptr) return nullptr;
+  own.stored = expand_node(*own.document.root);
+  const DocField root(*own.document.root, own.stored, problems);
   if (!root.is(DocKind::kMap)) {
     root.wrong_kind("a map with the key \"tasks\"");
     return nullptr;
   }
+  DocSection top(root, DagPart::kDag);
+  const std::optional<DocField> include = top.take("include");
+  if (include && read_include != nullptr) inputs.include(*include, *read_include);
   DagDraft draft{problems};
-  draft.dag.source.path = path;
-  read_dag(draft, root);
+  draft.dag.source.path = own.path;
+  draft.lacks_an_include = !inputs.complete();
+  read_dag(draft, top, inputs);
+  if (include && read_include == nullptr) restore_tool_folders(draft.dag, *include);
   if (problems.failed()) return nullptr;
-  draft.dag.source.document = stored_document_text(stored.get_object());
+  draft.dag.source.document = stored_document(draft.dag, inputs);
   if (draft.dag.source.document.size() > Limits::kPayloadBytes) {
     root.error(
         fmt::format("is larger than {} MiB as JSON with its aliases expanded, the most that a run stores",
@@ -144,22 +123,21 @@ std::shared_ptr<Dag> compile_document(const Document& document, const std::strin
 }  // namespace
 
 CompiledDag compile_dag(std::string_view bytes, const std::string& path, const std::string& shown_path,
-                        const IncludeReader& /*read_include*/) {
+                        const IncludeReader& read_include) {
   ProblemList problems;
-  const Document document = read_document(bytes, path, problems);
-  std::shared_ptr<const Dag> dag = compile_document(document, path, problems);
-  return {std::move(dag), problems.located(document.text, shown_path)};
+  DagInputs inputs(bytes, path, shown_path, problems);
+  std::shared_ptr<const Dag> dag = compile_inputs(inputs, &read_include, problems);
+  return {std::move(dag), inputs.located_problems(), inputs.tried()};
 }
 
 Result<std::shared_ptr<const Dag>> restore_dag(const DagSource& source) {
   ProblemList problems;
-  Document document{source.document};
-  read_json_document(document, problems);
-  if (std::shared_ptr<Dag> dag = compile_document(document, source.path, problems)) {
+  DagInputs inputs(source, problems);
+  if (std::shared_ptr<Dag> dag = compile_inputs(inputs, nullptr, problems)) {
     dag->source = source;
     return dag;
   }
-  const std::vector<Problem> found = problems.located(document.text, source.path);
+  const std::vector<Problem> found = inputs.located_problems();
   return Error{errors::kInvalidDag,
                fmt::format("the definition that the run stored from {} cannot be read: {}", source.path,
                            std::ranges::find(found, Severity::kError, &Problem::severity)->message)};

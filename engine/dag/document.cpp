@@ -8,13 +8,13 @@
 #include "engine/dag/scalar.hpp"
 
 namespace perdure {
+namespace {
 
-Document read_document(std::string_view bytes, std::string_view path, ProblemList& problems) {
-  Document document;
+void fill_document(Document& document, std::string_view bytes, std::string_view path, ProblemList& problems) {
   if (bytes.size() > Limits::kFileBytes) {
     problems.error(0, fmt::format("the file is larger than {} MiB, the most that Perdure reads",
                                   Limits::kFileBytes / Limits::kMiB));
-    return document;
+    return;
   }
   DecodedText decoded = decode_file(bytes);
   document.text = std::move(decoded.text);
@@ -29,6 +29,33 @@ Document read_document(std::string_view bytes, std::string_view path, ProblemLis
     read_json_document(document, problems);
   } else {
     read_yaml_document(document, problems);
+  }
+}
+
+}  // namespace
+
+const DocNode* DocNode::member(std::string_view key) const {
+  for (std::size_t i = 0; kind == DocKind::kMap && i < children.size(); i += 2) {
+    if (children[i]->text == key) return children[i + 1];
+  }
+  return nullptr;
+}
+
+Document read_document(std::string_view bytes, std::string_view path, ProblemList& problems) {
+  Document document;
+  fill_document(document, bytes, path, problems);
+  return document;
+}
+
+Document read_document_after(DocumentSize earlier, std::size_t base, std::string_view bytes,
+                             std::string_view path, ProblemList& problems) {
+  Document document{.size = earlier};
+  problems.shift_places(base);
+  fill_document(document, bytes, path, problems);
+  problems.shift_places(0);
+  for (DocNode& node : document.nodes) {
+    node.offset += static_cast<std::uint32_t>(base);
+    node.end += static_cast<std::uint32_t>(base);
   }
   return document;
 }

@@ -33,17 +33,32 @@ struct DocNode {
   std::vector<const DocNode*> children;
 
   bool is_scalar() const { return kind != DocKind::kList && kind != DocKind::kMap; }
+  // The value under the key, or null if this is not a map that has it.
+  const DocNode* member(std::string_view key) const;
   DocPlace place_within(std::size_t bytes) const { return {offset, end, text, bytes}; }
+};
+
+// With every alias counted as what it stands for.
+struct DocumentSize {
+  std::size_t values = 0;
+  std::size_t bytes = 0;
 };
 
 struct Document {
   std::string text;
   std::deque<DocNode> nodes;
   const DocNode* root = nullptr;  // Null if the file could not be read; the problems say why.
+  DocumentSize size;              // Its own, and that of the documents that it was read after.
+  std::size_t most_values = Limits::kDocumentValues;
+
+  bool is_too_large() const { return size.values > most_values || size.bytes > Limits::kPayloadBytes; }
 };
 
 // Reads a file's bytes: as JSON if the path ends in .json or they are a JSON object, otherwise as YAML.
 Document read_document(std::string_view bytes, std::string_view path, ProblemList& problems);
+// The same for a file that shares its problems and limits with earlier ones. Its offsets start at `base`.
+Document read_document_after(DocumentSize earlier, std::size_t base, std::string_view bytes,
+                             std::string_view path, ProblemList& problems);
 
 // Each fills the nodes and the root from the document's text.
 void read_yaml_document(Document& document, ProblemList& problems);

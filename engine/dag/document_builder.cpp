@@ -68,12 +68,13 @@ bool DocumentBuilder::expects_key() const {
 bool DocumentBuilder::grow(Size size, std::size_t offset) {
   size_.values += size.values;
   size_.bytes += size.bytes;
-  if (size_.values <= Limits::kDocumentValues && size_.bytes <= Limits::kPayloadBytes) return true;
-  const std::string limit = size_.values > Limits::kDocumentValues
-                                ? fmt::format("{} keys and values", Limits::kDocumentValues)
+  if (!document_.is_too_large()) return true;
+  const std::string limit = size_.values > document_.most_values
+                                ? fmt::format("{} keys and values", document_.most_values)
                                 : fmt::format("{} MiB of text", Limits::kPayloadBytes / Limits::kMiB);
-  problems_.error(offset, fmt::format("the file holds more than {}{}", limit,
-                                      anchors_.empty() ? "" : " once its aliases are expanded"));
+  problems_.error(
+      offset, fmt::format("the {} holds more than {}{}", follows_others_ ? "DAG with its includes" : "file",
+                          limit, anchors_.empty() ? "" : " once its aliases are expanded"));
   return false;
 }
 

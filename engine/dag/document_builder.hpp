@@ -26,10 +26,7 @@ class DocumentBuilder {
   const DocNode* root() const { return root_; }
 
  private:
-  struct Size {
-    std::size_t values = 0;
-    std::size_t bytes = 0;
-  };
+  using Size = DocumentSize;
   struct Open {
     DocNode* node;
     std::string anchor;
@@ -51,7 +48,8 @@ class DocumentBuilder {
   ProblemList& problems_;
   std::vector<Open> open_;
   std::map<std::string, Anchored> anchors_;
-  Size size_;
+  Size& size_ = document_.size;
+  bool follows_others_ = size_.values > 0;
   const DocNode* root_ = nullptr;
 };
 

@@ -4,6 +4,11 @@
 
 namespace perdure {
 
+void TemplateReads::add(const TemplateReads& more) {
+  tasks.insert(tasks.end(), more.tasks.begin(), more.tasks.end());
+  if (!item) item = more.item;
+}
+
 bool DagDraft::inherit(std::size_t values, const DocField& field) {
   if (inherited > Limits::kDocumentValues) return false;
   inherited += values;

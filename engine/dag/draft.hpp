@@ -19,12 +19,21 @@ struct TaskMention {
   DocPlace place;
 };
 
+// What templates read that depends on the task they are rendered for.
+struct TemplateReads {
+  std::vector<TaskMention> tasks;
+  std::optional<DocPlace> item;  // The first mention of `item`.
+
+  void add(const TemplateReads& more);
+};
+
 // What can be checked only when every task has been read.
 struct TaskLinks {
   std::vector<TaskMention> depends_on;
   bool has_unknown_dependency = false;
-  std::vector<TaskMention> reads;
-  std::optional<DocField> agent;  // Present if it names an agent that exists.
+  TemplateReads reads;
+  std::optional<DocField> agent;             // Present if it names an agent that exists.
+  std::optional<DocField> keyless_for_each;  // Its `for_each`, if it has no `for_each_key`.
 };
 
 struct DagDraft {
@@ -32,9 +41,16 @@ struct DagDraft {
   Dag dag;
   std::set<std::string> secrets;
   std::vector<TaskLinks> task_links;  // Beside dag.tasks.
-  ByName<std::vector<TaskMention>> model_reads;
-  ByName<std::vector<TaskMention>> tool_and_agent_reads;
+  ByName<TemplateReads> model_reads;
+  ByName<TemplateReads> tool_and_agent_reads;
+  std::vector<bool> has_for_each;        // By a task's index.
+  std::vector<std::string> agent_names;  // Unused ones too.
   std::size_t inherited = 0;
+  bool reading_unused = false;  // An included definition that this DAG does not use.
+  bool lacks_an_include = false;
+
+  // Whether a model, tool or agent that is not defined is an error in itself.
+  bool needs_definitions() const { return !reading_unused && !lacks_an_include; }
 
   // Counts what tasks take from defaults and agents, which can be the square of the file's size. False, with
   // an error at the field, once that is too much.
@@ -52,7 +68,8 @@ void check_agent_nesting(DagDraft& draft, const std::vector<DocField>& entries);
 void read_tasks(DagDraft& draft, const std::vector<DocField>& entries,
                 const std::optional<DocField>& defaults);
 
-// Refuses cycles and reads of tasks that are not upstream, fills TaskDef::reads, and warns of approvals.
+// Refuses cycles and reads of tasks that are not upstream, fills TaskDef::reads, and warns of approvals
+// and of effects in instances without keys. Refuses `item` where there is none.
 void link_tasks(DagDraft& draft);
 
 }  // namespace perdure

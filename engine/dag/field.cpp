@@ -67,14 +67,18 @@ std::optional<bool> DocField::boolean() const {
   return flag;
 }
 
-std::optional<unsigned> DocField::whole_number(unsigned least, unsigned most) const {
+std::optional<int> DocField::integer(int least, int most) const {
   if (const std::optional<Json> spelt = spelt_number(node_->text)) {
     const auto amount = spelt->to_number<double>();
-    if (amount >= least && amount <= most && amount == std::floor(amount))
-      return static_cast<unsigned>(amount);
+    if (amount >= least && amount <= most && amount == std::floor(amount)) return static_cast<int>(amount);
   }
   error(fmt::format("must be a whole number from {} to {}", least, most));
   return std::nullopt;
+}
+
+std::optional<unsigned> DocField::whole_number(unsigned least, unsigned most) const {
+  const std::optional<int> amount = integer(static_cast<int>(least), static_cast<int>(most));
+  return amount ? std::optional(static_cast<unsigned>(*amount)) : std::nullopt;
 }
 
 std::optional<double> DocField::number(double least, double most) const {

@@ -42,6 +42,7 @@ class DocField {
   // Any scalar as it was spelt. It becomes a string in the stored document, which so keeps the spelling.
   std::optional<std::string_view> text() const;
   std::optional<bool> boolean() const;
+  std::optional<int> integer(int least, int most) const;
   std::optional<unsigned> whole_number(unsigned least, unsigned most) const;
   std::optional<double> number(double least, double most) const;
   std::optional<Duration> duration() const;

@@ -52,7 +52,7 @@ ScriptedAnswer::Call read_scripted_call(const DagDraft& draft, const DocField& f
   if (const auto tool = section.require("tool")) {
     call.tool = tool->text().value_or("");
     // Not an error: a script may stand in for a model that invents a tool.
-    if (!call.tool.empty() && !draft.tool_and_agent_reads.contains(call.tool)) {
+    if (draft.needs_definitions() && !call.tool.empty() && !draft.tool_and_agent_reads.contains(call.tool)) {
       tool->warning(fmt::format("is {}, which is neither a tool nor an agent{}", in_quotes(call.tool),
                                 draft.problems.suggest(call.tool, draft.tool_and_agent_reads)));
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "engine/base/json.hpp"
@@ -48,6 +49,8 @@ std::string in_quotes(std::string_view text) {
 void ProblemList::add(Severity severity, const DocPlace& place, std::string message) {
   if (++found_[static_cast<std::size_t>(severity)] > kShown) return;
   entries_.push_back({severity, place, std::move(message)});
+  entries_.back().place.offset += shift_;
+  entries_.back().place.end += shift_;
 }
 
 void ProblemList::error(std::size_t offset, std::string message) {
@@ -68,18 +71,31 @@ bool ProblemList::afford_suggestion(std::string_view name, std::size_t candidate
 }
 
 std::vector<Problem> ProblemList::located(std::string_view text, const std::string& file) const {
-  std::vector<std::pair<std::size_t, std::size_t>> order;
+  return located({File{file, text}});
+}
+
+std::vector<Problem> ProblemList::located(const std::vector<File>& files) const {
+  std::vector<std::tuple<const File*, std::size_t, std::size_t>> order;
   order.reserve(entries_.size());
   for (const Entry& entry : entries_) {
-    order.emplace_back(std::min(source_offset_of(entry.place, text), text.size()), order.size());
+    DocPlace place = entry.place;
+    const File& file = *std::prev(std::ranges::upper_bound(files, place.offset, {}, &File::base));
+    place.offset -= file.base;
+    place.end -= std::min(place.end, file.base);
+    order.emplace_back(&file, std::min(source_offset_of(place, file.text), file.text.size()), order.size());
   }
   std::ranges::sort(order);
 
   std::vector<Problem> problems;
-  Problem next{file};
+  Problem next;
+  const File* current = nullptr;
   std::size_t reached = 0;
-  for (const auto& [offset, index] : order) {
-    move_position_over(text.substr(reached, offset - reached), next);
+  for (const auto& [file, offset, index] : order) {
+    if (std::exchange(current, file) != file) {
+      next = {std::string(file->name)};
+      reached = 0;
+    }
+    move_position_over(file->text.substr(reached, offset - reached), next);
     reached = offset;
     next.severity = entries_[index].severity;
     next.message = printable(entries_[index].message);

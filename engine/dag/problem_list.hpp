@@ -23,14 +23,24 @@ struct DocPlace {
 // The text in double quotes, escaped and cut to a length that suits a message.
 std::string in_quotes(std::string_view text);
 
-// Collects the problems of one file. Its memory and the work spent on suggestions are bounded.
+// Collects the problems of a file and its includes. Its memory and the work spent on suggestions are bounded.
 class ProblemList {
  public:
   static constexpr std::size_t kShown = 100;  // Of each severity.
 
+  // One of several files whose offsets follow on from each other.
+  struct File {
+    std::string_view name;
+    std::string_view text;
+    std::size_t base = 0;  // The offset of its first byte.
+  };
+
   void add(Severity severity, const DocPlace& place, std::string message);
   void error(std::size_t offset, std::string message);
-  bool failed() const { return found_[static_cast<std::size_t>(Severity::kError)] > 0; }
+  // Adds this much to the places of the problems that follow.
+  void shift_places(std::size_t base) { shift_ = base; }
+  std::size_t errors() const { return found_[static_cast<std::size_t>(Severity::kError)]; }
+  bool failed() const { return errors() > 0; }
 
   // did_you_mean() over a range of names, or of pairs that start with one.
   template <class Names>
@@ -52,6 +62,7 @@ class ProblemList {
 
   // In the order of their positions in `text`, then a count of those left out.
   std::vector<Problem> located(std::string_view text, const std::string& file) const;
+  std::vector<Problem> located(const std::vector<File>& files) const;
 
  private:
   struct Entry {
@@ -65,6 +76,7 @@ class ProblemList {
   std::vector<Entry> entries_;
   std::array<std::size_t, 2> found_{};  // By severity.
   std::size_t suggestion_work_ = 0;
+  std::size_t shift_ = 0;
 };
 
 }  // namespace perdure

@@ -17,7 +17,9 @@ struct KeySynonym {
 constexpr auto kKeySynonyms = std::to_array<KeySynonym>({
     {"api_key", "api_key_env"},
     {"cmd", "command"},
+    {"cron", "schedule"},
     {"dag_id", "id"},
+    {"dagrun_timeout", "timeout"},
     {"dependencies", "depends_on"},
     {"depends", "depends_on"},
     {"environment", "env"},
@@ -27,9 +29,12 @@ constexpr auto kKeySynonyms = std::to_array<KeySynonym>({
     {"model", "name"},
     {"name", "id"},
     {"needs", "depends_on"},
+    {"poke_interval", "poll"},
+    {"priority_weight", "priority"},
     {"provider", "api"},
     {"retry", "retries"},
     {"run", "shell"},
+    {"schedule_interval", "schedule"},
     {"script", "shell"},
     {"steps", "tasks"},
     {"system", "instructions"},
@@ -45,6 +50,17 @@ std::string suggest_key(const DocField& field, const std::vector<std::string_vie
 
 }  // namespace
 
+std::vector<DocField> named_entries(const std::optional<DocField>& section, std::string_view kind,
+                                    std::string (*check_name)(std::string_view)) {
+  std::vector<DocField> entries = section ? section->members() : std::vector<DocField>();
+  for (DocField& entry : entries) {
+    entry = entry.as_owner(kind);
+    const std::string fault = check_name(entry.name());
+    if (!fault.empty()) entry.error_at_key(fmt::format("needs another name: {}", fault));
+  }
+  return entries;
+}
+
 DocSection::DocSection(const DocField& map, DagPart part) : map_(map), part_(part), untaken_(map.members()) {}
 
 std::optional<DocField> DocSection::take(std::string_view key) {
@@ -54,6 +70,11 @@ std::optional<DocField> DocSection::take(std::string_view key) {
   const DocField field = *found;
   untaken_.erase(found);
   return field;
+}
+
+std::optional<DocField> DocSection::take_unless_null(std::string_view key) {
+  const std::optional<DocField> field = take(key);
+  return field && field->is(DocKind::kNull) ? std::nullopt : field;
 }
 
 std::optional<DocField> DocSection::require(std::string_view key) {

@@ -11,7 +11,8 @@ namespace {
 
 // What an agent can get to: through its model, its tools, and the agents that it uses as tools.
 struct AgentReach {
-  std::vector<TaskMention> reads;  // One for each task.
+  TemplateReads reads;             // One for each task.
+  std::string_view effect;         // The first tool that is not a `read`.
   std::vector<std::string> gates;  // The first few tools that can need approval, as `tool (agent)`.
   std::size_t work = 0;
 };
@@ -20,14 +21,15 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
   constexpr std::size_t kGatesShown = 5;
   AgentReach reach;
   std::set<std::size_t> tasks;
-  std::set<const std::vector<TaskMention>*> visited;
-  const auto visit = [&](const ByName<std::vector<TaskMention>>& reads, std::string_view name) {
+  std::set<const TemplateReads*> visited;
+  const auto visit = [&](const ByName<TemplateReads>& reads, std::string_view name) {
     ++reach.work;
     const auto found = reads.find(name);
     if (found == reads.end() || !visited.insert(&found->second).second) return false;
-    reach.work += found->second.size();
-    for (const TaskMention& read : found->second) {
-      if (tasks.insert(read.task).second) reach.reads.push_back(read);
+    reach.work += found->second.tasks.size();
+    if (!reach.reads.item) reach.reads.item = found->second.item;
+    for (const TaskMention& read : found->second.tasks) {
+      if (tasks.insert(read.task).second) reach.reads.tasks.push_back(read);
     }
     return true;
   };
@@ -41,13 +43,38 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
       const auto tool = draft.dag.tools.find(name);
       if (tool == draft.dag.tools.end()) {
         if (first_time) agents.push_back(&draft.dag.agents.at(name));
-      } else if (tool->second.approval && reach.gates.size() < kGatesShown) {
+        continue;
+      }
+      if (reach.effect.empty() && tool->second.effect != ToolEffect::kRead) reach.effect = name;
+      if (tool->second.approval && reach.gates.size() < kGatesShown) {
         reach.gates.push_back(fmt::format("{} ({})", abbreviate(name, Limits::kNameBytes),
                                           abbreviate(agent.name, Limits::kNameBytes)));
       }
     }
   }
   return reach;
+}
+
+void warn_of_keyless_effects(const TaskLinks& links, std::string_view cause) {
+  if (!links.keyless_for_each) return;
+  links.keyless_for_each->warning(fmt::format(
+      R"(has no "for_each_key", and the task {}; an item that changes in any field gets a new, empty )"
+      R"(ledger, so its effects could repeat. Name each instance, like for_each_key: "{{{{ item.id }}}}")",
+      cause));
+}
+
+void check_items(DagDraft& draft) {
+  for (std::size_t i = 0; i < draft.dag.tasks.size(); ++i) {
+    const TaskDef& task = draft.dag.tasks[i];
+    const TaskLinks& links = draft.task_links[i];
+    if (links.reads.item && !task.for_each) {
+      draft.problems.add(
+          Severity::kError, *links.reads.item,
+          fmt::format(R"(task {} reads item here, but it has no "for_each")", in_quotes(task.id)));
+    }
+    const auto* call = std::get_if<CallWork>(&task.work);
+    if (call != nullptr && call->effect != ToolEffect::kRead) warn_of_keyless_effects(links, "has an effect");
+  }
 }
 
 void add_what_agents_reach(DagDraft& draft) {
@@ -58,8 +85,9 @@ void add_what_agents_reach(DagDraft& draft) {
     const auto [known, is_new] = reaches.try_emplace(field.node().text);
     AgentReach& reach = known->second;
     if (is_new) reach = find_agent_reach(draft, draft.dag.agents.at(field.node().text));
-    if (!draft.inherit(is_new ? reach.work : reach.reads.size(), field)) return;
-    links.reads.insert(links.reads.end(), reach.reads.begin(), reach.reads.end());
+    if (!draft.inherit(is_new ? reach.work : reach.reads.tasks.size(), field)) return;
+    links.reads.add(reach.reads);
+    if (!reach.effect.empty()) warn_of_keyless_effects(links, "can call " + in_quotes(reach.effect));
     if (reach.gates.empty()) continue;
     draft.problems.add(Severity::kWarning, {field.node().offset},
                        fmt::format("{} can call {}; with nobody set up to answer, a call that needs approval "
@@ -87,7 +115,7 @@ void check_task_reads(DagDraft& draft, const DependencyGraph& graph, const std::
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     // The misspelt dependency is probably the task that it reads.
     if (draft.task_links[task].has_unknown_dependency) continue;
-    for (const TaskMention& read : draft.task_links[task].reads) {
+    for (const TaskMention& read : draft.task_links[task].reads.tasks) {
       if (std::exchange(last_reader[read.task], task) == task) continue;
       questions.push_back({task, read.task});
       places.push_back(&read.place);
@@ -116,6 +144,7 @@ void check_task_reads(DagDraft& draft, const DependencyGraph& graph, const std::
 
 void link_tasks(DagDraft& draft) {
   add_what_agents_reach(draft);
+  check_items(draft);
   DependencyGraph graph(draft.task_links.size());
   for (std::size_t task = 0; task < graph.size(); ++task) {
     for (const TaskMention& above : draft.task_links[task].depends_on) graph[task].push_back(above.task);

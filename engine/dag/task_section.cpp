@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/dag/ids.hpp"
 #include "engine/dag/target_section.hpp"
 
 namespace perdure {
@@ -18,13 +19,15 @@ struct TaskSettings {
   TriggerRule trigger_rule = TriggerRule::kAllSuccess;
   bool allow_failure = false;
   unsigned max_turns = AgentWork().max_turns;
+  std::string pool;
+  int priority = 0;
 };
 
 struct TaskDefaults {
   TaskSettings settings;
   NamedTemplates env;
-  std::vector<std::vector<TaskMention>> env_reads;  // Beside `env`.
-  std::size_t env_values = 0;                       // What a copy of `env` counts as.
+  std::vector<TemplateReads> env_reads;  // Beside `env`.
+  std::size_t env_values = 0;            // What a copy of `env` counts as.
 };
 
 void read_retry_settings(DocSection& section, TaskSettings& settings) {
@@ -44,8 +47,26 @@ void read_retry_settings(DocSection& section, TaskSettings& settings) {
   if (!settings.max_delay_given) retry.max_delay = std::max(RetryPolicy().max_delay, retry.delay);
 }
 
+void read_slot_settings(DocSection& section, TaskSettings& settings) {
+  constexpr int kHighestPriority = 1'000'000;
+  if (const auto field = section.take("pool")) {
+    const std::optional<std::string_view> name = field->is(DocKind::kNull) ? std::nullopt : field->text();
+    const std::string fault = name ? check_task_id(*name) : "";
+    if (!fault.empty()) field->error(fmt::format("is not a valid name: {}", fault));
+    settings.pool = fault.empty() ? name.value_or("") : "";
+  }
+  if (const auto field = section.take("priority")) {
+    settings.priority = field->integer(-kHighestPriority, kHighestPriority).value_or(0);
+  }
+}
+
+bool mentions_item(const std::vector<Reference>& references) {
+  return std::ranges::any_of(references, [](const Reference& read) { return read.path.front() == "item"; });
+}
+
 void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& settings) {
   read_retry_settings(section, settings);
+  read_slot_settings(section, settings);
   if (const auto field = section.take("timeout")) {
     settings.timeout = field->is(DocKind::kNull) ? std::nullopt : field->timeout();
   }
@@ -72,7 +93,8 @@ TaskDefaults read_task_defaults(DagDraft& draft, const DocField& field) {
     for (const DocField& variable : env->members()) {
       TemplateReader templates(draft, defaults.env_reads.emplace_back());
       defaults.env.emplace_back(variable.name(), read_env_variable(variable, templates));
-      defaults.env_values += defaults.env.back().second.parts.size() + defaults.env_reads.back().size() + 1 +
+      defaults.env_values += defaults.env.back().second.parts.size() +
+                             defaults.env_reads.back().tasks.size() + 1 +
                              (variable.name().size() + variable.node().text.size()) / kBytesPerValue;
     }
   }
@@ -99,6 +121,8 @@ class TaskReader {
     read_call_keys();
     if (const auto field = section_.take("depends_on")) read_dependencies(*field);
     if (const auto field = section_.take("when")) task_.when = templates_.condition(*field);
+    task_.when_reads_item = task_.when && mentions_item(task_.when->references());
+    read_for_each();
 
     auto* agent = std::get_if<AgentWork>(&task_.work);
     TaskSettings settings = defaults_.settings;
@@ -107,6 +131,8 @@ class TaskReader {
     task_.timeout = settings.timeout;
     task_.trigger_rule = settings.trigger_rule;
     task_.allow_failure = settings.allow_failure;
+    task_.pool = settings.pool;
+    task_.priority = settings.priority;
     if (agent != nullptr) agent->max_turns = settings.max_turns;
     section_.finish();
   }
@@ -134,9 +160,9 @@ class TaskReader {
     if (!name) return {};
     if (draft_.dag.agents.contains(*name)) {
       links_.agent = field;
-    } else {
+    } else if (draft_.needs_definitions()) {
       field.error(fmt::format("is {}, which is not defined under \"agents\"{}", in_quotes(*name),
-                              draft_.problems.suggest(*name, draft_.dag.agents)));
+                              draft_.problems.suggest(*name, draft_.agent_names)));
     }
     return std::string(*name);
   }
@@ -158,6 +184,9 @@ class TaskReader {
     const auto effect = section_.take_if(call != nullptr, "effect", "command, shell and http tasks");
     const auto output = section_.take_if(!std::holds_alternative<ValueWork>(task_.work), "output",
                                          "agent, command, shell and http tasks");
+    if (const auto poll = section_.take_if(call != nullptr, "poll", "command, shell and http tasks")) {
+      task_.poll = poll->timeout();
+    }
     if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
     if (call != nullptr && effect) call->effect = effect->choice<ToolEffect>().value_or(call->effect);
     if (process == nullptr) return;
@@ -177,10 +206,45 @@ class TaskReader {
     for (std::size_t i = 0; i < defaults_.env.size(); ++i) {
       if (own.contains(defaults_.env[i].first)) continue;
       inherited.push_back(defaults_.env[i]);
-      links_.reads.insert(links_.reads.end(), defaults_.env_reads[i].begin(), defaults_.env_reads[i].end());
+      links_.reads.add(defaults_.env_reads[i]);
     }
     env.insert(env.begin(), std::make_move_iterator(inherited.begin()),
                std::make_move_iterator(inherited.end()));
+  }
+
+  void read_for_each() {
+    const auto items = section_.take("for_each");
+    const auto key = section_.take_if(items.has_value(), "for_each_key", R"(tasks with "for_each")");
+    if (!items) return;
+    ForEachDef& for_each = task_.for_each.emplace(ForEachDef{read_items(*items)});
+    if (!key) {
+      links_.keyless_for_each = items;
+      return;
+    }
+    const std::size_t errors_before = draft_.problems.errors();
+    for_each.key = templates_.text(*key, SecretUse::kRefused);
+    if (draft_.problems.errors() == errors_before && !mentions_item(for_each.key->references())) {
+      key->error(R"(must read item, like "{{ item.id }}", or every instance would have the same key)");
+    }
+  }
+
+  ValueTemplate read_items(const DocField& field) {
+    const std::size_t errors_before = draft_.problems.errors();
+    TemplateReads reads;
+    ValueTemplate items = TemplateReader(draft_, reads).value(field, SecretUse::kRefused);
+    links_.reads.add(reads);
+    if (draft_.problems.errors() > errors_before) return items;
+    const auto* text = std::get_if<Template>(&items.content);
+    if (reads.item) {
+      draft_.problems.add(
+          Severity::kError, *reads.item,
+          fmt::format(R"({}: "for_each" makes the items, so it cannot read item)", field.owner()));
+    } else if (!field.is(DocKind::kList) && (text == nullptr || text->sole_expression() == nullptr)) {
+      field.error(R"(must be a list, or one {{ }} that gives a list, like "{{ tasks.NAME.output }}")");
+    } else if (field.node().children.size() > Limits::kItems) {
+      field.error(fmt::format("has {} items; the most is {}", field.node().children.size(), Limits::kItems));
+    }
+    return items;
   }
 
   void read_dependencies(const DocField& field) {

@@ -12,9 +12,9 @@
 namespace perdure {
 namespace {
 
-constexpr auto kTemplateRoots = names("params", "run", "tasks", "args", "secrets");
+constexpr auto kTemplateRoots = names("params", "run", "tasks", "item", "args", "secrets");
 constexpr auto kReadableOfRun = names("id", "date", "scheduled_at");
-constexpr auto kReadableOfTask = names("output", "state");
+constexpr auto kReadableOfTask = names("output", "state", "instances");
 
 bool is_listed_name(std::span<const std::string_view> list, std::string_view name) {
   return std::ranges::find(list, name) != list.end();
@@ -125,7 +125,11 @@ std::optional<Expression> TemplateReader::condition(const DocField& field) {
 void TemplateReader::check(const DocField& field, const Reference& reference, SecretUse secrets) {
   const std::string& root = reference.path.front();
   std::string fault;
-  if (root == "params") {
+  // Its params and tasks are those of the DAGs that use it.
+  if (draft_.reading_unused && (root == "params" || root == "tasks")) return;
+  if (root == "item") {
+    if (!reads_.item) reads_.item = field.node().place_within(reference.offset);
+  } else if (root == "params") {
     fault = check_param(reference);
   } else if (root == "run") {
     fault = check_run(reference);
@@ -167,11 +171,13 @@ std::string TemplateReader::check_task(const Reference& reference, const DocFiel
     return "but there is no such task" + draft_.problems.suggest(reference.path[1], draft_.dag.task_index);
   }
   const std::string& part = reference.path[2];
-  if (is_unsupported(DagPart::kTaskField, part)) return fmt::format("which {}", kNotSupported);
   if (!is_listed_name(kReadableOfTask, part)) {
     return "which a task does not have" + nearest_or_all(draft_.problems, part, kReadableOfTask);
   }
-  reads_.push_back({task->second, field.node().place_within(reference.offset)});
+  if (part == "instances" && !draft_.has_for_each[task->second]) {
+    return R"(but only a task with "for_each" has instances)";
+  }
+  reads_.tasks.push_back({task->second, field.node().place_within(reference.offset)});
   return {};
 }
 
@@ -193,7 +199,7 @@ std::string TemplateReader::check_secret(const Reference& reference, SecretUse s
   if (reference.path.size() != 2 || !is_variable_name(reference.path[1])) {
     return "but a secret is named after an environment variable, like secrets.API_TOKEN";
   }
-  draft_.secrets.insert(reference.path[1]);
+  if (!draft_.reading_unused) draft_.secrets.insert(reference.path[1]);
   return {};
 }
 

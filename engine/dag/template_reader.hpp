@@ -15,8 +15,9 @@ enum class SecretUse : std::uint8_t { kRefused, kAllowed };
 // Parses the templates and conditions of one model, tool, agent or task, and checks every name they read.
 class TemplateReader {
  public:
-  // The tasks that are read go to `reads`. `parameters` is the schema of `args`, or null outside a tool.
-  TemplateReader(DagDraft& draft, std::vector<TaskMention>& reads, const Json* parameters = nullptr)
+  // Mentions of tasks and of `item` go to `reads`. `parameters` is the schema of `args`, or null outside a
+  // tool.
+  TemplateReader(DagDraft& draft, TemplateReads& reads, const Json* parameters = nullptr)
       : draft_(draft), reads_(reads), parameters_(parameters) {}
 
   bool in_tool() const { return parameters_ != nullptr; }
@@ -37,7 +38,7 @@ class TemplateReader {
   std::string check_secret(const Reference& reference, SecretUse secrets);
 
   DagDraft& draft_;
-  std::vector<TaskMention>& reads_;
+  TemplateReads& reads_;
   const Json* parameters_;
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/base/text.hpp"
+
 namespace perdure {
 namespace {
 
@@ -107,6 +109,13 @@ std::optional<TypingSlip> slip_on_yaml_line(std::string_view text, std::size_t o
     const bool apostrophe = at > 0 && line[at - 1] != ' ' && line.substr(at).starts_with("’");
     if (static_cast<unsigned char>(line[at]) < 0xC0 || apostrophe) continue;
     if (auto slip = slip_at_start(line.substr(at))) return TypingSlip{start + at, std::move(slip->message)};
+  }
+  if (constexpr std::string_view kKey = "schedule:"; line.starts_with(kKey)) {
+    const std::string_view value = trim(line.substr(kKey.size()));
+    if (value.starts_with('*') || value.starts_with('@')) {
+      return TypingSlip{static_cast<std::size_t>(value.data() - text.data()),
+                        R"(YAML cannot start text with * or @; put the schedule in quotes, like "@daily")"};
+    }
   }
   if (text.substr(offset).starts_with("{{")) return TypingSlip{offset, kUnquotedTemplate};
   return std::nullopt;

@@ -13,22 +13,8 @@ struct ReservedWord {
 };
 
 constexpr auto kReservedWords = std::to_array<ReservedWord>({
-    {DagPart::kDag, "schedule"},
-    {DagPart::kDag, "timezone"},
-    {DagPart::kDag, "start_date"},
-    {DagPart::kDag, "end_date"},
-    {DagPart::kDag, "catchup"},
-    {DagPart::kDag, "max_active_runs"},
-    {DagPart::kDag, "max_active_tasks"},
-    {DagPart::kDag, "timeout"},
     {DagPart::kDag, "retention"},
-    {DagPart::kDag, "include"},
     {DagPart::kDag, "notify"},
-    {DagPart::kTask, "for_each"},
-    {DagPart::kTask, "for_each_key"},
-    {DagPart::kTask, "poll"},
-    {DagPart::kTask, "pool"},
-    {DagPart::kTask, "priority"},
     {DagPart::kTask, "interrupt_timeout"},
     {DagPart::kTask, "on_interrupt_timeout"},
     {DagPart::kTask, "approvers"},
@@ -47,9 +33,7 @@ constexpr auto kReservedWords = std::to_array<ReservedWord>({
     {DagPart::kApi, "openai-responses"},
     {DagPart::kApi, "anthropic"},
     {DagPart::kOnInterrupt, "wait"},
-    {DagPart::kExpression, "item"},
     {DagPart::kExpression, "event"},
-    {DagPart::kTaskField, "instances"},
 });
 
 }  // namespace

@@ -16,7 +16,6 @@ enum class DagPart : std::uint8_t {
   kApi,
   kOnInterrupt,
   kExpression,
-  kTaskField,
   kOther,
 };
 

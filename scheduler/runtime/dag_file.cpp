@@ -27,6 +27,15 @@ Result<std::string, std::error_code> read_up_to(const std::string& path, std::si
   return bytes;
 }
 
+// A pipe or a device could keep the reader waiting for ever.
+Result<std::string> read_included_file(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(std::filesystem::status(path, ignored))) {
+    return Error{errors::kUsage, fmt::format("cannot read {}: it is not a regular file", path)};
+  }
+  return read_input_file(path);
+}
+
 }  // namespace
 
 Result<std::string> read_input_file(const std::string& path) {
@@ -61,7 +70,8 @@ CompiledDag load_dag_file(const std::string& path) {
   const auto bytes = read_input_file(path);
   if (!bytes) return {nullptr, {{.file = path, .message = bytes.error().message}}};
   std::error_code ignored;
-  return compile_dag(*bytes, std::filesystem::absolute(path, ignored).lexically_normal().string(), path);
+  return compile_dag(*bytes, std::filesystem::absolute(path, ignored).lexically_normal().string(), path,
+                     read_included_file);
 }
 
 Result<std::shared_ptr<const Dag>> valid_dag(const CompiledDag& compiled) {
