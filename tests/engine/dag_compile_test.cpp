@@ -124,14 +124,14 @@ TEST(DagCompile, ReportsEveryProblemInTheFilesOrder) {
   b: {value: 1, depends_on: c}
   c: {value: 1, depends_on: [a, b]}
   d: {value: 1, depends_on: d}
-schedule: "@daily"
+retention: 30d
 )")),
             R"(d.yaml:2:13: task "tickets": "comand" is an unknown key; did you mean "command"?
 d.yaml:3:35: task "settle" depends on "tikets", which does not exist; did you mean "tickets"?
 d.yaml:3:44: duplicate key "value"; remove or rename one
 d.yaml:4:29: task "a" depends on itself, in a cycle: a -> b -> c -> a
 d.yaml:7:29: task "d" depends on itself, in a cycle: d -> d
-d.yaml:8:1: "schedule" is not supported by this version of Perdure
+d.yaml:8:1: "retention" is not supported by this version of Perdure
 )");
 }
 
@@ -239,14 +239,14 @@ TEST(DagCompile, NeverRepeatsAnApiKey) {
 TEST(DagCompile, RefusesWhatThisVersionLacks) {
   constexpr std::string_view kLacking = "is not supported by this version of Perdure";
   expect_dags_refused({
-      {"timeout: 1h\ntasks: {a: {value: 1}}", "1:1", kLacking},
-      {"defaults: {pool: p}\ntasks: {a: {value: 1}}", "1:12", kLacking},
+      {"notify: []\ntasks: {a: {value: 1}}", "1:1", kLacking},
+      {"defaults: {approvers: p}\ntasks: {a: {value: 1}}", "1:12", kLacking},
       {"defaults: {limits: {cost: 1}}\ntasks: {a: {value: 1}}", "1:21", kLacking},
       {"tools: {t: {mcp: {}}}\ntasks: {a: {value: 1}}", "1:13", kLacking},
       {"models: {m: {api: anthropic}}\ntasks: {a: {value: 1}}", "1:19", kLacking},
-      {"tasks: {a: {value: 1, for_each: [1]}}", "1:23", kLacking},
+      {"tasks: {a: {value: 1, interrupt_timeout: 1h}}", "1:23", kLacking},
       {"tasks: {a: {shell: x, on_interrupt: wait}}", "1:37", kLacking},
-      {"tasks: {a: {value: '{{ item }}'}}", "1:24", kLacking},
+      {"tasks: {a: {value: '{{ event }}'}}", "1:24", kLacking},
   });
 }
 
