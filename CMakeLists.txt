@@ -34,7 +34,7 @@ target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators
 
 add_executable(perdure scheduler/cli/main.cpp)
 target_link_libraries(perdure PRIVATE perdure_scheduler)
-install(TARGETS perdure)
+include(cmake/install.cmake)
 
 if(PERDURE_TESTS)
   find_package(GTest CONFIG REQUIRED)

@@ -15,7 +15,10 @@ BUILD_PACKAGES=(
   libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libre2-dev librocksdb-dev libspdlog-dev
   libssl-dev libyaml-dev
 )
-TEST_PACKAGES=(libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv)
+DEB_PACKAGES=(dpkg-dev)
+TEST_PACKAGES=(
+  libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv "${DEB_PACKAGES[@]}"
+)
 BENCH_PACKAGES=(python3 strace)
 CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises the sanitizers' reports.
 

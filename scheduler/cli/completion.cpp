@@ -124,7 +124,7 @@ complete -F _perdure perdure
 std::string zsh_action(const ValueOffer& offer) {
   if (offer.files) return "_files";
   if (offer.folders) return "_files -/";
-  return offer.words.empty() ? " " : "(" + offer.words + ")";
+  return "(" + offer.words + " )";
 }
 
 std::string zsh_specification(const Option& option) {

@@ -1,0 +1,19 @@
+# Defines `std::string_view perdure::FUNCTION()`, which the header declares, to give the bytes of a file.
+# It is written when CMake runs, not by the build, so that tools can read it before anything is compiled.
+function(perdure_embed target function header file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+  file(READ "${PROJECT_SOURCE_DIR}/${file}" hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  set(source "${PROJECT_BINARY_DIR}/generated/${function}.cpp")
+  file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT [[
+// Made from @file@.
+#include "@header@"
+
+std::string_view perdure::@function@() {
+  using namespace std::string_view_literals;
+  return "@escaped@"sv;  // NOLINT
+}
+]])
+  target_sources(${target} PRIVATE "${source}")
+  set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
