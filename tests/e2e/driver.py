@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 from typing import Any, Self
 
+from daemon import Daemon
 from processes import Process, Result
 from waiting import eventually
 
@@ -114,10 +115,31 @@ class Perdure:
     def status(self, run: str = "r1") -> Status:
         return self.json("status", run)
 
+    def serve(self, dags: dict[str, Dag], *flags: str, env: dict[str, str] | None = None) -> Daemon:
+        """Adds the files dags/NAME.json, starts a daemon on that folder, and waits until it is ready."""
+        (self.folder / "dags").mkdir(exist_ok=True)
+        for name, dag in dags.items():
+            self.write(dag, f"dags/{name}.json")
+        daemon = Daemon(self.start("serve", "--dags", "dags", "--log-format", "json", *flags, env=env))
+        daemon.wait_for("ready")
+        return daemon
+
+    def trigger(self, dag: str, *args: str, run: str = "r1", **how: Any) -> Status:
+        return self.json("trigger", dag, "--run-id", run, *args, **how)
+
+    def ended(self, run: str = "r1") -> Status:
+        """Waits for the run's end."""
+
+        def look() -> Status | None:
+            status = self.json("status", run, code=None)
+            return status if status.get("ended_at") else None
+
+        return eventually(look, f"run {run} to end")
+
     def wait_until(self, task: str, state: str, run: str = "r1") -> None:
         def reached() -> bool:
             status = self.json("status", run, code=None)
-            return "tasks" in status and status.states[task] == state
+            return "tasks" in status and status.states.get(task) == state
 
         eventually(reached, f"task {task} to be {state}")
 

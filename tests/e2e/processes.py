@@ -88,6 +88,9 @@ class Process:
         assert self._keyboard is not None
         os.write(self._keyboard, text.encode())
 
+    def errors_so_far(self) -> str:
+        return self._err.so_far()
+
     def wait_for(self, text: str) -> None:
         """Waits until the text has been printed, on either stream."""
         eventually(
