@@ -12,6 +12,7 @@ include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
+include(cmake/embed.cmake)
 
 add_library(perdure_engine STATIC)
 perdure_add_sources(perdure_engine engine)
@@ -29,6 +30,7 @@ target_link_libraries(perdure_operators PUBLIC perdure_engine Boost::url CURL::l
 
 add_library(perdure_scheduler STATIC)
 perdure_add_sources(perdure_scheduler scheduler EXCEPT scheduler/cli/main.cpp)
+perdure_embed(perdure_scheduler openapi_document scheduler/api/openapi.hpp docs/openapi.json)
 target_compile_definitions(perdure_scheduler PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 
