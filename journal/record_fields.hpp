@@ -36,27 +36,32 @@ PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.e
 PERDURE_STORED(ToolResult, "", f("content", r.content), f("is_error", r.is_error));
 PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("arguments", r.arguments),
                f("result", r.result));
+PERDURE_STORED(ListedItem, "", f("key", r.key), f("item", r.item));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 
 PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
-               f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params));
+               f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params),
+               f("backfill_runs", r.backfill_runs));
 PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params));
 PERDURE_STORED(TaskAdded, "task_added", f("id", r.id));
 PERDURE_STORED(TaskRemoved, "task_removed");
 PERDURE_STORED(TaskQueued, "task_queued");
+PERDURE_STORED(TaskExpanded, "task_expanded", f("items", r.items));
 PERDURE_STORED(AttemptStarted, "attempt_started");
 PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
-               f("crashes", r.crashes), f("progress", r.progress));
+               f("crashes", r.crashes), f("progress", r.progress), f("next_poll", r.next_poll),
+               f("failure", r.failure));
 PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("due", r.due),
                f("usage", r.usage));
 PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
-               f("reason", r.reason), f("usage", r.usage));
+               f("reason", r.reason), f("usage", r.usage), f("marked", r.marked));
 PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause));
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
                f("earlier_call", r.earlier_call));
 PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt), f("resolution", r.resolution),
                f("note", r.note), f("by", r.by));
+PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
 PERDURE_STORED(RunEnded, "run_ended", f("state", r.state));
 
 PERDURE_STORED(InputsRendered, "inputs_rendered", f("generation", r.generation), f("prompt", r.prompt),

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "engine/base/json.hpp"
 #include "engine/base/names.hpp"
 #include "engine/base/time.hpp"
 
@@ -22,6 +24,9 @@ struct Failure {
 
   bool retryable() const { return cause == FailureClass::kTransient || cause == FailureClass::kModelAtFault; }
 };
+
+// {"type", "message", "retryable"}, or null.
+Json json_of_failure(const std::optional<Failure>& failure);
 
 inline Failure permanent(const Error& error) { return {FailureClass::kPermanent, error.type, error.message}; }
 

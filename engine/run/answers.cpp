@@ -58,7 +58,7 @@ Result<void> resolve(Decision& decision, Task& task, const ResolveRequest& reque
   decision.record(task,
                   InterruptClosed{request.interrupt, request.ran ? Resolution::kRan : Resolution::kNotRan,
                                   request.note, request.by});
-  if (task.state() != TaskState::kFailed) return {};
+  if (task.state() != TaskState::kFailed || decision.run.stop) return {};
   if (has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown)) {
     record_failure(decision, task, std::nullopt);  // Its message names only the calls that are still open.
   } else {

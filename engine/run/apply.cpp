@@ -1,5 +1,9 @@
 #include "engine/run/run.hpp"
 
+#include "engine/run/instances.hpp"
+
+#include <algorithm>
+
 namespace perdure {
 namespace {
 
@@ -17,12 +21,15 @@ class StateApplier {
   }
 
   void operator()(const DefinitionAdopted& adopted) {
-    run_.definitions.push_back({adopted.dag, Json(adopted.params)});
+    run_.definitions.push_back({run_.definitions.size(), adopted.dag, Json(adopted.params)});
     if (run_.definitions.size() > 1) return;
-    for (const TaskDef& def : adopted.dag->tasks) add_task(def.id);
+    for (const TaskDef& def : adopted.dag->tasks) give_latest_definition(add_task(def.id));
   }
 
-  void operator()(const TaskAdded& added) { add_task(added.id); }
+  void operator()(const TaskAdded& added) {
+    give_latest_definition(add_task(added.id));
+    reopen_run();
+  }
 
   void operator()(const TaskRemoved&) {
     task().removed = true;
@@ -33,11 +40,30 @@ class StateApplier {
 
   void operator()(const TaskQueued&) { move_to(TaskState::kQueued); }
 
+  void operator()(const TaskExpanded& expanded) {
+    Task& group = task();
+    note_start(group);
+    if (!expanded.items.empty()) {
+      for (Task* instance : std::exchange(group.listed, {})) instance->is_listed = false;
+      for (const ListedItem& listed : expanded.items) list_instance(group, listed);
+    }
+    for (Task* instance : group.instances) {
+      const bool stays_skipped = !instance->is_listed && instance->state() == TaskState::kSkipped;
+      if (instance->has_not_run() && !stays_skipped) make_pending(*instance);
+      const bool is_behind =
+          instance->def == nullptr || instance->definition->number < group.definition->number;
+      if (!is_behind || instance->state() != TaskState::kPending || instance->inputs_at) continue;
+      instance->definition = group.definition;
+      instance->def = group.def;
+    }
+    move_to(TaskState::kRunning);
+  }
+
   void operator()(const AttemptStarted&) {
     Task& started = task();
     if (!started.suspension) ++started.attempts;
-    if (!started.started_at) started.started_at = record_.time;
-    if (!started.inputs_at) started.inputs_at = run_.clock;
+    note_start(started);
+    if (!run_.running_since) run_.running_since = record_.time;
     if (!run_.started_at) run_.started_at = record_.time;
     started.running_since = record_.time;
     started.failure.reset();
@@ -47,7 +73,9 @@ class StateApplier {
   void operator()(const AttemptSuspended& suspended) {
     task().suspension = suspended;
     task().usage = suspended.usage;
-    move_to(TaskState::kQueued);
+    task().failure = suspended.failure;
+    task().retry_due = suspended.next_poll.value_or(Timestamp());
+    move_to(suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued);
   }
 
   void operator()(const RetryScheduled& retry) {
@@ -60,8 +88,10 @@ class StateApplier {
   void operator()(const TaskEnded& ended) {
     task().reason = ended.reason;
     task().ended_at = record_.time;
+    task().marked = ended.marked;
     end_attempt(ended.failure, ended.usage);
-    move_to(ended.state, ended.output);
+    move(task(), ending_of(task(), ended));
+    if (ended.marked) reopen_run();
   }
 
   void operator()(const TaskReopened& reopened) {
@@ -69,18 +99,14 @@ class StateApplier {
     if (reopened.cause <= ReopenCause::kClear) {
       again.retries_used = 0;
       again.usage_at_renewal = again.usage;
+      if (run_.running_since) run_.running_since = record_.time;
     }
     if (reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear) {
       ++again.generation;
       again.inputs_at.reset();
     }
     if (reopened.cause == ReopenCause::kClear) give_latest_definition(again);
-    end_attempt(std::nullopt, again.usage);
-    again.reason.clear();
-    again.started_at.reset();
-    again.ended_at.reset();
-    move_to(TaskState::kPending);
-    run_.to_examine.push_back(&again);
+    make_pending(again);
     reopen_run();
   }
 
@@ -100,7 +126,10 @@ class StateApplier {
     --run_.open_interrupts;
   }
 
+  void operator()(const RunStopped& stopped) { run_.stop = stopped.cause; }
+
   void operator()(const RunEnded& ended) {
+    run_.running_since.reset();
     run_.ending = ended.state;
     run_.ended_at = record_.time;
   }
@@ -108,24 +137,65 @@ class StateApplier {
  private:
   Task& task() { return run_.task(record_.task); }
 
-  void add_task(const std::string& id) {
+  Task& add_task(std::string id) {
     Task& added = run_.tasks.emplace_back();
     added.number = static_cast<TaskNumber>(run_.tasks.size());
-    added.id = id;
-    give_latest_definition(added);
+    added.id = std::move(id);
     run_.tasks_by_id.emplace(added.id, &added);
-    count(TaskState::kPending, 1);
-    reopen_run();
+    count(added, TaskState::kPending, 1);
+    return added;
+  }
+
+  void list_instance(Task& group, const ListedItem& listed) {
+    std::string id = instance_id(group, listed.key);
+    const auto known = run_.tasks_by_id.find(id);
+    Task& instance = known != run_.tasks_by_id.end() ? *known->second : add_task(std::move(id));
+    if (instance.parent == nullptr) {
+      instance.parent = &group;
+      group.instances.push_back(&instance);
+      ++group.unfinished_instances;
+    }
+    if (instance.removed) instance.inputs_at.reset();
+    if (!instance.inputs_at) instance.item = listed.item;
+    instance.removed = false;
+    instance.is_listed = true;
+    group.listed.push_back(&instance);
   }
 
   void give_latest_definition(Task& given) {
     given.definition = &run_.definitions.back();
-    given.def = &given.dag().tasks[given.dag().task_index.at(given.id)];
+    given.def =
+        &given.dag().tasks[given.dag().task_index.at(given.parent != nullptr ? given.parent->id : given.id)];
     given.removed = false;
-    run_.linked = false;
+    if (given.parent == nullptr) run_.linked = false;
+  }
+
+  void note_start(Task& started) const {
+    if (!started.started_at) started.started_at = record_.time;
+    if (!started.inputs_at) started.inputs_at = run_.clock;
+  }
+
+  void make_pending(Task& again) {
+    again.failure.reset();
+    again.suspension.reset();
+    again.reason.clear();
+    again.started_at.reset();
+    again.ended_at.reset();
+    again.marked = false;
+    move(again, {.state = TaskState::kPending});
+    run_.to_examine.push_back(&again);
+  }
+
+  static Standing ending_of(const Task& task, const TaskEnded& ended) {
+    Standing standing{.state = ended.state, .output = ended.output};
+    standing.excused =
+        ended.state == TaskState::kFailed && task.def->allow_failure && task.open_interrupts.empty();
+    if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, standing);
+    return standing;
   }
 
   void reopen_run() {
+    run_.stop.reset();
     run_.ending.reset();
     run_.ended_at.reset();
   }
@@ -136,24 +206,35 @@ class StateApplier {
     task().suspension.reset();
   }
 
-  void count(TaskState state, int change) {
-    run_.tasks_in_state[static_cast<std::size_t>(state)] += static_cast<std::uint32_t>(change);
-    if (!has_ended(state)) run_.unfinished_tasks += static_cast<std::uint32_t>(change);
+  void count(const Task& counted, TaskState state, int change) {
+    if (has_ended(state)) return;
+    run_.unfinished_tasks += static_cast<std::uint32_t>(change);
+    if (counted.parent != nullptr) counted.parent->unfinished_instances += static_cast<std::uint32_t>(change);
   }
 
-  void move_to(TaskState state, std::shared_ptr<const Json> output = nullptr) {
-    Task& moved = task();
+  void move_to(TaskState state) { move(task(), {.state = state}); }
+
+  void move(Task& moved, Standing standing) {
     const TaskState before = moved.state();
     const bool was_excused = moved.is_excused();
-    const bool excused =
-        state == TaskState::kFailed && moved.def->allow_failure && moved.open_interrupts.empty();
-    moved.history.push_back({++run_.clock, state, std::move(output), excused});
-    count(before, -1);
-    count(state, 1);
-    if (!run_.linked || (!has_ended(before) && !has_ended(state))) return;
+    const TaskState state = standing.state;
+    standing.since = ++run_.clock;
+    moved.history.push_back(std::move(standing));
+    count(moved, before, -1);
+    count(moved, state, 1);
+    if (!run_.linked) return;
+    if (moved.parent != nullptr && moved.parent->unfinished_instances == 0)
+      run_.to_examine.push_back(moved.parent);
+    if (!moved.instances.empty()) {
+      run_.to_examine.insert(run_.to_examine.end(), moved.listed.begin(), moved.listed.end());
+      std::ranges::copy_if(moved.instances, std::back_inserter(run_.to_examine),
+                           [](const Task* instance) { return !instance->is_listed; });
+      run_.to_examine.push_back(&moved);
+    }
+    if (!has_ended(before) && !has_ended(state)) return;
     for (Task* below : moved.downstream) {
       --below->upstream.slot(before, was_excused);
-      ++below->upstream.slot(state, excused);
+      ++below->upstream.slot(state, moved.is_excused());
       run_.to_examine.push_back(below);
     }
     for (Task* reader : moved.readers) {

@@ -25,24 +25,23 @@ struct Effect {
 // of the store until they are committed, and must be dropped if that fails.
 class Decision {
  public:
-  Decision(Run& decided_run, Timestamp time, std::string actor = {})
-      : run(decided_run), now(time), actor_(std::move(actor)) {}
+  Decision(Run& decided_run, Timestamp time, std::string caller = {})
+      : run(decided_run), now(time), actor(std::move(caller)) {}
 
   void record(StateRecord body) { add(kWholeRun, std::move(body)); }
   void record(const Task& task, RecordBody body) { add(task.number, std::move(body)); }
 
   Run& run;
   const Timestamp now;
+  const std::string actor;  // Empty for the engine itself.
   std::vector<Record> records;
   std::vector<Effect> effects;
 
  private:
   void add(TaskNumber task, RecordBody body) {
-    records.push_back({task, now, actor_, std::move(body)});
+    records.push_back({task, now, actor, std::move(body)});
     apply(run, records.back());
   }
-
-  std::string actor_;
 };
 
 }  // namespace perdure

@@ -24,8 +24,9 @@ std::vector<Task*> reachable_from(std::vector<Task*> frontier, ForEachNeighbour 
 }  // namespace
 
 std::vector<Task*> tasks_below(const std::vector<Task*>& tasks) {
-  return reachable_from(tasks,
-                        [](const Task& task, auto visit) { std::ranges::for_each(task.downstream, visit); });
+  return reachable_from(tasks, [](const Task& task, auto visit) {
+    std::ranges::for_each((task.parent != nullptr ? *task.parent : task).downstream, visit);
+  });
 }
 
 std::vector<Task*> tasks_above(const Run& run, Task& task) {

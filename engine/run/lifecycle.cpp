@@ -2,56 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "engine/run/stopping.hpp"
-#include "engine/run/task_scope.hpp"
+
+#include "engine/base/text.hpp"
 #include "engine/steps/protocol.hpp"
 #include "engine/workers/workers.hpp"
 
 namespace perdure {
 namespace {
-
-std::string why_rule_failed(const Run& run, const Task& task, RuleVerdict verdict) {
-  const auto is_cause = [&](const std::string& id) {
-    const Task& above = *run.tasks_by_id.at(id);
-    return verdict == RuleVerdict::kSkip ? above.state() == TaskState::kSkipped : above.has_failed();
-  };
-  const auto cause = std::ranges::find_if(task.def->depends_on, is_cause);
-  if (cause == task.def->depends_on.end()) {
-    return fmt::format("its trigger rule {} is not met", name_of(task.def->trigger_rule));
-  }
-  return fmt::format("{} is {}", *cause, name_of(run.tasks_by_id.at(*cause)->state()));
-}
-
-void end_unrun(Decision& decision, Task& task, TaskState state, std::string reason) {
-  decision.record(task, TaskEnded{.state = state, .reason = std::move(reason), .usage = task.usage});
-}
-
-void examine_pending(Decision& decision, Task& task) {
-  const RuleVerdict verdict = judge_rule(task.def->trigger_rule, task.upstream);
-  if (verdict == RuleVerdict::kUndecided) return;
-  if (verdict != RuleVerdict::kRun) {
-    end_unrun(decision, task,
-              verdict == RuleVerdict::kSkip ? TaskState::kSkipped : TaskState::kUpstreamFailed,
-              why_rule_failed(decision.run, task, verdict));
-    return;
-  }
-  if (task.unfinished_reads > 0) return;
-  const std::optional<Expression>& when = task.def->when;
-  const Result<bool> wanted = when ? when->test(TaskScope(decision.run, task, kLatest)) : Result<bool>(true);
-  if (!wanted) {
-    record_failure(decision, task, permanent(in_key("when", wanted.error())));
-  } else if (*wanted) {
-    decision.record(task, TaskQueued{});
-  } else {
-    end_unrun(decision, task, TaskState::kSkipped, fmt::format("when: {} is false", when->source()));
-  }
-}
-
-RunState final_state(const Run& run) {
-  return std::ranges::any_of(run.tasks, &Task::has_failed) ? RunState::kFailed : RunState::kSuccess;
-}
 
 Failure worker_lost(std::string message) {
   return {FailureClass::kTransient, errors::kWorkerLost, std::move(message)};
@@ -62,17 +20,6 @@ Failure worker_lost(std::string message) {
 void create_run(Decision& decision, RunCreated origin, std::shared_ptr<const Dag> dag, JsonObject params) {
   decision.record(std::move(origin));
   decision.record(DefinitionAdopted{std::move(dag), std::move(params)});
-}
-
-void settle(Decision& decision) {
-  Run& run = decision.run;
-  link_tasks(run);
-  while (!run.to_examine.empty()) {
-    Task& task = *run.to_examine.front();
-    run.to_examine.pop_front();
-    if (task.state() == TaskState::kPending) examine_pending(decision, task);
-  }
-  if (run.unfinished_tasks == 0 && !run.ending) decision.record(RunEnded{final_state(run)});
 }
 
 void start_task(Decision& decision, Task& task) {
@@ -99,12 +46,17 @@ std::optional<Timestamp> wake_time(const Task& task) {
 void on_timer(Decision& decision, Task& task) {
   const std::optional<Timestamp> due = wake_time(task);
   if (!due || decision.now < *due) return;
-  if (task.state() == TaskState::kUpForRetry) {
+  if (task.attempt) {
+    task.attempt->timed_out = true;
+    stop_attempt(decision, task, true);
+  } else if (task.suspension && task.def->timeout && task.suspension->time_used >= *task.def->timeout) {
+    record_failure(
+        decision, task,
+        Failure{FailureClass::kTransient, errors::kTimeout,
+                fmt::format("{}; its last try: {}", timeout_message(task), task.failure->message)});
+  } else {
     decision.record(task, TaskQueued{});
-    return;
   }
-  task.attempt->timed_out = true;
-  stop_attempt(decision, task, true);
 }
 
 void suspend_task(Decision& decision, Task& task, bool at_once) {
@@ -113,8 +65,26 @@ void suspend_task(Decision& decision, Task& task, bool at_once) {
   stop_attempt(decision, task, at_once);
 }
 
+void stop_run(Decision& decision, StopCause cause) {
+  if (decision.run.stop || decision.run.ending) return;
+  decision.record(RunStopped{cause});
+  for (Task& task : decision.run.tasks) {
+    if (task.attempt) {
+      suspend_task(decision, task, cause == StopCause::kTimedOut);
+    } else if (!has_ended(task.state()) && task.state() != TaskState::kRunning) {
+      record_failure(decision, task, std::nullopt);
+    }
+  }
+}
+
+std::optional<Timestamp> deadline_of(const Run& run) {
+  const std::optional<Duration>& timeout = run.definitions.back().dag->timeout;
+  if (!timeout || !run.running_since || run.stop) return std::nullopt;
+  return *run.running_since + *timeout;
+}
+
 void recover_task(Decision& decision, Task& task) {
-  PERDURE_CHECK(task.state() == TaskState::kRunning && !task.attempt);
+  PERDURE_CHECK(task.is_working() && !task.attempt);
   const StepLog& log = *task.steps;
   const Duration used = time_used(task, log.last_activity());
   const Failure lost = worker_lost("the engine stopped while it was running");
@@ -127,14 +97,15 @@ void recover_task(Decision& decision, Task& task) {
   }
   const bool stuck = task.suspension && task.suspension->progress == log.progress();
   const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
-  if (!task.open_interrupts.empty() || !std::holds_alternative<AgentWork>(task.def->work)) {
+  if (!task.open_interrupts.empty() || decision.run.stop ||
+      !std::holds_alternative<AgentWork>(task.def->work)) {
     record_failure(decision, task, lost);
   } else if (crashes > Limits::kResumesWithoutProgress) {
     record_failure(
         decision, task,
         worker_lost(fmt::format("the engine stopped {} times in a row before this task finished a step; "
                                 "find out what stops it, then run `perdure retry {} {}`",
-                                crashes, decision.run.id, task.id)));
+                                crashes, decision.run.id, shell_word(task.id))));
   } else {
     decision.record(task, AttemptSuspended{used, log.usage(), crashes, log.progress()});
   }

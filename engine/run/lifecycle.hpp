@@ -28,6 +28,11 @@ void on_timer(Decision& decision, Task& task);
 // Stops a running task so that it can go on later. Its calls get the grace period, unless `at_once`.
 void suspend_task(Decision& decision, Task& task, bool at_once);
 
+// Cancels every unfinished task. Running calls get the grace period, unless the run timed out.
+void stop_run(Decision& decision, StopCause cause);
+// When the DAG's `timeout` is to stop the run.
+std::optional<Timestamp> deadline_of(const Run& run);
+
 // Settles what a task had under way when its engine died.
 void recover_task(Decision& decision, Task& task);
 

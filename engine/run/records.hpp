@@ -25,6 +25,7 @@ struct RunCreated {
   std::string date;
   Timestamp scheduled_at;
   JsonObject given_params;
+  unsigned backfill_runs = 0;  // If a backfill made it: how many such runs may be active at once.
 };
 
 // The first one gives the run its tasks. A later one applies only to tasks that are then cleared or added.
@@ -42,15 +43,27 @@ struct TaskRemoved {};
 
 struct TaskQueued {};
 
+struct ListedItem {
+  std::string key;
+  Json item;
+};
+
+// A `for_each` task begins, with an instance for each item. No items means the list that it had before.
+struct TaskExpanded {
+  std::vector<ListedItem> items;
+};
+
 // Starts a new attempt, or carries on a suspended one.
 struct AttemptStarted {};
 
-// The engine stopped or died during the attempt.
+// The attempt pauses: the engine stopped or died during it, or it polls and waits for its next try.
 struct AttemptSuspended {
   Duration time_used{};
   Usage usage;
   unsigned crashes = 0;        // In a row, without progress.
   std::uint32_t progress = 0;  // StepLog::progress() then.
+  std::optional<Timestamp> next_poll;
+  std::optional<Failure> failure;  // Of the last try.
 };
 
 struct RetryScheduled {
@@ -65,6 +78,7 @@ struct TaskEnded {
   std::optional<Failure> failure;
   std::string reason;  // Why it did not run.
   Usage usage;
+  bool marked = false;  // A person set the state.
 };
 
 enum class ReopenCause : std::uint8_t {
@@ -80,6 +94,14 @@ struct TaskReopened {
   ReopenCause cause = ReopenCause::kRetry;
 };
 
+enum class StopCause : std::uint8_t { kCancelled, kTimedOut };
+constexpr auto names_of(StopCause) { return names("cancelled", "timed_out"); }
+
+// The run is to end as soon as its running tasks have stopped.
+struct RunStopped {
+  StopCause cause = StopCause::kCancelled;
+};
+
 struct RunEnded {
   RunState state = RunState::kFailed;
 };
@@ -91,8 +113,8 @@ struct Logged {
 };
 
 using StateRecord = std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued,
-                                 AttemptStarted, AttemptSuspended, RetryScheduled, TaskEnded, TaskReopened,
-                                 InterruptRaised, InterruptClosed, RunEnded>;
+                                 TaskExpanded, AttemptStarted, AttemptSuspended, RetryScheduled, TaskEnded,
+                                 TaskReopened, InterruptRaised, InterruptClosed, RunStopped, RunEnded>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

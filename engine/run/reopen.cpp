@@ -38,7 +38,7 @@ Result<void> check_repeated_tools(const ReopenPlan& plan) {
   std::set<const Dag*> dags;
   std::set<std::string> known;
   for (const Task* task : plan.journals()) {
-    known.insert(task->id);
+    known.insert(task->def->id);
     dags.insert(&task->dag());
     for (const auto& [number, entry] : task->steps->ledger().entries()) {
       known.insert({entry.tool, fmt::format("{}:{}", entry.tool, number)});
@@ -57,7 +57,7 @@ Result<void> check_repeated_tools(const ReopenPlan& plan) {
 
 Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& task) {
   if (has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown) ||
-      (task.attempt && !plan.added.empty())) {
+      (task.attempt && !plan.absent.empty())) {
     return Error{errors::kConflict,
                  fmt::format("task {} is no longer in the file, but has a call whose outcome is not known; "
                              "let it end, or settle it: `perdure inbox` shows it",
@@ -65,13 +65,17 @@ Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& t
   }
   // A renamed task starts with an empty ledger, and would do again what it did under its old name.
   const std::vector<StepNumber> effects = settled_calls(task, plan.request, true);
-  if (effects.empty() || plan.added.empty()) return {};
+  if (effects.empty() || plan.absent.empty()) return {};
   const std::string& tool = task.steps->ledger().find(effects.front())->tool;
-  return Error{
-      errors::kConflict,
-      fmt::format("task {} has already run {}, and is no longer in the file, where {} is new. If it was "
-                  "renamed, that would run twice: restore the name, or pass --repeat-effects={}",
-                  task.id, tool, plan.added.front(), tool)};
+  const std::string change = plan.added.empty()
+                                 ? "has since gained or lost `for_each`, so that would run twice"
+                                 : fmt::format(
+                                       "is no longer in the file as it was, where {} is new. If it was "
+                                       "renamed, that would run twice",
+                                       plan.added.front());
+  return Error{errors::kConflict,
+               fmt::format("task {} has already run {}, and {}: undo the change, or pass --repeat-effects={}",
+                           task.id, tool, change, shell_word(tool))};
 }
 
 // Leave to repeat a call is for one retry or clear. If the call replayed instead, it does not carry over.
@@ -88,17 +92,6 @@ bool retire_calls(Decision& decision, Task& task, const ReopenRequest& request) 
   const std::vector<StepNumber> retired = settled_calls(task, request, false);
   if (!retired.empty()) decision.record(task, EffectsRetired{retired});
   return !retired.empty();
-}
-
-// An approval is withdrawn with the answer that asked for it, so that the model is asked again from there.
-void withdraw_approvals(Decision& decision, Task& task) {
-  for (const std::uint32_t number : std::set(task.open_interrupts)) {
-    const Interrupt& interrupt = decision.run.interrupts[number - 1];
-    if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
-    const Step& request = task.steps->step(interrupt.request.step);
-    const Step& cause = request.asked_by == kNoStep ? request : task.steps->step(request.asked_by);
-    supersede(decision, task, task.steps->with_dependents(cause), SupersedeCause::kWithdrawn);
-  }
 }
 
 void supersede_from(Decision& decision, Task& task, StepNumber first) {
@@ -125,13 +118,23 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
   if (!task.open_interrupts.empty()) record_failure(decision, task, std::nullopt);
 }
 
-bool has_not_run(const Task& task) {
-  if (task.removed) return false;
-  if (task.state() == TaskState::kQueued || task.state() == TaskState::kCancelled) return !task.started_at;
-  return task.state() == TaskState::kSkipped || task.state() == TaskState::kUpstreamFailed;
+}  // namespace
+
+Result<void> check_not_stopping(const Run& run) {
+  if (!run.stop || run.ending) return {};
+  return Error{errors::kConflict,
+               fmt::format("run {} is still stopping; try again when it has ended", run.id)};
 }
 
-}  // namespace
+void withdraw_approvals(Decision& decision, Task& task) {
+  for (const std::uint32_t number : std::set(task.open_interrupts)) {
+    const Interrupt& interrupt = decision.run.interrupts[number - 1];
+    if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
+    const Step& request = task.steps->step(interrupt.request.step);
+    const Step& cause = request.asked_by == kNoStep ? request : task.steps->step(request.asked_by);
+    supersede(decision, task, task.steps->with_dependents(cause), SupersedeCause::kWithdrawn);
+  }
+}
 
 Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
   const ReopenRequest& request = plan.request;
@@ -141,12 +144,13 @@ Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
         (*request.from_step >= 1 && *request.from_step <= steps)) {
       continue;
     }
-    return Error{errors::kUsage,
-                 fmt::format("--from-step {}: task {} has {}; `perdure journal {} {}` lists them",
-                             *request.from_step, task->id, count_of(steps, "step"), run.id, task->id)};
+    return Error{
+        errors::kUsage,
+        fmt::format("--from-step {}: task {} has {}; `perdure journal {} {}` lists them", *request.from_step,
+                    task->id, count_of(steps, "step"), run.id, shell_word(task->id))};
   }
   if (request.repeat_effects) PERDURE_TRY(check_repeated_tools(plan));
-  for (const Task* task : plan.added.empty() ? plan.removed : plan.absent)
+  for (const Task* task : plan.absent.empty() ? plan.removed : plan.absent)
     PERDURE_TRY(check_absence(run, plan, *task));
   return {};
 }
@@ -158,7 +162,9 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
     decision.record(DefinitionAdopted{file, plan.params});
   }
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
-  for (Task* task : plan.absent) retire_calls(decision, *task, plan.request);
+  for (Task* task : plan.absent) {
+    if (retire_calls(decision, *task, plan.request)) supersede_from(decision, *task, 1);
+  }
   for (Task* task : plan.removed) {
     withdraw_approvals(decision, *task);
     decision.record(*task, TaskRemoved{});
@@ -169,8 +175,14 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
 
 void recompute_below(Decision& decision, const std::vector<Task*>& tasks) {
   link_tasks(decision.run);
+  for (const Task* task : tasks) {
+    const Task* group = task->parent;
+    if (group != nullptr && group->is_group() && !group->removed && has_ended(group->state())) {
+      decision.record(*group, TaskReopened{ReopenCause::kRecomputed});
+    }
+  }
   for (const Task* task : tasks_below(tasks)) {
-    if (has_not_run(*task)) decision.record(*task, TaskReopened{ReopenCause::kRecomputed});
+    if (task->has_not_run()) decision.record(*task, TaskReopened{ReopenCause::kRecomputed});
   }
 }
 

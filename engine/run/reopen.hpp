@@ -26,7 +26,7 @@ struct ReopenPlan {
   ReopenRequest request;
   std::vector<std::pair<Task*, ReopenCause>> reopened;
   std::vector<Task*> removed;  // Taken by a clear, but no longer in the file.
-  // If tasks are added: all that the file lacks, any of which may be one of those under its old name.
+  // If work moves to new tasks or instances: those that may have done that same work before.
   std::vector<Task*> absent;
   std::vector<std::string> added;  // New in the file.
   JsonObject params;
@@ -37,10 +37,14 @@ struct ReopenPlan {
   std::vector<Task*> journals() const;
 };
 
+Result<void> check_not_stopping(const Run& run);
 Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request);
 // The refusals that depend on the tasks' journals.
 Result<void> check_reopen(const Run& run, const ReopenPlan& plan);
 void reopen(Decision& decision, const ReopenPlan& plan);
+
+// Each approval goes with the answer that asked for it, so that the model is asked again from there.
+void withdraw_approvals(Decision& decision, Task& task);
 
 // Makes pending again the tasks below these that have not run, since they may now decide otherwise.
 void recompute_below(Decision& decision, const std::vector<Task*>& tasks);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "engine/base/text.hpp"
 #include "engine/dag/params.hpp"
 #include "engine/run/graph_walk.hpp"
 #include "engine/run/reopen.hpp"
@@ -16,13 +17,13 @@ bool is_retryable_state(TaskState state) {
 
 Error nothing_to_reopen(const Run& run, const ReopenRequest& request, const Task* named) {
   if (named != nullptr) {
-    return {errors::kConflict,
+    return {errors::kNothingToDo,
             fmt::format("task {} of run {} is {}, and {} takes only failed and cancelled tasks; "
                         "`perdure clear {} {}` takes any",
                         named->id, run.id, name_of(named->state()), request.file ? "--only-failed" : "retry",
-                        run.id, named->id)};
+                        run.id, shell_word(named->id))};
   }
-  return {errors::kConflict,
+  return {errors::kNothingToDo,
           fmt::format("run {} has no failed or cancelled task; {}", run.id,
                       run.ending ? fmt::format("`perdure clear {}` runs it again", run.id)
                                  : fmt::format("`perdure resume {}` carries it on", run.id))};
@@ -47,12 +48,48 @@ std::vector<std::pair<Task*, ReopenCause>> select_tasks(Run& run, const ReopenRe
       causes[task->number] = is_clear ? ReopenCause::kClear : ReopenCause::kRerun;
     }
   }
+  for (const auto& [number, cause] : std::map(causes)) {
+    for (const Task* instance : run.task(number).instances) {
+      if (cause != ReopenCause::kRetry || !passed_over(instance)) causes[instance->number] = cause;
+    }
+  }
+  // A `for_each` task that is still running can have failed instances.
+  if (named != nullptr && !is_clear) {
+    for (const Task* instance : named->instances) {
+      if (!passed_over(instance)) causes[instance->number] = ReopenCause::kRetry;
+    }
+  }
   std::vector<std::pair<Task*, ReopenCause>> selected;
   for (const auto& [number, cause] : causes) {
     Task* task = &run.task(number);
-    if (!(request.only_failed && named != nullptr && passed_over(task))) selected.emplace_back(task, cause);
+    const bool is_filtered = request.only_failed && (named != nullptr || task->parent != nullptr);
+    if (!is_filtered || !passed_over(task)) selected.emplace_back(task, cause);
   }
   return selected;
+}
+
+// The task's definition in the file, or null. An instance has one only while its task has `for_each`.
+const TaskDef* def_in(const Dag& file, const Task& task) {
+  const auto found = file.task_index.find(task.def->id);
+  if (found == file.task_index.end()) return nullptr;
+  const TaskDef& def = file.tasks[found->second];
+  return task.parent == nullptr || def.for_each ? &def : nullptr;
+}
+
+// An instance waits only for its task, so one that is cleared alone cannot take on new edges.
+Result<void> check_lone_instances(const Run& run, const ReopenPlan& plan) {
+  std::unordered_set<const Task*> cleared;
+  for (const auto& [task, cause] : plan.reopened) cleared.insert(task);
+  for (const auto& [task, cause] : plan.reopened) {
+    if (task->parent == nullptr || cleared.contains(task->parent)) continue;
+    const TaskDef& def = *def_in(*plan.request.file, *task);
+    if (def.depends_on == task->parent->def->depends_on && def.reads == task->parent->def->reads) continue;
+    return Error{errors::kConflict,
+                 fmt::format("task {1} now depends on other tasks, so its instances cannot be cleared alone; "
+                             "run `perdure clear {0} {1}`",
+                             run.id, task->parent->id)};
+  }
+  return {};
 }
 
 // The file's new tasks that join the run: all when the whole run is cleared, otherwise those that the cleared
@@ -67,7 +104,7 @@ std::vector<std::string> tasks_to_add(const Run& run, const ReopenPlan& plan) {
   const auto take = [&](std::string_view id) {
     if (is_new(id) && added.insert(id).second) taken.push_back(id);
   };
-  for (const auto& reopened : plan.reopened) taken.emplace_back(reopened.first->id);
+  for (const auto& reopened : plan.reopened) taken.emplace_back(reopened.first->def->id);
   for (const TaskDef& def : file.tasks) {
     if (!request.task && !request.only_failed) take(def.id);
     if (!request.downstream || !is_new(def.id)) continue;
@@ -92,10 +129,12 @@ bool mixes_into_cycle(const Run& run, const ReopenPlan& plan) {
   const Dag& file = *plan.request.file;
   std::unordered_map<std::string_view, const TaskDef*> defs;
   for (const Task& task : run.tasks) {
-    if (!task.removed) defs[task.id] = task.def;
+    if (!task.removed && task.parent == nullptr) defs[task.id] = task.def;
   }
   for (const Task* task : plan.removed) defs.erase(task->id);
-  for (const auto& [task, cause] : plan.reopened) defs[task->id] = &file.tasks[file.task_index.at(task->id)];
+  for (const auto& [task, cause] : plan.reopened) {
+    if (task->parent == nullptr) defs[task->id] = def_in(file, *task);
+  }
   for (const std::string& id : plan.added) defs[id] = &file.tasks[file.task_index.at(id)];
   return has_cycle(defs);
 }
@@ -118,13 +157,13 @@ Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
   }
   plan.params = *std::move(params);
   std::erase_if(plan.reopened, [&](const auto& reopened) {
-    const bool gone = !file.task_index.contains(reopened.first->id);
+    const bool gone = def_in(file, *reopened.first) == nullptr;
     if (gone && !reopened.first->removed) plan.removed.push_back(reopened.first);
     return gone;
   });
   // Dropping a task skips those that still depend on it, and could turn a failed run into a success.
   const ReopenRequest& request = plan.request;
-  const bool names_absent = request.task && !file.task_index.contains(*request.task);
+  const bool names_absent = request.task && def_in(file, *run.tasks_by_id.at(*request.task)) == nullptr;
   if (names_absent || (!plan.removed.empty() && (request.task || request.only_failed))) {
     return Error{
         errors::kConflict,
@@ -132,8 +171,17 @@ Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
                     names_absent ? *request.task : plan.removed.front()->id, file.source.path)};
   }
   plan.added = tasks_to_add(run, plan);
+  PERDURE_TRY(check_lone_instances(run, plan));
+  // Gaining or losing `for_each` moves a task's work to other journals, as a rename does.
+  std::vector<Task*> reshaped;
+  for (const auto& [task, cause] : plan.reopened) {
+    if (def_in(file, *task)->for_each.has_value() != task->def->for_each.has_value())
+      reshaped.push_back(task);
+  }
+  plan.absent = reshaped;
   for (Task& task : run.tasks) {
-    if (!plan.added.empty() && !file.task_index.contains(task.id)) plan.absent.push_back(&task);
+    if ((!plan.added.empty() || !reshaped.empty()) && def_in(file, task) == nullptr)
+      plan.absent.push_back(&task);
   }
   if (!mixes_into_cycle(run, plan)) return {};
   return Error{
@@ -158,6 +206,7 @@ std::vector<Task*> ReopenPlan::journals() const {
 }
 
 Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request) {
+  PERDURE_TRY(check_not_stopping(run));
   link_tasks(run);
   Task* named = nullptr;
   if (request.task) {

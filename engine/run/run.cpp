@@ -17,9 +17,15 @@ bool Task::has_failed() const {
          !is_excused();
 }
 
+bool Task::has_not_run() const {
+  if (removed || marked) return false;
+  if (state() == TaskState::kQueued || state() == TaskState::kCancelled) return !started_at;
+  return state() == TaskState::kSkipped || state() == TaskState::kUpstreamFailed;
+}
+
 RunState Run::state() const {
   if (ending) return *ending;
-  return started_at ? RunState::kRunning : RunState::kQueued;
+  return running_since ? RunState::kRunning : RunState::kQueued;
 }
 
 Result<Task*> Run::find_task(std::string_view task_id) const {
@@ -44,7 +50,8 @@ void link_tasks(Run& run) {
     task.unfinished_reads = 0;
   }
   for (Task& task : run.tasks) {
-    if (task.removed) continue;
+    if (!has_ended(task.state())) run.to_examine.push_back(&task);
+    if (task.removed || task.parent != nullptr) continue;
     for (const std::string& id : task.def->depends_on) {
       Task& above = *run.tasks_by_id.at(id);
       above.downstream.push_back(&task);
@@ -56,7 +63,6 @@ void link_tasks(Run& run) {
       above.readers.push_back(&task);
       if (!has_ended(above.state())) ++task.unfinished_reads;
     }
-    if (task.state() == TaskState::kPending) run.to_examine.push_back(&task);
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -16,6 +15,7 @@
 namespace perdure {
 
 struct Definition {
+  std::size_t number = 0;  // Later ones are higher.
   std::shared_ptr<const Dag> dag;
   Json params;
 };
@@ -28,7 +28,8 @@ inline constexpr RunClock kLatest = UINT64_MAX;
 struct Standing {
   RunClock since = 0;
   TaskState state = TaskState::kPending;
-  std::shared_ptr<const Json> output;  // Null unless it succeeded.
+  std::shared_ptr<const Json> output;     // Null unless it succeeded.
+  std::shared_ptr<const Json> instances;  // Of a `for_each` task that has ended.
   // It failed, and `allow_failure` covers that. It never covers an interrupt, which is a stop and no ending.
   bool excused = false;
 };
@@ -39,6 +40,16 @@ struct Task {
   const Definition* definition = nullptr;
   const TaskDef* def = nullptr;  // In `definition`.
   bool removed = false;
+  bool marked = false;
+
+  // A `for_each` task does no work itself. It is running for as long as any of its instances is unfinished.
+  std::vector<Task*> instances;  // All that it has ever had.
+  std::vector<Task*> listed;     // Those of its current list, in that order.
+  std::uint32_t unfinished_instances = 0;
+  // Of an instance.
+  Task* parent = nullptr;
+  Json item;
+  bool is_listed = false;
 
   // Past standings stay, so that a task can be shown its upstream as it was at its own first attempt.
   std::vector<Standing> history{Standing{}};
@@ -73,6 +84,11 @@ struct Task {
   bool is_excused() const { return history.back().excused; }
   // Whether it ended in a way that fails the run and the tasks below.
   bool has_failed() const;
+  // Whether it is where it is only because of other tasks, so that a change in those decides it anew.
+  bool has_not_run() const;
+  bool is_group() const { return def->for_each && parent == nullptr; }
+  // Whether an attempt is under way, or was when its engine died.
+  bool is_working() const { return state() == TaskState::kRunning && !is_group(); }
   const Standing& standing_at(RunClock clock) const;
   const Dag& dag() const { return *definition->dag; }
 };
@@ -103,16 +119,19 @@ struct Run {
   std::deque<Task> tasks;
   std::deque<Interrupt> interrupts;
   std::optional<RunState> ending;
+  std::optional<StopCause> stop;
+  // When its first task started since it last stood still, or when its deadline was last renewed.
+  std::optional<Timestamp> running_since;
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
   RunClock clock = 0;
 
   std::unordered_map<std::string_view, Task*> tasks_by_id;
-  std::array<std::uint32_t, names_of(TaskState{}).size()> tasks_in_state{};
+
   std::uint32_t unfinished_tasks = 0;
   std::uint32_t open_interrupts = 0;
   bool linked = false;
-  std::deque<Task*> to_examine;  // Pending tasks whose upstream has changed.
+  std::deque<Task*> to_examine;  // Tasks whose upstream or instances have changed.
 
   RunState state() const;
   Task& task(TaskNumber number) { return tasks.at(number - 1); }

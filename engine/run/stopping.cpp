@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/base/digest.hpp"
+#include "engine/base/text.hpp"
 
 namespace perdure {
 namespace {
@@ -47,11 +48,11 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
   if (gated) {
     message += fmt::format(
         " To go on, remove or narrow the `approval` in the DAG file and run `perdure clear {} {}`.", run.id,
-        task.id);
+        shell_word(task.id));
   }
   if (!repeats.empty()) {
     message += fmt::format(" To act a second time, run `perdure retry {} {} --repeat-effects={}`.", run.id,
-                           task.id, fmt::join(repeats, ","));
+                           shell_word(task.id), shell_word(fmt::format("{}", fmt::join(repeats, ","))));
   }
   return {FailureClass::kDeferral, errors::kDeferral, message};
 }
@@ -66,7 +67,23 @@ Duration retry_delay(const Run& run, const Task& task) {
   return Duration(std::llround(std::min(delay, static_cast<double>(policy.max_delay.count()))));
 }
 
+// Returns false if the task does not poll, or has no time left to.
+bool wait_for_next_poll(Decision& decision, Task& task, const Failure& failure) {
+  if (!task.def->poll || !task.is_working()) return false;
+  const Duration used = time_used(task, decision.now);
+  const Duration left = task.def->timeout ? *task.def->timeout - used : Duration::max();
+  if (left <= Duration::zero()) return false;
+  const Duration wait = std::min(std::max(*task.def->poll, failure.retry_after), left);
+  decision.record(
+      task, AttemptSuspended{.time_used = used + wait, .next_poll = decision.now + wait, .failure = failure});
+  return true;
+}
+
 }  // namespace
+
+std::string stop_reason(StopCause cause) {
+  return cause == StopCause::kCancelled ? "the run was cancelled" : "the run timed out";
+}
 
 void stop_attempt(Decision& decision, Task& task, bool at_once) {
   if (!task.attempt || (std::exchange(task.attempt->stopping, true) && !at_once)) return;
@@ -87,7 +104,7 @@ void conclude_if_idle(Decision& decision, Task& task) {
   if (attempt->timed_out && !attempt->output && (!attempt->failure || attempt->failure->retryable())) {
     attempt->failure = Failure{FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
   }
-  if (!task.open_interrupts.empty() || attempt->failure) {
+  if (!task.open_interrupts.empty() || attempt->failure || (decision.run.stop && !attempt->output)) {
     record_failure(decision, task, std::move(attempt->failure));
   } else if (attempt->output) {
     decision.record(task, TaskEnded{.state = TaskState::kSuccess,
@@ -106,7 +123,16 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
   } else if (const auto gates = open_of_kind(run, task, InterruptKind::kApproval); !gates.empty()) {
     failure = deferral_failure(run, task, gates);
   }
+  if (run.stop) {
+    if (failure && failure->type == errors::kWorkerLost) failure.reset();
+    decision.record(task, TaskEnded{.state = TaskState::kCancelled,
+                                    .failure = std::move(failure),
+                                    .reason = stop_reason(*run.stop),
+                                    .usage = usage_of(task)});
+    return;
+  }
   PERDURE_CHECK(failure.has_value());
+  if (failure->retryable() && wait_for_next_poll(decision, task, *failure)) return;
   if (failure->retryable() && task.retries_used < task.def->retry.retries) {
     const Timestamp due = decision.now + std::max(retry_delay(run, task), failure->retry_after);
     decision.record(task, RetryScheduled{*std::move(failure), due, usage_of(task)});

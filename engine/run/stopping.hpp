@@ -15,9 +15,11 @@ void fail_attempt(Decision& decision, Task& task, Failure failure);
 // Records how the attempt ended, if no call of it is still under way.
 void conclude_if_idle(Decision& decision, Task& task);
 
-// Fails the task, or schedules its retry. Open interrupts take the place of the failure.
+// Fails the task, or schedules its retry or its next poll; in a run that is stopping, cancels it. Open
+// interrupts take the place of the failure.
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure);
 
+std::string stop_reason(StopCause cause);
 std::string timeout_message(const Task& task);
 
 // How much of its timeout the attempt has used by then.

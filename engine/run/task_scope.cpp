@@ -7,11 +7,13 @@ namespace perdure {
 const Json* TaskScope::root(std::string_view name) const {
   if (name == "params") return &task_.definition->params;
   if (name == "run") return &run_.facts;
+  if (name == "item" && task_.parent != nullptr) return &task_.item;
   return name == "args" ? arguments_ : nullptr;
 }
 
 const Json* TaskScope::task_field(std::string_view task, std::string_view field) const {
   static const Json kNull;
+  static const Json kNoInstances = JsonArray();
   static const JsonArray kStateNames = [] {
     JsonArray all;
     for (const std::string_view name : names_of(TaskState{})) all.emplace_back(name);
@@ -21,6 +23,7 @@ const Json* TaskScope::task_field(std::string_view task, std::string_view field)
   if (found == run_.tasks_by_id.end()) return nullptr;
   const Standing& standing = found->second->standing_at(clock_);
   if (field == "output") return standing.output ? standing.output.get() : &kNull;
+  if (field == "instances") return standing.instances ? standing.instances.get() : &kNoInstances;
   return field == "state" ? &kStateNames[static_cast<std::size_t>(standing.state)] : nullptr;
 }
 

@@ -147,6 +147,7 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
       live.push_back(i);
     }
   }
+  if (decision.run.stop) return admissions;  // Nobody is asked about a call that cannot run anyway.
   bool interrupted = false;
   for (const std::size_t i : live) interrupted |= admitter.ask_if_needed(requests[i]);
   if (interrupted) stop_attempt(decision, task);

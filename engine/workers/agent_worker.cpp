@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
 #include "engine/steps/fingerprint.hpp"
@@ -128,7 +129,7 @@ class AgentWorker final : public Worker {
             fmt::format(
                 "the task used its {} turns without a final answer. Raise `limits: {{turns: ...}}` and "
                 "clear it, or run `perdure retry {} {}` to allow as many again",
-                work_.max_turns, decision_->run.id, task_->id)});
+                work_.max_turns, decision_->run.id, shell_word(task_->id))});
     }
     return admission.verdict == Admit::kReplay;
   }

@@ -26,7 +26,7 @@ class CallWorker final : public Worker {
     const Target& target = *inputs->target;
     StepRequest request{{.path = {1},
                          .kind = StepKind::kTool,
-                         .name = task.id,
+                         .name = task.def->id,
                          .fingerprint = fingerprint_of_arguments(show(target)),
                          .effect = work_.effect,
                          .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target)}};

@@ -17,11 +17,15 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
   const std::string usage = R"("usage":{"model_calls":1,"input_tokens":2,"output_tokens":3})";
   const std::string failure = R"("failure":{"class":"transient","type":"T","message":"m","retry_after":5})";
   const std::vector<std::string> state{
-      R"({"type":"run_created","dag":"d","driver":"dag","nonce":"n","date":"2026-03-01","scheduled_at":7,"given_params":{"a":19.99}})",
+      R"({"type":"run_created","dag":"d","driver":"dag","nonce":"n","date":"2026-03-01","scheduled_at":7,"given_params":{"a":19.99},"backfill_runs":2})",
       R"({"type":"definition_adopted","source":{"path":"/d.yaml","document":"{\"tasks\":{\"a\":{\"value\":1}}}"},"params":{"a":1}})",
       R"({"type":"task_added","id":"a"})",
       R"({"type":"task_removed"})",
       R"({"type":"task_queued"})",
+      R"({"type":"task_expanded","items":[{"key":"a","item":0},{"key":"null"}]})",
+      R"({"type":"run_stopped","cause":"timed_out"})",
+      R"({"type":"attempt_suspended","next_poll":8,)" + failure + "}",
+      R"({"type":"task_ended","state":"skipped","marked":true})",
       R"({"type":"attempt_started"})",
       R"({"type":"attempt_suspended","time_used":4,)" + usage + R"(,"crashes":1,"progress":2})",
       R"({"type":"retry_scheduled",)" + failure + R"(,"due":9,)" + usage + "}",

@@ -1,0 +1,23 @@
+#pragma once
+
+// `for_each`: from a list to instances, and from their endings to their task's.
+
+#include <string>
+
+#include "engine/run/decision.hpp"
+
+namespace perdure {
+
+// "settle[T-17]".
+std::string instance_id(const Task& group, std::string_view key);
+
+// Begins a `for_each` task that may run. An empty list skips it, and one that cannot be used fails it.
+void expand(Decision& decision, Task& group);
+
+// Ends one whose instances have all ended.
+void conclude_group(Decision& decision, Task& group);
+
+// Fills in its output and `instances`, which are derived and not stored again.
+void gather_instances(const Task& group, Standing& ending);
+
+}  // namespace perdure

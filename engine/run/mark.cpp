@@ -1,0 +1,53 @@
+#include "engine/run/mark.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/run/reopen.hpp"
+
+namespace perdure {
+
+Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request) {
+  const TaskState state = request.state;
+  if (state != TaskState::kSuccess && state != TaskState::kFailed && state != TaskState::kSkipped) {
+    return Error{errors::kUsage, "a task can be marked only success, failed or skipped"};
+  }
+  if (request.output && state != TaskState::kSuccess) {
+    return Error{errors::kUsage, "only a task that is marked success has an output"};
+  }
+  if (task.state() == state && !request.output) {
+    return Error{errors::kConflict, fmt::format("task {} is {} already", task.id, name_of(state))};
+  }
+  PERDURE_TRY(check_not_stopping(run));
+  std::vector<Task*> tasks = task.instances;
+  std::erase_if(tasks, [](const Task* instance) {
+    return instance->state() == TaskState::kSuccess || instance->state() == TaskState::kSkipped;
+  });
+  // Once it has begun, a `for_each` task takes its state from its instances.
+  if (tasks.empty() || task.state() == TaskState::kPending) tasks.push_back(&task);
+  for (const Task* each : tasks) {
+    if (!has_open_interrupt(run, *each, InterruptKind::kOutcomeUnknown)) continue;
+    return Error{
+        errors::kConflict,
+        fmt::format(
+            "task {} has a call whose outcome is unknown; settle that first: `perdure inbox` shows it",
+            each->id)};
+  }
+  return tasks;
+}
+
+void mark(Decision& decision, const std::vector<Task*>& tasks, const MarkRequest& request) {
+  const std::string reason =
+      fmt::format("marked by {}{}{}", decision.actor, request.note.empty() ? "" : ": ", request.note);
+  TaskEnded ended{.state = request.state, .reason = reason, .marked = true};
+  if (request.output) ended.output = std::make_shared<const Json>(*request.output);
+  if (request.state == TaskState::kFailed) ended.failure = permanent({errors::kMarkedFailed, reason});
+  for (Task* task : tasks) {
+    withdraw_approvals(decision, *task);
+    ended.usage = usage_of(*task);
+    decision.record(*task, ended);
+  }
+  // A `for_each` task that was itself marked comes last, and must not be reopened for its instances' sake.
+  recompute_below(decision, {tasks.back()});
+}
+
+}  // namespace perdure
