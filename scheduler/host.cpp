@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <future>
 #include <thread>
 
 #include "journal/group_commit.hpp"
@@ -44,10 +45,10 @@ bool holds_other_files(const std::string& data_directory) {
 }
 
 // A closed terminal is a stop too, unless nohup said to pass it over.
-std::vector<int> stop_signals() {
+std::vector<int> signals_to_catch(bool is_daemon) {
   struct sigaction hang_up{};
   ::sigaction(SIGHUP, nullptr, &hang_up);
-  if (hang_up.sa_handler == SIG_IGN) return {SIGINT, SIGTERM};
+  if (hang_up.sa_handler == SIG_IGN && !is_daemon) return {SIGINT, SIGTERM};
   return {SIGINT, SIGTERM, SIGHUP};
 }
 
@@ -56,6 +57,7 @@ std::vector<int> stop_signals() {
 // In the order of their making; each may use those before it.
 struct Host::Parts {
   AsioLoop loop;
+  std::shared_ptr<Environment> environment = Environment::of_process();
   std::unique_ptr<Store> store;
   std::unique_ptr<GroupCommit> committer;
   std::unique_ptr<Operators> operators;
@@ -63,7 +65,19 @@ struct Host::Parts {
   std::unique_ptr<Service> service;
   std::unique_ptr<Router> router;
   std::unique_ptr<HttpServer> server;
+  std::unique_ptr<Daemon> daemon;
+  std::promise<void> stop;
   std::thread thread;
+
+  void take_signal(int signal, const std::function<void(bool again)>& tell) {
+    const bool again = runtime->draining();
+    if (signal == SIGHUP && daemon) daemon->reload();
+    // When a terminal closes, it and the shell each send one.
+    if (signal == SIGHUP && (daemon || again)) return;
+    if (tell) tell(again);
+    runtime->drain(again);
+    if (!again) stop.set_value();
+  }
 };
 
 Result<std::unique_ptr<Host>> Host::open(const HostOptions& options) {
@@ -75,20 +89,23 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options) {
   PERDURE_ASSIGN(parts->store, open_rocksdb_store(store_path_in(folder)));
   parts->committer = std::make_unique<GroupCommit>(
       *parts->store, [&loop](EventLoop::Job job) { loop.post(std::move(job)); });
-  PERDURE_ASSIGN(parts->operators, make_live_operators(loop, Environment::of_process()));
+  PERDURE_ASSIGN(parts->operators, make_live_operators(loop, parts->environment));
   parts->runtime =
       std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators, options.runtime);
   parts->service = std::make_unique<Service>(*parts->runtime);
   parts->service->takes_work = options.takes_work;
+  PERDURE_TRY(parts->service->load());
   parts->router = std::make_unique<Router>(*parts->service);
   parts->server = make_http_server(loop, *parts->router);
   PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
   if (options.takes_work) {
-    loop.on_signals(stop_signals(), [&runtime = *parts->runtime, tell = options.on_signal](int signal) {
-      if (signal == SIGHUP && runtime.draining()) return;  // The terminal and the shell each send one.
-      if (tell) tell(runtime.draining());
-      runtime.drain(runtime.draining());
-    });
+    loop.on_signals(
+        signals_to_catch(options.daemon.has_value()),
+        [&host = *parts, tell = options.on_signal](int signal) { host.take_signal(signal, tell); });
+  }
+  if (options.daemon) {
+    parts->daemon = std::make_unique<Daemon>(*options.daemon, *parts->service, *parts->environment);
+    PERDURE_TRY(parts->daemon->start(*parts->server));
   }
   parts->thread = std::thread([&loop] { loop.run(); });
   return std::unique_ptr<Host>(new Host(std::move(parts)));
@@ -106,6 +123,8 @@ Host::~Host() {
   });
   parts.thread.join();
 }
+
+void Host::wait_for_stop() const { parts_->stop.get_future().wait(); }
 
 std::string socket_path_in(const std::string& data_directory) { return data_directory + "/api.sock"; }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "scheduler/runtime/runtime.hpp"
+#include "scheduler/daemon/daemon.hpp"
 
 namespace perdure {
 
@@ -14,6 +14,7 @@ struct HostOptions {
   RuntimeOptions runtime;
   // SIGINT or SIGTERM arrived: for the first time, or again. Called on the loop's thread.
   std::function<void(bool again)> on_signal;
+  std::optional<DaemonOptions> daemon;  // A daemon takes SIGHUP as the sign to reload.
 };
 
 // The process's hold on a data folder: the store, the runtime, and the API on the folder's socket, all on a
@@ -27,6 +28,9 @@ class Host {
   Host& operator=(const Host&) = delete;
   // Waits until every run that was handed to this process has stopped, then lets the store go.
   ~Host();
+
+  // Blocks until a signal has told the host to drain.
+  void wait_for_stop() const;
 
  private:
   struct Parts;

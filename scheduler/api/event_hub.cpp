@@ -11,11 +11,18 @@ void EventHub::subscribe(EventFilter filter, Responder& responder) {
   listener->stream = responder.open_stream([this, listener] { listeners_.erase(listener); });
 }
 
-std::function<void()> EventHub::on_decided(const Run& run, std::span<const Record> records) {
+void EventHub::end_streams_of(std::string_view token) const {
+  for (const Listener& listener : listeners_) {
+    if (listener.filter.token == token) listener.stream->close();
+  }
+}
+
+std::function<void()> EventHub::on_decided(const Run& run, std::span<const Record> records,
+                                           std::uint64_t sequence) {
   if (!is_heard(run)) return {};
   JsonArray events;
   for (const Record& record : records) {
-    if (auto event = event_view(run, record)) events.emplace_back(*std::move(event));
+    if (auto event = event_view(run, record, sequence++)) events.emplace_back(*std::move(event));
   }
   return [this, events = std::move(events)] {
     for (const Json& event : events) publish(event);

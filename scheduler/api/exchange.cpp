@@ -11,7 +11,7 @@ namespace perdure {
 
 Result<Inputs> Inputs::of(const ApiRequest& request) {
   Inputs inputs;
-  inputs.from_query_ = request.method == "GET" || request.method == "HEAD";
+  inputs.from_query_ = request.method == "GET";
   for (const auto& [name, value] : request.query) {
     if (!inputs.from_query_)
       return Error{errors::kUsage, "this request takes its inputs as a JSON body, not in the query"};
@@ -92,6 +92,11 @@ std::optional<JsonObject> Inputs::object(std::string_view name) {
   return std::move(value->get_object());
 }
 
+std::optional<Json> Inputs::any(std::string_view name) {
+  Json* value = take(name);
+  return value == nullptr ? std::nullopt : std::optional<Json>(std::in_place, std::move(*value));
+}
+
 Result<void> Inputs::finish() const {
   if (!fault_.empty()) return Error{errors::kUsage, fault_};
   for (const auto& value : values_) {
@@ -107,10 +112,16 @@ ApiResponse json_response(const Json& body, int status) { return {status, to_jso
 
 ApiResponse refusal(const Error& error) {
   static const std::map<std::string_view, int> kStatuses{
-      {errors::kUsage, 400},    {errors::kInvalidDag, 400},      {errors::kNotFound, 404},
-      {errors::kConflict, 409}, {errors::kPayloadTooLarge, 413}, {errors::kStoreBusy, 503}};
+      {errors::kUsage, 400},     {errors::kInvalidDag, 400},      {errors::kNotFound, 404},
+      {errors::kConflict, 409},  {errors::kNothingToDo, 409},     {errors::kPayloadTooLarge, 413},
+      {errors::kStoreBusy, 503}, {errors::kUnauthenticated, 401}, {errors::kForbidden, 403},
+      {errors::kQueueFull, 429}};
   const auto status = kStatuses.find(error.type);
-  return error_response(status == kStatuses.end() ? 500 : status->second, error);
+  ApiResponse response = error_response(status == kStatuses.end() ? 500 : status->second, error);
+  if (error.type == errors::kUnauthenticated) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (error.type == errors::kQueueFull || error.type == errors::kStoreBusy)
+    response.headers.emplace_back("Retry-After", "5");
+  return response;
 }
 
 }  // namespace perdure

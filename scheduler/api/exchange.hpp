@@ -23,6 +23,7 @@ class Inputs {
   // A list, or in a query a comma-separated one.
   std::optional<std::vector<std::string>> texts(std::string_view name);
   std::optional<JsonObject> object(std::string_view name);
+  std::optional<Json> any(std::string_view name);
   // Whether it is exactly `true`, for an input that may also be something else.
   bool is_true(std::string_view name);
 
@@ -43,6 +44,8 @@ struct Exchange {
   std::vector<std::string> ids;  // What stood for the route's {placeholders}.
   Inputs inputs;
   std::string caller;
+  bool is_admin = false;
+  bool has_token = false;  // Then the caller is the token's name.
   std::shared_ptr<Responder> responder;
 };
 

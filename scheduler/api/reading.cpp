@@ -1,7 +1,7 @@
 // The routes that show runs.
 
+#include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
-#include "scheduler/api/service.hpp"
 #include "scheduler/views/events.hpp"
 #include "scheduler/views/journal.hpp"
 #include "scheduler/views/status.hpp"
@@ -36,7 +36,7 @@ Result<void> get_run(Service& service, Exchange& exchange) {
     return {};
   }
   PERDURE_ASSIGN(const auto run, service.runtime.reader().snapshot(exchange.ids[0]));
-  service.reply(exchange, status_view(*run, false));
+  service.reply(exchange, status_view(*run, nullptr));
   return {};
 }
 
@@ -55,24 +55,23 @@ Result<void> get_journal(Service& service, Exchange& exchange) {
 Result<void> get_logs(Service& service, Exchange& exchange) {
   const std::uint64_t after = exchange.inputs.number("after").value_or(0);
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply_from_store(
-      exchange, [&reader = service.runtime.reader(), ids = exchange.ids, after]() -> Result<Json> {
-        PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
-        PERDURE_ASSIGN(const Task* const task, run->find_task(ids[1]));
-        JsonArray entries;
-        PERDURE_TRY(reader.retrace(run->id, task->number,
-                                   [&](const Run& then, const Record& record, std::uint64_t sequence) {
-                                     if (record.task != task->number || sequence <= after) return;
-                                     auto event = event_view(then, record);
-                                     if (!event) return;
-                                     (*event)["sequence"] = sequence;
-                                     entries.emplace_back(*std::move(event));
-                                   }));
-        return JsonObject{{"run_id", run->id},
-                          {"task", task->id},
-                          {"state", name_of(task->state())},
-                          {"entries", std::move(entries)}};
-      });
+  service.reply_from_store(exchange, [&service, ids = exchange.ids, after]() -> Result<Json> {
+    RunReader& reader = service.runtime.reader();
+    PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
+    PERDURE_ASSIGN(const Task* const task, run->find_task(ids[1]));
+    JsonArray entries;
+    PERDURE_TRY(reader.retrace(run->id, task->number,
+                               [&](const Run& then, const Record& record, std::uint64_t sequence) {
+                                 if (record.task != task->number || sequence <= after) return;
+                                 if (auto event = event_view(then, record, sequence))
+                                   entries.emplace_back(*std::move(event));
+                               }));
+    return JsonObject{{"run_id", run->id},
+                      {"task", task->id},
+                      {"state", name_of(task->state())},
+                      {"active", service.is_active(run->id)},
+                      {"entries", std::move(entries)}};
+  });
   return {};
 }
 

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "engine/run/graph_walk.hpp"
 #include "engine/run/lifecycle.hpp"
 #include "engine/run/reopen.hpp"
-#include "scheduler/api/service.hpp"
+#include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/views/dry_run.hpp"
 
@@ -38,23 +39,25 @@ ReopenOrder take_reopen_order(Inputs& inputs, bool is_clear) {
   return order;
 }
 
-Result<std::shared_ptr<const Dag>> file_as_it_is_now(const Run& run) {
-  return valid_dag(load_dag_file(run.definitions.back().dag->source.path));
+// A file that has been moved within the DAG folder is found by its id.
+Result<std::shared_ptr<const Dag>> file_as_it_is_now(Service& service, const Run& run) {
+  const std::string& path = run.definitions.back().dag->source.path;
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored)) return valid_dag(load_dag_file(path));
+  const auto moved = service.catalog.find(run.origin.dag);
+  return valid_dag(load_dag_file(moved ? (*moved)->source.path : path));
 }
 
-Result<ReopenPlan> checked_plan(RunReader& reader, Run& run, const ReopenOrder& order) {
+Result<ReopenPlan> checked_plan(Service& service, Run& run, const ReopenOrder& order) {
   ReopenRequest request = order.request;
   if (order.is_clear) {
-    PERDURE_ASSIGN(request.file, file_as_it_is_now(run));
+    PERDURE_ASSIGN(request.file, file_as_it_is_now(service, run));
   }
-  PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));
-  for (Task* task : plan.journals()) PERDURE_TRY(reader.load_steps(run, *task));
-  PERDURE_TRY(check_reopen(run, plan));
-  return plan;
+  return prepare_reopen(service.runtime.reader(), run, std::move(request));
 }
 
 // Tasks that are about to run on a definition other than the file's.
-JsonArray warnings_for(const Run& run, const ReopenPlan& plan) {
+JsonArray warnings_for(Service& service, const Run& run, const ReopenPlan& plan) {
   std::set<const Dag*> kept;
   if (plan.request.file) {
     const std::vector<Task*> cleared = plan.tasks();
@@ -65,7 +68,7 @@ JsonArray warnings_for(const Run& run, const ReopenPlan& plan) {
   } else {
     for (const Task* task : plan.tasks()) kept.insert(&task->dag());
   }
-  const auto file = plan.request.file ? plan.request.file : file_as_it_is_now(run);
+  const auto file = plan.request.file ? plan.request.file : file_as_it_is_now(service, run);
   const auto is_current = [&](const Dag* dag) {
     return file && dag->source.document == (*file)->source.document;
   };
@@ -76,17 +79,18 @@ JsonArray warnings_for(const Run& run, const ReopenPlan& plan) {
       "them too"};
 }
 
-Result<Json> forecast(Runtime& runtime, const std::string& run_id, const ReopenOrder& order) {
+Result<Json> forecast(Service& service, const std::string& run_id, const ReopenOrder& order) {
+  Runtime& runtime = service.runtime;
   PERDURE_ASSIGN(const auto copy, runtime.reader().snapshot(run_id));
   if (runtime.loaded(run_id) == nullptr) {
     Decision recovery(*copy, runtime.loop().now());
     for (Task& task : copy->tasks) {
-      if (task.state() == TaskState::kRunning) recover_task(recovery, task);
+      if (task.is_working()) recover_task(recovery, task);
     }
     settle(recovery);
   }
-  PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(runtime.reader(), *copy, order));
-  JsonArray warnings = warnings_for(*copy, plan);
+  PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(service, *copy, order));
+  JsonArray warnings = warnings_for(service, *copy, plan);
   JsonObject view = dry_run_view(*copy, plan, runtime.loop().now());
   view["warnings"] = std::move(warnings);
   return view;
@@ -95,18 +99,10 @@ Result<Json> forecast(Runtime& runtime, const std::string& run_id, const ReopenO
 Result<void> carry_out(Service& service, const Exchange& exchange, const Runtime::RunHandle& live,
                        const ReopenOrder& order) {
   Runtime& runtime = service.runtime;
-  PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(runtime.reader(), live->run, order));
-  std::vector<Task*> running = plan.tasks();
-  std::erase_if(running, [](const Task* task) { return !task->attempt; });
-  if (!running.empty()) {
-    // The tasks may end otherwise than planned while they stop, so the plan is made again then.
-    runtime.stop_tasks(*live, std::move(running), [&service, exchange, live, order] {
-      const auto done = carry_out(service, exchange, live, order);
-      if (!done) exchange.responder->send(refusal(done.error()));
-    });
-    return {};
-  }
-  JsonArray warnings = warnings_for(live->run, plan);
+  PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(service, live->run, order));
+  const auto again = [&service, exchange, live, order] { return carry_out(service, exchange, live, order); };
+  if (service.must_stop_first(exchange, *live, plan.tasks(), again)) return {};
+  JsonArray warnings = warnings_for(service, live->run, plan);
   runtime.change(*live, exchange.caller, [&](Decision& decision) { reopen(decision, plan); });
   runtime.carry_on(*live);
   JsonObject status = service.status_of(*live);
@@ -119,9 +115,8 @@ Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
   const ReopenOrder order = take_reopen_order(exchange.inputs, is_clear);
   PERDURE_TRY(exchange.inputs.finish());
   if (order.dry_run) {
-    service.reply_from_store(exchange, [&runtime = service.runtime, id = exchange.ids[0], order] {
-      return forecast(runtime, id, order);
-    });
+    service.reply_from_store(
+        exchange, [&service, id = exchange.ids[0], order] { return forecast(service, id, order); });
     return {};
   }
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
@@ -129,6 +124,13 @@ Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
 }
 
 }  // namespace
+
+Result<ReopenPlan> prepare_reopen(RunReader& reader, Run& run, ReopenRequest request) {
+  PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));
+  for (Task* task : plan.journals()) PERDURE_TRY(reader.load_steps(run, *task));
+  PERDURE_TRY(check_reopen(run, plan));
+  return plan;
+}
 
 Result<void> post_retry(Service& service, Exchange& exchange) {
   return post_reopen(service, exchange, false);

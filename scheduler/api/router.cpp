@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "scheduler/api/handlers.hpp"
 
 namespace perdure {
 namespace {
 
 struct Route {
-  Route(std::string_view route_method, std::string_view path, Handler route_handler)
-      : method(route_method), segments(split(path, '/')), handler(route_handler) {}
+  Route(std::string_view route_method, std::string_view path, Role needed, Handler route_handler)
+      : method(route_method), segments(split(path, '/')), role(needed), handler(route_handler) {}
 
   bool has_path(const std::vector<std::string>& path) const {
     return std::ranges::equal(segments, path, [](const std::string& wanted, const std::string& given) {
@@ -21,33 +22,50 @@ struct Route {
 
   std::string_view method;
   std::vector<std::string> segments;
+  Role role;
   Handler handler;
 };
 
+// docs/openapi.json describes each of these.
 const std::vector<Route>& all_routes() {
+  using enum Role;
   static const std::vector<Route> kRoutes{
-      {"GET", "/healthz", get_health},
-      {"GET", "/api/v1/events", get_events},
-      {"GET", "/api/v1/runs", list_runs},
-      {"POST", "/api/v1/runs", post_run},
-      {"GET", "/api/v1/runs/{run}", get_run},
-      {"POST", "/api/v1/runs/{run}/resume", post_resume},
-      {"POST", "/api/v1/runs/{run}/retry", post_retry},
-      {"POST", "/api/v1/runs/{run}/clear", post_clear},
-      {"GET", "/api/v1/runs/{run}/tasks/{task}/journal", get_journal},
-      {"GET", "/api/v1/runs/{run}/tasks/{task}/logs", get_logs},
-      {"GET", "/api/v1/interrupts", list_interrupts},
-      {"POST", "/api/v1/interrupts/{interrupt}/resolve", post_resolve},
+      {"GET", "/healthz", kViewer, get_health},
+      {"GET", "/metrics", kViewer, get_metrics},
+      {"GET", "/api/v1/openapi.json", kViewer, get_openapi},
+      {"GET", "/api/v1/events", kViewer, get_events},
+      {"GET", "/api/v1/runs", kViewer, list_runs},
+      {"POST", "/api/v1/runs", kTrigger, post_run},
+      {"GET", "/api/v1/runs/{run}", kViewer, get_run},
+      {"POST", "/api/v1/runs/{run}/resume", kAdmin, post_resume},
+      {"POST", "/api/v1/runs/{run}/cancel", kAdmin, post_cancel},
+      {"POST", "/api/v1/runs/{run}/retry", kAdmin, post_retry},
+      {"POST", "/api/v1/runs/{run}/clear", kAdmin, post_clear},
+      {"GET", "/api/v1/runs/{run}/tasks/{task}/journal", kViewer, get_journal},
+      {"GET", "/api/v1/runs/{run}/tasks/{task}/logs", kViewer, get_logs},
+      {"POST", "/api/v1/runs/{run}/tasks/{task}/mark", kAdmin, post_mark},
+      {"GET", "/api/v1/interrupts", kViewer, list_interrupts},
+      {"POST", "/api/v1/interrupts/{interrupt}/resolve", kApprover, post_resolve},
+      {"GET", "/api/v1/dags", kViewer, list_dags},
+      {"GET", "/api/v1/dags/{dag}", kViewer, get_dag},
+      {"POST", "/api/v1/dags/{dag}/pause", kAdmin, post_pause},
+      {"POST", "/api/v1/dags/{dag}/unpause", kAdmin, post_unpause},
+      {"POST", "/api/v1/dags/{dag}/backfill", kAdmin, post_backfill},
+      {"GET", "/api/v1/pools", kViewer, list_pools},
+      {"POST", "/api/v1/pools/{pool}", kAdmin, post_pool},
+      {"GET", "/api/v1/tokens", kAdmin, list_tokens},
+      {"POST", "/api/v1/tokens", kAdmin, post_token},
+      {"POST", "/api/v1/tokens/{name}/revoke", kAdmin, post_revoke},
+      {"GET", "/api/v1/changes", kAdmin, list_changes},
   };
   return kRoutes;
 }
 
 Result<const Route*, ApiResponse> find_route(const ApiRequest& request) {
-  const std::string_view method = request.method == "HEAD" ? std::string_view("GET") : request.method;
   std::vector<std::string_view> allowed;
   for (const Route& route : all_routes()) {
     if (!route.has_path(request.path)) continue;
-    if (route.method == method) return &route;
+    if (route.method == request.method) return &route;
     allowed.push_back(route.method);
   }
   const std::string path = abbreviate(fmt::format("/{}", fmt::join(request.path, "/")), Limits::kNameBytes);
@@ -59,21 +77,56 @@ Result<const Route*, ApiResponse> find_route(const ApiRequest& request) {
   return response;
 }
 
+// Whoever reaches the socket owns the data folder. Over TCP, loopback included, only a token says who calls.
+Result<Caller> identify_caller(const Service& service, const ApiRequest& request) {
+  if (request.local_user) return Caller{*request.local_user, Role::kAdmin};
+  if (auto caller = service.tokens.identify(request.bearer_token)) return *std::move(caller);
+  return Error{errors::kUnauthenticated, request.bearer_token.empty()
+                                             ? "this needs a token, as `Authorization: Bearer TOKEN` or in "
+                                               "PERDURE_TOKEN; `perdure token create` makes one"
+                                             : "the token is not known; it may have been revoked"};
+}
+
+struct Admitted {
+  const Route* route;
+  Caller caller;
+};
+
+Result<Admitted, ApiResponse> admit_request(const Service& service, const ApiRequest& request) {
+  auto caller = identify_caller(service, request);
+  if (!caller) return refusal(caller.error());
+  PERDURE_ASSIGN(const Route* route, find_route(request));
+  if (allows(caller->role, route->role)) return Admitted{route, *std::move(caller)};
+  return refusal(
+      {errors::kForbidden, fmt::format("this needs the role {}, and the token {} has the role {}",
+                                       name_of(route->role), caller->name, name_of(caller->role))});
+}
+
 }  // namespace
 
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
+  const auto admitted = admit_request(service_, head);
+  if (admitted) return std::nullopt;
+  // The one thing that needs no token is answered here, so that no stranger's body is ever read.
   const auto route = find_route(head);
-  if (!route) return route.error();
-  return std::nullopt;
+  return route && (*route)->handler == get_health ? health_response(service_) : admitted.error();
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
-  const Route& route = **find_route(request);
+  const auto admitted = admit_request(service_, request);  // Again: the token may have been revoked since.
+  if (!admitted) {
+    responder->send(admitted.error());
+    return;
+  }
+  const Route& route = *admitted->route;
   const auto serve = [&]() -> Result<void> {
     if (route.method != "GET" && (!service_.takes_work || service_.runtime.draining())) {
       return Error{errors::kStoreBusy, "the process that holds the store is stopping; try again in a moment"};
     }
-    Exchange exchange{.caller = request.local_user.value_or(""), .responder = responder};
+    Exchange exchange{.caller = admitted->caller.name,
+                      .is_admin = admitted->caller.role == Role::kAdmin,
+                      .has_token = !request.local_user,
+                      .responder = responder};
     PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));
     for (std::size_t i = 0; i < route.segments.size(); ++i) {
       if (route.segments[i].front() == '{') exchange.ids.push_back(request.path[i]);

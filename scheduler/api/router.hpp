@@ -4,7 +4,7 @@
 
 namespace perdure {
 
-// Finds each request's handler.
+// Finds out who calls, and whether they may, and then the request's handler.
 class Router final : public RequestHandler {
  public:
   explicit Router(Service& service) : service_(service) {}

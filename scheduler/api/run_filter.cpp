@@ -30,11 +30,14 @@ Result<RunFilter> take_run_filter(Inputs& inputs, Timestamp now) {
   return filter;
 }
 
+Result<std::size_t> take_limit(Inputs& inputs) {
+  const std::size_t limit = inputs.number("limit").value_or(Limits::kDefaultPage);
+  if (limit >= 1 && limit <= Limits::kLargestPage) return limit;
+  return Error{errors::kUsage, fmt::format("limit must be from 1 to {}", Limits::kLargestPage)};
+}
+
 Result<void> take_page(Inputs& inputs, RunFilter& filter) {
-  filter.limit = inputs.number("limit").value_or(Limits::kDefaultPage);
-  if (filter.limit < 1 || filter.limit > Limits::kLargestPage) {
-    return Error{errors::kUsage, fmt::format("limit must be from 1 to {}", Limits::kLargestPage)};
-  }
+  PERDURE_ASSIGN(filter.limit, take_limit(inputs));
   const std::optional<std::string> cursor = inputs.text("cursor");
   if (!cursor) return {};
   const std::string_view text = *cursor;

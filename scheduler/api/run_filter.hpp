@@ -7,6 +7,8 @@ namespace perdure {
 
 // Takes `dag`, `state` and `since`. `since` is a time, a date, or a duration before `now`.
 Result<RunFilter> take_run_filter(Inputs& inputs, Timestamp now);
+// Takes `limit`.
+Result<std::size_t> take_limit(Inputs& inputs);
 // Takes `limit` and `cursor`.
 Result<void> take_page(Inputs& inputs, RunFilter& filter);
 

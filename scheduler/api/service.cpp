@@ -6,6 +6,33 @@
 
 namespace perdure {
 
+Service::Service(Runtime& owner)
+    : runtime(owner), tokens(owner), pools(owner, "pool/"), timetable(owner), catalog(owner, timetable) {
+  runtime.observe(events);
+  runtime.observe(metrics);
+  runtime.observe(timetable);
+}
+
+Result<void> Service::load() {
+  PERDURE_TRY(tokens.load());
+  PERDURE_TRY(pools.load());
+  runtime.steer([this](Dispatcher& dispatcher) {
+    boost::json::error_code ignored;
+    for (const std::string& name : pools.names())
+      dispatcher.size_pool(name, pools.get(name).to_number<std::size_t>(ignored));
+  });
+  return {};
+}
+
+void Service::note_change(const Exchange& exchange, std::string_view action, std::string_view subject) {
+  const Timestamp now = runtime.loop().now();
+  const JsonObject change{
+      {"time", format_timestamp(now)}, {"caller", exchange.caller}, {"action", action}, {"subject", subject}};
+  runtime.write(SetCell{
+      .name = fmt::format("{}{:020}-{:010}", kChangePrefix, now.time_since_epoch().count(), ++changes_noted),
+      .value = to_json(change)});
+}
+
 void Service::reply(const Exchange& exchange, const Json& body, int status) {
   runtime.when_durable([responder = exchange.responder, response = json_response(body, status)]() mutable {
     responder->send(std::move(response));
@@ -19,8 +46,18 @@ void Service::reply_from_store(const Exchange& exchange, std::function<Result<Js
   });
 }
 
+bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vector<Task*> tasks,
+                              std::function<Result<void>()> again) {
+  std::erase_if(tasks, [](const Task* task) { return !task->attempt; });
+  if (tasks.empty()) return false;
+  runtime.stop_tasks(live, std::move(tasks), [responder = exchange.responder, again = std::move(again)] {
+    if (const auto done = again(); !done) responder->send(refusal(done.error()));
+  });
+  return true;
+}
+
 JsonObject Service::status_of(const LiveRun& live) const {
-  return status_view(live.run, is_active(live.run.id));
+  return status_view(live.run, is_active(live.run.id) ? &runtime.dispatcher() : nullptr);
 }
 
 bool Service::is_active(std::string_view run_id) const {
@@ -32,18 +69,6 @@ std::string changed_file_warning(const Run& run) {
   return fmt::format(
       "{} has changed, but the run keeps the definition it was given; `perdure clear {}` takes the new one",
       run.definitions.back().dag->source.path, run.id);
-}
-
-Result<void> get_health(Service& service, Exchange& exchange) {
-  exchange.responder->send(json_response(JsonObject{{"status", "ok"}, {"daemon", service.is_daemon}}));
-  return {};
-}
-
-Result<void> get_events(Service& service, Exchange& exchange) {
-  EventFilter filter{exchange.inputs.text("run"), exchange.inputs.text("task")};
-  PERDURE_TRY(exchange.inputs.finish());
-  service.events.subscribe(std::move(filter), *exchange.responder);
-  return {};
 }
 
 }  // namespace perdure

@@ -2,13 +2,19 @@
 
 #include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/exchange.hpp"
+#include "scheduler/api/metrics.hpp"
+#include "scheduler/api/tokens.hpp"
+#include "scheduler/daemon/catalog.hpp"
+#include "scheduler/daemon/timetable.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
 
 // What the API's handlers work with.
 struct Service {
-  explicit Service(Runtime& owner) : runtime(owner) { runtime.observe(events); }
+  explicit Service(Runtime& owner);
+  // Reads what every request may need. It must succeed before the first.
+  Result<void> load();
 
   // Sends the reply once everything that it could show is on disk.
   void reply(const Exchange& exchange, const Json& body, int status = 200);
@@ -18,31 +24,29 @@ struct Service {
   // Whether this process is carrying the run on.
   bool is_active(std::string_view run_id) const;
 
+  // If any of the tasks is running: stops them, then calls `again`, since they may end otherwise than was
+  // planned for, and refuses the request if that fails.
+  bool must_stop_first(const Exchange& exchange, LiveRun& live, std::vector<Task*> tasks,
+                       std::function<Result<void>()> again);
+  // Keeps a record of a change that belongs to no run's journal.
+  void note_change(const Exchange& exchange, std::string_view action, std::string_view subject);
+
   Runtime& runtime;
   EventHub events;
+  Metrics metrics;
+  Tokens tokens;
+  CellTable pools;
+  Timetable timetable;
+  Catalog catalog;
   bool is_daemon = false;
+  std::size_t queue_size = Limits::kUnfinishedRuns;
   // False in a process that holds the store only to read it, or is about to let it go.
   bool takes_work = true;
+  std::uint64_t changes_noted = 0;
 };
 
+inline constexpr std::string_view kChangePrefix = "change/";
+
 std::string changed_file_warning(const Run& run);
-
-// A handler replies, now or later, or returns the error to refuse with.
-using Handler = Result<void> (*)(Service&, Exchange&);
-
-Result<void> get_health(Service& service, Exchange& exchange);
-Result<void> get_events(Service& service, Exchange& exchange);
-
-Result<void> list_runs(Service& service, Exchange& exchange);
-Result<void> get_run(Service& service, Exchange& exchange);
-Result<void> get_journal(Service& service, Exchange& exchange);
-Result<void> get_logs(Service& service, Exchange& exchange);
-Result<void> list_interrupts(Service& service, Exchange& exchange);
-
-Result<void> post_run(Service& service, Exchange& exchange);
-Result<void> post_resume(Service& service, Exchange& exchange);
-Result<void> post_retry(Service& service, Exchange& exchange);
-Result<void> post_clear(Service& service, Exchange& exchange);
-Result<void> post_resolve(Service& service, Exchange& exchange);
 
 }  // namespace perdure

@@ -4,7 +4,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/run/answers.hpp"
-#include "scheduler/api/service.hpp"
+#include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
@@ -21,7 +21,7 @@ Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& 
     return Error{errors::kUsage,
                  R"("file" must have an absolute "path", and "content" (text) or "document" (JSON))"};
   }
-  if (document == nullptr) return valid_dag(compile_dag(content->get_string(), path, path));
+  if (document == nullptr) return valid_dag(compile_dag(content->get_string(), path, path, read_input_file));
   auto restored = reader.restore({path, to_json(*document)});
   if (!restored) return Error{errors::kInvalidDag, restored.error().message};
   return restored;
@@ -34,11 +34,19 @@ Result<void> post_run(Service& service, Exchange& exchange) {
   RunRequest request{.id = inputs.text("run_id"),
                      .params = inputs.object("params").value_or(JsonObject()),
                      .date = inputs.text("date"),
-                     .actor = exchange.caller};
+                     .actor = exchange.caller,
+                     .room = service.queue_size};
+  const std::optional<std::string> dag_id = inputs.text("dag");
   std::optional<JsonObject> file = inputs.object("file");
   PERDURE_TRY(inputs.finish());
-  if (!file) return Error{errors::kUsage, R"(the request needs a "file")"};
-  PERDURE_ASSIGN(request.dag, submitted_dag(service.runtime.reader(), *std::move(file)));
+  if (file && !exchange.is_admin) {
+    return Error{errors::kForbidden,
+                 R"(only an admin can submit a file, since it can run any command; name a "dag" instead)"};
+  }
+  if (file.has_value() == dag_id.has_value())
+    return Error{errors::kUsage, R"(the request needs one of "dag" and "file")"};
+  PERDURE_ASSIGN(request.dag, file ? submitted_dag(service.runtime.reader(), *std::move(file))
+                                   : service.catalog.find(*dag_id));
   const std::shared_ptr<const Dag> dag = request.dag;
   PERDURE_ASSIGN(const StartedRun started, start_run(service.runtime, std::move(request)));
   JsonObject status = service.status_of(*started.live);

@@ -2,18 +2,32 @@
 
 // What each command does. commands.cpp gives their names, options and help.
 
+#include "scheduler/cli/options.hpp"
 #include "scheduler/cli/session.hpp"
 
 namespace perdure {
 
 Result<ExitCode> do_validate(Session& session, const Arguments& arguments);
+Result<ExitCode> do_init(Session& session, const Arguments& arguments);
+Result<ExitCode> do_completion(Session& session, const Arguments& arguments);
+Result<ExitCode> do_serve(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_run(Session& session, const Arguments& arguments);
+Result<ExitCode> do_trigger(Session& session, const Arguments& arguments);
 Result<ExitCode> do_resume(Session& session, const Arguments& arguments);
 Result<ExitCode> do_resolve(Session& session, const Arguments& arguments);
+Result<ExitCode> do_cancel(Session& session, const Arguments& arguments);
+Result<ExitCode> do_mark(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_retry(Session& session, const Arguments& arguments);
 Result<ExitCode> do_clear(Session& session, const Arguments& arguments);
+
+Result<ExitCode> do_dags(Session& session, const Arguments& arguments);
+Result<ExitCode> do_pause(Session& session, const Arguments& arguments);
+Result<ExitCode> do_unpause(Session& session, const Arguments& arguments);
+Result<ExitCode> do_backfill(Session& session, const Arguments& arguments);
+Result<ExitCode> do_pool(Session& session, const Arguments& arguments);
+Result<ExitCode> do_token(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_runs(Session& session, const Arguments& arguments);
 Result<ExitCode> do_status(Session& session, const Arguments& arguments);
@@ -21,7 +35,7 @@ Result<ExitCode> do_logs(Session& session, const Arguments& arguments);
 Result<ExitCode> do_journal(Session& session, const Arguments& arguments);
 Result<ExitCode> do_inbox(Session& session, const Arguments& arguments);
 
-// The value of a flag that takes a whole number, if it was given.
-Result<std::optional<std::uint32_t>> number_option(const Arguments& arguments, std::string_view flag);
+// Prints the reply once the store is let go, since a pager may keep the text for long.
+ExitCode show_reply(Session& session, const Json& reply, const Console::Renderer& as_text);
 
 }  // namespace perdure

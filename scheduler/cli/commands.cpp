@@ -14,10 +14,24 @@ const Option kGraceOption{kValue, "--grace", "DURATION",
                           "Time that running calls get to finish at a stop (20s)"};
 const Option kWaitOption{kFlag, "--wait", "", "Follow the run even if a daemon carries it on"};
 
+const Option kDagOperand{kOperand, "DAG", "", "The DAG's id, from `perdure dags`"};
+const Option kStateFilter{kValues, "--state", "STATE,...", "Only runs in these states"};
+const Option kSinceFilter{kValue, "--since", "WHEN",
+                          "Only runs created since a date, a time, or a duration ago"};
+const Option kParamOption{kValues, "--param", "NAME=VALUE", "Set a param; it wins over --params-file"};
+const Option kParamsFileOption{kValue, "--params-file", "FILE", "Read params from a YAML or JSON map"};
+const Option kDateOption{kValue, "--date", "YYYY-MM-DD", "The run's date (today, in the DAG's zone)"};
+const Option kRunIdOption{kValue, "--run-id", "ID",
+                          "Name the run; a known id continues it or shows its result"};
+const Option kNoteOption{kValue, "--note", "TEXT", "Kept in the journal"};
+
 std::vector<Option> reopen_options(const std::vector<Option>& more) {
   std::vector<Option> options{
-      kRunOperand,
+      {kOptionalOperand, "RUN", "", "The run's id; left out with --dag, --state or --since"},
       {kOptionalOperand, "TASK", "", "Only this task"},
+      kDagFilter,
+      kStateFilter,
+      kSinceFilter,
       {kFlag, "--downstream", "", "Also the tasks below that have already run"},
       {kFlagWithValue, "--repeat-effects", "TOOL[:STEP],...", "Let finished calls, all or these, run again"},
       {kFlag, "--dry-run", "", "Show what would replay and which effects are at stake"}};
@@ -31,10 +45,10 @@ std::vector<CliCommand> commands_that_run() {
       {"run",
        "Run a DAG file and follow it",
        {{kOperand, "FILE", "", "A DAG in YAML or JSON"},
-        {kValues, "--param", "NAME=VALUE", "Set a param; it wins over --params-file"},
-        {kValue, "--params-file", "FILE", "Read params from a YAML or JSON map"},
-        {kValue, "--date", "YYYY-MM-DD", "The run's date (today)"},
-        {kValue, "--run-id", "ID", "Name the run; a known id continues it or shows its result"},
+        kParamOption,
+        kParamsFileOption,
+        kDateOption,
+        kRunIdOption,
         kGraceOption},
        "Ctrl-C stops in good order, and `perdure resume` carries on.\n\nExamples:\n"
        "  perdure run refunds.yaml --param queue=billing\n"
@@ -50,7 +64,8 @@ std::vector<CliCommand> commands_that_run() {
       {"retry", "Run failed and cancelled tasks again, replaying what was recorded", reopen_options({}),
        "Tasks keep the definition that the run gave them; `perdure clear` takes the file as it is "
        "now.\n\nExamples:\n"
-       "  perdure retry r1\n  perdure retry r1 settle --dry-run",
+       "  perdure retry r1\n  perdure retry r1 settle --dry-run\n"
+       "  perdure retry --dag refunds --state failed --since 12h",
        true, do_retry},
       {"clear", "Run tasks again with the file as it is now",
        reopen_options(
@@ -74,7 +89,7 @@ std::vector<CliCommand> commands_that_run() {
         {kFlag, "--ran", "", "It ran: go on without sending it again"},
         {kValue, "--output", "TEXT", "With --ran: what it returned"},
         {kFlag, "--not-ran", "", "It did not run: send it again"},
-        {kValue, "--note", "TEXT", "Kept in the journal"},
+        kNoteOption,
         {kValue, "--by", "NAME", "Who decided; kept beside the real caller"},
         kWaitOption,
         kGraceOption},
@@ -85,13 +100,124 @@ std::vector<CliCommand> commands_that_run() {
   };
 }
 
+std::vector<CliCommand> commands_that_steer() {
+  return {
+      {"cancel",
+       "Stop a run in good order",
+       {kRunOperand, kWaitOption},
+       "Running calls get the grace period. `perdure retry` takes the run up again.\n\nExample:\n  perdure "
+       "cancel r1 --wait",
+       true,
+       do_cancel},
+      {"mark",
+       "Set a task's state by hand",
+       {kRunOperand,
+        kTaskOperand,
+        {kOperand, "STATE", "success|failed|skipped", "Its new state"},
+        {kValue, "--output", "VALUE", "With success: the task's output, as JSON or text"},
+        kNoteOption,
+        kWaitOption,
+        kGraceOption},
+       "The tasks below that have not run are decided anew.\n\nExample:\n  perdure mark r1 settle success "
+       "--note 'refunded by hand'",
+       true,
+       do_mark},
+      {"trigger",
+       "Start a run of one of the folder's DAGs",
+       {kDagOperand, kParamOption, kParamsFileOption, kDateOption, kRunIdOption, kWaitOption, kGraceOption},
+       "Example:\n  perdure trigger refunds --param queue=billing --run-id ticket-4711 --wait",
+       true,
+       do_trigger},
+      {"pause",
+       "Keep a DAG's schedule from starting runs",
+       {kDagOperand},
+       "Its runs go on, and it can still be triggered.\n\nExample:\n  perdure pause refunds",
+       true,
+       do_pause},
+      {"unpause",
+       "Let a DAG's schedule start runs again",
+       {kDagOperand},
+       "Example:\n  perdure unpause refunds",
+       true,
+       do_unpause},
+      {"backfill",
+       "Run a DAG's past ticks",
+       {kDagOperand,
+        {kValue, "--from", "DATE", "The first date, in the DAG's zone, or a time"},
+        {kValue, "--to", "DATE", "The last one, included"},
+        {kValue, "--reprocess", "failed|all", "Clear the runs that ticks already have"},
+        kParamOption,
+        kParamsFileOption,
+        {kValue, "--max-active-runs", "N", "How many of them at once (16)"},
+        {kFlag, "--dry-run", "", "Show the ticks and start nothing"},
+        kWaitOption,
+        kGraceOption},
+       "Example:\n  perdure backfill refunds --from 2026-03-01 --to 2026-03-07 --reprocess failed",
+       true,
+       do_backfill},
+      {"pool",
+       "Set how many tasks a pool runs at once, or list the pools",
+       {{kOptionalOperand, "NAME", "", "The pool"},
+        {kOptionalOperand, "SIZE", "", "Its slots; 0 holds its tasks"}},
+       "Examples:\n  perdure pool payments 4\n  perdure pool",
+       true,
+       do_pool},
+  };
+}
+
+std::vector<CliCommand> commands_that_set_up() {
+  return {
+      {"init",
+       "Write a starter project",
+       {{kOperand, "DIR", "", "Its folder; no file is overwritten"}},
+       "Example:\n  perdure init my-agents",
+       false,
+       do_init},
+      {"serve",
+       "Run a folder of DAGs on their schedules",
+       {{kValue, "--dags", "DIR", "The folder, which is watched"},
+        {kValue, "--listen", "HOST:PORT", "Also serve the API over TCP, to holders of tokens"},
+        {kValue, "--tls-cert", "FILE", "With --listen: the certificate chain, in PEM"},
+        {kValue, "--tls-key", "FILE", "Its private key"},
+        {kValue, "--env-file", "FILE", "Secrets, as NAME=VALUE lines"},
+        {kValue, "--log-format", "text|json", "Of the log on standard error (text)"},
+        {kValue, "--queue-size", "N", "Unfinished runs beyond which triggers are refused (20000)"},
+        kGraceOption},
+       "SIGTERM drains. SIGHUP reads the env file and the folder again.\n\nExamples:\n  perdure serve --dags "
+       "dags\n"
+       "  perdure serve --dags dags --env-file .env --listen 127.0.0.1:8765",
+       true,
+       do_serve},
+      {"token",
+       "Create, list or revoke tokens for the API",
+       {{kOperand, "ACTION", "create|list|revoke", "What to do"},
+        {kOptionalOperand, "NAME", "", "Journaled with what its holder changes"},
+        {kValue, "--role", "ROLE", "With create: viewer, trigger, approver or admin"}},
+       "Examples:\n  perdure token create ci --role trigger\n  perdure token list\n  perdure token revoke ci",
+       true,
+       do_token},
+      {"completion",
+       "Print a shell's completion script",
+       {{kOperand, "SHELL", "bash|zsh|fish", "The shell"}},
+       "Example:\n  perdure completion bash > ~/.local/share/bash-completion/completions/perdure",
+       false,
+       do_completion},
+  };
+}
+
 std::vector<CliCommand> commands_that_show() {
   return {
+      {"dags",
+       "List the folder's DAGs, their next ticks and their errors",
+       {},
+       "Example:\n  perdure dags",
+       false,
+       do_dags},
       {"runs",
        "List runs, newest first",
        {kDagFilter,
-        {kValues, "--state", "STATE,...", "Only runs in these states"},
-        {kValue, "--since", "WHEN", "Only runs created since a date, a time, or a duration ago"},
+        kStateFilter,
+        kSinceFilter,
         {kValue, "--limit", "N", "At most this many (100)"},
         {kValue, "--cursor", "CURSOR", "Go on where an earlier list ended"}},
        "Examples:\n  perdure runs\n  perdure runs --dag refunds --state failed --since 12h",
@@ -105,8 +231,8 @@ std::vector<CliCommand> commands_that_show() {
        do_status},
       {"logs",
        "Show what a task did and what its processes printed",
-       {kRunOperand, kTaskOperand},
-       "Example:\n  perdure logs r1 settle",
+       {kRunOperand, kTaskOperand, {kFlag, "--follow", "", "Go on until the task ends"}},
+       "Examples:\n  perdure logs r1 settle\n  perdure logs r1 'settle[T-17]' --follow",
        false,
        do_logs},
       {"journal",
@@ -129,7 +255,8 @@ std::vector<CliCommand> commands_that_show() {
 const std::vector<CliCommand>& all_commands() {
   static const std::vector<CliCommand> kCommands = [] {
     std::vector<CliCommand> commands;
-    for (const auto& group : {commands_that_run(), commands_that_show()}) {
+    for (const auto& group :
+         {commands_that_run(), commands_that_steer(), commands_that_show(), commands_that_set_up()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
     return commands;
@@ -140,6 +267,8 @@ const std::vector<CliCommand>& all_commands() {
 const std::vector<Option>& common_options() {
   static const std::vector<Option> kOptions{
       {kValue, "--data", "DIR", "The data folder (PERDURE_DATA, or .perdure)"},
+      {kValue, "--server", "URL", "A daemon to use in its place (PERDURE_SERVER)"},
+      {kValue, "--token", "TOKEN", "For --server; PERDURE_TOKEN keeps it out of `ps`"},
       {kFlag, "--json", "", "Print one JSON value"}};
   return kOptions;
 }

@@ -43,7 +43,7 @@ Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wa
   PERDURE_ASSIGN(Json status, act());
   const JsonArray warnings = items(status, "warnings");
   for (const Json& warning : warnings) session.console.warn(json_to_text(warning));
-  if (session.has_daemon() && !wait) return status;
+  if (!must_follow(session, wait)) return status;
 
   Progress progress(session.console.err);
   for (bool listening = connection == session.connections(); field(status, "active") == true;
@@ -59,6 +59,16 @@ Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wa
   show_those_sent(*events, progress);
   if (!warnings.empty()) status.get_object()["warnings"] = warnings;
   return status;
+}
+
+Result<Json> follow_run(Session& session, const std::string& run_id) {
+  return act_and_follow(session, run_id, true, [&] { return session.get({"runs", run_id}); });
+}
+
+bool must_follow(const Session& session, bool wait) { return wait || !session.has_daemon(); }
+
+ExitCode worse_of(ExitCode one, ExitCode other) {
+  return one == ExitCode::kFailed || other == ExitCode::kDone ? one : other;
 }
 
 ExitCode report_run(const Session& session, const Json& status) {

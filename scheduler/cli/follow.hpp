@@ -12,8 +12,15 @@ namespace perdure {
 Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wait,
                             const std::function<Result<Json>()>& act);
 
+// Shows the progress of a run that is under way, until it has stopped.
+Result<Json> follow_run(Session& session, const std::string& run_id);
+// Whether a command stays with the runs that it starts.
+bool must_follow(const Session& session, bool wait);
+
 // Prints the status, and returns the exit code that goes with it.
 ExitCode report_run(const Session& session, const Json& status);
 ExitCode exit_code_of(const Json& status);
+// A failure outranks a wait, and that a success.
+ExitCode worse_of(ExitCode one, ExitCode other);
 
 }  // namespace perdure

@@ -22,9 +22,26 @@ std::string time_taken(const Json& value) {
 }
 
 std::string task_detail(const Json& task) {
+  if (const JsonObject* counts = field(task, "instance_counts").if_object();
+      counts != nullptr && !counts->empty()) {
+    return render_counts(*counts);
+  }
   if (!field(task, "reason").is_null()) return cell(task, "reason");
   if (!field(task, "error").is_null()) return cell(field(task, "error"), "type");
   return cell(task, "output", kDetailBytes);
+}
+
+// Of a `for_each` task's instances, only the first few in each state.
+std::vector<const Json*> tasks_worth_showing(const JsonArray& tasks) {
+  constexpr std::size_t kInstancesShown = 10;
+  std::vector<const Json*> shown;
+  std::map<std::string_view, std::size_t> seen;
+  for (const Json& task : tasks) {
+    if (field(task, "parent").is_null()) seen.clear();
+    if (field(task, "parent").is_null() || ++seen[json_text(task, "state")] <= kInstancesShown)
+      shown.push_back(&task);
+  }
+  return shown;
 }
 
 std::string usage_line(const JsonArray& tasks) {
@@ -81,6 +98,12 @@ std::string time_cell(const Json& value, std::string_view key) {
   return time;
 }
 
+std::string render_counts(const JsonObject& counts) {
+  std::vector<std::string> parts;
+  for (const auto& count : counts) parts.push_back(to_json(count.value()) + " " + printable(count.key()));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 std::string render_status(const Json& status, const Terminal& terminal) {
   const JsonArray& tasks = items(status, "tasks");
   const bool is_stopped = field(status, "active") != true && field(status, "ended_at").is_null();
@@ -91,13 +114,22 @@ std::string render_status(const Json& status, const Terminal& terminal) {
   if (is_stopped)
     text += fmt::format("It stopped before its end. `perdure resume {}` carries it on.\n",
                         cell(status, "run_id"));
+  for (const std::string& note : {cell(status, "reason"), cell(field(status, "failure"), "message")}) {
+    if (!note.empty()) text += fmt::format("({})\n", note);
+  }
   std::vector<std::vector<std::string>> rows{{"TASK", "STATE", "ATTEMPTS", "TIME", "DETAIL"}};
-  for (const Json& task : tasks) {
+  const std::vector<const Json*> shown = tasks_worth_showing(tasks);
+  for (const Json* each : shown) {
+    const Json& task = *each;
     rows.push_back(
         {cell(task, "id"), cell(task, "state"), cell(task, "attempts"), time_taken(task), task_detail(task)});
   }
-  text += usage_line(tasks) + "\n" + terminal.table(rows) + last_output(tasks);
-  for (const Json& task : tasks) {
+  text += usage_line(tasks) + "\n" + terminal.table(rows);
+  if (shown.size() < tasks.size())
+    text += fmt::format("--json also has {}.\n", count_of(tasks.size() - shown.size(), "more instance"));
+  text += last_output(tasks);
+  for (const Json* each : shown) {
+    const Json& task = *each;
     const Json& error = field(task, "error");
     if (error.is_null()) continue;
     text += fmt::format("\n{}: {}\n{}", cell(task, "id"), terminal.paint("error", cell(error, "type")),

@@ -108,19 +108,21 @@ std::string render_journal(const Json& journal, const Terminal& terminal) {
 
 std::string render_logs(const Json& logs, const Terminal& terminal) {
   std::string text;
-  for (const Json& entry : items(logs, "entries")) {
-    std::string message(json_text(entry, "message"));
-    if (json_text(entry, "type") == "output") {
-      std::erase(message, '\r');
-      text += printable(message);
-      continue;
-    }
-    if (!text.empty() && !text.ends_with('\n')) text += '\n';
-    text += terminal.paint("skipped", fmt::format("[{}] {}", time_cell(entry, "time"),
-                                                  one_line(message, message.size()))) +
-            '\n';
-  }
+  bool mid_line = false;
+  for (const Json& entry : items(logs, "entries")) text += render_log_entry(entry, terminal, mid_line);
   return text;
+}
+
+std::string render_log_entry(const Json& entry, const Terminal& terminal, bool& mid_line) {
+  std::string message(json_text(entry, "message"));
+  if (json_text(entry, "type") == "output") {
+    std::erase(message, '\r');
+    mid_line = !message.ends_with('\n');
+    return printable(message);
+  }
+  const std::string line =
+      fmt::format("[{}] {}", time_cell(entry, "time"), one_line(message, message.size()));
+  return fmt::format("{}{}\n", std::exchange(mid_line, false) ? "\n" : "", terminal.paint("skipped", line));
 }
 
 std::string render_dry_run(const Json& forecast, const Terminal& terminal) {

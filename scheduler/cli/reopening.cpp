@@ -1,5 +1,6 @@
 // `retry` and `clear`.
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,9 +14,9 @@
 namespace perdure {
 namespace {
 
-Result<JsonObject> reopen_body(const Arguments& arguments) {
+Result<JsonObject> reopen_body(const Arguments& arguments, const std::optional<std::string>& task) {
   JsonObject body;
-  if (const auto task = arguments.one("TASK")) body["task"] = *task;
+  if (task) body["task"] = *task;
   for (const auto& [flag, key] :
        {std::pair("--downstream", "downstream"), std::pair("--upstream", "upstream"),
         std::pair("--only-failed", "only_failed")}) {
@@ -35,48 +36,139 @@ Result<JsonObject> reopen_body(const Arguments& arguments) {
   return body;
 }
 
-Result<Json> dry_run(Session& session, const ApiPath& path, JsonObject body) {
-  body["dry_run"] = true;
-  PERDURE_ASSIGN(Json forecast, session.post(path, body));
-  for (const Json& warning : items(forecast, "warnings")) session.console.warn(json_to_text(warning));
-  return forecast;
-}
+// The one run that was named, or each that the filters match, oldest first.
+class Reopening {
+ public:
+  Reopening(Session& session, const Arguments& arguments, std::string operation)
+      : session_(session), arguments_(arguments), operation_(std::move(operation)) {}
 
-Result<void> confirm_clear(Session& session, const ApiPath& path, const JsonObject& body) {
-  const Terminal& terminal = session.console.err;
-  if (::isatty(STDIN_FILENO) != 1 || ::isatty(STDERR_FILENO) != 1) return {};
-  PERDURE_ASSIGN(const Json forecast, dry_run(session, path, body));
-  session.let_go();  // So that Ctrl-C works at the prompt, and the store is not held while a person thinks.
-  terminal.write(render_dry_run(forecast, terminal) + "\nClear? [y/N] ");
-  std::string answer;
-  std::getline(std::cin, answer);
-  answer = lowercase(trim(answer));
-  if (answer == "y" || answer == "yes") return {};
-  return Error{errors::kConflict, "nothing was cleared"};
-}
-
-Result<ExitCode> reopen_run(Session& session, const Arguments& arguments, const std::string& operation) {
-  const std::string run_id = *arguments.one("RUN");
-  const ApiPath path{"runs", run_id, operation};
-  PERDURE_ASSIGN(const JsonObject body, reopen_body(arguments));
-  if (arguments.has("--dry-run")) {
-    PERDURE_ASSIGN(const Json forecast, dry_run(session, path, body));
-    session.console.print(forecast, render_dry_run);
-    return ExitCode::kDone;
+  Result<ExitCode> run() {
+    PERDURE_TRY(choose_runs());
+    if (arguments_.has("--dry-run")) {
+      PERDURE_ASSIGN(const JsonArray forecasts, forecast());
+      return report(forecasts, render_dry_run);
+    }
+    if (operation_ == "clear" && !arguments_.has("--yes")) PERDURE_TRY(confirm());
+    if (!in_bulk_) {
+      PERDURE_ASSIGN(const Json status, act_and_follow(session_, runs_[0], arguments_.has("--wait"), [&] {
+                       return session_.post({"runs", runs_[0], operation_}, body_);
+                     }));
+      return report_run(session_, status);
+    }
+    // All are set going before any is followed.
+    PERDURE_ASSIGN(JsonArray statuses, post_to_each(body_));
+    for (Json& status : statuses) {
+      if (field(status, "active") != true || !must_follow(session_, arguments_.has("--wait"))) continue;
+      PERDURE_ASSIGN(status, follow_run(session_, std::string(json_text(status, "run_id"))));
+    }
+    return report(statuses, [](const Json& status, const Terminal& terminal) {
+      return fmt::format("{}: {}\n", cell(status, "run_id"), terminal.paint(cell(status, "state")));
+    });
   }
-  if (operation == "clear" && !arguments.has("--yes")) PERDURE_TRY(confirm_clear(session, path, body));
-  PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, arguments.has("--wait"),
-                                                   [&] { return session.post(path, body); }));
-  return report_run(session, status);
-}
+
+ private:
+  Result<void> choose_runs() {
+    const StringPairs filters = query_of(arguments_, {"dag", "state", "since"});
+    in_bulk_ = !filters.empty();
+    if (in_bulk_ ? arguments_.has("TASK") : !arguments_.has("RUN")) {
+      return Error{errors::kUsage,
+                   fmt::format("{} takes a RUN, or in its place --dag, --state or --since", operation_)};
+    }
+    PERDURE_ASSIGN(body_, reopen_body(arguments_, arguments_.one(in_bulk_ ? "RUN" : "TASK")));
+    if (!in_bulk_) {
+      runs_ = {*arguments_.one("RUN")};
+      return {};
+    }
+    Json page;
+    PERDURE_ASSIGN(const JsonArray runs, session_.get_all("runs", filters, SIZE_MAX, page));
+    for (auto run = runs.rbegin(); run != runs.rend(); ++run) runs_.emplace_back(json_text(*run, "run_id"));
+    return {};
+  }
+
+  // In bulk, a run with nothing to take is left out, and one that is refused does not stop the others.
+  Result<JsonArray> post_to_each(const JsonObject& body) {
+    JsonArray replies;
+    std::optional<Error> not_found;
+    for (const std::string& run : runs_) {
+      auto reply = session_.post({"runs", run, operation_}, body);
+      if (reply) {
+        for (const Json& warning : items(*reply, "warnings")) session_.console.warn(json_to_text(warning));
+        replies.push_back(*std::move(reply));
+        continue;
+      }
+      const Error& error = reply.error();
+      const bool is_about_run = error.type == errors::kConflict || error.type == errors::kInvalidDag ||
+                                error.type == errors::kUsage || error.type == errors::kStore;
+      if (in_bulk_ && error.type == errors::kNotFound) not_found = error;
+      if (in_bulk_ && (error.type == errors::kNothingToDo || error.type == errors::kNotFound)) continue;
+      if (!in_bulk_ || !is_about_run) return error;
+      replies.emplace_back(JsonObject{
+          {"run_id", run}, {"error", JsonObject{{"type", error.type}, {"message", error.message}}}});
+    }
+    if (replies.empty() && not_found) return *not_found;  // Most likely the task is misspelt.
+    return replies;
+  }
+
+  Result<JsonArray> forecast() {
+    JsonObject body = body_;
+    body["dry_run"] = true;
+    return post_to_each(body);
+  }
+
+  std::string render_each(const JsonArray& replies, const Terminal& terminal,
+                          const Console::Renderer& render) const {
+    std::string text;
+    for (const Json& reply : replies) {
+      const Json& error = field(reply, "error");
+      text += error.is_null()
+                  ? render(reply, terminal)
+                  : fmt::format("{}: {}\n{}", cell(reply, "run_id"), terminal.paint("error", "refused"),
+                                indented(json_text(error, "message"), 2));
+    }
+    return text.empty() ? fmt::format("No matching run has anything to {}.\n", operation_) : text;
+  }
+
+  ExitCode report(const JsonArray& replies, const Console::Renderer& render) const {
+    session_.console.print(
+        in_bulk_ ? Json(replies) : replies.front(),
+        [&](const Json&, const Terminal& terminal) { return render_each(replies, terminal, render); });
+    ExitCode code = ExitCode::kDone;
+    for (const Json& reply : replies) {
+      if (field(reply, "dry_run") != true) code = worse_of(code, exit_code_of(reply));
+    }
+    return code;
+  }
+
+  Result<void> confirm() {
+    const Terminal& terminal = session_.console.err;
+    if (::isatty(STDIN_FILENO) != 1 || ::isatty(STDERR_FILENO) != 1) return {};
+    PERDURE_ASSIGN(const JsonArray forecasts, forecast());
+    if (forecasts.empty()) return {};
+    session_
+        .let_go();  // So that Ctrl-C works at the prompt, and the store is not held while a person thinks.
+    terminal.write(render_each(forecasts, terminal, render_dry_run) + "\nClear? [y/N] ");
+    std::string answer;
+    std::getline(std::cin, answer);
+    answer = lowercase(trim(answer));
+    if (answer == "y" || answer == "yes") return {};
+    return Error{errors::kConflict, "nothing was cleared"};
+  }
+
+  Session& session_;
+  const Arguments& arguments_;
+  std::string operation_;
+  bool in_bulk_ = false;
+  std::vector<std::string> runs_;
+  JsonObject body_;
+};
 
 }  // namespace
 
 Result<ExitCode> do_retry(Session& session, const Arguments& arguments) {
-  return reopen_run(session, arguments, "retry");
+  return Reopening(session, arguments, "retry").run();
 }
 Result<ExitCode> do_clear(Session& session, const Arguments& arguments) {
-  return reopen_run(session, arguments, "clear");
+  return Reopening(session, arguments, "clear").run();
 }
 
 }  // namespace perdure

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/base/text.hpp"
-#include "engine/dag/params.hpp"
 #include "engine/run/answers.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
@@ -13,31 +11,27 @@
 namespace perdure {
 namespace {
 
-Result<JsonObject> given_params(const Arguments& arguments) {
-  JsonObject params;
-  if (const auto file = arguments.one("--params-file")) {
-    PERDURE_ASSIGN(const std::string bytes, read_input_file(*file));
-    PERDURE_ASSIGN(params, parse_params_file(bytes, *file));
-  }
-  for (const std::string& param : arguments.all("--param")) {
-    const std::size_t equals = param.find('=');
-    if (equals == 0 || equals == std::string::npos) {
-      return Error{errors::kUsage,
-                   fmt::format("--param takes NAME=VALUE, not \"{}\"", abbreviate(param, 60))};
-    }
-    if (find_invalid_utf8(param) != std::string::npos) {
-      return Error{errors::kUsage,
-                   fmt::format("--param {} is not UTF-8; convert it with iconv", param.substr(0, equals))};
-    }
-    params[param.substr(0, equals)] = param.substr(equals + 1);
-  }
-  return params;
-}
-
 Result<ExitCode> post_and_report(Session& session, const std::string& run_id, bool wait, const ApiPath& path,
                                  const JsonObject& body) {
   PERDURE_ASSIGN(const Json status,
                  act_and_follow(session, run_id, wait, [&] { return session.post(path, body); }));
+  return report_run(session, status);
+}
+
+// The id is chosen here, so that the run's events can be listened for before it starts.
+Result<ExitCode> start_and_report(Session& session, const Arguments& arguments, const std::string& dag,
+                                  bool wait, JsonObject body) {
+  const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  const std::string run_id = arguments.one("--run-id").value_or(make_run_id(dag, now));
+  body["run_id"] = run_id;
+  PERDURE_ASSIGN(body["params"], given_params(arguments));
+  if (const auto date = arguments.one("--date")) body["date"] = *date;
+  PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, wait, [&] {
+                   auto started = session.post({"runs"}, body);
+                   if (started && must_follow(session, wait))
+                     session.console.note(fmt::format("Run {} of {}", run_id, dag));
+                   return started;
+                 }));
   return report_run(session, status);
 }
 
@@ -47,20 +41,33 @@ Result<ExitCode> do_run(Session& session, const Arguments& arguments) {
   const CompiledDag compiled = load_dag_file(*arguments.one("FILE"));
   PERDURE_ASSIGN(const auto dag, valid_dag(compiled));
   for (const Problem& warning : compiled.problems) session.console.note(describe(warning));
-  PERDURE_ASSIGN(JsonObject params, given_params(arguments));
-  const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
-  const std::string run_id = arguments.one("--run-id").value_or(make_run_id(dag->id, now));
-  JsonObject body{{"run_id", run_id}, {"params", std::move(params)}};
-  body["file"] = JsonObject{{"path", dag->source.path},
-                            {"document", *parse_json(dag->source.document, Limits::kStoredNesting)}};
-  if (const auto date = arguments.one("--date")) body["date"] = *date;
   session.may_create_store();
-  PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, true, [&] {
-                   auto started = session.post({"runs"}, body);
-                   if (started) session.console.note(fmt::format("Run {} of {}", run_id, dag->id));
-                   return started;
+  JsonObject file{{"path", dag->source.path},
+                  {"document", *parse_json(dag->source.document, Limits::kStoredNesting)}};
+  return start_and_report(session, arguments, dag->id, true, {{"file", std::move(file)}});
+}
+
+Result<ExitCode> do_trigger(Session& session, const Arguments& arguments) {
+  const std::string dag = *arguments.one("DAG");
+  return start_and_report(session, arguments, dag, arguments.has("--wait"), {{"dag", dag}});
+}
+
+Result<ExitCode> do_cancel(Session& session, const Arguments& arguments) {
+  const std::string run_id = *arguments.one("RUN");
+  PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, arguments.has("--wait"), [&] {
+                   return session.post({"runs", run_id, "cancel"}, {});
                  }));
-  return report_run(session, status);
+  report_run(session, status);
+  return ExitCode::kDone;  // That the run did not succeed is what was asked for.
+}
+
+Result<ExitCode> do_mark(Session& session, const Arguments& arguments) {
+  const std::string run_id = *arguments.one("RUN");
+  JsonObject body = texts_of(arguments, {"output", "note"});
+  body["state"] = *arguments.one("STATE");
+  if (auto value = parse_json(arguments.one("--output").value_or(""))) body["output"] = *std::move(value);
+  return post_and_report(session, run_id, arguments.has("--wait"),
+                         {"runs", run_id, "tasks", *arguments.one("TASK"), "mark"}, body);
 }
 
 Result<ExitCode> do_resume(Session& session, const Arguments& arguments) {
@@ -75,10 +82,8 @@ Result<ExitCode> do_resolve(Session& session, const Arguments& arguments) {
   const std::string id = *arguments.one("ID");
   const auto parts = parse_interrupt_id(id);
   if (!parts) return no_such_interrupt(id);
-  JsonObject body{{"outcome", arguments.has("--ran") ? "ran" : "not_ran"}};
-  for (const std::string name : {"output", "note", "by"}) {
-    if (const auto value = arguments.one("--" + name)) body[name] = *value;
-  }
+  JsonObject body = texts_of(arguments, {"output", "note", "by"});
+  body["outcome"] = arguments.has("--ran") ? "ran" : "not_ran";
   return post_and_report(session, parts->first, arguments.has("--wait"), {"interrupts", id, "resolve"}, body);
 }
 

@@ -69,7 +69,15 @@ Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arg
               : fmt::format("Stopping: running calls get {} to finish. Interrupt again to end them now.",
                             format_duration(grace)));
   };
-  session->endpoint_ = {.socket_path = socket_path_in(options.data_directory)};
+  // A --data that was typed outranks a PERDURE_SERVER that was set.
+  const std::string server =
+      arguments.one("--server").value_or(arguments.has("--data") ? "" : environment_value("PERDURE_SERVER"));
+  if (arguments.has("--server") && (server.empty() || arguments.has("--data"))) {
+    return Error{errors::kUsage, "--server takes a URL, and does not go with --data"};
+  }
+  session->endpoint_ = {socket_path_in(options.data_directory), server,
+                        arguments.one("--token").value_or(environment_value("PERDURE_TOKEN"))};
+  if (server.empty()) session->endpoint_.token.clear();
   return session;
 }
 
@@ -109,6 +117,11 @@ Result<Json> Session::send(const ApiRequest& request) {
     const bool may_resend =
         !response && (request.method == "GET" || response.error().type == errors::kConnection);
     if (may_resend && endpoint_.url.empty()) return Error{errors::kStoreBusy, response.error().message};
+    if (!response && response.error().type == errors::kOutcomeUnknown) {
+      return Error{
+          errors::kConnection,
+          response.error().message + "; the request may have been taken, so look before you repeat it"};
+    }
     if (!response) return response.error();
     if (host_ && response->status == 503)
       return Error{errors::kConflict, "stopped by a signal before the request was made"};

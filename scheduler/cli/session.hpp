@@ -36,6 +36,7 @@ class Session {
   unsigned connections() const { return connections_; }
   // Lets the command make the data folder. Others refuse or answer "nothing" if it is not there.
   void may_create_store() { may_create_store_ = true; }
+  const HostOptions& host_options() const { return host_options_; }
   bool has_nothing_to_read() const;
 
   const Console& console;

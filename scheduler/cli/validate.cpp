@@ -1,55 +1,88 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <algorithm>
+#include <filesystem>
 
 #include "engine/base/text.hpp"
 #include "scheduler/cli/actions.hpp"
-#include "scheduler/cli/render.hpp"
+#include "scheduler/daemon/catalog.hpp"
 #include "scheduler/runtime/dag_file.hpp"
+#include "scheduler/views/problems.hpp"
 
 namespace perdure {
 namespace {
 
+std::vector<std::string> next_ticks(const Calendar& calendar) {
+  constexpr std::size_t kTicksShown = 3;
+  std::vector<std::string> ticks;
+  std::optional<Timestamp> tick = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  while (calendar.schedule && ticks.size() < kTicksShown && (tick = calendar.next_after(*tick))) {
+    ticks.push_back(calendar.zone.format(*tick));
+  }
+  return ticks;
+}
+
 JsonObject verdict_on(const std::string& file, const CompiledDag& compiled) {
   JsonArray problems;
-  for (const Problem& problem : compiled.problems) {
-    problems.emplace_back(JsonObject{{"file", problem.file},
-                                     {"line", problem.line},
-                                     {"column", problem.column},
-                                     {"severity", name_of(problem.severity)},
-                                     {"message", problem.message}});
-  }
+  for (const Problem& problem : compiled.problems) problems.emplace_back(problem_view(problem));
+  const std::vector<std::string> ticks =
+      compiled.dag ? next_ticks(compiled.dag->calendar) : std::vector<std::string>();
   return {{"file", file},
           {"valid", compiled.dag != nullptr},
           {"dag", compiled.dag ? Json(compiled.dag->id) : Json()},
           {"tasks", compiled.dag ? Json(compiled.dag->tasks.size()) : Json()},
+          {"next_ticks", JsonArray(ticks.begin(), ticks.end())},
           {"problems", std::move(problems)}};
+}
+
+// A folder gives the files that `serve` would take from it.
+Result<std::vector<ScannedFile>> files_to_check(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(path, ignored))
+    return std::vector<ScannedFile>{{path, load_dag_file(path)}};
+  FolderChange found = FolderScanner(path, {}).scan();
+  if (!found.fault.empty()) return Error{errors::kUsage, found.fault};
+  if (!found.unreadable.empty()) return Error{errors::kUsage, found.unreadable.front()};
+  if (found.changed.empty()) return Error{errors::kUsage, fmt::format("{} holds no DAG file", path)};
+  const auto as_typed =
+      [&, base = std::filesystem::absolute(path, ignored).lexically_normal()](std::string& file) {
+        file = (path / std::filesystem::path(file).lexically_relative(base)).lexically_normal().string();
+      };
+  ByName<std::string> owners;
+  for (auto& [file, compiled] : found.changed) {
+    as_typed(file);
+    for (Problem& problem : compiled.problems) as_typed(problem.file);
+    if (!compiled.dag || owners.emplace(compiled.dag->id, file).second) continue;
+    compiled.problems.push_back(taken_id_problem(file, compiled.dag->id, owners.at(compiled.dag->id)));
+    compiled.dag = nullptr;
+  }
+  return std::move(found.changed);
+}
+
+std::string valid_line(const std::string& file, const Dag& dag) {
+  const std::vector<std::string> ticks = next_ticks(dag.calendar);
+  return printable(fmt::format("{}: valid: DAG {}, {}{}{}\n", file, dag.id,
+                               count_of(dag.tasks.size(), "task"),
+                               ticks.empty() ? "" : "\n  next ticks: ", fmt::join(ticks, ", ")));
 }
 
 }  // namespace
 
 Result<ExitCode> do_validate(Session& session, const Arguments& arguments) {
-  std::vector<std::string> files;
-  for (const std::string& path : arguments.all("PATH")) {
-    const std::vector<std::string> found = dag_files_at(path);
-    if (found.empty())
-      return Error{errors::kUsage, fmt::format("{} holds no .yaml, .yml or .json file", path)};
-    files.insert(files.end(), found.begin(), found.end());
-  }
   JsonArray verdicts;
   std::string text;
   std::string faults;
-  for (const std::string& file : files) {
-    const CompiledDag compiled = load_dag_file(file);
-    verdicts.emplace_back(verdict_on(file, compiled));
-    for (const Problem& problem : compiled.problems) {
-      if (!session.console.json) session.console.note(describe(problem));
-    }
-    if (const auto dag = valid_dag(compiled); !dag) {
-      faults += (faults.empty() ? "" : "\n") + dag.error().message;
-    } else {
-      text += printable(
-          fmt::format("{}: valid: DAG {}, {}\n", file, (*dag)->id, count_of((*dag)->tasks.size(), "task")));
+  for (const std::string& path : arguments.all("PATH")) {
+    PERDURE_ASSIGN(const std::vector<ScannedFile> files, files_to_check(path));
+    for (const auto& [file, compiled] : files) {
+      verdicts.emplace_back(verdict_on(file, compiled));
+      for (const Problem& problem : compiled.problems) {
+        if (!session.console.json) session.console.note(describe(problem));
+      }
+      if (const auto dag = valid_dag(compiled)) {
+        text += valid_line(file, **dag);
+      } else {
+        faults += (faults.empty() ? "" : "\n") + dag.error().message;
+      }
     }
   }
   JsonObject report{{"valid", faults.empty()}, {"files", std::move(verdicts)}};

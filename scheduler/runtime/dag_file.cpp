@@ -46,26 +46,6 @@ Result<std::string> read_input_file(const std::string& path) {
                                            Limits::kFileBytes / Limits::kMiB)};
 }
 
-std::vector<std::string> dag_files_at(const std::string& path) {
-  std::error_code error;
-  if (!std::filesystem::is_directory(path, error)) return {path};
-  std::vector<std::string> files;
-  std::filesystem::recursive_directory_iterator entry(
-      path, std::filesystem::directory_options::skip_permission_denied, error);
-  for (; !error && entry != std::filesystem::end(entry); entry.increment(error)) {
-    const std::string extension = lowercase(entry->path().extension().string());
-    std::error_code ignored;
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if ((extension == ".yaml" || extension == ".yml" || extension == ".json") &&
-               entry->is_regular_file(ignored)) {
-      files.push_back(entry->path().string());
-    }
-  }
-  std::ranges::sort(files);
-  return files;
-}
-
 CompiledDag load_dag_file(const std::string& path) {
   const auto bytes = read_input_file(path);
   if (!bytes) return {nullptr, {{.file = path, .message = bytes.error().message}}};

@@ -9,9 +9,6 @@ namespace perdure {
 // A file's bytes, with errors::kUsage if it cannot be read or has more than Limits::kFileBytes.
 Result<std::string> read_input_file(const std::string& path);
 
-// The path itself, or if it is a folder the YAML and JSON files under it that are not hidden, in order.
-std::vector<std::string> dag_files_at(const std::string& path);
-
 // Reads and compiles a DAG file. One that cannot be read is a problem like any other.
 CompiledDag load_dag_file(const std::string& path);
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,7 +40,9 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   std::size_t unfinished_commits = 0;
   bool carried_on = false;  // If not, it is loaded only to be changed, and starts nothing.
 
-  std::deque<Task*> queue;  // May hold tasks that are no longer queued.
+  unsigned backfill_runs = 0;  // As in RunCreated, but also for a run that a backfill cleared.
+  std::optional<Timestamp> deadline;
+  EventLoop::TimerId deadline_timer = 0;
   std::map<TaskNumber, Activity> activities;
   std::map<std::pair<TaskNumber, StepNumber>, Call> calls;
   std::vector<Hold> holds;

@@ -9,25 +9,6 @@
 namespace perdure {
 namespace {
 
-Result<void> check_same_run(const Run& run, const RunRequest& request) {
-  const auto differs = [&](std::string_view what, std::string_view expected, std::string_view received) {
-    constexpr std::size_t kShownBytes = 1000;
-    return Error{
-        errors::kConflict,
-        fmt::format("run {} already exists with {}: expected {}, received {}. Use another run id", run.id,
-                    what, abbreviate(expected, kShownBytes), abbreviate(received, kShownBytes))};
-  };
-  if (run.origin.dag != request.dag->id) return differs("another DAG", run.origin.dag, request.dag->id);
-  if (request.date && *request.date != run.origin.date)
-    return differs("another date", run.origin.date, *request.date);
-  // The run's own defaults count, so that editing the file does not turn the same request into another.
-  const Definition& own = run.definitions.back();
-  const auto params = resolve_params(*own.dag, request.params);
-  const Json received = params ? *params : request.params;
-  if (canonical_json(received) == canonical_json(own.params)) return {};
-  return differs("other params", to_json(own.params), to_json(received));
-}
-
 void mask_strings(const Operators& operators, const Dag& dag, Json& value) {
   if (value.is_string()) {
     value = operators.mask(dag, std::string(value.get_string()));
@@ -53,14 +34,58 @@ Result<void> mask_params(const Operators& operators, const Dag& dag, JsonObject&
 
 }  // namespace
 
+Result<void> check_same_run(const Run& run, const RunRequest& request) {
+  const auto differs = [&](std::string_view what, std::string_view expected, std::string_view received) {
+    constexpr std::size_t kShownBytes = 1000;
+    return Error{
+        errors::kConflict,
+        fmt::format("run {} already exists with {}: expected {}, received {}. Use another run id", run.id,
+                    what, abbreviate(expected, kShownBytes), abbreviate(received, kShownBytes))};
+  };
+  if (run.origin.dag != request.dag->id) return differs("another DAG", run.origin.dag, request.dag->id);
+  if (request.date && *request.date != run.origin.date)
+    return differs("another date", run.origin.date, *request.date);
+  // The run's own defaults count, so that editing the file does not turn the same request into another.
+  const Definition& own = run.definitions.back();
+  const auto params = resolve_params(*own.dag, request.params);
+  const Json received = params ? *params : request.params;
+  if (canonical_json(received) == canonical_json(own.params)) return {};
+  return differs("other params", to_json(own.params), to_json(received));
+}
+
+Result<void> check_room(const Runtime& runtime, std::size_t room, std::size_t more) {
+  const std::size_t unfinished = runtime.dispatcher().unfinished_runs();
+  if (more == 0 || unfinished + more <= room) return {};
+  return Error{
+      errors::kQueueFull,
+      fmt::format("the queue holds {} unfinished runs at most and has {}, so {} more cannot be taken; try "
+                  "again later, or raise --queue-size of `perdure serve`",
+                  room, unfinished, more)};
+}
+
+std::string tick_run_id(std::string_view dag, Timestamp tick) {
+  const std::string time = format_timestamp(tick);
+  return fmt::format("{}@{}Z", dag, time.substr(0, time.find('.')));
+}
+
+Result<std::optional<RunState>> state_of_run(const Runtime& runtime, std::string_view id) {
+  if (const LiveRun* live = runtime.loaded(id)) return live->run.state();
+  PERDURE_ASSIGN(const auto stored, runtime.store().find(id));
+  return stored ? std::optional(stored->summary.state) : std::nullopt;
+}
+
 Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
   const Timestamp now = runtime.loop().now();
-  std::string id = request.id ? *request.id : make_run_id(request.dag->id, now);
-  if (const std::string fault = check_id(id); !fault.empty()) {
+  std::string id = request.tick ? tick_run_id(request.dag->id, *request.tick)
+                                : request.id.value_or(make_run_id(request.dag->id, now));
+  if (const std::string fault = request.id ? check_id(id) : ""; !fault.empty()) {
     return Error{errors::kUsage,
                  fmt::format("the run id \"{}\" cannot be used: {}", abbreviate(id, 60), fault)};
   }
-  PERDURE_ASSIGN(const Timestamp scheduled_at, request.date ? parse_date(*request.date) : now);
+  const TimeZone& zone = request.dag->calendar.zone;
+  if (request.date) PERDURE_TRY(parse_date(*request.date));
+  PERDURE_ASSIGN(const Timestamp scheduled_at,
+                 request.date ? zone.start_of(*request.date) : request.tick.value_or(now));
   PERDURE_TRY(mask_params(runtime.operators(), *request.dag, request.params));
 
   const auto known = runtime.open(id);
@@ -71,11 +96,13 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
   }
   if (known.error().type != errors::kNotFound) return known.error();
   PERDURE_ASSIGN(JsonObject params, resolve_params(*request.dag, request.params));
+  PERDURE_TRY(check_room(runtime, request.room, 1));
   RunCreated origin{.dag = request.dag->id,
                     .nonce = random_hex(8),
-                    .date = format_date(scheduled_at),
+                    .date = request.date.value_or(zone.date_of(scheduled_at)),
                     .scheduled_at = scheduled_at,
-                    .given_params = std::move(request.params)};
+                    .given_params = std::move(request.params),
+                    .backfill_runs = request.backfill_runs};
   return StartedRun{
       runtime.create(std::move(id), std::move(origin), request.dag, std::move(params), request.actor), true};
 }

@@ -40,7 +40,7 @@ Result<std::unique_ptr<Run>> RunReader::snapshot(std::string_view run_id) {
   auto run = std::make_unique<Run>(std::string(run_id));
   PERDURE_TRY(load_state(*run));
   for (Task& task : run->tasks) {
-    if (task.state() == TaskState::kRunning) PERDURE_TRY(load_steps(*run, task));
+    if (task.is_working()) PERDURE_TRY(load_steps(*run, task));
   }
   return run;
 }

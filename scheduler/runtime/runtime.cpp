@@ -12,10 +12,6 @@ namespace {
 // Tasks that finish without waiting for anything would otherwise keep the loop from all other work.
 constexpr std::size_t kStartsPerTurn = 512;
 
-std::uint32_t running_tasks(const Run& run) {
-  return run.tasks_in_state[static_cast<std::size_t>(TaskState::kRunning)];
-}
-
 }  // namespace
 
 Runtime::Runtime(EventLoop& loop, const Store& store, Committer& committer, Operators& operators,
@@ -47,7 +43,7 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
   PERDURE_TRY(reader_.load_state(live->run));
   std::vector<Task*> cut_off;
   for (Task& task : live->run.tasks) {
-    if (task.state() != TaskState::kRunning) continue;
+    if (!task.is_working()) continue;
     PERDURE_TRY(reader_.load_steps(live->run, task));
     cut_off.push_back(&task);
   }
@@ -65,7 +61,7 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
 void Runtime::carry_on(LiveRun& live) {
   if (std::exchange(live.carried_on, true)) return;
   for (Task& task : live.run.tasks) {
-    if (task.state() == TaskState::kQueued || task.state() == TaskState::kUpForRetry) track(live, task);
+    if (task.state() == TaskState::kUpForRetry) track(live, task);
   }
   advance(live);
 }
@@ -91,11 +87,14 @@ void Runtime::stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<
 }
 
 void Runtime::advance(LiveRun& live) {
-  if (failed_ || wait_for_holds(live)) return;
-  Decision decision(live.run, loop_.now());
-  settle(decision);
-  if (live.carried_on && !draining_) start_queued(live, decision);
-  submit(live, decision);
+  if (failed_) return;
+  const bool held = wait_for_holds(live);
+  dispatcher_.hold_run(live.run, held);
+  if (!held) {
+    Decision decision(live.run, loop_.now());
+    move_along(live, decision);
+  }
+  dispatch();
 }
 
 bool Runtime::wait_for_holds(LiveRun& live) {
@@ -108,22 +107,56 @@ bool Runtime::wait_for_holds(LiveRun& live) {
   return !live.holds.empty();
 }
 
-void Runtime::start_queued(LiveRun& live, Decision& decision) {
-  Run& run = live.run;
-  for (std::size_t started = 0; running_tasks(run) < Limits::kActiveTasksPerRun;) {
-    submit(live, decision);
-    if (live.queue.empty() || started == kStartsPerTurn) return;
-    Task& task = *live.queue.front();
-    live.queue.pop_front();
-    if (task.state() != TaskState::kQueued) continue;
-    if (const auto read = reader_.load_steps(run, task); read) {
+// Settles the run, and brings its place in the dispatcher and its deadline up to date.
+void Runtime::move_along(LiveRun& live, Decision& decision) {
+  settle(decision);
+  submit(live, decision);
+  if (live.run.ending) {
+    dispatcher_.remove_run(live.run);
+  } else if (live.carried_on && !dispatcher_.has_run(live.run)) {
+    dispatcher_.add_run(live.run, std::max(live.backfill_runs, live.run.origin.backfill_runs));
+  }
+  const std::optional<Timestamp> deadline = live.carried_on ? deadline_of(live.run) : std::nullopt;
+  if (std::exchange(live.deadline, deadline) == deadline) return;
+  loop_.cancel(std::exchange(live.deadline_timer, 0));
+  if (!deadline) return;
+  const auto time_out = [this, &live] {
+    change(live, {}, [](Decision& late) { stop_run(late, StopCause::kTimedOut); });
+  };
+  // A run that is found overdue must start nothing first.
+  if (*deadline <= loop_.now()) {
+    time_out();
+  } else {
+    live.deadline_timer = loop_.at(*deadline, time_out);
+  }
+}
+
+void Runtime::dispatch() {
+  for (std::size_t started = 0; !draining_ && !failed_ && !dispatch_posted_; ++started) {
+    if (started == kStartsPerTurn) {
+      dispatch_posted_ = true;
+      loop_.post([this] {
+        dispatch_posted_ = false;
+        dispatch();
+      });
+      return;
+    }
+    const std::optional<Dispatcher::Choice> choice = dispatcher_.next();
+    if (!choice) return;
+    Task& task = *choice->task;
+    Decision decision(*choice->run, loop_.now());
+    if (const auto read = reader_.load_steps(decision.run, task); read) {
       start_task(decision, task);
     } else {
       decision.record(task, TaskEnded{.failure = permanent(read.error()), .usage = task.usage});
     }
-    settle(decision);
-    ++started;
+    move_along(*loaded(decision.run.id), decision);
   }
+}
+
+void Runtime::steer(const std::function<void(Dispatcher&)>& change) {
+  change(dispatcher_);
+  dispatch();
 }
 
 void Runtime::drain(bool at_once) {
@@ -146,11 +179,12 @@ void Runtime::when_idle(std::function<void()> done) {
 
 void Runtime::release_if_done(LiveRun& live) {
   const bool has_work = live.carried_on && !draining_ && !live.run.ending;
-  if (has_work || live.unfinished_commits > 0 || running_tasks(live.run) > 0 ||
-      loaded(live.run.id) != &live) {
+  if (has_work || live.unfinished_commits > 0 || !live.calls.empty() || loaded(live.run.id) != &live) {
     return;
   }
   for (const auto& activity : live.activities) loop_.cancel(activity.second.timer);
+  loop_.cancel(live.deadline_timer);
+  dispatcher_.remove_run(live.run);
   const RunHandle kept = runs_.extract(live.run.id).mapped();
   for (RunObserver* observer : observers_) observer->on_released(live.run);
   if (!runs_.empty()) return;

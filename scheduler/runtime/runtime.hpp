@@ -8,6 +8,7 @@
 
 #include "engine/run/decision.hpp"
 #include "journal/committer.hpp"
+#include "scheduler/runtime/dispatcher.hpp"
 #include "scheduler/runtime/live_run.hpp"
 #include "scheduler/runtime/run_reader.hpp"
 
@@ -17,10 +18,14 @@ namespace perdure {
 class RunObserver {
  public:
   virtual ~RunObserver() = default;
-  // Sees records as they are decided. What it returns, if anything, runs once they are on disk.
-  virtual std::function<void()> on_decided(const Run& run, std::span<const Record> records) = 0;
+  // Sees records as they are decided, with the sequence number of the first. What it returns, if anything,
+  // runs once they are on disk.
+  virtual std::function<void()> on_decided(const Run& /*run*/, std::span<const Record> /*records*/,
+                                           std::uint64_t /*sequence*/) {
+    return {};
+  }
   // This process no longer carries the run on: it ended, or the runtime is draining.
-  virtual void on_released(const Run& run) = 0;
+  virtual void on_released(const Run& /*run*/) {}
 };
 
 struct RuntimeOptions {
@@ -54,8 +59,14 @@ class Runtime {
   void change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide);
   // Stops those of the tasks that run, in good order, and calls `then` before the run does anything else.
   void stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<void()> then);
+  // Commits something that belongs to no run. A refusal is fatal, since this process alone holds the store.
+  void write(Write write);
   // Runs `done` once all that was decided so far is on disk, and never if that fails.
   void when_durable(std::function<void()> done);
+
+  // Changes the dispatcher's limits, then starts what they allow.
+  void steer(const std::function<void(Dispatcher&)>& change);
+  const Dispatcher& dispatcher() const { return dispatcher_; }
 
   // Starts nothing more, and suspends what runs. With `at_once` calls get no grace period.
   void drain(bool at_once);
@@ -72,7 +83,9 @@ class Runtime {
  private:
   void advance(LiveRun& live);
   static bool wait_for_holds(LiveRun& live);
-  void start_queued(LiveRun& live, Decision& decision);
+  void move_along(LiveRun& live, Decision& decision);
+  void dispatch();
+  void commit(Write write, std::function<void()> then);
   void submit(LiveRun& live, Decision& decision);
   void track(LiveRun& live, Task& task);
   void on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence);
@@ -87,11 +100,13 @@ class Runtime {
   Operators& operators_;
   RuntimeOptions options_;
   RunReader reader_;
+  Dispatcher dispatcher_;
   ByName<RunHandle> runs_;
   std::vector<RunObserver*> observers_;
   std::vector<std::function<void()>> idle_waiters_;
   bool draining_ = false;
   bool failed_ = false;
+  bool dispatch_posted_ = false;
 };
 
 }  // namespace perdure

@@ -1,7 +1,5 @@
 // Record, then act: a decision's records go to the store, and its effects to the operators after that.
 
-#include <fmt/core.h>
-
 #include "engine/run/lifecycle.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
@@ -40,7 +38,8 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   }
   std::vector<std::function<void()>> announcements;
   for (RunObserver* observer : observers_) {
-    if (auto announce = observer->on_decided(live.run, records)) announcements.push_back(std::move(announce));
+    if (auto announce = observer->on_decided(live.run, records, append.expected_sequence + 1))
+      announcements.push_back(std::move(announce));
   }
 
   ++live.unfinished_commits;
@@ -55,14 +54,21 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
     when_durable(std::move(act));
     return;
   }
-  committer_.submit(std::move(append), [this, id = live.run.id,
-                                        act = std::move(act)](const Result<WriteOutcome>& outcome) mutable {
+  commit(std::move(append), std::move(act));
+}
+
+void Runtime::write(Write write) {
+  if (!failed_) commit(std::move(write), [] {});
+}
+
+void Runtime::commit(Write write, std::function<void()> then) {
+  committer_.submit(std::move(write), [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
     if (!outcome) {
       fail(outcome.error());
     } else if (*outcome == WriteOutcome::kRefused) {
-      fail({errors::kStore, fmt::format("another process has taken over run {}", id)});
+      fail({errors::kStore, "another process has written to the store"});
     } else if (!failed_) {
-      act();
+      then();
     }
   });
 }
@@ -77,7 +83,7 @@ void Runtime::when_durable(std::function<void()> done) {
 // Keeps the queue and the task's timer in step with its state.
 void Runtime::track(LiveRun& live, Task& task) {
   if (!live.carried_on) return;
-  if (task.state() == TaskState::kQueued) live.queue.push_back(&task);
+  dispatcher_.update(live.run, task);
   const std::optional<Timestamp> due = wake_time(task);
   if (!due && !live.activities.contains(task.number)) return;
   EventLoop::TimerId& timer = live.activities[task.number].timer;
@@ -99,8 +105,6 @@ void Runtime::on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, 
     task.steps.reset();
     if (activity->second.timer == 0) live.activities.erase(activity);
   }
-  if (live.unfinished_commits > 0) return;
-  if (!live.queue.empty()) advance(live);
   release_if_done(live);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/run/stopping.hpp"
 #include "scheduler/views/journal.hpp"
 #include "scheduler/views/json_values.hpp"
 
@@ -38,6 +39,13 @@ class EventTeller {
   Event tell(const RunEnded& ended) const {
     return run_event(ended.state, std::string(name_of(ended.state)));
   }
+  Event tell(const RunStopped& stopped) const {
+    return run_event(RunState::kRunning,
+                     fmt::format("stopping: {}{}", stop_reason(stopped.cause), by_actor()));
+  }
+  Event tell(const TaskExpanded&) const {
+    return task_event(TaskState::kRunning, "has " + count_of(task().listed.size(), "instance"));
+  }
   Event tell(const TaskQueued&) const { return task_event(TaskState::kQueued, "queued"); }
   Event tell(const TaskRemoved&) const {
     return task_event(TaskState::kSkipped, "skipped: " + task().reason);
@@ -51,6 +59,12 @@ class EventTeller {
   }
 
   Event tell(const AttemptSuspended& suspended) const {
+    if (suspended.next_poll) {
+      return task_event(
+          TaskState::kUpForRetry,
+          fmt::format("polls again in {} after {}", format_duration(*suspended.next_poll - record_.time),
+                      brief(*suspended.failure)));
+    }
     return task_event(TaskState::kQueued,
                       suspended.crashes > 0 ? "was cut off when its engine died" : "suspended");
   }
@@ -149,8 +163,11 @@ class EventTeller {
 
 }  // namespace
 
-std::optional<JsonObject> event_view(const Run& run, const Record& record) {
-  return std::visit(EventTeller(run, record), record.body);
+std::optional<JsonObject> event_view(const Run& run, const Record& record, std::uint64_t sequence) {
+  std::optional<JsonObject> event = std::visit(EventTeller(run, record), record.body);
+  if (event) (*event)["sequence"] = sequence;
+  if (event && !record.actor.empty()) (*event)["caller"] = record.actor;
+  return event;
 }
 
 }  // namespace perdure

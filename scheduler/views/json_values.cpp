@@ -6,12 +6,6 @@ Json json_of_time(const std::optional<Timestamp>& time) {
   return time ? Json(format_timestamp(*time)) : Json();
 }
 
-Json json_of_failure(const std::optional<Failure>& failure) {
-  if (!failure) return nullptr;
-  return JsonObject{
-      {"type", failure->type}, {"message", failure->message}, {"retryable", failure->retryable()}};
-}
-
 Json json_of_usage(const Usage& usage) {
   return JsonObject{{"model_calls", usage.model_calls},
                     {"input_tokens", usage.input_tokens},

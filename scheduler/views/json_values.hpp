@@ -9,7 +9,7 @@
 namespace perdure {
 
 Json json_of_time(const std::optional<Timestamp>& time);
-Json json_of_failure(const std::optional<Failure>& failure);
+
 Json json_of_usage(const Usage& usage);
 // Null in place of "".
 Json json_or_null(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/run/stopping.hpp"
 #include "scheduler/views/json_values.hpp"
 
 namespace perdure {
@@ -21,37 +22,85 @@ std::string awaited_tasks(const Run& run, const Task& task) {
 }
 
 // Why the task is not running, or did not.
-std::string reason_for(const Run& run, const Task& task, bool active) {
+std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispatcher) {
   const TaskState state = task.state();
   if (has_ended(state)) return task.reason;
+  if (state == TaskState::kPending && task.parent != nullptr) return "waits for " + task.parent->id;
   if (state == TaskState::kPending) {
     if (const std::string awaited = awaited_tasks(run, task); !awaited.empty()) return "waits for " + awaited;
   }
-  if (!active) return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
-  if (state == TaskState::kUpForRetry) return "retries at " + format_timestamp(task.retry_due);
-  return state == TaskState::kQueued ? "waits for a free slot" : "";
+  if (dispatcher == nullptr)
+    return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
+  if (state == TaskState::kUpForRetry) {
+    return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(task.retry_due);
+  }
+  if (task.attempt && task.attempt->stopping) return "is stopping, and waits for its calls to end";
+  return state == TaskState::kQueued ? dispatcher->why_waiting(run, task) : "";
 }
 
-JsonObject task_view(const Run& run, const Task& task, bool active) {
+JsonObject instance_counts(const Task& group) {
+  std::map<TaskState, std::size_t> counts;
+  for (const Task* instance : group.listed) ++counts[instance->state()];
+  JsonObject view;
+  for (const auto& [state, count] : counts) view[name_of(state)] = count;
+  return view;
+}
+
+JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatcher) {
   const std::shared_ptr<const Json>& output = task.history.back().output;
-  return {{"id", task.id},
-          {"state", name_of(task.state())},
-          {"attempts", task.attempts},
-          {"output", output ? *output : Json()},
-          {"error", json_of_failure(task.failure)},
-          {"usage", json_of_usage(usage_of(task))},
-          {"reason", json_or_null(reason_for(run, task, active))},
-          {"started_at", json_of_time(task.started_at)},
-          {"ended_at", json_of_time(task.ended_at)}};
+  JsonObject view{{"id", task.id},
+                  {"state", name_of(task.state())},
+                  {"attempts", task.attempts},
+                  {"output", output ? *output : Json()},
+                  {"error", json_of_failure(task.failure)},
+                  {"usage", json_of_usage(usage_of(task))},
+                  {"reason", json_or_null(reason_for(run, task, dispatcher))},
+                  {"started_at", json_of_time(task.started_at)},
+                  {"ended_at", json_of_time(task.ended_at)}};
+  if (task.is_group()) view["instance_counts"] = instance_counts(task);
+  if (task.parent != nullptr) {
+    view["parent"] = task.parent->id;
+    view["item"] = task.item;
+  }
+  return view;
+}
+
+// Each `for_each` task is followed by its instances: those in its list, then those that once were.
+JsonArray task_views(const Run& run, const Dispatcher* dispatcher) {
+  JsonArray views;
+  views.reserve(run.tasks.size());
+  for (const Task& task : run.tasks) {
+    if (task.parent != nullptr) continue;
+    views.emplace_back(task_view(run, task, dispatcher));
+    for (const Task* instance : task.listed) views.emplace_back(task_view(run, *instance, dispatcher));
+    for (const Task* instance : task.instances) {
+      if (!instance->is_listed) views.emplace_back(task_view(run, *instance, dispatcher));
+    }
+  }
+  return views;
+}
+
+std::string reason_for(const Run& run, const Dispatcher* dispatcher) {
+  if (run.stop && !run.ending) return stop_reason(*run.stop) + ", and waits for its running tasks to stop";
+  return dispatcher == nullptr ? "" : dispatcher->why_waiting(run);
+}
+
+std::optional<Failure> failure_of(const Run& run) {
+  if (run.stop != StopCause::kTimedOut) return std::nullopt;
+  return permanent(
+      {errors::kTimeout, fmt::format("the run took longer than its DAG's `timeout`; `perdure retry {}` "
+                                     "gives it that time again",
+                                     run.id)});
 }
 
 }  // namespace
 
-JsonObject status_view(const Run& run, bool active) {
+JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
   JsonObject view{{"run_id", run.id},
                   {"dag", run.origin.dag},
                   {"state", name_of(run.state())},
-                  {"active", active},
+                  {"active", dispatcher != nullptr},
+                  {"reason", json_or_null(reason_for(run, dispatcher))},
                   {"date", run.origin.date},
                   {"scheduled_at", format_timestamp(run.origin.scheduled_at)},
                   {"params", run.definitions.back().params},
@@ -59,9 +108,9 @@ JsonObject status_view(const Run& run, bool active) {
                   {"created_at", format_timestamp(run.created_at)},
                   {"started_at", json_of_time(run.started_at)},
                   {"ended_at", json_of_time(run.ended_at)}};
-  JsonArray& tasks = view["tasks"].emplace_array();
-  tasks.reserve(run.tasks.size());
-  for (const Task& task : run.tasks) tasks.emplace_back(task_view(run, task, active));
+  // Not "error", which marks a refusal.
+  if (const auto failure = failure_of(run)) view["failure"] = json_of_failure(failure);
+  view["tasks"] = task_views(run, dispatcher);
   JsonArray& interrupts = view["interrupts"].emplace_array();
   for (const Interrupt& interrupt : run.interrupts) {
     if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
@@ -82,6 +131,7 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                   {"arguments", request.arguments},
                   {"reason", request.reason},
                   {"created_at", format_timestamp(interrupt.raised_at)}};
+  if (const Task& task = run.task(interrupt.task); task.parent != nullptr) view["item"] = task.item;
   if (const std::optional<EarlierCall>& earlier = request.earlier_call) {
     view["earlier_call"] = JsonObject{{"step", earlier->step},
                                       {"tool", earlier->tool},

@@ -1,0 +1,56 @@
+#pragma once
+
+// One function for each route in router.cpp. It replies, now or later, or returns the error to refuse with.
+
+#include "engine/run/reopen.hpp"
+#include "scheduler/api/service.hpp"
+
+namespace perdure {
+
+using Handler = Result<void> (*)(Service&, Exchange&);
+
+// monitoring.cpp
+Result<void> get_health(Service& service, Exchange& exchange);
+Result<void> get_metrics(Service& service, Exchange& exchange);
+Result<void> get_openapi(Service& service, Exchange& exchange);
+Result<void> get_events(Service& service, Exchange& exchange);
+ApiResponse health_response(const Service& service);
+
+// reading.cpp
+Result<void> list_runs(Service& service, Exchange& exchange);
+Result<void> get_run(Service& service, Exchange& exchange);
+Result<void> get_journal(Service& service, Exchange& exchange);
+Result<void> get_logs(Service& service, Exchange& exchange);
+Result<void> list_interrupts(Service& service, Exchange& exchange);
+
+// starting.cpp
+Result<void> post_run(Service& service, Exchange& exchange);
+Result<void> post_resume(Service& service, Exchange& exchange);
+Result<void> post_resolve(Service& service, Exchange& exchange);
+
+// reopening.cpp
+Result<void> post_retry(Service& service, Exchange& exchange);
+Result<void> post_clear(Service& service, Exchange& exchange);
+// A checked plan, with the steps that it needs loaded.
+Result<ReopenPlan> prepare_reopen(RunReader& reader, Run& run, ReopenRequest request);
+
+// overruling.cpp
+Result<void> post_cancel(Service& service, Exchange& exchange);
+Result<void> post_mark(Service& service, Exchange& exchange);
+
+// dags.cpp and backfill.cpp
+Result<void> list_dags(Service& service, Exchange& exchange);
+Result<void> get_dag(Service& service, Exchange& exchange);
+Result<void> post_pause(Service& service, Exchange& exchange);
+Result<void> post_unpause(Service& service, Exchange& exchange);
+Result<void> post_backfill(Service& service, Exchange& exchange);
+
+// settings.cpp
+Result<void> list_pools(Service& service, Exchange& exchange);
+Result<void> post_pool(Service& service, Exchange& exchange);
+Result<void> list_tokens(Service& service, Exchange& exchange);
+Result<void> post_token(Service& service, Exchange& exchange);
+Result<void> post_revoke(Service& service, Exchange& exchange);
+Result<void> list_changes(Service& service, Exchange& exchange);
+
+}  // namespace perdure

@@ -1,0 +1,98 @@
+#include "scheduler/api/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace perdure {
+namespace {
+
+using LabelledCounts = std::map<std::string_view, std::uint64_t>;
+
+std::string metric_heading(std::string_view name, std::string_view help) {
+  return fmt::format("# HELP perdure_{0} {1}\n# TYPE perdure_{0} {2}\n", name, help,
+                     name.ends_with("_total") ? "counter" : "gauge");
+}
+
+std::string metric(std::string_view name, std::string_view help, std::uint64_t value) {
+  return metric_heading(name, help) + fmt::format("perdure_{} {}\n", name, value);
+}
+
+// Label values are names of states and pools, which need no escapes.
+std::string metric(std::string_view name, std::string_view help, std::string_view label,
+                   const LabelledCounts& counts) {
+  std::string text = metric_heading(name, help);
+  for (const auto& [value, count] : counts)
+    text += fmt::format("perdure_{}{{{}=\"{}\"}} {}\n", name, label, value, count);
+  return text;
+}
+
+// A series that exists from the start lets rate() see its first rise.
+template <class Enum>
+LabelledCounts with_zeros(LabelledCounts counts, Enum first) {
+  const auto all = names_of(first);
+  for (const std::string_view name : std::span(all).subspan(static_cast<std::size_t>(first)))
+    counts.try_emplace(name, 0);
+  return counts;
+}
+
+std::string pool_metrics(const Dispatcher& dispatcher) {
+  const auto pools = dispatcher.pools();
+  const auto each = [&](std::size_t Dispatcher::PoolUse::* figure) {
+    LabelledCounts counts;
+    for (const auto& [name, use] : pools) counts[name] = use.*figure;
+    return counts;
+  };
+  return metric("pool_slots", "A pool's size.", "pool", each(&Dispatcher::PoolUse::size)) +
+         metric("pool_running", "Tasks that hold a slot of a pool.", "pool",
+                each(&Dispatcher::PoolUse::running)) +
+         metric("pool_queued", "Queued tasks of a pool.", "pool", each(&Dispatcher::PoolUse::queued));
+}
+
+}  // namespace
+
+std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Record> records,
+                                          std::uint64_t /*sequence*/) {
+  records_ += records.size();
+  for (const Record& record : records) {
+    const auto* state = std::get_if<StateRecord>(&record.body);
+    if (const auto* ended = std::get_if<RunEnded>(state)) ++runs_ended_[name_of(ended->state)];
+    if (const auto* ended = std::get_if<TaskEnded>(state)) ++tasks_ended_[name_of(ended->state)];
+    if (const auto* raised = std::get_if<InterruptRaised>(state)) ++interrupts_[name_of(raised->kind)];
+    if (std::get_if<RetryScheduled>(state) != nullptr) ++retries_;
+    if (const auto* finished = std::get_if<StepFinished>(std::get_if<StepRecord>(&record.body))) {
+      ++steps_finished_[name_of(finished->outcome)];
+      usage_ += finished->usage;
+    }
+  }
+  return {};
+}
+
+Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catalog) const {
+  PERDURE_ASSIGN(const auto stored, runtime.store().count(std::nullopt));
+  LabelledCounts runs;
+  for (const auto& [state, count] : stored) runs[name_of(state)] = count;
+  const auto broken = std::ranges::count_if(
+      catalog.files(), [&](const auto& file) { return !catalog.errors_of(file.first).empty(); });
+  const Dispatcher& dispatcher = runtime.dispatcher();
+  return metric("runs", "Runs in the store.", "state", with_zeros(runs, RunState::kQueued)) +
+         metric("tasks", "Tasks of the runs that this process carries on.", "state",
+                {{"queued", dispatcher.queued_tasks()}, {"running", dispatcher.running_tasks()}}) +
+         pool_metrics(dispatcher) + metric("dags", "DAGs that can be run.", catalog.dag_count()) +
+         metric("dag_files_broken", "DAG files with errors.", static_cast<std::uint64_t>(broken)) +
+         metric("runs_ended_total", "Runs that ended.", "state",
+                with_zeros(runs_ended_, RunState::kSuccess)) +
+         metric("tasks_ended_total", "Tasks that ended.", "state",
+                with_zeros(tasks_ended_, TaskState::kSuccess)) +
+         metric("task_retries_total", "Automatic retries.", retries_) +
+         metric("steps_total", "Steps that finished live.", "outcome",
+                with_zeros(steps_finished_, StepOutcome::kSucceeded)) +
+         metric("interrupts_total", "Questions for a person.", "kind",
+                with_zeros(interrupts_, InterruptKind::kApproval)) +
+         metric("model_calls_total", "Model answers that were paid for.", usage_.model_calls) +
+         metric("model_tokens_total", "Tokens of those answers.", "direction",
+                {{"input", usage_.input_tokens}, {"output", usage_.output_tokens}}) +
+         metric("journal_records_total", "Records appended.", records_);
+}
+
+}  // namespace perdure

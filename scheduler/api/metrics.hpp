@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "scheduler/daemon/catalog.hpp"
+#include "scheduler/runtime/runtime.hpp"
+
+namespace perdure {
+
+// Counts what this process has done. No series is labelled by run or DAG, so their number stays small.
+class Metrics final : public RunObserver {
+ public:
+  std::function<void()> on_decided(const Run& run, std::span<const Record> records,
+                                   std::uint64_t sequence) override;
+
+  // In Prometheus's text format.
+  Result<std::string> render(const Runtime& runtime, const Catalog& catalog) const;
+
+ private:
+  std::map<std::string_view, std::uint64_t> runs_ended_;
+  std::map<std::string_view, std::uint64_t> tasks_ended_;
+  std::map<std::string_view, std::uint64_t> steps_finished_;
+  std::map<std::string_view, std::uint64_t> interrupts_;
+  std::uint64_t retries_ = 0;
+  std::uint64_t records_ = 0;
+  Usage usage_;
+};
+
+}  // namespace perdure

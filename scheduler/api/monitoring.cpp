@@ -1,0 +1,39 @@
+// The routes for watching the process.
+
+#include "scheduler/api/handlers.hpp"
+#include "scheduler/api/openapi.hpp"
+
+namespace perdure {
+
+ApiResponse health_response(const Service& service) {
+  return json_response(
+      JsonObject{{"status", service.runtime.draining() ? "draining" : "ok"}, {"daemon", service.is_daemon}});
+}
+
+Result<void> get_health(Service& service, Exchange& exchange) {
+  exchange.responder->send(health_response(service));
+  return {};
+}
+
+Result<void> get_metrics(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  PERDURE_ASSIGN(std::string text, service.metrics.render(service.runtime, service.catalog));
+  exchange.responder->send({200, std::move(text), "text/plain; version=0.0.4; charset=utf-8"});
+  return {};
+}
+
+Result<void> get_openapi(Service& /*service*/, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  exchange.responder->send({200, std::string(openapi_document())});
+  return {};
+}
+
+Result<void> get_events(Service& service, Exchange& exchange) {
+  EventFilter filter{exchange.inputs.text("run"), exchange.inputs.text("task"),
+                     exchange.has_token ? exchange.caller : ""};
+  PERDURE_TRY(exchange.inputs.finish());
+  service.events.subscribe(std::move(filter), *exchange.responder);
+  return {};
+}
+
+}  // namespace perdure

@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "scheduler/cli/actions.hpp"
+
+namespace perdure {
+namespace {
+
+Result<DaemonOptions> daemon_options(const Arguments& arguments) {
+  const std::optional<std::string> folder = arguments.one("--dags");
+  if (!folder)
+    return Error{errors::kUsage, "serve needs --dags DIR; `perdure init DIR` writes a project to start from"};
+  std::error_code error;
+  if (!std::filesystem::is_directory(*folder, error)) {
+    return Error{errors::kUsage, fmt::format("--dags {}: there is no such folder", *folder)};
+  }
+  DaemonOptions options{
+      .dags_folder =
+          (std::filesystem::absolute(*folder, error) / "").lexically_normal().parent_path().string(),
+      .listen = arguments.one("--listen"),
+      .env_file = arguments.one("--env-file")};
+  if (arguments.has("--tls-cert") || arguments.has("--tls-key")) {
+    if (!options.listen || !arguments.has("--tls-cert") || !arguments.has("--tls-key")) {
+      return Error{errors::kUsage, "TLS needs all of --listen, --tls-cert and --tls-key"};
+    }
+    options.tls = TlsFiles{*arguments.one("--tls-cert"), *arguments.one("--tls-key")};
+  }
+  PERDURE_ASSIGN(const auto queue_size, number_option(arguments, "--queue-size"));
+  if (queue_size == 0U) return Error{errors::kUsage, "--queue-size must be at least 1"};
+  if (queue_size) options.queue_size = *queue_size;
+  return options;
+}
+
+bool is_served_by_daemon(const std::string& data_directory) {
+  const auto response = make_api_client({.socket_path = socket_path_in(data_directory)})
+                            ->call({.method = "GET", .path = {"healthz"}});
+  const auto health = parse_json(response ? response->body : "");
+  return health && field(*health, "daemon") == true && json_text(*health, "status") == "ok";
+}
+
+// A foreground command lets the store go when its runs have stopped, and a daemon that drains does too.
+Result<std::unique_ptr<Host>> open_when_free(const HostOptions& options, const DaemonLog& log) {
+  for (bool told = false;; told = true) {
+    auto host = Host::open(options);
+    if (host || host.error().type != errors::kStoreBusy) return host;
+    if (is_served_by_daemon(options.data_directory)) {
+      return Error{
+          errors::kStoreBusy,
+          fmt::format("another daemon already serves {}; stop it, or name another folder with --data",
+                      options.data_directory)};
+    }
+    if (!told) log.write(LogLevel::kInfo, "waiting", "another process holds " + options.data_directory);
+    std::this_thread::sleep_for(std::chrono::milliseconds(told ? 200 : 20));
+  }
+}
+
+}  // namespace
+
+Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
+  if (arguments.has("--server")) return Error{errors::kUsage, "serve takes --listen HOST:PORT, not --server"};
+  const auto format =
+      from_name<LogFormat>(arguments.one("--log-format").value_or(session.console.json ? "json" : "text"));
+  if (!format) return Error{errors::kUsage, "--log-format takes text or json"};
+  DaemonLog log(*format);
+  HostOptions options = session.host_options();
+  PERDURE_ASSIGN(options.daemon, daemon_options(arguments));
+  options.daemon->log = &log;
+  options.on_signal = [&log, grace = options.runtime.grace](bool again) {
+    log.write(LogLevel::kInfo, "draining",
+              again ? "ending the running calls now"
+                    : fmt::format("running calls get {} to finish", format_duration(grace)));
+  };
+  options.runtime.on_fatal = [&log](const Error& error) {
+    log.write_last("fatal", error.message + "; nothing more was done");
+    std::_Exit(static_cast<int>(ExitCode::kFailed));
+  };
+  PERDURE_ASSIGN(std::unique_ptr<Host> host, open_when_free(options, log));
+  host->wait_for_stop();
+  host.reset();
+  log.write(LogLevel::kInfo, "stopped", "unfinished runs go on at the next start");
+  if (session.console.json) session.console.print(JsonObject{{"stopped", true}}, {});
+  return ExitCode::kDone;
+}
+
+}  // namespace perdure

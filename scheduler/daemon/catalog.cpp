@@ -1,0 +1,144 @@
+#include "scheduler/daemon/catalog.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "engine/base/text.hpp"
+
+namespace perdure {
+
+Problem taken_id_problem(const std::string& file, std::string_view id, std::string_view owner) {
+  return {.file = file,
+          .message = fmt::format("the id {} belongs to {}, so this file does not run; give it another `id`",
+                                 id, owner)};
+}
+
+Result<void> Catalog::load_cells() {
+  PERDURE_TRY(timetable_.load());
+  PERDURE_TRY(settings_.load());
+  PERDURE_TRY(versions_.load());
+  if (!ids_.empty()) return {};
+  for (const std::string& id : versions_.names()) ids_.emplace(json_text(versions_.get(id), "path"), id);
+  return {};
+}
+
+std::unique_ptr<FolderScanner> Catalog::scanner_of(const std::string& folder) const {
+  std::set<std::string> known;
+  for (const auto& [path, id] : ids_) known.insert(path);
+  return std::make_unique<FolderScanner>(folder, std::move(known));
+}
+
+Result<std::unique_ptr<FolderScanner>> Catalog::adopt(const std::string& folder) {
+  PERDURE_TRY(load_cells());
+  is_watched_ = true;
+  settings_.set("dags", Json(folder));
+  return scanner_of(folder);
+}
+
+Result<void> Catalog::load_remembered() {
+  if (is_watched_) return {};
+  if (!own_scanner_) {
+    PERDURE_TRY(load_cells());
+    const Json folder = settings_.get("dags");
+    if (!folder.is_string()) return {};
+    own_scanner_ = scanner_of(json_to_text(folder));
+  }
+  FolderChange change = own_scanner_->scan();
+  if (!change.fault.empty()) return Error{errors::kNotFound, change.fault};
+  apply(std::move(change));
+  return {};
+}
+
+void Catalog::apply(FolderChange change) {
+  std::set<std::string> touched;
+  for (const std::string& path : change.removed) forget_file(path, touched);
+  for (ScannedFile& file : change.changed) {
+    forget_file(file.path, touched);
+    if (file.compiled.dag) claims_[*touched.insert(file.compiled.dag->id).first].insert(file.path);
+    files_[file.path] = std::move(file.compiled);
+  }
+  // All are chosen before any is changed, since two files may have swapped their ids.
+  ByName<std::shared_ptr<const Dag>> chosen;
+  for (const std::string& id : touched) chosen[id] = choose_version(id);
+  for (const std::string& id : touched) ids_.erase(std::string(json_text(versions_.get(id), "path")));
+  for (const auto& [name, version] : chosen) {
+    const std::string& id = name;
+    const std::shared_ptr<const Dag>& dag = version;
+    if (dag) {
+      ids_[dag->source.path] = id;
+      dags_[id] = dag;
+      versions_.set(id, JsonObject{{"path", dag->source.path}, {"document", dag->source.document}});
+    } else {
+      dags_.erase(id);
+      versions_.set(id, nullptr);
+    }
+    runtime_.steer([&](Dispatcher& dispatcher) { dispatcher.pin_limits(id, dag); });
+    timetable_.set_dag(id, dag);
+  }
+}
+
+void Catalog::forget_file(const std::string& path, std::set<std::string>& touched) {
+  if (const auto id = ids_.find(path); id != ids_.end()) touched.insert(id->second);
+  const auto file = files_.extract(path);
+  if (!file || !file.mapped().dag) return;
+  const auto claim = claims_.find(file.mapped().dag->id);
+  claim->second.erase(path);
+  if (claim->second.empty()) claims_.erase(claim);
+}
+
+// The id stays with its file for as long as that has it or is broken. Then it goes to another that has it.
+std::shared_ptr<const Dag> Catalog::choose_version(const std::string& id) const {
+  const Json stored = versions_.get(id);
+  if (const auto own = files_.find(json_text(stored, "path")); own != files_.end()) {
+    const std::shared_ptr<const Dag>& valid = own->second.dag;
+    if (valid && valid->id == id) return valid;
+    if (const auto last_good = dags_.find(id); !valid && last_good != dags_.end()) return last_good->second;
+    if (!valid) {
+      if (auto restored = restore_dag({own->first, std::string(json_text(stored, "document"))}))
+        return *restored;
+    }
+  }
+  const auto claim = claims_.find(id);
+  return claim == claims_.end() ? nullptr : files_.at(*claim->second.begin()).dag;
+}
+
+Result<std::shared_ptr<const Dag>> Catalog::find(std::string_view id) {
+  PERDURE_TRY(load_remembered());
+  if (const auto found = dags_.find(id); found != dags_.end()) return found->second;
+  if (!is_watched_ && !own_scanner_) {
+    return Error{
+        errors::kNotFound,
+        "no folder of DAGs is known here; start `perdure serve --dags DIR`, or use `perdure run FILE`"};
+  }
+  for (const auto& [path, compiled] : files_) {
+    if (compiled.dag || std::filesystem::path(path).stem() != id) continue;
+    return Error{errors::kInvalidDag, describe(errors_of(path).front())};
+  }
+  std::vector<std::string_view> known;
+  known.reserve(dags_.size());
+  for (const auto& dag : dags_) known.emplace_back(dag.first);
+  const std::string hint = did_you_mean(id, known);
+  return Error{errors::kNotFound, fmt::format("there is no DAG \"{}\"{}", abbreviate(id, Limits::kNameBytes),
+                                              hint.empty() ? "; `perdure dags` lists them" : hint)};
+}
+
+const Dag* Catalog::dag_of(std::string_view path) const {
+  const auto id = ids_.find(path);
+  const auto dag = id == ids_.end() ? dags_.end() : dags_.find(id->second);
+  return dag == dags_.end() ? nullptr : dag->second.get();
+}
+
+std::vector<Problem> Catalog::errors_of(std::string_view path) const {
+  const auto& [file, compiled] = *files_.find(path);
+  std::vector<Problem> errors;
+  std::ranges::copy_if(compiled.problems, std::back_inserter(errors),
+                       [](const Problem& problem) { return problem.severity == Severity::kError; });
+  if (compiled.dag && dag_of(path) == nullptr) {
+    errors.push_back(taken_id_problem(file, compiled.dag->id, dags_.at(compiled.dag->id)->source.path));
+  }
+  return errors;
+}
+
+}  // namespace perdure

@@ -1,0 +1,124 @@
+#include "scheduler/daemon/daemon.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/base/text.hpp"
+#include "scheduler/daemon/env_file.hpp"
+
+namespace perdure {
+
+Daemon::Daemon(DaemonOptions options, Service& service, Environment& environment)
+    : options_(std::move(options)),
+      service_(service),
+      environment_(environment),
+      inherited_(environment.snapshot()) {}
+
+Result<void> Daemon::start(HttpServer& server) {
+  const DaemonLog& log = *options_.log;
+  PERDURE_TRY(load_environment());
+  JsonObject facts;
+  std::string where;
+  if (options_.listen) {
+    PERDURE_ASSIGN(const std::string url, server.listen_tcp(*options_.listen, options_.tls));
+    facts["url"] = url;
+    where = ", on " + url;
+    if (service_.tokens.list().empty()) {
+      log.write(LogLevel::kWarning, "no_tokens",
+                "every request over TCP needs a token; `perdure token create NAME --role ROLE` makes one");
+    }
+  }
+  service_.is_daemon = true;
+  service_.queue_size = options_.queue_size;
+  service_.runtime.observe(*options_.log);
+  service_.timetable.keep_time(
+      [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
+  PERDURE_ASSIGN(auto scanner, service_.catalog.adopt(options_.dags_folder));
+
+  PERDURE_ASSIGN(watcher_, FolderWatcher::start(service_.runtime.loop(), std::move(scanner),
+                                                [this](FolderChange change) {
+                                                  if (watcher_) {
+                                                    take_change(std::move(change), false);
+                                                  } else {
+                                                    first_scan_ = std::move(change);
+                                                  }
+                                                }));
+  if (!first_scan_.fault.empty()) return Error{errors::kUsage, first_scan_.fault};
+  // The folder's limits come before the old runs, and the old runs before the new ticks.
+  service_.runtime.steer([&](Dispatcher& dispatcher) {
+    for (const ScannedFile& file : first_scan_.changed) {
+      if (file.compiled.dag) dispatcher.pin_limits(file.compiled.dag->id, file.compiled.dag);
+    }
+  });
+  PERDURE_ASSIGN(const std::size_t runs, carry_on_runs());
+  take_change(std::exchange(first_scan_, {}), true);
+  facts["dags"] = service_.catalog.dag_count();
+  service_.runtime.when_durable([&log, facts,
+                                 message = fmt::format("serving {} from {}{}; carrying on {}",
+                                                       count_of(service_.catalog.dag_count(), "DAG"),
+                                                       options_.dags_folder, where, count_of(runs, "run"))] {
+    log.write(LogLevel::kInfo, "ready", message, facts);
+  });
+  return {};
+}
+
+void Daemon::reload() {
+  watcher_->rescan();
+  if (!options_.env_file) return;
+  if (const auto loaded = load_environment(); loaded) {
+    options_.log->write(LogLevel::kInfo, "env_reloaded", "read " + *options_.env_file);
+  } else {
+    options_.log->write(LogLevel::kError, "env_refused",
+                        loaded.error().message + "; the earlier values stay");
+  }
+}
+
+Result<void> Daemon::load_environment() {
+  if (!options_.env_file) return {};
+  PERDURE_ASSIGN(Environment::Variables variables, read_env_file(*options_.env_file));
+  variables.insert(inherited_->begin(), inherited_->end());
+  environment_.replace(std::move(variables));
+  return {};
+}
+
+// Those that were running get their places under max_active_runs back first, then the others by age.
+Result<std::size_t> Daemon::carry_on_runs() {
+  Runtime& runtime = service_.runtime;
+  std::size_t count = 0;
+  for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
+    PERDURE_ASSIGN(const std::vector<RunSummary> runs, runtime.store().list({.states = {state}}));
+    for (auto summary = runs.rbegin(); summary != runs.rend(); ++summary) {
+      if (const auto live = runtime.open(summary->id)) {
+        runtime.carry_on(**live);
+        ++count;
+      } else {
+        options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + live.error().message,
+                            {{"run_id", summary->id}});
+      }
+    }
+  }
+  return count;
+}
+
+void Daemon::take_change(FolderChange change, bool is_first) {
+  const DaemonLog& log = *options_.log;
+  if (!change.fault.empty())
+    log.write(LogLevel::kError, "dags", change.fault + "; the DAGs stay as they were");
+  for (const std::string& fault : change.unreadable) log.write(LogLevel::kWarning, "dags", fault);
+  for (const std::string& path : change.removed) log.write(LogLevel::kInfo, "dags", path + " is gone");
+  std::vector<std::string> paths;
+  paths.reserve(change.changed.size());
+  for (const ScannedFile& file : change.changed) paths.push_back(file.path);
+  service_.catalog.apply(std::move(change));
+  for (const std::string& path : paths) {
+    const std::vector<Problem> errors = service_.catalog.errors_of(path);
+    if (!errors.empty()) {
+      const bool goes_on = service_.catalog.dag_of(path) != nullptr;
+      log.write(LogLevel::kError, "dags",
+                describe(errors.front()) + (goes_on ? " (its last good version runs on)" : ""));
+    } else if (!is_first) {
+      log.write(LogLevel::kInfo, "dags", "loaded " + path);
+    }
+  }
+}
+
+}  // namespace perdure

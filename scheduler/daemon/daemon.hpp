@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "operators/environment.hpp"
+#include "scheduler/api/service.hpp"
+#include "scheduler/daemon/daemon_log.hpp"
+#include "scheduler/daemon/folder_watcher.hpp"
+#include "scheduler/http/server.hpp"
+
+namespace perdure {
+
+struct DaemonOptions {
+  std::string dags_folder;
+  std::optional<std::string> listen;
+  std::optional<TlsFiles> tls;
+  std::optional<std::string> env_file;
+  std::size_t queue_size = Limits::kUnfinishedRuns;
+  DaemonLog* log = nullptr;  // Outlives the daemon.
+};
+
+// What `serve` adds to a host: the watched folder, the ticks, the unfinished runs, and TCP.
+class Daemon {
+ public:
+  Daemon(DaemonOptions options, Service& service, Environment& environment);
+
+  // Before the loop runs. Whatever can be refused comes before any run is touched.
+  Result<void> start(HttpServer& server);
+  // Reads the env file and the folder again.
+  void reload();
+
+ private:
+  Result<void> load_environment();
+  Result<std::size_t> carry_on_runs();
+  void take_change(FolderChange change, bool is_first);
+
+  DaemonOptions options_;
+  Service& service_;
+  Environment& environment_;
+  const Environment::Snapshot inherited_;
+  std::unique_ptr<FolderWatcher> watcher_;
+  FolderChange first_scan_;
+};
+
+}  // namespace perdure

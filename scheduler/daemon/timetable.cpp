@@ -1,0 +1,127 @@
+#include "scheduler/daemon/timetable.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scheduler/runtime/new_run.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr Duration kInstant(1);
+// A daemon that is merely busy still fires every tick. One that is later than this was asleep.
+constexpr Duration kLateness = std::chrono::minutes(1);
+constexpr std::size_t kTicksPerTurn = 256;
+
+// Two calendars with the same text have the same ticks.
+std::string ticks_text(const Calendar& calendar) {
+  return fmt::format("{} {} {}", calendar.schedule->text(), calendar.zone.name(),
+                     calendar.start ? format_timestamp(*calendar.start) : "-");
+}
+
+std::optional<Timestamp> time_in_cell(const Json& cell, std::string_view key) {
+  const Json* value = json_member(cell, key);
+  if (value == nullptr || !value->is_int64()) return std::nullopt;
+  return Timestamp(Duration(value->get_int64()));
+}
+
+}  // namespace
+
+Result<void> Timetable::load() {
+  PERDURE_TRY(cursors_.load());
+  return pauses_.load();
+}
+
+void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
+  if (!on_error_) return;
+  const auto old = clocks_.extract(id);
+  if (old) runtime_.loop().cancel(old.mapped().timer);
+  if (!dag) return;  // Its cursor stays, so that a file that is gone for a while counts as downtime.
+  if (!dag->calendar.schedule) {
+    cursors_.set(id, nullptr);
+    return;
+  }
+  const Timestamp cursor = cursor_for(*dag);
+  fire(clocks_[id] = {std::move(dag), cursor}, old ? kLateness : Duration::zero());
+}
+
+// An edited schedule counts from now, or in a catch-up from where that stood: the past has had its runs.
+Timestamp Timetable::cursor_for(const Dag& dag) const {
+  const Calendar& calendar = dag.calendar;
+  const Json cell = cursors_.get(dag.id);
+  const std::optional<Timestamp> cursor = time_in_cell(cell, "cursor");
+  if (calendar.catchup) {
+    const std::optional<Timestamp> covered = time_in_cell(cell, "catchup_from");
+    return cursor && covered && *covered <= *calendar.start ? *cursor : *calendar.start - kInstant;
+  }
+  return cursor && json_text(cell, "ticks") == ticks_text(calendar) ? *cursor : runtime_.loop().now();
+}
+
+void Timetable::save(const Dag& dag, Timestamp cursor) {
+  JsonObject cell{{"cursor", cursor.time_since_epoch().count()}, {"ticks", ticks_text(dag.calendar)}};
+  if (dag.calendar.catchup) cell["catchup_from"] = dag.calendar.start->time_since_epoch().count();
+  cursors_.set(dag.id, cell);
+}
+
+bool Timetable::set_paused(const Dag& dag, bool paused, const std::string& caller) {
+  if (paused != pauses_.get(dag.id).is_null()) return false;
+  const Timestamp now = runtime_.loop().now();
+  pauses_.set(dag.id, paused ? Json(JsonObject{{"by", caller}, {"at", format_timestamp(now)}}) : Json());
+  if (!paused && dag.calendar.schedule && !dag.calendar.catchup) save(dag, now);
+  if (const auto clock = clocks_.find(dag.id); clock != clocks_.end()) {
+    clock->second.cursor = cursor_for(*clock->second.dag);
+    fire(clock->second, Duration::zero());
+  }
+  return true;
+}
+
+std::optional<Timestamp> Timetable::next_tick(const Dag& dag) const {
+  if (!dag.calendar.schedule || !pause_of(dag.id).is_null()) return std::nullopt;
+  return dag.calendar.next_after(dag.calendar.catchup ? cursor_for(dag) : runtime_.loop().now());
+}
+
+void Timetable::fire(Clock& clock, Duration forgiven_delay) {
+  const Dag& dag = *clock.dag;
+  const Timestamp now = runtime_.loop().now();
+  runtime_.loop().cancel(std::exchange(clock.timer, 0));
+  clock.waits_for_room = false;
+  std::optional<Timestamp> tick = dag.calendar.next_after(clock.cursor);
+  if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
+  if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
+  for (std::size_t fired = 0; tick && *tick <= now && fired < kTicksPerTurn; ++fired) {
+    const std::size_t room = dag.max_active_runs.value_or(Limits::kPastRunsAtOnce);
+    const bool is_past = dag.calendar.catchup && now - *tick > forgiven_delay;
+    clock.waits_for_room = is_past && runtime_.dispatcher().unfinished_runs(dag.id) >= room;
+    if (clock.waits_for_room) break;
+    if (const auto made = make_run(clock, *tick); !made) {
+      on_error_({made.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
+                                                tick_run_id(dag.id, *tick), made.error().message)});
+      tick = now + kLateness;
+      break;
+    }
+    clock.cursor = *tick;
+    tick = dag.calendar.next_after(*tick);
+  }
+  save(dag, clock.cursor);
+  if (tick && !clock.waits_for_room) wake(clock, *tick);
+}
+
+Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {
+  PERDURE_ASSIGN(const auto known, state_of_run(runtime_, tick_run_id(clock.dag->id, tick)));
+  if (!known) PERDURE_TRY(start_run(runtime_, {.dag = clock.dag, .tick = tick}));
+  return {};
+}
+
+void Timetable::wake(Clock& clock, Timestamp due) {
+  clock.timer = runtime_.loop().at(due, [this, &clock] { fire(clock, kLateness); });
+}
+
+void Timetable::on_released(const Run& run) {
+  const auto clock = clocks_.find(run.origin.dag);
+  if (clock != clocks_.end() && std::exchange(clock->second.waits_for_room, false)) {
+    wake(clock->second, runtime_.loop().now());
+  }
+}
+
+}  // namespace perdure

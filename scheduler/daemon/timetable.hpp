@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "scheduler/runtime/cell_table.hpp"
+
+namespace perdure {
+
+// Makes a run of each tick. A DAG's cursor, the last tick dealt with, is committed with the run that it made,
+// and the run's id comes from the tick, so a crash neither loses nor doubles one.
+class Timetable final : public RunObserver {
+ public:
+  explicit Timetable(Runtime& runtime)
+      : runtime_(runtime), cursors_(runtime, "tick/"), pauses_(runtime, "pause/") {}
+
+  Result<void> load();
+  // Only a daemon fires ticks. It says so before it sets any DAG. `on_error` hears of a tick that made no
+  // run.
+  void keep_time(std::function<void(const Error&)> on_error) { on_error_ = std::move(on_error); }
+
+  // The DAG is new or has changed, or with null is gone.
+  void set_dag(const std::string& id, std::shared_ptr<const Dag> dag);
+  // Returns whether that was a change.
+  bool set_paused(const Dag& dag, bool paused, const std::string& caller);
+
+  // {"by", "at"}, or null if it is not paused.
+  Json pause_of(std::string_view id) const { return pauses_.get(id); }
+  std::optional<Timestamp> next_tick(const Dag& dag) const;
+
+  void on_released(const Run& run) override;
+
+ private:
+  struct Clock {
+    std::shared_ptr<const Dag> dag;
+    Timestamp cursor;
+    EventLoop::TimerId timer = 0;
+    bool waits_for_room = false;
+  };
+
+  Timestamp cursor_for(const Dag& dag) const;
+  void save(const Dag& dag, Timestamp cursor);
+  void fire(Clock& clock, Duration forgiven_delay);
+  Result<void> make_run(const Clock& clock, Timestamp tick);
+  void wake(Clock& clock, Timestamp due);
+
+  Runtime& runtime_;
+  CellTable cursors_;
+  CellTable pauses_;
+  std::function<void(const Error&)> on_error_;
+  ByName<Clock> clocks_;
+};
+
+}  // namespace perdure

@@ -1,0 +1,199 @@
+#include "scheduler/runtime/dispatcher.hpp"
+
+#include <algorithm>
+
+namespace perdure {
+
+void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
+  DagSlots& dag = dags_[run.origin.dag];
+  RunSlots& slots = runs_[&run];
+  slots.run = &run;
+  slots.dag = &dag;
+  slots.age = {run.created_at, ++counter_};
+  slots.backfill_runs = backfill_runs;
+  (backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).emplace(slots.age, &slots);
+  if (!dag.pinned) set_limits(dag, run.definitions.back().dag);
+  admit(dag);
+  for (Task& task : run.tasks) {
+    if (task.state() == TaskState::kQueued) update(run, task);
+  }
+}
+
+void Dispatcher::remove_run(const Run& run) {
+  const auto found = runs_.find(&run);
+  if (found == runs_.end()) return;
+  RunSlots& slots = found->second;
+  DagSlots& dag = *slots.dag;
+  PERDURE_CHECK(slots.running.empty());
+  for (auto& [key, lane] : slots.lanes) unpark(lane);
+  dag.waiting.erase(slots.age);
+  dag.waiting_backfills.erase(slots.age);
+  if (dag.active.erase(&slots) > 0 && slots.backfill_runs > 0) --dag.active_backfills;
+  runs_.erase(found);
+  admit(dag);
+}
+
+void Dispatcher::hold_run(const Run& run, bool held) {
+  const auto found = runs_.find(&run);
+  if (found != runs_.end() && std::exchange(found->second.held, held) != held) size_run(found->second);
+}
+
+void Dispatcher::update(const Run& run, Task& task) {
+  const auto found = runs_.find(&run);
+  if (found == runs_.end() || task.attempt) return;
+  RunSlots& slots = found->second;
+  if (const auto running = slots.running.extract(&task)) {
+    for (Gate* gate : running.mapped()->gates) {
+      --gate->used;
+      refresh(*gate);
+    }
+  }
+  if (task.state() != TaskState::kQueued) {
+    slots.queued.erase(&task);
+    return;
+  }
+  Lane& lane = lane_for(slots, task);
+  if (std::exchange(slots.queued[&task], &lane) == &lane) return;
+  lane.tasks.push_back(&task);
+  if (lane.parked_at == nullptr) park(lane, everything_);
+}
+
+std::optional<Dispatcher::Choice> Dispatcher::next() {
+  while (Lane* lane = best_lane()) {
+    unpark(*lane);
+    RunSlots& slots = *lane->run;
+    const auto is_here = [&](const Task* task) {
+      const auto queued = slots.queued.find(task);
+      return queued != slots.queued.end() && queued->second == lane;
+    };
+    while (!lane->tasks.empty() && !is_here(lane->tasks.front())) lane->tasks.pop_front();
+    if (lane->tasks.empty()) continue;
+    if (const auto full = std::ranges::find_if(lane->gates, &Gate::is_full); full != lane->gates.end()) {
+      park(*lane, **full);
+      continue;
+    }
+    Task* task = lane->tasks.front();
+    lane->tasks.pop_front();
+    slots.running.insert(slots.queued.extract(task));
+    for (Gate* gate : lane->gates) {
+      ++gate->used;
+      refresh(*gate);
+    }
+    slots.dag->last_turn = ++counter_;
+    if (!lane->tasks.empty()) park(*lane, everything_);
+    return Choice{slots.run, task};
+  }
+  return std::nullopt;
+}
+
+void Dispatcher::pin_limits(const std::string& dag_id, std::shared_ptr<const Dag> dag) {
+  DagSlots& slots = dags_[dag_id];
+  slots.pinned = dag != nullptr;
+  if (dag) set_limits(slots, std::move(dag));
+}
+
+void Dispatcher::size_pool(const std::string& name, std::size_t size) {
+  Gate& gate = pool_gate(name);
+  gate.size = size;
+  refresh(gate);
+}
+
+void Dispatcher::set_limits(DagSlots& dag, std::shared_ptr<const Dag> limits) {
+  dag.limits = std::move(limits);
+  const std::size_t size = dag.limits->max_active_tasks ? *dag.limits->max_active_tasks : SIZE_MAX;
+  if (std::exchange(dag.gate.size, size) != size) {
+    refresh(dag.gate);
+    for (RunSlots* run : dag.active) size_run(*run);
+  }
+  admit(dag);
+}
+
+// Lets the oldest waiting runs in. A backfill at its own limit does not keep later runs out.
+void Dispatcher::admit(DagSlots& dag) {
+  while (!dag.limits->max_active_runs || dag.active.size() < *dag.limits->max_active_runs) {
+    auto* queue = dag.waiting.empty() ? nullptr : &dag.waiting;
+    if (const auto backfill = dag.waiting_backfills.begin();
+        backfill != dag.waiting_backfills.end() && dag.active_backfills < backfill->second->backfill_runs &&
+        (queue == nullptr || backfill->first < queue->begin()->first)) {
+      queue = &dag.waiting_backfills;
+    }
+    if (queue == nullptr) return;
+    RunSlots& run = *queue->extract(queue->begin()).mapped();
+    run.admitted = true;
+    dag.active.insert(&run);
+    if (run.backfill_runs > 0) ++dag.active_backfills;
+    size_run(run);
+  }
+}
+
+void Dispatcher::size_run(RunSlots& run) {
+  run.gate.size = run.dag->limits->max_active_tasks ? SIZE_MAX : Limits::kActiveTasksPerRun;
+  if (!run.admitted || run.held) run.gate.size = 0;
+  // Thousands of runs can be let in at once, and best_lane() looks at every open gate.
+  for (auto& [key, lane] : run.lanes) {
+    if (lane.parked_at != &run.gate) continue;
+    unpark(lane);
+    park(lane, everything_);
+  }
+}
+
+Dispatcher::Gate& Dispatcher::pool_gate(const std::string& name) {
+  return pools_.try_emplace(name, Gate{.size = kDefaultPoolSize}).first->second;
+}
+
+Dispatcher::LaneKey Dispatcher::lane_key_of(const Task& task) {
+  const auto* call = std::get_if<CallWork>(&task.def->work);
+  return {task.def->priority, task.def->pool,
+          call != nullptr && std::holds_alternative<ProcessDef>(call->target)};
+}
+
+Dispatcher::Lane& Dispatcher::lane_for(RunSlots& run, const Task& task) {
+  const auto [place, is_new] = run.lanes.try_emplace(lane_key_of(task));
+  Lane& lane = place->second;
+  if (!is_new) return lane;
+  const auto& [priority, pool, is_process] = place->first;
+  lane.run = &run;
+  lane.order = {-priority, run.age, ++counter_};
+  lane.gates = {&run.gate, &run.dag->gate, &everything_};
+  if (!pool.empty()) lane.gates.push_back(&pool_gate(pool));
+  if (is_process) lane.gates.push_back(&processes_);
+  return lane;
+}
+
+Dispatcher::Lane* Dispatcher::best_lane() const {
+  const auto rank = [](const Lane* lane) {
+    return std::tie(std::get<0>(lane->order), lane->run->dag->last_turn, lane->order);
+  };
+  Lane* best = nullptr;
+  for (const Gate* gate : open_) {
+    for (const auto& [dag, lanes] : gate->parked) {
+      if (Lane* first = lanes.begin()->second; best == nullptr || rank(first) < rank(best)) best = first;
+    }
+  }
+  return best;
+}
+
+void Dispatcher::park(Lane& lane, Gate& gate) {
+  lane.parked_at = &gate;
+  gate.parked[lane.run->dag].emplace(lane.order, &lane);
+  refresh(gate);
+}
+
+void Dispatcher::unpark(Lane& lane) {
+  Gate* gate = std::exchange(lane.parked_at, nullptr);
+  if (gate == nullptr) return;
+  const auto lanes = gate->parked.find(lane.run->dag);
+  lanes->second.erase(lane.order);
+  if (lanes->second.empty()) gate->parked.erase(lanes);
+  refresh(*gate);
+}
+
+void Dispatcher::refresh(Gate& gate) {
+  if (gate.is_full() || gate.parked.empty()) {
+    open_.erase(&gate);
+  } else {
+    open_.insert(&gate);
+  }
+}
+
+}  // namespace perdure
