@@ -24,7 +24,9 @@ Story::Engine::Engine(Timestamp now, Store& store, World& world)
       operators(loop, world),
       runtime(loop, store, committer, operators, {.on_fatal = [this](const Error& error) { fatal = error; }}),
       service(runtime),
-      router(service) {}
+      router(service) {
+  PERDURE_CHECK(service.load());
+}
 
 Story::Story() : folder(testing::TempDir() + "perdure-story-XXXXXX") {
   PERDURE_CHECK(::mkdtemp(folder.data()) != nullptr);
@@ -33,11 +35,11 @@ Story::Story() : folder(testing::TempDir() + "perdure-story-XXXXXX") {
 
 Story::~Story() { std::filesystem::remove_all(folder); }
 
-void Story::start_over() {
+void Story::start_over(std::string_view now) {
   engine.reset();
   world = {};
   store = make_memory_store();
-  engine = std::make_unique<Engine>(*parse_date("2026-03-01"), *store, world);
+  engine = std::make_unique<Engine>(*parse_timestamp(now), *store, world);
 }
 
 void Story::crash() { engine = std::make_unique<Engine>(engine->loop.now(), *store, world); }

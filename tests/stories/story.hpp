@@ -32,12 +32,14 @@ class Story : public testing::Test {
   ~Story() override;
 
   // Forgets the store and the world too.
-  void start_over();
+  void start_over(std::string_view now = "2026-03-01");
   void crash();
   void pass(Duration time) { engine->loop.run_for(time); }
 
   // A request lets a second pass. It returns the reply, or null if there was none by then.
   Json post(const std::string& path, std::string_view body = "{}");
+
+  Json peek(const std::string& path) { return send("GET", path, "", {}); }
 
   void write_dag(std::string text);
   // Replaces text in the DAG file.
@@ -67,7 +69,6 @@ class Story : public testing::Test {
 
  private:
   Json send(std::string method, const std::string& path, std::string_view body, Duration wait);
-  Json peek(const std::string& path) { return send("GET", path, "", {}); }
 
   std::string dag_text_;
 };
