@@ -19,7 +19,8 @@ class Call:
 
     def succeeds(self, client: Client) -> None:
         if self.name == "streamEvents":
-            client.listen().__exit__()
+            with client.listen():
+                pass
         elif self.name == "getMetrics":
             assert client.request(self.name).status == 200
         else:

@@ -106,6 +106,15 @@ def test_only_an_admin_can_submit_a_file(perdure, form):
     assert (api.local.ended("r1")["dag"], perdure.lines("ran")) == ("own", ["a"])
 
 
+def test_a_trigger_cannot_take_the_run_id_of_another_dags_tick(perdure, server):
+    stage = Stage(perdure, server)
+
+    stage.caller("trigger").refusal(400, "startRun", dag="quick", run_id="leap@2020-02-29T00:00:00Z")
+
+    [tick] = stage.local("backfillDag", "leap", **{"from": "2020-01-01", "to": "2020-12-31"})["runs"]
+    assert (tick["action"], stage.local.ended(tick["run_id"])["dag"]) == ("create", "leap")
+
+
 def test_revoking_a_token_ends_its_streams_and_no_others(perdure):
     api = Api(perdure, {"quick": QUICK})
     leaving, staying = api.caller("viewer", OWNER), api.caller("viewer", "staying")
@@ -229,8 +238,8 @@ def serve_tls(perdure):
 def test_the_command_line_prints_the_same_over_tls_as_over_the_socket(perdure):
     api = serve_tls(perdure)
     ann = api.caller("admin", "ann")
-    env = {"PERDURE_TOKEN": ann.token, "SSL_CERT_FILE": str(ann.certificate)}
-    remote = ("--server", api.daemon.url, "--data", "elsewhere")
+    env = {"PERDURE_TOKEN": ann.token, "SSL_CERT_FILE": str(ann.certificate), "PERDURE_DATA": "elsewhere"}
+    remote = ("--server", api.daemon.url)
     assert api.daemon.url.startswith("https://127.0.0.1:")
 
     status = perdure.trigger("quick", "--wait", *remote, env=env)
