@@ -34,10 +34,12 @@ class Workspace:
         path.write_text(json.dumps(dag))
         return str(path)
 
-    def start(self, *words: str, under: Sequence[str] = ()) -> subprocess.Popen[bytes]:
-        with (self.folder / "output").open("wb") as output:
+    def start(
+        self, *words: str, under: Sequence[str] = (), output: str = "output"
+    ) -> subprocess.Popen[bytes]:
+        with (self.folder / output).open("wb") as file:
             command = [*under, os.environ["PERDURE_BIN"], *words]
-            return subprocess.Popen(command, env=self.environment, stdout=output, stderr=output)
+            return subprocess.Popen(command, env=self.environment, stdout=file, stderr=file)
 
     def run(self, *words: str, code: int = 0, under: Sequence[str] = ()) -> Cost:
         """Runs one command to its end, which must be this exit code."""

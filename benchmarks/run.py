@@ -1,13 +1,23 @@
 """Prints the tables of docs/performance.md. `./dev bench` builds the binary and runs this."""
 
 import argparse
+import inspect
 from collections.abc import Callable, Iterator
 
+import daemon
 from harness import Row, print_table
 
 import engine
 
-BENCHMARKS: list[Callable[[float], Iterator[Row]]] = [engine.syncs, engine.turns, engine.steps, engine.tasks]
+BENCHMARKS: list[Callable[[float], Iterator[Row]]] = [
+    engine.syncs,
+    engine.turns,
+    engine.steps,
+    engine.tasks,
+    daemon.folder,
+    daemon.hop,
+    daemon.for_each,
+]
 
 
 def main() -> None:
@@ -21,7 +31,7 @@ def main() -> None:
     for name in arguments.names or by_name:
         if name not in by_name:
             parser.error(f"there is no benchmark {name!r}")
-        print(f"\n{name}: {by_name[name].__doc__}\n")
+        print(f"\n{name}: {inspect.getdoc(by_name[name])}\n")
         print_table(list(by_name[name](0.01 if arguments.quick else 1)))
 
 
