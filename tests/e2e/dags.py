@@ -4,7 +4,7 @@ from typing import Any
 
 from driver import Dag
 from loopback import Server
-from replies import asks, says
+from replies import Reply, Request, asks, says
 
 LOOKUP = ("lookup_order", {"order": "17"})
 REFUND = ("issue_refund", {"order": "17", "amount": 850})
@@ -49,3 +49,28 @@ def add_specialist(server: Server, dag: Dag, *tools: str) -> None:
 def noting(name: str, then: str = "true", **keys: Any) -> dict[str, Any]:
     """A task that adds its name to the file `ran`, and then runs a script."""
     return {"shell": f"echo {name} >> ran; {then}", **keys}
+
+
+def posting(server: Server, tool: str, what: Any = "{{ run.id }}", **keys: Any) -> dict[str, Any]:
+    """A task that sends a value to one of the server's tools, where `posted` finds it."""
+    return {"http": {"url": server.tool(tool).url, "method": "POST", "body": {"what": what}}, **keys}
+
+
+def posted(server: Server, tool: str) -> list[Any]:
+    return [body["what"] for body in server.tool(tool).arguments]
+
+
+def tickets_dag(server: Server, tickets: Any, **task_keys: Any) -> Dag:
+    """An instance of `settle` for each ticket, whose model refunds the order that its prompt names."""
+
+    def refund(request: Request) -> Reply:
+        return asks(("issue_refund", {"order": ticket_of(request)}))(request)
+
+    server.model().script(refund, lambda request: says(f"Refunded {ticket_of(request)}."))
+    return agent_dag(
+        server, {"issue_refund": {}}, **{"for_each": tickets, "prompt": "{{ item }}"} | task_keys
+    )
+
+
+def ticket_of(request: Request) -> str:
+    return next(message["content"] for message in request.json["messages"] if message["role"] == "user")

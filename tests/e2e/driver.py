@@ -127,6 +127,10 @@ class Perdure:
     def trigger(self, dag: str, *args: str, run: str = "r1", **how: Any) -> Status:
         return self.json("trigger", dag, "--run-id", run, *args, **how)
 
+    def runs(self, *filters: str) -> dict[str, str]:
+        """The state of each run, newest first."""
+        return {run["run_id"]: run["state"] for run in self.json("runs", "--limit", "1000", *filters)}
+
     def ended(self, run: str = "r1") -> Status:
         """Waits for the run's end."""
 

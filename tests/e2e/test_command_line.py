@@ -93,8 +93,8 @@ def test_bad_usage_exits_with_2_and_names_the_word(perdure, words, hint):
     assert len(perdure.json("runs")) == 1
 
 
-@pytest.mark.parametrize("words", ["serve", "trigger dag", "approve r1-i1", "cancel r1", "runs --server x"])
-def test_commands_and_flags_that_do_not_exist_are_refused(perdure, words):
+@pytest.mark.parametrize("words", ["approve r1-i1", "reject r1-i1", "export r1", "purge", "backup copy"])
+def test_commands_that_do_not_exist_are_refused(perdure, words):
     assert perdure.refusal(*words.split(), code=2)["type"] == "UsageError"
 
 

@@ -112,9 +112,8 @@ def test_validate_warns_of_a_gate_that_nobody_can_answer(perdure, server):
 @pytest.mark.parametrize(
     ("section", "key", "value"),
     [
-        ("", "schedule", "@daily"),
+        ("", "retention", "30d"),
         ("", "notify", []),
-        ("tasks.settle", "for_each", [1]),
         ("tasks.settle", "on_interrupt", "wait"),
         ("tasks.settle", "limits", {"tokens": 100}),
         ("tools.issue_refund", "key", "{{ args.order }}"),
