@@ -50,17 +50,15 @@ std::optional<std::string> Inputs::text(std::string_view name) {
   return std::string(value->get_string());
 }
 
-bool Inputs::is_true(std::string_view name) {
+bool Inputs::is_boolean(std::string_view name) {
   const Json* value = take(name);
-  return value != nullptr && (*value == true || (from_query_ && *value == "true"));
+  return value != nullptr && value->is_bool();
 }
 
 bool Inputs::flag(std::string_view name) {
-  if (is_true(name)) return true;
   const Json* value = take(name);
-  if (value != nullptr && *value != false && !(from_query_ && *value == "false"))
-    refuse(name, "true or false");
-  return false;
+  if (value != nullptr && !value->is_bool()) refuse(name, "true or false");
+  return value != nullptr && *value == true;
 }
 
 std::optional<std::uint32_t> Inputs::number(std::string_view name) {

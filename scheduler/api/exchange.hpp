@@ -24,8 +24,8 @@ class Inputs {
   std::optional<std::vector<std::string>> texts(std::string_view name);
   std::optional<JsonObject> object(std::string_view name);
   std::optional<Json> any(std::string_view name);
-  // Whether it is exactly `true`, for an input that may also be something else.
-  bool is_true(std::string_view name);
+  // For an input that may be a flag or something else.
+  bool is_boolean(std::string_view name);
 
   Result<void> finish() const;
 

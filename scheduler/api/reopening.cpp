@@ -26,8 +26,8 @@ ReopenOrder take_reopen_order(Inputs& inputs, bool is_clear) {
                     inputs.flag("dry_run"),
                     {.task = inputs.text("task"), .downstream = inputs.flag("downstream")}};
   ReopenRequest& request = order.request;
-  if (inputs.is_true("repeat_effects")) {
-    request.repeat_effects.emplace();
+  if (inputs.is_boolean("repeat_effects")) {
+    if (inputs.flag("repeat_effects")) request.repeat_effects.emplace();
   } else if (auto tools = inputs.texts("repeat_effects"); tools && !tools->empty()) {
     request.repeat_effects = std::move(tools);
   }

@@ -102,9 +102,11 @@ Result<void> Session::connect() {
   client_ = make_api_client(endpoint_);
   if (auto greeted = greet(); greeted || host_ || !endpoint_.url.empty()) return greeted;
   if (!may_create_store_ && has_nothing_to_read()) {
-    return Error{errors::kNotFound,
-                 fmt::format("there are no runs in {}; name the data folder with --data or PERDURE_DATA",
-                             host_options_.data_directory)};
+    return Error{
+        errors::kNotFound,
+        fmt::format("there are no runs or DAGs in {}; name the data folder with --data or PERDURE_DATA, "
+                    "start `perdure serve --dags DIR`, or use `perdure run FILE`",
+                    host_options_.data_directory)};
   }
   PERDURE_ASSIGN(host_, Host::open(host_options_));
   return greet();

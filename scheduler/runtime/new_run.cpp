@@ -95,6 +95,12 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
     return StartedRun{*known, false};
   }
   if (known.error().type != errors::kNotFound) return known.error();
+  if (request.id && id.find('@') != std::string::npos && parse_timestamp(id.substr(id.rfind('@') + 1))) {
+    return Error{errors::kUsage,
+                 fmt::format("the run id {} has the form kept for ticks, DAG@TIME; choose another, "
+                             "or use `perdure backfill`",
+                             id)};
+  }
   PERDURE_ASSIGN(JsonObject params, resolve_params(*request.dag, request.params));
   PERDURE_TRY(check_room(runtime, request.room, 1));
   RunCreated origin{.dag = request.dag->id,

@@ -1,7 +1,9 @@
 """Every example runs, and so do the README's commands."""
 
 import re
+import shlex
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -18,7 +20,7 @@ def run_script(perdure, *command):
 
 def test_each_example_has_a_test_here():
     examples = {path.name for path in (PROJECT / "examples").iterdir()}
-    assert examples == {"refund", "branching.yaml", "research.yaml"}
+    assert examples == {"refund", "branching.yaml", "nightly.yaml", "research.yaml"}
 
 
 def test_the_demo_tells_the_story_of_the_deferred_refund(perdure):
@@ -35,6 +37,12 @@ def test_branching_takes_one_branch(perdure):
     over = perdure.json("run", example, "--param", "amounts=[40, 700]")
     assert over.task("verdict")["output"] == "700 is over the limit"
     assert over.states["accept"] == "skipped"
+
+
+def test_nightly_refunds_each_order(perdure):
+    status = perdure.json("run", str(PROJECT / "examples/nightly.yaml"))
+    assert status.task("refund[T-18]")["output"] == "refunded 19.99"
+    assert [each["state"] for each in status.task("report")["output"]] == ["success", "success"]
 
 
 def test_research_asks_an_inner_agent(perdure, server):
@@ -68,6 +76,17 @@ def test_the_readme_sends_one_email(perdure):
     offered = run_script(perdure, str(PROJECT / "dev"), "help").out
     for command in re.findall(r"^\./dev (\w+)", building, re.MULTILINE):
         assert f"\n  {command} " in offered
+
+
+def test_the_readmes_daemon_runs_the_starter_project(perdure):
+    init, serve, *others = blocks(PROJECT / "README.md", "sh")[2].splitlines()
+    run_script(perdure, "bash", "-c", init)
+    daemon = perdure.start(*shlex.split(serve.partition("&")[0])[1:])
+    daemon.wait_for("ready")
+    told = run_script(perdure, "bash", "-e", "-c", "\n".join(others)).out
+    assert "Order 17 has shipped." in told
+    daemon.signal(signal.SIGTERM)
+    daemon.finish(0)
 
 
 def test_the_whole_dags_in_the_manual_are_valid(perdure):
