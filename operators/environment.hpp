@@ -29,6 +29,9 @@ class Environment {
   Snapshot current_;
 };
 
+// Lists, with commas between, the variables that are masked in every run, whether or not its DAG names them.
+inline constexpr const char* kMaskedNamesVariable = "PERDURE_MASK";
+
 // The variable's value, or "" if it is not set.
 std::string_view variable_of(const Environment::Variables& variables, std::string_view name);
 

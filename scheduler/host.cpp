@@ -65,6 +65,7 @@ struct Host::Parts {
   std::unique_ptr<Service> service;
   std::unique_ptr<Router> router;
   std::unique_ptr<HttpServer> server;
+  std::unique_ptr<SideReader> side_reader;
   std::unique_ptr<Daemon> daemon;
   std::promise<void> stop;
   std::thread thread;
@@ -94,6 +95,8 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options) {
       std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators, options.runtime);
   parts->service = std::make_unique<Service>(*parts->runtime);
   parts->service->takes_work = options.takes_work;
+  parts->side_reader = std::make_unique<SideReader>(loop, *parts->store);
+  parts->service->side_reader = parts->side_reader.get();
   PERDURE_TRY(parts->service->load());
   parts->router = std::make_unique<Router>(*parts->service);
   parts->server = make_http_server(loop, *parts->router);

@@ -48,8 +48,10 @@ class StateApplier {
       for (const ListedItem& listed : expanded.items) list_instance(group, listed);
     }
     for (Task* instance : group.instances) {
-      const bool stays_skipped = !instance->is_listed && instance->state() == TaskState::kSkipped;
-      if (instance->has_not_run() && !stays_skipped) make_pending(*instance);
+      // A cancelled instance comes back only when it, or its whole task, is retried or cleared.
+      const bool stays = instance->state() == TaskState::kCancelled ||
+                         (!instance->is_listed && instance->state() == TaskState::kSkipped);
+      if (instance->has_not_run() && !stays) make_pending(*instance);
       const bool is_behind =
           instance->def == nullptr || instance->definition->number < group.definition->number;
       if (!is_behind || instance->state() != TaskState::kPending || instance->inputs_at) continue;
@@ -89,6 +91,7 @@ class StateApplier {
     task().reason = ended.reason;
     task().ended_at = record_.time;
     task().marked = ended.marked;
+    task().out_of_time = run_.stop == StopCause::kTimedOut;
     end_attempt(ended.failure, ended.usage);
     move(task(), ending_of(task(), ended));
     if (ended.marked) reopen_run();

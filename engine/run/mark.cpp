@@ -22,8 +22,9 @@ Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkReque
   std::erase_if(tasks, [](const Task* instance) {
     return instance->state() == TaskState::kSuccess || instance->state() == TaskState::kSkipped;
   });
-  // Once it has begun, a `for_each` task takes its state from its instances.
-  if (tasks.empty() || task.state() == TaskState::kPending) tasks.push_back(&task);
+  // A `for_each` task that has begun succeeds through its instances, so that it has their outputs.
+  const bool follows = state == TaskState::kSuccess && !tasks.empty() && task.started_at;
+  if (!follows) tasks.push_back(&task);
   for (const Task* each : tasks) {
     if (!has_open_interrupt(run, *each, InterruptKind::kOutcomeUnknown)) continue;
     return Error{

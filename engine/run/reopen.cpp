@@ -67,12 +67,12 @@ Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& t
   const std::vector<StepNumber> effects = settled_calls(task, plan.request, true);
   if (effects.empty() || plan.absent.empty()) return {};
   const std::string& tool = task.steps->ledger().find(effects.front())->tool;
-  const std::string change = plan.added.empty()
-                                 ? "has since gained or lost `for_each`, so that would run twice"
-                                 : fmt::format(
-                                       "is no longer in the file as it was, where {} is new. If it was "
-                                       "renamed, that would run twice",
-                                       plan.added.front());
+  const std::string change =
+      plan.added.empty() ? "its `for_each` or `for_each_key` has since changed, so that would run twice"
+                         : fmt::format(
+                               "is no longer in the file as it was, where {} is new. If it was "
+                               "renamed, that would run twice",
+                               plan.added.front());
   return Error{errors::kConflict,
                fmt::format("task {} has already run {}, and {}: undo the change, or pass --repeat-effects={}",
                            task.id, tool, change, shell_word(tool))};

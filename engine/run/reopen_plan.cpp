@@ -7,6 +7,7 @@
 #include "engine/dag/params.hpp"
 #include "engine/run/graph_walk.hpp"
 #include "engine/run/reopen.hpp"
+#include "engine/steps/fingerprint.hpp"
 
 namespace perdure {
 namespace {
@@ -139,6 +140,29 @@ bool mixes_into_cycle(const Run& run, const ReopenPlan& plan) {
   return has_cycle(defs);
 }
 
+// How a task's work is spread over journals.
+std::string keying_of(const TaskDef& def) {
+  if (!def.for_each) return "";
+  return def.for_each->key ? "key " + spelling_of(*def.for_each->key) : "content";
+}
+
+// Gaining or losing `for_each`, or changing its key, moves work to other journals, as a rename does.
+std::vector<Task*> tasks_that_lose_their_work(Run& run, const ReopenPlan& plan) {
+  const Dag& file = *plan.request.file;
+  std::unordered_set<const Task*> rekeyed;
+  for (const auto& [task, cause] : plan.reopened) {
+    if (task->parent == nullptr && keying_of(*def_in(file, *task)) != keying_of(*task->def))
+      rekeyed.insert(task);
+  }
+  std::vector<Task*> losers;
+  if (plan.added.empty() && rekeyed.empty()) return losers;
+  for (Task& task : run.tasks) {
+    if (def_in(file, task) == nullptr || rekeyed.contains(&task) || rekeyed.contains(task.parent))
+      losers.push_back(&task);
+  }
+  return losers;
+}
+
 Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
   const Dag& file = *plan.request.file;
   if (file.id != run.origin.dag) {
@@ -172,17 +196,7 @@ Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
   }
   plan.added = tasks_to_add(run, plan);
   PERDURE_TRY(check_lone_instances(run, plan));
-  // Gaining or losing `for_each` moves a task's work to other journals, as a rename does.
-  std::vector<Task*> reshaped;
-  for (const auto& [task, cause] : plan.reopened) {
-    if (def_in(file, *task)->for_each.has_value() != task->def->for_each.has_value())
-      reshaped.push_back(task);
-  }
-  plan.absent = reshaped;
-  for (Task& task : run.tasks) {
-    if ((!plan.added.empty() || !reshaped.empty()) && def_in(file, task) == nullptr)
-      plan.absent.push_back(&task);
-  }
+  plan.absent = tasks_that_lose_their_work(run, plan);
   if (!mixes_into_cycle(run, plan)) return {};
   return Error{
       errors::kConflict,

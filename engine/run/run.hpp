@@ -41,6 +41,7 @@ struct Task {
   const TaskDef* def = nullptr;  // In `definition`.
   bool removed = false;
   bool marked = false;
+  bool out_of_time = false;  // It last ended while its run was timing out.
 
   // A `for_each` task does no work itself. It is running for as long as any of its instances is unfinished.
   std::vector<Task*> instances;  // All that it has ever had.

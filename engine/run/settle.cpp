@@ -69,8 +69,10 @@ RunState final_state(const Run& run) {
   RunState state = RunState::kSuccess;
   for (const Task& task : run.tasks) {
     if (!task.has_failed()) continue;
-    if (task.state() != TaskState::kCancelled) return RunState::kFailed;
-    state = RunState::kCancelled;
+    if (task.state() == TaskState::kFailed || task.out_of_time) return RunState::kFailed;
+    // A task that a cancelled one blocks does not make the run a failure.
+    if (task.state() == TaskState::kCancelled) state = RunState::kCancelled;
+    if (state == RunState::kSuccess) state = RunState::kFailed;
   }
   return state;
 }

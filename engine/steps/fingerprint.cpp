@@ -13,18 +13,6 @@ FingerprintPart part_of(std::string name, const Json& value) {
   return {std::move(name), stored_digest(sha256({kFingerprintScheme, canonical_json(value)}))};
 }
 
-std::string spelling_of(const Template& text) {
-  std::string spelt;
-  for (const Template::Part& part : text.parts) {
-    spelt +=
-        std::visit(Overloaded{[](const std::string& literal) { return literal; },
-                              [](const Expression& hole) { return "{{" + hole.source() + "}}"; },
-                              [](const SecretName& secret) { return "{{secrets." + secret.name + "}}"; }},
-                   part);
-  }
-  return spelt;
-}
-
 }  // namespace
 
 ConversationFingerprint::ConversationFingerprint(const Transcript& transcript) {
@@ -53,6 +41,18 @@ void ConversationFingerprint::add(const Turn& turn) {
 }
 
 Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
+
+std::string spelling_of(const Template& text) {
+  std::string spelt;
+  for (const Template::Part& part : text.parts) {
+    spelt +=
+        std::visit(Overloaded{[](const std::string& literal) { return literal; },
+                              [](const Expression& hole) { return "{{" + hole.source() + "}}"; },
+                              [](const SecretName& secret) { return "{{secrets." + secret.name + "}}"; }},
+                   part);
+  }
+  return spelt;
+}
 
 std::string endpoint_digest(const TargetDef& target) {
   JsonArray parts;

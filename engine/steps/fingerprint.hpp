@@ -25,6 +25,8 @@ class ConversationFingerprint {
 };
 
 Fingerprint fingerprint_of_arguments(const Json& arguments);
+// The template's text, with each hole as {{SOURCE}}.
+std::string spelling_of(const Template& text);
 // Of the command or URL as the file spells it, so the same for every call of a tool.
 std::string endpoint_digest(const TargetDef& target);
 

@@ -23,6 +23,9 @@ std::size_t size_in_whole_characters(std::string_view text) {
 
 SecretMask::SecretMask(const SecretNames& names, const Environment::Variables& variables) {
   for (const std::string& name : names.secrets) add(variable_of(variables, name), kShortestSecret);
+  for (const std::string& name : split(variable_of(variables, kMaskedNamesVariable), ',')) {
+    add_api_key(variable_of(variables, name));
+  }
   for (const std::string& name : names.api_keys) add_api_key(variable_of(variables, name));
 }
 

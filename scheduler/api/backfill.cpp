@@ -48,7 +48,7 @@ Result<std::vector<BackfillTick>> ticks_between(Service& service, const Dag& dag
 std::string_view action_for(const BackfillTick& tick, Reprocess reprocess) {
   if (!tick.state) return "create";
   const bool wanted =
-      reprocess == Reprocess::kAll || (reprocess == Reprocess::kFailed && tick.state != RunState::kSuccess);
+      reprocess == Reprocess::kAll || (reprocess == Reprocess::kFailed && tick.state == RunState::kFailed);
   return wanted && has_ended(*tick.state) ? "clear" : "skip";
 }
 
@@ -68,6 +68,55 @@ Result<void> act_on_tick(Runtime& runtime, const RunRequest& request, std::strin
                          Reprocess reprocess) {
   if (action == "create") PERDURE_TRY(start_run(runtime, request));
   return action == "clear" ? clear_tick(runtime, request, reprocess) : Result<void>();
+}
+
+struct Backfill {
+  Exchange exchange;
+  RunRequest request;
+  Reprocess reprocess;
+  bool dry_run;
+  std::vector<BackfillTick> ticks;
+  JsonArray rows;
+};
+
+Result<JsonObject> take_tick(Runtime& runtime, Backfill& backfill, Timestamp time) {
+  const std::string id = tick_run_id(backfill.request.dag->id, time);
+  PERDURE_ASSIGN(auto state, state_of_run(runtime, id));  // Again, since other requests come in between.
+  const std::string_view action = action_for({time, state}, backfill.reprocess);
+  JsonObject row{{"run_id", id}, {"scheduled_at", format_timestamp(time)}, {"action", action}};
+  backfill.request.tick = time;
+  const auto done =
+      backfill.dry_run ? Result<void>() : act_on_tick(runtime, backfill.request, action, backfill.reprocess);
+  if (const LiveRun* live = runtime.loaded(id)) state = live->run.state();
+  row["state"] = state ? Json(name_of(*state)) : Json();
+  if (!done) row["error"] = JsonObject{{"type", done.error().type}, {"message", done.error().message}};
+  return row;
+}
+
+// A few ticks at a time, so that running tasks and other clients are served meanwhile. A backfill that is cut
+// short can be asked for again, since it skips the ticks that have a run.
+void go_on(Service& service, const std::shared_ptr<Backfill>& backfill) {
+  constexpr std::size_t kTicksAtOnce = 64;
+  Runtime& runtime = service.runtime;
+  const std::size_t end = std::min(backfill->ticks.size(), backfill->rows.size() + kTicksAtOnce);
+  while (backfill->rows.size() < end) {
+    auto row = runtime.draining() || !service.takes_work
+                   ? Error{errors::kStoreBusy,
+                           "the process that holds the store is stopping; ask for the backfill again"}
+                   : take_tick(runtime, *backfill, backfill->ticks[backfill->rows.size()].time);
+    if (!row) {
+      backfill->exchange.responder->send(refusal(row.error()));
+      return;
+    }
+    backfill->rows.emplace_back(*std::move(row));
+  }
+  if (end < backfill->ticks.size()) {
+    runtime.when_durable([&service, backfill] { go_on(service, backfill); });
+  } else {
+    service.reply(backfill->exchange, JsonObject{{"dag", backfill->request.dag->id},
+                                                 {"dry_run", backfill->dry_run},
+                                                 {"runs", std::move(backfill->rows)}});
+  }
 }
 
 }  // namespace
@@ -94,25 +143,8 @@ Result<void> post_backfill(Service& service, Exchange& exchange) {
     PERDURE_TRY(check_room(service.runtime, service.queue_size, more));
     service.note_change(exchange, "backfill", fmt::format("{} {}..{}", request.dag->id, *from, *to));
   }
-  JsonArray runs;
-  for (const BackfillTick& tick : ticks) {
-    request.tick = tick.time;
-    const std::string_view action = action_for(tick, *reprocess);
-    JsonObject row{{"run_id", tick_run_id(request.dag->id, tick.time)},
-                   {"scheduled_at", format_timestamp(tick.time)},
-                   {"action", action},
-                   {"state", tick.state ? Json(name_of(*tick.state)) : Json()}};
-    if (const auto done =
-            dry_run ? Result<void>() : act_on_tick(service.runtime, request, action, *reprocess);
-        !done) {
-      row["error"] = JsonObject{{"type", done.error().type}, {"message", done.error().message}};
-    } else if (const LiveRun* live = service.runtime.loaded(tick_run_id(request.dag->id, tick.time))) {
-      row["state"] = name_of(live->run.state());
-    }
-    runs.emplace_back(std::move(row));
-  }
-  service.reply(exchange,
-                JsonObject{{"dag", request.dag->id}, {"dry_run", dry_run}, {"runs", std::move(runs)}});
+  go_on(service,
+        std::make_shared<Backfill>(Backfill{exchange, std::move(request), *reprocess, dry_run, ticks}));
   return {};
 }
 

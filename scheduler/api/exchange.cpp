@@ -74,7 +74,12 @@ std::optional<std::uint32_t> Inputs::number(std::string_view name) {
 std::optional<std::vector<std::string>> Inputs::texts(std::string_view name) {
   const Json* value = take(name);
   if (value == nullptr) return std::nullopt;
-  if (from_query_) return split(value->get_string(), ',');
+  if (from_query_) {
+    std::vector<std::string> pieces = split(value->get_string(), ',');
+    if (pieces.empty())
+      return refuse(name, "one value or more");  // As from an unset variable; it must not mean "all".
+    return pieces;
+  }
   if (!value->is_array() || !std::ranges::all_of(value->get_array(), &Json::is_string)) {
     return refuse(name, "a list of strings");
   }

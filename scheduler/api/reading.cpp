@@ -31,45 +31,47 @@ Result<void> list_runs(Service& service, Exchange& exchange) {
 
 Result<void> get_run(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  if (const LiveRun* live = service.runtime.loaded(exchange.ids[0])) {
-    service.reply(exchange, service.status_of(*live));
-    return {};
-  }
-  PERDURE_ASSIGN(const auto run, service.runtime.reader().snapshot(exchange.ids[0]));
-  service.reply(exchange, status_view(*run, nullptr));
+  const auto is_only_stored = [&service, exchange] {
+    const LiveRun* live = service.runtime.loaded(exchange.ids[0]);
+    if (live != nullptr) service.reply(exchange, service.status_of(*live));
+    return live == nullptr;
+  };
+  const auto read = [id = exchange.ids[0]](RunReader& reader) -> Result<Json> {
+    PERDURE_ASSIGN(const auto run, reader.snapshot(id));
+    return status_view(*run, nullptr);
+  };
+  if (is_only_stored()) service.reply_from_side(exchange, read, is_only_stored);
   return {};
 }
 
 Result<void> get_journal(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply_from_store(exchange,
-                           [&reader = service.runtime.reader(), ids = exchange.ids]() -> Result<Json> {
-                             PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
-                             PERDURE_ASSIGN(Task* const task, run->find_task(ids[1]));
-                             PERDURE_TRY(reader.load_steps(*run, *task));
-                             return journal_view(*run, *task);
-                           });
+  service.reply_from_side(exchange, [ids = exchange.ids](RunReader& reader) -> Result<Json> {
+    PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
+    PERDURE_ASSIGN(Task* const task, run->find_task(ids[1]));
+    PERDURE_TRY(reader.load_steps(*run, *task));
+    return journal_view(*run, *task);
+  });
   return {};
 }
 
 Result<void> get_logs(Service& service, Exchange& exchange) {
   const std::uint64_t after = exchange.inputs.number("after").value_or(0);
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply_from_store(exchange, [&service, ids = exchange.ids, after]() -> Result<Json> {
-    RunReader& reader = service.runtime.reader();
+  const bool active = service.is_active(exchange.ids[0]);
+  service.reply_from_side(exchange, [ids = exchange.ids, after, active](RunReader& reader) -> Result<Json> {
     PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
     PERDURE_ASSIGN(const Task* const task, run->find_task(ids[1]));
     JsonArray entries;
-    PERDURE_TRY(reader.retrace(run->id, task->number,
-                               [&](const Run& then, const Record& record, std::uint64_t sequence) {
-                                 if (record.task != task->number || sequence <= after) return;
-                                 if (auto event = event_view(then, record, sequence))
-                                   entries.emplace_back(*std::move(event));
-                               }));
+    const auto take = [&](const Run& then, const Record& record, std::uint64_t sequence) {
+      if (record.task != task->number || sequence <= after) return;
+      if (auto event = event_view(then, record, sequence)) entries.emplace_back(*std::move(event));
+    };
+    PERDURE_TRY(reader.retrace(run->id, task->number, take));
     return JsonObject{{"run_id", run->id},
                       {"task", task->id},
                       {"state", name_of(task->state())},
-                      {"active", service.is_active(run->id)},
+                      {"active", active},
                       {"entries", std::move(entries)}};
   });
   return {};
@@ -79,18 +81,19 @@ Result<void> list_interrupts(Service& service, Exchange& exchange) {
   RunFilter filter{.dag = exchange.inputs.text("dag"), .with_interrupts = true};
   PERDURE_TRY(take_page(exchange.inputs, filter));
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply_from_store(exchange, [&runtime = service.runtime, filter]() -> Result<Json> {
-    PERDURE_ASSIGN(const RunPage page, read_page(runtime.store(), filter));
-    JsonArray interrupts;
-    for (const RunSummary& summary : page.runs) {
-      Run run(summary.id);
-      PERDURE_TRY(runtime.reader().load_state(run));
-      for (const Interrupt& interrupt : run.interrupts) {
-        if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
-      }
-    }
-    return JsonObject{{"interrupts", std::move(interrupts)}, {"next_cursor", page.next_cursor}};
-  });
+  service.reply_from_side(
+      exchange, [&store = service.runtime.store(), filter](RunReader& reader) -> Result<Json> {
+        PERDURE_ASSIGN(const RunPage page, read_page(store, filter));
+        JsonArray interrupts;
+        for (const RunSummary& summary : page.runs) {
+          Run run(summary.id);
+          PERDURE_TRY(reader.load_state(run));
+          for (const Interrupt& interrupt : run.interrupts) {
+            if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
+          }
+        }
+        return JsonObject{{"interrupts", std::move(interrupts)}, {"next_cursor", page.next_cursor}};
+      });
   return {};
 }
 

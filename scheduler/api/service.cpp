@@ -46,6 +46,24 @@ void Service::reply_from_store(const Exchange& exchange, std::function<Result<Js
   });
 }
 
+void Service::reply_from_side(const Exchange& exchange, std::function<Result<Json>(RunReader&)> read,
+                              std::function<bool()> stands) {
+  SideReader::Read whole = [responder = exchange.responder, read = std::move(read),
+                            stands = std::move(stands)](RunReader& reader) {
+    const Result<Json> body = read(reader);
+    return [responder, stands, response = body ? json_response(*body) : refusal(body.error())]() mutable {
+      if (!stands || stands()) responder->send(std::move(response));
+    };
+  };
+  runtime.when_durable([this, whole = std::move(whole)] {
+    if (side_reader != nullptr) {
+      side_reader->submit(whole);
+    } else {
+      whole(runtime.reader())();
+    }
+  });
+}
+
 bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vector<Task*> tasks,
                               std::function<Result<void>()> again) {
   std::erase_if(tasks, [](const Task* task) { return !task->attempt; });

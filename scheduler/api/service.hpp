@@ -3,6 +3,7 @@
 #include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/api/metrics.hpp"
+#include "scheduler/api/side_reader.hpp"
 #include "scheduler/api/tokens.hpp"
 #include "scheduler/daemon/catalog.hpp"
 #include "scheduler/daemon/timetable.hpp"
@@ -20,6 +21,10 @@ struct Service {
   void reply(const Exchange& exchange, const Json& body, int status = 200);
   // Replies with what `read` returns, calling it once the store has caught up with the runs in memory.
   void reply_from_store(const Exchange& exchange, std::function<Result<Json>()> read);
+  // The same for a read whose cost grows with the run. It may use nothing but its reader. If `stands` then
+  // returns false, it has replied in its place.
+  void reply_from_side(const Exchange& exchange, std::function<Result<Json>(RunReader&)> read,
+                       std::function<bool()> stands = {});
   JsonObject status_of(const LiveRun& live) const;
   // Whether this process is carrying the run on.
   bool is_active(std::string_view run_id) const;
@@ -39,6 +44,7 @@ struct Service {
   Timetable timetable;
   Catalog catalog;
   bool is_daemon = false;
+  SideReader* side_reader = nullptr;  // Without one, all is read on the loop.
   std::size_t queue_size = Limits::kUnfinishedRuns;
   // False in a process that holds the store only to read it, or is about to let it go.
   bool takes_work = true;

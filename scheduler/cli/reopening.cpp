@@ -81,6 +81,11 @@ class Reopening {
     }
     Json page;
     PERDURE_ASSIGN(const JsonArray runs, session_.get_all("runs", filters, SIZE_MAX, page));
+    // A misspelt name must not look like a night without failures.
+    const JsonObject* counts = field(page, "counts").if_object();
+    if (arguments_.has("--dag") && (counts == nullptr || counts->empty())) {
+      PERDURE_TRY(session_.get({"dags", *arguments_.one("--dag")}));
+    }
     for (auto run = runs.rbegin(); run != runs.rend(); ++run) runs_.emplace_back(json_text(*run, "run_id"));
     return {};
   }

@@ -75,6 +75,9 @@ void Daemon::reload() {
 Result<void> Daemon::load_environment() {
   if (!options_.env_file) return {};
   PERDURE_ASSIGN(Environment::Variables variables, read_env_file(*options_.env_file));
+  std::string masked(variable_of(*inherited_, kMaskedNamesVariable));
+  for (const auto& variable : variables) masked.append(",").append(variable.first);
+  variables[kMaskedNamesVariable] = masked;
   variables.insert(inherited_->begin(), inherited_->end());
   environment_.replace(std::move(variables));
   return {};

@@ -11,7 +11,7 @@
 
 namespace perdure {
 
-// Builds runs again from their records. Used on the loop's thread.
+// Builds runs again from their records. Each belongs to one thread.
 class RunReader {
  public:
   explicit RunReader(const Store& store) : store_(store) {}

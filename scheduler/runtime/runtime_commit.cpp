@@ -102,7 +102,8 @@ void Runtime::on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, 
     const auto activity = live.activities.find(number);
     if (task.attempt || activity == live.activities.end() || activity->second.last_sequence > sequence)
       continue;
-    task.steps.reset();
+    // To read a polling task's steps again for each try would cost the square of its tries.
+    if (!task.suspension || !task.suspension->next_poll) task.steps.reset();
     if (activity->second.timer == 0) live.activities.erase(activity);
   }
   release_if_done(live);

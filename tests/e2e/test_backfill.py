@@ -95,3 +95,9 @@ def test_without_a_daemon_the_runs_go_on_in_the_foreground(perdure, server, daem
 
     assert sorted(posted(server, "load")) == days(1, 3)
     assert list(perdure.runs().values()) == ["success"] * 3
+
+
+def test_a_long_backfill_makes_every_run_without_a_daemon_too(perdure):
+    perdure.serve({"hourly": {"schedule": "@hourly", "tasks": {"a": {"value": 1}}}}).stop()
+    runs = perdure.json("backfill", "hourly", "--from", "2020-01-01", "--to", "2020-01-06")["runs"]
+    assert [run["state"] for run in runs] == ["success"] * 144

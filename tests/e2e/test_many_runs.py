@@ -100,3 +100,11 @@ def test_logs_follow_prints_each_line_once_and_ends_with_the_task(perdure, serve
     followed = follower.finish().out
     assert re.findall("early|later|success", followed) == ["early", "later", "success"]
     assert followed == perdure("logs", "r1", "work", "--follow").out == perdure("logs", "r1", "work").out
+
+
+def test_an_empty_or_misspelt_filter_is_refused(perdure):
+    perdure.serve({"greeting": {"tasks": {"a": {"value": 1}}}})
+    assert perdure.json("retry", "--dag", "greeting") == []
+    perdure("trigger", "greeting", "--wait")
+    assert "one value or more" in perdure.refusal("clear", "--state", "", code=2)["message"]
+    assert 'did you mean "greeting"' in perdure.refusal("retry", "--dag", "greting")["message"]

@@ -120,3 +120,9 @@ def test_a_param_that_cannot_be_masked_is_refused(perdure):
         "run", perdure.write(dag), "--params-file", params, env={"PIN": "48151623"}, code=2
     )
     assert "holds the value of a secret" in error["message"]
+
+
+def test_the_env_file_is_masked_in_a_dag_that_does_not_name_it(perdure):
+    env_file = perdure.write(f"PAY_TOKEN={SECRETS['PAY_TOKEN']}\n", "secrets.env")
+    perdure.serve({"nosy": {"tasks": {"a": {"shell": "echo token $PAY_TOKEN"}}}}, "--env-file", env_file)
+    assert perdure.json("trigger", "nosy", "--wait").task("a")["output"] == "token ***"

@@ -142,6 +142,14 @@ TEST_F(ForEach, GainingOrLosingItDoesNotRepeatAnEffectUnawares) {
   }
 }
 
+TEST_F(ForEach, NorDoesChangingItsKey) {
+  world.next["pay"] = {{}, {.delivery = Delivery::kErrored}};
+  start("tasks: {t: {for_each: [{id: 1}, {id: 2}], command: [pay], effect: once}}");
+  edit("command", "for_each_key: '{{ item.id }}', command");
+  EXPECT_TRUE(contains(refusal_of(clear(R"({"only_failed":true})")), "would run twice"));
+  EXPECT_EQ(world.calls("pay"), 2);
+}
+
 TEST_F(ForEach, ACrashAtAnyCommitPaysEachItemOnce) {
   const char* dag =
       "tasks: {t: {for_each: [a, b, c], command: [pay], stdin: '{{ item }}', effect: once, pool: one}}";

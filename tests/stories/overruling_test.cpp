@@ -106,6 +106,38 @@ TEST_F(Marking, AnInstanceStaysAsMarkedWhenItsSiblingIsRetried) {
   EXPECT_EQ(task("t").at("output"), json_of(R"([null,"a#3"])"));
 }
 
+TEST_F(Marking, OrRetryingOneInstanceLeavesItsCancelledSiblingsAlone) {
+  world.next["a"] = {{.takes = 5s}};
+  start("tasks: {t: {command: [a], for_each: [1, 2, 3, 4], pool: one}, z: {command: [z], depends_on: t}}");
+  post("runs/r/cancel");
+  pass(5s);
+  post("runs/r/tasks/t[2]/mark", R"({"state":"skipped"})");
+  retry(R"({"task":"t[3]"})");
+  EXPECT_EQ(world.received.size(), 2U);
+  EXPECT_EQ(run_state(), "cancelled");
+}
+
+TEST_F(Marking, AForEachTaskGetsTheStateThatWasAskedFor) {
+  world.next["a"] = {{}, {.delivery = Delivery::kErrored}};
+  world.next["up"] = {{}, {.delivery = Delivery::kErrored}};
+  start(
+      "tasks: {up: {command: [up]}, t: {command: [a], for_each: [1, 2], depends_on: up}, z: {value: 1, "
+      "depends_on: t}}");
+  post("runs/r/tasks/t/mark", R"({"state":"skipped"})");
+  EXPECT_EQ(state("z"), "skipped");
+  clear();
+  post("runs/r/tasks/t/mark", R"({"state":"success"})");
+  EXPECT_EQ(state("z"), "success");
+}
+
+TEST_F(Marking, OneTaskLeavesARunThatTimedOutFailed) {
+  world.next["a"] = {{.takes = 2h}};
+  start("timeout: 1h\ntasks: {a: {command: [a]}, b: {command: [b], depends_on: a}}");
+  pass(1h);
+  post("runs/r/tasks/b/mark", R"({"state":"skipped"})");
+  EXPECT_EQ(run_state(), "failed");
+}
+
 TEST_F(Marking, AFailureTurnsASuccessfulRunAround) {
   start("tasks: {a: {command: [a]}}");
   post("runs/r/tasks/a/mark", R"({"state":"failed"})");
