@@ -12,8 +12,8 @@
 namespace perdure {
 namespace {
 
-bool is_retryable_state(TaskState state) {
-  return state == TaskState::kFailed || state == TaskState::kCancelled;
+bool is_not_for_retry(const Task* task) {
+  return task->state() != TaskState::kFailed && task->state() != TaskState::kCancelled;
 }
 
 Error nothing_to_reopen(const Run& run, const ReopenRequest& request, const Task* named) {
@@ -30,41 +30,47 @@ Error nothing_to_reopen(const Run& run, const ReopenRequest& request, const Task
                                  : fmt::format("`perdure resume {}` carries it on", run.id))};
 }
 
+using ReopenCauses = std::map<TaskNumber, ReopenCause>;
+
+// The tasks that the request starts from.
+std::vector<Task*> chosen_tasks(Run& run, const ReopenRequest& request, Task* named) {
+  std::vector<Task*> chosen;
+  if (named == nullptr) {
+    for (Task& task : run.tasks) chosen.push_back(&task);
+  } else {
+    if (request.upstream) chosen = tasks_above(run, *named);
+    chosen.push_back(named);
+    // A `for_each` task that is still running can have failed instances.
+    if (!request.file) chosen.insert(chosen.end(), named->instances.begin(), named->instances.end());
+  }
+  if (!request.file || (request.only_failed && named == nullptr)) std::erase_if(chosen, is_not_for_retry);
+  return chosen;
+}
+
+void add_instances(const Run& run, ReopenCauses& causes) {
+  for (const auto& [number, cause] : ReopenCauses(causes)) {
+    for (const Task* instance : run.task(number).instances) {
+      if (cause != ReopenCause::kRetry || !is_not_for_retry(instance)) causes[instance->number] = cause;
+    }
+  }
+}
+
 std::vector<std::pair<Task*, ReopenCause>> select_tasks(Run& run, const ReopenRequest& request, Task* named) {
   const bool is_clear = request.file != nullptr;
-  std::vector<Task*> chosen;
-  if (named != nullptr) {
-    chosen = request.upstream ? tasks_above(run, *named) : std::vector<Task*>();
-    chosen.push_back(named);
-  } else {
-    for (Task& task : run.tasks) chosen.push_back(&task);
-  }
-  const auto passed_over = [](const Task* task) { return !is_retryable_state(task->state()); };
-  if (!is_clear || (request.only_failed && named == nullptr)) std::erase_if(chosen, passed_over);
-
-  std::map<TaskNumber, ReopenCause> causes;
+  const std::vector<Task*> chosen = chosen_tasks(run, request, named);
+  ReopenCauses causes;
   for (const Task* task : chosen) causes[task->number] = is_clear ? ReopenCause::kClear : ReopenCause::kRetry;
   if (request.downstream) {
     for (const Task* task : tasks_below(named != nullptr && is_clear ? std::vector{named} : chosen)) {
       causes[task->number] = is_clear ? ReopenCause::kClear : ReopenCause::kRerun;
     }
   }
-  for (const auto& [number, cause] : std::map(causes)) {
-    for (const Task* instance : run.task(number).instances) {
-      if (cause != ReopenCause::kRetry || !passed_over(instance)) causes[instance->number] = cause;
-    }
-  }
-  // A `for_each` task that is still running can have failed instances.
-  if (named != nullptr && !is_clear) {
-    for (const Task* instance : named->instances) {
-      if (!passed_over(instance)) causes[instance->number] = ReopenCause::kRetry;
-    }
-  }
+  add_instances(run, causes);
   std::vector<std::pair<Task*, ReopenCause>> selected;
   for (const auto& [number, cause] : causes) {
     Task* task = &run.task(number);
     const bool is_filtered = request.only_failed && (named != nullptr || task->parent != nullptr);
-    if (!is_filtered || !passed_over(task)) selected.emplace_back(task, cause);
+    if (!is_filtered || !is_not_for_retry(task)) selected.emplace_back(task, cause);
   }
   return selected;
 }

@@ -7,7 +7,7 @@
 namespace perdure {
 
 void StepLog::apply(const StepRecord& record, Timestamp time) {
-  std::visit([&](const auto& body) { take(body, time); }, record);
+  std::visit([&](const auto& body) { this->take(body, time); }, record);
 }
 
 void StepLog::take(const InputsRendered& record, Timestamp /*time*/) {

@@ -41,7 +41,7 @@ class StepLog {
   // The step and the current steps that follow from it, in order.
   std::vector<StepNumber> with_dependents(const Step& cause) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
-  Json arguments_of(const Step& step) const;
+  Json arguments_of(const Step& call) const;
 
   const InputsRendered* inputs() const { return inputs_.empty() ? nullptr : &inputs_.back().second; }
   const std::vector<StepsSuperseded>& supersessions() const { return supersessions_; }

@@ -86,7 +86,8 @@ class Reopening {
     if (arguments_.has("--dag") && (counts == nullptr || counts->empty())) {
       PERDURE_TRY(session_.get({"dags", *arguments_.one("--dag")}));
     }
-    for (auto run = runs.rbegin(); run != runs.rend(); ++run) runs_.emplace_back(json_text(*run, "run_id"));
+    for (const Json& run : runs) runs_.emplace_back(json_text(run, "run_id"));
+    std::ranges::reverse(runs_);
     return {};
   }
 

@@ -1,6 +1,7 @@
 #include "scheduler/daemon/daemon.hpp"
 
 #include <fmt/core.h>
+#include <ranges>
 
 #include "engine/base/text.hpp"
 #include "scheduler/daemon/env_file.hpp"
@@ -89,13 +90,13 @@ Result<std::size_t> Daemon::carry_on_runs() {
   std::size_t count = 0;
   for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
     PERDURE_ASSIGN(const std::vector<RunSummary> runs, runtime.store().list({.states = {state}}));
-    for (auto summary = runs.rbegin(); summary != runs.rend(); ++summary) {
-      if (const auto live = runtime.open(summary->id)) {
+    for (const RunSummary& summary : std::views::reverse(runs)) {
+      if (const auto live = runtime.open(summary.id)) {
         runtime.carry_on(**live);
         ++count;
       } else {
         options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + live.error().message,
-                            {{"run_id", summary->id}});
+                            {{"run_id", summary.id}});
       }
     }
   }
