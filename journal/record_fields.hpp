@@ -50,7 +50,8 @@ PERDURE_STORED(TaskExpanded, "task_expanded", f("items", r.items));
 PERDURE_STORED(AttemptStarted, "attempt_started");
 PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
                f("crashes", r.crashes), f("progress", r.progress), f("next_poll", r.next_poll),
-               f("failure", r.failure));
+               f("failure", r.failure), f("for_approval", r.for_approval));
+PERDURE_STORED(TaskHeld, "task_held", f("usage", r.usage));
 PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("due", r.due),
                f("usage", r.usage));
 PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
@@ -58,9 +59,11 @@ PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.outpu
 PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause));
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
-               f("earlier_call", r.earlier_call));
+               f("earlier_call", r.earlier_call), f("expires_at", r.expires_at));
 PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt), f("resolution", r.resolution),
-               f("note", r.note), f("by", r.by));
+               f("note", r.note), f("by", r.by), f("arguments", r.arguments));
+PERDURE_STORED(InterruptExpired, "interrupt_expired", f("interrupt", r.interrupt));
+PERDURE_STORED(RunWaiting, "run_waiting");
 PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
 PERDURE_STORED(RunEnded, "run_ended", f("state", r.state));
 
@@ -69,7 +72,7 @@ PERDURE_STORED(InputsRendered, "inputs_rendered", f("generation", r.generation),
 PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f("agent", r.agent),
                f("name", r.name), f("fingerprint", r.fingerprint), f("attempt", r.attempt),
                f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
-               f("reused", r.reused));
+               f("reused", r.reused), f("arguments", r.arguments));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
                f("result", r.result), f("failure", r.failure), f("usage", r.usage));
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),

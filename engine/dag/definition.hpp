@@ -134,6 +134,19 @@ struct RetryPolicy {
   Duration max_delay = std::chrono::hours(1);  // At least `delay`, unless the file sets it lower.
 };
 
+enum class OnInterrupt : std::uint8_t { kFail, kWait };
+constexpr auto names_of(OnInterrupt) { return names("fail", "wait"); }
+
+enum class OnInterruptTimeout : std::uint8_t { kFail, kReject };
+constexpr auto names_of(OnInterruptTimeout) { return names("fail", "reject"); }
+
+struct InterruptPolicy {
+  OnInterrupt mode = OnInterrupt::kFail;
+  std::optional<Duration> timeout;
+  OnInterruptTimeout on_timeout = OnInterruptTimeout::kFail;
+  std::vector<std::string> approvers;  // Anyone with the role, if empty.
+};
+
 struct ForEachDef {
   ValueTemplate items;  // Must render to a list.
   std::optional<Template> key;
@@ -151,6 +164,7 @@ struct TaskDef {
   TriggerRule trigger_rule = TriggerRule::kAllSuccess;
   std::optional<Expression> when;
   RetryPolicy retry;
+  InterruptPolicy interrupts;
   std::optional<Duration> timeout;  // For one attempt.
   bool allow_failure = false;
   std::optional<ForEachDef> for_each;

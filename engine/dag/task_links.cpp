@@ -88,10 +88,11 @@ void add_what_agents_reach(DagDraft& draft) {
     if (!draft.inherit(is_new ? reach.work : reach.reads.tasks.size(), field)) return;
     links.reads.add(reach.reads);
     if (!reach.effect.empty()) warn_of_keyless_effects(links, "can call " + in_quotes(reach.effect));
-    if (reach.gates.empty()) continue;
+    const TaskDef& task = draft.dag.tasks[static_cast<std::size_t>(&links - draft.task_links.data())];
+    if (reach.gates.empty() || task.interrupts.mode == OnInterrupt::kWait) continue;
     draft.problems.add(Severity::kWarning, {field.node().offset},
                        fmt::format("{} can call {}; with nobody set up to answer, a call that needs approval "
-                                   "fails the task with {}",
+                                   "fails the task with {}, unless it has `on_interrupt: wait`",
                                    field.owner(), fmt::join(reach.gates, ", "), errors::kDeferral));
   }
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/dag/ids.hpp"
+#include "engine/dag/params.hpp"
 #include "engine/dag/target_section.hpp"
 
 namespace perdure {
@@ -14,6 +15,7 @@ constexpr unsigned kLargestTaskCount = 1'000'000;  // Of retries and of turns.
 // What `defaults` can give and a task can override.
 struct TaskSettings {
   RetryPolicy retry;
+  InterruptPolicy interrupts;
   bool max_delay_given = false;
   std::optional<Duration> timeout;
   TriggerRule trigger_rule = TriggerRule::kAllSuccess;
@@ -60,6 +62,33 @@ void read_slot_settings(DocSection& section, TaskSettings& settings) {
   }
 }
 
+void read_interrupt_settings(DocSection& section, InterruptPolicy& policy) {
+  constexpr std::size_t kMostApprovers = 100;  // Every task has its own copy of those in `defaults`.
+  if (const auto field = section.take("on_interrupt"))
+    policy.mode = field->choice<OnInterrupt>().value_or(policy.mode);
+  if (const auto field = section.take("interrupt_timeout")) {
+    policy.timeout = field->is(DocKind::kNull) ? std::nullopt : field->timeout();
+  }
+  if (const auto field = section.take("on_interrupt_timeout")) {
+    policy.on_timeout = field->choice<OnInterruptTimeout>().value_or(policy.on_timeout);
+  }
+  const auto approvers = section.take("approvers");
+  if (!approvers) return;
+  policy.approvers.clear();
+  const std::vector<DocField> listed = approvers->one_or_more();
+  if (listed.size() > kMostApprovers || (listed.empty() && !approvers->is(DocKind::kNull))) {
+    approvers->error(
+        fmt::format("must list 1 to {} names; leave it out to let any approver answer", kMostApprovers));
+    return;
+  }
+  for (const DocField& approver : listed) {
+    const std::optional<std::string_view> name = approver.text();
+    const std::string fault = name ? check_id(*name) : "";
+    if (!fault.empty()) approver.error(fmt::format("is not the name of a token or a user: {}", fault));
+    if (name && fault.empty()) policy.approvers.emplace_back(*name);
+  }
+}
+
 bool mentions_item(const std::vector<Reference>& references) {
   return std::ranges::any_of(references, [](const Reference& read) { return read.path.front() == "item"; });
 }
@@ -74,7 +103,7 @@ void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& sett
     settings.trigger_rule = field->choice<TriggerRule>().value_or(settings.trigger_rule);
   }
   if (const auto field = section.take("allow_failure")) settings.allow_failure = field->boolean() == true;
-  if (const auto field = section.take("on_interrupt")) field->one_of(names("fail"), DagPart::kOnInterrupt);
+  read_interrupt_settings(section, settings.interrupts);
   if (const auto field = section.take_if(runs_agent, "limits", "agent tasks")) {
     DocSection limits(*field, DagPart::kLimits);
     if (const auto turns = limits.take("turns")) {
@@ -128,6 +157,7 @@ class TaskReader {
     TaskSettings settings = defaults_.settings;
     read_task_settings(section_, agent != nullptr, settings);
     task_.retry = settings.retry;
+    task_.interrupts = settings.interrupts;
     task_.timeout = settings.timeout;
     task_.trigger_rule = settings.trigger_rule;
     task_.allow_failure = settings.allow_failure;

@@ -15,9 +15,6 @@ struct ReservedWord {
 constexpr auto kReservedWords = std::to_array<ReservedWord>({
     {DagPart::kDag, "retention"},
     {DagPart::kDag, "notify"},
-    {DagPart::kTask, "interrupt_timeout"},
-    {DagPart::kTask, "on_interrupt_timeout"},
-    {DagPart::kTask, "approvers"},
     {DagPart::kLimits, "tool_calls"},
     {DagPart::kLimits, "tokens"},
     {DagPart::kLimits, "cost"},
@@ -32,7 +29,6 @@ constexpr auto kReservedWords = std::to_array<ReservedWord>({
     {DagPart::kModel, "price"},
     {DagPart::kApi, "openai-responses"},
     {DagPart::kApi, "anthropic"},
-    {DagPart::kOnInterrupt, "wait"},
     {DagPart::kExpression, "event"},
 });
 

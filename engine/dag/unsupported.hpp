@@ -14,7 +14,6 @@ enum class DagPart : std::uint8_t {
   kTool,
   kModel,
   kApi,
-  kOnInterrupt,
   kExpression,
   kOther,
 };

@@ -1,71 +1,181 @@
 #include "engine/run/answers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "engine/base/text.hpp"
 #include "engine/run/reopen.hpp"
 #include "engine/run/stopping.hpp"
+#include "engine/workers/planned_call.hpp"
 
 namespace perdure {
+namespace {
+
+Error already_closed(const std::string& id, const Interrupt& interrupt) {
+  const InterruptClosed& closing = *interrupt.closing;
+  return {
+      errors::kConflict,
+      fmt::format("interrupt {} was already closed as {} by {} at {}", id, name_of(closing.resolution),
+                  call_label(interrupt.closed_by.empty() ? "the engine" : interrupt.closed_by, closing.by),
+                  format_timestamp(interrupt.closed_at))};
+}
+
+Result<void> check_answer(const Decision& decision, const Task& task, const Interrupt& interrupt,
+                          Resolution resolution) {
+  const std::string id = interrupt_id(decision.run.id, interrupt.number);
+  if (interrupt.closing) return already_closed(id, interrupt);
+  const bool is_approval = interrupt.request.kind == InterruptKind::kApproval;
+  if (is_approval != (resolution == Resolution::kApproved || resolution == Resolution::kRejected)) {
+    return Error{
+        errors::kConflict,
+        is_approval
+            ? fmt::format("interrupt {0} asks for an approval, and its call has not run; answer with "
+                          "`perdure approve {0}` or `perdure reject {0}`",
+                          id)
+            : fmt::format("interrupt {0} asks whether a call ran; answer with `perdure resolve {0} --ran` "
+                          "or `--not-ran`",
+                          id)};
+  }
+  const std::vector<std::string>& approvers = task.def->interrupts.approvers;
+  if (!approvers.empty() && std::ranges::find(approvers, decision.actor) == approvers.end()) {
+    return Error{errors::kForbidden, fmt::format("{} is not among the `approvers` of task {}: {}",
+                                                 decision.actor, task.id, fmt::join(approvers, ", "))};
+  }
+  if (is_approval || !task.attempt) return {};
+  return Error{
+      errors::kConflict,
+      fmt::format("task {} is still waiting for its other calls to end; try again when it has stopped",
+                  task.id)};
+}
+
+std::shared_ptr<const ToolResult> result_of(std::string content, bool is_error = false) {
+  return std::make_shared<const ToolResult>(ToolResult{std::move(content), is_error});
+}
+
+StepFinished rejection(StepNumber step, std::string_view note) {
+  return {.step = step,
+          .outcome = StepOutcome::kErrored,
+          .result = result_of(to_json(JsonObject{{"error", "rejected"}, {"note", note}}), true)};
+}
+
+Result<StepFinished> approval(const Run& run, const Task& task, const InterruptRaised& request,
+                              InterruptClosed& closing) {
+  StepFinished end{.step = request.step, .outcome = StepOutcome::kSucceeded};
+  if (closing.arguments && canonical_json(*closing.arguments) == canonical_json(request.arguments))
+    closing.arguments.reset();
+  if (!closing.arguments) return end;
+  if (request.agent.empty()) {
+    return Error{errors::kUsage,
+                 fmt::format("task {} has no arguments to edit; edit the file and clear it", task.id)};
+  }
+  end.result = result_of(to_json(*closing.arguments));
+  const PlannedCall plan =
+      plan_call(run, task, task.dag().agents.at(request.agent), {"", request.tool, end.result->content}, {});
+  if (plan.fault.empty()) return end;
+  return Error{errors::kUsage,
+               fmt::format("the edited arguments do not fit {}: {}. They replace all of {}", request.tool,
+                           plan.fault, abbreviate(to_json(request.arguments), 500))};
+}
+
+Result<StepFinished> settlement(const Task& task, const InterruptRaised& request,
+                                const InterruptAnswer& answer) {
+  if (answer.closing.resolution == Resolution::kNotRan) {
+    if (answer.output)
+      return Error{errors::kUsage, "--output is what the call returned, so it goes with --ran"};
+    return StepFinished{.step = request.step, .outcome = StepOutcome::kNotSent};
+  }
+  const bool is_task = request.agent.empty();
+  const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
+  std::string output =
+      R"({"status":"done","note":"A person confirmed that this call ran. Its result was lost."})";
+  if (is_task) output = wants_json ? "null" : "";
+  if (answer.output) output = *answer.output;
+  if (const auto parsed = parse_json(output); wants_json && !parsed) {
+    return Error{errors::kUsage, fmt::format("task {} says `output: json`, but --output is not JSON: {}",
+                                             task.id, parsed.error().message)};
+  }
+  return StepFinished{
+      .step = request.step, .outcome = StepOutcome::kSucceeded, .result = result_of(std::move(output))};
+}
+
+// A task that is queued, or waits for a retry, finds the answer when it replays.
+void go_on_after_answer(Decision& decision, Task& task) {
+  const bool has_failed = task.state() == TaskState::kFailed && !task.marked;
+  if (decision.run.stop) return;
+  if (task.attempt) {
+    task.attempt->worker->on_answered(decision, task);
+    conclude_if_idle(decision, task);
+  } else if (has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown)) {
+    if (has_failed)
+      record_failure(decision, task, std::nullopt);  // Its message names only what is still open.
+  } else if (task.state() == TaskState::kWaiting && task.suspension) {
+    decision.record(task, TaskQueued{});
+  } else if (task.state() == TaskState::kWaiting || has_failed) {
+    decision.record(task, TaskReopened{ReopenCause::kAnswered});
+    recompute_below(decision, {&task});
+  }
+}
+
+}  // namespace
 
 Error no_such_interrupt(std::string_view id) {
   return {errors::kNotFound, fmt::format("there is no interrupt \"{}\"; `perdure inbox` lists the open ones",
                                          abbreviate(id, Limits::kNameBytes))};
 }
 
-Result<Task*> task_to_answer(Run& run, std::uint32_t interrupt, InterruptKind kind) {
-  const std::string id = interrupt_id(run.id, interrupt);
-  if (interrupt < 1 || interrupt > run.interrupts.size()) return no_such_interrupt(id);
-  const Interrupt& asked = run.interrupts[interrupt - 1];
-  Task& task = run.task(asked.task);
-  if (asked.closing) {
-    return Error{errors::kConflict, fmt::format("interrupt {} was already closed as {} by {} at {}", id,
-                                                name_of(asked.closing->resolution),
-                                                asked.closed_by.empty() ? "the engine" : asked.closed_by,
-                                                format_timestamp(asked.closed_at))};
-  }
-  if (asked.request.kind != kind) {
-    return Error{
-        errors::kConflict,
-        fmt::format("interrupt {} asks for an approval, and its call has not run, so there is no outcome to "
-                    "settle; `perdure status {}` says how to go on",
-                    id, run.id)};
-  }
-  return &task;
+Result<Task*> task_to_answer(Run& run, std::uint32_t interrupt) {
+  if (interrupt < 1 || interrupt > run.interrupts.size())
+    return no_such_interrupt(interrupt_id(run.id, interrupt));
+  return &run.task(run.interrupts[interrupt - 1].task);
 }
 
-Result<void> resolve(Decision& decision, Task& task, const ResolveRequest& request) {
-  if (request.output && !request.ran) {
-    return Error{errors::kUsage, "--output is what the call returned, so it goes with --ran"};
-  }
-  const Step& step = task.steps->step(decision.run.interrupts[request.interrupt - 1].request.step);
-  StepFinished end{.step = step.number, .outcome = StepOutcome::kNotSent};
-  if (request.ran) {
-    const bool is_task = step.asked_by == kNoStep;
-    const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
-    std::string output =
-        R"({"status":"done","note":"A person confirmed that this call ran. Its result was lost."})";
-    if (is_task) output = wants_json ? "null" : "";
-    if (request.output) output = *request.output;
-    if (const auto parsed = parse_json(output); wants_json && !parsed) {
-      return Error{errors::kUsage, fmt::format("task {} says `output: json`, but --output is not JSON: {}",
-                                               task.id, parsed.error().message)};
-    }
-    end.outcome = StepOutcome::kSucceeded;
-    end.result = std::make_shared<const ToolResult>(ToolResult{std::move(output)});
-  }
-  decision.record(task, std::move(end));
-  decision.record(task,
-                  InterruptClosed{request.interrupt, request.ran ? Resolution::kRan : Resolution::kNotRan,
-                                  request.note, request.by});
-  if (task.state() != TaskState::kFailed || decision.run.stop) return {};
-  if (has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown)) {
-    record_failure(decision, task, std::nullopt);  // Its message names only the calls that are still open.
-  } else {
-    decision.record(task, TaskReopened{ReopenCause::kAnswered});
-    recompute_below(decision, {&task});
-  }
+Result<void> answer_interrupt(Decision& decision, Task& task, InterruptAnswer answer) {
+  InterruptClosed& closing = answer.closing;
+  const Interrupt& interrupt = decision.run.interrupts[closing.interrupt - 1];
+  const InterruptRaised& request = interrupt.request;
+  PERDURE_TRY(check_answer(decision, task, interrupt, closing.resolution));
+  Result<StepFinished> end = rejection(request.step, closing.note);
+  if (closing.resolution == Resolution::kApproved) end = approval(decision.run, task, request, closing);
+  if (request.kind == InterruptKind::kOutcomeUnknown) end = settlement(task, request, answer);
+  if (!end) return end.error();
+  decision.record(task, *std::move(end));
+  decision.record(task, std::move(closing));
+  go_on_after_answer(decision, task);
   return {};
+}
+
+const Interrupt* overdue_interrupt(const Run& run, Timestamp now) {
+  if (run.expiries.empty() || run.expiries.begin()->first > now) return nullptr;
+  return &run.interrupts[run.expiries.begin()->second - 1];
+}
+
+void expire_interrupt(Decision& decision, const Interrupt& interrupt) {
+  Task& task = decision.run.task(interrupt.task);
+  const InterruptRaised& request = interrupt.request;
+  decision.record(task, InterruptExpired{interrupt.number});
+  // Time cannot tell whether a call ran, so that question stays open.
+  if (request.kind == InterruptKind::kOutcomeUnknown) {
+    if (task.state() == TaskState::kWaiting) record_failure(decision, task, std::nullopt);
+    return;
+  }
+  const std::string note =
+      "nobody answered within " + format_duration(*request.expires_at - interrupt.raised_at);
+  const bool rejects = task.def->interrupts.on_timeout == OnInterruptTimeout::kReject;
+  if (rejects) decision.record(task, rejection(request.step, note));
+  decision.record(
+      task, InterruptClosed{interrupt.number, rejects ? Resolution::kRejected : Resolution::kExpired, note});
+  const Failure failure = permanent(
+      {errors::kInterruptTimeout,
+       fmt::format("{} needed approval, and {}. `perdure retry {} {}` asks again",
+                   call_label(request.tool, request.agent), note, decision.run.id, shell_word(task.id))});
+  if (rejects) {
+    go_on_after_answer(decision, task);
+  } else if (task.attempt) {
+    fail_attempt(decision, task, failure);
+  } else if (!has_ended(task.state())) {
+    record_failure(decision, task, failure);
+  }
 }
 
 }  // namespace perdure

@@ -77,7 +77,13 @@ class StateApplier {
     task().usage = suspended.usage;
     task().failure = suspended.failure;
     task().retry_due = suspended.next_poll.value_or(Timestamp());
-    move_to(suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued);
+    const TaskState unless_approval = suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued;
+    move_to(suspended.for_approval ? TaskState::kWaiting : unless_approval);
+  }
+
+  void operator()(const TaskHeld& held) {
+    end_attempt(std::nullopt, held.usage);
+    move_to(TaskState::kWaiting);
   }
 
   void operator()(const RetryScheduled& retry) {
@@ -103,6 +109,7 @@ class StateApplier {
       again.retries_used = 0;
       again.usage_at_renewal = again.usage;
       if (run_.running_since) run_.running_since = record_.time;
+      run_.time_used = {};
     }
     if (reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear) {
       ++again.generation;
@@ -118,6 +125,7 @@ class StateApplier {
     run_.interrupts.push_back({number, record_.task, raised, record_.time});
     task().open_interrupts.insert(number);
     ++run_.open_interrupts;
+    if (raised.expires_at) run_.expiries.emplace(*raised.expires_at, number);
   }
 
   void operator()(const InterruptClosed& closed) {
@@ -127,12 +135,25 @@ class StateApplier {
     interrupt.closed_at = record_.time;
     task().open_interrupts.erase(closed.interrupt);
     --run_.open_interrupts;
+    if (interrupt.request.expires_at) run_.expiries.erase({*interrupt.request.expires_at, interrupt.number});
+  }
+
+  void operator()(const InterruptExpired& expired) {
+    Interrupt& interrupt = run_.interrupts.at(expired.interrupt - 1);
+    interrupt.expired = true;
+    run_.expiries.erase({*interrupt.request.expires_at, interrupt.number});
+  }
+
+  void operator()(const RunWaiting&) {
+    run_.waiting = true;
+    run_.time_used += record_.time - std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
   }
 
   void operator()(const RunStopped& stopped) { run_.stop = stopped.cause; }
 
   void operator()(const RunEnded& ended) {
     run_.running_since.reset();
+    run_.time_used = {};
     run_.ending = ended.state;
     run_.ended_at = record_.time;
   }
@@ -191,8 +212,9 @@ class StateApplier {
 
   static Standing ending_of(const Task& task, const TaskEnded& ended) {
     Standing standing{.state = ended.state, .output = ended.output};
-    standing.excused =
-        ended.state == TaskState::kFailed && task.def->allow_failure && task.open_interrupts.empty();
+    standing.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
+                       task.open_interrupts.empty() &&
+                       (!ended.failure || ended.failure->type != errors::kInterruptTimeout);
     if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, standing);
     return standing;
   }
@@ -222,6 +244,11 @@ class StateApplier {
     const bool was_excused = moved.is_excused();
     const TaskState state = standing.state;
     standing.since = ++run_.clock;
+    standing.busy = state == TaskState::kQueued || state == TaskState::kUpForRetry ||
+                    (state == TaskState::kRunning && !moved.is_group());
+    run_.busy_tasks +=
+        static_cast<std::uint32_t>(standing.busy) - static_cast<std::uint32_t>(moved.history.back().busy);
+    run_.waiting = false;
     moved.history.push_back(std::move(standing));
     count(moved, before, -1);
     count(moved, state, 1);

@@ -20,6 +20,8 @@ class Worker {
   virtual void start(Decision& decision, Task& task) = 0;
   virtual void on_reply(Decision& decision, Task& task, StepNumber step,
                         std::variant<ModelReply, ToolReply> reply) = 0;
+  // A person has answered while other calls run, so steps that were told to wait may be begun again.
+  virtual void on_answered(Decision& /*decision*/, Task& /*task*/) {}
 };
 
 // What a running task has under way. The attempt ends when `calls` is empty.
@@ -29,8 +31,9 @@ struct Attempt {
   std::optional<Json> output;
   std::optional<Failure> failure;
   bool timed_out = false;
-  bool suspending = false;  // The engine is stopping; the attempt goes on later.
-  bool stopping = false;    // For any reason. Nothing new starts.
+  bool suspending = false;    // The engine is stopping; the attempt goes on later.
+  bool stopping = false;      // For any reason. Nothing new starts.
+  bool ending_calls = false;  // Its calls have been given their grace period.
 };
 
 }  // namespace perdure

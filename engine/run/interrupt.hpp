@@ -10,8 +10,10 @@ namespace perdure {
 enum class InterruptKind : std::uint8_t { kApproval, kOutcomeUnknown };
 constexpr auto names_of(InterruptKind) { return names("approval", "outcome_unknown"); }
 
-enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan };
-constexpr auto names_of(Resolution) { return names("withdrawn", "ran", "not_ran"); }
+enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan, kApproved, kRejected, kExpired };
+constexpr auto names_of(Resolution) {
+  return names("withdrawn", "ran", "not_ran", "approved", "rejected", "expired");
+}
 
 // A left-over call that a new one resembles.
 struct EarlierCall {
@@ -30,6 +32,7 @@ struct InterruptRaised {
   Json arguments;
   std::string reason;
   std::optional<EarlierCall> earlier_call;
+  std::optional<Timestamp> expires_at;
 };
 
 struct InterruptClosed {
@@ -37,6 +40,12 @@ struct InterruptClosed {
   Resolution resolution = Resolution::kWithdrawn;
   std::string note;
   std::string by;  // The name that the caller gave; the record's actor is who they really were.
+  std::optional<Json> arguments;  // Those that an approval put in place of the model's.
+};
+
+// Its time has run out. That is dealt with once, though an unknown outcome stays open.
+struct InterruptExpired {
+  std::uint32_t interrupt = 0;
 };
 
 // "RUN-iN", so that an id alone finds its run.

@@ -80,7 +80,7 @@ void stop_run(Decision& decision, StopCause cause) {
 std::optional<Timestamp> deadline_of(const Run& run) {
   const std::optional<Duration>& timeout = run.definitions.back().dag->timeout;
   if (!timeout || !run.running_since || run.stop) return std::nullopt;
-  return *run.running_since + *timeout;
+  return *run.running_since + *timeout - run.time_used;
 }
 
 void recover_task(Decision& decision, Task& task) {
@@ -97,7 +97,7 @@ void recover_task(Decision& decision, Task& task) {
   }
   const bool stuck = task.suspension && task.suspension->progress == log.progress();
   const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
-  if (!task.open_interrupts.empty() || decision.run.stop ||
+  if (is_stopped_by_interrupt(decision.run, task) || decision.run.stop ||
       !std::holds_alternative<AgentWork>(task.def->work)) {
     record_failure(decision, task, lost);
   } else if (crashes > Limits::kResumesWithoutProgress) {

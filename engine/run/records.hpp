@@ -56,7 +56,7 @@ struct TaskExpanded {
 // Starts a new attempt, or carries on a suspended one.
 struct AttemptStarted {};
 
-// The attempt pauses: the engine stopped or died during it, or it polls and waits for its next try.
+// The attempt pauses: the engine stopped or died during it, or it waits for its next poll or for approvals.
 struct AttemptSuspended {
   Duration time_used{};
   Usage usage;
@@ -64,6 +64,12 @@ struct AttemptSuspended {
   std::uint32_t progress = 0;  // StepLog::progress() then.
   std::optional<Timestamp> next_poll;
   std::optional<Failure> failure;  // Of the last try.
+  bool for_approval = false;
+};
+
+// The task waits for a person to settle an unknown outcome. Its attempt, if it had one, is over.
+struct TaskHeld {
+  Usage usage;
 };
 
 struct RetryScheduled {
@@ -102,6 +108,9 @@ struct RunStopped {
   StopCause cause = StopCause::kCancelled;
 };
 
+// Nothing can go on until a person answers.
+struct RunWaiting {};
+
 struct RunEnded {
   RunState state = RunState::kFailed;
 };
@@ -112,9 +121,10 @@ struct Logged {
   std::string text;
 };
 
-using StateRecord = std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued,
-                                 TaskExpanded, AttemptStarted, AttemptSuspended, RetryScheduled, TaskEnded,
-                                 TaskReopened, InterruptRaised, InterruptClosed, RunStopped, RunEnded>;
+using StateRecord =
+    std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued, TaskExpanded,
+                 AttemptStarted, AttemptSuspended, TaskHeld, RetryScheduled, TaskEnded, TaskReopened,
+                 InterruptRaised, InterruptClosed, InterruptExpired, RunWaiting, RunStopped, RunEnded>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

@@ -97,7 +97,11 @@ bool retire_calls(Decision& decision, Task& task, const ReopenRequest& request) 
 void supersede_from(Decision& decision, Task& task, StepNumber first) {
   std::vector<StepNumber> steps;
   for (const Step& step : task.steps->steps()) {
-    if (step.number >= first && !step.superseded) steps.push_back(step.number);
+    if (step.number < first || step.superseded) continue;
+    steps.push_back(step.number);
+    // An approval is spent with the call that it let through.
+    const Step* approval = task.steps->current(step.began.path, StepKind::kApproval);
+    if (approval != nullptr && approval->number < first && step.replays()) steps.push_back(approval->number);
   }
   supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
 }
@@ -114,7 +118,8 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
     supersede_from(decision, task, 1);
   }
   decision.record(task, TaskReopened{cause});
-  // An unknown outcome holds the task. It fails at once, so that no `when` or rule can skip it instead.
+  // An unknown outcome holds the task. It fails or waits at once, so that no `when` or rule can skip it
+  // instead.
   if (!task.open_interrupts.empty()) record_failure(decision, task, std::nullopt);
 }
 

@@ -25,6 +25,7 @@ bool Task::has_not_run() const {
 
 RunState Run::state() const {
   if (ending) return *ending;
+  if (waiting) return RunState::kWaiting;
   return running_since ? RunState::kRunning : RunState::kQueued;
 }
 

@@ -32,6 +32,7 @@ struct Standing {
   std::shared_ptr<const Json> instances;  // Of a `for_each` task that has ended.
   // It failed, and `allow_failure` covers that. It never covers an interrupt, which is a stop and no ending.
   bool excused = false;
+  bool busy = false;  // It will move on without a person, and without waiting for another task.
 };
 
 struct Task {
@@ -87,6 +88,7 @@ struct Task {
   bool has_failed() const;
   // Whether it is where it is only because of other tasks, so that a change in those decides it anew.
   bool has_not_run() const;
+  bool waits_for_people() const { return def->interrupts.mode == OnInterrupt::kWait; }
   bool is_group() const { return def->for_each && parent == nullptr; }
   // Whether an attempt is under way, or was when its engine died.
   bool is_working() const { return state() == TaskState::kRunning && !is_group(); }
@@ -102,6 +104,7 @@ struct Interrupt {
   std::optional<InterruptClosed> closing;
   std::string closed_by;
   Timestamp closed_at;
+  bool expired = false;
 };
 
 // A run, as its records built it. Tasks and definitions never move.
@@ -123,6 +126,8 @@ struct Run {
   std::optional<StopCause> stop;
   // When its first task started since it last stood still, or when its deadline was last renewed.
   std::optional<Timestamp> running_since;
+  Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
+  bool waiting = false;
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
   RunClock clock = 0;
@@ -130,11 +135,15 @@ struct Run {
   std::unordered_map<std::string_view, Task*> tasks_by_id;
 
   std::uint32_t unfinished_tasks = 0;
+  std::uint32_t busy_tasks = 0;
+  std::set<std::pair<Timestamp, std::uint32_t>> expiries;  // Of open interrupts.
   std::uint32_t open_interrupts = 0;
   bool linked = false;
   std::deque<Task*> to_examine;  // Tasks whose upstream or instances have changed.
 
   RunState state() const;
+  // Whether it has ended or waits for a person. Then it needs no process.
+  bool rests() const { return ending || waiting; }
   Task& task(TaskNumber number) { return tasks.at(number - 1); }
   const Task& task(TaskNumber number) const { return tasks.at(number - 1); }
   // Errors name the nearest task.

@@ -91,7 +91,8 @@ void settle(Decision& decision) {
       conclude_group(decision, task);
     }
   }
-  if (run.unfinished_tasks == 0 && !run.ending) decision.record(RunEnded{final_state(run)});
+  if (run.rests() || run.busy_tasks > 0) return;
+  decision.record(run.unfinished_tasks == 0 ? StateRecord(RunEnded{final_state(run)}) : RunWaiting{});
 }
 
 }  // namespace perdure

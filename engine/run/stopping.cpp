@@ -45,11 +45,13 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
   std::string message =
       fmt::format("{} Nobody is set up to answer, so {} not run. The journal is kept.", fmt::join(calls, " "),
                   open.size() == 1 ? "the call did" : "the calls did");
-  if (gated) {
-    message += fmt::format(
-        " To go on, remove or narrow the `approval` in the DAG file and run `perdure clear {} {}`.", run.id,
-        shell_word(task.id));
-  }
+  message += fmt::format(" To go on, answer with `perdure approve {0}` or `perdure reject {0}`",
+                         interrupt_id(run.id, open.front()->number));
+  message += gated ? fmt::format(
+                         ", or change the file (`on_interrupt: wait`, or no `approval`) and run `perdure "
+                         "clear {} {}`.",
+                         run.id, shell_word(task.id))
+                   : ".";
   if (!repeats.empty()) {
     message += fmt::format(" To act a second time, run `perdure retry {} {} --repeat-effects={}`.", run.id,
                            shell_word(task.id), shell_word(fmt::format("{}", fmt::join(repeats, ","))));
@@ -86,9 +88,23 @@ std::string stop_reason(StopCause cause) {
 }
 
 void stop_attempt(Decision& decision, Task& task, bool at_once) {
-  if (!task.attempt || (std::exchange(task.attempt->stopping, true) && !at_once)) return;
+  if (!task.attempt || (std::exchange(task.attempt->ending_calls, true) && !at_once)) return;
+  task.attempt->stopping = true;
   for (const auto& call : task.attempt->calls)
     decision.effects.push_back({task.number, call.first, StopCall{at_once}});
+}
+
+void stop_for_interrupt(Decision& decision, Task& task) {
+  if (task.attempt && task.waits_for_people()) {
+    task.attempt->stopping = true;
+  } else {
+    stop_attempt(decision, task);
+  }
+}
+
+bool is_stopped_by_interrupt(const Run& run, const Task& task) {
+  return task.waits_for_people() ? has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown)
+                                 : !task.open_interrupts.empty();
 }
 
 void fail_attempt(Decision& decision, Task& task, Failure failure) {
@@ -104,25 +120,37 @@ void conclude_if_idle(Decision& decision, Task& task) {
   if (attempt->timed_out && !attempt->output && (!attempt->failure || attempt->failure->retryable())) {
     attempt->failure = Failure{FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
   }
-  if (!task.open_interrupts.empty() || attempt->failure || (decision.run.stop && !attempt->output)) {
+  if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||
+      (decision.run.stop && !attempt->output)) {
     record_failure(decision, task, std::move(attempt->failure));
   } else if (attempt->output) {
     decision.record(task, TaskEnded{.state = TaskState::kSuccess,
                                     .output = std::make_shared<const Json>(*std::move(attempt->output)),
                                     .usage = usage_of(task)});
   } else {
-    PERDURE_CHECK(attempt->suspending);
-    decision.record(task, AttemptSuspended{time_used(task, decision.now), usage_of(task)});
+    // One that was stopped may have more to do than to wait, and finds that out when it goes on.
+    PERDURE_CHECK(attempt->stopping || !task.open_interrupts.empty());
+    decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now),
+                                           .usage = usage_of(task),
+                                           .for_approval = !attempt->stopping});
   }
 }
 
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure) {
   const Run& run = decision.run;
-  if (const auto unknown = open_of_kind(run, task, InterruptKind::kOutcomeUnknown); !unknown.empty()) {
-    failure = unknown_outcome_failure(run, unknown);
-  } else if (const auto gates = open_of_kind(run, task, InterruptKind::kApproval); !gates.empty()) {
+  const auto unknown = open_of_kind(run, task, InterruptKind::kOutcomeUnknown);
+  const auto gates = open_of_kind(run, task, InterruptKind::kApproval);
+  if (run.stop) {
+    for (const Interrupt* gate : gates)
+      decision.record(task, InterruptClosed{gate->number, Resolution::kWithdrawn});
+  } else if (!unknown.empty() && task.waits_for_people() &&
+             std::ranges::none_of(unknown, &Interrupt::expired)) {
+    decision.record(task, TaskHeld{usage_of(task)});
+    return;
+  } else if (!gates.empty() && !task.waits_for_people()) {
     failure = deferral_failure(run, task, gates);
   }
+  if (!unknown.empty()) failure = unknown_outcome_failure(run, unknown);
   if (run.stop) {
     if (failure && failure->type == errors::kWorkerLost) failure.reset();
     decision.record(task, TaskEnded{.state = TaskState::kCancelled,

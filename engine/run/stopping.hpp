@@ -9,6 +9,12 @@ namespace perdure {
 // Starts nothing more, and ends the running calls after the grace period or at once.
 void stop_attempt(Decision& decision, Task& task, bool at_once = false);
 
+// As stop_attempt(), but a task that waits for people is in no hurry, and lets its calls take their time.
+void stop_for_interrupt(Decision& decision, Task& task);
+
+// Whether an open interrupt ends the attempt, where others only pause it.
+bool is_stopped_by_interrupt(const Run& run, const Task& task);
+
 // Stops the attempt for this failure. Of several, the first one that cannot be retried counts.
 void fail_attempt(Decision& decision, Task& task, Failure failure);
 
@@ -16,7 +22,7 @@ void fail_attempt(Decision& decision, Task& task, Failure failure);
 void conclude_if_idle(Decision& decision, Task& task);
 
 // Fails the task, or schedules its retry or its next poll; in a run that is stopping, cancels it. Open
-// interrupts take the place of the failure.
+// interrupts take the place of the failure, or under `on_interrupt: wait` an unknown outcome holds the task.
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure);
 
 std::string stop_reason(StopCause cause);

@@ -1,6 +1,7 @@
 #include "engine/steps/fingerprint.hpp"
 
 #include "engine/base/overloaded.hpp"
+#include "engine/calls/render.hpp"
 
 namespace perdure {
 namespace {
@@ -41,6 +42,8 @@ void ConversationFingerprint::add(const Turn& turn) {
 }
 
 Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
+
+std::string destination_digest(const Target& target) { return part_of({}, show(target)).digest; }
 
 std::string spelling_of(const Template& text) {
   std::string spelt;

@@ -25,6 +25,7 @@ class ConversationFingerprint {
 };
 
 Fingerprint fingerprint_of_arguments(const Json& arguments);
+std::string destination_digest(const Target& target);
 // The template's text, with each hole as {{SOURCE}}.
 std::string spelling_of(const Template& text);
 // Of the command or URL as the file spells it, so the same for every call of a tool.

@@ -5,13 +5,12 @@
 #include <algorithm>
 
 #include "engine/base/digest.hpp"
-#include "engine/base/text.hpp"
+
 #include "engine/run/stopping.hpp"
+#include "engine/steps/approval.hpp"
 
 namespace perdure {
 namespace {
-
-constexpr std::size_t kEarlierResultBytes = 2000;
 
 bool token_is_live(const Task& task, AttemptToken token) {
   return task.state() == TaskState::kRunning && task.attempts == token.number;
@@ -29,13 +28,6 @@ std::vector<std::string> differing_parts(const StepBegan& recorded, const StepBe
   return parts;
 }
 
-void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
-                     std::optional<EarlierCall> earlier = std::nullopt) {
-  decision.record(task,
-                  InterruptRaised{kind, step.number, step.began.agent, step.began.name,
-                                  task.steps->arguments_of(step), std::move(reason), std::move(earlier)});
-}
-
 // Decides one group of requests.
 class Admitter {
  public:
@@ -44,6 +36,8 @@ class Admitter {
 
   // Takes the step's result from the journal or the ledger, if either has it.
   std::optional<Admission> recall(StepBegan& asked) {
+    const Step* rejection = asked.kind == StepKind::kTool ? rejection_of(log_, asked.path) : nullptr;
+    if (rejection != nullptr) return Admission{Admit::kReplay, rejection->number};
     if (const Step* recorded = log_.current(asked.path, asked.kind)) {
       if (auto parts = differing_parts(recorded->began, asked); !parts.empty()) {
         supersede(decision_, task_, log_.with_dependents(*recorded), SupersedeCause::kDiverged,
@@ -80,12 +74,15 @@ class Admitter {
     if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect == ToolEffect::kOnce) {
       raise_interrupt(decision_, task_, InterruptKind::kOutcomeUnknown, log_.step(resent->holder),
                       "it was cut off, and the tool is no longer declared idempotent");
+      stop_for_interrupt(decision_, task_);
       return true;
     }
+    if (is_approved(log_, asked.path)) return false;
     const bool is_new_effect = resent == nullptr && asked.effect != ToolEffect::kRead;
     const LedgerEntry* earlier = is_new_effect ? log_.ledger().any_left_over(identity_of(asked)) : nullptr;
     if (earlier == nullptr && !request.needs_approval) return false;
-    request_approval(request, earlier);
+    request_approval(decision_, task_, request, earlier);
+    if (!task_.waits_for_people()) stop_attempt(decision_, task_);
     return true;
   }
 
@@ -98,28 +95,6 @@ class Admitter {
  private:
   CallIdentity identity_of(const StepBegan& call) const {
     return {call.name, call.fingerprint.front().digest, call.endpoint, is_defined_};
-  }
-
-  void request_approval(const StepRequest& request, const LedgerEntry* earlier) {
-    const StepBegan& call = request.step;
-    const Step* open = log_.current(call.path, StepKind::kApproval);
-    if (open != nullptr && open->end.outcome == StepOutcome::kOpen) return;
-    const StepNumber number = record({.path = call.path,
-                                      .kind = StepKind::kApproval,
-                                      .agent = call.agent,
-                                      .name = call.name,
-                                      .fingerprint = call.fingerprint,
-                                      .endpoint = call.endpoint});
-    std::string reason = request.needs_approval.value_or("");
-    std::optional<EarlierCall> shown;
-    if (earlier != nullptr) {
-      shown = EarlierCall{earlier->first, earlier->tool, log_.arguments_of(log_.step(earlier->first))};
-      if (earlier->result) shown->result = abbreviate(earlier->result->content, kEarlierResultBytes);
-      reason += fmt::format("{}it {} in step {}, with other arguments", reason.empty() ? "" : ", and ",
-                            earlier->result ? "already ran" : "may have run", earlier->first);
-    }
-    raise_interrupt(decision_, task_, InterruptKind::kApproval, log_.step(number), std::move(reason),
-                    std::move(shown));
   }
 
   Decision& decision_;
@@ -148,12 +123,15 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
     }
   }
   if (decision.run.stop) return admissions;  // Nobody is asked about a call that cannot run anyway.
-  bool interrupted = false;
-  for (const std::size_t i : live) interrupted |= admitter.ask_if_needed(requests[i]);
-  if (interrupted) stop_attempt(decision, task);
-  if (task.attempt->stopping) return admissions;
+  std::erase_if(live, [&](std::size_t i) { return admitter.ask_if_needed(requests[i]); });
+  const Attempt& attempt = *task.attempt;
+  const bool stops_only_to_ask = !attempt.failure && !attempt.suspending && !attempt.timed_out &&
+                                 !has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown);
   for (const std::size_t i : live) {
-    if (requests[i].may_go) admissions[i] = {Admit::kGo, admitter.record(std::move(requests[i].step))};
+    const bool may_start =
+        !attempt.stopping || (stops_only_to_ask && is_approved(*task.steps, requests[i].step.path));
+    if (may_start && requests[i].may_go)
+      admissions[i] = {Admit::kGo, admitter.record(std::move(requests[i].step))};
   }
   return admissions;
 }
@@ -166,7 +144,7 @@ bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinishe
   if (step.end.outcome == StepOutcome::kUnknown && step.began.effect == ToolEffect::kOnce) {
     raise_interrupt(decision, task, InterruptKind::kOutcomeUnknown, step,
                     step.end.failure ? step.end.failure->message : "");
-    stop_attempt(decision, task);
+    stop_for_interrupt(decision, task);
   }
   return true;
 }

@@ -24,6 +24,8 @@ struct StepRequest {
   std::optional<std::string> needs_approval;
   // False if the worker has reached a limit: the step may replay, but not go.
   bool may_go = true;
+  // A digest of all that would be sent, and where. It is asked for only if the call has or needs an approval.
+  std::function<std::string()> destination;
 };
 
 enum class Admit : std::uint8_t {
@@ -37,8 +39,9 @@ struct Admission {
   StepNumber step = kNoStep;
 };
 
-// Begins steps that stand or fall together, such as the calls of one answer: if one needs a person, none
-// goes, and the attempt stops. An inner agent's step always goes, unless it waits: it replays step by step.
+// Begins the calls of one answer, or a single step. Under `on_interrupt: fail`, one that needs a person stops
+// the attempt, and only those that a person has approved go. A rejected call replays its rejection. An inner
+// agent's step always goes, unless it waits: it replays step by step.
 std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken token,
                                    std::span<StepRequest> requests,
                                    const std::function<bool(std::string_view)>& is_defined = {});

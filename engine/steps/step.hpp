@@ -55,6 +55,7 @@ struct StepBegan {
   std::string endpoint;            // A digest of the command or URL, unless the call is a read.
   StepNumber continues = kNoStep;  // The ledger entry that this step resends or reuses.
   bool reused = false;             // It takes that entry's result, and is finished at once.
+  std::optional<Json> arguments;   // If they are a person's, and not those in the answer.
 };
 
 // The record of what came of a step. A person's word on an unknown outcome is a second one.

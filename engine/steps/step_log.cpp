@@ -109,6 +109,7 @@ Json arguments_of(const RequestedCall& call) {
 }
 
 Json StepLog::arguments_of(const Step& call) const {
+  if (call.began.arguments) return *call.began.arguments;
   if (call.asked_by != kNoStep) {
     return perdure::arguments_of(step(call.asked_by).end.answer->calls.at(call.began.path.back() - 1));
   }

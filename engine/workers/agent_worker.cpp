@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
+#include "engine/steps/approval.hpp"
 #include "engine/steps/fingerprint.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "engine/workers/transcript.hpp"
@@ -23,6 +24,7 @@ struct CallSlot {
   Conversation* conversation = nullptr;
   std::size_t index = 0;
   unsigned resends = 0;
+  std::shared_ptr<const ToolResult> edit;  // The arguments that a person put in place of the model's.
 };
 
 struct Conversation {
@@ -62,6 +64,15 @@ class AgentWorker final : public Worker {
     const CallSlot slot = awaited_.extract(step).mapped();
     const bool has_result = std::visit([&](auto& body) { return take_reply(slot, step, body); }, reply);
     if (has_result) carry_on(*slot.conversation);
+  }
+
+  void on_answered(Decision& decision, Task& task) override {
+    enter(decision, task);
+    // A conversation lives for as long as it lacks a result, so those of the later slots outlive the earlier.
+    for (CallSlot& slot : std::exchange(held_, {})) {
+      begin_calls({&slot, 1});
+      carry_on(*slot.conversation);
+    }
   }
 
  private:
@@ -151,15 +162,25 @@ class AgentWorker final : public Worker {
     begin_calls(slots);
   }
 
-  void begin_calls(std::span<const CallSlot> slots) {
+  PlannedCall plan_slot(CallSlot& slot) {
+    const Conversation& conversation = *slot.conversation;
+    const RequestedCall& call = conversation.turn.answer->calls[slot.index];
+    StepPath path = conversation.path;
+    path.push_back(static_cast<std::uint32_t>(slot.index + 1));
+    PlannedCall plan = plan_call(decision_->run, *task_, conversation.agent, call, path);
+    slot.edit = review_approval(*decision_, *task_, plan.request);
+    if (!slot.edit) return plan;
+    const RequestedCall edited{call.id, call.name, slot.edit->content};
+    plan = plan_call(decision_->run, *task_, conversation.agent, edited, std::move(path));
+    plan.request.step.arguments.emplace(arguments_of(edited));
+    return plan;
+  }
+
+  void begin_calls(std::span<CallSlot> slots) {
     std::vector<PlannedCall> plans;
     std::vector<StepRequest> requests;
-    for (const CallSlot& slot : slots) {
-      const Conversation& conversation = *slot.conversation;
-      StepPath path = conversation.path;
-      path.push_back(static_cast<std::uint32_t>(slot.index + 1));
-      plans.push_back(plan_call(decision_->run, *task_, conversation.agent,
-                                conversation.turn.answer->calls[slot.index], std::move(path)));
+    for (CallSlot& slot : slots) {
+      plans.push_back(plan_slot(slot));
       requests.push_back(std::move(plans.back().request));
     }
     const auto is_defined = [&](std::string_view tool) { return task_->dag().tools.contains(tool); };
@@ -173,8 +194,9 @@ class AgentWorker final : public Worker {
   }
 
   void perform(const CallSlot& slot, PlannedCall& plan, const Admission& admission) {
-    if (admission.verdict == Admit::kWait) return;
-    if (admission.verdict == Admit::kReplay) {
+    if (admission.verdict == Admit::kWait) {
+      held_.push_back(slot);
+    } else if (admission.verdict == Admit::kReplay) {
       fill(slot, task_->steps->step(admission.step).end.result);
     } else if (plan.refusal) {
       finish({.step = admission.step, .outcome = StepOutcome::kErrored, .result = plan.refusal});
@@ -189,7 +211,7 @@ class AgentWorker final : public Worker {
     } else {
       awaited_[admission.step] = slot;
       send_tool_call(*decision_, *task_, admission.step,
-                     {.target = std::move(plan.target),
+                     {.target = *plan.target,
                       .folder = plan.tool->folder,
                       .timeout = plan.tool->timeout,
                       .delay = kResendDelay * slot.resends});
@@ -225,7 +247,7 @@ class AgentWorker final : public Worker {
                         reply.failure.retryable() && slot.resends < Limits::kResendsPerAttempt &&
                         !task_->attempt->stopping;
     if (resend) {
-      const CallSlot again{slot.conversation, slot.index, slot.resends + 1};
+      CallSlot again{slot.conversation, slot.index, slot.resends + 1};
       begin_calls({&again, 1});
       return false;
     }
@@ -249,7 +271,8 @@ class AgentWorker final : public Worker {
   }
 
   static void fill(const CallSlot& slot, std::shared_ptr<const ToolResult> result) {
-    slot.conversation->turn.results[slot.index] = std::move(result);
+    slot.conversation->turn.results[slot.index] =
+        slot.edit ? edited_result(*slot.edit, *result) : std::move(result);
     --slot.conversation->missing_results;
   }
 
@@ -267,6 +290,7 @@ class AgentWorker final : public Worker {
   AttemptToken token_;
   std::unique_ptr<Conversation> root_;
   std::map<StepNumber, CallSlot> awaited_;
+  std::vector<CallSlot> held_;
   // Those of the input that is being handled.
   Decision* decision_ = nullptr;
   Task* task_ = nullptr;

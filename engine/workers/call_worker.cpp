@@ -1,8 +1,12 @@
+#include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/run/stopping.hpp"
+#include "engine/steps/approval.hpp"
 #include "engine/steps/fingerprint.hpp"
 #include "engine/workers/work.hpp"
 #include "engine/workers/workers.hpp"
+
+#include <fmt/core.h>
 
 namespace perdure {
 namespace {
@@ -30,8 +34,15 @@ class CallWorker final : public Worker {
                          .fingerprint = fingerprint_of_arguments(show(target)),
                          .effect = work_.effect,
                          .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target)}};
+    request.destination = [&target] { return destination_digest(target); };
+    review_approval(decision, task, request);
     const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
-    if (admission.verdict == Admit::kReplay) {
+    if (rejection_of(*task.steps, {1}) != nullptr) {
+      fail_attempt(decision, task,
+                   permanent({errors::kRejected,
+                              fmt::format("a person rejected this call; `perdure journal {} {}` says who",
+                                          decision.run.id, shell_word(task.id))}));
+    } else if (admission.verdict == Admit::kReplay) {
       take_result(decision, task, task.steps->step(admission.step));
     } else if (admission.verdict == Admit::kGo) {
       send_tool_call(

@@ -20,9 +20,11 @@ std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string
   return std::make_shared<const ToolResult>(ToolResult{to_json(told), true});
 }
 
-std::shared_ptr<const ToolResult> invalid_arguments(std::string_view why) {
-  return told_error("invalid_arguments",
-                    fmt::format("The tool did not run: {}. Correct the arguments and call it again.", why));
+void refuse_arguments(PlannedCall& plan, std::string why) {
+  plan.refusal =
+      told_error("invalid_arguments",
+                 fmt::format("The tool did not run: {}. Correct the arguments and call it again.", why));
+  plan.fault = std::move(why);
 }
 
 std::shared_ptr<const ToolResult> unknown_tool(const AgentDef& agent, std::string_view name) {
@@ -45,11 +47,12 @@ std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& sco
 void plan_tool_call(PlannedCall& plan, const ToolDef& tool, const Scope& scope, const Json& arguments) {
   auto target = render_target(tool.target, scope, &arguments);
   if (!target) {
-    plan.refusal = invalid_arguments(target.error().message);
+    refuse_arguments(plan, target.error().message);
     return;
   }
   plan.tool = &tool;
-  plan.target = *std::move(target);
+  plan.target = std::make_shared<const Target>(*std::move(target));
+  plan.request.destination = [sent = plan.target] { return destination_digest(*sent); };
   plan.request.step.effect = tool.effect;
   if (tool.effect != ToolEffect::kRead) plan.request.step.endpoint = endpoint_digest(tool.target);
   plan.request.needs_approval = approval_reason(tool, scope);
@@ -75,14 +78,12 @@ PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, c
   const bool is_agent = defined == task.dag().tools.end();
   const ToolDef& tool = is_agent ? agent_as_tool() : defined->second;
   if (!arguments) {
-    plan.refusal =
-        invalid_arguments(fmt::format("its arguments are not valid JSON ({}); you wrote: {}",
-                                      arguments.error().message, abbreviate(call.arguments, 1000)));
+    refuse_arguments(plan, fmt::format("its arguments are not valid JSON ({}); you wrote: {}",
+                                       arguments.error().message, abbreviate(call.arguments, 1000)));
   } else if (!arguments->is_object()) {
-    plan.refusal =
-        invalid_arguments(fmt::format("its arguments must be an object, not {}", json_kind(*arguments)));
+    refuse_arguments(plan, fmt::format("its arguments must be an object, not {}", json_kind(*arguments)));
   } else if (const auto problems = tool.schema.check(*arguments); !problems.empty()) {
-    plan.refusal = invalid_arguments(fmt::format("{}", fmt::join(problems, "; ")));
+    refuse_arguments(plan, fmt::format("{}", fmt::join(problems, "; ")));
   } else if (is_agent) {
     plan.request.step.kind = StepKind::kAgent;
     plan.inner = &task.dag().agents.at(call.name);
@@ -91,6 +92,13 @@ PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, c
     plan_tool_call(plan, tool, TaskScope::of_inputs(run, task, &*arguments), *arguments);
   }
   return plan;
+}
+
+std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result) {
+  const JsonObject told{{"note", "A person edited the arguments before the call ran."},
+                        {"arguments", arguments_of({.arguments = arguments.content})},
+                        {"result", result.content}};
+  return std::make_shared<const ToolResult>(ToolResult{to_json(told), result.is_error});
 }
 
 std::shared_ptr<const ToolResult> error_result(const ToolReply& reply) {

@@ -11,14 +11,18 @@ namespace perdure {
 struct PlannedCall {
   StepRequest request;
   std::shared_ptr<const ToolResult> refusal;  // What the model is told of a call that cannot be made.
+  std::string fault;                          // What is wrong with its arguments, if that is why.
   const ToolDef* tool = nullptr;
-  Target target;
+  std::shared_ptr<const Target> target;
   const AgentDef* inner = nullptr;
   std::string input;
 };
 
 PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, const RequestedCall& call,
                       StepPath path);
+
+// What the model is told of a call whose arguments a person edited.
+std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result);
 
 // What the model is told of a tool that failed.
 std::shared_ptr<const ToolResult> error_result(const ToolReply& reply);

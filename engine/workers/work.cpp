@@ -32,6 +32,8 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
     call.idempotency_key = idempotency_key(decision.run, task, begun);
   task.attempt->calls.emplace(step, StepKind::kTool);
   decision.effects.push_back({task.number, step, std::move(call)});
+  task.attempt->ending_calls =
+      false;  // An approved call can leave during a stop, and the next stop must reach it.
 }
 
 StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply) {

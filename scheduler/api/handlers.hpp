@@ -26,6 +26,10 @@ Result<void> list_interrupts(Service& service, Exchange& exchange);
 // starting.cpp
 Result<void> post_run(Service& service, Exchange& exchange);
 Result<void> post_resume(Service& service, Exchange& exchange);
+
+// answering.cpp
+Result<void> post_approve(Service& service, Exchange& exchange);
+Result<void> post_reject(Service& service, Exchange& exchange);
 Result<void> post_resolve(Service& service, Exchange& exchange);
 
 // reopening.cpp

@@ -45,6 +45,8 @@ const std::vector<Route>& all_routes() {
       {"GET", "/api/v1/runs/{run}/tasks/{task}/logs", kViewer, get_logs},
       {"POST", "/api/v1/runs/{run}/tasks/{task}/mark", kAdmin, post_mark},
       {"GET", "/api/v1/interrupts", kViewer, list_interrupts},
+      {"POST", "/api/v1/interrupts/{interrupt}/approve", kApprover, post_approve},
+      {"POST", "/api/v1/interrupts/{interrupt}/reject", kApprover, post_reject},
       {"POST", "/api/v1/interrupts/{interrupt}/resolve", kApprover, post_resolve},
       {"GET", "/api/v1/dags", kViewer, list_dags},
       {"GET", "/api/v1/dags/{dag}", kViewer, get_dag},

@@ -7,7 +7,13 @@
 namespace perdure {
 
 Service::Service(Runtime& owner)
-    : runtime(owner), tokens(owner), pools(owner, "pool/"), timetable(owner), catalog(owner, timetable) {
+    : runtime(owner),
+      tokens(owner),
+      pools(owner, "pool/"),
+      timetable(owner),
+      catalog(owner, timetable),
+      expiries(owner) {
+  runtime.observe(expiries);
   runtime.observe(events);
   runtime.observe(metrics);
   runtime.observe(timetable);
@@ -16,6 +22,7 @@ Service::Service(Runtime& owner)
 Result<void> Service::load() {
   PERDURE_TRY(tokens.load());
   PERDURE_TRY(pools.load());
+  PERDURE_TRY(expiries.load());
   runtime.steer([this](Dispatcher& dispatcher) {
     boost::json::error_code ignored;
     for (const std::string& name : pools.names())
@@ -80,7 +87,7 @@ JsonObject Service::status_of(const LiveRun& live) const {
 
 bool Service::is_active(std::string_view run_id) const {
   const LiveRun* live = runtime.loaded(run_id);
-  return live != nullptr && live->carried_on && !live->run.ending;
+  return live != nullptr && live->carried_on && !live->run.rests();
 }
 
 std::string changed_file_warning(const Run& run) {

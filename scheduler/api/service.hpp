@@ -6,6 +6,7 @@
 #include "scheduler/api/side_reader.hpp"
 #include "scheduler/api/tokens.hpp"
 #include "scheduler/daemon/catalog.hpp"
+#include "scheduler/daemon/expiries.hpp"
 #include "scheduler/daemon/timetable.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
@@ -43,6 +44,7 @@ struct Service {
   CellTable pools;
   Timetable timetable;
   Catalog catalog;
+  Expiries expiries;
   bool is_daemon = false;
   SideReader* side_reader = nullptr;  // Without one, all is read on the loop.
   std::size_t queue_size = Limits::kUnfinishedRuns;

@@ -1,9 +1,5 @@
 // The routes that start a run, or let one go on.
 
-#include <fmt/core.h>
-
-#include "engine/base/text.hpp"
-#include "engine/run/answers.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
@@ -49,6 +45,7 @@ Result<void> post_run(Service& service, Exchange& exchange) {
                                    : service.catalog.find(*dag_id));
   const std::shared_ptr<const Dag> dag = request.dag;
   PERDURE_ASSIGN(const StartedRun started, start_run(service.runtime, std::move(request)));
+  PERDURE_TRY(service.expiries.settle_overdue(*started.live));
   JsonObject status = service.status_of(*started.live);
   if (!started.created && dag->source.document != started.live->run.definitions.back().dag->source.document) {
     status["warnings"] = JsonArray{changed_file_warning(started.live->run)};
@@ -60,44 +57,8 @@ Result<void> post_run(Service& service, Exchange& exchange) {
 Result<void> post_resume(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  PERDURE_TRY(service.expiries.settle_overdue(*live));
   service.runtime.carry_on(*live);
-  service.reply(exchange, service.status_of(*live));
-  return {};
-}
-
-Result<void> post_resolve(Service& service, Exchange& exchange) {
-  Inputs& inputs = exchange.inputs;
-  const std::optional<std::string> outcome = inputs.text("outcome");
-  ResolveRequest request{.ran = outcome == "ran",
-                         .output = inputs.text("output"),
-                         .note = inputs.text("note").value_or(""),
-                         .by = inputs.text("by").value_or("")};
-  PERDURE_TRY(inputs.finish());
-  if (!request.ran && outcome != "not_ran")
-    return Error{errors::kUsage, R"("outcome" must be "ran" or "not_ran")"};
-  const auto id = parse_interrupt_id(exchange.ids[0]);
-  if (!id) return no_such_interrupt(exchange.ids[0]);
-  request.interrupt = id->second;
-
-  Runtime& runtime = service.runtime;
-  PERDURE_ASSIGN(const auto live, runtime.open(id->first));
-  PERDURE_ASSIGN(Task* const task,
-                 task_to_answer(live->run, request.interrupt, InterruptKind::kOutcomeUnknown));
-  if (task->attempt) {
-    return Error{
-        errors::kConflict,
-        fmt::format("task {} is still waiting for its other calls to end; try again when it has stopped",
-                    task->id)};
-  }
-  PERDURE_TRY(runtime.reader().load_steps(live->run, *task));
-  request.note = runtime.operators().mask(task->dag(), std::move(request.note));
-  request.by = runtime.operators().mask(task->dag(), std::move(request.by));
-  if (request.output) request.output = runtime.operators().mask(task->dag(), *std::move(request.output));
-  Result<void> resolved;
-  runtime.change(*live, exchange.caller,
-                 [&](Decision& decision) { resolved = resolve(decision, *task, request); });
-  if (!resolved) return resolved;
-  runtime.carry_on(*live);
   service.reply(exchange, service.status_of(*live));
   return {};
 }

@@ -15,6 +15,8 @@ Result<ExitCode> do_serve(Session& session, const Arguments& arguments);
 Result<ExitCode> do_run(Session& session, const Arguments& arguments);
 Result<ExitCode> do_trigger(Session& session, const Arguments& arguments);
 Result<ExitCode> do_resume(Session& session, const Arguments& arguments);
+Result<ExitCode> do_approve(Session& session, const Arguments& arguments);
+Result<ExitCode> do_reject(Session& session, const Arguments& arguments);
 Result<ExitCode> do_resolve(Session& session, const Arguments& arguments);
 Result<ExitCode> do_cancel(Session& session, const Arguments& arguments);
 Result<ExitCode> do_mark(Session& session, const Arguments& arguments);

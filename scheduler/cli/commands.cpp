@@ -23,6 +23,8 @@ const Option kParamsFileOption{kValue, "--params-file", "FILE", "Read params fro
 const Option kDateOption{kValue, "--date", "YYYY-MM-DD", "The run's date (today, in the DAG's zone)"};
 const Option kRunIdOption{kValue, "--run-id", "ID",
                           "Name the run; a known id continues it or shows its result"};
+const Option kInterruptOperand{kOperand, "ID", "", "The interrupt's id, from `perdure inbox`"};
+const Option kByOption{kValue, "--by", "NAME", "Who decided; kept beside the real caller"};
 const Option kNoteOption{kValue, "--note", "TEXT", "Kept in the journal"};
 
 std::vector<Option> reopen_options(const std::vector<Option>& more) {
@@ -83,14 +85,37 @@ std::vector<CliCommand> commands_that_run() {
        "Example:\n  perdure resume r1",
        true,
        do_resume},
+      {"approve",
+       "Let a call that needs approval run",
+       {kInterruptOperand,
+        {kValue, "--args", "JSON", "Run it with these arguments instead; the model is told"},
+        kNoteOption,
+        kByOption,
+        kWaitOption,
+        kGraceOption},
+       "Examples:\n  perdure approve r1-i1\n  perdure approve r1-i1 --args '{\"order\": \"17\", \"amount\": "
+       "85}'",
+       true,
+       do_approve},
+      {"reject",
+       "Keep a call that needs approval from running",
+       {kInterruptOperand,
+        {kValue, "--note", "TEXT", "Told to the model, and kept in the journal"},
+        kByOption,
+        kWaitOption,
+        kGraceOption},
+       "The agent goes on without the call.\n\nExample:\n  perdure reject r1-i1 --note 'offer a voucher "
+       "instead'",
+       true,
+       do_reject},
       {"resolve",
        "Say whether a call with an unknown outcome ran",
-       {{kOperand, "ID", "", "The interrupt's id, from `perdure inbox`"},
+       {kInterruptOperand,
         {kFlag, "--ran", "", "It ran: go on without sending it again"},
         {kValue, "--output", "TEXT", "With --ran: what it returned"},
         {kFlag, "--not-ran", "", "It did not run: send it again"},
         kNoteOption,
-        {kValue, "--by", "NAME", "Who decided; kept beside the real caller"},
+        kByOption,
         kWaitOption,
         kGraceOption},
        "Examples:\n  perdure resolve r1-i1 --ran --output '{\"refund\": \"re_81\"}'\n"

@@ -70,8 +70,17 @@ std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
     text += fmt::format("  earlier call: step {}, {} {}\n", cell(earlier, "step"), cell(earlier, "tool"),
                         cell(earlier, "arguments", kArgumentBytes));
   }
-  if (is_unknown)
-    text += fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", cell(interrupt, "id"));
+  if (!field(interrupt, "item").is_null()) text += fmt::format("  item: {}\n", cell(interrupt, "item"));
+  if (!field(interrupt, "approvers").is_null()) {
+    text += fmt::format("  approvers: {}\n", cell(interrupt, "approvers"));
+  }
+  if (!field(interrupt, "expires_at").is_null()) {
+    text += fmt::format("  expires: {} UTC\n", time_cell(interrupt, "expires_at"));
+  }
+  const std::string id = cell(interrupt, "id");
+  text += is_unknown
+              ? fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", id)
+              : fmt::format("  answer it: perdure approve {0} [--args JSON] | perdure reject {0}\n", id);
   return text;
 }
 
@@ -106,7 +115,8 @@ std::string render_counts(const JsonObject& counts) {
 
 std::string render_status(const Json& status, const Terminal& terminal) {
   const JsonArray& tasks = items(status, "tasks");
-  const bool is_stopped = field(status, "active") != true && field(status, "ended_at").is_null();
+  const bool is_stopped = field(status, "active") != true && field(status, "ended_at").is_null() &&
+                          json_text(status, "state") != "waiting";
   const std::string taken = time_taken(status);
   std::string text =
       fmt::format("Run {} of {}: {}{}\n", cell(status, "run_id"), cell(status, "dag"),

@@ -35,6 +35,15 @@ Result<ExitCode> start_and_report(Session& session, const Arguments& arguments, 
   return report_run(session, status);
 }
 
+Result<ExitCode> answer_and_report(Session& session, const Arguments& arguments, const std::string& answer,
+                                   JsonObject body) {
+  const std::string id = *arguments.one("ID");
+  const auto parts = parse_interrupt_id(id);
+  if (!parts) return no_such_interrupt(id);
+  for (const auto& text : texts_of(arguments, {"output", "note", "by"})) body.insert(text);
+  return post_and_report(session, parts->first, arguments.has("--wait"), {"interrupts", id, answer}, body);
+}
+
 }  // namespace
 
 Result<ExitCode> do_run(Session& session, const Arguments& arguments) {
@@ -75,16 +84,30 @@ Result<ExitCode> do_resume(Session& session, const Arguments& arguments) {
   return post_and_report(session, run_id, arguments.has("--wait"), {"runs", run_id, "resume"}, {});
 }
 
+Result<ExitCode> do_approve(Session& session, const Arguments& arguments) {
+  JsonObject body;
+  if (const auto text = arguments.one("--args")) {
+    auto edited = parse_json(*text);
+    if (!edited || !edited->is_object()) {
+      return Error{errors::kUsage, fmt::format("--args takes a JSON object with all the call's arguments: {}",
+                                               edited ? "this is " + std::string(json_kind(*edited))
+                                                      : edited.error().message)};
+    }
+    body["arguments"] = *std::move(edited);
+  }
+  return answer_and_report(session, arguments, "approve", std::move(body));
+}
+
+Result<ExitCode> do_reject(Session& session, const Arguments& arguments) {
+  return answer_and_report(session, arguments, "reject", {});
+}
+
 Result<ExitCode> do_resolve(Session& session, const Arguments& arguments) {
   if (arguments.has("--ran") == arguments.has("--not-ran")) {
     return Error{errors::kUsage, "resolve takes one of --ran and --not-ran: find out first which is true"};
   }
-  const std::string id = *arguments.one("ID");
-  const auto parts = parse_interrupt_id(id);
-  if (!parts) return no_such_interrupt(id);
-  JsonObject body = texts_of(arguments, {"output", "note", "by"});
-  body["outcome"] = arguments.has("--ran") ? "ran" : "not_ran";
-  return post_and_report(session, parts->first, arguments.has("--wait"), {"interrupts", id, "resolve"}, body);
+  return answer_and_report(session, arguments, "resolve",
+                           {{"outcome", arguments.has("--ran") ? "ran" : "not_ran"}});
 }
 
 }  // namespace perdure

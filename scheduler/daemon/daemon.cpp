@@ -33,6 +33,8 @@ Result<void> Daemon::start(HttpServer& server) {
   service_.runtime.observe(*options_.log);
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
+  service_.expiries.keep_time(
+      [&log](const Error& error) { log.write(LogLevel::kError, "interrupt", error.message); });
   PERDURE_ASSIGN(auto scanner, service_.catalog.adopt(options_.dags_folder));
 
   PERDURE_ASSIGN(watcher_, FolderWatcher::start(service_.runtime.loop(), std::move(scanner),

@@ -111,7 +111,7 @@ bool Runtime::wait_for_holds(LiveRun& live) {
 void Runtime::move_along(LiveRun& live, Decision& decision) {
   settle(decision);
   submit(live, decision);
-  if (live.run.ending) {
+  if (live.run.rests()) {
     dispatcher_.remove_run(live.run);
   } else if (live.carried_on && !dispatcher_.has_run(live.run)) {
     dispatcher_.add_run(live.run, std::max(live.backfill_runs, live.run.origin.backfill_runs));
@@ -178,7 +178,7 @@ void Runtime::when_idle(std::function<void()> done) {
 }
 
 void Runtime::release_if_done(LiveRun& live) {
-  const bool has_work = live.carried_on && !draining_ && !live.run.ending;
+  const bool has_work = live.carried_on && !draining_ && !live.run.rests();
   if (has_work || live.unfinished_commits > 0 || !live.calls.empty() || loaded(live.run.id) != &live) {
     return;
   }

@@ -24,7 +24,7 @@ class RunObserver {
                                            std::uint64_t /*sequence*/) {
     return {};
   }
-  // This process no longer carries the run on: it ended, or the runtime is draining.
+  // This process no longer carries the run on: it ended or waits, or the runtime is draining.
   virtual void on_released(const Run& /*run*/) {}
 };
 

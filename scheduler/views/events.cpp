@@ -46,6 +46,10 @@ class EventTeller {
   Event tell(const TaskExpanded&) const {
     return task_event(TaskState::kRunning, "has " + count_of(task().listed.size(), "instance"));
   }
+  Event tell(const RunWaiting&) const { return run_event(RunState::kWaiting, "waits for a person"); }
+  Event tell(const TaskHeld&) const {
+    return task_event(TaskState::kWaiting, "waits for an unknown outcome to be settled");
+  }
   Event tell(const TaskQueued&) const { return task_event(TaskState::kQueued, "queued"); }
   Event tell(const TaskRemoved&) const {
     return task_event(TaskState::kSkipped, "skipped: " + task().reason);
@@ -59,6 +63,7 @@ class EventTeller {
   }
 
   Event tell(const AttemptSuspended& suspended) const {
+    if (suspended.for_approval) return task_event(TaskState::kWaiting, "waits for approval");
     if (suspended.next_poll) {
       return task_event(
           TaskState::kUpForRetry,
@@ -107,7 +112,8 @@ class EventTeller {
 
   Event tell(const StepFinished& end) const {
     const Step& step = task().steps->step(end.step);
-    if (step.began.agent.empty()) return std::nullopt;  // A plain task's own events say it all.
+    // A plain task's own events say it all, and so does the closing of an approval's interrupt.
+    if (step.began.agent.empty() || step.began.kind == StepKind::kApproval) return std::nullopt;
     if (end.failure) return tell_step(step, fmt::format("{}: {}", name_of(end.outcome), brief(*end.failure)));
     if (end.outcome == StepOutcome::kErrored) {
       return tell_step(step, "errored: " + abbreviate(end.result->content, kEventDetailBytes));

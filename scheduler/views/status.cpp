@@ -29,6 +29,9 @@ std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispa
   if (state == TaskState::kPending) {
     if (const std::string awaited = awaited_tasks(run, task); !awaited.empty()) return "waits for " + awaited;
   }
+  if (state == TaskState::kWaiting)
+    return fmt::format("waits for a person: {}", interrupt_id(run.id, *task.open_interrupts.begin()));
+  if (task.is_group() && run.waiting) return "its instances wait for a person";
   if (dispatcher == nullptr)
     return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
   if (state == TaskState::kUpForRetry) {
@@ -132,6 +135,10 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                   {"reason", request.reason},
                   {"created_at", format_timestamp(interrupt.raised_at)}};
   if (const Task& task = run.task(interrupt.task); task.parent != nullptr) view["item"] = task.item;
+  if (request.expires_at) view["expires_at"] = format_timestamp(*request.expires_at);
+  if (const auto& approvers = run.task(interrupt.task).def->interrupts.approvers; !approvers.empty()) {
+    view["approvers"] = JsonArray(approvers.begin(), approvers.end());
+  }
   if (const std::optional<EarlierCall>& earlier = request.earlier_call) {
     view["earlier_call"] = JsonObject{{"step", earlier->step},
                                       {"tool", earlier->tool},
@@ -144,6 +151,7 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                                 {"by", json_or_null(closing->by)},
                                 {"note", json_or_null(closing->note)},
                                 {"at", format_timestamp(interrupt.closed_at)}};
+    if (closing->arguments) view["answer"].get_object()["arguments"] = *closing->arguments;
   }
   return view;
 }

@@ -168,9 +168,9 @@ class Client:
     def ended(self, run: str) -> Status:
         def look() -> Status | None:
             status = self("getRun", run)
-            return Status(status) if status["ended_at"] else None
+            return Status(status) if status["ended_at"] or status["state"] == "waiting" else None
 
-        return eventually(look, f"run {run} to end")
+        return eventually(look, f"run {run} to end, or to wait for a person")
 
     def finish(self, dag: str, run: str, **inputs: Any) -> Status:
         self("startRun", dag=dag, run_id=run, **inputs)

@@ -42,6 +42,17 @@ class Stage(Api):
             "lost": {
                 "tasks": {"pay": {"http": {"url": server.tool("pay").url, "body": {}}, "effect": "once"}}
             },
+            "gated": {
+                "models": {
+                    "m": {
+                        "api": "scripted",
+                        "answers": [{"calls": [{"tool": "t", "arguments": {}}]}, "Done."],
+                    }
+                },
+                "tools": {"t": {"command": ["true"], "approval": "always"}},
+                "agents": {"a": {"model": "m", "tools": ["t"]}},
+                "tasks": {"ask": {"agent": "a", "prompt": "Go.", "on_interrupt": "wait"}},
+            },
             "leap": QUICK | {"schedule": "0 0 29 2 *", "end_date": "2021-01-01"},
         }
         super().__init__(perdure, dags)
@@ -70,6 +81,8 @@ class Stage(Api):
                 return Call(name, (new, "greet"), {"state": "success"})
             case "resolveInterrupt":
                 return Call(name, (self.local.finish("lost", new).interrupt["id"],), {"outcome": "ran"})
+            case "approveInterrupt" | "rejectInterrupt":
+                return Call(name, (self.local.finish("gated", new).interrupt["id"],), {"note": "seen"})
             case "getDag" | "pauseDag" | "unpauseDag":
                 self.local("pauseDag" if name == "unpauseDag" else "unpauseDag", "leap")
                 return Call(name, ("leap",))

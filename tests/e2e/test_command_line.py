@@ -93,7 +93,7 @@ def test_bad_usage_exits_with_2_and_names_the_word(perdure, words, hint):
     assert len(perdure.json("runs")) == 1
 
 
-@pytest.mark.parametrize("words", ["approve r1-i1", "reject r1-i1", "export r1", "purge", "backup copy"])
+@pytest.mark.parametrize("words", ["export r1", "purge", "backup copy"])
 def test_commands_that_do_not_exist_are_refused(perdure, words):
     assert perdure.refusal(*words.split(), code=2)["type"] == "UsageError"
 

@@ -114,7 +114,6 @@ def test_validate_warns_of_a_gate_that_nobody_can_answer(perdure, server):
     [
         ("", "retention", "30d"),
         ("", "notify", []),
-        ("tasks.settle", "on_interrupt", "wait"),
         ("tasks.settle", "limits", {"tokens": 100}),
         ("tools.issue_refund", "key", "{{ args.order }}"),
         ("agents.support", "guardrails", []),

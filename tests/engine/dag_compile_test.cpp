@@ -240,12 +240,9 @@ TEST(DagCompile, RefusesWhatThisVersionLacks) {
   constexpr std::string_view kLacking = "is not supported by this version of Perdure";
   expect_dags_refused({
       {"notify: []\ntasks: {a: {value: 1}}", "1:1", kLacking},
-      {"defaults: {approvers: p}\ntasks: {a: {value: 1}}", "1:12", kLacking},
       {"defaults: {limits: {cost: 1}}\ntasks: {a: {value: 1}}", "1:21", kLacking},
       {"tools: {t: {mcp: {}}}\ntasks: {a: {value: 1}}", "1:13", kLacking},
       {"models: {m: {api: anthropic}}\ntasks: {a: {value: 1}}", "1:19", kLacking},
-      {"tasks: {a: {value: 1, interrupt_timeout: 1h}}", "1:23", kLacking},
-      {"tasks: {a: {shell: x, on_interrupt: wait}}", "1:37", kLacking},
       {"tasks: {a: {value: '{{ event }}'}}", "1:24", kLacking},
   });
 }

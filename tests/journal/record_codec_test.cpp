@@ -26,6 +26,12 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
       R"({"type":"run_stopped","cause":"timed_out"})",
       R"({"type":"attempt_suspended","next_poll":8,)" + failure + "}",
       R"({"type":"task_ended","state":"skipped","marked":true})",
+      R"({"type":"attempt_suspended","for_approval":true})",
+      R"({"type":"task_held",)" + usage + "}",
+      R"({"type":"interrupt_raised","kind":"outcome_unknown","expires_at":9})",
+      R"({"type":"interrupt_closed","interrupt":1,"resolution":"approved","arguments":{}})",
+      R"({"type":"interrupt_expired","interrupt":1})",
+      R"({"type":"run_waiting"})",
       R"({"type":"attempt_started"})",
       R"({"type":"attempt_suspended","time_used":4,)" + usage + R"(,"crashes":1,"progress":2})",
       R"({"type":"retry_scheduled",)" + failure + R"(,"due":9,)" + usage + "}",
@@ -37,7 +43,7 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
   const std::vector<std::string> steps{
       R"({"type":"inputs_rendered","generation":1,"prompt":"p","target":{"type":"process","argv":[[{"kind":"text","text":"ls"}],[]],"env":[{"name":"A","value":[{"kind":"secret","text":"S"}]}],"stdin":[{"kind":"secret_in_json","text":"S"}]}})",
       R"({"type":"inputs_rendered","target":{"type":"http","method":"GET","url":[{"kind":"secret_in_url","text":"S"}],"headers":[{"name":"A"}],"body":[]}})",
-      R"({"type":"step_began","path":[2,1],"kind":"tool","agent":"a","name":"t","fingerprint":{"arguments":"ab"},"attempt":1,"effect":"once","endpoint":"cd","continues":3,"reused":true})",
+      R"({"type":"step_began","path":[2,1],"kind":"tool","agent":"a","name":"t","fingerprint":{"arguments":"ab"},"attempt":1,"effect":"once","endpoint":"cd","continues":3,"reused":true,"arguments":{"a":1}})",
       R"({"type":"step_finished","step":1,"outcome":"errored","answer":{"text":"t","calls":[{"id":"i","name":"n","arguments":"{"}],"echo":{"a":1}},"result":{"content":"\u0000","is_error":true},)" +
           failure + "," + usage + "}",
       R"({"type":"steps_superseded","steps":[1,2],"cause":"diverged","parts":["prompt"],"attempt":2})",

@@ -1,0 +1,83 @@
+#include "engine/steps/approval.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+
+namespace perdure {
+namespace {
+
+const Step* approval_with(const StepLog& log, const StepPath& path, StepOutcome outcome) {
+  const Step* approval = log.current(path, StepKind::kApproval);
+  return approval != nullptr && approval->end.outcome == outcome ? approval : nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<const ToolResult> review_approval(Decision& decision, Task& task,
+                                                  const StepRequest& request) {
+  const StepLog& log = *task.steps;
+  const Step* approval = log.current(request.step.path, StepKind::kApproval);
+  if (approval == nullptr) return nullptr;
+  const bool approved = approval->end.outcome == StepOutcome::kSucceeded;
+  const Step* call = log.current(request.step.path, StepKind::kTool);
+  const bool has_run = call != nullptr && call->replays();
+  // A rejection stands wherever the call would go.
+  const bool has_moved =
+      approved && !has_run && request.destination && approval->began.endpoint != request.destination();
+  if (!has_moved && approval->began.fingerprint == request.step.fingerprint) {
+    return approved ? approval->end.result : nullptr;
+  }
+  supersede(decision, task, {approval->number}, SupersedeCause::kDiverged,
+            {has_moved ? "destination" : "arguments"});
+  return nullptr;
+}
+
+bool is_approved(const StepLog& log, const StepPath& path) {
+  return approval_with(log, path, StepOutcome::kSucceeded) != nullptr;
+}
+
+const Step* rejection_of(const StepLog& log, const StepPath& path) {
+  return approval_with(log, path, StepOutcome::kErrored);
+}
+
+void request_approval(Decision& decision, Task& task, const StepRequest& request,
+                      const LedgerEntry* earlier) {
+  constexpr std::size_t kEarlierResultBytes = 2000;
+  const StepLog& log = *task.steps;
+  const StepBegan& call = request.step;
+  const Step* open = approval_with(log, call.path, StepOutcome::kOpen);
+  const auto is_about_it = [&](std::uint32_t number) {
+    return decision.run.interrupts[number - 1].request.step == open->number;
+  };
+  if (open != nullptr && std::ranges::any_of(task.open_interrupts, is_about_it)) return;
+  decision.record(task, StepBegan{.path = call.path,
+                                  .kind = StepKind::kApproval,
+                                  .agent = call.agent,
+                                  .name = call.name,
+                                  .fingerprint = call.fingerprint,
+                                  .attempt = task.attempts,
+                                  .endpoint = request.destination()});
+  std::string reason = request.needs_approval.value_or("");
+  std::optional<EarlierCall> shown;
+  if (earlier != nullptr) {
+    shown = EarlierCall{earlier->first, earlier->tool, log.arguments_of(log.step(earlier->first))};
+    if (earlier->result) shown->result = abbreviate(earlier->result->content, kEarlierResultBytes);
+    reason += fmt::format("{}it {} in step {}, with other arguments", reason.empty() ? "" : ", and ",
+                          earlier->result ? "already ran" : "may have run", earlier->first);
+  }
+  raise_interrupt(decision, task, InterruptKind::kApproval, log.steps().back(), std::move(reason),
+                  std::move(shown));
+}
+
+void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
+                     std::optional<EarlierCall> earlier) {
+  const std::optional<Duration>& timeout = task.def->interrupts.timeout;
+  decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
+                                        task.steps->arguments_of(step), std::move(reason), std::move(earlier),
+                                        timeout ? std::optional(decision.now + *timeout) : std::nullopt});
+}
+
+}  // namespace perdure

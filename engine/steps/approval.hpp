@@ -1,0 +1,25 @@
+#pragma once
+
+// An approval is a step at its call's path. It covers that call only: the agent, the tool, the rendered
+// command or request, and the arguments. Approved, it has succeeded, with the edited arguments as its result
+// if there are any. Rejected, it has errored, and its result is what the model is told.
+
+#include "engine/steps/protocol.hpp"
+
+namespace perdure {
+
+// To be called with a call's request as the model made it, before it is begun. Withdraws an approval that no
+// longer covers the call, and returns the arguments that a person put in their place, as JSON, or null.
+std::shared_ptr<const ToolResult> review_approval(Decision& decision, Task& task, const StepRequest& request);
+
+bool is_approved(const StepLog& log, const StepPath& path);
+// The rejection that stands in for the call's result, or null.
+const Step* rejection_of(const StepLog& log, const StepPath& path);
+
+// Asks a person, unless one is being asked already. `earlier` is a left-over call that this one resembles.
+void request_approval(Decision& decision, Task& task, const StepRequest& request, const LedgerEntry* earlier);
+
+void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
+                     std::optional<EarlierCall> earlier = std::nullopt);
+
+}  // namespace perdure

@@ -1,0 +1,63 @@
+// The routes that answer interrupts.
+
+#include "engine/run/answers.hpp"
+#include "scheduler/api/handlers.hpp"
+
+namespace perdure {
+namespace {
+
+Result<void> mask_answer(const Operators& operators, const Dag& dag, InterruptAnswer& answer) {
+  InterruptClosed& closing = answer.closing;
+  closing.note = operators.mask(dag, std::move(closing.note));
+  closing.by = operators.mask(dag, std::move(closing.by));
+  if (answer.output) answer.output = operators.mask(dag, *std::move(answer.output));
+  const std::string arguments = closing.arguments ? to_json(*closing.arguments) : "";
+  if (operators.mask(dag, arguments) == arguments) return {};
+  return Error{errors::kUsage, "the edited arguments hold the value of a secret, and arguments are stored"};
+}
+
+Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer answer) {
+  answer.closing.note = exchange.inputs.text("note").value_or("");
+  answer.closing.by = exchange.inputs.text("by").value_or("");
+  PERDURE_TRY(exchange.inputs.finish());
+  const auto id = parse_interrupt_id(exchange.ids[0]);
+  if (!id) return no_such_interrupt(exchange.ids[0]);
+  answer.closing.interrupt = id->second;
+
+  Runtime& runtime = service.runtime;
+  PERDURE_ASSIGN(const auto live, runtime.open(id->first));
+  PERDURE_ASSIGN(Task* const task, task_to_answer(live->run, id->second));
+  PERDURE_TRY(service.expiries.settle_overdue(*live));  // No daemon may have been there to see the time pass.
+  PERDURE_TRY(runtime.reader().load_steps(live->run, *task));
+  PERDURE_TRY(mask_answer(runtime.operators(), task->dag(), answer));
+  Result<void> answered;
+  runtime.change(*live, exchange.caller, [&](Decision& decision) {
+    answered = answer_interrupt(decision, *task, std::move(answer));
+  });
+  if (!answered) return answered;
+  runtime.carry_on(*live);
+  service.reply(exchange, service.status_of(*live));
+  return {};
+}
+
+}  // namespace
+
+Result<void> post_approve(Service& service, Exchange& exchange) {
+  InterruptAnswer answer{{.resolution = Resolution::kApproved}};
+  if (auto edited = exchange.inputs.object("arguments")) answer.closing.arguments.emplace(*std::move(edited));
+  return post_answer(service, exchange, std::move(answer));
+}
+
+Result<void> post_reject(Service& service, Exchange& exchange) {
+  return post_answer(service, exchange, {{.resolution = Resolution::kRejected}});
+}
+
+Result<void> post_resolve(Service& service, Exchange& exchange) {
+  const auto outcome = from_name<Resolution>(exchange.inputs.text("outcome").value_or(""));
+  if (outcome != Resolution::kRan && outcome != Resolution::kNotRan) {
+    return Error{errors::kUsage, R"("outcome" must be "ran" or "not_ran")"};
+  }
+  return post_answer(service, exchange, {{.resolution = *outcome}, exchange.inputs.text("output")});
+}
+
+}  // namespace perdure
