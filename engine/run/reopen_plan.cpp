@@ -18,13 +18,13 @@ bool is_not_for_retry(const Task* task) {
 
 Error nothing_to_reopen(const Run& run, const ReopenRequest& request, const Task* named) {
   if (named != nullptr) {
-    return {errors::kNothingToDo,
+    return {errors::kNoMatchingTask,
             fmt::format("task {} of run {} is {}, and {} takes only failed and cancelled tasks; "
                         "`perdure clear {} {}` takes any",
                         named->id, run.id, name_of(named->state()), request.file ? "--only-failed" : "retry",
                         run.id, shell_word(named->id))};
   }
-  return {errors::kNothingToDo,
+  return {errors::kNoMatchingTask,
           fmt::format("run {} has no failed or cancelled task; {}", run.id,
                       run.ending ? fmt::format("`perdure clear {}` runs it again", run.id)
                                  : fmt::format("`perdure resume {}` carries it on", run.id))};

@@ -116,7 +116,7 @@ ApiResponse json_response(const Json& body, int status) { return {status, to_jso
 ApiResponse refusal(const Error& error) {
   static const std::map<std::string_view, int> kStatuses{
       {errors::kUsage, 400},     {errors::kInvalidDag, 400},      {errors::kNotFound, 404},
-      {errors::kConflict, 409},  {errors::kNothingToDo, 409},     {errors::kPayloadTooLarge, 413},
+      {errors::kConflict, 409},  {errors::kNoMatchingTask, 409},  {errors::kPayloadTooLarge, 413},
       {errors::kStoreBusy, 503}, {errors::kUnauthenticated, 401}, {errors::kForbidden, 403},
       {errors::kQueueFull, 429}};
   const auto status = kStatuses.find(error.type);

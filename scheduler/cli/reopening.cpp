@@ -106,7 +106,7 @@ class Reopening {
       const bool is_about_run = error.type == errors::kConflict || error.type == errors::kInvalidDag ||
                                 error.type == errors::kUsage || error.type == errors::kStore;
       if (in_bulk_ && error.type == errors::kNotFound) not_found = error;
-      if (in_bulk_ && (error.type == errors::kNothingToDo || error.type == errors::kNotFound)) continue;
+      if (in_bulk_ && (error.type == errors::kNoMatchingTask || error.type == errors::kNotFound)) continue;
       if (!in_bulk_ || !is_about_run) return error;
       replies.emplace_back(JsonObject{
           {"run_id", run}, {"error", JsonObject{{"type", error.type}, {"message", error.message}}}});

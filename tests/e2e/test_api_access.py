@@ -31,11 +31,13 @@ def test_a_role_can_do_what_the_file_says_and_nothing_else(perdure, server, role
             stage.prepare(name).succeeds(client)
 
 
-def test_only_the_health_check_is_open_and_only_two_changes_need_no_admin():
+def test_only_the_health_check_is_open_and_only_triggers_and_answers_need_no_admin():
     assert OPERATIONS.keys() - GUARDED == {"getHealth"}
     changes = {name: each.role for name, each in OPERATIONS.items() if each.method != "GET"}
     assert {name: role for name, role in changes.items() if role != "admin"} == {
         "startRun": "trigger",
+        "approveInterrupt": "approver",
+        "rejectInterrupt": "approver",
         "resolveInterrupt": "approver",
     }
 

@@ -77,7 +77,7 @@ def test_what_the_present_state_forbids_is_a_conflict(perdure, server):
 
     api.refusal(409, "startRun", dag="failing", run_id="done")
     api.refusal(409, "cancelRun", "done")
-    assert api.refusal(409, "retryRun", "done")["type"] == "NothingToDoError"
+    assert api.refusal(409, "retryRun", "done")["type"] == "NoMatchingTaskError"
     api.refusal(409, "markTask", "done", "greet", state="success")
     api.refusal(409, "backfillDag", "quick", **{"from": "2020-01-01", "to": "2020-01-02"})
     for call in (answered, token):

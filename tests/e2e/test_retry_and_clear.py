@@ -85,7 +85,7 @@ def test_retry_takes_only_what_failed(perdure):
 
     for target in (["r1"], ["r1", "b"]):
         refusal = perdure.refusal("retry", *target)
-        assert refusal["type"] == "NothingToDoError" and "perdure clear" in refusal["message"]
+        assert refusal["type"] == "NoMatchingTaskError" and "perdure clear" in refusal["message"]
     assert len(perdure.lines("ran")) == 4
 
 

@@ -30,8 +30,8 @@ def test_a_card_is_charged_once_though_another_process_approves_a_later_tool(per
 def test_edited_arguments_reach_the_tool(perdure, server):
     asked = perdure.run(waiting_dag(server), code=3).interrupt["id"]
     assert "JSON object" in perdure.refusal("approve", asked, "--args", "[1]", code=2)["message"]
-    perdure("approve", asked, "--args", json.dumps(REFUND | {"amount": 8.5}))
-    assert server.tool("issue_refund").arguments == [REFUND | {"amount": 8.5}]
+    perdure("approve", asked, "--args", json.dumps(REFUND[1] | {"amount": 8.5}))
+    assert server.tool("issue_refund").arguments == [REFUND[1] | {"amount": 8.5}]
     assert "edited the arguments" in server.model().requests[-1].results[-1]
 
 
