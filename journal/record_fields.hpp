@@ -74,7 +74,8 @@ PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f(
                f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
                f("reused", r.reused), f("arguments", r.arguments));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
-               f("result", r.result), f("failure", r.failure), f("usage", r.usage));
+               f("result", r.result), f("failure", r.failure), f("usage", r.usage),
+               f("destination", r.destination));
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
                f("parts", r.parts), f("attempt", r.attempt));
 PERDURE_STORED(EffectsRetired, "effects_retired", f("entries", r.entries), f("lapsed", r.lapsed));

@@ -72,7 +72,10 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   end.result = result_of(to_json(*closing.arguments));
   const PlannedCall plan =
       plan_call(run, task, task.dag().agents.at(request.agent), {"", request.tool, end.result->content}, {});
-  if (plan.fault.empty()) return end;
+  if (plan.request.destination) {
+    end.destination = plan.request.destination();
+    return end;
+  }
   return Error{errors::kUsage,
                fmt::format("the edited arguments do not fit {}: {}. They replace all of {}", request.tool,
                            plan.fault, abbreviate(to_json(request.arguments), 500))};
@@ -113,6 +116,8 @@ void go_on_after_answer(Decision& decision, Task& task) {
     decision.record(task, TaskQueued{});
   } else if (task.state() == TaskState::kWaiting || has_failed) {
     decision.record(task, TaskReopened{ReopenCause::kAnswered});
+    // One that has begun goes on. To judge its `when` again could skip it, with its questions unanswered.
+    if (task.inputs_at) decision.record(task, TaskQueued{});
     recompute_below(decision, {&task});
   }
 }

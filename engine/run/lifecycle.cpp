@@ -68,6 +68,11 @@ void suspend_task(Decision& decision, Task& task, bool at_once) {
 void stop_run(Decision& decision, StopCause cause) {
   if (decision.run.stop || decision.run.ending) return;
   decision.record(RunStopped{cause});
+  for (const Interrupt& interrupt : decision.run.interrupts) {
+    if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
+    decision.record(decision.run.task(interrupt.task),
+                    InterruptClosed{interrupt.number, Resolution::kWithdrawn});
+  }
   for (Task& task : decision.run.tasks) {
     if (task.attempt) {
       suspend_task(decision, task, cause == StopCause::kTimedOut);

@@ -136,8 +136,14 @@ void withdraw_approvals(Decision& decision, Task& task) {
     const Interrupt& interrupt = decision.run.interrupts[number - 1];
     if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
     const Step& request = task.steps->step(interrupt.request.step);
-    const Step& cause = request.asked_by == kNoStep ? request : task.steps->step(request.asked_by);
-    supersede(decision, task, task.steps->with_dependents(cause), SupersedeCause::kWithdrawn);
+    std::vector<StepNumber> steps = task.steps->with_dependents(
+        request.asked_by == kNoStep ? request : task.steps->step(request.asked_by));
+    // People's decisions outlive a retry, so an answer that has any stays, and only the request goes.
+    const auto is_decided = [&](StepNumber step) {
+      return task.steps->step(step).began.kind == StepKind::kApproval && task.steps->step(step).replays();
+    };
+    if (std::ranges::any_of(steps, is_decided)) steps = {request.number};
+    supersede(decision, task, std::move(steps), SupersedeCause::kWithdrawn);
   }
 }
 
@@ -168,7 +174,8 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
   }
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
   for (Task* task : plan.absent) {
-    if (retire_calls(decision, *task, plan.request)) supersede_from(decision, *task, 1);
+    const bool is_over = has_ended(task->state()) && task->open_interrupts.empty();
+    if (retire_calls(decision, *task, plan.request) && is_over) supersede_from(decision, *task, 1);
   }
   for (Task* task : plan.removed) {
     withdraw_approvals(decision, *task);

@@ -18,7 +18,7 @@ bool Task::has_failed() const {
 }
 
 bool Task::has_not_run() const {
-  if (removed || marked) return false;
+  if (removed || marked || !open_interrupts.empty()) return false;
   if (state() == TaskState::kQueued || state() == TaskState::kCancelled) return !started_at;
   return state() == TaskState::kSkipped || state() == TaskState::kUpstreamFailed;
 }

@@ -140,16 +140,12 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
   const Run& run = decision.run;
   const auto unknown = open_of_kind(run, task, InterruptKind::kOutcomeUnknown);
   const auto gates = open_of_kind(run, task, InterruptKind::kApproval);
-  if (run.stop) {
-    for (const Interrupt* gate : gates)
-      decision.record(task, InterruptClosed{gate->number, Resolution::kWithdrawn});
-  } else if (!unknown.empty() && task.waits_for_people() &&
-             std::ranges::none_of(unknown, &Interrupt::expired)) {
+  if (!run.stop && !unknown.empty() && task.waits_for_people() && !has_ended(task.state()) &&
+      std::ranges::none_of(unknown, &Interrupt::expired)) {
     decision.record(task, TaskHeld{usage_of(task)});
     return;
-  } else if (!gates.empty() && !task.waits_for_people()) {
-    failure = deferral_failure(run, task, gates);
   }
+  if (!gates.empty() && !task.waits_for_people()) failure = deferral_failure(run, task, gates);
   if (!unknown.empty()) failure = unknown_outcome_failure(run, unknown);
   if (run.stop) {
     if (failure && failure->type == errors::kWorkerLost) failure.reset();

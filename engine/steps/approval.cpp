@@ -14,25 +14,41 @@ const Step* approval_with(const StepLog& log, const StepPath& path, StepOutcome 
   return approval != nullptr && approval->end.outcome == outcome ? approval : nullptr;
 }
 
+bool has_open_question(const Run& run, const Task& task, const Step& step) {
+  return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
+    return run.interrupts[number - 1].request.step == step.number;
+  });
+}
+
 }  // namespace
 
-std::shared_ptr<const ToolResult> review_approval(Decision& decision, Task& task,
-                                                  const StepRequest& request) {
+std::shared_ptr<const ToolResult> review_approval(
+    Decision& decision, Task& task, const StepRequest& request,
+    const std::function<std::string(const ToolResult&)>& destination_with) {
   const StepLog& log = *task.steps;
   const Step* approval = log.current(request.step.path, StepKind::kApproval);
   if (approval == nullptr) return nullptr;
   const bool approved = approval->end.outcome == StepOutcome::kSucceeded;
   const Step* call = log.current(request.step.path, StepKind::kTool);
   const bool has_run = call != nullptr && call->replays();
-  // A rejection stands wherever the call would go.
+  const auto goes_elsewhere = [&] {
+    if (approval->end.result)
+      return !destination_with || destination_with(*approval->end.result) != approval->end.destination;
+    return !request.destination || request.destination() != approval->began.endpoint;
+  };
   const bool has_moved =
-      approved && !has_run && request.destination && approval->began.endpoint != request.destination();
+      approved && !has_run && goes_elsewhere();  // A rejection stands wherever it would go.
   if (!has_moved && approval->began.fingerprint == request.step.fingerprint) {
     return approved ? approval->end.result : nullptr;
   }
   supersede(decision, task, {approval->number}, SupersedeCause::kDiverged,
             {has_moved ? "destination" : "arguments"});
   return nullptr;
+}
+
+bool is_being_asked(const Run& run, const Task& task, const StepPath& path) {
+  const Step* open = approval_with(*task.steps, path, StepOutcome::kOpen);
+  return open != nullptr && has_open_question(run, task, *open);
 }
 
 bool is_approved(const StepLog& log, const StepPath& path) {
@@ -48,11 +64,7 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
   constexpr std::size_t kEarlierResultBytes = 2000;
   const StepLog& log = *task.steps;
   const StepBegan& call = request.step;
-  const Step* open = approval_with(log, call.path, StepOutcome::kOpen);
-  const auto is_about_it = [&](std::uint32_t number) {
-    return decision.run.interrupts[number - 1].request.step == open->number;
-  };
-  if (open != nullptr && std::ranges::any_of(task.open_interrupts, is_about_it)) return;
+  if (is_being_asked(decision.run, task, call.path)) return;
   decision.record(task, StepBegan{.path = call.path,
                                   .kind = StepKind::kApproval,
                                   .agent = call.agent,
@@ -74,6 +86,7 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
 
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
                      std::optional<EarlierCall> earlier) {
+  if (has_open_question(decision.run, task, step)) return;
   const std::optional<Duration>& timeout = task.def->interrupts.timeout;
   decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
                                         task.steps->arguments_of(step), std::move(reason), std::move(earlier),

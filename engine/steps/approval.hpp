@@ -10,8 +10,13 @@ namespace perdure {
 
 // To be called with a call's request as the model made it, before it is begun. Withdraws an approval that no
 // longer covers the call, and returns the arguments that a person put in their place, as JSON, or null.
-std::shared_ptr<const ToolResult> review_approval(Decision& decision, Task& task, const StepRequest& request);
+// `destination_with` gives the destination that the call now has with such arguments.
+std::shared_ptr<const ToolResult> review_approval(
+    Decision& decision, Task& task, const StepRequest& request,
+    const std::function<std::string(const ToolResult&)>& destination_with = {});
 
+// Whether a request to approve the call is open. Then it waits for the answer, whatever else has changed.
+bool is_being_asked(const Run& run, const Task& task, const StepPath& path);
 bool is_approved(const StepLog& log, const StepPath& path);
 // The rejection that stands in for the call's result, or null.
 const Step* rejection_of(const StepLog& log, const StepPath& path);
@@ -19,6 +24,7 @@ const Step* rejection_of(const StepLog& log, const StepPath& path);
 // Asks a person, unless one is being asked already. `earlier` is a left-over call that this one resembles.
 void request_approval(Decision& decision, Task& task, const StepRequest& request, const LedgerEntry* earlier);
 
+// Does nothing if a question about the step is open.
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
                      std::optional<EarlierCall> earlier = std::nullopt);
 

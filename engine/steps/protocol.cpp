@@ -38,10 +38,14 @@ class Admitter {
   std::optional<Admission> recall(StepBegan& asked) {
     const Step* rejection = asked.kind == StepKind::kTool ? rejection_of(log_, asked.path) : nullptr;
     if (rejection != nullptr) return Admission{Admit::kReplay, rejection->number};
+    if (is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
     if (const Step* recorded = log_.current(asked.path, asked.kind)) {
       if (auto parts = differing_parts(recorded->began, asked); !parts.empty()) {
-        supersede(decision_, task_, log_.with_dependents(*recorded), SupersedeCause::kDiverged,
-                  std::move(parts));
+        std::vector<StepNumber> steps = log_.with_dependents(*recorded);
+        // The call's own approval has been reviewed, and its edits may be the very difference.
+        if (const Step* approval = log_.current(asked.path, StepKind::kApproval))
+          std::erase(steps, approval->number);
+        supersede(decision_, task_, std::move(steps), SupersedeCause::kDiverged, std::move(parts));
       } else if (asked.kind == StepKind::kAgent) {
         return Admission{Admit::kGo, recorded->number};
       } else if (recorded->replays()) {
@@ -80,7 +84,8 @@ class Admitter {
     if (is_approved(log_, asked.path)) return false;
     const bool is_new_effect = resent == nullptr && asked.effect != ToolEffect::kRead;
     const LedgerEntry* earlier = is_new_effect ? log_.ledger().any_left_over(identity_of(asked)) : nullptr;
-    if (earlier == nullptr && !request.needs_approval) return false;
+    if (earlier == nullptr && !request.needs_approval && !is_being_asked(decision_.run, task_, asked.path))
+      return false;
     request_approval(decision_, task_, request, earlier);
     if (!task_.waits_for_people()) stop_attempt(decision_, task_);
     return true;

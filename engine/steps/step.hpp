@@ -66,6 +66,7 @@ struct StepFinished {
   std::shared_ptr<const ToolResult> result;
   std::optional<Failure> failure;
   Usage usage;
+  std::string destination;  // What an approval with edited arguments covers.
 };
 
 enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid };

@@ -168,11 +168,16 @@ class AgentWorker final : public Worker {
     StepPath path = conversation.path;
     path.push_back(static_cast<std::uint32_t>(slot.index + 1));
     PlannedCall plan = plan_call(decision_->run, *task_, conversation.agent, call, path);
-    slot.edit = review_approval(*decision_, *task_, plan.request);
+    const auto plan_edited = [&](const ToolResult& edit) {
+      return plan_call(decision_->run, *task_, conversation.agent, {call.id, call.name, edit.content}, path);
+    };
+    slot.edit = review_approval(*decision_, *task_, plan.request, [&](const ToolResult& edit) {
+      const PlannedCall edited = plan_edited(edit);
+      return edited.request.destination ? edited.request.destination() : std::string();
+    });
     if (!slot.edit) return plan;
-    const RequestedCall edited{call.id, call.name, slot.edit->content};
-    plan = plan_call(decision_->run, *task_, conversation.agent, edited, std::move(path));
-    plan.request.step.arguments.emplace(arguments_of(edited));
+    plan = plan_edited(*slot.edit);
+    plan.request.step.arguments.emplace(arguments_of({.arguments = slot.edit->content}));
     return plan;
   }
 

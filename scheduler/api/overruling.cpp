@@ -55,6 +55,7 @@ Result<void> post_mark(Service& service, Exchange& exchange) {
     auto value = parse_json(masked, Limits::kValueNesting);
     request.output.emplace(value ? *std::move(value) : Json(masked));
   }
+  PERDURE_TRY(service.expiries.settle_overdue(*live));
   return mark_when_stopped(service, exchange, live, *task, request);
 }
 

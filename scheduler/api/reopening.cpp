@@ -120,6 +120,7 @@ Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
     return {};
   }
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  PERDURE_TRY(service.expiries.settle_overdue(*live));
   return carry_out(service, exchange, live, order);
 }
 

@@ -23,6 +23,7 @@ Result<void> Expiries::settle_overdue(LiveRun& live) {
     any = true;
   }
   if (any) runtime_.carry_on(live);
+  if (!live.run.expiries.empty()) set_timer(live.run.id, live.run.expiries.begin()->first);
   return {};
 }
 

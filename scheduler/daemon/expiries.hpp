@@ -16,7 +16,7 @@ class Expiries final : public RunObserver {
   // For a daemon: sets a timer for every run that has an expiry. Others time only the runs that they change.
   void keep_time(std::function<void(const Error&)> on_error);
 
-  // Deals with the run's overdue interrupts, if it has any, and then carries it on.
+  // Deals with the run's overdue interrupts, if it has any, and then carries it on. Times the others.
   Result<void> settle_overdue(LiveRun& live);
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,

@@ -29,7 +29,7 @@ std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispa
   if (state == TaskState::kPending) {
     if (const std::string awaited = awaited_tasks(run, task); !awaited.empty()) return "waits for " + awaited;
   }
-  if (state == TaskState::kWaiting)
+  if (state == TaskState::kWaiting && !task.open_interrupts.empty())
     return fmt::format("waits for a person: {}", interrupt_id(run.id, *task.open_interrupts.begin()));
   if (task.is_group() && run.waiting) return "its instances wait for a person";
   if (dispatcher == nullptr)

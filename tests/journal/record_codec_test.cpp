@@ -46,6 +46,7 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
       R"({"type":"step_began","path":[2,1],"kind":"tool","agent":"a","name":"t","fingerprint":{"arguments":"ab"},"attempt":1,"effect":"once","endpoint":"cd","continues":3,"reused":true,"arguments":{"a":1}})",
       R"({"type":"step_finished","step":1,"outcome":"errored","answer":{"text":"t","calls":[{"id":"i","name":"n","arguments":"{"}],"echo":{"a":1}},"result":{"content":"\u0000","is_error":true},)" +
           failure + "," + usage + "}",
+      R"({"type":"step_finished","step":1,"outcome":"succeeded","destination":"ab"})",
       R"({"type":"steps_superseded","steps":[1,2],"cause":"diverged","parts":["prompt"],"attempt":2})",
       R"({"type":"effects_retired","entries":[4],"lapsed":true})"};
   const std::vector<std::string> log{R"({"type":"logged","step":1,"text":"t"})"};

@@ -166,6 +166,72 @@ TEST_F(Approvals, CoverARetryButNotAnotherDestination) {
   EXPECT_EQ(world.calls("refund"), 2);
 }
 
+TEST_F(Approvals, AnEditStandsOverAFailedCallAndCoversOneDestination) {
+  world.next["refund"].assign(2, {.delivery = Delivery::kErrored});
+  start(edited(gated(), "command: [refund]", "command: [refund, a], on_error: fail"));
+  approve(1);
+  edit("[refund, a]", "[refund, b]");
+  clear();
+  approve(2, R"({"arguments":{"amount":8,"region":"eu"}})");
+  EXPECT_TRUE(inbox().empty());
+  edit("{amount: {}}", "{amount: {}}, additionalProperties: true");
+  edit("[refund, b]", "[refund, '{{ default(args.region, 1) }}']");
+  clear();
+  EXPECT_EQ(refunds(), R"({"amount":85}{"amount":8,"region":"eu"})");
+  EXPECT_EQ(run_state(), "waiting");
+}
+
+TEST_F(Approvals, OfEditedArgumentsCoverWhereThoseGo) {
+  world.next["refund"] = {{.delivery = Delivery::kErrored}};
+  start(edited(edited(gated(), "command: [refund]", "command: [refund, a], on_error: fail"), "{amount: {}}",
+               "{amount: {}, region: {}}"));
+  approve(1, R"({"arguments":{"amount":85,"region":"eu"}})");
+  edit("[refund, a]", "[refund, '{{ args.region }}']");
+  clear();
+  EXPECT_EQ(world.calls("refund"), 1);
+}
+
+TEST_F(Approvals, ACallThatIsAskedAboutWaitsThoughItsReasonIsGone) {
+  for (const bool rejects : {false, true}) {
+    start_over();
+    start(kSupportDag);
+    edit("{amount: 85}}]", "{amount: 1}}, {tool: refund, arguments: {amount: 999}}]");
+    clear();
+    if (rejects) {
+      reject(2);
+      retry(R"({"repeat_effects":true})");
+    } else {
+      approve(1, R"({"arguments":{"amount":85}})");
+    }
+    EXPECT_FALSE(contains(refunds(), "999"));
+    EXPECT_EQ(run_state(), rejects ? "success" : "failed");
+  }
+}
+
+TEST_F(Approvals, AnAnsweredTaskGoesOnThoughItsWhenHasTurnedFalse) {
+  start(edited(three_refunds("depends_on: up, when: \"tasks.up.output == 'up#1'\""), "tasks:\n",
+               "tasks:\n  up: {command: [up]}\n"));
+  clear(R"({"task":"up"})");
+  approve(1);
+  EXPECT_EQ(refunds(), R"({"amount":1})");
+  EXPECT_EQ(run_state(), "failed");
+}
+
+TEST_F(Approvals, ARunThatIsCancelledLeavesNoneInTheInbox) {
+  world.next["slow"] = {{.takes = 5s}};
+  start(gated("retries: 0") + "  slow: {command: [slow]}\n");
+  post("runs/r/cancel");
+  EXPECT_TRUE(inbox().empty());
+}
+
+TEST_F(Approvals, RetryFindsATaskWhoseTimeRanOutUnseen) {
+  start(gated("on_interrupt: wait, interrupt_timeout: 1h"));
+  crash();
+  pass(2h);
+  retry();
+  EXPECT_EQ(inbox().at(0).at("id"), "r-i2");
+}
+
 TEST_F(Approvals, AreSpentWithTheirCall) {
   start(gated());
   approve(1);
