@@ -16,13 +16,12 @@
 
 #include "engine/base/check.hpp"
 #include "operators/descriptor.hpp"
+#include "operators/wall_clock.hpp"
 
 namespace perdure {
 namespace {
 
 using Readiness = AsioLoop::Readiness;
-
-Timestamp wall_clock_now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
 }  // namespace
 

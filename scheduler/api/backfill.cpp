@@ -4,6 +4,7 @@
 
 #include "engine/dag/params.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
@@ -89,7 +90,7 @@ Result<JsonObject> take_tick(Runtime& runtime, Backfill& backfill, Timestamp tim
       backfill.dry_run ? Result<void>() : act_on_tick(runtime, backfill.request, action, backfill.reprocess);
   if (const LiveRun* live = runtime.loaded(id)) state = live->run.state();
   row["state"] = state ? Json(name_of(*state)) : Json();
-  if (!done) row["error"] = JsonObject{{"type", done.error().type}, {"message", done.error().message}};
+  if (!done) row["error"] = json_of_error(done.error());
   return row;
 }
 

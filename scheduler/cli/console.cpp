@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
+#include "scheduler/http/error_json.hpp"
 
 namespace perdure {
 
@@ -18,7 +19,7 @@ void Console::warn(std::string_view text) const {
 
 ExitCode Console::refuse(const Error& error) const {
   if (json) {
-    print(JsonObject{{"error", JsonObject{{"type", error.type}, {"message", error.message}}}}, {});
+    print(JsonObject{{"error", json_of_error(error)}}, {});
   } else if (error.type == errors::kInvalidDag) {
     note(error.message);  // Each line starts with its position, for editors.
   } else {

@@ -10,6 +10,7 @@
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
 #include "scheduler/cli/render.hpp"
+#include "scheduler/http/error_json.hpp"
 
 namespace perdure {
 namespace {
@@ -108,8 +109,7 @@ class Reopening {
       if (in_bulk_ && error.type == errors::kNotFound) not_found = error;
       if (in_bulk_ && (error.type == errors::kNoMatchingTask || error.type == errors::kNotFound)) continue;
       if (!in_bulk_ || !is_about_run) return error;
-      replies.emplace_back(JsonObject{
-          {"run_id", run}, {"error", JsonObject{{"type", error.type}, {"message", error.message}}}});
+      replies.emplace_back(JsonObject{{"run_id", run}, {"error", json_of_error(error)}});
     }
     if (replies.empty() && not_found) return *not_found;  // Most likely the task is misspelt.
     return replies;

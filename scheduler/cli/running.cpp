@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/run/answers.hpp"
+#include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
 #include "scheduler/runtime/dag_file.hpp"
@@ -21,7 +22,7 @@ Result<ExitCode> post_and_report(Session& session, const std::string& run_id, bo
 // The id is chosen here, so that the run's events can be listened for before it starts.
 Result<ExitCode> start_and_report(Session& session, const Arguments& arguments, const std::string& dag,
                                   bool wait, JsonObject body) {
-  const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  const auto now = wall_clock_now();
   const std::string run_id = arguments.one("--run-id").value_or(make_run_id(dag, now));
   body["run_id"] = run_id;
   PERDURE_ASSIGN(body["params"], given_params(arguments));

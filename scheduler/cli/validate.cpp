@@ -3,8 +3,10 @@
 #include <filesystem>
 
 #include "engine/base/text.hpp"
+#include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/daemon/catalog.hpp"
+#include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/views/problems.hpp"
 
@@ -14,7 +16,7 @@ namespace {
 std::vector<std::string> next_ticks(const Calendar& calendar) {
   constexpr std::size_t kTicksShown = 3;
   std::vector<std::string> ticks;
-  std::optional<Timestamp> tick = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  std::optional<Timestamp> tick = wall_clock_now();
   while (calendar.schedule && ticks.size() < kTicksShown && (tick = calendar.next_after(*tick))) {
     ticks.push_back(calendar.zone.format(*tick));
   }
@@ -86,7 +88,7 @@ Result<ExitCode> do_validate(Session& session, const Arguments& arguments) {
     }
   }
   JsonObject report{{"valid", faults.empty()}, {"files", std::move(verdicts)}};
-  if (!faults.empty()) report["error"] = JsonObject{{"type", errors::kInvalidDag}, {"message", faults}};
+  if (!faults.empty()) report["error"] = json_of_error({errors::kInvalidDag, faults});
   session.console.print(report, [&](const Json&, const Terminal&) { return text; });
   return faults.empty() ? ExitCode::kDone : ExitCode::kBadUsage;
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "operators/wall_clock.hpp"
 #include "scheduler/views/events.hpp"
 
 namespace perdure {
@@ -47,7 +48,7 @@ DaemonLog::~DaemonLog() = default;
 
 std::string DaemonLog::line(LogLevel level, std::string_view event, std::string_view message,
                             const JsonObject& fields) const {
-  const std::string time = format_timestamp(std::chrono::floor<Duration>(std::chrono::system_clock::now()));
+  const std::string time = format_timestamp(wall_clock_now());
   if (format_ == LogFormat::kJson) {
     JsonObject entry{{"time", time}, {"level", name_of(level)}, {"event", event}, {"message", message}};
     entry.insert(fields.begin(), fields.end());

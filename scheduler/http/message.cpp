@@ -1,16 +1,11 @@
 #include "scheduler/http/message.hpp"
 
-#include "engine/base/json.hpp"
+#include "scheduler/http/error_json.hpp"
 
 namespace perdure {
 
 ApiResponse error_response(int status, const Error& error) {
-  std::string body = R"({"error":{"type":)";
-  append_json_string(body, error.type);
-  body += R"(,"message":)";
-  append_json_string(body, error.message);
-  body += "}}";
-  return {.status = status, .body = std::move(body)};
+  return {.status = status, .body = to_json(JsonObject{{"error", json_of_error(error)}})};
 }
 
 }  // namespace perdure
