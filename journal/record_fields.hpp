@@ -23,7 +23,8 @@ struct Stored;
 
 // clang-format off
 PERDURE_STORED(Usage, "", f("model_calls", r.model_calls), f("input_tokens", r.input_tokens),
-               f("output_tokens", r.output_tokens));
+               f("output_tokens", r.output_tokens), f("cached_tokens", r.cached_tokens),
+               f("cache_write_tokens", r.cache_write_tokens), f("tool_calls", r.tool_calls), f("cost", r.cost));
 PERDURE_STORED(Failure, "", f("class", r.cause), f("type", r.type), f("message", r.message),
                f("retry_after", r.retry_after));
 PERDURE_STORED(Piece, "", f("kind", r.kind), f("text", r.text));
@@ -31,11 +32,13 @@ PERDURE_STORED(NamedPieces, "", f("name", r.name), f("value", r.value));
 PERDURE_STORED(ProcessTarget, "process", f("argv", r.argv), f("env", r.env), f("stdin", r.input));
 PERDURE_STORED(HttpTarget, "http", f("method", r.method), f("url", r.url), f("headers", r.headers),
                f("body", r.body));
+PERDURE_STORED(CodeTarget, "code", f("name", r.name), f("input", r.input), f("guarded_agent", r.guarded_agent));
 PERDURE_STORED(RequestedCall, "", f("id", r.id), f("name", r.name), f("arguments", r.arguments));
 PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo));
 PERDURE_STORED(ToolResult, "", f("content", r.content), f("is_error", r.is_error));
 PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("arguments", r.arguments),
-               f("result", r.result));
+               f("result", r.result), f("run_id", r.run_id), f("task_id", r.task_id));
+PERDURE_STORED(CallOrigin, "", f("run_id", r.run_id), f("task", r.task), f("task_id", r.task_id), f("step", r.step));
 PERDURE_STORED(ListedItem, "", f("key", r.key), f("item", r.item));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 
@@ -51,6 +54,7 @@ PERDURE_STORED(AttemptStarted, "attempt_started");
 PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
                f("crashes", r.crashes), f("progress", r.progress), f("next_poll", r.next_poll),
                f("failure", r.failure), f("for_approval", r.for_approval));
+PERDURE_STORED(StepsReplayed, "steps_replayed", f("usage", r.usage));
 PERDURE_STORED(TaskHeld, "task_held", f("usage", r.usage));
 PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("due", r.due),
                f("usage", r.usage));
@@ -59,7 +63,7 @@ PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.outpu
 PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause));
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
-               f("earlier_call", r.earlier_call), f("expires_at", r.expires_at));
+               f("earlier_call", r.earlier_call), f("expires_at", r.expires_at), f("stage", r.stage));
 PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt), f("resolution", r.resolution),
                f("note", r.note), f("by", r.by), f("arguments", r.arguments));
 PERDURE_STORED(InterruptExpired, "interrupt_expired", f("interrupt", r.interrupt));
@@ -72,7 +76,8 @@ PERDURE_STORED(InputsRendered, "inputs_rendered", f("generation", r.generation),
 PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f("agent", r.agent),
                f("name", r.name), f("fingerprint", r.fingerprint), f("attempt", r.attempt),
                f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
-               f("reused", r.reused), f("arguments", r.arguments));
+               f("reused", r.reused), f("arguments", r.arguments), f("key", r.key), f("origin", r.origin),
+               f("stage", r.stage));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
                f("result", r.result), f("failure", r.failure), f("usage", r.usage),
                f("destination", r.destination));

@@ -29,6 +29,7 @@ class LiveOperators final : public Operators {
     const Transcript& transcript = *call.transcript;
     switch (transcript.model->api) {
       case ModelApi::kScripted: conclude(answer_from_script(transcript, mask_of(*transcript.dag))); break;
+      case ModelApi::kCode: PERDURE_CHECK(false); break;
       case ModelApi::kOpenAiChat:
         entry.operation =
             start_model_request(loop_, http_, *environment_, std::move(call), std::move(conclude));

@@ -31,6 +31,7 @@ inline constexpr const char* kConfiguration = "ConfigurationError";
 inline constexpr const char* kConnection = "ConnectionError";
 inline constexpr const char* kDeferral = "UnsupportedToolDeferralError";
 inline constexpr const char* kExpression = "ExpressionError";
+inline constexpr const char* kGuardrailBlocked = "GuardrailBlockedError";
 inline constexpr const char* kHttpStatus = "HttpStatusError";
 inline constexpr const char* kInstancesFailed = "InstancesFailedError";
 inline constexpr const char* kInterruptTimeout = "InterruptTimeoutError";

@@ -24,6 +24,9 @@ struct Limits {
   static constexpr std::size_t kBuiltBytes = 8 * kPayloadBytes;  // By one expression, on its way to a result.
   static constexpr std::size_t kAgentNesting = 16;
   static constexpr std::size_t kCallsPerAnswer = 1024;
+  static constexpr std::size_t kGuardrailsPerAgent = 100;
+  static constexpr std::size_t kKeyBytes = 1024;  // Of a tool's rendered `key`.
+  static constexpr std::size_t kNotifyEntries = 100;
   static constexpr std::size_t kChildProcesses = 256;
   static constexpr std::size_t kActiveTasksPerRun = 64;  // Unless the DAG has `max_active_tasks`.
   static constexpr std::size_t kItems = 100'000;         // Of one `for_each`.

@@ -14,46 +14,6 @@
 
 namespace perdure {
 
-struct Usage {
-  std::uint64_t model_calls = 0;  // Answers that were paid for, usable or not.
-  std::uint64_t input_tokens = 0;
-  std::uint64_t output_tokens = 0;
-
-  Usage& operator+=(const Usage& other) {
-    model_calls += other.model_calls;
-    input_tokens += other.input_tokens;
-    output_tokens += other.output_tokens;
-    return *this;
-  }
-  bool operator==(const Usage&) const = default;
-};
-
-struct RequestedCall {
-  std::string id;  // The provider's, or a stable one made up where it is missing or repeated.
-  std::string name;
-  std::string arguments;  // As the model wrote them, so perhaps not JSON. "{}" if it wrote none.
-};
-
-// A complete answer. With no calls it is final.
-struct Answer {
-  std::string text;
-  std::vector<RequestedCall> calls;
-  // Whatever else the provider must get back with this turn, in a form that its codec chooses. Null if
-  // nothing. It does not repeat the text or the calls.
-  Json echo;
-};
-
-struct ToolResult {
-  std::string content;
-  bool is_error = false;
-};
-
-// An answer, and the results of its calls in the order that it asked for them.
-struct Turn {
-  std::shared_ptr<const Answer> answer;
-  std::vector<std::shared_ptr<const ToolResult>> results;
-};
-
 struct ToolOffer {
   std::string name;
   std::string description;

@@ -201,6 +201,8 @@ void show_named_pieces(JsonObject& shown, std::string_view key, const std::vecto
 Result<Target> render_target(const TargetDef& definition, const Scope& scope, const Json* arguments) {
   if (const auto* process = std::get_if<ProcessDef>(&definition))
     return render_process(*process, scope, arguments);
+  if (const auto* code = std::get_if<CodeDef>(&definition))
+    return Target(CodeTarget{code->name, to_json(*arguments)});
   return render_request(std::get<HttpDef>(definition), scope, arguments);
 }
 
@@ -271,6 +273,8 @@ Json show(const Target& target) {
     if (!process->input.empty()) shown["stdin"] = show(process->input);
     return shown;
   }
+  if (const auto* code = std::get_if<CodeTarget>(&target))
+    return JsonObject{{"function", code->name}, {"input", code->input}};
   const auto& request = std::get<HttpTarget>(target);
   shown["method"] = request.method;
   shown["url"] = show(request.url);

@@ -46,6 +46,15 @@ struct HttpTarget {
   bool operator==(const HttpTarget&) const = default;
 };
 
-using Target = std::variant<ProcessTarget, HttpTarget>;
+// A callable of the program that embeds the C++ library: a tool with its arguments as JSON, or one of an
+// agent's guardrails with the text to judge.
+struct CodeTarget {
+  std::string name;
+  std::string input;
+  std::string guarded_agent;  // Empty for a tool.
+  bool operator==(const CodeTarget&) const = default;
+};
+
+using Target = std::variant<ProcessTarget, HttpTarget, CodeTarget>;
 
 }  // namespace perdure

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/dag/graph.hpp"
+#include "engine/dag/ids.hpp"
 #include "engine/dag/section.hpp"
 #include "engine/dag/template_reader.hpp"
 
@@ -27,6 +28,61 @@ std::vector<std::string> read_agent_tools(const DagDraft& draft, const DocField&
     }
   }
   return tools;
+}
+
+void read_guardrail_test(const DocField& test, TemplateReader& templates, GuardrailDef& guardrail) {
+  static constexpr auto kSeen = names("input", "output");
+  if (test.name() == "when") {
+    const auto seen = std::span(kSeen).first(guardrail.stage == GuardStage::kInput ? 1 : 2);
+    if (auto condition = templates.with_names(seen).condition(test)) {
+      guardrail.reason = condition->source();
+      guardrail.test = *std::move(condition);
+    }
+  } else if (const std::optional<std::string_view> pattern = test.text()) {
+    guardrail.reason = fmt::format("it matches {}", *pattern);
+    auto regex = Regex::compile(*pattern);
+    if (regex) {
+      guardrail.test = *std::move(regex);
+    } else {
+      test.error("is not a regular expression in RE2's syntax: " + regex.error());
+    }
+  }
+}
+
+std::vector<GuardrailDef> read_guardrails(const DocField& list, TemplateReader& templates) {
+  std::vector<GuardrailDef> guardrails;
+  std::set<std::string> seen;
+  const std::vector<DocField> items = list.items();
+  if (items.size() > Limits::kGuardrailsPerAgent) {
+    list.error_at_key(
+        fmt::format("has {} entries; the most is {}", items.size(), Limits::kGuardrailsPerAgent));
+    return {};
+  }
+  for (const DocField& item : items) {
+    GuardrailDef& guardrail = guardrails.emplace_back();
+    DocSection section(item, DagPart::kOther);
+    const auto name = section.require("name");
+    if (const auto text = name ? name->text() : std::nullopt; name && text) {
+      guardrail.name = *text;
+      if (const std::string fault = check_task_id(*text); !fault.empty())
+        name->error("is not a valid name: " + fault);
+      if (!seen.insert(guardrail.name).second) name->error("is that of another guardrail of this agent");
+    }
+    // A stage that is wrong is taken for the one that sees more, so that it causes no second error.
+    const auto stage = section.require("stage");
+    guardrail.stage = (stage ? stage->choice<GuardStage>() : std::nullopt).value_or(GuardStage::kOutput);
+    if (const auto test = section.require_one_of(names("match", "when")))
+      read_guardrail_test(*test, templates, guardrail);
+    if (const auto action = section.take("action"))
+      guardrail.action = action->choice<GuardAction>().value_or(guardrail.action);
+    if (const auto reason = section.take("reason")) {
+      guardrail.reason = reason->text().value_or("");
+      if (find_template(guardrail.reason))
+        reason->warning("is plain text, so its {{ }} is shown as it stands");
+    }
+    section.finish();
+  }
+  return guardrails;
 }
 
 DependencyGraph graph_of_agents(const Dag& dag, const std::vector<DocField>& entries) {
@@ -61,6 +117,10 @@ void read_agent(DagDraft& draft, const DocField& entry) {
     agent.instructions = templates.text(*instructions, SecretUse::kRefused);
   }
   if (const auto tools = section.take("tools")) agent.tools = read_agent_tools(draft, *tools);
+  if (const auto guardrails = section.take("guardrails"))
+    agent.guardrails = read_guardrails(*guardrails, templates);
+  if (const auto rule = section.take("stop_when"))
+    agent.stop_when = templates.with_names(kStopNames).condition(*rule);
   section.finish();
   draft.dag.agents.emplace(entry.name(), std::move(agent));
 }

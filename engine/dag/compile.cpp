@@ -85,6 +85,7 @@ void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {
   inputs.files().front().sections = SharedSections::take_from(top);
   read_shared_sections(draft, inputs, tasks);
   read_tasks(draft, tasks, top.take("defaults"));
+  if (const auto notify = top.take("notify")) read_notify(draft, *notify);
   top.finish();
   link_tasks(draft);
   draft.dag.secret_names = collect_secret_names(draft);

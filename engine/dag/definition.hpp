@@ -3,6 +3,7 @@
 // A validated DAG. Every name in it resolves, and its graphs have no cycles.
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,6 +13,8 @@
 
 #include "engine/base/names.hpp"
 #include "engine/base/time.hpp"
+#include "engine/calls/message.hpp"
+#include "engine/expression/regex.hpp"
 #include "engine/expression/template.hpp"
 #include "engine/schedule/schedule.hpp"
 #include "engine/schema/schema.hpp"
@@ -34,7 +37,12 @@ struct HttpDef {
   std::optional<ValueTemplate> body;
 };
 
-using TargetDef = std::variant<ProcessDef, HttpDef>;
+// A callable of a program that embeds the C++ library.
+struct CodeDef {
+  std::string name;
+};
+
+using TargetDef = std::variant<ProcessDef, HttpDef, CodeDef>;
 
 enum class ToolEffect : std::uint8_t { kRead, kIdempotent, kOnce };
 constexpr auto names_of(ToolEffect) { return names("read", "idempotent", "once"); }
@@ -51,13 +59,25 @@ struct ToolDef {
   ToolEffect effect = ToolEffect::kOnce;
   // Absent for `never`; the expression `true` for `always`.
   std::optional<Expression> approval;
+  // In its place, for a program's tool: why a call with these arguments needs approval, if it does.
+  std::function<std::optional<std::string>(const Json& arguments)> approval_in_code;
+  std::optional<Template> key;
   Duration timeout = std::chrono::minutes(5);
   OnError on_error = OnError::kTellModel;
   std::string folder;  // Where its command runs, if an included file defines it; else empty.
 };
 
-enum class ModelApi : std::uint8_t { kOpenAiChat, kScripted };
-constexpr auto names_of(ModelApi) { return names("openai-chat", "scripted"); }
+// The last is a program's callable, which a file cannot name.
+enum class ModelApi : std::uint8_t { kOpenAiChat, kScripted, kCode };
+constexpr auto names_of(ModelApi) { return names("openai-chat", "scripted", "code"); }
+
+// For a million tokens, in the user's currency.
+struct Price {
+  double input = 0;
+  double output = 0;
+  double cached_input = 0;
+  double cache_write = 0;
+};
 
 struct ScriptedAnswer {
   struct Call {
@@ -78,8 +98,25 @@ struct ModelDef {
   ValueTemplate settings{Json(JsonObject())};  // Renders to an object.
   Duration timeout = std::chrono::minutes(10);
   unsigned request_retries = 2;
+  std::optional<Price> price;
   std::vector<ScriptedAnswer> answers;  // `scripted`: turn N of a conversation gets answer N.
 };
+
+enum class GuardStage : std::uint8_t { kInput, kOutput };
+constexpr auto names_of(GuardStage) { return names("input", "output"); }
+
+enum class GuardAction : std::uint8_t { kBlock, kRequireApproval };
+constexpr auto names_of(GuardAction) { return names("block", "require_approval"); }
+
+struct GuardrailDef {
+  std::string name;
+  GuardStage stage = GuardStage::kInput;
+  std::variant<CodeDef, Regex, Expression> test;  // A callable gives its own action and reason.
+  GuardAction action = GuardAction::kBlock;
+  std::string reason;
+};
+
+inline constexpr auto kStopNames = names("turns", "called", "rejected");  // What `stop_when` sees.
 
 struct AgentDef {
   std::string name;
@@ -87,6 +124,8 @@ struct AgentDef {
   std::string model;
   Template instructions;
   std::vector<std::string> tools;  // Names of tools and agents, which share one namespace.
+  std::vector<GuardrailDef> guardrails;
+  std::optional<Expression> stop_when;
 };
 
 enum class TriggerRule : std::uint8_t {
@@ -115,7 +154,14 @@ constexpr auto names_of(OutputFormat) { return names("text", "json", "none"); }
 struct AgentWork {
   std::string agent;
   Template prompt;
-  unsigned max_turns = 50;
+  std::vector<Turn> history;  // What a program says followed the prompt. It is not made of steps.
+};
+
+struct TaskLimits {
+  std::uint64_t turns = 50;
+  std::optional<std::uint64_t> tool_calls;
+  std::optional<std::uint64_t> tokens;
+  std::optional<Money> cost;
 };
 
 struct CallWork {
@@ -164,6 +210,7 @@ struct TaskDef {
   TriggerRule trigger_rule = TriggerRule::kAllSuccess;
   std::optional<Expression> when;
   RetryPolicy retry;
+  TaskLimits limits;
   InterruptPolicy interrupts;
   std::optional<Duration> timeout;  // For one attempt.
   bool allow_failure = false;
@@ -174,12 +221,25 @@ struct TaskDef {
   int priority = 0;  // Higher goes first.
 };
 
+enum class NotifyOn : std::uint8_t { kInterrupt, kTaskFailed, kRunFailed, kRunSuccess };
+constexpr auto names_of(NotifyOn) { return names("interrupt", "task_failed", "run_failed", "run_success"); }
+
+// The members of a notification's `event`. Each is always present.
+inline constexpr auto kEventMembers =
+    names("id", "type", "time", "dag", "run_id", "message", "task", "item", "error", "interrupt");
+
+struct NotifyDef {
+  std::vector<NotifyOn> on;
+  TargetDef target;
+  Duration timeout = std::chrono::seconds(30);
+};
+
 template <class T>
 using ByName = std::map<std::string, T, std::less<>>;
 
 // What a run stores in order to build the same Dag again without the file.
 struct DagSource {
-  std::string path;      // Absolute. Commands and relative paths resolve from its folder.
+  std::string path;  // Absolute; commands and relative paths resolve from its folder. Empty for a program's.
   std::string document;  // JSON, with anchors and merges expanded and keys in the file's order.
   bool operator==(const DagSource&) const = default;
 };
@@ -204,7 +264,10 @@ struct Dag {
   ByName<AgentDef> agents;
   std::vector<TaskDef> tasks;  // In the file's order.
   ByName<std::size_t> task_index;
+  std::vector<NotifyDef> notify;
   SecretNames secret_names;
+  // A program's agent as it was stored. It can be shown and answered, but only that program can run it.
+  bool lacks_code = false;
 };
 
 }  // namespace perdure

@@ -68,6 +68,8 @@ void check_agent_nesting(DagDraft& draft, const std::vector<DocField>& entries);
 void read_tasks(DagDraft& draft, const std::vector<DocField>& entries,
                 const std::optional<DocField>& defaults);
 
+void read_notify(DagDraft& draft, const DocField& list);
+
 // Refuses cycles and reads of tasks that are not upstream, fills TaskDef::reads, and warns of approvals
 // and of effects in instances without keys. Refuses `item` where there is none.
 void link_tasks(DagDraft& draft);

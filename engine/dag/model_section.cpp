@@ -82,6 +82,19 @@ ScriptedAnswer read_scripted_answer(const DagDraft& draft, const DocField& field
   return answer;
 }
 
+Price read_price(const DocField& field) {
+  constexpr double kHighestPrice = 1e9;
+  DocSection section(field, DagPart::kOther);
+  const auto rate = [](const std::optional<DocField>& given, double otherwise) {
+    return given ? given->number(0, kHighestPrice).value_or(0) : otherwise;
+  };
+  Price price{rate(section.require("input"), 0), rate(section.require("output"), 0)};
+  price.cached_input = rate(section.take("cached_input"), price.input);
+  price.cache_write = rate(section.take("cache_write"), price.input);
+  section.finish();
+  return price;
+}
+
 void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDef& model) {
   constexpr unsigned kMostRequestRetries = 100;
   const auto take = [&](std::string_view key) {
@@ -103,8 +116,11 @@ void read_model(DagDraft& draft, const DocField& entry) {
   TemplateReader templates(draft, draft.model_reads[model.id]);
   DocSection section(entry, DagPart::kModel);
   const auto api = section.require("api");
-  const std::optional<ModelApi> known_api = api ? api->choice<ModelApi>(DagPart::kApi) : std::nullopt;
-  model.api = known_api.value_or(model.api);
+  constexpr auto kApis = names_of(ModelApi{});
+  const std::optional<std::size_t> known_api =
+      api ? api->one_of(std::span(kApis).first(static_cast<std::size_t>(ModelApi::kCode)), DagPart::kApi)
+          : std::nullopt;
+  model.api = static_cast<ModelApi>(known_api.value_or(0));
   const bool scripted = model.api == ModelApi::kScripted;
 
   model.name = Template::literal(model.id);
@@ -115,6 +131,7 @@ void read_model(DagDraft& draft, const DocField& entry) {
   if (const auto settings = section.take("settings"))
     model.settings = read_model_settings(*settings, templates);
   read_model_endpoint(section, templates, model);
+  if (const auto price = section.take("price")) model.price = read_price(*price);
   if (const auto answers =
           scripted ? section.require("answers") : section.take_if(!known_api, "answers", "scripted models")) {
     for (const DocField& answer : answers->items()) {

@@ -70,7 +70,9 @@ ProcessDef read_shell_script(const DocField& field, const TemplateReader& templa
     field.error_within(
         *offset, fmt::format("takes no templates, because a value could be run as code; pass the value in "
                              "\"env\" and write \"$NAME\", or {}",
-                             templates.in_tool() ? "read the arguments from stdin" : "in \"stdin\""));
+                             templates.payload().empty()
+                                 ? "in \"stdin\""
+                                 : fmt::format("read the {} from stdin", templates.payload())));
   }
   return {{Template::literal("/bin/sh"), Template::literal("-c"), Template::literal(std::string(*script))}};
 }
@@ -85,7 +87,7 @@ std::string read_http_method(const DocField& field) {
 }
 
 HttpDef read_http_request(const DocField& field, TemplateReader& templates) {
-  HttpDef http{templates.in_tool() ? "POST" : "GET"};
+  HttpDef http{templates.payload().empty() ? "GET" : "POST"};
   if (field.node().is_scalar()) {
     http.url = read_url(field, templates);
     return http;

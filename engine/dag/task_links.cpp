@@ -11,14 +11,22 @@ namespace {
 
 // What an agent can get to: through its model, its tools, and the agents that it uses as tools.
 struct AgentReach {
-  TemplateReads reads;             // One for each task.
-  std::string_view effect;         // The first tool that is not a `read`.
-  std::vector<std::string> gates;  // The first few tools that can need approval, as `tool (agent)`.
+  TemplateReads reads;      // One for each task.
+  std::string_view effect;  // The first tool that is not a `read`.
+  std::vector<std::string>
+      gates;                  // The first few tools and guardrails that can need approval, as `tool (agent)`.
+  std::string_view unpriced;  // The first model without a `price`.
   std::size_t work = 0;
+
+  void add_gate(std::string_view name, const AgentDef& agent) {
+    constexpr std::size_t kGatesShown = 5;
+    if (gates.size() == kGatesShown) return;
+    gates.push_back(fmt::format("{} ({})", abbreviate(name, Limits::kNameBytes),
+                                abbreviate(agent.name, Limits::kNameBytes)));
+  }
 };
 
 AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
-  constexpr std::size_t kGatesShown = 5;
   AgentReach reach;
   std::set<std::size_t> tasks;
   std::set<const TemplateReads*> visited;
@@ -38,6 +46,14 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
   for (std::size_t next = 0; next < agents.size(); ++next) {
     const AgentDef& agent = *agents[next];
     visit(draft.model_reads, agent.model);
+    const auto model = draft.dag.models.find(agent.model);
+    if (reach.unpriced.empty() && model != draft.dag.models.end() && !model->second.price)
+      reach.unpriced = agent.model;
+    reach.work += agent.guardrails.size();
+    for (const GuardrailDef& guardrail : agent.guardrails) {
+      if (guardrail.action == GuardAction::kRequireApproval)
+        reach.add_gate("guardrail " + guardrail.name, agent);
+    }
     for (const std::string& name : agent.tools) {
       const bool first_time = visit(draft.tool_and_agent_reads, name);
       const auto tool = draft.dag.tools.find(name);
@@ -46,10 +62,7 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
         continue;
       }
       if (reach.effect.empty() && tool->second.effect != ToolEffect::kRead) reach.effect = name;
-      if (tool->second.approval && reach.gates.size() < kGatesShown) {
-        reach.gates.push_back(fmt::format("{} ({})", abbreviate(name, Limits::kNameBytes),
-                                          abbreviate(agent.name, Limits::kNameBytes)));
-      }
+      if (tool->second.approval) reach.add_gate(name, agent);
     }
   }
   return reach;
@@ -89,6 +102,13 @@ void add_what_agents_reach(DagDraft& draft) {
     links.reads.add(reach.reads);
     if (!reach.effect.empty()) warn_of_keyless_effects(links, "can call " + in_quotes(reach.effect));
     const TaskDef& task = draft.dag.tasks[static_cast<std::size_t>(&links - draft.task_links.data())];
+    if (task.limits.cost && !reach.unpriced.empty()) {
+      field.problems().error(
+          field.node().offset,
+          fmt::format(R"({} has a "cost" limit, but can use model {}, which has no "price"; add one, )"
+                      "like price: {{input: 3, output: 15}} for a million tokens",
+                      field.owner(), in_quotes(reach.unpriced)));
+    }
     if (reach.gates.empty() || task.interrupts.mode == OnInterrupt::kWait) continue;
     draft.problems.add(Severity::kWarning, {field.node().offset},
                        fmt::format("{} can call {}; with nobody set up to answer, a call that needs approval "

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "engine/dag/ids.hpp"
@@ -10,7 +11,7 @@
 namespace perdure {
 namespace {
 
-constexpr unsigned kLargestTaskCount = 1'000'000;  // Of retries and of turns.
+constexpr unsigned kLargestTaskCount = 1'000'000;  // Of retries, turns and tool calls.
 
 // What `defaults` can give and a task can override.
 struct TaskSettings {
@@ -20,7 +21,7 @@ struct TaskSettings {
   std::optional<Duration> timeout;
   TriggerRule trigger_rule = TriggerRule::kAllSuccess;
   bool allow_failure = false;
-  unsigned max_turns = AgentWork().max_turns;
+  TaskLimits limits;
   std::string pool;
   int priority = 0;
 };
@@ -89,6 +90,25 @@ void read_interrupt_settings(DocSection& section, InterruptPolicy& policy) {
   }
 }
 
+// Null takes back a limit that `defaults` gives.
+void read_limits(const DocField& field, TaskLimits& limits) {
+  constexpr unsigned kMostTokens = 2'000'000'000;
+  constexpr double kLowestCost = 1e-6;
+  constexpr double kHighestCost = 1e9;
+  DocSection section(field, DagPart::kOther);
+  if (const auto turns = section.take("turns"))
+    limits.turns = turns->whole_number(1, kLargestTaskCount).value_or(1);
+  if (const auto calls = section.take("tool_calls"))
+    limits.tool_calls = calls->is(DocKind::kNull) ? std::nullopt : calls->whole_number(0, kLargestTaskCount);
+  if (const auto tokens = section.take("tokens"))
+    limits.tokens = tokens->is(DocKind::kNull) ? std::nullopt : tokens->whole_number(1, kMostTokens);
+  if (const auto cost = section.take("cost")) {
+    const auto amount = cost->is(DocKind::kNull) ? std::nullopt : cost->number(kLowestCost, kHighestCost);
+    limits.cost = amount ? std::optional<Money>(std::llround(*amount * kMoneyPerUnit)) : std::nullopt;
+  }
+  section.finish();
+}
+
 bool mentions_item(const std::vector<Reference>& references) {
   return std::ranges::any_of(references, [](const Reference& read) { return read.path.front() == "item"; });
 }
@@ -104,13 +124,8 @@ void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& sett
   }
   if (const auto field = section.take("allow_failure")) settings.allow_failure = field->boolean() == true;
   read_interrupt_settings(section, settings.interrupts);
-  if (const auto field = section.take_if(runs_agent, "limits", "agent tasks")) {
-    DocSection limits(*field, DagPart::kLimits);
-    if (const auto turns = limits.take("turns")) {
-      settings.max_turns = turns->whole_number(1, kLargestTaskCount).value_or(1);
-    }
-    limits.finish();
-  }
+  if (const auto field = section.take_if(runs_agent, "limits", "agent tasks"))
+    read_limits(*field, settings.limits);
 }
 
 TaskDefaults read_task_defaults(DagDraft& draft, const DocField& field) {
@@ -163,7 +178,7 @@ class TaskReader {
     task_.allow_failure = settings.allow_failure;
     task_.pool = settings.pool;
     task_.priority = settings.priority;
-    if (agent != nullptr) agent->max_turns = settings.max_turns;
+    if (agent != nullptr) task_.limits = settings.limits;
     section_.finish();
   }
 

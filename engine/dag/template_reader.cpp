@@ -20,6 +20,13 @@ bool is_listed_name(std::span<const std::string_view> list, std::string_view nam
   return std::ranges::find(list, name) != list.end();
 }
 
+std::string_view place_of_name(std::string_view name) {
+  if (name == "event") return R"("notify")";
+  if (name == "input") return R"(a guardrail's "when")";
+  if (name == "output") return R"(an output guardrail's "when")";
+  return is_listed_name(kStopNames, name) ? R"("stop_when")" : "";
+}
+
 std::string nearest_or_all(ProblemList& problems, std::string_view name,
                            std::span<const std::string_view> all) {
   const std::string nearest = problems.suggest(name, all);
@@ -38,8 +45,8 @@ const JsonObject* closed_properties(const Json& schema) {
 }
 
 bool mentions_template_root(std::string_view inside) {
-  if (is_listed_name(kTemplateRoots, trim(inside))) return true;
-  return std::ranges::any_of(kTemplateRoots, [&](std::string_view root) {
+  const auto mentions = [&](std::string_view root) {
+    if (trim(inside) == root) return true;
     for (std::size_t at = inside.find(root); at != std::string_view::npos; at = inside.find(root, at + 1)) {
       const std::string_view after = inside.substr(at + root.size());
       const bool starts_name =
@@ -49,7 +56,8 @@ bool mentions_template_root(std::string_view inside) {
       }
     }
     return false;
-  });
+  };
+  return std::ranges::any_of(kTemplateRoots, mentions) || mentions("event");
 }
 
 bool holds_template_braces(const DocNode& node) {
@@ -59,6 +67,17 @@ bool holds_template_braces(const DocNode& node) {
 }
 
 }  // namespace
+
+TemplateReader TemplateReader::with_names(std::span<const std::string_view> more) const {
+  TemplateReader wider = *this;
+  wider.names_ = more;
+  return wider;
+}
+
+std::string_view TemplateReader::payload() const {
+  if (parameters_ != nullptr) return "arguments";
+  return is_listed_name(names_, "event") ? "event" : "";
+}
 
 Template TemplateReader::text(const DocField& field, SecretUse secrets) {
   const std::optional<std::string_view> source = field.text();
@@ -139,13 +158,18 @@ void TemplateReader::check(const DocField& field, const Reference& reference, Se
     fault = check_argument(reference);
   } else if (root == "secrets") {
     fault = check_secret(reference, secrets);
-  } else if (is_unsupported(DagPart::kExpression, root)) {
-    fault = fmt::format("which {}", kNotSupported);
+  } else if (is_listed_name(names_, root)) {
+    fault = check_own_name(reference);
+  } else if (const std::string_view place = place_of_name(root);
+             !place.empty() && !draft_.dag.params.contains(root)) {
+    fault = fmt::format("which exists only in {}", place);
   } else if (draft_.dag.params.contains(root)) {
     fault =
         fmt::format("which is unknown; did you mean \"params.{}\"?", abbreviate(root, Limits::kNameBytes));
   } else {
-    fault = "which is unknown" + nearest_or_all(draft_.problems, root, kTemplateRoots);
+    std::vector<std::string_view> known(names_.begin(), names_.end());
+    known.insert(known.end(), kTemplateRoots.begin(), kTemplateRoots.end());
+    fault = "which is unknown" + nearest_or_all(draft_.problems, root, known);
   }
   if (fault.empty()) return;
   const std::string path = fmt::format("{}", fmt::join(reference.path, "."));
@@ -188,6 +212,13 @@ std::string TemplateReader::check_argument(const Reference& reference) {
     return {};
   return "which is not among the tool's \"parameters\"" +
          draft_.problems.suggest(reference.path[1], *properties);
+}
+
+std::string TemplateReader::check_own_name(const Reference& reference) {
+  if (reference.path.front() != "event" || reference.path.size() < 2 ||
+      is_listed_name(kEventMembers, reference.path[1]))
+    return {};
+  return "which an event does not have" + nearest_or_all(draft_.problems, reference.path[1], kEventMembers);
 }
 
 std::string TemplateReader::check_secret(const Reference& reference, SecretUse secrets) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +21,12 @@ class TemplateReader {
   TemplateReader(DagDraft& draft, TemplateReads& reads, const Json* parameters = nullptr)
       : draft_(draft), reads_(reads), parameters_(parameters) {}
 
-  bool in_tool() const { return parameters_ != nullptr; }
+  // A reader for the same owner that also knows these names, such as `event`. They must outlive it.
+  TemplateReader with_names(std::span<const std::string_view> more) const;
+
+  // What a command gets on its standard input and a request as its body, unless it says otherwise:
+  // "arguments" or "event". Empty for a task.
+  std::string_view payload() const;
 
   // An empty template if the field is wrong.
   Template text(const DocField& field, SecretUse secrets);
@@ -35,11 +41,13 @@ class TemplateReader {
   std::string check_run(const Reference& reference);
   std::string check_task(const Reference& reference, const DocField& field);
   std::string check_argument(const Reference& reference);
+  std::string check_own_name(const Reference& reference);
   std::string check_secret(const Reference& reference, SecretUse secrets);
 
   DagDraft& draft_;
   TemplateReads& reads_;
   const Json* parameters_;
+  std::span<const std::string_view> names_;
 };
 
 // For text that takes no templates: the offset of the first {{ }} that reads one of Perdure's names. Other

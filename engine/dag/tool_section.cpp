@@ -50,6 +50,14 @@ std::optional<Expression> read_tool_approval(const DocField& field, TemplateRead
   return templates.condition(field);
 }
 
+Template read_tool_key(const DocField& field, TemplateReader& templates) {
+  const std::size_t errors_before = field.problems().errors();
+  Template key = templates.text(field, SecretUse::kRefused);
+  if (field.problems().errors() == errors_before && key.references().empty())
+    field.error(R"(must read a value, like "{{ args.order }}", or the tool could only ever act once)");
+  return key;
+}
+
 }  // namespace
 
 void read_tool(DagDraft& draft, const DocField& entry) {
@@ -71,6 +79,9 @@ void read_tool(DagDraft& draft, const DocField& entry) {
     tool.effect = effect->choice<ToolEffect>().value_or(tool.effect);
   if (const auto approval = section.take("approval"))
     tool.approval = read_tool_approval(*approval, templates);
+  if (const auto key =
+          section.take_if(tool.effect != ToolEffect::kRead, "key", "tools that are not `effect: read`"))
+    tool.key = read_tool_key(*key, templates);
   if (const auto timeout = section.take("timeout")) tool.timeout = timeout->timeout().value_or(tool.timeout);
   if (const auto on_error = section.take("on_error")) {
     tool.on_error = on_error->choice<OnError>().value_or(tool.on_error);

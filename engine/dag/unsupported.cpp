@@ -14,22 +14,13 @@ struct ReservedWord {
 
 constexpr auto kReservedWords = std::to_array<ReservedWord>({
     {DagPart::kDag, "retention"},
-    {DagPart::kDag, "notify"},
-    {DagPart::kLimits, "tool_calls"},
-    {DagPart::kLimits, "tokens"},
-    {DagPart::kLimits, "cost"},
     {DagPart::kAgent, "output_schema"},
-    {DagPart::kAgent, "guardrails"},
-    {DagPart::kAgent, "stop_when"},
-    {DagPart::kTool, "key"},
     {DagPart::kTool, "mcp"},
     {DagPart::kModel, "stream"},
     {DagPart::kModel, "max_concurrency"},
     {DagPart::kModel, "fallback"},
-    {DagPart::kModel, "price"},
     {DagPart::kApi, "openai-responses"},
     {DagPart::kApi, "anthropic"},
-    {DagPart::kExpression, "event"},
 });
 
 }  // namespace

@@ -9,12 +9,12 @@ namespace perdure {
 enum class DagPart : std::uint8_t {
   kDag,
   kTask,
-  kLimits,
+
   kAgent,
   kTool,
   kModel,
   kApi,
-  kExpression,
+
   kOther,
 };
 

@@ -85,6 +85,8 @@ class ExpressionEvaluator {
   Computed<bool> holds(const SyntaxNode& node) {
     PERDURE_ASSIGN(const Operand operand, evaluate(node));
     if (operand.get().is_bool()) return operand.get().get_bool();
+    if (operand.get().is_array() && scope_.takes_lists_as_conditions())
+      return !operand.get().get_array().empty();
     return ValueFault{fmt::format("{} is {}, not true or false; compare it with something", text_of(node),
                                   describe_value(operand.get()))};
   }

@@ -18,6 +18,8 @@ class Scope {
   virtual const Json* root(std::string_view name) const = 0;
   // `tasks.TASK.FIELD`. Null if there is no such task or field.
   virtual const Json* task_field(std::string_view task, std::string_view field) const = 0;
+  // If so, a list is true where a condition is wanted unless it is empty.
+  virtual bool takes_lists_as_conditions() const { return false; }
 };
 
 // A name that an expression reads, as far as its path is constant: `tasks.a.output[i]` gives

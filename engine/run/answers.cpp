@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/run/lifecycle.hpp"
 #include "engine/run/reopen.hpp"
 #include "engine/run/stopping.hpp"
+#include "engine/workers/guardrails.hpp"
 #include "engine/workers/planned_call.hpp"
 
 namespace perdure {
@@ -25,12 +27,12 @@ Result<void> check_answer(const Decision& decision, const Task& task, const Inte
                           Resolution resolution) {
   const std::string id = interrupt_id(decision.run.id, interrupt.number);
   if (interrupt.closing) return already_closed(id, interrupt);
-  const bool is_approval = interrupt.request.kind == InterruptKind::kApproval;
+  const bool is_approval = is_gate(interrupt.request.kind);
   if (is_approval != (resolution == Resolution::kApproved || resolution == Resolution::kRejected)) {
     return Error{
         errors::kConflict,
         is_approval
-            ? fmt::format("interrupt {0} asks for an approval, and its call has not run; answer with "
+            ? fmt::format("interrupt {0} asks for an approval, not whether a call ran; answer with "
                           "`perdure approve {0}` or `perdure reject {0}`",
                           id)
             : fmt::format("interrupt {0} asks whether a call ran; answer with `perdure resolve {0} --ran` "
@@ -65,6 +67,11 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   if (closing.arguments && canonical_json(*closing.arguments) == canonical_json(request.arguments))
     closing.arguments.reset();
   if (!closing.arguments) return end;
+  if (request.stage) {
+    return Error{errors::kUsage,
+                 fmt::format("{} asks about a text, which cannot be edited; approve or reject it as it is",
+                             request_label(request))};
+  }
   if (request.agent.empty()) {
     return Error{errors::kUsage,
                  fmt::format("task {} has no arguments to edit; edit the file and clear it", task.id)};
@@ -107,8 +114,7 @@ void go_on_after_answer(Decision& decision, Task& task) {
   const bool has_failed = task.state() == TaskState::kFailed && !task.marked;
   if (decision.run.stop) return;
   if (task.attempt) {
-    task.attempt->worker->on_answered(decision, task);
-    conclude_if_idle(decision, task);
+    wake_task(decision, task);
   } else if (has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown)) {
     if (has_failed)
       record_failure(decision, task, std::nullopt);  // Its message names only what is still open.
@@ -120,6 +126,29 @@ void go_on_after_answer(Decision& decision, Task& task) {
     if (task.inputs_at) decision.record(task, TaskQueued{});
     recompute_below(decision, {&task});
   }
+}
+
+void fail_task(Decision& decision, Task& task, const Failure& failure) {
+  if (task.attempt) {
+    fail_attempt(decision, task, failure);
+    conclude_if_idle(decision, task);
+  } else {
+    record_failure(decision, task, failure);
+  }
+}
+
+void act_on_closing(Decision& decision, Task& task, const Interrupt& interrupt) {
+  if (!interrupt.request.stage || interrupt.closing->resolution != Resolution::kRejected) {
+    go_on_after_answer(decision, task);
+    return;
+  }
+  // The task cannot succeed any more, so nobody need answer its other requests.
+  close_gates(decision, task);
+  if (task.marked) return;
+  const bool had_ended = has_ended(task.state());
+  if (had_ended) decision.record(task, TaskReopened{ReopenCause::kAnswered});
+  fail_task(decision, task, guardrail_rejected(decision.run, task, interrupt.request.step));
+  if (had_ended) recompute_below(decision, {&task});
 }
 
 }  // namespace
@@ -146,7 +175,7 @@ Result<void> answer_interrupt(Decision& decision, Task& task, InterruptAnswer an
   if (!end) return end.error();
   decision.record(task, *std::move(end));
   decision.record(task, std::move(closing));
-  go_on_after_answer(decision, task);
+  act_on_closing(decision, task, interrupt);
   return {};
 }
 
@@ -170,16 +199,14 @@ void expire_interrupt(Decision& decision, const Interrupt& interrupt) {
   if (rejects) decision.record(task, rejection(request.step, note));
   decision.record(
       task, InterruptClosed{interrupt.number, rejects ? Resolution::kRejected : Resolution::kExpired, note});
-  const Failure failure = permanent(
-      {errors::kInterruptTimeout,
-       fmt::format("{} needed approval, and {}. `perdure retry {} {}` asks again",
-                   call_label(request.tool, request.agent), note, decision.run.id, shell_word(task.id))});
+  const Failure failure =
+      permanent({errors::kInterruptTimeout,
+                 fmt::format("{} needed approval, and {}. `perdure retry {} {}` asks again",
+                             request_label(request), note, decision.run.id, shell_word(task.id))});
   if (rejects) {
-    go_on_after_answer(decision, task);
-  } else if (task.attempt) {
-    fail_attempt(decision, task, failure);
+    act_on_closing(decision, task, interrupt);
   } else if (!has_ended(task.state())) {
-    record_failure(decision, task, failure);
+    fail_task(decision, task, failure);
   }
 }
 

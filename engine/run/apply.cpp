@@ -81,6 +81,8 @@ class StateApplier {
     move_to(suspended.for_approval ? TaskState::kWaiting : unless_approval);
   }
 
+  void operator()(const StepsReplayed& replayed) { task().saved += replayed.usage; }
+
   void operator()(const TaskHeld& held) {
     end_attempt(std::nullopt, held.usage);
     move_to(TaskState::kWaiting);

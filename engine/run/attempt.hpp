@@ -20,16 +20,18 @@ class Worker {
   virtual void start(Decision& decision, Task& task) = 0;
   virtual void on_reply(Decision& decision, Task& task, StepNumber step,
                         std::variant<ModelReply, ToolReply> reply) = 0;
-  // A person has answered while other calls run, so steps that were told to wait may be begun again.
-  virtual void on_answered(Decision& /*decision*/, Task& /*task*/) {}
+  // A person has answered, or a key has come free, so steps that were told to wait may be begun again.
+  virtual void on_woken(Decision& /*decision*/, Task& /*task*/) {}
 };
 
-// What a running task has under way. The attempt ends when `calls` is empty.
+// What a running task has under way. The attempt ends when it has no call and waits for no key.
 struct Attempt {
   std::unique_ptr<Worker> worker;
   std::map<StepNumber, StepKind> calls;  // Handed to the runtime and not yet answered.
   std::optional<Json> output;
   std::optional<Failure> failure;
+  Usage replayed;
+  bool waits_for_key = false;  // A call of it waits for another with the same key to end.
   bool timed_out = false;
   bool suspending = false;    // The engine is stopping; the attempt goes on later.
   bool stopping = false;      // For any reason. Nothing new starts.

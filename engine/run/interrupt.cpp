@@ -23,4 +23,8 @@ std::string call_label(std::string_view tool, std::string_view agent) {
   return agent.empty() ? std::string(tool) : fmt::format("{} ({})", tool, agent);
 }
 
+std::string request_label(const InterruptRaised& request) {
+  return (request.stage ? "guardrail " : "") + call_label(request.tool, request.agent);
+}
+
 }  // namespace perdure

@@ -7,20 +7,24 @@
 
 namespace perdure {
 
-enum class InterruptKind : std::uint8_t { kApproval, kOutcomeUnknown };
-constexpr auto names_of(InterruptKind) { return names("approval", "outcome_unknown"); }
+enum class InterruptKind : std::uint8_t { kApproval, kGuardrail, kOutcomeUnknown };
+constexpr auto names_of(InterruptKind) { return names("approval", "guardrail", "outcome_unknown"); }
+// Whether it is answered by approving or rejecting.
+constexpr bool is_gate(InterruptKind kind) { return kind != InterruptKind::kOutcomeUnknown; }
 
 enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan, kApproved, kRejected, kExpired };
 constexpr auto names_of(Resolution) {
   return names("withdrawn", "ran", "not_ran", "approved", "rejected", "expired");
 }
 
-// A left-over call that a new one resembles.
+// A left-over call that a new one resembles, or one with the same key.
 struct EarlierCall {
   StepNumber step = kNoStep;
   std::string tool;
   Json arguments;
   std::optional<std::string> result;  // Abbreviated. Absent if its outcome is unknown.
+  std::string run_id;                 // Both are empty for a left-over call.
+  std::string task_id;
 };
 
 // The record of a question for a person. Its number is its place among the run's, from 1.
@@ -28,11 +32,12 @@ struct InterruptRaised {
   InterruptKind kind = InterruptKind::kApproval;
   StepNumber step = kNoStep;
   std::string agent;
-  std::string tool;
+  std::string tool;  // Or the guardrail.
   Json arguments;
   std::string reason;
   std::optional<EarlierCall> earlier_call;
   std::optional<Timestamp> expires_at;
+  std::optional<GuardStage> stage;
 };
 
 struct InterruptClosed {
@@ -54,5 +59,7 @@ std::optional<std::pair<std::string, std::uint32_t>> parse_interrupt_id(std::str
 
 // "issue_refund (support)".
 std::string call_label(std::string_view tool, std::string_view agent);
+// The same, or "guardrail no_cards (support)".
+std::string request_label(const InterruptRaised& request);
 
 }  // namespace perdure

@@ -37,6 +37,13 @@ void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<Mode
   conclude_if_idle(decision, task);
 }
 
+void wake_task(Decision& decision, Task& task) {
+  if (!task.attempt) return;
+  task.attempt->waits_for_key = false;
+  task.attempt->worker->on_woken(decision, task);
+  conclude_if_idle(decision, task);
+}
+
 std::optional<Timestamp> wake_time(const Task& task) {
   if (task.state() == TaskState::kUpForRetry) return task.retry_due;
   if (!task.attempt || task.attempt->timed_out || !task.def->timeout) return std::nullopt;
@@ -49,6 +56,7 @@ void on_timer(Decision& decision, Task& task) {
   if (task.attempt) {
     task.attempt->timed_out = true;
     stop_attempt(decision, task, true);
+    conclude_if_idle(decision, task);
   } else if (task.suspension && task.def->timeout && task.suspension->time_used >= *task.def->timeout) {
     record_failure(
         decision, task,
@@ -63,17 +71,14 @@ void suspend_task(Decision& decision, Task& task, bool at_once) {
   if (!task.attempt) return;
   task.attempt->suspending = true;
   stop_attempt(decision, task, at_once);
+  conclude_if_idle(decision, task);
 }
 
 void stop_run(Decision& decision, StopCause cause) {
   if (decision.run.stop || decision.run.ending) return;
   decision.record(RunStopped{cause});
-  for (const Interrupt& interrupt : decision.run.interrupts) {
-    if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
-    decision.record(decision.run.task(interrupt.task),
-                    InterruptClosed{interrupt.number, Resolution::kWithdrawn});
-  }
   for (Task& task : decision.run.tasks) {
+    close_gates(decision, task);
     if (task.attempt) {
       suspend_task(decision, task, cause == StopCause::kTimedOut);
     } else if (!has_ended(task.state()) && task.state() != TaskState::kRunning) {
@@ -94,7 +99,7 @@ void recover_task(Decision& decision, Task& task) {
   const Duration used = time_used(task, log.last_activity());
   const Failure lost = worker_lost("the engine stopped while it was running");
   for (const Step& step : log.steps()) {
-    const bool is_call = step.began.kind == StepKind::kModel || step.began.kind == StepKind::kTool;
+    const bool is_call = step.began.kind != StepKind::kAgent && step.began.kind != StepKind::kApproval;
     if (!is_call || step.end.outcome != StepOutcome::kOpen) continue;
     const StepOutcome outcome =
         step.began.effect == ToolEffect::kRead ? StepOutcome::kFailed : StepOutcome::kUnknown;

@@ -21,6 +21,9 @@ void start_task(Decision& decision, Task& task);
 // A reply to a call that the task no longer waits for is dropped.
 void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<ModelReply, ToolReply> reply);
 
+// Lets a running task try again the steps that were told to wait.
+void wake_task(Decision& decision, Task& task);
+
 // When on_timer() is due: the end of a retry's delay, or of the attempt's timeout.
 std::optional<Timestamp> wake_time(const Task& task);
 void on_timer(Decision& decision, Task& task);

@@ -15,8 +15,8 @@
 namespace perdure {
 
 // Which client of the step protocol runs the agent loop.
-enum class Driver : std::uint8_t { kDag };
-constexpr auto names_of(Driver) { return names("dag"); }
+enum class Driver : std::uint8_t { kDag, kLibrary };
+constexpr auto names_of(Driver) { return names("dag", "library"); }
 
 struct RunCreated {
   std::string dag;
@@ -65,6 +65,11 @@ struct AttemptSuspended {
   std::optional<Timestamp> next_poll;
   std::optional<Failure> failure;  // Of the last try.
   bool for_approval = false;
+};
+
+// What an attempt took from the journal or a ledger, and so did not pay for or do again.
+struct StepsReplayed {
+  Usage usage;
 };
 
 // The task waits for a person to settle an unknown outcome. Its attempt, if it had one, is over.
@@ -121,10 +126,10 @@ struct Logged {
   std::string text;
 };
 
-using StateRecord =
-    std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued, TaskExpanded,
-                 AttemptStarted, AttemptSuspended, TaskHeld, RetryScheduled, TaskEnded, TaskReopened,
-                 InterruptRaised, InterruptClosed, InterruptExpired, RunWaiting, RunStopped, RunEnded>;
+using StateRecord = std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued,
+                                 TaskExpanded, AttemptStarted, AttemptSuspended, StepsReplayed, TaskHeld,
+                                 RetryScheduled, TaskEnded, TaskReopened, InterruptRaised, InterruptClosed,
+                                 InterruptExpired, RunWaiting, RunStopped, RunEnded>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

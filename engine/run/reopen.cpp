@@ -134,7 +134,7 @@ Result<void> check_not_stopping(const Run& run) {
 void withdraw_approvals(Decision& decision, Task& task) {
   for (const std::uint32_t number : std::set(task.open_interrupts)) {
     const Interrupt& interrupt = decision.run.interrupts[number - 1];
-    if (interrupt.closing || interrupt.request.kind != InterruptKind::kApproval) continue;
+    if (interrupt.closing || !is_gate(interrupt.request.kind)) continue;
     const Step& request = task.steps->step(interrupt.request.step);
     std::vector<StepNumber> steps = task.steps->with_dependents(
         request.asked_by == kNoStep ? request : task.steps->step(request.asked_by));

@@ -67,7 +67,20 @@ void link_tasks(Run& run) {
   }
 }
 
+void attach_code(Run& run, std::shared_ptr<const Dag> dag) {
+  run.definitions.back().dag = std::move(dag);
+  for (Task& task : run.tasks) {
+    PERDURE_CHECK(!task.attempt);
+    task.def = &task.dag().tasks[task.dag().task_index.at(task.id)];
+  }
+}
+
 const Usage& usage_of(const Task& task) { return task.steps ? task.steps->usage() : task.usage; }
+
+Usage saved_by_replay(const Task& task) {
+  Usage saved = task.saved;
+  return task.attempt ? saved += task.attempt->replayed : saved;
+}
 
 bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind) {
   return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {

@@ -14,6 +14,8 @@
 
 namespace perdure {
 
+class KeyBook;
+
 struct Definition {
   std::size_t number = 0;  // Later ones are higher.
   std::shared_ptr<const Dag> dag;
@@ -69,6 +71,7 @@ struct Task {
   Timestamp retry_due;
   Usage usage;             // Up to the end of its last attempt; see usage_of().
   Usage usage_at_renewal;  // What its limits do not count.
+  Usage saved;             // By replay, up to the end of its last attempt; see saved_by_replay().
   std::set<std::uint32_t> open_interrupts;
 
   // Derived from the definitions by link_tasks().
@@ -140,6 +143,7 @@ struct Run {
   std::uint32_t open_interrupts = 0;
   bool linked = false;
   std::deque<Task*> to_examine;  // Tasks whose upstream or instances have changed.
+  KeyBook* keys = nullptr;       // Given by whoever starts its tasks.
 
   RunState state() const;
   // Whether it has ended or waits for a person. Then it needs no process.
@@ -156,7 +160,11 @@ void apply(Run& run, const Record& record);
 // Derives the edges and tallies from the tasks' definitions, if those changed.
 void link_tasks(Run& run);
 
+// Puts a program's agent in the place of the stored one, which lacks its code. No task may be running.
+void attach_code(Run& run, std::shared_ptr<const Dag> dag);
+
 const Usage& usage_of(const Task& task);
+Usage saved_by_replay(const Task& task);
 bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind);
 
 }  // namespace perdure

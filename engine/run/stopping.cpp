@@ -11,10 +11,11 @@
 namespace perdure {
 namespace {
 
-std::vector<const Interrupt*> open_of_kind(const Run& run, const Task& task, InterruptKind kind) {
+std::vector<const Interrupt*> open_questions(const Run& run, const Task& task, bool gates) {
   std::vector<const Interrupt*> open;
   for (const std::uint32_t number : task.open_interrupts) {
-    if (run.interrupts[number - 1].request.kind == kind) open.push_back(&run.interrupts[number - 1]);
+    if (is_gate(run.interrupts[number - 1].request.kind) == gates)
+      open.push_back(&run.interrupts[number - 1]);
   }
   return open;
 }
@@ -35,23 +36,26 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
   std::vector<std::string> calls;
   std::set<std::string> repeats;
   bool gated = false;
+  bool has_call = false;
   for (const Interrupt* interrupt : open) {
     const InterruptRaised& call = interrupt->request;
-    calls.push_back(fmt::format("{} needs approval: {}.", call_label(call.tool, call.agent), call.reason));
-    if (call.earlier_call)
-      repeats.insert(fmt::format("{}:{}", call.earlier_call->tool, call.earlier_call->step));
-    gated |= !call.earlier_call;
+    calls.push_back(fmt::format("{} needs approval: {}.", request_label(call), call.reason));
+    has_call |= !call.stage;
+    const std::optional<EarlierCall>& earlier = call.earlier_call;
+    if (earlier && (earlier->run_id.empty() || (earlier->run_id == run.id && earlier->task_id == task.id)))
+      repeats.insert(fmt::format("{}:{}", earlier->tool, earlier->step));
+    gated |= !earlier;
   }
-  std::string message =
-      fmt::format("{} Nobody is set up to answer, so {} not run. The journal is kept.", fmt::join(calls, " "),
-                  open.size() == 1 ? "the call did" : "the calls did");
+  const std::string_view not_run = open.size() == 1 ? "the call did not run" : "the calls did not run";
+  std::string message = fmt::format("{} Nobody is set up to answer, so {}. The journal is kept.",
+                                    fmt::join(calls, " "), has_call ? not_run : "the task stopped");
   message += fmt::format(" To go on, answer with `perdure approve {0}` or `perdure reject {0}`",
                          interrupt_id(run.id, open.front()->number));
-  message += gated ? fmt::format(
-                         ", or change the file (`on_interrupt: wait`, or no `approval`) and run `perdure "
-                         "clear {} {}`.",
-                         run.id, shell_word(task.id))
-                   : ".";
+  message +=
+      gated ? fmt::format(
+                  ", or change the file (`on_interrupt: wait`, or no `{}`) and run `perdure clear {} {}`.",
+                  has_call ? "approval" : "require_approval", run.id, shell_word(task.id))
+            : ".";
   if (!repeats.empty()) {
     message += fmt::format(" To act a second time, run `perdure retry {} {} --repeat-effects={}`.", run.id,
                            shell_word(task.id), shell_word(fmt::format("{}", fmt::join(repeats, ","))));
@@ -108,14 +112,25 @@ bool is_stopped_by_interrupt(const Run& run, const Task& task) {
 }
 
 void fail_attempt(Decision& decision, Task& task, Failure failure) {
-  std::optional<Failure>& first = task.attempt->failure;
-  if (!first || (first->retryable() && !failure.retryable())) first = std::move(failure);
+  fail_after_calls(task, std::move(failure));
   stop_attempt(decision, task);
 }
 
+void fail_after_calls(Task& task, Failure failure) {
+  std::optional<Failure>& first = task.attempt->failure;
+  if (!first || (first->retryable() && !failure.retryable())) first = std::move(failure);
+  task.attempt->stopping = true;
+}
+
+void close_gates(Decision& decision, Task& task) {
+  for (const Interrupt* gate : open_questions(decision.run, task, true))
+    decision.record(task, InterruptClosed{gate->number, Resolution::kWithdrawn});
+}
+
 void conclude_if_idle(Decision& decision, Task& task) {
-  if (!task.attempt->calls.empty()) return;
+  if (!task.attempt->calls.empty() || (task.attempt->waits_for_key && !task.attempt->stopping)) return;
   const std::unique_ptr<Attempt> attempt = std::move(task.attempt);
+  if (attempt->replayed != Usage()) decision.record(task, StepsReplayed{attempt->replayed});
   // The timeout is why its calls were cut off. A result that beat the kill still counts.
   if (attempt->timed_out && !attempt->output && (!attempt->failure || attempt->failure->retryable())) {
     attempt->failure = Failure{FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
@@ -138,8 +153,8 @@ void conclude_if_idle(Decision& decision, Task& task) {
 
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure) {
   const Run& run = decision.run;
-  const auto unknown = open_of_kind(run, task, InterruptKind::kOutcomeUnknown);
-  const auto gates = open_of_kind(run, task, InterruptKind::kApproval);
+  const auto unknown = open_questions(run, task, false);
+  const auto gates = open_questions(run, task, true);
   if (!run.stop && !unknown.empty() && task.waits_for_people() && !has_ended(task.state()) &&
       std::ranges::none_of(unknown, &Interrupt::expired)) {
     decision.record(task, TaskHeld{usage_of(task)});

@@ -17,6 +17,11 @@ bool is_stopped_by_interrupt(const Run& run, const Task& task);
 
 // Stops the attempt for this failure. Of several, the first one that cannot be retried counts.
 void fail_attempt(Decision& decision, Task& task, Failure failure);
+// The same, but running calls take their time: a stop of our own choosing should leave no outcome unknown.
+void fail_after_calls(Task& task, Failure failure);
+
+// Takes the task's requests for approval out of the inbox. Their steps stay.
+void close_gates(Decision& decision, Task& task);
 
 // Records how the attempt ended, if no call of it is still under way.
 void conclude_if_idle(Decision& decision, Task& task);

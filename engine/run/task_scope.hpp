@@ -25,6 +25,24 @@ class TaskScope final : public Scope {
   const Json* arguments_;
 };
 
+// The same with further names, such as a guardrail's `output` or a notification's `event`.
+class WiderScope final : public Scope {
+ public:
+  WiderScope(const Scope& outer, const JsonObject& names) : outer_(outer), names_(names) {}
+
+  const Json* root(std::string_view name) const override {
+    const Json* own = names_.if_contains(name);
+    return own != nullptr ? own : outer_.root(name);
+  }
+  const Json* task_field(std::string_view task, std::string_view field) const override {
+    return outer_.task_field(task, field);
+  }
+
+ private:
+  const Scope& outer_;
+  const JsonObject& names_;
+};
+
 // Puts the key that an expression came from before its error.
 Error in_key(std::string_view key, const Error& error);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/run/stopping.hpp"
 
 namespace perdure {
 namespace {
@@ -18,6 +19,14 @@ bool has_open_question(const Run& run, const Task& task, const Step& step) {
   return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
     return run.interrupts[number - 1].request.step == step.number;
   });
+}
+
+std::string reason_from(const EarlierCall& earlier, const StepBegan& call) {
+  const std::string_view ran = earlier.result ? "already ran" : "may have run";
+  if (earlier.run_id.empty()) return fmt::format("it {} in step {}, with other arguments", ran, earlier.step);
+  return fmt::format("it {} for the key {} in run {}, task {}, step {}{}", ran,
+                     to_json(Json(abbreviate(call.key, 100))), earlier.run_id, earlier.task_id, earlier.step,
+                     earlier.result ? ", with other arguments" : "");
 }
 
 }  // namespace
@@ -60,28 +69,25 @@ const Step* rejection_of(const StepLog& log, const StepPath& path) {
 }
 
 void request_approval(Decision& decision, Task& task, const StepRequest& request,
-                      const LedgerEntry* earlier) {
-  constexpr std::size_t kEarlierResultBytes = 2000;
-  const StepLog& log = *task.steps;
+                      std::optional<EarlierCall> earlier) {
   const StepBegan& call = request.step;
-  if (is_being_asked(decision.run, task, call.path)) return;
-  decision.record(task, StepBegan{.path = call.path,
-                                  .kind = StepKind::kApproval,
-                                  .agent = call.agent,
-                                  .name = call.name,
-                                  .fingerprint = call.fingerprint,
-                                  .attempt = task.attempts,
-                                  .endpoint = request.destination()});
-  std::string reason = request.needs_approval.value_or("");
-  std::optional<EarlierCall> shown;
-  if (earlier != nullptr) {
-    shown = EarlierCall{earlier->first, earlier->tool, log.arguments_of(log.step(earlier->first))};
-    if (earlier->result) shown->result = abbreviate(earlier->result->content, kEarlierResultBytes);
-    reason += fmt::format("{}it {} in step {}, with other arguments", reason.empty() ? "" : ", and ",
-                          earlier->result ? "already ran" : "may have run", earlier->first);
+  if (!is_being_asked(decision.run, task, call.path)) {
+    decision.record(task, StepBegan{.path = call.path,
+                                    .kind = StepKind::kApproval,
+                                    .agent = call.agent,
+                                    .name = call.name,
+                                    .fingerprint = call.fingerprint,
+                                    .attempt = task.attempts,
+                                    .endpoint = request.destination(),
+                                    .arguments = call.stage ? call.arguments : std::nullopt,
+                                    .origin = call.origin,
+                                    .stage = call.stage});
+    std::string reason = request.needs_approval.value_or("");
+    if (earlier) reason += (reason.empty() ? "" : ", and ") + reason_from(*earlier, call);
+    raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,
+                    task.steps->steps().back(), std::move(reason), std::move(earlier));
   }
-  raise_interrupt(decision, task, InterruptKind::kApproval, log.steps().back(), std::move(reason),
-                  std::move(shown));
+  if (!task.waits_for_people()) stop_attempt(decision, task);
 }
 
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
@@ -90,7 +96,8 @@ void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const S
   const std::optional<Duration>& timeout = task.def->interrupts.timeout;
   decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
                                         task.steps->arguments_of(step), std::move(reason), std::move(earlier),
-                                        timeout ? std::optional(decision.now + *timeout) : std::nullopt});
+                                        timeout ? std::optional(decision.now + *timeout) : std::nullopt,
+                                        step.began.stage});
 }
 
 }  // namespace perdure

@@ -2,7 +2,8 @@
 
 // An approval is a step at its call's path. It covers that call only: the agent, the tool, the rendered
 // command or request, and the arguments. Approved, it has succeeded, with the edited arguments as its result
-// if there are any. Rejected, it has errored, and its result is what the model is told.
+// if there are any. Rejected, it has errored, and its result is what the model is told. A guardrail's
+// approval is the same, at the guardrail's path, and covers one verdict on one text.
 
 #include "engine/steps/protocol.hpp"
 
@@ -21,8 +22,9 @@ bool is_approved(const StepLog& log, const StepPath& path);
 // The rejection that stands in for the call's result, or null.
 const Step* rejection_of(const StepLog& log, const StepPath& path);
 
-// Asks a person, unless one is being asked already. `earlier` is a left-over call that this one resembles.
-void request_approval(Decision& decision, Task& task, const StepRequest& request, const LedgerEntry* earlier);
+// Asks a person, unless one is being asked already. Under `on_interrupt: fail` that stops the attempt.
+void request_approval(Decision& decision, Task& task, const StepRequest& request,
+                      std::optional<EarlierCall> earlier = std::nullopt);
 
 // Does nothing if a question about the step is open.
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,

@@ -25,10 +25,11 @@ ConversationFingerprint::ConversationFingerprint(const Transcript& transcript) {
            part_of("settings", transcript.settings), part_of("instructions", Json(transcript.instructions)),
            part_of("tools", tools), part_of("prompt", Json(transcript.prompt))};
   for (const FingerprintPart& part : next_) chain_ = sha256({as_chars(chain_), part.digest});
+  for (const Turn& turn : transcript.turns) add(turn);
 }
 
 void ConversationFingerprint::add(const Turn& turn) {
-  // The canonical JSON of [text, [name, arguments, result, is_error]...], without building the value.
+  // The canonical JSON of [text, [name, arguments, result, is_error]..., follow_up if any].
   std::string message = "[";
   append_json_string(message, turn.answer->text);
   for (std::size_t i = 0; i < turn.results.size(); ++i) {
@@ -37,11 +38,16 @@ void ConversationFingerprint::add(const Turn& turn) {
     append_json_string(message += ',', turn.results[i]->content);
     message += turn.results[i]->is_error ? ",true]" : ",false]";
   }
+  if (!turn.follow_up.empty()) append_json_string(message += ',', turn.follow_up);
   chain_ = sha256({as_chars(chain_), message, "]"});
   next_ = {{"history", stored_digest(chain_)}};
 }
 
 Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
+
+Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text) {
+  return {part_of("guardrail", rule), part_of("text", Json(text))};
+}
 
 std::string destination_digest(const Target& target) { return part_of({}, show(target)).digest; }
 
@@ -61,6 +67,8 @@ std::string endpoint_digest(const TargetDef& target) {
   JsonArray parts;
   if (const auto* http = std::get_if<HttpDef>(&target)) {
     parts = {http->method, spelling_of(http->url)};
+  } else if (const auto* code = std::get_if<CodeDef>(&target)) {
+    parts.emplace_back(code->name);
   } else {
     for (const Template& argument : std::get<ProcessDef>(target).argv)
       parts.emplace_back(spelling_of(argument));

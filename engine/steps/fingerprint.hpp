@@ -25,6 +25,7 @@ class ConversationFingerprint {
 };
 
 Fingerprint fingerprint_of_arguments(const Json& arguments);
+Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text);
 std::string destination_digest(const Target& target);
 // The template's text, with each hole as {{SOURCE}}.
 std::string spelling_of(const Template& text);

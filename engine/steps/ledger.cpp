@@ -3,7 +3,8 @@
 namespace perdure {
 
 void Ledger::on_began(const Step& step) {
-  if (step.began.continues == kNoStep && step.began.effect == ToolEffect::kRead) return;
+  if (step.began.continues == kNoStep && (step.began.effect == ToolEffect::kRead || step.began.reused))
+    return;
   const auto [place, added] = entries_.try_emplace(step.entry());
   LedgerEntry& entry = place->second;
   if (added) {
@@ -11,6 +12,10 @@ void Ledger::on_began(const Step& step) {
     entry.tool = step.began.name;
     entry.arguments = step.began.fingerprint.front().digest;
     entry.endpoint = step.began.endpoint;
+  }
+  if (entry.key.empty() && !step.began.key.empty()) {
+    entry.key = step.began.key;
+    keyed_.emplace(std::pair(step.began.name, entry.key), entry.first);
   }
   entry.holder = step.number;
   entry.orphaned = false;
@@ -52,6 +57,12 @@ const LedgerEntry* Ledger::find(StepNumber entry) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
+std::vector<const LedgerEntry*> Ledger::with_key(const std::string& tool, const std::string& key) const {
+  std::vector<const LedgerEntry*> found;
+  for (auto [at, end] = keyed_.equal_range({tool, key}); at != end; ++at) found.push_back(find(at->second));
+  return found;
+}
+
 const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments) const {
   for (const auto& [tool, calls] : left_over_) {
     const bool same_name = tool == call.tool;
@@ -59,7 +70,9 @@ const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments
     auto at = equal_arguments ? calls.lower_bound({call.arguments, kNoStep}) : calls.begin();
     for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
       const LedgerEntry* entry = find(at->second);
-      if (same_name || entry->endpoint == call.endpoint) return entry;
+      const bool has_other_key = !entry->key.empty() && !call.key.empty() && entry->key != call.key;
+      if ((same_name || entry->endpoint == call.endpoint) && (equal_arguments || !has_other_key))
+        return entry;
     }
   }
   return nullptr;

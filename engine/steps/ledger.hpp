@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "engine/steps/step.hpp"
 
@@ -21,6 +22,7 @@ struct LedgerEntry {
   std::string tool;
   std::string arguments;  // A digest.
   std::string endpoint;
+  std::string key;
   EffectState state = EffectState::kInFlight;
   std::shared_ptr<const ToolResult> result;
   bool in_doubt = false;  // Some send of it had an unknown outcome, and nothing has settled that.
@@ -38,6 +40,7 @@ struct CallIdentity {
   std::string_view tool;
   std::string_view arguments;
   std::string_view endpoint;
+  std::string_view key;
   // Whether a tool is still defined. One that is not, and had this call's endpoint, was renamed to it.
   const std::function<bool(std::string_view)>& is_defined;
 };
@@ -55,8 +58,11 @@ class Ledger {
   const std::map<StepNumber, LedgerEntry>& entries() const { return entries_; }
   // The oldest left-over call of the same tool with equal arguments, or null.
   const LedgerEntry* equal_left_over(const CallIdentity& call) const { return search(call, true); }
-  // A left-over call of the same tool, or null.
+  // A left-over call of the same tool, unless it has another key, or null.
   const LedgerEntry* any_left_over(const CallIdentity& call) const { return search(call, false); }
+
+  // The calls of the tool with this key, oldest first.
+  std::vector<const LedgerEntry*> with_key(const std::string& tool, const std::string& key) const;
 
  private:
   const LedgerEntry* search(const CallIdentity& call, bool equal_arguments) const;
@@ -64,7 +70,8 @@ class Ledger {
   void reindex(const LedgerEntry& entry);
 
   std::map<StepNumber, LedgerEntry> entries_;
-  ByName<std::set<std::pair<std::string_view, StepNumber>>> left_over_;  // By tool, then arguments.
+  ByName<std::set<std::pair<std::string_view, StepNumber>>> left_over_;   // By tool, then arguments.
+  std::multimap<std::pair<std::string, std::string>, StepNumber> keyed_;  // By tool and key.
 };
 
 }  // namespace perdure

@@ -5,9 +5,12 @@
 #include <algorithm>
 
 #include "engine/base/digest.hpp"
+#include "engine/base/text.hpp"
 
 #include "engine/run/stopping.hpp"
 #include "engine/steps/approval.hpp"
+#include "engine/steps/keys.hpp"
+#include "engine/steps/limits.hpp"
 
 namespace perdure {
 namespace {
@@ -26,6 +29,11 @@ std::vector<std::string> differing_parts(const StepBegan& recorded, const StepBe
       parts.push_back(part.name);
   }
   return parts;
+}
+
+std::optional<std::string> result_to_show(const std::shared_ptr<const ToolResult>& result) {
+  constexpr std::size_t kEarlierResultBytes = 2000;
+  return result ? std::optional(abbreviate(result->content, kEarlierResultBytes)) : std::nullopt;
 }
 
 // Decides one group of requests.
@@ -49,7 +57,7 @@ class Admitter {
       } else if (asked.kind == StepKind::kAgent) {
         return Admission{Admit::kGo, recorded->number};
       } else if (recorded->replays()) {
-        return Admission{Admit::kReplay, recorded->number};
+        return replay(*recorded);
       } else if (log_.ledger().find(recorded->entry()) != nullptr) {
         asked.continues = recorded->entry();
         return std::nullopt;
@@ -65,8 +73,37 @@ class Admitter {
     if (equal == nullptr || std::ranges::find(claimed_, equal) != claimed_.end()) return std::nullopt;
     asked.continues = equal->first;
     asked.reused = equal->state == EffectState::kDone;
-    if (asked.reused) return Admission{Admit::kReplay, record(asked)};
+    if (asked.reused) return replay(log_.step(record(asked)));
     claimed_.push_back(equal);
+    return std::nullopt;
+  }
+
+  // Settles a call that an earlier one with its key stands in for or holds up. For one that needs a person
+  // because of such a call, it sets `origin`.
+  std::optional<Admission> check_key(StepRequest& request) {
+    StepBegan& asked = request.step;
+    if (asked.key.empty() || is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
+    const Result<KeyStanding> standing = standing_of_key(decision_.run, task_, asked);
+    if (!standing) {
+      fail_attempt(decision_, task_, permanent(standing.error()));
+      return Admission();
+    }
+    if (standing->busy) {
+      task_.attempt->waits_for_key = true;
+      decision_.run.keys->wake_after(decision_.run, task_, asked);
+      return Admission();
+    }
+    if (standing->equal) return reuse(asked, *standing->equal);
+    if (const std::optional<KeyedCall>& earlier = standing->conflict) {
+      const CallOrigin& origin = asked.origin.emplace(earlier->origin);
+      conflicts_[asked.path] = {origin.step,        asked.name,
+                                earlier->arguments, result_to_show(earlier->result),
+                                origin.run_id,      origin.task_id};
+      // Whoever approved the call had not seen this one.
+      const Step* approval = log_.current(asked.path, StepKind::kApproval);
+      if (approval != nullptr && approval->began.origin != origin)
+        supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
+    }
     return std::nullopt;
   }
 
@@ -82,24 +119,59 @@ class Admitter {
       return true;
     }
     if (is_approved(log_, asked.path)) return false;
-    const bool is_new_effect = resent == nullptr && asked.effect != ToolEffect::kRead;
-    const LedgerEntry* earlier = is_new_effect ? log_.ledger().any_left_over(identity_of(asked)) : nullptr;
-    if (earlier == nullptr && !request.needs_approval && !is_being_asked(decision_.run, task_, asked.path))
+    std::optional<EarlierCall> earlier = earlier_call(asked, resent == nullptr);
+    if (!earlier && !request.needs_approval && !is_being_asked(decision_.run, task_, asked.path))
       return false;
-    request_approval(decision_, task_, request, earlier);
-    if (!task_.waits_for_people()) stop_attempt(decision_, task_);
+    request_approval(decision_, task_, request, std::move(earlier));
     return true;
   }
 
+  Admission let_go(StepRequest& request) {
+    // A call before it in the same answer may have just taken its key.
+    if (const auto settled = check_key(request)) return *settled;
+    if (auto failure = limit_reached(decision_.run, task_, request.step)) {
+      fail_after_calls(task_, *std::move(failure));
+      return {};
+    }
+    return {Admit::kGo, record(std::move(request.step))};
+  }
+
+ private:
   StepNumber record(StepBegan step) {
     step.attempt = task_.attempts;
     decision_.record(task_, std::move(step));
     return log_.steps().back().number;
   }
 
- private:
+  Admission replay(const Step& step) {
+    task_.attempt->replayed += step.end.usage;
+    if (step.began.kind == StepKind::kTool && !step.began.agent.empty()) ++task_.attempt->replayed.tool_calls;
+    return {Admit::kReplay, step.number};
+  }
+
+  // The result is copied, so that this journal replays without the other.
+  Admission reuse(StepBegan asked, const KeyedCall& earlier) {
+    asked.continues = kNoStep;
+    asked.reused = true;
+    asked.origin = earlier.origin;
+    const StepNumber step = record(std::move(asked));
+    decision_.record(
+        task_, StepFinished{.step = step, .outcome = StepOutcome::kSucceeded, .result = earlier.result});
+    return replay(log_.step(step));
+  }
+
+  std::optional<EarlierCall> earlier_call(const StepBegan& call, bool is_new) const {
+    if (const auto conflict = conflicts_.find(call.path); conflict != conflicts_.end())
+      return conflict->second;
+    const bool is_new_effect = is_new && call.effect != ToolEffect::kRead;
+    const LedgerEntry* left = is_new_effect ? log_.ledger().any_left_over(identity_of(call)) : nullptr;
+    if (left == nullptr) return std::nullopt;
+    return EarlierCall{left->first, left->tool, log_.arguments_of(log_.step(left->first)),
+                       result_to_show(left->result)};
+  }
+
   CallIdentity identity_of(const StepBegan& call) const {
-    return {call.name, call.fingerprint.front().digest, call.endpoint, is_defined_};
+    return {call.name, call.fingerprint.front().digest, call.endpoint, call.key, is_defined_};
   }
 
   Decision& decision_;
@@ -107,6 +179,7 @@ class Admitter {
   const StepLog& log_;
   const std::function<bool(std::string_view)>& is_defined_;
   std::vector<const LedgerEntry*> claimed_;  // Left-over calls in doubt that this group will resend.
+  std::map<StepPath, EarlierCall> conflicts_;
 };
 
 }  // namespace
@@ -128,15 +201,18 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
     }
   }
   if (decision.run.stop) return admissions;  // Nobody is asked about a call that cannot run anyway.
-  std::erase_if(live, [&](std::size_t i) { return admitter.ask_if_needed(requests[i]); });
+  std::erase_if(live, [&](std::size_t i) {
+    const std::optional<Admission> settled = admitter.check_key(requests[i]);
+    if (settled) admissions[i] = *settled;
+    return settled || admitter.ask_if_needed(requests[i]);
+  });
   const Attempt& attempt = *task.attempt;
   const bool stops_only_to_ask = !attempt.failure && !attempt.suspending && !attempt.timed_out &&
                                  !has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown);
   for (const std::size_t i : live) {
     const bool may_start =
         !attempt.stopping || (stops_only_to_ask && is_approved(*task.steps, requests[i].step.path));
-    if (may_start && requests[i].may_go)
-      admissions[i] = {Admit::kGo, admitter.record(std::move(requests[i].step))};
+    if (may_start) admissions[i] = admitter.let_go(requests[i]);
   }
   return admissions;
 }
@@ -160,7 +236,7 @@ void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, Su
   decision.record(task, StepsSuperseded{std::move(steps), cause, std::move(parts), task.attempts});
   for (const std::uint32_t number : std::set(task.open_interrupts)) {
     const InterruptRaised& request = decision.run.interrupts[number - 1].request;
-    if (request.kind == InterruptKind::kApproval && task.steps->step(request.step).superseded) {
+    if (is_gate(request.kind) && task.steps->step(request.step).superseded) {
       decision.record(task, InterruptClosed{number, Resolution::kWithdrawn});
     }
   }

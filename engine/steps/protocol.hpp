@@ -19,11 +19,10 @@ struct AttemptToken {
 };
 
 struct StepRequest {
-  StepBegan step;  // The protocol sets `attempt`, `continues` and `reused`.
+  StepBegan step;  // The protocol sets `attempt`, `continues`, `reused` and `origin`.
   // Why a person must approve the call before it runs.
   std::optional<std::string> needs_approval;
-  // False if the worker has reached a limit: the step may replay, but not go.
-  bool may_go = true;
+
   // A digest of all that would be sent, and where. It is asked for only if the call has or needs an approval.
   std::function<std::string()> destination;
 };
@@ -31,7 +30,7 @@ struct StepRequest {
 enum class Admit : std::uint8_t {
   kReplay,  // The step has its result already.
   kGo,      // The intent is recorded: do it, then finish it.
-  kWait,    // Do nothing. A person is asked, or the attempt is stopping, or it may not go.
+  kWait,    // Do nothing. A person is asked, or the call's key is in use, or the attempt is stopping.
 };
 
 struct Admission {
@@ -41,7 +40,8 @@ struct Admission {
 
 // Begins the calls of one answer, or a single step. Under `on_interrupt: fail`, one that needs a person stops
 // the attempt, and only those that a person has approved go. A rejected call replays its rejection. An inner
-// agent's step always goes, unless it waits: it replays step by step.
+// agent's step always goes, unless it waits: it replays step by step. A step beyond the task's limits fails
+// the attempt.
 std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken token,
                                    std::span<StepRequest> requests,
                                    const std::function<bool(std::string_view)>& is_defined = {});

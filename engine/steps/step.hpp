@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/calls/model_call.hpp"
+#include "engine/run/stream.hpp"
 
 namespace perdure {
 
@@ -14,14 +15,15 @@ namespace perdure {
 using StepNumber = std::uint32_t;
 inline constexpr StepNumber kNoStep = 0;
 
-// What identifies a step: turn, call, inner turn, inner call and so on, each from 1.
+// What identifies a step: turn, call, inner turn, inner call and so on, each from 1. Input guardrails stand
+// in turn 0, and output guardrails after the calls of the last answer.
 using StepPath = std::vector<std::uint32_t>;
 std::string format_path(const StepPath& path);
 // Whether the step at `path` can only have begun because of what came of the one at `cause`.
 bool follows_from(const StepPath& path, const StepPath& cause);
 
-enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval };
-constexpr auto names_of(StepKind) { return names("model", "tool", "agent", "approval"); }
+enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail };
+constexpr auto names_of(StepKind) { return names("model", "tool", "agent", "approval", "guardrail"); }
 
 enum class StepOutcome : std::uint8_t {
   kOpen,       // Begun and not finished.
@@ -43,12 +45,21 @@ struct FingerprintPart {
 };
 using Fingerprint = std::vector<FingerprintPart>;
 
+// A ledger entry of some task of some run of the same DAG.
+struct CallOrigin {
+  std::string run_id;
+  TaskNumber task = 0;
+  std::string task_id;
+  StepNumber step = kNoStep;
+  bool operator==(const CallOrigin&) const = default;
+};
+
 // The record of a step's intent. Its number is its place among the task's StepBegan records.
 struct StepBegan {
   StepPath path;
   StepKind kind = StepKind::kModel;
   std::string agent;  // Who asks; empty for the work of a plain task.
-  std::string name;   // The model or the tool.
+  std::string name;   // The model, the tool or the guardrail.
   Fingerprint fingerprint;
   unsigned attempt = 0;
   ToolEffect effect = ToolEffect::kRead;
@@ -56,6 +67,10 @@ struct StepBegan {
   StepNumber continues = kNoStep;  // The ledger entry that this step resends or reuses.
   bool reused = false;             // It takes that entry's result, and is finished at once.
   std::optional<Json> arguments;   // If they are a person's, and not those in the answer.
+  std::string key;                 // The tool's rendered `key`.
+  // The earlier call with that key: whose result this one reuses, or which an approval was shown.
+  std::optional<CallOrigin> origin;
+  std::optional<GuardStage> stage;  // Of a guardrail, and of its approval.
 };
 
 // The record of what came of a step. A person's word on an unknown outcome is a second one.
@@ -69,8 +84,10 @@ struct StepFinished {
   std::string destination;  // What an approval with edited arguments covers.
 };
 
-enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid };
-constexpr auto names_of(SupersedeCause) { return names("diverged", "withdrawn", "cleared", "invalid"); }
+enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid, kBlocked };
+constexpr auto names_of(SupersedeCause) {
+  return names("diverged", "withdrawn", "cleared", "invalid", "blocked");
+}
 
 // The record that withdraws steps. The first one listed is the cause of the others.
 struct StepsSuperseded {

@@ -15,11 +15,12 @@ void StepLog::take(const InputsRendered& record, Timestamp /*time*/) {
 }
 
 void StepLog::take(const StepBegan& record, Timestamp time) {
+  if (is_new_tool_call(record)) ++usage_.tool_calls;
   Step& step = steps_.emplace_back();
   step.number = static_cast<StepNumber>(steps_.size());
   step.began = record;
   step.began_at = last_activity_ = time;
-  if (record.path.size() % 2 == 0) {
+  if (record.path.size() % 2 == 0 && record.stage != GuardStage::kInput) {
     const Step* answer = current(StepPath(record.path.begin(), record.path.end() - 1), StepKind::kModel);
     PERDURE_CHECK(answer != nullptr);
     step.asked_by = answer->number;
@@ -27,7 +28,7 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
   current_[place_of(record.path, record.kind)] = step.number;
   cleared_openings_.erase(record.path);
   ledger_.on_began(step);
-  if (record.reused) {
+  if (record.reused && record.continues != kNoStep) {
     step.end = {step.number, StepOutcome::kSucceeded, nullptr, ledger_.find(record.continues)->result};
     step.finished_at = time;
   }
@@ -95,12 +96,19 @@ const Step* StepLog::cleared_opening(const StepPath& path) const {
 std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
   std::vector<StepNumber> numbers{cause.number};
   for (auto at = current_.lower_bound({cause.began.path, false}); at != current_.end(); ++at) {
+    // A verdict changes nothing that the model sees.
+    if (cause.began.stage && at->first.first != cause.began.path) break;
     if (at->second != cause.number && follows_from(at->first.first, cause.began.path)) {
       numbers.push_back(at->second);
     }
   }
   std::sort(numbers.begin() + 1, numbers.end());
   return numbers;
+}
+
+bool StepLog::is_new_tool_call(const StepBegan& step) const {
+  return step.kind == StepKind::kTool && !step.agent.empty() && !step.reused && step.continues == kNoStep &&
+         current(step.path, step.kind) == nullptr;
 }
 
 Json arguments_of(const RequestedCall& call) {
@@ -110,6 +118,7 @@ Json arguments_of(const RequestedCall& call) {
 
 Json StepLog::arguments_of(const Step& call) const {
   if (call.began.arguments) return *call.began.arguments;
+  if (call.began.stage) return nullptr;
   if (call.asked_by != kNoStep) {
     return perdure::arguments_of(step(call.asked_by).end.answer->calls.at(call.began.path.back() - 1));
   }

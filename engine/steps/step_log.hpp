@@ -40,6 +40,8 @@ class StepLog {
   const Step* cleared_opening(const StepPath& path) const;
   // The step and the current steps that follow from it, in order.
   std::vector<StepNumber> with_dependents(const Step& cause) const;
+  // Whether the step would count as one more of an agent's tool calls: it is no resend, reuse or second try.
+  bool is_new_tool_call(const StepBegan& step) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
   Json arguments_of(const Step& call) const;
 

@@ -8,7 +8,9 @@
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
 #include "engine/steps/approval.hpp"
-#include "engine/steps/fingerprint.hpp"
+#include "engine/steps/limits.hpp"
+#include "engine/workers/conversation.hpp"
+#include "engine/workers/guardrails.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "engine/workers/transcript.hpp"
 #include "engine/workers/work.hpp"
@@ -17,29 +19,14 @@
 namespace perdure {
 namespace {
 
-struct Conversation;
-
-// Where a result belongs: one call of a conversation's current answer.
-struct CallSlot {
-  Conversation* conversation = nullptr;
-  std::size_t index = 0;
-  unsigned resends = 0;
-  std::shared_ptr<const ToolResult> edit;  // The arguments that a person put in place of the model's.
-};
-
-struct Conversation {
-  const AgentDef& agent;
-  std::shared_ptr<Transcript> transcript;
-  ConversationFingerprint fingerprint;
-  StepPath path;                     // Of the current turn.
-  CallSlot caller;                   // Of an inner agent.
-  StepNumber caller_step = kNoStep;  // Of an inner agent.
-
-  StepNumber answer_step = kNoStep;
-  Turn turn;
-  std::size_t missing_results = 0;
-  std::vector<std::unique_ptr<Conversation>> inner;
-};
+Failure stopped_without_result(const Conversation& conversation) {
+  const ConversationEnd& ending = *conversation.ending;
+  return permanent({ending.end.rejected ? errors::kRejected : errors::kToolFailed,
+                    fmt::format("{} {}, and `stop_when` ended the task there, so it has no output: {}",
+                                call_label(ending.tool, conversation.agent.name),
+                                ending.end.rejected ? "was rejected" : "failed",
+                                abbreviate(ending.end.result->content, 500))});
+}
 
 class AgentWorker final : public Worker {
  public:
@@ -66,13 +53,15 @@ class AgentWorker final : public Worker {
     if (has_result) carry_on(*slot.conversation);
   }
 
-  void on_answered(Decision& decision, Task& task) override {
+  void on_woken(Decision& decision, Task& task) override {
     enter(decision, task);
+    const std::vector<Conversation*> guarded = std::exchange(guarded_, {});
     // A conversation lives for as long as it lacks a result, so those of the later slots outlive the earlier.
     for (CallSlot& slot : std::exchange(held_, {})) {
       begin_calls({&slot, 1});
       carry_on(*slot.conversation);
     }
+    for (Conversation* conversation : guarded) carry_on(*conversation);
   }
 
  private:
@@ -87,6 +76,7 @@ class AgentWorker final : public Worker {
       fail(permanent(transcript.error()));
       return nullptr;
     }
+    if (path.empty()) (*transcript)->turns = work_.history;
     path.push_back(1);
     return std::make_unique<Conversation>(
         Conversation{agent, *transcript, ConversationFingerprint(**transcript), std::move(path)});
@@ -94,39 +84,41 @@ class AgentWorker final : public Worker {
 
   // Takes the conversation as far as it can go, and then each of its callers that this completes.
   void carry_on(Conversation& first) {
-    for (Conversation* conversation = &first; advance(*conversation);) {
-      if (conversation == root_.get()) {
-        take_final_answer();
-        return;
-      }
+    for (Conversation* conversation = &first; advance(*conversation) && conversation != root_.get();) {
       answer_caller(*conversation);
       conversation = conversation->caller.conversation;
     }
   }
 
-  // Returns whether the conversation has its final answer.
+  // Returns whether the conversation has ended with something to hand on.
   bool advance(Conversation& conversation) {
-    for (;;) {
+    if (!conversation.input_passed && !guard_input(conversation)) return false;
+    while (!conversation.ending) {
       if (!conversation.turn.answer && !ask_model(conversation)) return false;
-      if (conversation.turn.answer->calls.empty()) return true;
+      if (conversation.turn.answer->calls.empty()) {
+        conversation.ending.emplace().end.result =
+            std::make_shared<const ToolResult>(ToolResult{conversation.turn.answer->text});
+        break;
+      }
       if (conversation.turn.results.empty()) make_calls(conversation);
       if (conversation.missing_results > 0) return false;
-      conversation.fingerprint.add(conversation.turn);
-      conversation.transcript->turns.push_back(std::exchange(conversation.turn, {}));
-      conversation.inner.clear();
-      ++conversation.path.back();
+      if (const auto applied = conversation.apply_stop_rule(TaskScope::of_inputs(decision_->run, *task_));
+          !applied) {
+        fail(permanent(applied.error()));
+        return false;
+      }
+      if (!conversation.ending) conversation.next_turn();
     }
+    return accept_ending(conversation);
   }
 
   // Returns whether the answer was in the journal.
   bool ask_model(Conversation& conversation) {
-    const bool within_limit = turns_used() < work_.max_turns;
     StepRequest request{.step = {.path = conversation.path,
                                  .kind = StepKind::kModel,
                                  .agent = conversation.agent.name,
                                  .name = conversation.agent.model,
-                                 .fingerprint = conversation.fingerprint.next()},
-                        .may_go = within_limit};
+                                 .fingerprint = conversation.fingerprint.next()}};
     const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
     conversation.answer_step = admission.step;
     if (admission.verdict == Admit::kReplay) {
@@ -135,26 +127,62 @@ class AgentWorker final : public Worker {
       awaited_[admission.step] = {&conversation};
       task_->attempt->calls.emplace(admission.step, StepKind::kModel);
       decision_->effects.push_back({task_->number, admission.step, ModelCall{conversation.transcript}});
-    } else if (!within_limit && !task_->attempt->stopping) {
-      fail({FailureClass::kPermanent, errors::kLimitExceeded,
-            fmt::format(
-                "the task used its {} turns without a final answer. Raise `limits: {{turns: ...}}` and "
-                "clear it, or run `perdure retry {} {}` to allow as many again",
-                work_.max_turns, decision_->run.id, shell_word(task_->id))});
     }
     return admission.verdict == Admit::kReplay;
   }
 
-  std::uint64_t turns_used() const {
-    const auto asked = std::ranges::count_if(
-        task_->attempt->calls, [](const auto& call) { return call.second == StepKind::kModel; });
-    return task_->steps->usage().model_calls - task_->usage_at_renewal.model_calls +
-           static_cast<std::uint64_t>(asked);
+  bool guard(Conversation& conversation, const GuardedText& subject) {
+    StepNumber judging = kNoStep;
+    const Guarded guarded = check_guardrails(*decision_, *task_, subject, judging);
+    if (guarded == Guarded::kJudging) awaited_[judging] = {&conversation};
+    if (guarded == Guarded::kHeld) guarded_.push_back(&conversation);
+    return guarded == Guarded::kPassed;
+  }
+
+  bool guard_input(Conversation& conversation) {
+    StepPath turn = conversation.path;
+    turn.back() = 0;
+    const std::string_view input = conversation.input();
+    conversation.input_passed =
+        guard(conversation, {conversation.agent, GuardStage::kInput, turn, 0, input, input});
+    return conversation.input_passed;
+  }
+
+  bool accept_ending(Conversation& conversation) {
+    const ConversationEnd& ending = *conversation.ending;
+    const ToolResult& result = *ending.end.result;
+    const bool is_root = &conversation == root_.get();
+    if (result.is_error) {
+      if (is_root) fail(stopped_without_result(conversation));
+      return !is_root;
+    }
+    const bool is_typed = is_root && task_->def->output == OutputFormat::kJson;
+    const Result<Json> output = is_typed ? read_output(*task_, result.content) : Json(result.content);
+    if (!output) {
+      refuse_output(conversation, output.error());
+      return false;
+    }
+    const auto calls = static_cast<std::uint32_t>(conversation.turn.answer->calls.size());
+    return guard(conversation, {conversation.agent, GuardStage::kOutput, conversation.path, calls,
+                                conversation.input(), result.content, &*output}) &&
+           (!is_root || deliver_output(*task_, result.content));
+  }
+
+  // To ask the model again would not change what a tool returned.
+  void refuse_output(const Conversation& conversation, const Error& error) {
+    const bool is_answer = conversation.ending->tool.empty();
+    if (is_answer) {
+      supersede(*decision_, *task_,
+                task_->steps->with_dependents(task_->steps->step(conversation.answer_step)),
+                SupersedeCause::kInvalid);
+    }
+    fail({is_answer ? FailureClass::kModelAtFault : FailureClass::kPermanent, error.type, error.message});
   }
 
   void make_calls(Conversation& conversation) {
     const std::size_t count = conversation.turn.answer->calls.size();
     conversation.turn.results.resize(count);
+    conversation.call_ends.assign(count, {});
     conversation.missing_results = count;
     std::vector<CallSlot> slots;
     slots.reserve(count);
@@ -202,10 +230,11 @@ class AgentWorker final : public Worker {
     if (admission.verdict == Admit::kWait) {
       held_.push_back(slot);
     } else if (admission.verdict == Admit::kReplay) {
-      fill(slot, task_->steps->step(admission.step).end.result);
+      const Step& replayed = task_->steps->step(admission.step);
+      fill(slot, {replayed.end.result, replayed.began.kind == StepKind::kApproval});
     } else if (plan.refusal) {
       finish({.step = admission.step, .outcome = StepOutcome::kErrored, .result = plan.refusal});
-      fill(slot, plan.refusal);
+      fill(slot, {plan.refusal});
     } else if (plan.inner != nullptr) {
       auto inner = open(*plan.inner, std::move(plan.input), task_->steps->step(admission.step).began.path);
       if (!inner) return;
@@ -224,6 +253,7 @@ class AgentWorker final : public Worker {
   }
 
   bool take_reply(const CallSlot& slot, StepNumber step, ModelReply& reply) {
+    reply.usage = priced(reply.usage, *slot.conversation->transcript->model);
     if (auto* failure = std::get_if<Failure>(&reply.outcome)) {
       finish({.step = step, .outcome = StepOutcome::kFailed, .failure = *failure, .usage = reply.usage});
       fail(std::move(*failure));
@@ -236,6 +266,7 @@ class AgentWorker final : public Worker {
   }
 
   bool take_reply(const CallSlot& slot, StepNumber step, ToolReply& reply) {
+    if (task_->steps->step(step).began.stage) return finish_guardrail(*decision_, *task_, step, reply);
     const ToolDef& tool = task_->dag().tools.at(task_->steps->step(step).began.name);
     StepFinished end = end_of_call(*task_, step, reply);
     // The model hears of a tool's own errors, but not of a call that the engine's stop cut off.
@@ -245,7 +276,7 @@ class AgentWorker final : public Worker {
     }
     finish(end);
     if (end.result) {
-      fill(slot, end.result);
+      fill(slot, {end.result});
       return true;
     }
     const bool resend = end.outcome == StepOutcome::kUnknown && tool.effect == ToolEffect::kIdempotent &&
@@ -265,20 +296,14 @@ class AgentWorker final : public Worker {
 
   void answer_caller(const Conversation& inner) {
     finish({.step = inner.caller_step, .outcome = StepOutcome::kSucceeded});
-    fill(inner.caller, std::make_shared<const ToolResult>(ToolResult{inner.turn.answer->text}));
+    fill(inner.caller, inner.ending->end);
   }
 
-  void take_final_answer() {
-    const auto delivered = deliver_output(*task_, root_->turn.answer->text);
-    if (delivered) return;
-    supersede(*decision_, *task_, {root_->answer_step}, SupersedeCause::kInvalid);
-    fail({FailureClass::kModelAtFault, delivered.error().type, delivered.error().message});
-  }
-
-  static void fill(const CallSlot& slot, std::shared_ptr<const ToolResult> result) {
-    slot.conversation->turn.results[slot.index] =
-        slot.edit ? edited_result(*slot.edit, *result) : std::move(result);
-    --slot.conversation->missing_results;
+  static void fill(const CallSlot& slot, CallEnd end) {
+    Conversation& conversation = *slot.conversation;
+    conversation.turn.results[slot.index] = slot.edit ? edited_result(*slot.edit, *end.result) : end.result;
+    conversation.call_ends[slot.index] = std::move(end);
+    --conversation.missing_results;
   }
 
   void finish(StepFinished end) { finish_step(*decision_, *task_, token_, std::move(end)); }
@@ -296,6 +321,7 @@ class AgentWorker final : public Worker {
   std::unique_ptr<Conversation> root_;
   std::map<StepNumber, CallSlot> awaited_;
   std::vector<CallSlot> held_;
+  std::vector<Conversation*> guarded_;  // Held by a guardrail.
   // Those of the input that is being handled.
   Decision* decision_ = nullptr;
   Task* task_ = nullptr;

@@ -35,7 +35,8 @@ std::shared_ptr<const ToolResult> unknown_tool(const AgentDef& agent, std::strin
 }
 
 // A condition that cannot be evaluated asks.
-std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& scope) {
+std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& scope, const Json& arguments) {
+  if (tool.approval_in_code) return tool.approval_in_code(arguments);
   if (!tool.approval) return std::nullopt;
   const std::string& condition = tool.approval->source();
   const Result<bool> needed = tool.approval->test(scope);
@@ -44,18 +45,41 @@ std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& sco
   return condition == "true" ? "always" : condition;
 }
 
+Result<std::string> render_key(const ToolDef& tool, const Scope& scope) {
+  if (!tool.key) return std::string();
+  const auto refuse = [](std::string_view why) {
+    return Error{errors::kExpression, fmt::format("its key {}", why)};
+  };
+  std::string key;
+  for (const Template::Part& part : tool.key->parts) {
+    const auto* hole = std::get_if<Expression>(&part);
+    const Result<Json> value = hole != nullptr ? hole->evaluate(scope) : Json(std::get<std::string>(part));
+    if (!value) return refuse("cannot be made: " + value.error().message);
+    // Calls that lack the value would all share one key.
+    if (value->is_null() || *value == "")
+      return refuse(fmt::format("needs {}, which is empty", hole->source()));
+    // A model that writes 17.0 means 17.
+    key += value->is_string() ? json_to_text(*value) : canonical_json(*value);
+  }
+  if (key.size() > Limits::kKeyBytes)
+    return refuse(fmt::format("is longer than {} bytes", Limits::kKeyBytes));
+  return key;
+}
+
 void plan_tool_call(PlannedCall& plan, const ToolDef& tool, const Scope& scope, const Json& arguments) {
   auto target = render_target(tool.target, scope, &arguments);
-  if (!target) {
-    refuse_arguments(plan, target.error().message);
+  auto key = render_key(tool, scope);
+  if (!target || !key) {
+    refuse_arguments(plan, (target ? key.error() : target.error()).message);
     return;
   }
+  plan.request.step.key = *std::move(key);
   plan.tool = &tool;
   plan.target = std::make_shared<const Target>(*std::move(target));
   plan.request.destination = [sent = plan.target] { return destination_digest(*sent); };
   plan.request.step.effect = tool.effect;
   if (tool.effect != ToolEffect::kRead) plan.request.step.endpoint = endpoint_digest(tool.target);
-  plan.request.needs_approval = approval_reason(tool, scope);
+  plan.request.needs_approval = approval_reason(tool, scope, arguments);
 }
 
 }  // namespace

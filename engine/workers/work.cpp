@@ -30,7 +30,7 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
   call.attempt = task.attempts;
   if (begun.began.effect != ToolEffect::kRead)
     call.idempotency_key = idempotency_key(decision.run, task, begun);
-  task.attempt->calls.emplace(step, StepKind::kTool);
+  task.attempt->calls.emplace(step, begun.began.kind);
   decision.effects.push_back({task.number, step, std::move(call)});
   task.attempt->ending_calls =
       false;  // An approved call can leave during a stop, and the next stop must reach it.
@@ -53,7 +53,7 @@ StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply) {
   return end;
 }
 
-Result<void> deliver_output(Task& task, std::string_view text) {
+Result<Json> read_output(const Task& task, std::string_view text) {
   Json output;
   if (task.def->output == OutputFormat::kText) {
     if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
@@ -68,7 +68,11 @@ Result<void> deliver_output(Task& task, std::string_view text) {
     }
     output = *std::move(parsed);
   }
-  task.attempt->output = std::move(output);
+  return output;
+}
+
+Result<void> deliver_output(Task& task, std::string_view text) {
+  PERDURE_ASSIGN(task.attempt->output, read_output(task, text));
   return {};
 }
 

@@ -19,7 +19,9 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
 // The record of a tool's reply, for one whose errors fail the attempt.
 StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply);
 
-// Gives the attempt its output, read as the task's `output` says. Text that cannot be read is returned.
+// The text, read as the task's `output` says.
+Result<Json> read_output(const Task& task, std::string_view text);
+// Gives the attempt that output.
 Result<void> deliver_output(Task& task, std::string_view text);
 
 }  // namespace perdure

@@ -112,6 +112,10 @@ void append_chat_turn(EncodedChat& chat, const Turn& turn) {
     append_json_string(out += R"(,"content":)", turn.results[i]->content);
     out += '}';
   }
+  if (!turn.follow_up.empty()) {
+    append_json_string(out += R"(,{"role":"user","content":)", turn.follow_up);
+    out += '}';
+  }
   out += kChatBodyEnd;
 }
 

@@ -156,14 +156,18 @@ Decoded read_chat_answer(const Transcript& transcript, const Json& choice, const
 }
 
 Usage read_chat_usage(const Json& body) {
-  const auto tokens = [usage = json_member(body, "usage")](std::string_view key) {
-    const Json* count = usage != nullptr ? json_member(*usage, key) : nullptr;
+  const Json* usage = json_member(body, "usage");
+  const Json* details = usage != nullptr ? json_member(*usage, "prompt_tokens_details") : nullptr;
+  const auto tokens = [](const Json* counts, std::string_view key) {
+    const Json* count = counts != nullptr ? json_member(*counts, key) : nullptr;
     boost::json::error_code not_a_count;
     return count != nullptr ? count->to_number<std::uint64_t>(not_a_count) : 0;
   };
   return {.model_calls = 1,
-          .input_tokens = tokens("prompt_tokens"),
-          .output_tokens = tokens("completion_tokens")};
+          .input_tokens = tokens(usage, "prompt_tokens"),
+          .output_tokens = tokens(usage, "completion_tokens"),
+          .cached_tokens = tokens(details, "cached_tokens"),
+          .cache_write_tokens = tokens(details, "cache_write_tokens")};
 }
 
 Failure not_a_completion(const HttpResponse& response, const SecretMask& mask) {

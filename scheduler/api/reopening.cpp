@@ -82,6 +82,7 @@ JsonArray warnings_for(Service& service, const Run& run, const ReopenPlan& plan)
 Result<Json> forecast(Service& service, const std::string& run_id, const ReopenOrder& order) {
   Runtime& runtime = service.runtime;
   PERDURE_ASSIGN(const auto copy, runtime.reader().snapshot(run_id));
+  copy->keys = &runtime.keys();
   if (runtime.loaded(run_id) == nullptr) {
     Decision recovery(*copy, runtime.loop().now());
     for (Task& task : copy->tasks) {

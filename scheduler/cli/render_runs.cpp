@@ -44,31 +44,39 @@ std::vector<const Json*> tasks_worth_showing(const JsonArray& tasks) {
   return shown;
 }
 
-std::string usage_line(const JsonArray& tasks) {
-  const auto total = [&](std::string_view key) {
-    std::size_t sum = 0;
-    for (const Json& task : tasks) {
-      boost::json::error_code ignored;
-      sum += field(field(task, "usage"), key).to_number<std::size_t>(ignored);
-    }
-    return sum;
+std::string usage_line(std::string_view heading, const Json& usage) {
+  const auto count = [&](std::string_view key) {
+    boost::json::error_code ignored;
+    return field(usage, key).to_number<std::size_t>(ignored);
   };
-  if (total("model_calls") == 0) return "";
-  return fmt::format("{}, {} tokens in, {} out\n", count_of(total("model_calls"), "model call"),
-                     total("input_tokens"), total("output_tokens"));
+  if (count("model_calls") + count("tool_calls") == 0) return "";
+  std::string line = fmt::format("{}: {}, {}", heading, count_of(count("model_calls"), "model call"),
+                                 count_of(count("tool_calls"), "tool call"));
+  if (count("input_tokens") + count("output_tokens") > 0) {
+    line += fmt::format(", {} tokens in{}, {} out", count("input_tokens"),
+                        count("cached_tokens") > 0 ? fmt::format(" ({} cached)", count("cached_tokens")) : "",
+                        count("output_tokens"));
+  }
+  return line + (field(usage, "cost").is_null() ? "\n" : ", cost " + cell(usage, "cost") + "\n");
 }
 
 std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
   const bool is_unknown = json_text(interrupt, "kind") == "outcome_unknown";
-  std::string text =
-      fmt::format("{}  {} {}, in task {}\n  arguments: {}\n  reason: {}\n",
-                  terminal.paint("waiting", cell(interrupt, "id")),
-                  call_label(cell(interrupt, "tool"), cell(interrupt, "agent")),
-                  is_unknown ? "may or may not have run" : "needs approval", cell(interrupt, "task"),
-                  cell(interrupt, "arguments", kArgumentBytes), cell(interrupt, "reason"));
+  const Json& guardrail = field(interrupt, "guardrail");
+  const bool is_call = guardrail.is_null();
+  const std::string subject = is_call ? "arguments" : cell(guardrail, "stage");
+  std::string text = fmt::format(
+      "{}  {} {}, in task {}\n  {}: {}\n  reason: {}\n", terminal.paint("waiting", cell(interrupt, "id")),
+      call_label(is_call ? cell(interrupt, "tool") : "guardrail " + cell(guardrail, "name"),
+                 cell(interrupt, "agent")),
+      is_unknown ? "may or may not have run" : "needs approval", cell(interrupt, "task"), subject,
+      cell(is_call ? interrupt : field(interrupt, "arguments"), subject, kArgumentBytes),
+      cell(interrupt, "reason", kArgumentBytes));
   if (const Json& earlier = field(interrupt, "earlier_call"); !earlier.is_null()) {
-    text += fmt::format("  earlier call: step {}, {} {}\n", cell(earlier, "step"), cell(earlier, "tool"),
-                        cell(earlier, "arguments", kArgumentBytes));
+    text += fmt::format(
+        "  earlier call: {}step {}, {} {}\n",
+        field(earlier, "run_id") == field(interrupt, "run_id") ? "" : "run " + cell(earlier, "run_id") + ", ",
+        cell(earlier, "step"), cell(earlier, "tool"), cell(earlier, "arguments", kArgumentBytes));
   }
   if (!field(interrupt, "item").is_null()) text += fmt::format("  item: {}\n", cell(interrupt, "item"));
   if (!field(interrupt, "approvers").is_null()) {
@@ -78,9 +86,9 @@ std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
     text += fmt::format("  expires: {} UTC\n", time_cell(interrupt, "expires_at"));
   }
   const std::string id = cell(interrupt, "id");
-  text += is_unknown
-              ? fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", id)
-              : fmt::format("  answer it: perdure approve {0} [--args JSON] | perdure reject {0}\n", id);
+  text += is_unknown ? fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", id)
+                     : fmt::format("  answer it: perdure approve {0}{1} | perdure reject {0}\n", id,
+                                   is_call ? " [--args JSON]" : "");
   return text;
 }
 
@@ -121,9 +129,12 @@ std::string render_status(const Json& status, const Terminal& terminal) {
   std::string text =
       fmt::format("Run {} of {}: {}{}\n", cell(status, "run_id"), cell(status, "dag"),
                   terminal.paint(cell(status, "state")), taken.empty() ? "" : " after " + taken);
-  if (is_stopped)
+  if (is_stopped && json_text(status, "driver") == "library") {
+    text += "It goes on when its program resumes it.\n";
+  } else if (is_stopped) {
     text += fmt::format("It stopped before its end. `perdure resume {}` carries it on.\n",
                         cell(status, "run_id"));
+  }
   for (const std::string& note : {cell(status, "reason"), cell(field(status, "failure"), "message")}) {
     if (!note.empty()) text += fmt::format("({})\n", note);
   }
@@ -134,7 +145,8 @@ std::string render_status(const Json& status, const Terminal& terminal) {
     rows.push_back(
         {cell(task, "id"), cell(task, "state"), cell(task, "attempts"), time_taken(task), task_detail(task)});
   }
-  text += usage_line(tasks) + "\n" + terminal.table(rows);
+  text += usage_line("Used", field(status, "usage")) + usage_line("Replay saved", field(status, "saved")) +
+          "\n" + terminal.table(rows);
   if (shown.size() < tasks.size())
     text += fmt::format("--json also has {}.\n", count_of(tasks.size() - shown.size(), "more instance"));
   text += last_output(tasks);

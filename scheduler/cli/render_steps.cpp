@@ -24,9 +24,17 @@ std::string step_detail(const Json& step) {
       return one_line(fmt::format("asks for {}", fmt::join(tools, ", ")), 2 * kStepDetailBytes);
     return outcome == "open" ? "no answer yet" : "says: " + cell(step, "text", 2 * kStepDetailBytes);
   }
+  if (json_text(step, "kind") == "guardrail") {
+    const bool passed = outcome == "succeeded" && field(step, "result").is_null();
+    return fmt::format("{}: {}", cell(step, "stage"),
+                       passed ? "passed" : cell(step, "result", 2 * kStepDetailBytes));
+  }
   std::string detail = cell(step, "arguments", kStepDetailBytes);
   if (!field(step, "result").is_null()) detail += " -> " + cell(step, "result", kStepDetailBytes);
   if (!field(step, "reuses").is_null()) detail += fmt::format(" (from step {})", cell(step, "reuses"));
+  if (const Json& origin = field(step, "reused_from"); !origin.is_null())
+    detail += fmt::format(" (from run {}, task {}, step {})", cell(origin, "run_id"), cell(origin, "task"),
+                          cell(origin, "step"));
   const bool is_plain = outcome == "succeeded" || json_text(step, "status") == "superseded";
   return is_plain ? detail : fmt::format("{} ({})", detail, printable(outcome));
 }
@@ -88,7 +96,7 @@ std::string render_journal(const Json& journal, const Terminal& terminal) {
   std::string notes;
   for (const Json& supersession : items(journal, "supersessions")) {
     const std::string_view cause = json_text(supersession, "cause");
-    notes += fmt::format("{} attempt {}, {}.\n", cause == "diverged" || cause == "invalid" ? "In" : "After",
+    notes += fmt::format("{} attempt {}, {}.\n", cause == "withdrawn" || cause == "cleared" ? "After" : "In",
                          cell(supersession, "attempt"), cell(supersession, "message"));
   }
   for (const Json& effect : items(journal, "effects")) {

@@ -23,16 +23,19 @@ Result<void> RunReader::load_state(Run& run) {
 
 Result<void> RunReader::load_steps(const Run& run, Task& task) {
   if (task.steps) return {};
-  auto steps = std::make_unique<StepLog>();
-  if (task.attempts > 0) {
-    PERDURE_ASSIGN(const auto records, store_.read(run.id, Channel::kSteps, task.number, 0));
-    for (const StoredRecord& stored : records) {
-      PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
-      steps->apply(std::get<StepRecord>(record.body), record.time);
-    }
-  }
-  task.steps = std::move(steps);
+  PERDURE_ASSIGN(task.steps,
+                 task.attempts > 0 ? read_steps(run.id, task.number) : std::make_unique<StepLog>());
   return {};
+}
+
+Result<std::unique_ptr<StepLog>> RunReader::read_steps(std::string_view run_id, TaskNumber task) const {
+  auto steps = std::make_unique<StepLog>();
+  PERDURE_ASSIGN(const auto records, store_.read(run_id, Channel::kSteps, task, 0));
+  for (const StoredRecord& stored : records) {
+    PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
+    steps->apply(std::get<StepRecord>(record.body), record.time);
+  }
+  return steps;
 }
 
 Result<std::unique_ptr<Run>> RunReader::snapshot(std::string_view run_id) {

@@ -22,6 +22,7 @@ class RunReader {
   Result<void> load_state(Run& run);
   // Does nothing if they are loaded.
   Result<void> load_steps(const Run& run, Task& task);
+  Result<std::unique_ptr<StepLog>> read_steps(std::string_view run_id, TaskNumber task) const;
   // A copy to look at, with the steps of its running tasks.
   Result<std::unique_ptr<Run>> snapshot(std::string_view run_id);
 

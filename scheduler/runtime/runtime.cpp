@@ -21,11 +21,15 @@ Runtime::Runtime(EventLoop& loop, const Store& store, Committer& committer, Oper
       committer_(committer),
       operators_(operators),
       options_(std::move(options)),
-      reader_(store) {}
+      reader_(store),
+      cells_(store,
+             [this](Write write, std::function<void()> then) { commit(std::move(write), std::move(then)); }) {
+}
 
 Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::shared_ptr<const Dag> dag,
                                    JsonObject params, const std::string& actor) {
   auto live = std::make_shared<LiveRun>(id);
+  live->run.keys = &keys_;
   live->head = empty_chain(id);
   ++live->head.epoch;
   live->carried_on = true;
@@ -40,6 +44,7 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
   if (const auto found = runs_.find(id); found != runs_.end()) return found->second;
   PERDURE_ASSIGN(StoredRun stored, reader_.find(id));
   auto live = std::make_shared<LiveRun>(std::string(id));
+  live->run.keys = &keys_;
   PERDURE_TRY(reader_.load_state(live->run));
   std::vector<Task*> cut_off;
   for (Task& task : live->run.tasks) {
@@ -59,7 +64,7 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
 }
 
 void Runtime::carry_on(LiveRun& live) {
-  if (std::exchange(live.carried_on, true)) return;
+  if (live.run.definitions.back().dag->lacks_code || std::exchange(live.carried_on, true)) return;
   for (Task& task : live.run.tasks) {
     if (task.state() == TaskState::kUpForRetry) track(live, task);
   }

@@ -8,25 +8,14 @@
 
 #include "engine/run/decision.hpp"
 #include "journal/committer.hpp"
+#include "scheduler/runtime/cells.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 #include "scheduler/runtime/live_run.hpp"
+#include "scheduler/runtime/run_observer.hpp"
 #include "scheduler/runtime/run_reader.hpp"
+#include "scheduler/runtime/stored_keys.hpp"
 
 namespace perdure {
-
-// Hears what the runtime has done.
-class RunObserver {
- public:
-  virtual ~RunObserver() = default;
-  // Sees records as they are decided, with the sequence number of the first. What it returns, if anything,
-  // runs once they are on disk.
-  virtual std::function<void()> on_decided(const Run& /*run*/, std::span<const Record> /*records*/,
-                                           std::uint64_t /*sequence*/) {
-    return {};
-  }
-  // This process no longer carries the run on: it ended or waits, or the runtime is draining.
-  virtual void on_released(const Run& /*run*/) {}
-};
 
 struct RuntimeOptions {
   Duration grace = std::chrono::seconds(20);
@@ -51,6 +40,7 @@ class Runtime {
                    const std::string& actor);
   // Takes a stored run over, settling what a dead engine left under way. It starts nothing until carry_on().
   Result<RunHandle> open(std::string_view id);
+  // Does nothing for a program's run that has not been given its code.
   void carry_on(LiveRun& live);
   // The run, if this process has it loaded.
   LiveRun* loaded(std::string_view id) const;
@@ -63,6 +53,8 @@ class Runtime {
   void write(Write write);
   // Runs `done` once all that was decided so far is on disk, and never if that fails.
   void when_durable(std::function<void()> done);
+  // Stops for good, as after a failed write. For what should have been committed with a decision, and is not.
+  void fail(const Error& error);
 
   // Changes the dispatcher's limits, then starts what they allow.
   void steer(const std::function<void(Dispatcher&)>& change);
@@ -76,6 +68,8 @@ class Runtime {
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   RunReader& reader() { return reader_; }
+  Cells& cells() { return cells_; }
+  KeyBook& keys() { return keys_; }
   const Store& store() const { return store_; }
   EventLoop& loop() { return loop_; }
   Operators& operators() { return operators_; }
@@ -92,7 +86,6 @@ class Runtime {
   void perform(LiveRun& live, Effect& effect);
   void stop_call(LiveRun& live, const Effect& effect, bool at_once);
   void release_if_done(LiveRun& live);
-  void fail(const Error& error);
 
   EventLoop& loop_;
   const Store& store_;
@@ -100,9 +93,11 @@ class Runtime {
   Operators& operators_;
   RuntimeOptions options_;
   RunReader reader_;
+  Cells cells_;
+  StoredKeys keys_{*this};
   Dispatcher dispatcher_;
   ByName<RunHandle> runs_;
-  std::vector<RunObserver*> observers_;
+  std::vector<RunObserver*> observers_{&keys_};
   std::vector<std::function<void()>> idle_waiters_;
   bool draining_ = false;
   bool failed_ = false;

@@ -58,10 +58,11 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
 }
 
 void Runtime::write(Write write) {
-  if (!failed_) commit(std::move(write), [] {});
+  commit(std::move(write), [] {});
 }
 
 void Runtime::commit(Write write, std::function<void()> then) {
+  if (failed_) return;
   committer_.submit(std::move(write), [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
     if (!outcome) {
       fail(outcome.error());

@@ -79,7 +79,8 @@ JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
   settle(decision);
   JsonArray forecasts;
   for (const TaskBefore& before : tasks) {
-    if (before.task->state() == TaskState::kQueued && before.state != TaskState::kRunning) {
+    if (before.task->state() == TaskState::kQueued && before.state != TaskState::kRunning &&
+        !before.task->dag().lacks_code) {
       start_task(decision, *before.task);
     }
     forecasts.emplace_back(task_forecast(before));

@@ -91,10 +91,9 @@ class EventTeller {
   }
 
   Event tell(const InterruptRaised& raised) const {
-    return step_event(
-        "interrupt", raised.step,
-        fmt::format("{} {}", call_label(raised.tool, raised.agent),
-                    raised.kind == InterruptKind::kApproval ? "needs approval" : "has an unknown outcome"));
+    return step_event("interrupt", raised.step,
+                      fmt::format("{} {}", request_label(raised),
+                                  is_gate(raised.kind) ? "needs approval" : "has an unknown outcome"));
   }
 
   Event tell(const InterruptClosed& closed) const {
@@ -107,17 +106,25 @@ class EventTeller {
     const Step* step = task().steps->current(began.path, began.kind);
     if (step == nullptr || began.agent.empty() || began.kind == StepKind::kApproval) return std::nullopt;
     if (!began.reused) return tell_step(*step, "started", "step_started");
+    if (began.origin) {
+      return tell_step(*step, fmt::format("reused the result for its key from run {}, task {}, step {}",
+                                          began.origin->run_id, began.origin->task_id, began.origin->step));
+    }
     return tell_step(*step, fmt::format("reused the result of step {}", began.continues));
   }
 
   Event tell(const StepFinished& end) const {
     const Step& step = task().steps->step(end.step);
     // A plain task's own events say it all, and so does the closing of an approval's interrupt.
-    if (step.began.agent.empty() || step.began.kind == StepKind::kApproval) return std::nullopt;
+    if (step.began.agent.empty() || step.began.kind == StepKind::kApproval || step.began.reused)
+      return std::nullopt;
     if (end.failure) return tell_step(step, fmt::format("{}: {}", name_of(end.outcome), brief(*end.failure)));
     if (end.outcome == StepOutcome::kErrored) {
       return tell_step(step, "errored: " + abbreviate(end.result->content, kEventDetailBytes));
     }
+    if (step.began.stage)
+      return tell_step(step,
+                       end.result ? "says " + abbreviate(end.result->content, kEventDetailBytes) : "passed");
     if (!end.answer) return tell_step(step, std::string(name_of(end.outcome)));
     std::vector<std::string_view> tools;
     for (const RequestedCall& call : end.answer->calls) tools.emplace_back(call.name);

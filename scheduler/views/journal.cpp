@@ -47,6 +47,11 @@ JsonObject step_view(const Task& task, const Step& step) {
   }
   view["arguments"] = task.steps->arguments_of(step);
   if (step.began.kind == StepKind::kTool) view["effect"] = name_of(step.began.effect);
+  if (step.began.stage) view["stage"] = name_of(*step.began.stage);
+  if (!step.began.key.empty()) view["key"] = step.began.key;
+  if (const std::optional<CallOrigin>& origin = step.began.origin; origin && step.began.reused)
+    view["reused_from"] =
+        JsonObject{{"run_id", origin->run_id}, {"task", origin->task_id}, {"step", origin->step}};
   if (step.end.result) view["result"] = step.end.result->content;
   if (step.began.continues != kNoStep) view[step.began.reused ? "reuses" : "resends"] = step.began.continues;
   return view;
@@ -84,7 +89,8 @@ JsonObject journal_view(const Run& run, const Task& task) {
 
 std::string step_label(const Step& step) {
   const StepBegan& began = step.began;
-  const std::string label = call_label(began.kind == StepKind::kModel ? "model" : began.name, began.agent);
+  const std::string label = (began.stage ? "guardrail " : "") +
+                            call_label(began.kind == StepKind::kModel ? "model" : began.name, began.agent);
   return began.kind == StepKind::kApproval ? "approval of " + label : label;
 }
 
@@ -97,6 +103,7 @@ std::string describe(const StepsSuperseded& supersession) {
     case SupersedeCause::kWithdrawn: why = "was withdrawn with its request for approval"; break;
     case SupersedeCause::kCleared: why = "was cleared"; break;
     case SupersedeCause::kInvalid: why = "gave an invalid final answer"; break;
+    case SupersedeCause::kBlocked: why = "gave an output that a guardrail blocked"; break;
   }
   std::vector<StepNumber> steps = supersession.steps;
   std::ranges::sort(steps);

@@ -32,12 +32,15 @@ std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispa
   if (state == TaskState::kWaiting && !task.open_interrupts.empty())
     return fmt::format("waits for a person: {}", interrupt_id(run.id, *task.open_interrupts.begin()));
   if (task.is_group() && run.waiting) return "its instances wait for a person";
+  if (dispatcher == nullptr && run.origin.driver == Driver::kLibrary)
+    return "waits for its program to resume it";
   if (dispatcher == nullptr)
     return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
   if (state == TaskState::kUpForRetry) {
     return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(task.retry_due);
   }
   if (task.attempt && task.attempt->stopping) return "is stopping, and waits for its calls to end";
+  if (task.attempt && task.attempt->waits_for_key) return "waits for another call with the same key to end";
   return state == TaskState::kQueued ? dispatcher->why_waiting(run, task) : "";
 }
 
@@ -57,6 +60,7 @@ JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatc
                   {"output", output ? *output : Json()},
                   {"error", json_of_failure(task.failure)},
                   {"usage", json_of_usage(usage_of(task))},
+                  {"saved", json_of_usage(saved_by_replay(task))},
                   {"reason", json_or_null(reason_for(run, task, dispatcher))},
                   {"started_at", json_of_time(task.started_at)},
                   {"ended_at", json_of_time(task.ended_at)}};
@@ -101,6 +105,7 @@ std::optional<Failure> failure_of(const Run& run) {
 JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
   JsonObject view{{"run_id", run.id},
                   {"dag", run.origin.dag},
+                  {"driver", name_of(run.origin.driver)},
                   {"state", name_of(run.state())},
                   {"active", dispatcher != nullptr},
                   {"reason", json_or_null(reason_for(run, dispatcher))},
@@ -113,6 +118,14 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
                   {"ended_at", json_of_time(run.ended_at)}};
   // Not "error", which marks a refusal.
   if (const auto failure = failure_of(run)) view["failure"] = json_of_failure(failure);
+  Usage used;
+  Usage saved;
+  for (const Task& task : run.tasks) {
+    used += usage_of(task);
+    saved += saved_by_replay(task);
+  }
+  view["usage"] = json_of_usage(used);
+  view["saved"] = json_of_usage(saved);
   view["tasks"] = task_views(run, dispatcher);
   JsonArray& interrupts = view["interrupts"].emplace_array();
   for (const Interrupt& interrupt : run.interrupts) {
@@ -130,20 +143,27 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                   {"task", run.task(interrupt.task).id},
                   {"step", request.step},
                   {"agent", json_or_null(request.agent)},
-                  {"tool", request.tool},
+                  {"tool", request.stage ? Json() : Json(request.tool)},
                   {"arguments", request.arguments},
                   {"reason", request.reason},
                   {"created_at", format_timestamp(interrupt.raised_at)}};
+  if (request.stage) {
+    view["guardrail"] =
+        JsonObject{{"name", request.tool}, {"stage", name_of(*request.stage)}, {"reason", request.reason}};
+  }
   if (const Task& task = run.task(interrupt.task); task.parent != nullptr) view["item"] = task.item;
   if (request.expires_at) view["expires_at"] = format_timestamp(*request.expires_at);
   if (const auto& approvers = run.task(interrupt.task).def->interrupts.approvers; !approvers.empty()) {
     view["approvers"] = JsonArray(approvers.begin(), approvers.end());
   }
   if (const std::optional<EarlierCall>& earlier = request.earlier_call) {
-    view["earlier_call"] = JsonObject{{"step", earlier->step},
-                                      {"tool", earlier->tool},
-                                      {"arguments", earlier->arguments},
-                                      {"result", earlier->result ? Json(*earlier->result) : Json()}};
+    view["earlier_call"] =
+        JsonObject{{"run_id", earlier->run_id.empty() ? run.id : earlier->run_id},
+                   {"task", earlier->run_id.empty() ? run.task(interrupt.task).id : earlier->task_id},
+                   {"step", earlier->step},
+                   {"tool", earlier->tool},
+                   {"arguments", earlier->arguments},
+                   {"result", earlier->result ? Json(*earlier->result) : Json()}};
   }
   if (const std::optional<InterruptClosed>& closing = interrupt.closing) {
     view["answer"] = JsonObject{{"resolution", name_of(closing->resolution)},

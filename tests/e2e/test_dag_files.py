@@ -113,10 +113,6 @@ def test_validate_warns_of_a_gate_that_nobody_can_answer(perdure, server):
     ("section", "key", "value"),
     [
         ("", "retention", "30d"),
-        ("", "notify", []),
-        ("tasks.settle", "limits", {"tokens": 100}),
-        ("tools.issue_refund", "key", "{{ args.order }}"),
-        ("agents.support", "guardrails", []),
         ("models.main", "stream", True),
     ],
 )

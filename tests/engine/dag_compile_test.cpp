@@ -87,7 +87,7 @@ TEST(DagCompile, ReadsTasks) {
   EXPECT_EQ(dag.tasks[2].trigger_rule, TriggerRule::kOneDone);
   const auto& settle = std::get<AgentWork>(dag.tasks.at(dag.task_index.at("settle")).work);
   EXPECT_EQ(template_outline(settle.prompt), "In <params.queue>");
-  EXPECT_EQ(settle.max_turns, 8U);
+  EXPECT_EQ(dag.tasks.at(dag.task_index.at("settle")).limits.turns, 8U);
 }
 
 TEST(DagCompile, TasksOverrideDefaults) {
@@ -113,7 +113,7 @@ tasks:
   EXPECT_FALSE(own.timeout || own.allow_failure);
   EXPECT_EQ(template_outline(process_of_task(dag, 1).env), "B=2;A=3;");
   EXPECT_EQ(dag.tasks.at(2).retry.max_delay, 1min);
-  EXPECT_EQ(std::get<AgentWork>(dag.tasks.at(2).work).max_turns, 3U);
+  EXPECT_EQ(dag.tasks.at(2).limits.turns, 3U);
 }
 
 TEST(DagCompile, ReportsEveryProblemInTheFilesOrder) {
@@ -239,11 +239,10 @@ TEST(DagCompile, NeverRepeatsAnApiKey) {
 TEST(DagCompile, RefusesWhatThisVersionLacks) {
   constexpr std::string_view kLacking = "is not supported by this version of Perdure";
   expect_dags_refused({
-      {"notify: []\ntasks: {a: {value: 1}}", "1:1", kLacking},
-      {"defaults: {limits: {cost: 1}}\ntasks: {a: {value: 1}}", "1:21", kLacking},
+      {"retention: 30d\ntasks: {a: {value: 1}}", "1:1", kLacking},
       {"tools: {t: {mcp: {}}}\ntasks: {a: {value: 1}}", "1:13", kLacking},
       {"models: {m: {api: anthropic}}\ntasks: {a: {value: 1}}", "1:19", kLacking},
-      {"tasks: {a: {value: '{{ event }}'}}", "1:24", kLacking},
+
   });
 }
 

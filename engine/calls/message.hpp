@@ -1,0 +1,62 @@
+#pragma once
+
+// What a conversation is made of, and what it uses up.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/base/json.hpp"
+
+namespace perdure {
+
+// Billionths of the currency that the user's prices are in, so that sums are exact.
+using Money = std::uint64_t;
+inline constexpr double kMoneyPerUnit = 1e9;
+
+struct Usage {
+  std::uint64_t model_calls = 0;  // Answers that were paid for, usable or not.
+  std::uint64_t input_tokens = 0;
+  std::uint64_t output_tokens = 0;
+  std::uint64_t cached_tokens = 0;       // Of the input, read from the provider's cache.
+  std::uint64_t cache_write_tokens = 0;  // Of the input, written to it.
+  std::uint64_t tool_calls = 0;
+  Money cost = 0;
+
+  // Sums stop at the largest number, since a provider can report any count.
+  Usage& operator+=(const Usage& other);
+  // What has been used since the earlier reading.
+  Usage since(const Usage& earlier) const;
+  std::uint64_t tokens() const;
+  bool operator==(const Usage&) const = default;
+};
+
+struct RequestedCall {
+  std::string id;  // The provider's, or a stable one made up where it is missing or repeated.
+  std::string name;
+  std::string arguments;  // As the model wrote them, so perhaps not JSON. "{}" if it wrote none.
+};
+
+// A complete answer. With no calls it is final.
+struct Answer {
+  std::string text;
+  std::vector<RequestedCall> calls;
+  // Whatever else the provider must get back with this turn, in a form that its codec chooses. Null if
+  // nothing. It does not repeat the text or the calls.
+  Json echo;
+};
+
+struct ToolResult {
+  std::string content;
+  bool is_error = false;
+};
+
+// An answer, and the results of its calls in the order that it asked for them.
+struct Turn {
+  std::shared_ptr<const Answer> answer;
+  std::vector<std::shared_ptr<const ToolResult>> results;
+  std::string follow_up;  // A user's message that comes next, if any.
+};
+
+}  // namespace perdure

@@ -1,0 +1,70 @@
+#include "engine/workers/conversation.hpp"
+
+#include <utility>
+
+#include "engine/run/task_scope.hpp"
+
+namespace perdure {
+namespace {
+
+// There `rejected` alone is a condition.
+class StopScope final : public Scope {
+ public:
+  StopScope(const Scope& outer, const JsonObject& facts) : names_(outer, facts) {}
+
+  const Json* root(std::string_view name) const override { return names_.root(name); }
+  const Json* task_field(std::string_view task, std::string_view field) const override {
+    return names_.task_field(task, field);
+  }
+  bool takes_lists_as_conditions() const override { return true; }
+
+ private:
+  WiderScope names_;
+};
+
+}  // namespace
+
+void Conversation::next_turn() {
+  fingerprint.add(turn);
+  transcript->turns.push_back(std::exchange(turn, {}));
+  inner.clear();
+  ++path.back();
+}
+
+Result<void> Conversation::apply_stop_rule(const Scope& scope) {
+  if (!agent.stop_when) return {};
+  const StopScope seen(scope, stop_facts);
+  const auto holds = [&] { return agent.stop_when->test(seen); };
+  const auto held = [&] {
+    const Result<bool> truth = holds();
+    return truth && *truth;
+  };
+  // The call that decides is the one that makes the rule true. If none does, it is the last with a result.
+  stop_facts["turns"] = path.back();
+  std::optional<std::size_t> deciding;
+  std::size_t last = call_ends.size() - 1;
+  bool before = held();
+  for (std::size_t i = 0; i < call_ends.size(); ++i) {
+    const bool succeeded = !call_ends[i].result->is_error;
+    if (succeeded) last = i;
+    if (!succeeded && !call_ends[i].rejected) continue;
+    stop_facts[succeeded ? "called" : "rejected"].get_array().emplace_back(turn.answer->calls[i].name);
+    const bool after = held();
+    if (after && !before) deciding = i;
+    before = after;
+  }
+  const Result<bool> stops = holds();
+  if (!stops) return in_key("stop_when of " + agent.name, stops.error());
+  const std::size_t call = deciding.value_or(last);
+  if (*stops) ending = ConversationEnd{call_ends[call], turn.answer->calls[call].name};
+  return {};
+}
+
+std::string_view Conversation::input() const {
+  for (std::size_t i = transcript->turns.size(); i-- > 0;) {
+    if (!transcript->turns[i].follow_up.empty()) return transcript->turns[i].follow_up;
+  }
+  return transcript->prompt;
+}
+
+}  // namespace perdure

@@ -1,0 +1,63 @@
+#pragma once
+
+// Where the built-in agent loop stands in one agent's conversation.
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/run/run.hpp"
+#include "engine/steps/fingerprint.hpp"
+
+namespace perdure {
+
+struct Conversation;
+
+// Where a result belongs: one call of a conversation's current answer.
+struct CallSlot {
+  Conversation* conversation = nullptr;
+  std::size_t index = 0;
+  unsigned resends = 0;
+  std::shared_ptr<const ToolResult> edit;  // The arguments that a person put in place of the model's.
+};
+
+// What a call came to, without what the model is told of an edit.
+struct CallEnd {
+  std::shared_ptr<const ToolResult> result;
+  bool rejected = false;
+};
+
+// What a conversation ends with: its final answer, or the call that met its agent's `stop_when`.
+struct ConversationEnd {
+  CallEnd end;
+  std::string tool;  // Empty for a final answer.
+};
+
+struct Conversation {
+  const AgentDef& agent;
+  std::shared_ptr<Transcript> transcript;
+  ConversationFingerprint fingerprint;
+  StepPath path;                     // Of the current turn.
+  CallSlot caller;                   // Of an inner agent.
+  StepNumber caller_step = kNoStep;  // Of an inner agent.
+
+  bool input_passed = false;
+  StepNumber answer_step = kNoStep;
+  Turn turn;
+  std::vector<CallEnd> call_ends;  // Beside turn.results.
+  std::size_t missing_results = 0;
+  std::vector<std::unique_ptr<Conversation>> inner;
+  JsonObject stop_facts{{"turns", 0}, {"called", JsonArray()}, {"rejected", JsonArray()}};
+  std::optional<ConversationEnd> ending;
+
+  // Adds the current turn, whose calls all have results, to the transcript.
+  void next_turn();
+  // Ends the conversation if the current turn has met `stop_when`.
+  Result<void> apply_stop_rule(const Scope& scope);
+  // What the user said last, which is what input guardrails judge.
+  std::string_view input() const;
+};
+
+}  // namespace perdure

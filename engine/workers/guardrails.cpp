@@ -1,0 +1,174 @@
+#include "engine/workers/guardrails.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/base/text.hpp"
+#include "engine/run/stopping.hpp"
+#include "engine/run/task_scope.hpp"
+#include "engine/steps/approval.hpp"
+#include "engine/steps/fingerprint.hpp"
+#include "engine/workers/work.hpp"
+
+namespace perdure {
+namespace {
+
+std::string unevaluated(std::string_view why) {
+  return verdict_text({GuardAction::kRequireApproval, fmt::format("it could not be evaluated: {}", why)});
+}
+
+StepFinished end_with_verdict(StepNumber step, const std::string& verdict) {
+  return {.step = step,
+          .outcome = StepOutcome::kSucceeded,
+          .result = verdict.empty() ? nullptr : std::make_shared<const ToolResult>(ToolResult{verdict})};
+}
+
+// Whatever is not plainly a block asks.
+GuardVerdict read_verdict(const ToolResult& result) {
+  const Json verdict = arguments_of({.arguments = result.content});
+  return {from_name<GuardAction>(json_text(verdict, "action")).value_or(GuardAction::kRequireApproval),
+          std::string(json_text(verdict, "reason"))};
+}
+
+class GuardrailCheck {
+ public:
+  GuardrailCheck(Decision& decision, Task& task, const GuardedText& subject)
+      : decision_(decision), task_(task), log_(*task.steps), subject_(subject) {}
+
+  Guarded run(StepNumber& judging) {
+    StepPath path = subject_.turn;
+    path.push_back(subject_.calls);
+    for (const GuardrailDef& guardrail : subject_.agent.guardrails) {
+      if (guardrail.stage != subject_.stage) continue;
+      ++path.back();
+      if (const Guarded guarded = judge(guardrail, path, judging); guarded != Guarded::kPassed)
+        return guarded;
+    }
+    // The steps of guardrails that the agent no longer has.
+    for (++path.back(); log_.current(path, StepKind::kGuardrail) != nullptr; ++path.back()) {
+      supersede(decision_, task_, log_.with_dependents(*log_.current(path, StepKind::kGuardrail)),
+                SupersedeCause::kDiverged, {"guardrail"});
+    }
+    if (questions_.empty()) return Guarded::kPassed;
+    for (const StepRequest& question : questions_) {
+      if (!decision_.run.stop) request_approval(decision_, task_, question);
+    }
+    return Guarded::kHeld;
+  }
+
+ private:
+  Guarded judge(const GuardrailDef& guardrail, const StepPath& path, StepNumber& judging) {
+    const bool is_code = std::holds_alternative<CodeDef>(guardrail.test);
+    const std::string verdict = is_code ? "" : evaluate(guardrail);
+    // A rule that reads params can change its mind about the same text, so its verdict is part of the
+    // request.
+    StepRequest request{
+        .step = {.path = path,
+                 .kind = StepKind::kGuardrail,
+                 .agent = subject_.agent.name,
+                 .name = guardrail.name,
+                 .fingerprint = fingerprint_of_guardrail(JsonArray{guardrail.name, verdict}, subject_.text),
+                 .stage = subject_.stage},
+        .destination = [] { return std::string(); }};
+    review_approval(decision_, task_, request);
+    if (is_being_asked(decision_.run, task_, path)) {
+      questions_.push_back(std::move(request));
+      return Guarded::kPassed;
+    }
+    StepRequest begun = request;
+    const Admission admission = begin_steps(decision_, task_, {task_.attempts}, {&begun, 1}).front();
+    if (admission.verdict == Admit::kWait) return Guarded::kHeld;
+    if (admission.verdict == Admit::kGo && is_code) {
+      judging = admission.step;
+      send_tool_call(decision_, task_, judging,
+                     {.target = CodeTarget{guardrail.name, std::string(subject_.text), subject_.agent.name}});
+      return Guarded::kJudging;
+    }
+    finish_step(decision_, task_, {task_.attempts}, end_with_verdict(admission.step, verdict));
+    return act_on(log_.step(admission.step), std::move(request));
+  }
+
+  std::string evaluate(const GuardrailDef& guardrail) const {
+    Result<bool> applies = false;
+    if (const auto* pattern = std::get_if<Regex>(&guardrail.test)) {
+      applies = pattern->found_in(subject_.text);
+    } else {
+      JsonObject names{{"input", subject_.input}};
+      if (subject_.output != nullptr) names["output"] = *subject_.output;
+      const TaskScope scope = TaskScope::of_inputs(decision_.run, task_);
+      applies = std::get<Expression>(guardrail.test).test(WiderScope(scope, names));
+    }
+    if (!applies) return unevaluated(applies.error().message);
+    return *applies ? verdict_text({guardrail.action, guardrail.reason}) : "";
+  }
+
+  Guarded act_on(const Step& step, StepRequest request) {
+    if (!step.end.result) return Guarded::kPassed;
+    GuardVerdict verdict = read_verdict(*step.end.result);
+    if (verdict.action == GuardAction::kBlock) {
+      block(step, verdict.reason);
+      return Guarded::kBlocked;
+    }
+    if (const Step* rejection = rejection_of(log_, step.began.path)) {
+      fail_attempt(decision_, task_, guardrail_rejected(decision_.run, task_, rejection->number));
+      return Guarded::kBlocked;
+    }
+    if (is_approved(log_, step.began.path)) return Guarded::kPassed;
+    request.needs_approval = std::move(verdict.reason);
+    request.step.arguments.emplace(JsonObject{{name_of(subject_.stage), subject_.text}});
+    questions_.push_back(std::move(request));
+    return Guarded::kPassed;
+  }
+
+  void block(const Step& step, std::string_view reason) {
+    const bool is_output = subject_.stage == GuardStage::kOutput;
+    Failure failure{
+        is_output ? FailureClass::kModelAtFault : FailureClass::kPermanent, errors::kGuardrailBlocked,
+        fmt::format("guardrail {} blocked the {}: {}", call_label(step.began.name, step.began.agent),
+                    name_of(subject_.stage), reason)};
+    if (is_output)
+      supersede(decision_, task_, log_.with_dependents(log_.step(step.asked_by)), SupersedeCause::kBlocked);
+    fail_attempt(decision_, task_, std::move(failure));
+  }
+
+  Decision& decision_;
+  Task& task_;
+  const StepLog& log_;
+  const GuardedText& subject_;
+  std::vector<StepRequest> questions_;
+};
+
+}  // namespace
+
+std::string verdict_text(const GuardVerdict& verdict) {
+  return to_json(JsonObject{{"action", name_of(verdict.action)}, {"reason", verdict.reason}});
+}
+
+Guarded check_guardrails(Decision& decision, Task& task, const GuardedText& subject, StepNumber& judging) {
+  return GuardrailCheck(decision, task, subject).run(judging);
+}
+
+bool finish_guardrail(Decision& decision, Task& task, StepNumber step, const ToolReply& reply) {
+  const bool has_verdict = reply.delivery == Delivery::kSucceeded;
+  const bool cut_off = !has_verdict && task.attempt->stopping;
+  finish_step(decision, task, {task.attempts},
+              cut_off
+                  ? StepFinished{.step = step, .outcome = StepOutcome::kFailed, .failure = reply.failure}
+                  : end_with_verdict(step, has_verdict ? reply.output : unevaluated(reply.failure.message)));
+  return !cut_off;
+}
+
+Failure guardrail_rejected(const Run& run, const Task& task, StepNumber approval) {
+  const Step& step = task.steps->step(approval);
+  const Json rejection = arguments_of({.arguments = step.end.result->content});
+  const std::string_view note = json_text(rejection, "note");
+  std::string message =
+      fmt::format("the {} that guardrail {} held was rejected{}{}", name_of(*step.began.stage),
+                  call_label(step.began.name, step.began.agent), note.empty() ? "" : ": ", note);
+  if (run.origin.driver == Driver::kDag) {
+    message += fmt::format(". A retry keeps that decision; `perdure clear {} {} --from-step {}` withdraws it",
+                           run.id, shell_word(task.id), step.asked_by == kNoStep ? approval : step.asked_by);
+  }
+  return permanent({errors::kRejected, std::move(message)});
+}
+
+}  // namespace perdure

@@ -1,0 +1,54 @@
+#include "scheduler/runtime/cells.hpp"
+
+#include <fmt/core.h>
+
+namespace perdure {
+namespace {
+
+Result<Json> parse_cell(std::string_view name, std::string_view text) {
+  auto value = parse_json(text, Limits::kStoredNesting);
+  if (value) return *std::move(value);
+  return Error{errors::kStore,
+               fmt::format("the stored value {} cannot be read: {}", name, value.error().message)};
+}
+
+}  // namespace
+
+Result<std::optional<std::string>> Cells::text_of(const std::string& name) const {
+  const auto changed = changes_.find(name);
+  return changed != changes_.end() ? changed->second.text : store_.cell(name);
+}
+
+Result<Json> Cells::get(const std::string& name) const {
+  PERDURE_ASSIGN(const auto text, text_of(name));
+  return text ? parse_cell(name, *text) : Json();
+}
+
+Result<ByName<Json>> Cells::with_prefix(std::string_view prefix) const {
+  PERDURE_ASSIGN(auto texts, store_.cells(prefix));
+  for (auto at = changes_.lower_bound(prefix); at != changes_.end() && at->first.starts_with(prefix); ++at) {
+    texts.erase(at->first);
+    if (at->second.text) texts.emplace(at->first, *at->second.text);
+  }
+  ByName<Json> values;
+  for (const auto& [name, text] : texts) {
+    PERDURE_ASSIGN(values[name.substr(prefix.size())], parse_cell(name, text));
+  }
+  return values;
+}
+
+Result<void> Cells::set(const std::string& name, const Json& value) {
+  SetCell write{name};
+  PERDURE_ASSIGN(write.expected, text_of(name));
+  if (!value.is_null()) write.value = to_json(value);
+  if (write.value == write.expected) return {};
+  Change& change = changes_[name];
+  change.text = write.value;
+  ++change.unfinished;
+  commit_(std::move(write), [this, name] {
+    if (--changes_.at(name).unfinished == 0) changes_.erase(name);
+  });
+  return {};
+}
+
+}  // namespace perdure
