@@ -26,7 +26,8 @@ def test_the_model_gets_the_instructions_prompt_tools_settings_and_key(perdure, 
     offered = {tool["function"]["name"]: tool["function"]["parameters"] for tool in first.json["tools"]}
     assert list(offered) == ["lookup_order", "issue_refund"]
     assert offered["issue_refund"] == dag["tools"]["issue_refund"]["parameters"]
-    assert status.task("settle")["usage"] == {"model_calls": 3, "input_tokens": 30, "output_tokens": 9}
+    used = {name: count for name, count in status.task("settle")["usage"].items() if count}
+    assert used == {"model_calls": 3, "input_tokens": 30, "output_tokens": 9, "tool_calls": 2}
 
 
 def test_a_command_tool_reads_its_arguments_on_standard_input(perdure, server):

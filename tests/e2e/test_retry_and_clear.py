@@ -149,7 +149,7 @@ def test_other_arguments_than_the_left_over_calls_need_approval(perdure, server)
     assert status.task("settle")["output"] is None
     assert (status.interrupt["kind"], status.interrupt["arguments"]) == ("approval", SMALLER_REFUND[1])
     earlier = {"step": 4, "tool": "issue_refund", "arguments": REFUND[1], "result": "re_81"}
-    assert status.interrupt["earlier_call"] == earlier
+    assert status.interrupt["earlier_call"] == earlier | {"run_id": "r1", "task": "settle"}
     assert server.tool("issue_refund").count == 1
 
     assert "perdure retry r1 settle --repeat-effects=issue_refund" in status.error("settle")["message"]

@@ -31,6 +31,9 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
       R"({"type":"interrupt_raised","kind":"outcome_unknown","expires_at":9})",
       R"({"type":"interrupt_closed","interrupt":1,"resolution":"approved","arguments":{}})",
       R"({"type":"interrupt_expired","interrupt":1})",
+      R"({"type":"run_created","driver":"library"})",
+      R"({"type":"steps_replayed","usage":{"cached_tokens":1,"cache_write_tokens":2,"tool_calls":3,"cost":4}})",
+      R"({"type":"interrupt_raised","kind":"guardrail","earlier_call":{"run_id":"r","task_id":"t"},"stage":"output"})",
       R"({"type":"run_waiting"})",
       R"({"type":"attempt_started"})",
       R"({"type":"attempt_suspended","time_used":4,)" + usage + R"(,"crashes":1,"progress":2})",
@@ -48,6 +51,8 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
           failure + "," + usage + "}",
       R"({"type":"step_finished","step":1,"outcome":"succeeded","destination":"ab"})",
       R"({"type":"steps_superseded","steps":[1,2],"cause":"diverged","parts":["prompt"],"attempt":2})",
+      R"({"type":"steps_superseded","cause":"blocked"})",
+      R"({"type":"step_began","kind":"guardrail","effect":"read","key":"k","origin":{"run_id":"r","task":1,"task_id":"t","step":2},"stage":"input"})",
       R"({"type":"effects_retired","entries":[4],"lapsed":true})"};
   const std::vector<std::string> log{R"({"type":"logged","step":1,"text":"t"})"};
   for (const auto& [channel, contents] :

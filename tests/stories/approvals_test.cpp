@@ -16,12 +16,6 @@ class Approvals : public Served {
         "{amount: 1}}, {tool: refund, arguments: {amount: 2}}, {tool: refund, arguments: {amount: 3}}, "
         "{tool: lookup, arguments: {}}]");
   }
-  Json approve(int number, std::string_view body = "{}") {
-    return post("interrupts/r-i" + std::to_string(number) + "/approve", body);
-  }
-  Json reject(int number, std::string_view body = "{}") {
-    return post("interrupts/r-i" + std::to_string(number) + "/reject", body);
-  }
   std::string refunds() const {
     std::string inputs;
     for (const World::Received& call : world.received) inputs += call.tool == "refund" ? call.input : "";

@@ -25,7 +25,9 @@ TEST_F(Replay, ARetryAsksOnlyForTheAnswerThatFailed) {
             "main:replayed lookup:replayed main:replayed refund:replayed main:live main:live");
   EXPECT_EQ(world.requests, (std::vector<std::string>{"main:1", "main:2", "main:3", "main:3"}));
   EXPECT_EQ(world.calls("refund"), 1);
-  EXPECT_EQ(task("settle").at("usage"), json_of(R"({"model_calls":3,"input_tokens":30,"output_tokens":6})"));
+  EXPECT_EQ(task("settle").at("usage"),
+            json_of(R"({"model_calls":3,"input_tokens":30,"output_tokens":6,"cached_tokens":0,)"
+                    R"("cache_write_tokens":0,"tool_calls":2,"cost":null})"));
 }
 
 TEST_F(Replay, RetriesBackOffAndTheDueTimeSurvivesACrash) {

@@ -49,6 +49,12 @@ class Story : public testing::Test {
   Json clear(std::string_view body = "{}") { return post("runs/r/clear", body); }
   Json resume() { return post("runs/r/resume"); }
   Json resolve_first(std::string_view outcome);
+  Json approve(int number, std::string_view body = "{}", const std::string& run = "r") {
+    return post("interrupts/" + run + "-i" + std::to_string(number) + "/approve", body);
+  }
+  Json reject(int number, std::string_view body = "{}") {
+    return post("interrupts/r-i" + std::to_string(number) + "/reject", body);
+  }
 
   Json status() { return peek("runs/r"); }
   std::string run_state() { return std::string(json_text(status(), "state")); }
