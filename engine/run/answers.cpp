@@ -66,7 +66,9 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   StepFinished end{.step = request.step, .outcome = StepOutcome::kSucceeded};
   if (closing.arguments && canonical_json(*closing.arguments) == canonical_json(request.arguments))
     closing.arguments.reset();
-  if (!closing.arguments) return end;
+  // A request can be about arguments that were edited in an earlier one.
+  const bool is_of_edit = !request.stage && task.steps->step(request.step).began.arguments;
+  if (!closing.arguments && !is_of_edit) return end;
   if (request.stage) {
     return Error{errors::kUsage,
                  fmt::format("{} asks about a text, which cannot be edited; approve or reject it as it is",
@@ -76,7 +78,7 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
     return Error{errors::kUsage,
                  fmt::format("task {} has no arguments to edit; edit the file and clear it", task.id)};
   }
-  end.result = result_of(to_json(*closing.arguments));
+  end.result = result_of(to_json(closing.arguments.value_or(request.arguments)));
   const PlannedCall plan =
       plan_call(run, task, task.dag().agents.at(request.agent), {"", request.tool, end.result->content}, {});
   if (plan.request.destination) {
@@ -142,7 +144,6 @@ void act_on_closing(Decision& decision, Task& task, const Interrupt& interrupt) 
     go_on_after_answer(decision, task);
     return;
   }
-  // The task cannot succeed any more, so nobody need answer its other requests.
   close_gates(decision, task);
   if (task.marked) return;
   const bool had_ended = has_ended(task.state());

@@ -153,6 +153,8 @@ void conclude_if_idle(Decision& decision, Task& task) {
 
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure) {
   const Run& run = decision.run;
+  // A rejection replays, so no other answer could let the task succeed.
+  if (failure && failure->type == errors::kRejected) close_gates(decision, task);
   const auto unknown = open_questions(run, task, false);
   const auto gates = open_questions(run, task, true);
   if (!run.stop && !unknown.empty() && task.waits_for_people() && !has_ended(task.state()) &&

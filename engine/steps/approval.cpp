@@ -23,7 +23,9 @@ bool has_open_question(const Run& run, const Task& task, const Step& step) {
 
 std::string reason_from(const EarlierCall& earlier, const StepBegan& call) {
   const std::string_view ran = earlier.result ? "already ran" : "may have run";
-  if (earlier.run_id.empty()) return fmt::format("it {} in step {}, with other arguments", ran, earlier.step);
+  if (earlier.run_id.empty())
+    return fmt::format("it {} in step {}, with other arguments{}", ran, earlier.step,
+                       call.key.empty() ? "" : " or another key");
   return fmt::format("it {} for the key {} in run {}, task {}, step {}{}", ran,
                      to_json(Json(abbreviate(call.key, 100))), earlier.run_id, earlier.task_id, earlier.step,
                      earlier.result ? ", with other arguments" : "");
@@ -72,16 +74,17 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                       std::optional<EarlierCall> earlier) {
   const StepBegan& call = request.step;
   if (!is_being_asked(decision.run, task, call.path)) {
-    decision.record(task, StepBegan{.path = call.path,
-                                    .kind = StepKind::kApproval,
-                                    .agent = call.agent,
-                                    .name = call.name,
-                                    .fingerprint = call.fingerprint,
-                                    .attempt = task.attempts,
-                                    .endpoint = request.destination(),
-                                    .arguments = call.stage ? call.arguments : std::nullopt,
-                                    .origin = call.origin,
-                                    .stage = call.stage});
+    decision.record(task,
+                    StepBegan{.path = call.path,
+                              .kind = StepKind::kApproval,
+                              .agent = call.agent,
+                              .name = call.name,
+                              .fingerprint = request.unedited.empty() ? call.fingerprint : request.unedited,
+                              .attempt = task.attempts,
+                              .endpoint = request.destination(),
+                              .arguments = call.arguments,
+                              .origin = call.origin,
+                              .stage = call.stage});
     std::string reason = request.needs_approval.value_or("");
     if (earlier) reason += (reason.empty() ? "" : ", and ") + reason_from(*earlier, call);
     raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,

@@ -21,9 +21,6 @@ std::vector<KeyedCall> keyed_calls_in(const StepLog& log, const CallOrigin& orig
 }
 
 Result<KeyStanding> standing_of_key(const Run& run, const Task& task, const StepBegan& call) {
-  const LedgerEntry* resent = task.steps->ledger().find(call.continues);
-  // A call in doubt holds its key already.
-  if (call.key.empty() || (resent != nullptr && resent->state == EffectState::kUnknown)) return KeyStanding();
   PERDURE_CHECK(run.keys != nullptr);
   PERDURE_ASSIGN(std::vector<KeyedCall> calls, run.keys->calls_with_key(run, task, call));
   // A task's leave to repeat a call covers the calls before it too, which it had already got past.
@@ -31,13 +28,16 @@ Result<KeyStanding> standing_of_key(const Run& run, const Task& task, const Step
     return earlier.retired && earlier.origin.run_id == run.id && earlier.origin.task == task.number;
   });
   calls.erase(calls.begin(), retired.base());
+  // A call in doubt is not in the way of its own resend.
+  const CallOrigin itself{run.id, task.number, task.id, call.continues};
+  std::erase_if(calls, [&](const KeyedCall& earlier) { return earlier.origin == itself; });
 
   const auto equal = std::ranges::find_if(calls, [&](const KeyedCall& earlier) {
     return earlier.state == EffectState::kDone && earlier.arguments_digest == call.fingerprint.front().digest;
   });
   if (equal != calls.end()) return KeyStanding{.equal = *equal};
-  if (std::ranges::count(calls, EffectState::kInFlight, &KeyedCall::state) > 0)
-    return KeyStanding{.busy = true};
+  const auto busy = std::ranges::find(calls, EffectState::kInFlight, &KeyedCall::state);
+  if (busy != calls.end()) return KeyStanding{.busy = busy->origin};
   return calls.empty() ? KeyStanding() : KeyStanding{.conflict = calls.back()};
 }
 

@@ -31,14 +31,14 @@ class KeyBook {
   // The calls that any task made with the key of this one. The task that last sent one comes last.
   virtual Result<std::vector<KeyedCall>> calls_with_key(const Run& run, const Task& task,
                                                         const StepBegan& call) = 0;
-  // wake_task() is to be called for the task once a call with this key ends.
-  virtual void wake_after(const Run& run, const Task& task, const StepBegan& call) = 0;
+  // wake_task() is to be called for the task once that call ends.
+  virtual void wake_after(const Run& run, const Task& task, const CallOrigin& call) = 0;
 };
 
 // What stands in the way of a call. At most one of the three holds.
 struct KeyStanding {
   std::optional<KeyedCall> equal;     // It succeeded with equal arguments, so its result is this call's.
-  bool busy = false;                  // One is under way.
+  std::optional<CallOrigin> busy;     // It is under way.
   std::optional<KeyedCall> conflict;  // The latest, which had other arguments or has an unknown outcome.
 };
 

@@ -1,5 +1,7 @@
 #include "engine/steps/ledger.hpp"
 
+#include <algorithm>
+
 namespace perdure {
 
 void Ledger::on_began(const Step& step) {
@@ -13,9 +15,11 @@ void Ledger::on_began(const Step& step) {
     entry.arguments = step.began.fingerprint.front().digest;
     entry.endpoint = step.began.endpoint;
   }
-  if (entry.key.empty() && !step.began.key.empty()) {
+  // An edit of the file can give one call several keys, and it answers for each.
+  if (!step.began.key.empty()) {
     entry.key = step.began.key;
-    keyed_.emplace(std::pair(step.began.name, entry.key), entry.first);
+    if (std::ranges::count(with_key(step.began.name, entry.key), &entry) == 0)
+      keyed_.emplace(std::pair(step.began.name, entry.key), entry.first);
   }
   entry.holder = step.number;
   entry.orphaned = false;
@@ -71,8 +75,9 @@ const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments
     for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
       const LedgerEntry* entry = find(at->second);
       const bool has_other_key = !entry->key.empty() && !call.key.empty() && entry->key != call.key;
-      if ((same_name || entry->endpoint == call.endpoint) && (equal_arguments || !has_other_key))
-        return entry;
+      // Equal arguments under another key may be the same call after an edit of `key`, so a person decides.
+      const bool counts = !has_other_key || (!equal_arguments && entry->arguments == call.arguments);
+      if (counts && (same_name || entry->endpoint == call.endpoint)) return entry;
     }
   }
   return nullptr;

@@ -90,7 +90,7 @@ class Admitter {
     }
     if (standing->busy) {
       task_.attempt->waits_for_key = true;
-      decision_.run.keys->wake_after(decision_.run, task_, asked);
+      decision_.run.keys->wake_after(decision_.run, task_, *standing->busy);
       return Admission();
     }
     if (standing->equal) return reuse(asked, *standing->equal);

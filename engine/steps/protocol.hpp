@@ -25,6 +25,8 @@ struct StepRequest {
 
   // A digest of all that would be sent, and where. It is asked for only if the call has or needs an approval.
   std::function<std::string()> destination;
+  // If a person edited the arguments: those of the model, by which an approval is found again.
+  Fingerprint unedited;
 };
 
 enum class Admit : std::uint8_t {

@@ -20,8 +20,11 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
   step.number = static_cast<StepNumber>(steps_.size());
   step.began = record;
   step.began_at = last_activity_ = time;
-  if (record.path.size() % 2 == 0 && record.stage != GuardStage::kInput) {
-    const Step* answer = current(StepPath(record.path.begin(), record.path.end() - 1), StepKind::kModel);
+  // An inner agent's input comes from the answer that called it.
+  const std::ptrdiff_t below_answer = record.stage == GuardStage::kInput ? 3 : 1;
+  if (record.path.size() % 2 == 0 && std::ssize(record.path) > below_answer) {
+    const Step* answer =
+        current(StepPath(record.path.begin(), record.path.end() - below_answer), StepKind::kModel);
     PERDURE_CHECK(answer != nullptr);
     step.asked_by = answer->number;
   }
@@ -107,8 +110,8 @@ std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
 }
 
 bool StepLog::is_new_tool_call(const StepBegan& step) const {
-  return step.kind == StepKind::kTool && !step.agent.empty() && !step.reused && step.continues == kNoStep &&
-         current(step.path, step.kind) == nullptr;
+  return (step.kind == StepKind::kTool || step.kind == StepKind::kAgent) && !step.agent.empty() &&
+         !step.reused && step.continues == kNoStep && current(step.path, step.kind) == nullptr;
 }
 
 Json arguments_of(const RequestedCall& call) {

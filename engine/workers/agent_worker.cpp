@@ -152,9 +152,9 @@ class AgentWorker final : public Worker {
     const ConversationEnd& ending = *conversation.ending;
     const ToolResult& result = *ending.end.result;
     const bool is_root = &conversation == root_.get();
-    if (result.is_error) {
-      if (is_root) fail(stopped_without_result(conversation));
-      return !is_root;
+    if (result.is_error && is_root) {
+      fail(stopped_without_result(conversation));
+      return false;
     }
     const bool is_typed = is_root && task_->def->output == OutputFormat::kJson;
     const Result<Json> output = is_typed ? read_output(*task_, result.content) : Json(result.content);
@@ -204,7 +204,9 @@ class AgentWorker final : public Worker {
       return edited.request.destination ? edited.request.destination() : std::string();
     });
     if (!slot.edit) return plan;
+    Fingerprint unedited = std::move(plan.request.step.fingerprint);
     plan = plan_edited(*slot.edit);
+    plan.request.unedited = std::move(unedited);
     plan.request.step.arguments.emplace(arguments_of({.arguments = slot.edit->content}));
     return plan;
   }

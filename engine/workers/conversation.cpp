@@ -1,5 +1,6 @@
 #include "engine/workers/conversation.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/run/task_scope.hpp"
@@ -55,6 +56,9 @@ Result<void> Conversation::apply_stop_rule(const Scope& scope) {
   }
   const Result<bool> stops = holds();
   if (!stops) return in_key("stop_when of " + agent.name, stops.error());
+  // The model will never hear of a rejection in this turn, so that is what the conversation ends with.
+  const auto rejection = std::ranges::find_if(call_ends, &CallEnd::rejected);
+  if (rejection != call_ends.end()) deciding = static_cast<std::size_t>(rejection - call_ends.begin());
   const std::size_t call = deciding.value_or(last);
   if (*stops) ending = ConversationEnd{call_ends[call], turn.answer->calls[call].name};
   return {};

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
@@ -20,6 +22,17 @@ StepFinished end_with_verdict(StepNumber step, const std::string& verdict) {
   return {.step = step,
           .outcome = StepOutcome::kSucceeded,
           .result = verdict.empty() ? nullptr : std::make_shared<const ToolResult>(ToolResult{verdict})};
+}
+
+// JSON's escapes would hide from a pattern what the reader of the value gets to see.
+bool found_within(const Regex& pattern, const Json& value) {
+  if (value.is_string()) return pattern.found_in(value.get_string());
+  if (value.is_array())
+    return std::ranges::any_of(value.get_array(),
+                               [&](const Json& item) { return found_within(pattern, item); });
+  return value.is_object() && std::ranges::any_of(value.get_object(), [&](const auto& member) {
+           return pattern.found_in(member.key()) || found_within(pattern, member.value());
+         });
 }
 
 // Whatever is not plainly a block asks.
@@ -90,7 +103,8 @@ class GuardrailCheck {
   std::string evaluate(const GuardrailDef& guardrail) const {
     Result<bool> applies = false;
     if (const auto* pattern = std::get_if<Regex>(&guardrail.test)) {
-      applies = pattern->found_in(subject_.text);
+      const auto value = parse_json(subject_.text);
+      applies = pattern->found_in(subject_.text) || (value && found_within(*pattern, *value));
     } else {
       JsonObject names{{"input", subject_.input}};
       if (subject_.output != nullptr) names["output"] = *subject_.output;

@@ -36,15 +36,22 @@ Result<std::vector<CallOrigin>> StoredKeys::holders(const std::string& cell) con
   return all;
 }
 
-Result<std::vector<KeyedCall>> StoredKeys::calls_of(const CallOrigin& holder, const StepBegan& call) const {
+Result<std::vector<KeyedCall>> StoredKeys::calls_of(const CallOrigin& holder, const Run& asking,
+                                                    const StepBegan& call) {
+  constexpr std::size_t kJournalsKept = 32;
   // Steps are dropped from memory only once they are on disk.
   const LiveRun* live = runtime_.loaded(holder.run_id);
   const Task* task =
       live != nullptr && holder.task <= live->run.tasks.size() ? &live->run.task(holder.task) : nullptr;
   if (task != nullptr && task->steps)
     return keyed_calls_in(*task->steps, holder, call, task->attempt != nullptr);
-  PERDURE_ASSIGN(const auto steps, runtime_.reader().read_steps(holder.run_id, holder.task));
-  return keyed_calls_in(*steps, holder, call, false);
+  const TaskAddress address(holder.run_id, holder.task);
+  const auto kept = std::ranges::find(journals_, address, &ReadJournal::task);
+  if (kept != journals_.end()) return keyed_calls_in(*kept->steps, holder, call, false);
+  PERDURE_ASSIGN(auto steps, runtime_.reader().read_steps(holder.run_id, holder.task));
+  if (journals_.size() == kJournalsKept) journals_.pop_front();
+  journals_.push_back({address, asking.id, std::move(steps)});
+  return keyed_calls_in(*journals_.back().steps, holder, call, false);
 }
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const Task& task,
@@ -55,15 +62,15 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const 
   if (std::ranges::find(all, own) == all.end()) all.push_back(own);
   std::vector<KeyedCall> calls;
   for (const CallOrigin& holder : all) {
-    PERDURE_ASSIGN(const auto more,
-                   holder == own ? keyed_calls_in(*task.steps, own, call, true) : calls_of(holder, call));
+    PERDURE_ASSIGN(const auto more, holder == own ? keyed_calls_in(*task.steps, own, call, true)
+                                                  : calls_of(holder, run, call));
     calls.insert(calls.end(), more.begin(), more.end());
   }
   return calls;
 }
 
-void StoredKeys::wake_after(const Run& run, const Task& task, const StepBegan& call) {
-  waiters_[key_cell(run, call)].emplace(run.id, task.number);
+void StoredKeys::wake_after(const Run& run, const Task& task, const CallOrigin& call) {
+  waiters_[{{call.run_id, call.task}, call.step}].emplace(run.id, task.number);
 }
 
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
@@ -74,7 +81,7 @@ Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan
   JsonArray kept;
   for (const CallOrigin& holder : all) {
     if (holder == own) continue;
-    PERDURE_ASSIGN(const auto calls, calls_of(holder, call));
+    PERDURE_ASSIGN(const auto calls, calls_of(holder, run, call));
     if (!calls.empty()) kept.push_back(json_of_holder(holder));
   }
   kept.push_back(json_of_holder(own));
@@ -83,7 +90,8 @@ Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan
 
 std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Record> records,
                                              std::uint64_t /*sequence*/) {
-  std::set<Waiter> woken;
+  std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.task.first == run.id; });
+  std::set<TaskAddress> woken;
   for (const Record& record : records) {
     const auto* step = std::get_if<StepRecord>(&record.body);
     const auto* began = std::get_if<StepBegan>(step);
@@ -94,15 +102,18 @@ std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Rec
     }
     const auto* finished = std::get_if<StepFinished>(step);
     if (finished == nullptr || waiters_.empty()) continue;
-    const StepBegan& ended = run.task(record.task).steps->step(finished->step).began;
-    if (ended.key.empty()) continue;
-    if (auto waiting = waiters_.extract(key_cell(run, ended))) woken.merge(waiting.mapped());
+    const StepNumber entry = run.task(record.task).steps->step(finished->step).entry();
+    if (auto waiting = waiters_.extract({{run.id, record.task}, entry})) woken.merge(waiting.mapped());
   }
   if (woken.empty()) return {};
   return [this, woken = std::move(woken)] { wake(woken); };
 }
 
-void StoredKeys::wake(const std::set<Waiter>& waiters) {
+void StoredKeys::on_released(const Run& run) {
+  std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.for_run == run.id; });
+}
+
+void StoredKeys::wake(const std::set<TaskAddress>& waiters) {
   for (const auto& [run_id, number] : waiters) {
     LiveRun* live = runtime_.loaded(run_id);
     if (live == nullptr) continue;

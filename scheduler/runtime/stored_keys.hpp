@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -19,21 +21,29 @@ class StoredKeys final : public KeyBook, public RunObserver {
 
   Result<std::vector<KeyedCall>> calls_with_key(const Run& run, const Task& task,
                                                 const StepBegan& call) override;
-  void wake_after(const Run& run, const Task& task, const StepBegan& call) override;
+  void wake_after(const Run& run, const Task& task, const CallOrigin& call) override;
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
+  void on_released(const Run& run) override;
 
  private:
-  using Waiter = std::pair<std::string, TaskNumber>;
+  using TaskAddress = std::pair<std::string, TaskNumber>;
+  struct ReadJournal {
+    TaskAddress task;
+    std::string for_run;
+    std::unique_ptr<StepLog> steps;
+  };
 
   Result<std::vector<CallOrigin>> holders(const std::string& cell) const;
-  Result<std::vector<KeyedCall>> calls_of(const CallOrigin& holder, const StepBegan& call) const;
+  Result<std::vector<KeyedCall>> calls_of(const CallOrigin& holder, const Run& asking, const StepBegan& call);
   Result<void> claim(const Run& run, const Task& task, const StepBegan& call);
-  void wake(const std::set<Waiter>& waiters);
+  void wake(const std::set<TaskAddress>& waiters);
 
   Runtime& runtime_;
-  ByName<std::set<Waiter>> waiters_;  // By cell.
+  std::map<std::pair<TaskAddress, StepNumber>, std::set<TaskAddress>> waiters_;  // By the call they wait for.
+  // The last few that were read, since a run that meets one key of a task is likely to meet its others.
+  std::deque<ReadJournal> journals_;
 };
 
 }  // namespace perdure

@@ -60,7 +60,7 @@ TEST_F(Budgets, ACallThatRunsAgainCountsOnce) {
 
 TEST_F(Budgets, CoverInnerAgentsAndCutOffNoCallThatHasLeft) {
   world.next["mail"] = {{.takes = 2min}};
-  start(edited(kTeamDag, "prompt: Go.", "prompt: Go., limits: {tool_calls: 2}"));
+  start(edited(kTeamDag, "prompt: Go.", "prompt: Go., limits: {tool_calls: 4}"));
   EXPECT_EQ(state("settle"), "running");
   pass(2min);
   EXPECT_TRUE(contains(error("settle"), "LimitExceededError"));

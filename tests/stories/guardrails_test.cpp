@@ -136,6 +136,35 @@ TEST_F(Guardrails, SeeATypedOutput) {
   EXPECT_TRUE(contains(error("settle"), "blocked the output: output.amount > 1"));
 }
 
+TEST_F(Guardrails, APatternSeesThroughTheEscapesOfJson) {
+  start(edited(guarded(R"({name: g, stage: output, match: '\b4111\b'})", "output: json"), "Refunded.",
+               R"('{"x": ["a\n4111"]}')"));
+  EXPECT_TRUE(contains(error("settle"), "GuardrailBlockedError"));
+}
+
+TEST_F(Guardrails, AnErrorThatAnInnerAgentStopsOnIsCheckedToo) {
+  world.next["note"] = {{.delivery = Delivery::kErrored, .output = "4111"}};
+  start(edited(kTeamDag, "Search.,",
+               "Search., stop_when: turns > 0, guardrails: [{name: o, stage: output, match: '4111'}],"));
+  EXPECT_TRUE(contains(error("settle"), "GuardrailBlockedError"));
+}
+
+TEST_F(Guardrails, AnInnerAgentsInputIsItsCallersToWriteAgainUnlessItWasRejected) {
+  const std::string asks = "guardrails: [{name: i, stage: input, match: ., action: require_approval}],";
+  start(edited(edited(kTeamDag, "Search.,", "Search., " + asks), "model: filing,", "model: filing, " + asks));
+  retry();
+  EXPECT_EQ(world.asked("outer:1"), 2);
+  EXPECT_EQ(world.calls("mail"), 1);
+  start_over();
+  start(edited(
+      edited(edited(kTeamDag, "Search.,", "Search., " + asks), "model: filing,", "model: filing, " + asks),
+      "prompt: Go.", "prompt: Go., on_interrupt: wait"));
+  reject(2);
+  retry();
+  EXPECT_TRUE(contains(error("settle"), "RejectedError"));
+  EXPECT_TRUE(inbox().empty());
+}
+
 TEST_F(Guardrails, AddingOrDroppingOneCostsNoAnswer) {
   world.model_failures["main:3"] = {permanent({"E", ""}), permanent({"E", ""})};
   start(guarded("{name: a, stage: input, match: x}"));

@@ -177,6 +177,57 @@ TEST_F(Keys, AKeyAddedByAClearCoversTheCallThatIsReused) {
   EXPECT_EQ(world.calls("refund"), 1);
 }
 
+TEST_F(Keys, ACallThatIsResentUnderAnEditedKeyAnswersForBoth) {
+  const std::string failing = edited(kKeyedDag, "[refund], key", "[refund], on_error: fail, key");
+  const std::string rekeyed = edited(failing, R"(key: ")", R"(key: "order-)");
+  world.next["refund"] = {{.delivery = Delivery::kErrored}, {.takes = 1min}};
+  start(failing);
+  write_dag(rekeyed);
+  clear();
+  run("b", "{}", failing);
+  run("c", "{}", rekeyed);
+  pass(1min);
+  EXPECT_EQ(state_of("b") + state_of("c"), "successsuccess");
+  EXPECT_EQ(world.calls("refund"), 2);
+}
+
+TEST_F(Keys, ALeftOverCallWithEqualArgumentsAndAnotherKeyIsNotTakenForThisOne) {
+  start(edited(edited(kKeyedDag, "args.order", "params.day"), "params: {", "params: {day: 1, "));
+  edit("day: 1", "day: 2");
+  clear();
+  EXPECT_TRUE(contains(json_text(inbox().at(0), "reason"), "another key"));
+  approve(1);
+  EXPECT_EQ(world.calls("refund"), 2);
+}
+
+TEST_F(Keys, ACallInDoubtIsNotResentOnceAnotherHasSucceeded) {
+  const std::string dag = edited(kKeyedDag, "[refund], key", "[refund], effect: idempotent, key");
+  world.next["refund"] = {3, {.delivery = Delivery::kUnknown}};
+  start(dag);
+  pass(5s);
+  run("b", "{}", dag);
+  approve(1, "{}", "b");
+  retry();
+  EXPECT_EQ(run_state(), "success");
+  EXPECT_EQ(world.calls("refund"), 4);
+}
+
+TEST_F(Keys, AnEditOntoAUsedKeyIsAskedAboutOnceMore) {
+  for (const bool approved : {true, false}) {
+    start_over();
+    run("a");
+    start(edited(edited(kKeyedDag, "order: 17", "order: 71"), "[refund], key",
+                 "[refund], approval: always, key"));
+    approve(1, R"({"arguments":{"order":17,"amount":5}})");
+    EXPECT_EQ(inbox().at(0).at("arguments"), json_of(R"({"order":17,"amount":5})"));
+    approved ? approve(2) : reject(2);
+    EXPECT_EQ(run_state(), "success");
+    EXPECT_EQ(world.received.back().input,
+              approved ? R"({"order":17,"amount":5})" : R"({"order":17,"amount":85})");
+    EXPECT_TRUE(contains(world.told["main:2"], approved ? "edited" : "rejected"));
+  }
+}
+
 TEST_F(Keys, LeaveToRepeatIsForOneTaskAndOneTime) {
   start(kKeyedDag);
   EXPECT_TRUE(contains(to_json(clear(R"({"dry_run":true})")), "left_over"));

@@ -48,6 +48,13 @@ TEST_F(StopRule, AStopOnARejectionIsNoSuccess) {
   }
 }
 
+TEST_F(StopRule, ARejectionInTheLastTurnOutweighsItsOtherCalls) {
+  start(edited(edited(stopping("turns >= 2"), "timeout: 1m", "approval: always"), "[{tool: refund",
+               "[{tool: lookup, arguments: {}}, {tool: refund"));
+  reject(1);
+  EXPECT_TRUE(contains(error("settle"), "RejectedError"));
+}
+
 TEST_F(StopRule, AnEditedCallGivesItsOwnResult) {
   start(edited(stopping("'refund' in called"), "timeout: 1m", "approval: always"));
   approve(1, R"({"arguments":{"amount":8}})");
