@@ -19,4 +19,8 @@ using DagRestorer = std::function<Result<std::shared_ptr<const Dag>>(const DagSo
 // A type or field that this build does not know is an error, since to pass over it could repeat an effect.
 Result<Record> decode_record(const StoredRecord& stored, const DagRestorer& restore);
 
+// A target alone, spelt as it is inside a record.
+std::string encode_target(const Target& target);
+Result<Target> decode_target(Json stored);
+
 }  // namespace perdure

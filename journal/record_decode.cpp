@@ -6,6 +6,8 @@
 namespace perdure {
 namespace {
 
+constexpr const char* kMayBeLater = "; a later version of Perdure may have written it";
+
 // Reads values out of parsed content, which it takes apart. The first fault is kept.
 class ContentReader {
  public:
@@ -135,9 +137,18 @@ Result<Record> decode_record(const StoredRecord& stored, const DagRestorer& rest
     case Channel::kSteps: reader.read(*json, record.body.emplace<StepRecord>()); break;
     case Channel::kLog: reader.read(*json, record.body.emplace<Logged>()); break;
   }
-  if (!reader.fault.empty())
-    return unreadable(reader.fault + "; a later version of Perdure may have written it");
+  if (!reader.fault.empty()) return unreadable(reader.fault + kMayBeLater);
   return record;
+}
+
+Result<Target> decode_target(Json stored) {
+  const DagRestorer none;
+  ContentReader reader(none);
+  Target target;
+  reader.read(stored, target);
+  if (reader.fault.empty()) return target;
+  return Error{errors::kStore,
+               fmt::format("the stored call cannot be read: {}{}", reader.fault, kMayBeLater)};
 }
 
 }  // namespace perdure

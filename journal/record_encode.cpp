@@ -97,4 +97,10 @@ std::string encode_content(const RecordBody& body) {
   return std::move(writer.out);
 }
 
+std::string encode_target(const Target& target) {
+  ContentWriter writer;
+  writer.write(target);
+  return std::move(writer.out);
+}
+
 }  // namespace perdure

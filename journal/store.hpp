@@ -104,7 +104,13 @@ class Store {
   virtual Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const = 0;
 
   virtual Result<std::optional<std::string>> cell(std::string_view name) const = 0;
-  virtual Result<std::map<std::string, std::string>> cells(std::string_view prefix) const = 0;
+  // The first `limit` cells that have the prefix, from the name `prefix + from` on.
+  virtual Result<std::map<std::string, std::string>> cells_from(std::string_view prefix,
+                                                                std::string_view from,
+                                                                std::size_t limit) const = 0;
+  Result<std::map<std::string, std::string>> cells(std::string_view prefix) const {
+    return cells_from(prefix, "", SIZE_MAX);
+  }
   virtual Result<std::vector<Message>> mailbox(std::string_view run_id) const = 0;
 };
 

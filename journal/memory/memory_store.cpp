@@ -81,11 +81,12 @@ class MemoryStore final : public Store, private WriteTarget {
     return cell_named(name);
   }
 
-  Result<std::map<std::string, std::string>> cells(std::string_view prefix) const override {
+  Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
+                                                        std::size_t limit) const override {
     const std::scoped_lock lock(mutex_);
-    const auto first = cells_.lower_bound(prefix);
+    const auto first = cells_.lower_bound(std::string(prefix).append(from));
     auto last = first;
-    while (last != cells_.end() && last->first.starts_with(prefix)) ++last;
+    for (; limit > 0 && last != cells_.end() && last->first.starts_with(prefix); --limit) ++last;
     return std::map<std::string, std::string>(first, last);
   }
 

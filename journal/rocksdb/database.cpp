@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
@@ -51,6 +52,8 @@ rocksdb::Options tuned_options() {
   table.format_version = 5;  // A newer library must not write files that an older one cannot read.
   table.block_size = std::size_t{16} * 1024;
   table.block_cache = rocksdb::NewLRUCache(8 * Limits::kMiB, 2);
+  // Without it, finding one run unpacks a block of every file, and a page of runs does not fit in the cache.
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }

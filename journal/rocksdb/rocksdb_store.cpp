@@ -76,14 +76,17 @@ class RocksDbStore final : public Store {
     return database_->get(cell_key(name));
   }
 
-  Result<std::map<std::string, std::string>> cells(std::string_view prefix) const override {
+  Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
+                                                        std::size_t limit) const override {
     std::map<std::string, std::string> found;
     const std::string first = cell_key(prefix);
     const std::size_t tag_bytes = first.size() - prefix.size();
-    PERDURE_TRY(database_->scan(first, key_past(first), [&](std::string_view key, std::string_view value) {
+    const auto visit = [&](std::string_view key, std::string_view value) {
       found.emplace_hint(found.end(), key.substr(tag_bytes), value);
       return true;
-    }));
+    };
+    PERDURE_TRY(database_->scan(first + std::string(from), key_past(first), visit,
+                                Database::Direction::kForward, limit));
     return found;
   }
 

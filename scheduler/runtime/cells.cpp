@@ -24,14 +24,15 @@ Result<Json> Cells::get(const std::string& name) const {
   return text ? parse_cell(name, *text) : Json();
 }
 
-Result<ByName<Json>> Cells::with_prefix(std::string_view prefix) const {
-  PERDURE_ASSIGN(auto texts, store_.cells(prefix));
+Result<ByName<Json>> Cells::with_prefix(std::string_view prefix, std::size_t limit) const {
+  PERDURE_ASSIGN(auto texts, store_.cells_from(prefix, "", limit));
   for (auto at = changes_.lower_bound(prefix); at != changes_.end() && at->first.starts_with(prefix); ++at) {
     texts.erase(at->first);
     if (at->second.text) texts.emplace(at->first, *at->second.text);
   }
   ByName<Json> values;
   for (const auto& [name, text] : texts) {
+    if (values.size() == limit) break;
     PERDURE_ASSIGN(values[name.substr(prefix.size())], parse_cell(name, text));
   }
   return values;

@@ -21,8 +21,8 @@ class Cells {
 
   // Null if there is no such cell.
   Result<Json> get(const std::string& name) const;
-  // By their names less the prefix.
-  Result<ByName<Json>> with_prefix(std::string_view prefix) const;
+  // By their names less the prefix. No more than `limit` are read, and returned.
+  Result<ByName<Json>> with_prefix(std::string_view prefix, std::size_t limit = SIZE_MAX) const;
   // Null removes the cell. An unchanged value writes nothing.
   Result<void> set(const std::string& name, const Json& value);
 

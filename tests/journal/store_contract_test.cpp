@@ -269,6 +269,18 @@ TEST_P(StoreContract, CellsAreFoundByPrefix) {
   EXPECT_EQ(store->cells("")->size(), 4U);
 }
 
+TEST_P(StoreContract, CellsAreReadInPages) {
+  ASSERT_EQ(commit({SetCell{"p/a", {}, "1"}, SetCell{"p/b", {}, "2"}, SetCell{"p/d", {}, "3"},
+                    SetCell{"q", {}, "4"}}),
+            "aaaa");
+  using Page = std::map<std::string, std::string>;
+  EXPECT_EQ(*store->cells_from("p/", "", 2), (Page{{"p/a", "1"}, {"p/b", "2"}}));
+  EXPECT_EQ(*store->cells_from("p/", "b", 1), (Page{{"p/b", "2"}}));
+  EXPECT_EQ(*store->cells_from("p/", "c", 9), (Page{{"p/d", "3"}}));
+  EXPECT_EQ(*store->cells_from("p/", "e", 9), Page());
+  EXPECT_EQ(*store->cells_from("p/", "", 0), Page());
+}
+
 TEST_P(StoreContract, MessageNumbersAreNeverUsedTwice) {
   ASSERT_EQ(commit({run.record(""), RunAuthor("r2").record(""), PostMessage{"r1", "a"},
                     PostMessage{"r2", "z"}, PostMessage{"r1", "b"}, TakeMessages{"r1", 1}}),
