@@ -49,6 +49,17 @@ std::string pool_metrics(const Dispatcher& dispatcher) {
          metric("pool_queued", "Queued tasks of a pool.", "pool", each(&Dispatcher::PoolUse::queued));
 }
 
+Result<std::string> notification_metrics(const Notifier& notifier) {
+  PERDURE_ASSIGN(const std::uint64_t pending, notifier.pending());
+  const Notifier::Counts& counts = notifier.counts();
+  return metric("notifications_pending", "Notifications that have yet to arrive.", pending) +
+         metric("notification_tries_total", "Tries to deliver one.", "outcome",
+                {{"delivered", counts.delivered}, {"failed", counts.failed_tries}}) +
+         metric("notifications_abandoned_total", "Notifications that will never arrive.", counts.abandoned) +
+         metric("notification_template_errors_total", "Notifications that could not be rendered as written.",
+                counts.template_errors);
+}
+
 }  // namespace
 
 std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Record> records,
@@ -70,6 +81,7 @@ std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Re
 
 Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catalog) const {
   PERDURE_ASSIGN(const auto stored, runtime.store().count(std::nullopt));
+  PERDURE_ASSIGN(const std::string notifications, notification_metrics(notifier_));
   LabelledCounts runs;
   for (const auto& [state, count] : stored) runs[name_of(state)] = count;
   const auto broken = std::ranges::count_if(
@@ -92,7 +104,7 @@ Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catal
          metric("model_calls_total", "Model answers that were paid for.", usage_.model_calls) +
          metric("model_tokens_total", "Tokens of those answers.", "direction",
                 {{"input", usage_.input_tokens}, {"output", usage_.output_tokens}}) +
-         metric("journal_records_total", "Records appended.", records_);
+         metric("journal_records_total", "Records appended.", records_) + notifications;
 }
 
 }  // namespace perdure

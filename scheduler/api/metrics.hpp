@@ -4,6 +4,7 @@
 #include <string>
 
 #include "scheduler/daemon/catalog.hpp"
+#include "scheduler/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
@@ -11,6 +12,8 @@ namespace perdure {
 // Counts what this process has done. No series is labelled by run or DAG, so their number stays small.
 class Metrics final : public RunObserver {
  public:
+  explicit Metrics(const Notifier& notifier) : notifier_(notifier) {}
+
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
 
@@ -18,6 +21,7 @@ class Metrics final : public RunObserver {
   Result<std::string> render(const Runtime& runtime, const Catalog& catalog) const;
 
  private:
+  const Notifier& notifier_;
   std::map<std::string_view, std::uint64_t> runs_ended_;
   std::map<std::string_view, std::uint64_t> tasks_ended_;
   std::map<std::string_view, std::uint64_t> steps_finished_;

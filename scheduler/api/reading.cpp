@@ -36,11 +36,16 @@ Result<void> get_run(Service& service, Exchange& exchange) {
     if (live != nullptr) service.reply(exchange, service.status_of(*live));
     return live == nullptr;
   };
-  const auto read = [id = exchange.ids[0]](RunReader& reader) -> Result<Json> {
+  if (!is_only_stored()) return {};
+  JsonObject from_outbox;
+  service.notifier.add_to_status(from_outbox, exchange.ids[0]);
+  const auto read = [id = exchange.ids[0], from_outbox](RunReader& reader) -> Result<Json> {
     PERDURE_ASSIGN(const auto run, reader.snapshot(id));
-    return status_view(*run, nullptr);
+    JsonObject status = status_view(*run, nullptr);
+    status.insert(from_outbox.begin(), from_outbox.end());
+    return status;
   };
-  if (is_only_stored()) service.reply_from_side(exchange, read, is_only_stored);
+  service.reply_from_side(exchange, read, is_only_stored);
   return {};
 }
 

@@ -8,12 +8,15 @@ namespace perdure {
 
 Service::Service(Runtime& owner)
     : runtime(owner),
+      notifier(owner),
+      metrics(notifier),
       tokens(owner),
       pools(owner, "pool/"),
       timetable(owner),
       catalog(owner, timetable),
       expiries(owner) {
   runtime.observe(expiries);
+  runtime.observe(notifier);
   runtime.observe(events);
   runtime.observe(metrics);
   runtime.observe(timetable);
@@ -22,7 +25,6 @@ Service::Service(Runtime& owner)
 Result<void> Service::load() {
   PERDURE_TRY(tokens.load());
   PERDURE_TRY(pools.load());
-  PERDURE_TRY(expiries.load());
   runtime.steer([this](Dispatcher& dispatcher) {
     boost::json::error_code ignored;
     for (const std::string& name : pools.names())
@@ -82,7 +84,9 @@ bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vect
 }
 
 JsonObject Service::status_of(const LiveRun& live) const {
-  return status_view(live.run, is_active(live.run.id) ? &runtime.dispatcher() : nullptr);
+  JsonObject status = status_view(live.run, is_active(live.run.id) ? &runtime.dispatcher() : nullptr);
+  notifier.add_to_status(status, live.run.id);
+  return status;
 }
 
 bool Service::is_active(std::string_view run_id) const {

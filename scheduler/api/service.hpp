@@ -8,6 +8,7 @@
 #include "scheduler/daemon/catalog.hpp"
 #include "scheduler/daemon/expiries.hpp"
 #include "scheduler/daemon/timetable.hpp"
+#include "scheduler/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
@@ -39,6 +40,7 @@ struct Service {
 
   Runtime& runtime;
   EventHub events;
+  Notifier notifier;
   Metrics metrics;
   Tokens tokens;
   CellTable pools;

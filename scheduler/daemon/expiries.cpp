@@ -1,17 +1,27 @@
 #include "scheduler/daemon/expiries.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "engine/run/answers.hpp"
 
 namespace perdure {
+namespace {
+
+constexpr std::string_view kExpiryPrefix = "expiry/";
+constexpr std::size_t kExpiriesPerRead = 1024;
+// After a long stop every alarm may be due. The runs of one batch share a sync and leave memory together.
+constexpr std::size_t kWakesPerSync = 256;
+
+std::string expiry_cell(const std::string& run_id) { return std::string(kExpiryPrefix) + run_id; }
+
+Json expiry_value(Timestamp due) { return due.time_since_epoch().count(); }
+
+}  // namespace
 
 void Expiries::keep_time(std::function<void(const Error&)> on_error) {
   on_error_ = std::move(on_error);
-  for (const std::string& run_id : times_.names()) {
-    boost::json::error_code ignored;
-    set_timer(run_id, Timestamp(Duration(times_.get(run_id).to_number<Duration::rep>(ignored))));
-  }
+  drop_stale();
 }
 
 Result<void> Expiries::settle_overdue(LiveRun& live) {
@@ -23,36 +33,89 @@ Result<void> Expiries::settle_overdue(LiveRun& live) {
     any = true;
   }
   if (any) runtime_.carry_on(live);
-  if (!live.run.expiries.empty()) set_timer(live.run.id, live.run.expiries.begin()->first);
+  if (!on_error_ && !live.run.expiries.empty()) add({live.run.expiries.begin()->first, live.run.id});
   return {};
 }
 
 std::function<void()> Expiries::on_decided(const Run& run, std::span<const Record> records,
                                            std::uint64_t /*sequence*/) {
-  const bool changes_expiry = std::ranges::any_of(records, [](const Record& record) {
+  const bool changes_expiry = std::ranges::any_of(records, [&](const Record& record) {
     const auto* state = std::get_if<StateRecord>(&record.body);
-    return std::get_if<InterruptRaised>(state) != nullptr || std::get_if<InterruptClosed>(state) != nullptr ||
-           std::get_if<InterruptExpired>(state) != nullptr;
+    if (const auto* raised = std::get_if<InterruptRaised>(state)) return raised->expires_at.has_value();
+    if (const auto* closed = std::get_if<InterruptClosed>(state))
+      return run.interrupts[closed->interrupt - 1].request.expires_at.has_value();
+    return std::get_if<InterruptExpired>(state) != nullptr;
   });
   if (!changes_expiry) return {};
-  const auto due = run.expiries.empty() ? std::nullopt : std::optional(run.expiries.begin()->first);
-  times_.set(run.id, due ? Json(due->time_since_epoch().count()) : Json());
-  set_timer(run.id, due);
-  return {};
+  const Json due = run.expiries.empty() ? Json() : expiry_value(run.expiries.begin()->first);
+  if (const auto kept = runtime_.cells().set(expiry_cell(run.id), due); !kept) runtime_.fail(kept.error());
+  if (run.expiries.empty()) return {};
+  // Only once it is on disk, since tidying reads the alarms from there.
+  return [this, alarm = Alarm(run.expiries.begin()->first, run.id)] { add(alarm); };
 }
 
-void Expiries::set_timer(const std::string& run_id, std::optional<Timestamp> due) {
-  if (const auto old = timers_.extract(run_id)) runtime_.loop().cancel(old.mapped());
-  if (due) timers_[run_id] = runtime_.loop().at(*due, [this, run_id] { wake(run_id); });
+void Expiries::add(Alarm alarm) {
+  if (alarms_.size() > (2 * size_when_tidied_) + kExpiriesPerRead) drop_stale();
+  const bool is_soonest = alarms_.empty() || alarm < alarms_.front();
+  alarms_.push_back(std::move(alarm));
+  std::ranges::push_heap(alarms_, std::greater());
+  if (is_soonest) set_timer();
 }
 
-void Expiries::wake(const std::string& run_id) {
-  timers_.erase(run_id);
+// Done whenever the heap has doubled, so its size follows the open interrupts and not the answered ones.
+void Expiries::drop_stale() {
+  if (!on_error_) {
+    std::erase_if(alarms_, [this](const Alarm& alarm) { return runtime_.loaded(alarm.second) == nullptr; });
+  } else if (const auto read = read_alarms(); !read) {
+    runtime_.fail(read.error());  // To go on would leave interrupts without their timeouts.
+  }
+  std::ranges::make_heap(alarms_, std::greater());
+  size_when_tidied_ = alarms_.size();
+  set_timer();
+}
+
+Result<void> Expiries::read_alarms() {
+  alarms_.clear();
+  for (std::string from;; from = alarms_.back().second + '\0') {
+    PERDURE_ASSIGN(const auto page, runtime_.store().cells_from(kExpiryPrefix, from, kExpiriesPerRead));
+    for (const auto& [name, text] : page) {
+      Duration::rep due = 0;
+      std::from_chars(text.data(), text.data() + text.size(), due);
+      alarms_.emplace_back(Timestamp(Duration(due)), name.substr(kExpiryPrefix.size()));
+    }
+    if (page.size() < kExpiriesPerRead) return {};
+  }
+}
+
+void Expiries::set_timer() {
+  if (alarms_.empty() || is_ringing_) return;
+  timer_.start(alarms_.front().first - runtime_.loop().now(), [this] { ring(); });
+}
+
+void Expiries::ring() {
+  if (runtime_.draining()) return;
+  is_ringing_ = true;
+  const Timestamp now = runtime_.loop().now();
+  for (std::size_t i = 0; i < kWakesPerSync && !alarms_.empty() && alarms_.front().first <= now; ++i) {
+    std::ranges::pop_heap(alarms_, std::greater());
+    const Alarm alarm = std::move(alarms_.back());
+    alarms_.pop_back();
+    if (const auto woken = wake(alarm); !woken && on_error_) on_error_(woken.error());
+  }
+  runtime_.when_durable([this] {
+    is_ringing_ = false;
+    set_timer();
+  });
+}
+
+Result<void> Expiries::wake(const Alarm& alarm) {
+  const auto& [due, run_id] = alarm;
   // A foreground command that has let the run go may be about to exit.
-  if (runtime_.draining() || (!on_error_ && runtime_.loaded(run_id) == nullptr)) return;
-  const auto live = runtime_.open(run_id);
-  const Result<void> settled = live ? settle_overdue(**live) : live.error();
-  if (!settled && on_error_) on_error_(settled.error());
+  if (!on_error_ && runtime_.loaded(run_id) == nullptr) return {};
+  PERDURE_ASSIGN(const Json kept, runtime_.cells().get(expiry_cell(run_id)));
+  if (kept != expiry_value(due)) return {};
+  PERDURE_ASSIGN(const auto live, runtime_.open(run_id));
+  return settle_overdue(*live);
 }
 
 }  // namespace perdure

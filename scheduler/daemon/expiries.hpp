@@ -1,8 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "scheduler/runtime/cell_table.hpp"
+#include "operators/scoped_timer.hpp"
+#include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
 
@@ -10,10 +14,9 @@ namespace perdure {
 // first expiry is kept in a cell, committed with the records that it follows from.
 class Expiries final : public RunObserver {
  public:
-  explicit Expiries(Runtime& runtime) : runtime_(runtime), times_(runtime, "expiry/") {}
+  explicit Expiries(Runtime& runtime) : runtime_(runtime), timer_(runtime.loop()) {}
 
-  Result<void> load() { return times_.load(); }
-  // For a daemon: sets a timer for every run that has an expiry. Others time only the runs that they change.
+  // For a daemon: times every run that has an expiry. Others time only the runs that they change.
   void keep_time(std::function<void(const Error&)> on_error);
 
   // Deals with the run's overdue interrupts, if it has any, and then carries it on. Times the others.
@@ -23,13 +26,22 @@ class Expiries final : public RunObserver {
                                    std::uint64_t sequence) override;
 
  private:
-  void set_timer(const std::string& run_id, std::optional<Timestamp> due);
-  void wake(const std::string& run_id);
+  using Alarm = std::pair<Timestamp, std::string>;  // With the run's id.
+
+  void add(Alarm alarm);
+  void drop_stale();
+  Result<void> read_alarms();
+  void set_timer();
+  void ring();
+  Result<void> wake(const Alarm& alarm);
 
   Runtime& runtime_;
-  CellTable times_;
-  ByName<EventLoop::TimerId> timers_;
-  std::function<void(const Error&)> on_error_;
+  // A heap, soonest first. An answered interrupt's alarm stays until it rings or the heap is tidied.
+  std::vector<Alarm> alarms_;
+  std::size_t size_when_tidied_ = 0;
+  bool is_ringing_ = false;
+  ScopedTimer timer_;
+  std::function<void(const Error&)> on_error_;  // Set in a daemon only.
 };
 
 }  // namespace perdure
