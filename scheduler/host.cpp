@@ -77,6 +77,7 @@ struct Host::Parts {
     if (signal == SIGHUP && (daemon || again)) return;
     if (tell) tell(again);
     runtime->drain(again);
+    service->notifier.drain(again);
     if (!again) stop.set_value();
   }
 };
@@ -102,6 +103,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options) {
   parts->server = make_http_server(loop, *parts->router);
   PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
   if (options.takes_work) {
+    PERDURE_TRY(parts->service->notifier.start(options.runtime.grace, options.on_notify_trouble));
     loop.on_signals(
         signals_to_catch(options.daemon.has_value()),
         [&host = *parts, tell = options.on_signal](int signal) { host.take_signal(signal, tell); });
@@ -119,7 +121,8 @@ Host::Host(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Host::~Host() {
   Parts& parts = *parts_;
   parts.loop.post([&parts] {
-    parts.runtime->when_idle([&parts] {
+    parts.service->notifier.when_done([&parts] {
+      parts.service->notifier.stop();
       parts.service->takes_work = false;
       parts.server->shut_down([&parts] { parts.loop.stop(); });
     });
@@ -128,6 +131,13 @@ Host::~Host() {
 }
 
 void Host::wait_for_stop() const { parts_->stop.get_future().wait(); }
+
+void Host::wait_until_done() const {
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::future<void> reached = done->get_future();
+  parts_->loop.post([this, done] { parts_->service->notifier.when_done([done] { done->set_value(); }); });
+  reached.wait();
+}
 
 std::string socket_path_in(const std::string& data_directory) { return data_directory + "/api.sock"; }
 

@@ -14,6 +14,7 @@ struct HostOptions {
   RuntimeOptions runtime;
   // SIGINT or SIGTERM arrived: for the first time, or again. Called on the loop's thread.
   std::function<void(bool again)> on_signal;
+  Notifier::Report on_notify_trouble;   // Called on the loop's thread.
   std::optional<DaemonOptions> daemon;  // A daemon takes SIGHUP as the sign to reload.
 };
 
@@ -31,6 +32,8 @@ class Host {
 
   // Blocks until a signal has told the host to drain.
   void wait_for_stop() const;
+  // Blocks until the runs have stopped and the notifications that are due have had their grace period.
+  void wait_until_done() const;
 
  private:
   struct Parts;

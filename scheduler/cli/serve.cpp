@@ -73,6 +73,10 @@ Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
               again ? "ending the running calls now"
                     : fmt::format("running calls get {} to finish", format_duration(grace)));
   };
+  options.on_notify_trouble = [&log](const NotifyTrouble& trouble) {
+    const LogLevel level = trouble.kind == NotifyTrouble::Kind::kLost ? LogLevel::kError : LogLevel::kWarning;
+    log.write(level, "notification", trouble.message, trouble.fields);
+  };
   options.runtime.on_fatal = [&log](const Error& error) {
     log.write_last("fatal", error.message + "; nothing more was done");
     std::_Exit(static_cast<int>(ExitCode::kFailed));
