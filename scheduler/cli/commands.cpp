@@ -10,6 +10,7 @@ using enum Option::Kind;
 const Option kRunOperand{kOperand, "RUN", "", "The run's id"};
 const Option kTaskOperand{kOperand, "TASK", "", "The task's id"};
 const Option kDagFilter{kValue, "--dag", "DAG", "Only runs of this DAG"};
+const Option kCursorOption{kValue, "--cursor", "CURSOR", "Go on where an earlier list ended"};
 const Option kGraceOption{kValue, "--grace", "DURATION",
                           "Time that running calls get to finish at a stop (20s)"};
 const Option kWaitOption{kFlag, "--wait", "", "Follow the run even if a daemon carries it on"};
@@ -244,7 +245,7 @@ std::vector<CliCommand> commands_that_show() {
         kStateFilter,
         kSinceFilter,
         {kValue, "--limit", "N", "At most this many (100)"},
-        {kValue, "--cursor", "CURSOR", "Go on where an earlier list ended"}},
+        kCursorOption},
        "Examples:\n  perdure runs\n  perdure runs --dag refunds --state failed --since 12h",
        false,
        do_runs},
@@ -268,8 +269,8 @@ std::vector<CliCommand> commands_that_show() {
        do_journal},
       {"inbox",
        "List the questions that wait for a person",
-       {kDagFilter},
-       "Example:\n  perdure inbox",
+       {kDagFilter, {kValue, "--limit", "N", "The questions of at most this many runs (100)"}, kCursorOption},
+       "The newest run comes first.\n\nExamples:\n  perdure inbox\n  perdure inbox --dag refunds --limit 10",
        false,
        do_inbox},
   };

@@ -1,5 +1,7 @@
 #include "scheduler/cli/follow.hpp"
 
+#include <algorithm>
+
 #include "scheduler/cli/progress.hpp"
 #include "scheduler/cli/render.hpp"
 
@@ -31,6 +33,21 @@ void show_those_sent(EventReader& events, Progress& progress) {
   while (events.next(data, {}) == EventReader::Got::kEvent) {
     if (const auto event = parse_json(data)) progress.show(*event);
   }
+}
+
+Json after_notifications(Session& session, const Json& status) {
+  const auto is_pending = [](const Json& notification) {
+    return json_text(notification, "state") == "pending";
+  };
+  if (std::ranges::none_of(items(status, "notifications"), is_pending) || !session.finish_own_work())
+    return status;
+  Result<Json> latest = session.get({"runs", std::string(json_text(status, "run_id"))});
+  if (!latest) {
+    session.console.warn("the run may have moved on: " + latest.error().message);
+    return status;
+  }
+  if (const Json* warnings = json_member(status, "warnings")) latest->get_object()["warnings"] = *warnings;
+  return *std::move(latest);
 }
 
 }  // namespace
@@ -71,9 +88,10 @@ ExitCode worse_of(ExitCode one, ExitCode other) {
   return one == ExitCode::kFailed || other == ExitCode::kDone ? one : other;
 }
 
-ExitCode report_run(const Session& session, const Json& status) {
-  session.console.print(status, render_status);
-  return exit_code_of(status);
+ExitCode report_run(Session& session, const Json& status) {
+  const Json latest = after_notifications(session, status);
+  session.console.print(latest, render_status);
+  return exit_code_of(latest);
 }
 
 ExitCode exit_code_of(const Json& status) {

@@ -17,8 +17,9 @@ Result<Json> follow_run(Session& session, const std::string& run_id);
 // Whether a command stays with the runs that it starts.
 bool must_follow(const Session& session, bool wait);
 
-// Prints the status, and returns the exit code that goes with it.
-ExitCode report_run(const Session& session, const Json& status);
+// Prints the status, and returns the exit code that goes with it. If this process is to send the run's
+// notifications, that comes first, since a receiver may answer at once and so move the run on.
+ExitCode report_run(Session& session, const Json& status);
 ExitCode exit_code_of(const Json& status);
 // A failure outranks a wait, and that a success.
 ExitCode worse_of(ExitCode one, ExitCode other);

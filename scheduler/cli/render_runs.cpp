@@ -92,6 +92,26 @@ std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
   return text;
 }
 
+// Those that are only on their way are not worth a line.
+std::string troubled_notifications(const JsonArray& notifications, const Terminal& terminal) {
+  constexpr std::size_t kNotificationsShown = 10;
+  std::string text;
+  std::size_t troubled = 0;
+  for (const Json& each : notifications) {
+    const Json& error = field(each, "error");
+    const Json& template_error = field(each, "template_error");
+    if ((error.is_null() && template_error.is_null()) || ++troubled > kNotificationsShown) continue;
+    text += fmt::format(
+        "\nNotification of {}{}: {}, tries: {}{}\n", cell(each, "type"),
+        field(each, "task").is_null() ? "" : " in task " + cell(each, "task"),
+        terminal.paint("error", cell(each, "state")), cell(each, "tries"),
+        field(each, "next_try_at").is_null() ? "" : ", next at " + time_cell(each, "next_try_at") + " UTC");
+    if (!template_error.is_null()) text += indented(json_text(template_error, "message"), 2);
+    if (!error.is_null()) text += indented(json_text(error, "message"), 2);
+  }
+  return troubled > kNotificationsShown ? text + "\n--json has more notifications.\n" : text;
+}
+
 // A table cell shows only the start of an output, and the run's last output is usually what it was for.
 std::string last_output(const JsonArray& tasks) {
   if (tasks.empty() || field(tasks.back(), "output").is_null()) return "";
@@ -159,7 +179,7 @@ std::string render_status(const Json& status, const Terminal& terminal) {
   }
   for (const Json& interrupt : items(status, "interrupts"))
     text += "\n" + render_interrupt(interrupt, terminal);
-  return text;
+  return text + troubled_notifications(items(status, "notifications"), terminal);
 }
 
 std::string render_runs(const Json& runs, const Terminal& terminal) {

@@ -69,6 +69,10 @@ Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arg
               : fmt::format("Stopping: running calls get {} to finish. Interrupt again to end them now.",
                             format_duration(grace)));
   };
+  options.on_notify_trouble = [&console](const NotifyTrouble& trouble) {
+    // Failed tries are summed up once, at the end.
+    if (trouble.kind != NotifyTrouble::Kind::kFailedTry) console.warn(trouble.message);
+  };
   // A --data that was typed outranks a PERDURE_SERVER that was set.
   const std::string server =
       arguments.one("--server").value_or(arguments.has("--data") ? "" : environment_value("PERDURE_SERVER"));
@@ -84,6 +88,11 @@ Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arg
 void Session::let_go() {
   client_.reset();
   host_.reset();
+}
+
+bool Session::finish_own_work() const {
+  if (host_) host_->wait_until_done();
+  return host_ != nullptr;
 }
 
 bool Session::has_nothing_to_read() const {

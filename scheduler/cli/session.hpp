@@ -29,6 +29,8 @@ class Session {
 
   // Hangs up, and lets the store go if this process holds it. The next request connects again.
   void let_go();
+  // If this process holds the store: waits for its runs and notifications, and returns true.
+  bool finish_own_work() const;
 
   // Whether a daemon answered the last request, and will carry runs on by itself.
   bool has_daemon() const { return has_daemon_; }

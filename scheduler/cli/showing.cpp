@@ -6,6 +6,14 @@
 #include "scheduler/cli/render.hpp"
 
 namespace perdure {
+namespace {
+
+void note_next_page(const Console& console, const Json& page) {
+  if (field(page, "next_cursor").is_null()) return;
+  console.note(fmt::format("There are more: add --cursor {}", json_text(page, "next_cursor")));
+}
+
+}  // namespace
 
 ExitCode show_reply(Session& session, const Json& reply, const Console::Renderer& as_text) {
   session.let_go();
@@ -24,9 +32,7 @@ Result<ExitCode> do_runs(Session& session, const Arguments& arguments) {
     return render_runs(rows, terminal) +
            (counts == nullptr || counts->empty() ? "" : "\nIn all: " + render_counts(*counts) + "\n");
   });
-  if (!field(page, "next_cursor").is_null()) {
-    session.console.note(fmt::format("There are more: add --cursor {}", json_text(page, "next_cursor")));
-  }
+  note_next_page(session.console, page);
   return ExitCode::kDone;
 }
 
@@ -42,19 +48,24 @@ Result<ExitCode> do_journal(Session& session, const Arguments& arguments) {
 }
 
 Result<ExitCode> do_inbox(Session& session, const Arguments& arguments) {
+  PERDURE_ASSIGN(const auto limit, number_option(arguments, "--limit"));
   Json page;
   PERDURE_ASSIGN(const JsonArray interrupts,
-                 session.get_all("interrupts", query_of(arguments, {"dag"}), SIZE_MAX, page));
+                 session.get_all("interrupts", query_of(arguments, {"dag", "cursor"}),
+                                 limit.value_or(Limits::kDefaultPage), page));
   StringPairs unfinished = query_of(arguments, {"dag"});
   unfinished.emplace_back("state", "running");
-  PERDURE_ASSIGN(const JsonArray runs, session.get_all("runs", unfinished, Limits::kDefaultPage, page));
+  Json runs_page;
+  PERDURE_ASSIGN(const JsonArray runs, session.get_all("runs", unfinished, Limits::kDefaultPage, runs_page));
   for (const Json& run : runs) {
     if (field(run, "active") == true) continue;
     session.console.warn(
         fmt::format("run {0} was cut off, and may have questions once `perdure resume {0}` has looked at it",
                     json_text(run, "run_id")));
   }
-  return show_reply(session, interrupts, render_inbox);
+  show_reply(session, interrupts, render_inbox);
+  note_next_page(session.console, page);
+  return ExitCode::kDone;
 }
 
 }  // namespace perdure
