@@ -20,7 +20,8 @@ def run_script(perdure, *command):
 
 def test_each_example_has_a_test_here():
     examples = {path.name for path in (PROJECT / "examples").iterdir()}
-    assert examples == {"refund", "branching.yaml", "nightly.yaml", "research.yaml"}
+    examples.discard("library")  # test_library.py builds and runs it.
+    assert examples == {"refund", "chat-approval", "branching.yaml", "nightly.yaml", "research.yaml"}
 
 
 def test_the_demo_tells_the_story_of_the_deferred_refund(perdure):
@@ -29,6 +30,14 @@ def test_the_demo_tells_the_story_of_the_deferred_refund(perdure):
     assert "issue_refund (support) needs approval" in told
     assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "1", "1"]
     assert re.search(r"lookup_order \(support\) +replayed", told)
+
+
+def test_the_chat_is_asked_and_its_answer_sends_one_refund(perdure):
+    told = run_script(perdure, str(PROJECT / "examples/chat-approval/demo.sh")).out
+    assert 'needs approval for {"order":"17","amount":850}; approve or reject demo-i1' in told
+    assert "eve may not answer" in told
+    assert "Refused: interrupt demo-i1 was already closed as approved by chat (ana)" in told
+    assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "1"]
 
 
 def test_branching_takes_one_branch(perdure):
