@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 
 import daemon
+import waiting
 from harness import Row, print_table
 
 import engine
@@ -17,6 +18,7 @@ BENCHMARKS: list[Callable[[float], Iterator[Row]]] = [
     daemon.folder,
     daemon.hop,
     daemon.for_each,
+    waiting.waiting,
 ]
 
 
