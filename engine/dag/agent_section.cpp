@@ -49,7 +49,7 @@ void read_guardrail_test(const DocField& test, TemplateReader& templates, Guardr
   }
 }
 
-std::vector<GuardrailDef> read_guardrails(const DocField& list, TemplateReader& templates) {
+std::vector<GuardrailDef> read_guardrails(const DocField& list, TemplateReader& templates, bool is_code) {
   std::vector<GuardrailDef> guardrails;
   std::set<std::string> seen;
   const std::vector<DocField> items = list.items();
@@ -71,7 +71,7 @@ std::vector<GuardrailDef> read_guardrails(const DocField& list, TemplateReader& 
     // A stage that is wrong is taken for the one that sees more, so that it causes no second error.
     const auto stage = section.require("stage");
     guardrail.stage = (stage ? stage->choice<GuardStage>() : std::nullopt).value_or(GuardStage::kOutput);
-    if (const auto test = section.require_one_of(names("match", "when")))
+    if (const auto test = is_code ? std::nullopt : section.require_one_of(names("match", "when")))
       read_guardrail_test(*test, templates, guardrail);
     if (const auto action = section.take("action"))
       guardrail.action = action->choice<GuardAction>().value_or(guardrail.action);
@@ -118,7 +118,7 @@ void read_agent(DagDraft& draft, const DocField& entry) {
   }
   if (const auto tools = section.take("tools")) agent.tools = read_agent_tools(draft, *tools);
   if (const auto guardrails = section.take("guardrails"))
-    agent.guardrails = read_guardrails(*guardrails, templates);
+    agent.guardrails = read_guardrails(*guardrails, templates, draft.is_code);
   if (const auto rule = section.take("stop_when"))
     agent.stop_when = templates.with_names(kStopNames).condition(*rule);
   section.finish();

@@ -1,6 +1,6 @@
 #include "engine/dag/compile.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -107,6 +107,8 @@ std::shared_ptr<Dag> compile_inputs(DagInputs& inputs, const IncludeReader* read
   if (include && read_include != nullptr) inputs.include(*include, *read_include);
   DagDraft draft{problems};
   draft.dag.source.path = own.path;
+  draft.is_code = draft.dag.lacks_code = own.path.empty();
+  if (draft.is_code) top.take("history");  // Only the program reads it.
   draft.lacks_an_include = !inputs.complete();
   read_dag(draft, top, inputs);
   if (include && read_include == nullptr) restore_tool_folders(draft.dag, *include);
@@ -119,6 +121,15 @@ std::shared_ptr<Dag> compile_inputs(DagInputs& inputs, const IncludeReader* read
     return nullptr;
   }
   return std::make_shared<Dag>(std::move(draft.dag));
+}
+
+// Nobody wrote the document of a program's agent, so positions in it would mean nothing.
+Error faults_of_agent(const std::vector<Problem>& problems) {
+  std::vector<std::string_view> lines;
+  for (const Problem& problem : problems) {
+    if (problem.severity == Severity::kError) lines.emplace_back(problem.message);
+  }
+  return {errors::kInvalidDag, fmt::format("{}", fmt::join(lines, "\n"))};
 }
 
 }  // namespace
@@ -139,6 +150,7 @@ Result<std::shared_ptr<const Dag>> restore_dag(const DagSource& source) {
     return dag;
   }
   const std::vector<Problem> found = inputs.located_problems();
+  if (source.path.empty()) return faults_of_agent(found);
   return Error{errors::kInvalidDag,
                fmt::format("the definition that the run stored from {} cannot be read: {}", source.path,
                            std::ranges::find(found, Severity::kError, &Problem::severity)->message)};

@@ -48,6 +48,8 @@ struct DagDraft {
   std::size_t inherited = 0;
   bool reading_unused = false;  // An included definition that this DAG does not use.
   bool lacks_an_include = false;
+  // It describes a program's agent. Its text holds no templates, and its tools and guardrails are callables.
+  bool is_code = false;
 
   // Whether a model, tool or agent that is not defined is an error in itself.
   bool needs_definitions() const { return !reading_unused && !lacks_an_include; }

@@ -117,9 +117,9 @@ void read_model(DagDraft& draft, const DocField& entry) {
   DocSection section(entry, DagPart::kModel);
   const auto api = section.require("api");
   constexpr auto kApis = names_of(ModelApi{});
+  const std::size_t apis = draft.is_code ? kApis.size() : static_cast<std::size_t>(ModelApi::kCode);
   const std::optional<std::size_t> known_api =
-      api ? api->one_of(std::span(kApis).first(static_cast<std::size_t>(ModelApi::kCode)), DagPart::kApi)
-          : std::nullopt;
+      api ? api->one_of(std::span(kApis).first(apis), DagPart::kApi) : std::nullopt;
   model.api = static_cast<ModelApi>(known_api.value_or(0));
   const bool scripted = model.api == ModelApi::kScripted;
 

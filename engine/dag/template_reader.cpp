@@ -82,6 +82,7 @@ std::string_view TemplateReader::payload() const {
 Template TemplateReader::text(const DocField& field, SecretUse secrets) {
   const std::optional<std::string_view> source = field.text();
   if (!source) return {};
+  if (draft_.is_code) return Template::literal(std::string(*source));
   Result<Template, SyntaxError> parsed = Template::parse(*source);
   if (!parsed) {
     field.error_within(parsed.error().offset, fmt::format("has a bad template: {}", parsed.error().message));
@@ -92,7 +93,7 @@ Template TemplateReader::text(const DocField& field, SecretUse secrets) {
 }
 
 ValueTemplate TemplateReader::value(const DocField& field, SecretUse secrets) {
-  if (!holds_template_braces(field.node())) return {field.value()};
+  if (draft_.is_code || !holds_template_braces(field.node())) return {field.value()};
   if (field.node().is_scalar()) return {text(field, secrets)};
   if (field.is(DocKind::kList)) {
     ValueTemplate::List list;

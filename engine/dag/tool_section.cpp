@@ -68,7 +68,9 @@ void read_tool(DagDraft& draft, const DocField& entry) {
   if (const auto parameters = section.take("parameters")) read_tool_parameters(*parameters, tool);
 
   TemplateReader templates(draft, draft.tool_and_agent_reads[tool.name], &tool.parameters);
-  if (const auto target = section.require_one_of(names("command", "shell", "http"))) {
+  if (draft.is_code) {
+    tool.target = CodeDef{tool.name};
+  } else if (const auto target = section.require_one_of(names("command", "shell", "http"))) {
     tool.target = read_target(*target, templates);
   }
   auto* process = std::get_if<ProcessDef>(&tool.target);
