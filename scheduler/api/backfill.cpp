@@ -123,6 +123,7 @@ void go_on(Service& service, const std::shared_ptr<Backfill>& backfill) {
 }  // namespace
 
 Result<void> post_backfill(Service& service, Exchange& exchange) {
+  PERDURE_TRY(check_driver(service.runtime, Driver::kDag));
   Inputs& inputs = exchange.inputs;
   const std::optional<std::string> from = inputs.text("from");
   const std::optional<std::string> to = inputs.text("to");

@@ -26,6 +26,8 @@ Result<void> list_interrupts(Service& service, Exchange& exchange);
 // starting.cpp
 Result<void> post_run(Service& service, Exchange& exchange);
 Result<void> post_resume(Service& service, Exchange& exchange);
+// Refuses a program's run, without taking it over.
+Result<void> check_has_file(Service& service, std::string_view run_id, std::string_view advice);
 
 // answering.cpp
 Result<void> post_approve(Service& service, Exchange& exchange);

@@ -50,5 +50,6 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
 
 // What lists show of the run.
 RunSummary summary_of(const Run& run);
+Driver driver_of(const RunSummary& summary);
 
 }  // namespace perdure

@@ -42,6 +42,8 @@ Result<void> check_same_run(const Run& run, const RunRequest& request) {
         fmt::format("run {} already exists with {}: expected {}, received {}. Use another run id", run.id,
                     what, abbreviate(expected, kShownBytes), abbreviate(received, kShownBytes))};
   };
+  if (run.origin.driver != Driver::kDag)
+    return differs("another driver", name_of(run.origin.driver), name_of(Driver::kDag));
   if (run.origin.dag != request.dag->id) return differs("another DAG", run.origin.dag, request.dag->id);
   if (request.date && *request.date != run.origin.date)
     return differs("another date", run.origin.date, *request.date);
@@ -51,6 +53,13 @@ Result<void> check_same_run(const Run& run, const RunRequest& request) {
   const Json received = params ? *params : request.params;
   if (canonical_json(received) == canonical_json(own.params)) return {};
   return differs("other params", to_json(own.params), to_json(received));
+}
+
+Result<void> check_driver(const Runtime& runtime, Driver driver) {
+  if (driver != Driver::kDag || runtime.runs_dags()) return {};
+  return Error{errors::kConflict,
+               "a program that embeds the library holds this data folder, and it runs no DAGs; wait until it "
+               "has let the folder go, or give DAGs a folder of their own with --data"};
 }
 
 Result<void> check_room(const Runtime& runtime, std::size_t room, std::size_t more) {
@@ -75,6 +84,8 @@ Result<std::optional<RunState>> state_of_run(const Runtime& runtime, std::string
 }
 
 Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
+  const Driver driver = request.dag->source.path.empty() ? Driver::kLibrary : Driver::kDag;
+  PERDURE_TRY(check_driver(runtime, driver));
   const Timestamp now = runtime.loop().now();
   std::string id = request.tick ? tick_run_id(request.dag->id, *request.tick)
                                 : request.id.value_or(make_run_id(request.dag->id, now));
@@ -104,6 +115,7 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
   PERDURE_ASSIGN(JsonObject params, resolve_params(*request.dag, request.params));
   PERDURE_TRY(check_room(runtime, request.room, 1));
   RunCreated origin{.dag = request.dag->id,
+                    .driver = driver,
                     .nonce = random_hex(8),
                     .date = request.date.value_or(zone.date_of(scheduled_at)),
                     .scheduled_at = scheduled_at,

@@ -29,6 +29,8 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request);
 
 // Refuses a request that is not the one that made the run.
 Result<void> check_same_run(const Run& run, const RunRequest& request);
+// Refuses to set a DAG's run going in a program that embeds the library.
+Result<void> check_driver(const Runtime& runtime, Driver driver);
 // An errors::kQueueFull if this many more runs would not fit.
 Result<void> check_room(const Runtime& runtime, std::size_t room, std::size_t more);
 

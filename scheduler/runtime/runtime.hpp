@@ -21,6 +21,7 @@ struct RuntimeOptions {
   Duration grace = std::chrono::seconds(20);
   // A write failed. The runtime has stopped for good, and its owner should exit.
   std::function<void(const Error&)> on_fatal;
+  bool runs_dags = true;  // Not in a program that embeds the library.
 };
 
 // Joins the engine to the store and the outside world: it commits each decision's records, and only then
@@ -63,6 +64,7 @@ class Runtime {
   // Starts nothing more, and suspends what runs. With `at_once` calls get no grace period.
   void drain(bool at_once);
   bool draining() const { return draining_; }
+  bool runs_dags() const { return options_.runs_dags; }
   // Runs `done` as soon as no run is loaded.
   void when_idle(std::function<void()> done);
 
