@@ -174,6 +174,10 @@ Result<std::unique_ptr<Operators>> make_live_operators(AsioLoop& loop,
                                                        std::shared_ptr<Environment> environment) {
   raise_descriptor_limit();
   PERDURE_TRY(keep_exit_codes());
+  return make_guest_operators(loop, std::move(environment));
+}
+
+std::unique_ptr<Operators> make_guest_operators(AsioLoop& loop, std::shared_ptr<Environment> environment) {
   return std::make_unique<LiveOperators>(loop, std::move(environment));
 }
 

@@ -18,4 +18,7 @@ namespace perdure {
 Result<std::unique_ptr<Operators>> make_live_operators(AsioLoop& loop,
                                                        std::shared_ptr<Environment> environment);
 
+// The same for a process that is someone else's: its limits and signals are left as they are.
+std::unique_ptr<Operators> make_guest_operators(AsioLoop& loop, std::shared_ptr<Environment> environment);
+
 }  // namespace perdure

@@ -44,6 +44,12 @@ bool holds_other_files(const std::string& data_directory) {
                              });
 }
 
+Result<std::unique_ptr<Store>> open_store_in(const std::string& folder) {
+  if (!holds_other_files(folder)) PERDURE_TRY(make_private_folder(folder));
+  PERDURE_TRY(make_private_folder(store_path_in(folder)));
+  return open_rocksdb_store(store_path_in(folder));
+}
+
 // A closed terminal is a stop too, unless nohup said to pass it over.
 std::vector<int> signals_to_catch(bool is_daemon) {
   struct sigaction hang_up{};
@@ -69,6 +75,15 @@ struct Host::Parts {
   std::unique_ptr<Daemon> daemon;
   std::promise<void> stop;
   std::thread thread;
+  bool failed = false;
+  bool closing = false;
+
+  // The runtime will never be idle, nor answer a client.
+  void take_failure() {
+    failed = true;
+    server->shut_down([] {});
+    if (closing) loop.stop();
+  }
 
   void take_signal(int signal, const std::function<void(bool again)>& tell) {
     const bool again = runtime->draining();
@@ -82,27 +97,39 @@ struct Host::Parts {
   }
 };
 
-Result<std::unique_ptr<Host>> Host::open(const HostOptions& options) {
+Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::optional<Embedding> embedding) {
   const std::string& folder = options.data_directory;
-  if (!holds_other_files(folder)) PERDURE_TRY(make_private_folder(folder));
-  PERDURE_TRY(make_private_folder(store_path_in(folder)));
+  const bool has_folder = !embedding || !embedding->store;
   auto parts = std::make_unique<Parts>();
   AsioLoop& loop = parts->loop;
-  PERDURE_ASSIGN(parts->store, open_rocksdb_store(store_path_in(folder)));
+  PERDURE_ASSIGN(parts->store, has_folder ? open_store_in(folder) : std::move(embedding->store));
   parts->committer = std::make_unique<GroupCommit>(
       *parts->store, [&loop](EventLoop::Job job) { loop.post(std::move(job)); });
-  PERDURE_ASSIGN(parts->operators, make_live_operators(loop, parts->environment));
-  parts->runtime =
-      std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators, options.runtime);
+  RuntimeOptions runtime = options.runtime;
+  if (embedding) {
+    parts->environment = embedding->environment;
+    parts->operators = embedding->make_operators(loop);
+    runtime.runs_dags = false;
+    runtime.on_fatal = [&host = *parts, tell = options.runtime.on_fatal](const Error& error) {
+      tell(error);
+      host.take_failure();
+    };
+  } else {
+    PERDURE_ASSIGN(parts->operators, make_live_operators(loop, parts->environment));
+  }
+  parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
+                                             std::move(runtime));
   parts->service = std::make_unique<Service>(*parts->runtime);
+  parts->service->is_daemon =
+      embedding.has_value();  // It outlives the commands, so they need not wait for runs.
   parts->service->takes_work = options.takes_work;
   parts->side_reader = std::make_unique<SideReader>(loop, *parts->store);
   parts->service->side_reader = parts->side_reader.get();
   PERDURE_TRY(parts->service->load());
   parts->router = std::make_unique<Router>(*parts->service);
   parts->server = make_http_server(loop, *parts->router);
-  PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
-  if (options.takes_work) {
+  if (has_folder) PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
+  if (options.takes_work && !embedding) {
     PERDURE_TRY(parts->service->notifier.start(options.runtime.grace, options.on_notify_trouble));
     loop.on_signals(
         signals_to_catch(options.daemon.has_value()),
@@ -121,6 +148,8 @@ Host::Host(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Host::~Host() {
   Parts& parts = *parts_;
   parts.loop.post([&parts] {
+    parts.closing = true;
+    if (parts.failed) parts.loop.stop();
     parts.service->notifier.when_done([&parts] {
       parts.service->notifier.stop();
       parts.service->takes_work = false;
@@ -138,6 +167,14 @@ void Host::wait_until_done() const {
   parts_->loop.post([this, done] { parts_->service->notifier.when_done([done] { done->set_value(); }); });
   reached.wait();
 }
+
+void Host::post(std::function<void(Service&)> job) const {
+  parts_->loop.post([&service = *parts_->service, job = std::move(job)] { job(service); });
+}
+
+bool Host::is_own_thread() const { return parts_->thread.get_id() == std::this_thread::get_id(); }
+
+const Store& Host::store() const { return *parts_->store; }
 
 std::string socket_path_in(const std::string& data_directory) { return data_directory + "/api.sock"; }
 

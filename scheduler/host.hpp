@@ -18,12 +18,21 @@ struct HostOptions {
   std::optional<DaemonOptions> daemon;  // A daemon takes SIGHUP as the sign to reload.
 };
 
+// What a program that embeds the library brings to its host.
+struct Embedding {
+  std::shared_ptr<Environment> environment;
+  std::function<std::unique_ptr<Operators>(AsioLoop&)> make_operators;
+  std::unique_ptr<Store> store;  // If given, it stands in for the data folder, and there is no socket.
+};
+
 // The process's hold on a data folder: the store, the runtime, and the API on the folder's socket, all on a
 // thread of their own. A host that takes work drains on SIGINT and SIGTERM, and kills on a second one.
 class Host {
  public:
   // Creates the folder if need be. errors::kStoreBusy if another process holds it.
-  static Result<std::unique_ptr<Host>> open(const HostOptions& options);
+  // An embedded host runs no DAGs, leaves signals alone, and outlives a failed write.
+  static Result<std::unique_ptr<Host>> open(const HostOptions& options,
+                                            std::optional<Embedding> embedding = std::nullopt);
 
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
@@ -34,6 +43,10 @@ class Host {
   void wait_for_stop() const;
   // Blocks until the runs have stopped and the notifications that are due have had their grace period.
   void wait_until_done() const;
+  // Runs the job on the host's thread. Any thread may call these three.
+  void post(std::function<void(Service&)> job) const;
+  bool is_own_thread() const;
+  const Store& store() const;
 
  private:
   struct Parts;

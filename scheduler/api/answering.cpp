@@ -1,7 +1,9 @@
 // The routes that answer interrupts.
 
-#include "engine/run/answers.hpp"
+#include "scheduler/api/answering.hpp"
+
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
 namespace {
@@ -26,21 +28,28 @@ Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer a
 
   Runtime& runtime = service.runtime;
   PERDURE_ASSIGN(const auto live, runtime.open(id->first));
-  PERDURE_ASSIGN(Task* const task, task_to_answer(live->run, id->second));
-  PERDURE_TRY(service.expiries.settle_overdue(*live));  // No daemon may have been there to see the time pass.
-  PERDURE_TRY(runtime.reader().load_steps(live->run, *task));
-  PERDURE_TRY(mask_answer(runtime.operators(), task->dag(), answer));
-  Result<void> answered;
-  runtime.change(*live, exchange.caller, [&](Decision& decision) {
-    answered = answer_interrupt(decision, *task, std::move(answer));
-  });
-  if (!answered) return answered;
+  PERDURE_TRY(check_driver(runtime, live->run.origin.driver));
+  PERDURE_TRY(record_answer(service, *live, exchange.caller, std::move(answer)));
   runtime.carry_on(*live);
   service.reply(exchange, service.status_of(*live));
   return {};
 }
 
 }  // namespace
+
+Result<void> record_answer(Service& service, LiveRun& live, const std::string& actor,
+                           InterruptAnswer answer) {
+  Runtime& runtime = service.runtime;
+  PERDURE_ASSIGN(Task* const task, task_to_answer(live.run, answer.closing.interrupt));
+  PERDURE_TRY(service.expiries.settle_overdue(live));  // No daemon may have been there to see the time pass.
+  PERDURE_TRY(runtime.reader().load_steps(live.run, *task));
+  PERDURE_TRY(mask_answer(runtime.operators(), task->dag(), answer));
+  Result<void> answered;
+  runtime.change(live, actor, [&](Decision& decision) {
+    answered = answer_interrupt(decision, *task, std::move(answer));
+  });
+  return answered;
+}
 
 Result<void> post_approve(Service& service, Exchange& exchange) {
   InterruptAnswer answer{{.resolution = Resolution::kApproved}};

@@ -5,6 +5,7 @@
 #include "engine/run/lifecycle.hpp"
 #include "engine/run/mark.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
 namespace {
@@ -47,6 +48,7 @@ Result<void> post_mark(Service& service, Exchange& exchange) {
                       inputs.any("output"), inputs.text("note").value_or("")};
   PERDURE_TRY(inputs.finish());
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  PERDURE_TRY(check_driver(service.runtime, live->run.origin.driver));
   PERDURE_ASSIGN(Task* const task, live->run.find_task(exchange.ids[1]));
   const Operators& operators = service.runtime.operators();
   request.note = operators.mask(task->dag(), std::move(request.note));

@@ -10,6 +10,7 @@
 #include "engine/run/reopen.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
+#include "scheduler/runtime/new_run.hpp"
 #include "scheduler/views/dry_run.hpp"
 
 namespace perdure {
@@ -58,6 +59,7 @@ Result<ReopenPlan> checked_plan(Service& service, Run& run, const ReopenOrder& o
 
 // Tasks that are about to run on a definition other than the file's.
 JsonArray warnings_for(Service& service, const Run& run, const ReopenPlan& plan) {
+  if (run.origin.driver != Driver::kDag) return {};
   std::set<const Dag*> kept;
   if (plan.request.file) {
     const std::vector<Task*> cleared = plan.tasks();
@@ -115,12 +117,19 @@ Result<void> carry_out(Service& service, const Exchange& exchange, const Runtime
 Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
   const ReopenOrder order = take_reopen_order(exchange.inputs, is_clear);
   PERDURE_TRY(exchange.inputs.finish());
+  if (is_clear) {
+    PERDURE_TRY(
+        check_has_file(service, exchange.ids[0],
+                       "it has no file to take anew, so start another run there, or if this one failed, "
+                       "run `perdure retry` and resume it there"));
+  }
   if (order.dry_run) {
     service.reply_from_store(
         exchange, [&service, id = exchange.ids[0], order] { return forecast(service, id, order); });
     return {};
   }
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  PERDURE_TRY(check_driver(service.runtime, live->run.origin.driver));
   PERDURE_TRY(service.expiries.settle_overdue(*live));
   return carry_out(service, exchange, live, order);
 }

@@ -1,5 +1,7 @@
 // The routes that start a run, or let one go on.
 
+#include <fmt/core.h>
+
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
@@ -24,6 +26,19 @@ Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& 
 }
 
 }  // namespace
+
+Result<void> check_has_file(Service& service, std::string_view run_id, std::string_view advice) {
+  Driver driver = Driver::kDag;
+  if (const LiveRun* live = service.runtime.loaded(run_id)) {
+    driver = live->run.origin.driver;
+  } else {
+    PERDURE_ASSIGN(const StoredRun stored, service.runtime.reader().find(run_id));
+    driver = driver_of(stored.summary);
+  }
+  if (driver == Driver::kDag) return {};
+  return Error{errors::kConflict,
+               fmt::format("run {} belongs to a program that embeds the library; {}", run_id, advice)};
+}
 
 Result<void> post_run(Service& service, Exchange& exchange) {
   Inputs& inputs = exchange.inputs;
@@ -56,6 +71,9 @@ Result<void> post_run(Service& service, Exchange& exchange) {
 
 Result<void> post_resume(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
+  PERDURE_TRY(check_has_file(service, exchange.ids[0],
+                             "only that program has its tools, so call resume() there, with this id"));
+  PERDURE_TRY(check_driver(service.runtime, Driver::kDag));
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
   PERDURE_TRY(service.expiries.settle_overdue(*live));
   service.runtime.carry_on(*live);

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "engine/base/text.hpp"
+#include "engine/run/records.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
 #include "scheduler/cli/render.hpp"
@@ -37,6 +38,13 @@ Result<JsonObject> reopen_body(const Arguments& arguments, const std::optional<s
   return body;
 }
 
+// A program's run that is ready to go on is as far as a command can take it.
+ExitCode exit_code_after_reopening(const Json& status) {
+  const bool is_ready = json_text(status, "driver") == name_of(Driver::kLibrary) &&
+                        json_text(status, "state") == name_of(RunState::kQueued);
+  return is_ready ? ExitCode::kDone : exit_code_of(status);
+}
+
 // The one run that was named, or each that the filters match, oldest first.
 class Reopening {
  public:
@@ -54,7 +62,8 @@ class Reopening {
       PERDURE_ASSIGN(const Json status, act_and_follow(session_, runs_[0], arguments_.has("--wait"), [&] {
                        return session_.post({"runs", runs_[0], operation_}, body_);
                      }));
-      return report_run(session_, status);
+      report_run(session_, status);
+      return exit_code_after_reopening(status);
     }
     // All are set going before any is followed.
     PERDURE_ASSIGN(JsonArray statuses, post_to_each(body_));
@@ -140,7 +149,7 @@ class Reopening {
         [&](const Json&, const Terminal& terminal) { return render_each(replies, terminal, render); });
     ExitCode code = ExitCode::kDone;
     for (const Json& reply : replies) {
-      if (field(reply, "dry_run") != true) code = worse_of(code, exit_code_of(reply));
+      if (field(reply, "dry_run") != true) code = worse_of(code, exit_code_after_reopening(reply));
     }
     return code;
   }

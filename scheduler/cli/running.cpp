@@ -42,7 +42,13 @@ Result<ExitCode> answer_and_report(Session& session, const Arguments& arguments,
   const auto parts = parse_interrupt_id(id);
   if (!parts) return no_such_interrupt(id);
   for (const auto& text : texts_of(arguments, {"output", "note", "by"})) body.insert(text);
-  return post_and_report(session, parts->first, arguments.has("--wait"), {"interrupts", id, answer}, body);
+  const bool wait = arguments.has("--wait");
+  PERDURE_ASSIGN(const Json status, act_and_follow(session, parts->first, wait, [&] {
+                   return session.post({"interrupts", id, answer}, body);
+                 }));
+  const ExitCode code = report_run(session, status);
+  // To record the answer is all that can be done for a program's run.
+  return json_text(status, "driver") == name_of(Driver::kLibrary) ? ExitCode::kDone : code;
 }
 
 }  // namespace

@@ -93,6 +93,7 @@ Result<std::size_t> Daemon::carry_on_runs() {
   for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
     PERDURE_ASSIGN(const std::vector<RunSummary> runs, runtime.store().list({.states = {state}}));
     for (const RunSummary& summary : std::views::reverse(runs)) {
+      if (driver_of(summary) != Driver::kDag) continue;  // Only its program can.
       if (const auto live = runtime.open(summary.id)) {
         runtime.carry_on(**live);
         ++count;

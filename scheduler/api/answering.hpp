@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/run/answers.hpp"
+#include "scheduler/api/service.hpp"
+
+namespace perdure {
+
+// Records the actor's answer to one of the run's interrupts, with secrets masked. It does not carry the run
+// on.
+Result<void> record_answer(Service& service, LiveRun& live, const std::string& actor, InterruptAnswer answer);
+
+}  // namespace perdure
