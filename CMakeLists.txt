@@ -17,7 +17,7 @@ include(cmake/embed.cmake)
 add_library(perdure_engine STATIC)
 perdure_add_sources(perdure_engine engine)
 target_include_directories(perdure_engine PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(perdure_engine PUBLIC Boost::json fmt::fmt OpenSSL::Crypto system::cctz system::re2
+target_link_libraries(perdure_engine PUBLIC system::boost_json fmt::fmt OpenSSL::Crypto system::cctz system::re2
                                             system::yaml)
 
 add_library(perdure_journal STATIC)
@@ -26,16 +26,17 @@ target_link_libraries(perdure_journal PUBLIC perdure_engine Threads::Threads PRI
 
 add_library(perdure_operators STATIC)
 perdure_add_sources(perdure_operators operators)
-target_link_libraries(perdure_operators PUBLIC perdure_engine Boost::url CURL::libcurl Threads::Threads)
+target_link_libraries(perdure_operators PUBLIC perdure_engine system::boost_url CURL::libcurl Threads::Threads)
 
 add_library(perdure_scheduler STATIC)
-perdure_add_sources(perdure_scheduler scheduler EXCEPT scheduler/cli/main.cpp)
+perdure_add_sources(perdure_scheduler scheduler EXCEPT "^scheduler/(cli/main.cpp|library/)")
 perdure_embed(perdure_scheduler openapi_document scheduler/api/openapi.hpp docs/openapi.json)
 target_compile_definitions(perdure_scheduler PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 
 add_executable(perdure scheduler/cli/main.cpp)
 target_link_libraries(perdure PRIVATE perdure_scheduler)
+include(cmake/library.cmake)
 include(cmake/install.cmake)
 
 if(PERDURE_TESTS)
@@ -46,8 +47,7 @@ if(PERDURE_TESTS)
   # Optimising test code would take far longer than running it.
   target_compile_options(perdure_tests PRIVATE -O0)
   target_compile_definitions(perdure_tests PRIVATE PERDURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(perdure_tests PRIVATE perdure_scheduler GTest::gtest_main
-                                              system::rapidcheck)
+  target_link_libraries(perdure_tests PRIVATE perdure_library_objects GTest::gtest_main system::rapidcheck)
   enable_testing()
   add_test(NAME perdure_tests COMMAND perdure_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endif()

@@ -12,6 +12,13 @@ endfunction()
 # Two libraries fewer to load, and their names change with every Boost release.
 option(Boost_USE_STATIC_LIBS "Link Boost statically" ON)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url)
+# Distributions' static Boost is not position independent, so a shared library takes the shared one.
+foreach(part json url)
+  find_library(boost_${part}_SHARED libboost_${part}.so HINTS "${Boost_DIR}/../.." REQUIRED)
+  add_library(system::boost_${part} INTERFACE IMPORTED)
+  target_link_libraries(system::boost_${part} INTERFACE Boost::headers
+    "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,${boost_${part}_SHARED},Boost::${part}>")
+endforeach()
 find_package(CLI11 CONFIG REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt CONFIG REQUIRED)

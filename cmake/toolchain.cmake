@@ -19,6 +19,10 @@ endif()
 add_compile_options(-ffunction-sections -fdata-sections -fvisibility-inlines-hidden)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
+# The binary and the shared library are linked from the same objects. With hidden symbols that costs no speed.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")

@@ -21,6 +21,10 @@ forbid "The engine does no I/O, has no threads or locks, and depends on no other
 forbid "The journal depends on the engine alone" "$include(operators/|scheduler/)" journal
 forbid "Operators depend on the engine alone" "$include(rocksdb/|journal/|scheduler/)" operators
 forbid "RocksDB stays behind the Store" "${include}rocksdb/" scheduler
+forbid "The installed headers include each other and the standard library alone" \
+  '^ *# *include *("[^p]|"p[^e]|<[^>]*[./])' include
+forbid "The library is built on the rest, and not the other way round" "$include(perdure/|scheduler/library/)" \
+  engine journal operators scheduler --exclude-dir=library
 forbid "The product includes no test code" "$include(tests/|gtest/)" engine journal operators scheduler
 forbid "Includes start at the project's root" "$include\\.\\.?/" engine journal operators scheduler tests
 forbid "The engine reads no clock: time is one of its inputs" \

@@ -28,11 +28,19 @@ lint_includes() {
   scripts/check_includes.sh
 }
 
-# All code shares one namespace, and the linker silently mixes two types of one name.
+# The linker silently mixes two types of one name. The installed headers have one namespace, and all other
+# code shares another.
 lint_names() {
   local twice
-  twice=$(project_files '*.hpp' | xargs -0 sed -nE 's/^(struct|class|enum class) (\w+) (final )?[:{].*/\2/p' | sort | uniq -d)
+  twice=$(
+    project_files '*.hpp' | grep -zv '^./include/' | types_defined_twice
+    project_files '*.hpp' | grep -z '^./include/' | types_defined_twice
+  )
   [[ -z $twice ]] || { echo "these types are defined in more than one header: $twice" >&2 && return 1; }
+}
+
+types_defined_twice() {
+  xargs -0 sed -nE 's/^(struct|class|enum class) (\w+) (final )?(: |\{).*/\2/p' | sort | uniq -d
 }
 
 lint_shell() {

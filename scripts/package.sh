@@ -21,13 +21,14 @@ chmod -R u=rwX,go=rX "$root"
 version=$("$root/usr/bin/perdure" --version)
 version=${version##* }
 architecture=$(dpkg --print-architecture)
-libraries=$(dpkg-shlibdeps -O "$root/usr/bin/perdure")
+libraries=$(dpkg-shlibdeps -O "$root/usr/bin/perdure" "$(find "$root/usr" -type f -name 'libperdure.so.*')")
 size=$(du -sk --apparent-size "$root" | cut -f1)
 sed -e "s#@VERSION@#$version#; s#@ARCHITECTURE@#$architecture#; s#@SIZE@#$size#" \
   -e "s#@LIBRARIES@#${libraries#shlibs:Depends=}#" "$templates/control" >"$root/DEBIAN/control"
 for script in postinst prerm postrm; do
   install -m 0755 "$templates/$script.sh" "$root/DEBIAN/$script"
 done
+echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
 package=$output/perdure_${version}_$architecture.deb

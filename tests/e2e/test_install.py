@@ -59,6 +59,8 @@ def test_an_installation_runs_an_example(way, request, tmp_path):
             assert script.read_text() == installed("completion", shell).out
     assert os.access(root / "share/perdure/examples/refund/demo.sh", os.X_OK)
     assert (root / "share/doc/perdure/docs/operating.md").is_file()
+    for part in ("include/perdure/perdure.hpp", "lib*/**/libperdure.so.1", "lib*/**/perdure-config.cmake"):
+        assert list(root.glob(part)), part
 
 
 def test_the_package_names_what_it_needs(package, unpacked, perdure):
@@ -67,6 +69,7 @@ def test_the_package_names_what_it_needs(package, unpacked, perdure):
     needed = {item.split()[0] for item in output_of("dpkg-deb", "-f", package, "Depends").split(",")}
     assert {"libc6", "tzdata", "ca-certificates"} <= needed
     assert any(name.startswith("librocksdb") for name in needed)
+    assert any(name.startswith("libboost-json") for name in needed), "libperdure.so needs it"
     assert ".symtab" not in output_of("readelf", "--sections", unpacked / "bin/perdure")
     assert 'ExecStart="/usr/bin/perdure" serve' in (unpacked / UNIT).read_text()
     # dpkg deletes what a package lists, and must never delete the journal.

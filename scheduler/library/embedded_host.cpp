@@ -1,0 +1,131 @@
+#include "scheduler/library/embedded_host.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "operators/live_operators.hpp"
+#include "scheduler/api/answering.hpp"
+#include "scheduler/runtime/new_run.hpp"
+
+namespace perdure {
+namespace {
+
+// Threads that start meanwhile keep this mask. So the program's signals go to its own threads, and a closed
+// connection or a file size limit is an error to ours, with no handler installed.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
+      sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<EmbeddedHost>> EmbeddedHost::open(const std::string& folder,
+                                                         std::unique_ptr<Store> store) {
+  auto opened = std::make_unique<EmbeddedHost>();
+  EmbeddedHost& self = *opened;
+  HostOptions options{.data_directory = folder};
+  options.runtime.on_fatal = [&self](const Error& error) { self.fail(error); };
+  const auto make_operators = [&self](AsioLoop& loop) {
+    auto operators = std::make_unique<CodeOperators>(loop, make_guest_operators(loop, self.environment_));
+    self.operators_ = operators.get();
+    return operators;
+  };
+  const SignalsBlocked blocked;
+  PERDURE_ASSIGN(self.host_,
+                 Host::open(options, Embedding{self.environment_, make_operators, std::move(store)}));
+  self.host_->post([&self](Service& service) { service.runtime.observe(self); });
+  return opened;
+}
+
+Result<std::uint64_t> EmbeddedHost::carry(Stretch stretch) {
+  if (host_->is_own_thread())
+    return Error{errors::kUsage, "an approval's predicate cannot run an agent; use Approval::ask for that"};
+  const auto caller = std::make_shared<CallerThread>();
+  host_->post(
+      [this, caller, stretch = std::move(stretch)](Service& service) { begin(service, stretch, caller); });
+  return caller->serve();
+}
+
+Environment::Snapshot EmbeddedHost::read_environment() {
+  Environment::Snapshot variables = Environment::of_process()->snapshot();
+  environment_->replace(*variables);
+  return variables;
+}
+
+// The code is attached last: a run that is refused must be left with nothing that the API could carry on.
+Result<Runtime::RunHandle> EmbeddedHost::take_up(Service& service, const Stretch& stretch) {
+  Runtime& runtime = service.runtime;
+  PERDURE_ASSIGN(const std::optional<RunState> state, state_of_run(runtime, stretch.run_id));
+  if (carried_.contains(stretch.run_id) || (stretch.is_new && state)) {
+    return Error{errors::kConflict,
+                 fmt::format("run {} is being run by another call in this process; wait for "
+                             "that to return",
+                             stretch.run_id)};
+  }
+  if (stretch.is_new) {
+    PERDURE_ASSIGN(const StartedRun started,
+                   start_run(runtime, {.dag = stretch.dag, .id = stretch.run_id, .actor = kProgramActor}));
+    return started.live;
+  }
+  PERDURE_ASSIGN(Runtime::RunHandle live, runtime.open(stretch.run_id));
+  if (stretch.answer) PERDURE_TRY(record_answer(service, *live, kProgramActor, *stretch.answer));
+  attach_code(live->run, stretch.dag);
+  runtime.carry_on(*live);
+  return live;
+}
+
+void EmbeddedHost::begin(Service& service, const Stretch& stretch,
+                         const std::shared_ptr<CallerThread>& caller) {
+  if (failure_) {
+    caller->dismiss(*failure_);
+    return;
+  }
+  callers_.insert(caller);
+  Runtime& runtime = service.runtime;
+  const Result<Runtime::RunHandle> live = take_up(service, stretch);
+  if (!live) {
+    // A refusal too may tell of a change that is still on its way to disk.
+    runtime.when_durable([this, caller, error = live.error()] { dismiss(caller, error); });
+    return;
+  }
+  // Calls leave only after a commit, so none can have missed this.
+  operators_->attach(*stretch.dag, {stretch.program, caller, [&runtime](EventLoop::Job job) {
+                                      runtime.when_durable(std::move(job));
+                                    }});
+  carried_[stretch.run_id] = {*live, caller};
+}
+
+void EmbeddedHost::on_released(const Run& run) {
+  const auto carried = carried_.extract(run.id);
+  if (!carried) return;
+  operators_->detach(*run.definitions.back().dag);
+  dismiss(carried.mapped().caller, carried.mapped().live->head.sequence);
+}
+
+void EmbeddedHost::dismiss(const std::shared_ptr<CallerThread>& caller, Result<std::uint64_t> end) {
+  caller->dismiss(std::move(end));
+  callers_.erase(caller);
+}
+
+void EmbeddedHost::fail(const Error& error) {
+  failure_ = {error.type,
+              error.message + ". Nothing more is done; mend that, open the store again and resume"};
+  for (const auto& [id, carried] : carried_)
+    carried.caller->dismiss(Error{error.type, fmt::format("run {}: {}", id, failure_->message)});
+  for (const auto& caller : std::exchange(callers_, {})) caller->dismiss(*failure_);
+}
+
+}  // namespace perdure

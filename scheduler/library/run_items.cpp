@@ -1,0 +1,99 @@
+#include "scheduler/library/run_items.hpp"
+
+#include "engine/run/task_scope.hpp"
+#include "engine/steps/approval.hpp"
+#include "engine/workers/conversation.hpp"
+#include "engine/workers/planned_call.hpp"
+#include "engine/workers/transcript.hpp"
+#include "scheduler/library/agent_document.hpp"
+
+namespace perdure {
+namespace {
+
+class ItemLister {
+ public:
+  explicit ItemLister(const RunHistory& history)
+      : run_(*history.run), task_(history.task()), log_(*task_.steps), items_(input_of(task_.dag().source)) {
+    for (const Interrupt& interrupt : run_.interrupts) questions_[interrupt.request.step] = &interrupt;
+  }
+
+  void add(const Step& step) {
+    const StepBegan& began = step.began;
+    if (began.kind == StepKind::kApproval) add_approval(step);
+    if (!step.replays() || began.stage || began.path.size() > 2) return;
+    if (began.kind == StepKind::kModel) {
+      append_answer(items_, *step.end.answer);
+    } else if (began.kind != StepKind::kApproval || step.end.outcome == StepOutcome::kErrored) {
+      append_result(items_, *outer_call(began.path), *result_told(began.path));
+    }
+  }
+
+  Items take() { return std::move(items_); }
+
+ private:
+  void add_approval(const Step& step) {
+    const Interrupt& interrupt = *questions_.at(step.number);
+    v1::Item item{.kind = v1::Item::Kind::kApproval,
+                  .text = interrupt.closing->note,
+                  .name = step.began.name,
+                  .approved = step.end.outcome == StepOutcome::kSucceeded,
+                  .by = interrupt.closing->by.empty() ? interrupt.closed_by : interrupt.closing->by};
+    if (interrupt.closing->arguments) item.arguments = to_json(*interrupt.closing->arguments);
+    if (const RequestedCall* call = outer_call(step.began.path)) item.call_id = call->id;
+    items_.push_back(std::move(item));
+  }
+
+  // The outermost agent's call that the path goes through. Null for that agent's own guardrails.
+  const RequestedCall* outer_call(const StepPath& path) const {
+    const Step* asked = log_.current({path.front()}, StepKind::kModel);
+    const Answer* answer = asked != nullptr ? asked->end.answer.get() : nullptr;
+    return answer != nullptr && path[1] <= answer->calls.size() ? &answer->calls[path[1] - 1] : nullptr;
+  }
+
+  std::shared_ptr<const ToolResult> result_told(const StepPath& path) const {
+    const CallEnd end = end_at(path);
+    const auto edit = is_approved(log_, path) ? log_.current(path, StepKind::kApproval)->end.result : nullptr;
+    return edit ? edited_result(*edit, *end.result) : end.result;
+  }
+
+  // The call must have come to a result.
+  CallEnd end_at(const StepPath& path) const {
+    if (const Step* rejection = rejection_of(log_, path)) return {rejection->end.result, true};
+    const Step& call = *log_.current(path, StepKind::kTool);
+    return call.began.kind == StepKind::kAgent ? ending_of(call) : CallEnd{call.end.result};
+  }
+
+  // An inner agent's result is not stored a second time, so its conversation is followed to its end.
+  CallEnd ending_of(const Step& call) const {
+    const AgentDef& agent = task_.dag().agents.at(call.began.name);
+    const auto transcript = *open_transcript(run_, task_, agent, {});
+    Conversation inner{agent, transcript, ConversationFingerprint(*transcript), call.began.path};
+    for (inner.path.push_back(1); !inner.ending; ++inner.path.back()) {
+      inner.turn.answer = log_.current(inner.path, StepKind::kModel)->end.answer;
+      const Answer& answer = *inner.turn.answer;
+      if (answer.calls.empty()) return {std::make_shared<const ToolResult>(ToolResult{answer.text})};
+      inner.call_ends.clear();
+      StepPath path = inner.path;
+      for (path.push_back(1); path.back() <= answer.calls.size(); ++path.back())
+        inner.call_ends.push_back(end_at(path));
+      PERDURE_CHECK(inner.apply_stop_rule(TaskScope::of_inputs(run_, task_)));
+    }
+    return inner.ending->end;
+  }
+
+  const Run& run_;
+  const Task& task_;
+  const StepLog& log_;
+  Items items_;
+  std::map<StepNumber, const Interrupt*> questions_;
+};
+
+}  // namespace
+
+Items items_of(const RunHistory& history) {
+  ItemLister lister(history);
+  for (const StepNumber number : history.results) lister.add(history.task().steps->step(number));
+  return lister.take();
+}
+
+}  // namespace perdure

@@ -1,0 +1,123 @@
+#include "scheduler/library/run_result.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/steps/limits.hpp"
+#include "scheduler/library/run_items.hpp"
+
+namespace perdure {
+namespace {
+
+v1::Pending::Kind pending_kind(InterruptKind kind) {
+  if (kind == InterruptKind::kOutcomeUnknown) return v1::Pending::Kind::kOutcomeUnknown;
+  return kind == InterruptKind::kGuardrail ? v1::Pending::Kind::kGuardrail : v1::Pending::Kind::kApproval;
+}
+
+Resolution resolution_of(v1::Decision::Kind kind) {
+  switch (kind) {
+    case v1::Decision::Kind::kApprove: return Resolution::kApproved;
+    case v1::Decision::Kind::kRan: return Resolution::kRan;
+    case v1::Decision::Kind::kNotRan: return Resolution::kNotRan;
+    case v1::Decision::Kind::kReject: break;
+  }
+  return Resolution::kRejected;
+}
+
+// Without a failure, a person cancelled the run or marked its task.
+v1::Error error_of_run(const Run& run, const Task& task) {
+  if (task.failure && task.state() == TaskState::kFailed) return {task.failure->type, task.failure->message};
+  return {"CancelledError", fmt::format("run {} was {} by a person", run.id, name_of(task.state()))};
+}
+
+Result<std::uint32_t> question_meant(const Run& run, const std::string& id) {
+  if (!id.empty()) {
+    const auto parts = parse_interrupt_id(id);
+    if (!parts || parts->first != run.id) return no_such_interrupt(id);
+    return parts->second;
+  }
+  const std::set<std::uint32_t>& open = run.tasks.front().open_interrupts;
+  if (open.size() == 1) return *open.begin();
+  if (open.size() > 1) {
+    return Error{errors::kUsage,
+                 fmt::format("run {} has {} questions pending, so the decision needs an id, as in "
+                             "Decision::approve().on(id): {}",
+                             run.id, open.size(), open_questions_of(run))};
+  }
+  // The refusal of a second answer says who gave the first.
+  if (!run.interrupts.empty()) return run.interrupts.back().number;
+  return Error{errors::kConflict,
+               fmt::format("run {} has no question pending; let it go on without a decision", run.id)};
+}
+
+}  // namespace
+
+Result<v1::RunResult> result_of_run(const RunHistory& history) {
+  const Run& run = *history.run;
+  if (!run.rests()) {
+    return Error{
+        errors::kConflict,
+        fmt::format("run {} has neither paused nor ended; unless it is running, let it go on without "
+                    "a decision",
+                    run.id)};
+  }
+  const Task& task = history.task();
+  const Usage& usage = usage_of(task);
+  v1::RunResult result{.run_id = run.id,
+                       .items = items_of(history),
+                       .usage = {usage.model_calls, usage.tool_calls, usage.input_tokens, usage.output_tokens,
+                                 amount_of(usage.cost)}};
+  if (!run.ending) {
+    result.status = v1::Status::kAwaitingApproval;
+    result.pending = pending_of(run);
+  } else if (task.state() == TaskState::kSuccess) {
+    const std::shared_ptr<const Json>& output = task.history.back().output;
+    result.status = v1::Status::kCompleted;
+    result.output = output && !output->is_null() ? json_to_text(*output) : "";
+  } else {
+    result.error = error_of_run(run, task);
+  }
+  return result;
+}
+
+std::vector<v1::Pending> pending_of(const Run& run) {
+  std::vector<v1::Pending> pending;
+  for (const std::uint32_t number : run.tasks.front().open_interrupts) {
+    const InterruptRaised& request = run.interrupts[number - 1].request;
+    pending.push_back({.kind = pending_kind(request.kind),
+                       .id = interrupt_id(run.id, number),
+                       .agent = request.agent,
+                       .name = request.tool,
+                       .reason = request.reason,
+                       .arguments = to_json(request.arguments)});
+    if (request.stage)
+      pending.back().stage = *request.stage == GuardStage::kInput ? v1::Stage::kInput : v1::Stage::kOutput;
+  }
+  return pending;
+}
+
+std::string open_questions_of(const Run& run) {
+  std::string listed;
+  for (const std::uint32_t number : run.tasks.front().open_interrupts) {
+    listed += fmt::format("{}{} for {}", listed.empty() ? "" : ", ", interrupt_id(run.id, number),
+                          request_label(run.interrupts[number - 1].request));
+  }
+  return listed;
+}
+
+Result<InterruptAnswer> answer_for(const Run& run, const v1::Decision& decision) {
+  PERDURE_ASSIGN(const std::uint32_t number, question_meant(run, decision.id));
+  InterruptAnswer answer{{number, resolution_of(decision.kind), decision.note, decision.by}, decision.output};
+  if (decision.output && decision.kind != v1::Decision::Kind::kRan)
+    return Error{errors::kUsage,
+                 "a decision's `output` is what a call returned, so it goes with Decision::ran"};
+  if (!decision.arguments) return answer;
+  if (decision.kind != v1::Decision::Kind::kApprove)
+    return Error{errors::kUsage, "a decision's `arguments` go with Decision::approve"};
+  auto arguments = parse_json(*decision.arguments);
+  if (!arguments)
+    return Error{errors::kUsage, "the decision's `arguments` are not JSON: " + arguments.error().message};
+  answer.closing.arguments.emplace(*std::move(arguments));
+  return answer;
+}
+
+}  // namespace perdure
