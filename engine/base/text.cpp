@@ -98,6 +98,18 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+namespace {
+
+// The character that the valid UTF-8 starts with, if it breaks a line or reorders one. Otherwise 0.
+unsigned layout_control_at(std::string_view text) {
+  if (!text.starts_with('\xE2')) return 0;
+  const auto bits = [&](std::size_t at) { return static_cast<unsigned char>(text[at]) & 0x3FU; };
+  const unsigned code = 0x2000U | (bits(1) << 6U) | bits(2);
+  return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
+}  // namespace
+
 std::string printable(std::string_view text) {
   const std::string valid = repair_utf8(std::string(text));
   std::string shown;
@@ -106,6 +118,9 @@ std::string printable(std::string_view text) {
     const auto byte = static_cast<unsigned char>(valid[at]);
     if (byte == 0xC2 && static_cast<unsigned char>(valid[at + 1]) < 0xA0) {
       shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(valid[++at]));
+    } else if (const unsigned code = layout_control_at(std::string_view(valid).substr(at)); code != 0) {
+      shown += fmt::format("\\u{:04x}", code);
+      at += 2;
     } else if ((byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F) {
       shown += fmt::format("\\x{:02x}", byte);
     } else {

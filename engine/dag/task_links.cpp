@@ -18,6 +18,18 @@ struct AgentReach {
   std::string_view unpriced;  // The first model without a `price`.
   std::size_t work = 0;
 
+  void add_model(const Dag& dag, std::string_view name) {
+    const auto model = dag.models.find(name);
+    if (unpriced.empty() && model != dag.models.end() && !model->second.price) unpriced = name;
+  }
+
+  void add_guardrails(const AgentDef& agent) {
+    work += agent.guardrails.size();
+    for (const GuardrailDef& guardrail : agent.guardrails) {
+      if (guardrail.action == GuardAction::kRequireApproval) add_gate("guardrail " + guardrail.name, agent);
+    }
+  }
+
   void add_gate(std::string_view name, const AgentDef& agent) {
     constexpr std::size_t kGatesShown = 5;
     if (gates.size() == kGatesShown) return;
@@ -46,14 +58,8 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
   for (std::size_t next = 0; next < agents.size(); ++next) {
     const AgentDef& agent = *agents[next];
     visit(draft.model_reads, agent.model);
-    const auto model = draft.dag.models.find(agent.model);
-    if (reach.unpriced.empty() && model != draft.dag.models.end() && !model->second.price)
-      reach.unpriced = agent.model;
-    reach.work += agent.guardrails.size();
-    for (const GuardrailDef& guardrail : agent.guardrails) {
-      if (guardrail.action == GuardAction::kRequireApproval)
-        reach.add_gate("guardrail " + guardrail.name, agent);
-    }
+    reach.add_model(draft.dag, agent.model);
+    reach.add_guardrails(agent);
     for (const std::string& name : agent.tools) {
       const bool first_time = visit(draft.tool_and_agent_reads, name);
       const auto tool = draft.dag.tools.find(name);

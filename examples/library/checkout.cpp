@@ -3,8 +3,8 @@
 // shipments.log.
 //
 //   cmake -S . -B build && cmake --build build
-//   build/checkout start order-17      # charges, pauses, and exits with 3
-//   build/checkout approve order-17    # ships
+//   build/checkout start order-17                  # charges, pauses, and exits with 3
+//   build/checkout approve order-17 order-17-i1    # ships
 //
 // Or `perdure approve order-17-i1`, and then `build/checkout resume order-17`.
 
@@ -89,9 +89,9 @@ int main(int argc, char** argv) {
       {"reject", perdure::Decision::reject("the address is wrong")},
       {"ran", perdure::Decision::ran("done")},
       {"not-ran", perdure::Decision::not_ran()}};
-  const auto command = argc == 3 ? commands.find(argv[1]) : commands.end();
+  const auto command = argc == 3 || argc == 4 ? commands.find(argv[1]) : commands.end();
   if (command == commands.end()) {
-    std::cerr << "Usage: checkout start|resume|approve|reject|ran|not-ran RUN_ID\n";
+    std::cerr << "Usage: checkout start|resume|approve|reject|ran|not-ran RUN_ID [QUESTION_ID]\n";
     return 2;
   }
   const auto store = perdure::Store::open(".perdure");
@@ -99,5 +99,7 @@ int main(int argc, char** argv) {
   const perdure::Agent agent = checkout_agent();
   if (command->first == "start")
     return report(perdure::run(agent, "One bicycle at 850, to 12 Harbour Road.", *store, argv[2]));
-  return report(perdure::resume(argv[2], *store, agent, command->second));
+  std::optional<perdure::Decision> decision = command->second;
+  if (decision && argc == 4) decision->id = argv[3];
+  return report(perdure::resume(argv[2], *store, agent, decision));
 }

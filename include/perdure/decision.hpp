@@ -19,6 +19,7 @@ struct Pending {
   std::optional<Stage> stage;  // Of a guardrail.
   std::string reason;
   std::string arguments;  // JSON: the call's, or a guardrail's text as {"input": ...} or {"output": ...}.
+  std::string call_id;  // Of the item that it holds up: the outermost agent's call. Empty for its guardrails.
 };
 
 // An approval or a guardrail is approved or rejected. A call whose outcome is unknown ran, or did not.
@@ -29,7 +30,7 @@ struct Decision {
   std::string note{};
   std::optional<std::string> output{};     // What a call that ran returned, if that is known.
   std::optional<std::string> arguments{};  // JSON that an approval puts in place of all the call's arguments.
-  std::string id{};                        // May be empty if only one question is pending.
+  std::string id{};                        // May be empty for a run's first question, if it is the only one.
   std::string by{};
 
   static Decision approve(std::string why = {}) { return {Kind::kApprove, std::move(why)}; }

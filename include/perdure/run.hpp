@@ -90,12 +90,16 @@ PERDURE_API Result<RunResult> run(const Agent& agent, const Input& input, const 
 PERDURE_API Result<RunResult> resume(const std::string& run_id, const Store& store, const Agent& agent,
                                      const std::optional<Decision>& decision = std::nullopt);
 
+// Takes a failed run on from its journal, with its limits renewed. Any other run goes on as it would.
+PERDURE_API Result<RunResult> retry(const std::string& run_id, const Store& store, const Agent& agent);
+
 // The result of a run that has paused or ended. Nothing runs.
 PERDURE_API Result<RunResult> inspect(const std::string& run_id, const Store& store);
 
 // The same with no store: the result carries the state.
 PERDURE_API Result<RunResult> run(const Agent& agent, const Input& input);
 PERDURE_API Result<RunResult> run(const Agent& agent, const State& state);
+PERDURE_API Result<RunResult> retry(const Agent& agent, const State& state);
 PERDURE_API Result<RunResult> inspect(const State& state);
 
 // Pure: each returns a new state that holds the decision as a step.

@@ -12,6 +12,7 @@ constexpr std::string_view kExpiryPrefix = "expiry/";
 constexpr std::size_t kExpiriesPerRead = 1024;
 // After a long stop every alarm may be due. The runs of one batch share a sync and leave memory together.
 constexpr std::size_t kWakesPerSync = 256;
+constexpr std::chrono::minutes kPauseAfterFault(1);
 
 std::string expiry_cell(const std::string& run_id) { return std::string(kExpiryPrefix) + run_id; }
 
@@ -100,7 +101,10 @@ void Expiries::ring() {
     std::ranges::pop_heap(alarms_, std::greater());
     const Alarm alarm = std::move(alarms_.back());
     alarms_.pop_back();
-    if (const auto woken = wake(alarm); !woken && on_error_) on_error_(woken.error());
+    const Result<void> woken = wake(alarm);
+    if (woken || !on_error_) continue;
+    on_error_(woken.error());
+    add({now + kPauseAfterFault, alarm.second});
   }
   runtime_.when_durable([this] {
     is_ringing_ = false;
@@ -113,7 +117,7 @@ Result<void> Expiries::wake(const Alarm& alarm) {
   // A foreground command that has let the run go may be about to exit.
   if (!on_error_ && runtime_.loaded(run_id) == nullptr) return {};
   PERDURE_ASSIGN(const Json kept, runtime_.cells().get(expiry_cell(run_id)));
-  if (kept != expiry_value(due)) return {};
+  if (!kept.is_int64() || kept.get_int64() > due.time_since_epoch().count()) return {};
   PERDURE_ASSIGN(const auto live, runtime_.open(run_id));
   return settle_overdue(*live);
 }

@@ -12,6 +12,8 @@
 namespace perdure {
 namespace {
 
+constexpr const char* kCallbackName = "callback";
+
 // Takes one run on, stretch by stretch, for as long as its callbacks can answer its questions.
 class RunDriver {
  public:
@@ -28,6 +30,13 @@ class RunDriver {
     return go_on(std::move(history));
   }
 
+  Result<RestingRun> retry() {
+    PERDURE_ASSIGN(const std::uint64_t last,
+                   host_.carry({&program_, run_id_, dag_, false, std::nullopt, true}));
+    PERDURE_ASSIGN(RunHistory history, read_history(host_.store(), run_id_, last));
+    return go_on(std::move(history));
+  }
+
   Result<RestingRun> go_on(RunHistory history) {
     if (!history.run->rests()) {
       PERDURE_ASSIGN(history, carry(false, std::nullopt));
@@ -36,7 +45,7 @@ class RunDriver {
       PERDURE_TRY(ask_callback(history, *question));
     }
     PERDURE_ASSIGN(v1::RunResult result, result_of_run(history));
-    for (v1::Pending& pending : result.pending) pending.reason += asked_[pending.id];
+    for (v1::Pending& pending : result.pending) pending.reason += program_.mask().apply(asked_[pending.id]);
     return RestingRun{std::move(history), std::move(result)};
   }
 
@@ -75,7 +84,7 @@ class RunDriver {
     if (!returned) remark = ", and its callback did not decide: " + returned.error().message;
     if (!returned || !*returned) return {};
     v1::Decision decision = (*returned)->on(question.id);
-    if (decision.by.empty()) decision.by = "callback";
+    if (decision.by.empty()) decision.by = kCallbackName;
     Result<RunHistory> next = carry_decision(*history.run, decision);
     if (!next && next.error().type != errors::kStore) {
       remark = ", and its callback's decision was refused: " + next.error().message;
@@ -91,6 +100,18 @@ class RunDriver {
   std::shared_ptr<const Dag> dag_;
   ByName<std::string> asked_;  // The questions that a callback has had, with what to add to their reasons.
 };
+
+// A decision that is sent twice must not answer the question that came after its own.
+Result<void> check_aim(const Run& run, const v1::Decision& decision) {
+  const bool was_answered = std::ranges::any_of(run.interrupts, [](const Interrupt& earlier) {
+    return earlier.closing && earlier.closing->by != kCallbackName;
+  });
+  if (!decision.id.empty() || !was_answered || run.open_interrupts == 0) return {};
+  return Error{errors::kUsage,
+               fmt::format("run {} has had other questions, so the decision needs an id, as in "
+                           "Decision::approve().on(id): {}",
+                           run.id, open_questions_of(run))};
+}
 
 Result<void> check_same_input(const Run& run, const DagSource& given) {
   constexpr std::size_t kShownBytes = 500;
@@ -133,12 +154,24 @@ Result<RestingRun> resume_agent(EmbeddedHost& host, const v1::Agent& agent, cons
   const Run& run = *history.run;
   PERDURE_ASSIGN(auto dag, program.bind(history.task().dag(), run_id));
   RunDriver driver(host, program, run_id, std::move(dag));
-  if (decision && !run.ending) return driver.answer(run, *decision);
+  if (decision && !run.ending) {
+    PERDURE_TRY(check_aim(run, *decision));
+    return driver.answer(run, *decision);
+  }
   if (run.state() == RunState::kWaiting && !driver.question_for_callback(run)) {
     return Error{errors::kUsage, fmt::format("run {} is paused, and goes on only with a decision on {}",
                                              run_id, open_questions_of(run))};
   }
   return driver.go_on(std::move(history));
+}
+
+Result<RestingRun> retry_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id) {
+  PERDURE_ASSIGN(const Program program, Program::of(agent, *host.read_environment()));
+  PERDURE_ASSIGN(RunHistory history, read_history(host.store(), run_id));
+  PERDURE_ASSIGN(auto dag, program.bind(history.task().dag(), run_id));
+  RunDriver driver(host, program, run_id, std::move(dag));
+  const bool has_failed = history.run->ending && history.task().state() != TaskState::kSuccess;
+  return has_failed ? driver.retry() : driver.go_on(std::move(history));
 }
 
 }  // namespace perdure

@@ -17,5 +17,6 @@ Result<RestingRun> start_agent(EmbeddedHost& host, const v1::Agent& agent, const
                                std::string run_id);
 Result<RestingRun> resume_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id,
                                 const std::optional<v1::Decision>& decision);
+Result<RestingRun> retry_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id);
 
 }  // namespace perdure

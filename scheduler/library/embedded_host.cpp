@@ -6,6 +6,7 @@
 
 #include "operators/live_operators.hpp"
 #include "scheduler/api/answering.hpp"
+#include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
@@ -50,6 +51,13 @@ Result<std::unique_ptr<EmbeddedHost>> EmbeddedHost::open(const std::string& fold
   return opened;
 }
 
+EmbeddedHost::~EmbeddedHost() {
+  if (!host_) return;
+  host_->post([this](Service& service) {
+    if (!carried_.empty()) service.runtime.fail({errors::kStore, "the store was closed during the run"});
+  });
+}
+
 Result<std::uint64_t> EmbeddedHost::carry(Stretch stretch) {
   if (host_->is_own_thread())
     return Error{errors::kUsage, "an approval's predicate cannot run an agent; use Approval::ask for that"};
@@ -82,6 +90,10 @@ Result<Runtime::RunHandle> EmbeddedHost::take_up(Service& service, const Stretch
   }
   PERDURE_ASSIGN(Runtime::RunHandle live, runtime.open(stretch.run_id));
   if (stretch.answer) PERDURE_TRY(record_answer(service, *live, kProgramActor, *stretch.answer));
+  if (stretch.retries) {
+    PERDURE_ASSIGN(const ReopenPlan plan, prepare_reopen(runtime.reader(), live->run, {}));
+    runtime.change(*live, kProgramActor, [&](Decision& decision) { reopen(decision, plan); });
+  }
   attach_code(live->run, stretch.dag);
   runtime.carry_on(*live);
   return live;

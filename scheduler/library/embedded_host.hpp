@@ -21,6 +21,7 @@ struct Stretch {
   std::shared_ptr<const Dag> dag;  // Bound to the program.
   bool is_new = false;
   std::optional<InterruptAnswer> answer;
+  bool retries = false;
 };
 
 // A Host inside a program. Any thread may use it, and it must outlive those calls.
@@ -28,6 +29,12 @@ class EmbeddedHost final : private RunObserver {
  public:
   // On the store if one is given, otherwise on the data folder.
   static Result<std::unique_ptr<EmbeddedHost>> open(const std::string& folder, std::unique_ptr<Store> store);
+
+  EmbeddedHost() = default;
+  EmbeddedHost(const EmbeddedHost&) = delete;
+  EmbeddedHost& operator=(const EmbeddedHost&) = delete;
+  // A run that is still under way, as when its tool calls exit(), is left as a crash would leave it.
+  ~EmbeddedHost() override;
 
   // Does the run's callables on this thread until the run rests. Returns the number of its last record.
   Result<std::uint64_t> carry(Stretch stretch);

@@ -153,6 +153,9 @@ Result<std::shared_ptr<const Dag>> Program::bind(const Dag& stored, std::string_
   }
   for (auto& [name, agent] : dag->agents) agent.guardrails = dag_->agents.at(name).guardrails;
   for (auto& [name, tool] : dag->tools) {
+    // The function is the given one, so what it says of itself holds too.
+    tool.effect = std::max(tool.effect, dag_->tools.at(name).effect);
+    tool.schema = dag_->tools.at(name).schema;
     tool.approval_in_code = [&approval = parts_.tools.at(name)->approval,
                              mask = mask_](const Json& arguments) {
       const std::optional<std::string> reason = reason_to_ask(approval, arguments);

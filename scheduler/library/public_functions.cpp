@@ -64,6 +64,14 @@ Result<v1::RunResult> with_state(Result<RestingRun> resting) {
   return std::move(resting->result);
 }
 
+Result<v1::RunResult> go_on_from(const v1::State& state, const v1::Agent& agent, bool retries) {
+  PERDURE_ASSIGN(const RunHistory history, decode_state(state.to_json()));
+  PERDURE_ASSIGN(auto store, store_holding(history));
+  PERDURE_ASSIGN(const auto host, EmbeddedHost::open({}, std::move(store)));
+  const std::string& id = history.run->id;
+  return with_state(retries ? retry_agent(*host, agent, id) : resume_agent(*host, agent, id, std::nullopt));
+}
+
 }  // namespace
 
 v1::Result<v1::Store> v1::Store::open(const std::string& folder, std::chrono::milliseconds patience) {
@@ -93,6 +101,11 @@ v1::Result<v1::RunResult> v1::resume(const std::string& run_id, const Store& sto
       [&] { return without_state(resume_agent(Store::Impl::host_of(store), agent, run_id, decision)); });
 }
 
+v1::Result<v1::RunResult> v1::retry(const std::string& run_id, const Store& store, const Agent& agent) {
+  return at_the_edge<RunResult>(
+      [&] { return without_state(retry_agent(Store::Impl::host_of(store), agent, run_id)); });
+}
+
 v1::Result<v1::RunResult> v1::inspect(const std::string& run_id, const Store& store) {
   return at_the_edge<RunResult>([&]() -> perdure::Result<RunResult> {
     PERDURE_ASSIGN(const RunHistory history, read_history(Store::Impl::host_of(store).store(), run_id));
@@ -108,12 +121,11 @@ v1::Result<v1::RunResult> v1::run(const Agent& agent, const Input& input) {
 }
 
 v1::Result<v1::RunResult> v1::run(const Agent& agent, const State& state) {
-  return at_the_edge<RunResult>([&]() -> perdure::Result<RunResult> {
-    PERDURE_ASSIGN(const RunHistory history, decode_state(state.to_json()));
-    PERDURE_ASSIGN(auto store, store_holding(history));
-    PERDURE_ASSIGN(const auto host, EmbeddedHost::open({}, std::move(store)));
-    return with_state(resume_agent(*host, agent, history.run->id, std::nullopt));
-  });
+  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, false); });
+}
+
+v1::Result<v1::RunResult> v1::retry(const Agent& agent, const State& state) {
+  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, true); });
 }
 
 v1::Result<v1::RunResult> v1::inspect(const State& state) {

@@ -24,7 +24,7 @@ class ItemLister {
     if (began.kind == StepKind::kModel) {
       append_answer(items_, *step.end.answer);
     } else if (began.kind != StepKind::kApproval || step.end.outcome == StepOutcome::kErrored) {
-      append_result(items_, *outer_call(began.path), *result_told(began.path));
+      append_result(items_, *outer_call(log_, began.path), *result_told(began.path));
     }
   }
 
@@ -39,15 +39,8 @@ class ItemLister {
                   .approved = step.end.outcome == StepOutcome::kSucceeded,
                   .by = interrupt.closing->by.empty() ? interrupt.closed_by : interrupt.closing->by};
     if (interrupt.closing->arguments) item.arguments = to_json(*interrupt.closing->arguments);
-    if (const RequestedCall* call = outer_call(step.began.path)) item.call_id = call->id;
+    if (const RequestedCall* call = outer_call(log_, step.began.path)) item.call_id = call->id;
     items_.push_back(std::move(item));
-  }
-
-  // The outermost agent's call that the path goes through. Null for that agent's own guardrails.
-  const RequestedCall* outer_call(const StepPath& path) const {
-    const Step* asked = log_.current({path.front()}, StepKind::kModel);
-    const Answer* answer = asked != nullptr ? asked->end.answer.get() : nullptr;
-    return answer != nullptr && path[1] <= answer->calls.size() ? &answer->calls[path[1] - 1] : nullptr;
   }
 
   std::shared_ptr<const ToolResult> result_told(const StepPath& path) const {
@@ -89,6 +82,12 @@ class ItemLister {
 };
 
 }  // namespace
+
+const RequestedCall* outer_call(const StepLog& log, const StepPath& path) {
+  const Step* asked = log.current({path.front()}, StepKind::kModel);
+  const Answer* answer = asked != nullptr ? asked->end.answer.get() : nullptr;
+  return answer != nullptr && path[1] <= answer->calls.size() ? &answer->calls[path[1] - 1] : nullptr;
+}
 
 Items items_of(const RunHistory& history) {
   ItemLister lister(history);

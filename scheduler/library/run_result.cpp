@@ -89,6 +89,9 @@ std::vector<v1::Pending> pending_of(const Run& run) {
                        .name = request.tool,
                        .reason = request.reason,
                        .arguments = to_json(request.arguments)});
+    const StepLog& log = *run.tasks.front().steps;
+    if (const RequestedCall* call = outer_call(log, log.step(request.step).began.path))
+      pending.back().call_id = call->id;
     if (request.stage)
       pending.back().stage = *request.stage == GuardStage::kInput ? v1::Stage::kInput : v1::Stage::kOutput;
   }

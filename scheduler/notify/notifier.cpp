@@ -166,9 +166,7 @@ void Notifier::renew_deadline() {
   last_call_.start(grace_, [this] {
     // A run that is still going renews the deadline as it stops.
     runtime_.when_idle([this, reached = deadline_] {
-      if (deadline_ != reached) return;
-      is_out_of_time_ = true;
-      kill_all();
+      if (deadline_ == reached) is_out_of_time_ = true;
     });
   });
 }

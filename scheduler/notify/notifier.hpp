@@ -46,7 +46,7 @@ class Notifier final : public RunObserver {
   // Goes with Runtime::drain: what is under way gets the grace period, or none.
   void drain(bool at_once);
   // Runs `done` once no run is loaded and nothing is due or under way. It does not wait for a later try, and
-  // ends what is still under way a grace period after the last run has stopped. One caller at a time.
+  // starts none from a grace period after the last run has stopped. One caller at a time.
   void when_done(std::function<void()> done);
   // Sends nothing more, and reports what is left.
   void stop();

@@ -21,7 +21,7 @@ Result<void> RunReader::load_state(Run& run) {
   return apply_all(run, records);
 }
 
-Result<void> RunReader::load_steps(const Run& run, Task& task) {
+Result<void> RunReader::load_steps(const Run& run, Task& task) const {
   if (task.steps) return {};
   PERDURE_ASSIGN(task.steps,
                  task.attempts > 0 ? read_steps(run.id, task.number) : std::make_unique<StepLog>());

@@ -21,7 +21,7 @@ class RunReader {
   // Applies the run's state records to an empty Run. No task's steps are read.
   Result<void> load_state(Run& run);
   // Does nothing if they are loaded.
-  Result<void> load_steps(const Run& run, Task& task);
+  Result<void> load_steps(const Run& run, Task& task) const;
   Result<std::unique_ptr<StepLog>> read_steps(std::string_view run_id, TaskNumber task) const;
   // A copy to look at, with the steps of its running tasks.
   Result<std::unique_ptr<Run>> snapshot(std::string_view run_id);

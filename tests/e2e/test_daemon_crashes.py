@@ -68,7 +68,7 @@ def test_sigkill_under_load_loses_and_doubles_no_tick_trigger_or_payment(perdure
     url = perdure.serve({}, *LISTEN).url
     perdure.ended(f"beat@{ticks[-1]}")
     eventually(lambda: not perdure.runs("--state", "queued,running"), "the runs to end")
-    paid, unknown = set(posted(server, "pay")), perdure.json("inbox")
+    paid, unknown = set(posted(server, "pay")), perdure.json("inbox", "--limit", "1000")
     assert len(unknown) >= 5
     for call in unknown:
         outcome = "ran" if call["run_id"] in paid else "not_ran"

@@ -88,7 +88,7 @@ def test_another_process_approves_and_the_card_is_charged_once(checkout):
     assert effects(checkout) == (1, 0)
     assert "only with a decision" in checkout("resume", "r1", code=1).err
     for _ in range(2):
-        assert checkout("approve", "r1").out == SHIPPED
+        assert checkout("approve", "r1", "r1-i1").out == SHIPPED
         assert effects(checkout) == (1, 1)
 
 

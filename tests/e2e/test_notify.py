@@ -137,11 +137,11 @@ def test_a_foreground_command_leaves_a_refused_one_for_later_and_says_so(perdure
     assert server.tool("chat").count == 1
 
 
-def test_a_silent_receiver_holds_a_command_only_for_the_grace_period(perdure, server):
+def test_a_try_under_way_gets_its_own_timeout_however_short_the_grace_period(perdure, server):
     server.tool("chat").hold_next()
-    dag = succeeding(http=server.tool("chat").url, timeout="1h")
+    dag = succeeding(http=server.tool("chat").url, timeout="500ms")
     [left] = perdure.run(dag, "--grace", "200ms")["notifications"]
-    assert (left["state"], left["error"]["type"]) == ("pending", "WorkerLostError")
+    assert (left["state"], left["error"]["type"]) == ("pending", "TimeoutError")
 
 
 @pytest.mark.parametrize("answers", [False, True])

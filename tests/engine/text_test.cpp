@@ -22,6 +22,7 @@ TEST(PlainText, IsCutBetweenCharacters) {
 }
 
 TEST(PlainText, CannotSteerATerminalOrAUrl) {
+  EXPECT_EQ(printable("\xE2\x80\xA8—\xE2\x80\xAE€\xE2\x80\xAC"), "\\u2028—\\u202e€\\u202c");
   EXPECT_EQ(printable("\x1b[2J\r\n\té\xC2\x9B\x7F"), "\\x1b[2J\\x0d\n\té\\u009b\\x7f");
   EXPECT_EQ(percent_encode("aZ9-._~ /%é"), "aZ9-._~%20%2F%25%C3%A9");
 }

@@ -116,7 +116,7 @@ TEST_P(LibraryPausing, EachOfSeveralQuestionsIsAnsweredByItsId) {
   second.by = "ada";
   EXPECT_EQ(go_on(agent, second).pending.at(0).name, "a");
   EXPECT_TRUE(refused(resume("r1", store(), agent, Decision::reject().on("r1-i2")), "ConflictError", "ada"));
-  EXPECT_EQ(go_on(agent, Decision::reject()).output, "Done.");
+  EXPECT_EQ(go_on(agent, Decision::reject().on("r1-i1")).output, "Done.");
   EXPECT_EQ((std::vector{count("a"), count("b"), count("free")}), (std::vector<std::size_t>{0, 1, 1}));
 }
 

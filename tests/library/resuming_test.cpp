@@ -36,6 +36,63 @@ TEST_P(LibraryResuming, AnEndedRunReturnsItsStoredResultAndRunsNothing) {
   EXPECT_EQ(asked, 1);
 }
 
+TEST_P(LibraryResuming, ARetryGoesOnFromTheJournalWithOrWithoutAStore) {
+  Agent agent = checkout(Approval::never());
+  bool is_down = true;
+  agent.model.function = [&, working = agent.model.function](const ModelRequest& request) {
+    return is_down && request.items.size() > 1 ? Error{"ModelRateLimitError", "later"} : working(request);
+  };
+  EXPECT_EQ(start(agent).status, Status::kFailed);
+  const State state = must(run(agent, "Buy.")).state.value();
+  is_down = false;
+  reopen();
+  EXPECT_EQ(must(retry("r1", store(), agent)).output, "Sold.");
+  EXPECT_EQ(must(retry("r1", store(), agent)).output, "Sold.");
+  EXPECT_EQ(must(retry(agent, state)).output, "Sold.");
+  EXPECT_EQ(count("charge"), 2U);
+  EXPECT_EQ(requests.size(), 6U);
+}
+
+TEST_P(LibraryResuming, ADecisionThatIsSentTwiceDoesNotAnswerTheNextQuestion) {
+  Agent agent = checkout();
+  agent.tools[0].approval = Approval::always();
+  start(agent);
+  const RunResult second = go_on(agent, Decision::approve());
+  EXPECT_EQ(second.pending.at(0).call_id, second.items.back().call_id);
+  EXPECT_TRUE(refused(resume("r1", store(), agent, Decision::approve()), "UsageError", "r1-i2 for ship"));
+  EXPECT_EQ(count("ship"), 0U);
+}
+
+TEST_P(LibraryResuming, AToolThatHasBecomeStricterIsTakenAtItsWord) {
+  Agent agent = checkout();
+  agent.tools[1].effect = Effect::kIdempotent;
+  start(agent);
+  must(run(agent, "Buy.", store(), "r2"));
+  int calls = 0;
+  agent.tools[1].effect = Effect::kOnce;
+  agent.tools[1].function = [&](const ToolCall&) -> std::string {
+    throw std::runtime_error(std::to_string(++calls));
+  };
+  EXPECT_EQ(go_on(agent, Decision::approve()).pending.at(0).kind, Pending::Kind::kOutcomeUnknown);
+  agent.tools[1].parameters = R"({"type": "object", "required": ["address"]})";
+  must(resume("r2", store(), agent, Decision::approve()));
+  EXPECT_EQ(calls, 1);
+}
+
+TEST(LibraryDeathTest, AToolMayEndTheProcess) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto leave = [] {
+    static const Store kStore = must(Store::in_memory());
+    const Agent agent{.name = "a",
+                      .model = {.function = [](const ModelRequest&) { return calls("quit"); }},
+                      .tools = {{.name = "quit", .function = [](const ToolCall&) -> std::string {
+                                   std::exit(7);  // NOLINT(concurrency-mt-unsafe)
+                                 }}}};
+    must(run(agent, "Go.", kStore));
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(7), "");
+}
+
 TEST_P(LibraryResuming, WhatCannotBeResumedIsRefusedByName) {
   start(checkout());
   reopen();
@@ -95,7 +152,7 @@ TEST_P(LibraryResuming, AOnceToolThatThrowsIsNotCalledAgainUntilSomeoneKnows) {
       refused(resume("r1", store(), agent, Decision::approve()), "ConflictError", "whether a call ran"));
   EXPECT_EQ(keys.size(), 1U);
   EXPECT_EQ(go_on(agent, Decision::not_ran()).pending.at(0).id, "r1-i2");
-  const RunResult result = go_on(agent, Decision::ran("receipt 9"));
+  const RunResult result = go_on(agent, Decision::ran("receipt 9").on("r1-i2"));
   EXPECT_EQ(result.output, "Sold.");
   EXPECT_EQ(outline(result.items).at(2), "result: receipt 9");
   EXPECT_EQ(keys.size(), 2U);

@@ -270,14 +270,14 @@ tasks: {a: {value: 1}})");
   EXPECT_EQ(troubles[0].kind, NotifyTrouble::Kind::kLost);
 }
 
-TEST_F(Notifying, AProcessThatIsEndingWaitsOnlyTheGracePeriod) {
+TEST_F(Notifying, AProcessThatIsEndingLetsATryTakeItsTimeoutAndStartsNoOther) {
   plan("chat", 1, kHangs);
   start(kNotifyingDag);
   bool done = false;
   engine->service.notifier.when_done([&] { done = true; });
-  pass(19s);
+  pass(28s);
   EXPECT_FALSE(done);
-  pass(1s);
+  pass(2s);
   EXPECT_TRUE(done);
 
   engine->service.notifier.stop();
