@@ -34,7 +34,7 @@ PERDURE_STORED(HttpTarget, "http", f("method", r.method), f("url", r.url), f("he
                f("body", r.body));
 PERDURE_STORED(CodeTarget, "code", f("name", r.name), f("input", r.input), f("guarded_agent", r.guarded_agent));
 PERDURE_STORED(RequestedCall, "", f("id", r.id), f("name", r.name), f("arguments", r.arguments));
-PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo));
+PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo), f("paused", r.paused));
 PERDURE_STORED(ToolResult, "", f("content", r.content), f("is_error", r.is_error));
 PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("arguments", r.arguments),
                f("result", r.result), f("run_id", r.run_id), f("task_id", r.task_id));
@@ -63,7 +63,8 @@ PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.outpu
 PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause));
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
-               f("earlier_call", r.earlier_call), f("expires_at", r.expires_at), f("stage", r.stage));
+               f("earlier_call", r.earlier_call), f("expires_at", r.expires_at), f("stage", r.stage),
+               f("server", r.server));
 PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt), f("resolution", r.resolution),
                f("note", r.note), f("by", r.by), f("arguments", r.arguments));
 PERDURE_STORED(InterruptExpired, "interrupt_expired", f("interrupt", r.interrupt));
@@ -77,7 +78,8 @@ PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f(
                f("name", r.name), f("fingerprint", r.fingerprint), f("attempt", r.attempt),
                f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
                f("reused", r.reused), f("arguments", r.arguments), f("key", r.key), f("origin", r.origin),
-               f("stage", r.stage));
+               f("stage", r.stage),
+               f("server", r.server));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
                f("result", r.result), f("failure", r.failure), f("usage", r.usage),
                f("destination", r.destination));

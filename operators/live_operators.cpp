@@ -8,9 +8,9 @@
 #include <unordered_map>
 
 #include "operators/http/http_call.hpp"
-#include "operators/models/model_request.hpp"
-#include "operators/models/scripted.hpp"
+#include "operators/models/model_client.hpp"
 #include "operators/process/process_call.hpp"
+#include "operators/secrets/mask.hpp"
 
 namespace perdure {
 namespace {
@@ -26,15 +26,7 @@ class LiveOperators final : public Operators {
     auto conclude = [this, id, done = std::move(done)](ModelReply reply) mutable {
       answer(id, [done = std::move(done), reply = std::move(reply)]() mutable { done(std::move(reply)); });
     };
-    const Transcript& transcript = *call.transcript;
-    switch (transcript.model->api) {
-      case ModelApi::kScripted: conclude(answer_from_script(transcript, mask_of(*transcript.dag))); break;
-      case ModelApi::kCode: PERDURE_CHECK(false); break;
-      case ModelApi::kOpenAiChat:
-        entry.operation =
-            start_model_request(loop_, http_, *environment_, std::move(call), std::move(conclude));
-        break;
-    }
+    entry.operation = models_.ask(std::move(call), std::move(conclude));
     return id;
   }
 
@@ -143,6 +135,7 @@ class LiveOperators final : public Operators {
   AsioLoop& loop_;
   std::shared_ptr<Environment> environment_;
   HttpClient http_;
+  ModelClient models_{loop_, http_, *environment_};
   Watchdog watchdog_;
   CallId last_id_ = 0;
   std::unordered_map<CallId, Entry> calls_;

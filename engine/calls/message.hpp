@@ -38,13 +38,14 @@ struct RequestedCall {
   std::string arguments;  // As the model wrote them, so perhaps not JSON. "{}" if it wrote none.
 };
 
-// A complete answer. With no calls it is final.
+// A complete answer. With no calls it is final, unless the provider only paused.
 struct Answer {
   std::string text;
   std::vector<RequestedCall> calls;
   // Whatever else the provider must get back with this turn, in a form that its codec chooses. Null if
   // nothing. It does not repeat the text or the calls.
   Json echo;
+  bool paused = false;  // The model goes on when it is sent this answer back.
 };
 
 struct ToolResult {
@@ -57,6 +58,7 @@ struct Turn {
   std::shared_ptr<const Answer> answer;
   std::vector<std::shared_ptr<const ToolResult>> results;
   std::string follow_up;  // A user's message that comes next, if any.
+  bool foreign = false;   // Another model gave the answer, so its echo must not be sent.
 };
 
 }  // namespace perdure

@@ -31,11 +31,15 @@ struct Transcript {
   std::vector<Answer> script;  // The rendered answers of a `scripted` model.
   std::string instructions;
   std::vector<ToolOffer> tools;
+  const Json* output_schema = nullptr;  // In `dag`.
   std::string prompt;
   std::vector<Turn> turns;
   // The provider's codec keeps the turns it has encoded here, so that it encodes each of them once.
   mutable std::any encoded;
 };
+
+// The instructions, and what the output schema adds to them.
+std::string system_prompt(const Transcript& transcript);
 
 // Asks for the next answer.
 struct ModelCall {

@@ -10,6 +10,19 @@
 
 namespace perdure {
 
+// A task has one session with each MCP server, which begins with the first request that needs it.
+struct McpRequest {
+  enum class Action : std::uint8_t {
+    kList,   // The output is a JSON list of the server's tools, as it describes them.
+    kCall,   // The output is the text for the model.
+    kClose,  // Ends all the task's sessions, none of which has a request under way. It logs nothing.
+  };
+  Action action = Action::kClose;
+  std::string server;
+  Json tool;  // Its entry in that list.
+  Json arguments;
+};
+
 // A call of an agent's tool, or the work of a `command`, `shell` or `http` task.
 struct ToolCall {
   std::shared_ptr<const Dag> dag;  // For its folder and the names of its secrets.
@@ -19,11 +32,12 @@ struct ToolCall {
   Duration delay{};  // A wait before the call leaves, between resends.
   // Sent as the Idempotency-Key header or as PERDURE_IDEMPOTENCY_KEY, unless it is empty.
   std::string idempotency_key;
-  std::string run_id;       // PERDURE_RUN_ID.
-  std::string task_id;      // PERDURE_TASK_ID.
-  unsigned attempt = 0;     // PERDURE_ATTEMPT.
-  bool log_output = false;  // Standard output goes to the log too, beside standard error.
-  bool keep_output = true;  // If not, the output is dropped as it comes and has no size limit.
+  std::string run_id;             // PERDURE_RUN_ID.
+  std::string task_id;            // PERDURE_TASK_ID.
+  unsigned attempt = 0;           // PERDURE_ATTEMPT.
+  bool log_output = false;        // Standard output goes to the log too, beside standard error.
+  bool keep_output = true;        // If not, the output is dropped as it comes and has no size limit.
+  std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
 };
 
 enum class Delivery : std::uint8_t {

@@ -5,6 +5,7 @@
 
 #include "engine/dag/graph.hpp"
 #include "engine/dag/ids.hpp"
+#include "engine/dag/schema_field.hpp"
 #include "engine/dag/section.hpp"
 #include "engine/dag/template_reader.hpp"
 
@@ -85,6 +86,22 @@ std::vector<GuardrailDef> read_guardrails(const DocField& list, TemplateReader& 
   return guardrails;
 }
 
+std::optional<OutputSchema> read_output_schema(DocSection& section) {
+  constexpr unsigned kMostCorrections = 100;
+  const auto field = section.take_unless_null("output_schema");
+  const auto retries =
+      section.take_if(field.has_value(), "output_retries", R"(agents with an "output_schema")");
+  if (!field) return std::nullopt;
+  if (!field->is(DocKind::kMap)) {
+    field->wrong_kind(
+        "a JSON Schema, like {type: object, properties: {ok: {type: boolean}}, required: [ok]}");
+    return std::nullopt;
+  }
+  OutputSchema schema{field->value(), read_schema(*field)};
+  if (retries) schema.corrections = retries->whole_number(0, kMostCorrections).value_or(0);
+  return schema;
+}
+
 DependencyGraph graph_of_agents(const Dag& dag, const std::vector<DocField>& entries) {
   std::map<std::string_view, std::size_t> index;
   for (const DocField& entry : entries) index.emplace(entry.name(), index.size());
@@ -103,7 +120,7 @@ DependencyGraph graph_of_agents(const Dag& dag, const std::vector<DocField>& ent
 void read_agent(DagDraft& draft, const DocField& entry) {
   AgentDef agent{std::string(entry.name())};
   TemplateReader templates(draft, draft.tool_and_agent_reads[agent.name]);
-  DocSection section(entry, DagPart::kAgent);
+  DocSection section(entry, DagPart::kOther);
   agent.description = section.description();
   const auto model = section.require("model");
   if (const auto name = model ? model->text() : std::nullopt; model && name) {
@@ -121,6 +138,7 @@ void read_agent(DagDraft& draft, const DocField& entry) {
     agent.guardrails = read_guardrails(*guardrails, templates, draft.is_code);
   if (const auto rule = section.take("stop_when"))
     agent.stop_when = templates.with_names(kStopNames).condition(*rule);
+  agent.output_schema = read_output_schema(section);
   section.finish();
   draft.dag.agents.emplace(entry.name(), std::move(agent));
 }

@@ -50,11 +50,8 @@ void read_run_bounds(Dag& dag, DocSection& top) {
 SecretNames collect_secret_names(const DagDraft& draft) {
   std::set<std::string> api_keys;
   for (const auto& [id, model] : draft.dag.models) {
-    if (!model.api_key_env.empty()) {
-      api_keys.insert(model.api_key_env);
-    } else if (model.api == ModelApi::kOpenAiChat && !model.base_url) {
-      api_keys.insert("OPENAI_API_KEY");
-    }
+    if (std::string variable = api_key_variable(model); !variable.empty())
+      api_keys.insert(std::move(variable));
   }
   return {{draft.secrets.begin(), draft.secrets.end()}, {api_keys.begin(), api_keys.end()}};
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -50,6 +51,8 @@ constexpr auto names_of(ToolEffect) { return names("read", "idempotent", "once")
 enum class OnError : std::uint8_t { kTellModel, kFail };
 constexpr auto names_of(OnError) { return names("tell_model", "fail"); }
 
+struct McpServerDef;
+
 struct ToolDef {
   std::string name;
   std::string description;
@@ -57,6 +60,7 @@ struct ToolDef {
   Schema schema;
   TargetDef target;
   ToolEffect effect = ToolEffect::kOnce;
+  bool declares_effect = false;
   // Absent for `never`; the expression `true` for `always`.
   std::optional<Expression> approval;
   // In its place, for a program's tool: why a call with these arguments needs approval, if it does.
@@ -65,11 +69,23 @@ struct ToolDef {
   Duration timeout = std::chrono::minutes(5);
   OnError on_error = OnError::kTellModel;
   std::string folder;  // Where its command runs, if an included file defines it; else empty.
+  // If set, this stands for a server's tools. `target` is its command or URL, and the rules are their
+  // defaults.
+  std::shared_ptr<const McpServerDef> mcp;
+};
+
+struct McpServerDef {
+  static constexpr std::string_view kOthers = "*";
+  // The tools that may be used, by the server's names for them, with their rules. kOthers allows the rest.
+  std::vector<ToolDef> allowed;
+  bool trust_hints = false;
 };
 
 // The last is a program's callable, which a file cannot name.
-enum class ModelApi : std::uint8_t { kOpenAiChat, kScripted, kCode };
-constexpr auto names_of(ModelApi) { return names("openai-chat", "scripted", "code"); }
+enum class ModelApi : std::uint8_t { kOpenAiChat, kOpenAiResponses, kAnthropic, kScripted, kCode };
+constexpr auto names_of(ModelApi) {
+  return names("openai-chat", "openai-responses", "anthropic", "scripted", "code");
+}
 
 // For a million tokens, in the user's currency.
 struct Price {
@@ -99,8 +115,20 @@ struct ModelDef {
   Duration timeout = std::chrono::minutes(10);
   unsigned request_retries = 2;
   std::optional<Price> price;
+  bool stream = false;
+  bool structured_output = false;  // An agent's `output_schema` also goes in the API's own field for it.
+  std::optional<unsigned> max_concurrency;
+  std::string fallback;                 // Another model's id, or empty.
   std::vector<ScriptedAnswer> answers;  // `scripted`: turn N of a conversation gets answer N.
 };
+
+// The variable that holds the model's key, or "". A provider's usual one never goes to another server
+// unasked.
+inline std::string api_key_variable(const ModelDef& model) {
+  if (!model.api_key_env.empty() || model.base_url || model.api >= ModelApi::kScripted)
+    return model.api_key_env;
+  return model.api == ModelApi::kAnthropic ? "ANTHROPIC_API_KEY" : "OPENAI_API_KEY";
+}
 
 enum class GuardStage : std::uint8_t { kInput, kOutput };
 constexpr auto names_of(GuardStage) { return names("input", "output"); }
@@ -118,6 +146,12 @@ struct GuardrailDef {
 
 inline constexpr auto kStopNames = names("turns", "called", "rejected");  // What `stop_when` sees.
 
+struct OutputSchema {
+  Json source;
+  Schema schema;
+  unsigned corrections = 2;  // How often the model is told what is wrong, before the attempt fails.
+};
+
 struct AgentDef {
   std::string name;
   std::string description;
@@ -126,6 +160,7 @@ struct AgentDef {
   std::vector<std::string> tools;  // Names of tools and agents, which share one namespace.
   std::vector<GuardrailDef> guardrails;
   std::optional<Expression> stop_when;
+  std::optional<OutputSchema> output_schema;
 };
 
 enum class TriggerRule : std::uint8_t {
@@ -154,7 +189,8 @@ constexpr auto names_of(OutputFormat) { return names("text", "json", "none"); }
 struct AgentWork {
   std::string agent;
   Template prompt;
-  std::vector<Turn> history;  // What a program says followed the prompt. It is not made of steps.
+  std::vector<Turn> history;    // What a program says followed the prompt. It is not made of steps.
+  bool starts_servers = false;  // It can reach an MCP server that is a child process.
 };
 
 struct TaskLimits {

@@ -48,6 +48,7 @@ struct DagDraft {
   std::size_t inherited = 0;
   bool reading_unused = false;  // An included definition that this DAG does not use.
   bool lacks_an_include = false;
+  bool has_mcp_server = false;  // Then not every tool's name is known.
   // It describes a program's agent. Its text holds no templates, and its tools and guardrails are callables.
   bool is_code = false;
 
@@ -63,6 +64,9 @@ struct DagDraft {
 void read_model(DagDraft& draft, const DocField& entry);
 void read_tool(DagDraft& draft, const DocField& entry);
 void read_agent(DagDraft& draft, const DocField& entry);
+
+// Refuses a model's `fallback` that does not exist, or leads in a circle. All models must have been read.
+void check_fallback(DagDraft& draft, const DocField& entry);
 
 // Refuses agents that use each other in a cycle, or too many levels deep.
 void check_agent_nesting(DagDraft& draft, const std::vector<DocField>& entries);

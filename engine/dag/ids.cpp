@@ -43,6 +43,18 @@ std::string check_tool_name(std::string_view name) {
   return check_name_shape(name, "_-", kLongestThatProvidersTake);
 }
 
+std::string acceptable_tool_name(std::string_view name) {
+  constexpr std::string_view kLeading = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_";
+  constexpr std::string_view kLater = "0123456789-";
+  std::string acceptable = name.empty() || kLater.find(name.front()) != std::string_view::npos ? "_" : "";
+  for (const char c : name.substr(0, Limits::kToolNameBytes - acceptable.size())) {
+    const bool is_allowed =
+        kLeading.find(c) != std::string_view::npos || kLater.find(c) != std::string_view::npos;
+    acceptable += is_allowed ? c : '_';
+  }
+  return acceptable;
+}
+
 bool is_variable_name(std::string_view name) {
   return !name.empty() && !starts_with_ascii_digit(name) && is_alphanumeric_or(name, "_");
 }

@@ -34,11 +34,18 @@ std::string read_api_key_env(const DocField& field) {
   return std::string(*name);
 }
 
-ValueTemplate read_model_settings(const DocField& field, TemplateReader& templates) {
-  constexpr auto kOwnFields = names("model", "messages", "tools", "stream", "n");
+ValueTemplate read_model_settings(const DocField& field, TemplateReader& templates, ModelApi api) {
+  std::vector<std::string_view> own{"model", "messages", "tools", "stream", "n"};
+  if (api == ModelApi::kAnthropic) own.emplace_back("system");
+  // The last three would have the provider keep what the journal must.
+  if (api == ModelApi::kOpenAiResponses)
+    own.insert(own.end(), {"input", "instructions", "previous_response_id", "conversation", "background"});
   for (const DocField& setting : field.members()) {
-    if (std::ranges::find(kOwnFields, setting.name()) != kOwnFields.end()) {
-      setting.error_at_key("cannot be set under \"settings\"; Perdure decides that part of the request");
+    if (std::ranges::count(own, setting.name()) > 0) {
+      setting.error_at_key(
+          setting.name() == "stream"
+              ? R"(cannot be set under "settings"; put it beside them)"
+              : R"(cannot be set under "settings"; Perdure decides that part of the request)");
     }
   }
   if (!field.is(DocKind::kMap)) return {Json(JsonObject())};
@@ -52,7 +59,8 @@ ScriptedAnswer::Call read_scripted_call(const DagDraft& draft, const DocField& f
   if (const auto tool = section.require("tool")) {
     call.tool = tool->text().value_or("");
     // Not an error: a script may stand in for a model that invents a tool.
-    if (draft.needs_definitions() && !call.tool.empty() && !draft.tool_and_agent_reads.contains(call.tool)) {
+    if (draft.needs_definitions() && !draft.has_mcp_server && !call.tool.empty() &&
+        !draft.tool_and_agent_reads.contains(call.tool)) {
       tool->warning(fmt::format("is {}, which is neither a tool nor an agent{}", in_quotes(call.tool),
                                 draft.problems.suggest(call.tool, draft.tool_and_agent_reads)));
     }
@@ -97,6 +105,7 @@ Price read_price(const DocField& field) {
 
 void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDef& model) {
   constexpr unsigned kMostRequestRetries = 100;
+  constexpr unsigned kMostConcurrency = 1'000'000;
   const auto take = [&](std::string_view key) {
     return section.take_if(model.api != ModelApi::kScripted, key, "models that are not scripted");
   };
@@ -104,6 +113,10 @@ void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDe
   if (const auto variable = take("api_key_env")) model.api_key_env = read_api_key_env(*variable);
   if (const auto headers = take("headers")) model.headers = read_headers(*headers, templates);
   if (const auto timeout = take("timeout")) model.timeout = timeout->timeout().value_or(model.timeout);
+  if (const auto stream = take("stream")) model.stream = stream->boolean() == true;
+  if (const auto native = take("structured_output")) model.structured_output = native->boolean() == true;
+  if (const auto most = take("max_concurrency"))
+    model.max_concurrency = most->whole_number(1, kMostConcurrency);
   if (const auto retries = take("request_retries")) {
     model.request_retries = retries->whole_number(0, kMostRequestRetries).value_or(0);
   }
@@ -114,12 +127,12 @@ void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDe
 void read_model(DagDraft& draft, const DocField& entry) {
   ModelDef model{std::string(entry.name())};
   TemplateReader templates(draft, draft.model_reads[model.id]);
-  DocSection section(entry, DagPart::kModel);
+  DocSection section(entry, DagPart::kOther);
   const auto api = section.require("api");
   constexpr auto kApis = names_of(ModelApi{});
   const std::size_t apis = draft.is_code ? kApis.size() : static_cast<std::size_t>(ModelApi::kCode);
   const std::optional<std::size_t> known_api =
-      api ? api->one_of(std::span(kApis).first(apis), DagPart::kApi) : std::nullopt;
+      api ? api->one_of(std::span(kApis).first(apis), DagPart::kOther) : std::nullopt;
   model.api = static_cast<ModelApi>(known_api.value_or(0));
   const bool scripted = model.api == ModelApi::kScripted;
 
@@ -129,9 +142,10 @@ void read_model(DagDraft& draft, const DocField& entry) {
     if (name->is(DocKind::kString) && name->node().text.empty()) name->error("is empty");
   }
   if (const auto settings = section.take("settings"))
-    model.settings = read_model_settings(*settings, templates);
+    model.settings = read_model_settings(*settings, templates, model.api);
   read_model_endpoint(section, templates, model);
   if (const auto price = section.take("price")) model.price = read_price(*price);
+  if (const auto fallback = section.take("fallback")) model.fallback = fallback->text().value_or("");
   if (const auto answers =
           scripted ? section.require("answers") : section.take_if(!known_api, "answers", "scripted models")) {
     for (const DocField& answer : answers->items()) {
@@ -141,6 +155,27 @@ void read_model(DagDraft& draft, const DocField& entry) {
   }
   section.finish();
   draft.dag.models.emplace(entry.name(), std::move(model));
+}
+
+void check_fallback(DagDraft& draft, const DocField& entry) {
+  constexpr std::size_t kLongestChain = 16;
+  const ByName<ModelDef>& models = draft.dag.models;
+  const std::vector<DocField> keys = entry.is(DocKind::kMap) ? entry.members() : std::vector<DocField>();
+  const auto field = std::ranges::find(keys, "fallback", &DocField::name);
+  if (field == keys.end() || !field->node().is_scalar() || field->is(DocKind::kNull)) return;
+  if (!models.contains(field->node().text) && draft.needs_definitions()) {
+    field->error(fmt::format("is {}, which is not defined under \"models\"{}", in_quotes(field->node().text),
+                             draft.problems.suggest(field->node().text, models)));
+  }
+  std::string path(entry.name());
+  auto next = models.find(field->node().text);
+  for (std::size_t length = 1; next != models.end(); next = models.find(next->second.fallback)) {
+    path += " -> " + next->first;
+    if (next->first != entry.name() && ++length <= kLongestChain) continue;
+    field->error(fmt::format("must lead to a last model within {}, but goes {}", kLongestChain,
+                             abbreviate(path, 400)));
+    return;
+  }
 }
 
 }  // namespace perdure

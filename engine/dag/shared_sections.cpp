@@ -52,6 +52,12 @@ class SharedNamespace {
   std::map<std::string_view, SharedEntry> entries_;
 };
 
+void mark_model_used(SharedNamespace& models, std::string_view name) {
+  while (const SharedEntry* entry = models.mark_used(name)) {
+    if (const DocNode* fallback = entry->field.node().member("fallback")) name = fallback->text;
+  }
+}
+
 // Goes by the documents, because whether an entry is used decides how it is read.
 void mark_used_entries(SharedNamespace& models, SharedNamespace& callables, const DagInputFile& own,
                        const std::vector<DocField>& tasks) {
@@ -63,13 +69,13 @@ void mark_used_entries(SharedNamespace& models, SharedNamespace& callables, cons
     if (entry.file == &own) pending.push_back(name);
   }
   for (const auto& [name, entry] : models.entries()) {
-    if (entry.file == &own) models.mark_used(name);
+    if (entry.file == &own) mark_model_used(models, name);
   }
   while (!pending.empty()) {
     const SharedEntry* entry = callables.mark_used(pending.back());
     pending.pop_back();
     if (entry == nullptr || !entry->is_agent) continue;
-    if (const DocNode* model = entry->field.node().member("model")) models.mark_used(model->text);
+    if (const DocNode* model = entry->field.node().member("model")) mark_model_used(models, model->text);
     if (const DocNode* tools = entry->field.node().member("tools")) {
       pending.emplace_back(tools->text);
       for (const DocNode* tool : tools->children) pending.emplace_back(tool->text);
@@ -93,11 +99,17 @@ void read_shared_sections(DagDraft& draft, DagInputs& inputs, const std::vector<
   }
   mark_used_entries(models, callables, own, tasks);
 
-  for (const auto& [name, entry] : callables.entries())
+  for (const auto& [name, entry] : callables.entries()) {
     draft.tool_and_agent_reads.try_emplace(std::string(name));
+    draft.has_mcp_server |= entry.field.node().member("mcp") != nullptr;
+  }
   for (const auto& [name, entry] : models.entries()) {
     draft.reading_unused = !entry.used;
     read_model(draft, entry.field);
+  }
+  for (const auto& [name, entry] : models.entries()) {
+    draft.reading_unused = !entry.used;
+    check_fallback(draft, entry.field);
   }
   for (const auto& [name, entry] : callables.entries()) {
     draft.reading_unused = !entry.used;

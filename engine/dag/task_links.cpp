@@ -16,11 +16,18 @@ struct AgentReach {
   std::vector<std::string>
       gates;                  // The first few tools and guardrails that can need approval, as `tool (agent)`.
   std::string_view unpriced;  // The first model without a `price`.
+  bool starts_servers = false;
   std::size_t work = 0;
 
-  void add_model(const Dag& dag, std::string_view name) {
-    const auto model = dag.models.find(name);
-    if (unpriced.empty() && model != dag.models.end() && !model->second.price) unpriced = name;
+  void add_tool(const ToolDef& tool, const AgentDef& agent) {
+    starts_servers |= tool.mcp && std::holds_alternative<ProcessDef>(tool.target);
+    if (tool.mcp && !tool.mcp->allowed.empty()) {
+      work += tool.mcp->allowed.size();
+      for (const ToolDef& allowed : tool.mcp->allowed) add_tool(allowed, agent);
+      return;
+    }
+    if (effect.empty() && tool.effect != ToolEffect::kRead) effect = tool.name;
+    if (tool.approval) add_gate(tool.name, agent);
   }
 
   void add_guardrails(const AgentDef& agent) {
@@ -57,18 +64,21 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
   std::vector<const AgentDef*> agents{&outermost};
   for (std::size_t next = 0; next < agents.size(); ++next) {
     const AgentDef& agent = *agents[next];
-    visit(draft.model_reads, agent.model);
-    reach.add_model(draft.dag, agent.model);
+    for (std::string_view name = agent.model;
+         visit(draft.model_reads, name) && draft.dag.models.contains(name);) {
+      const ModelDef& model = draft.dag.models.find(name)->second;
+      if (reach.unpriced.empty() && !model.price) reach.unpriced = name;
+      name = model.fallback;
+    }
     reach.add_guardrails(agent);
     for (const std::string& name : agent.tools) {
       const bool first_time = visit(draft.tool_and_agent_reads, name);
       const auto tool = draft.dag.tools.find(name);
-      if (tool == draft.dag.tools.end()) {
-        if (first_time) agents.push_back(&draft.dag.agents.at(name));
-        continue;
+      if (tool != draft.dag.tools.end()) {
+        reach.add_tool(tool->second, agent);
+      } else if (first_time) {
+        agents.push_back(&draft.dag.agents.at(name));
       }
-      if (reach.effect.empty() && tool->second.effect != ToolEffect::kRead) reach.effect = name;
-      if (tool->second.approval) reach.add_gate(name, agent);
     }
   }
   return reach;
@@ -107,7 +117,8 @@ void add_what_agents_reach(DagDraft& draft) {
     if (!draft.inherit(is_new ? reach.work : reach.reads.tasks.size(), field)) return;
     links.reads.add(reach.reads);
     if (!reach.effect.empty()) warn_of_keyless_effects(links, "can call " + in_quotes(reach.effect));
-    const TaskDef& task = draft.dag.tasks[static_cast<std::size_t>(&links - draft.task_links.data())];
+    TaskDef& task = draft.dag.tasks[static_cast<std::size_t>(&links - draft.task_links.data())];
+    std::get<AgentWork>(task.work).starts_servers = reach.starts_servers;
     if (task.limits.cost && !reach.unpriced.empty()) {
       field.problems().error(
           field.node().offset,

@@ -131,7 +131,7 @@ void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& sett
 TaskDefaults read_task_defaults(DagDraft& draft, const DocField& field) {
   constexpr std::size_t kBytesPerValue = 64;
   TaskDefaults defaults;
-  DocSection section(field, DagPart::kTask);
+  DocSection section(field, DagPart::kOther);
   read_task_settings(section, true, defaults.settings);
   if (const auto env = section.take("env")) {
     for (const DocField& variable : env->members()) {
@@ -155,7 +155,7 @@ class TaskReader {
         task_(draft.dag.tasks.emplace_back()),
         links_(draft.task_links.emplace_back()),
         templates_(draft, links_.reads),
-        section_(entry, DagPart::kTask) {}
+        section_(entry, DagPart::kOther) {}
 
   void read() {
     task_.id = entry_.name();

@@ -14,13 +14,6 @@ struct ReservedWord {
 
 constexpr auto kReservedWords = std::to_array<ReservedWord>({
     {DagPart::kDag, "retention"},
-    {DagPart::kAgent, "output_schema"},
-    {DagPart::kTool, "mcp"},
-    {DagPart::kModel, "stream"},
-    {DagPart::kModel, "max_concurrency"},
-    {DagPart::kModel, "fallback"},
-    {DagPart::kApi, "openai-responses"},
-    {DagPart::kApi, "anthropic"},
 });
 
 }  // namespace

@@ -8,13 +8,6 @@ namespace perdure {
 // Where in a DAG file a word stands: the keys of a section, or the values or names that a place takes.
 enum class DagPart : std::uint8_t {
   kDag,
-  kTask,
-
-  kAgent,
-  kTool,
-  kModel,
-  kApi,
-
   kOther,
 };
 

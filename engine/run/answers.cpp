@@ -79,8 +79,11 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
                  fmt::format("task {} has no arguments to edit; edit the file and clear it", task.id)};
   }
   end.result = result_of(to_json(closing.arguments.value_or(request.arguments)));
-  const PlannedCall plan =
-      plan_call(run, task, task.dag().agents.at(request.agent), {"", request.tool, end.result->content}, {});
+  const Step& asked = task.steps->step(request.step);
+  RequestedCall call = task.steps->step(asked.asked_by).end.answer->calls.at(asked.began.path.back() - 1);
+  call.arguments = end.result->content;
+  const Toolbox tools(task, task.dag().agents.at(request.agent));
+  const PlannedCall plan = plan_call(run, task, tools, call, {});
   if (plan.request.destination) {
     end.destination = plan.request.destination();
     return end;

@@ -31,6 +31,7 @@ struct Attempt {
   std::optional<Json> output;
   std::optional<Failure> failure;
   Usage replayed;
+  bool has_sessions = false;   // With MCP servers. To end them is its last call, which is no step.
   bool waits_for_key = false;  // A call of it waits for another with the same key to end.
   bool timed_out = false;
   bool suspending = false;    // The engine is stopping; the attempt goes on later.

@@ -38,6 +38,7 @@ struct InterruptRaised {
   std::optional<EarlierCall> earlier_call;
   std::optional<Timestamp> expires_at;
   std::optional<GuardStage> stage;
+  std::string server;  // Of an MCP tool.
 };
 
 struct InterruptClosed {

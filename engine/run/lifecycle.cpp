@@ -33,7 +33,7 @@ void start_task(Decision& decision, Task& task) {
 
 void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<ModelReply, ToolReply> reply) {
   if (!task.attempt || task.attempt->calls.erase(step) == 0) return;
-  task.attempt->worker->on_reply(decision, task, step, std::move(reply));
+  if (step != kNoStep) task.attempt->worker->on_reply(decision, task, step, std::move(reply));
   conclude_if_idle(decision, task);
 }
 

@@ -12,8 +12,11 @@
 namespace perdure {
 namespace {
 
-bool is_named(const LedgerEntry& entry, std::string_view name) {
-  return name == entry.tool || name == fmt::format("{}:{}", entry.tool, entry.first);
+// An MCP tool answers to its name with and without its server's.
+std::set<std::string> names_of_call(const LedgerEntry& entry) {
+  const std::string bare = entry.tool.substr(entry.tool.find('/') + 1);
+  return {entry.tool, bare, fmt::format("{}:{}", entry.tool, entry.first),
+          fmt::format("{}:{}", bare, entry.first)};
 }
 
 // The calls that the request lets run again, or with `spared` those that it does not. An unknown outcome
@@ -24,7 +27,7 @@ std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& req
   for (const auto& [number, each] : task.steps->ledger().entries()) {
     const LedgerEntry& entry = each;
     const bool named = names && (names->empty() || std::ranges::any_of(*names, [&](const std::string& name) {
-                                   return is_named(entry, name);
+                                   return names_of_call(entry).contains(name);
                                  }));
     const bool settled =
         entry.state == EffectState::kDone ||
@@ -40,9 +43,7 @@ Result<void> check_repeated_tools(const ReopenPlan& plan) {
   for (const Task* task : plan.journals()) {
     known.insert(task->def->id);
     dags.insert(&task->dag());
-    for (const auto& [number, entry] : task->steps->ledger().entries()) {
-      known.insert({entry.tool, fmt::format("{}:{}", entry.tool, number)});
-    }
+    for (const auto& entry : task->steps->ledger().entries()) known.merge(names_of_call(entry.second));
   }
   for (const Dag* dag : dags) {
     for (const auto& tool : dag->tools) known.insert(tool.first);

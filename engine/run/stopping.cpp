@@ -85,6 +85,15 @@ bool wait_for_next_poll(Decision& decision, Task& task, const Failure& failure) 
   return true;
 }
 
+// A server that is still at work on a call is gone before anyone is asked whether that call ran.
+void close_sessions(Decision& decision, Task& task) {
+  task.attempt->calls.emplace(kNoStep, StepKind::kDiscovery);
+  decision.effects.push_back(
+      {task.number, kNoStep,
+       ToolCall{
+           .dag = task.definition->dag, .run_id = decision.run.id, .task_id = task.id, .mcp = McpRequest()}});
+}
+
 }  // namespace
 
 std::string stop_reason(StopCause cause) {
@@ -129,6 +138,10 @@ void close_gates(Decision& decision, Task& task) {
 
 void conclude_if_idle(Decision& decision, Task& task) {
   if (!task.attempt->calls.empty() || (task.attempt->waits_for_key && !task.attempt->stopping)) return;
+  if (std::exchange(task.attempt->has_sessions, false)) {
+    close_sessions(decision, task);
+    return;
+  }
   const std::unique_ptr<Attempt> attempt = std::move(task.attempt);
   if (attempt->replayed != Usage()) decision.record(task, StepsReplayed{attempt->replayed});
   // The timeout is why its calls were cut off. A result that beat the kill still counts.

@@ -18,6 +18,8 @@ class Schema {
  public:
   // A validation keyword outside the subset is refused, never ignored.
   static Result<Schema, SchemaError> compile(const Json& schema);
+  // For a schema that is not the user's to mend: the keywords that compile() would refuse are left out.
+  static Schema compile_what_is_known(Json schema);
 
   // What is wrong with the value, in words that a model can act on, such as
   // `amount: expected a number, got the string "ten"`. Empty if it is valid. Work and output are bounded.

@@ -84,7 +84,8 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                               .endpoint = request.destination(),
                               .arguments = call.arguments,
                               .origin = call.origin,
-                              .stage = call.stage});
+                              .stage = call.stage,
+                              .server = call.server});
     std::string reason = request.needs_approval.value_or("");
     if (earlier) reason += (reason.empty() ? "" : ", and ") + reason_from(*earlier, call);
     raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,
@@ -100,7 +101,7 @@ void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const S
   decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
                                         task.steps->arguments_of(step), std::move(reason), std::move(earlier),
                                         timeout ? std::optional(decision.now + *timeout) : std::nullopt,
-                                        step.began.stage});
+                                        step.began.stage, step.began.server});
 }
 
 }  // namespace perdure

@@ -21,9 +21,11 @@ ConversationFingerprint::ConversationFingerprint(const Transcript& transcript) {
   for (const ToolOffer& tool : transcript.tools) {
     tools.push_back(JsonArray{tool.name, tool.description, tool.parameters});
   }
-  next_ = {part_of("model", JsonArray{name_of(transcript.model->api), transcript.model_name}),
-           part_of("settings", transcript.settings), part_of("instructions", Json(transcript.instructions)),
-           part_of("tools", tools), part_of("prompt", Json(transcript.prompt))};
+  next_ = {FingerprintPart{"model", model_digest(transcript)}, part_of("settings", transcript.settings),
+           part_of("instructions", Json(transcript.instructions)), part_of("tools", tools),
+           part_of("prompt", Json(transcript.prompt))};
+  if (transcript.output_schema != nullptr)
+    next_.push_back(part_of("output schema", *transcript.output_schema));
   for (const FingerprintPart& part : next_) chain_ = sha256({as_chars(chain_), part.digest});
   for (const Turn& turn : transcript.turns) add(turn);
 }
@@ -42,6 +44,12 @@ void ConversationFingerprint::add(const Turn& turn) {
   chain_ = sha256({as_chars(chain_), message, "]"});
   next_ = {{"history", stored_digest(chain_)}};
 }
+
+std::string model_digest(const Transcript& transcript) {
+  return part_of({}, JsonArray{name_of(transcript.model->api), transcript.model_name}).digest;
+}
+
+Fingerprint fingerprint_of_generation(unsigned generation) { return {part_of("generation", generation)}; }
 
 Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
 
@@ -63,7 +71,7 @@ std::string spelling_of(const Template& text) {
   return spelt;
 }
 
-std::string endpoint_digest(const TargetDef& target) {
+std::string endpoint_digest(const TargetDef& target, std::string_view mcp_tool) {
   JsonArray parts;
   if (const auto* http = std::get_if<HttpDef>(&target)) {
     parts = {http->method, spelling_of(http->url)};
@@ -73,6 +81,7 @@ std::string endpoint_digest(const TargetDef& target) {
     for (const Template& argument : std::get<ProcessDef>(target).argv)
       parts.emplace_back(spelling_of(argument));
   }
+  if (!mcp_tool.empty()) parts.emplace_back(JsonArray{mcp_tool});
   return part_of({}, parts).digest;
 }
 

@@ -24,12 +24,15 @@ class ConversationFingerprint {
   Fingerprint next_;
 };
 
+// Of its API and name.
+std::string model_digest(const Transcript& transcript);
+Fingerprint fingerprint_of_generation(unsigned generation);
 Fingerprint fingerprint_of_arguments(const Json& arguments);
 Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text);
 std::string destination_digest(const Target& target);
 // The template's text, with each hole as {{SOURCE}}.
 std::string spelling_of(const Template& text);
 // Of the command or URL as the file spells it, so the same for every call of a tool.
-std::string endpoint_digest(const TargetDef& target);
+std::string endpoint_digest(const TargetDef& target, std::string_view mcp_tool = {});
 
 }  // namespace perdure

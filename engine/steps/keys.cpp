@@ -7,7 +7,7 @@ namespace perdure {
 std::vector<KeyedCall> keyed_calls_in(const StepLog& log, const CallOrigin& origin, const StepBegan& call,
                                       bool task_is_running) {
   std::vector<KeyedCall> calls;
-  std::vector<const LedgerEntry*> entries = log.ledger().with_key(call.name, call.key);
+  std::vector<const LedgerEntry*> entries = log.ledger().with_key(call.tool_id(), call.key);
   std::ranges::sort(entries, {}, &LedgerEntry::holder);
   for (const LedgerEntry* entry : entries) {
     if (entry->state == EffectState::kNone) continue;

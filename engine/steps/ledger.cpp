@@ -11,15 +11,15 @@ void Ledger::on_began(const Step& step) {
   LedgerEntry& entry = place->second;
   if (added) {
     entry.first = step.entry();
-    entry.tool = step.began.name;
+    entry.tool = step.began.tool_id();
     entry.arguments = step.began.fingerprint.front().digest;
     entry.endpoint = step.began.endpoint;
   }
   // An edit of the file can give one call several keys, and it answers for each.
   if (!step.began.key.empty()) {
     entry.key = step.began.key;
-    if (std::ranges::count(with_key(step.began.name, entry.key), &entry) == 0)
-      keyed_.emplace(std::pair(step.began.name, entry.key), entry.first);
+    if (std::ranges::count(with_key(step.began.tool_id(), entry.key), &entry) == 0)
+      keyed_.emplace(std::pair(step.began.tool_id(), entry.key), entry.first);
   }
   entry.holder = step.number;
   entry.orphaned = false;

@@ -37,7 +37,7 @@ struct LedgerEntry {
 
 // How a new call is compared with the ledger.
 struct CallIdentity {
-  std::string_view tool;
+  std::string tool;
   std::string_view arguments;
   std::string_view endpoint;
   std::string_view key;

@@ -20,12 +20,17 @@ bool token_is_live(const Task& task, AttemptToken token) {
 }
 
 std::vector<std::string> differing_parts(const StepBegan& recorded, const StepBegan& asked) {
-  if (recorded.kind != asked.kind || (asked.kind != StepKind::kModel && recorded.name != asked.name)) {
+  if (recorded.kind != asked.kind ||
+      (asked.kind != StepKind::kModel && recorded.tool_id() != asked.tool_id())) {
     return {"tool"};
   }
   std::vector<std::string> parts;
   for (const FingerprintPart& part : asked.fingerprint) {
     if (std::ranges::find(recorded.fingerprint, part) == recorded.fingerprint.end())
+      parts.push_back(part.name);
+  }
+  for (const FingerprintPart& part : recorded.fingerprint) {
+    if (std::ranges::count(asked.fingerprint, part.name, &FingerprintPart::name) == 0)
       parts.push_back(part.name);
   }
   return parts;
@@ -171,7 +176,7 @@ class Admitter {
   }
 
   CallIdentity identity_of(const StepBegan& call) const {
-    return {call.name, call.fingerprint.front().digest, call.endpoint, call.key, is_defined_};
+    return {call.tool_id(), call.fingerprint.front().digest, call.endpoint, call.key, is_defined_};
   }
 
   Decision& decision_;

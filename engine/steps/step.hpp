@@ -16,14 +16,16 @@ using StepNumber = std::uint32_t;
 inline constexpr StepNumber kNoStep = 0;
 
 // What identifies a step: turn, call, inner turn, inner call and so on, each from 1. Input guardrails stand
-// in turn 0, and output guardrails after the calls of the last answer.
+// in turn 0, and output guardrails after the calls of the last answer. The discovery of server N is 0.0.N.
 using StepPath = std::vector<std::uint32_t>;
 std::string format_path(const StepPath& path);
 // Whether the step at `path` can only have begun because of what came of the one at `cause`.
 bool follows_from(const StepPath& path, const StepPath& cause);
 
-enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail };
-constexpr auto names_of(StepKind) { return names("model", "tool", "agent", "approval", "guardrail"); }
+enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail, kDiscovery };
+constexpr auto names_of(StepKind) {
+  return names("model", "tool", "agent", "approval", "guardrail", "discovery");
+}
 
 enum class StepOutcome : std::uint8_t {
   kOpen,       // Begun and not finished.
@@ -59,11 +61,11 @@ struct StepBegan {
   StepPath path;
   StepKind kind = StepKind::kModel;
   std::string agent;  // Who asks; empty for the work of a plain task.
-  std::string name;   // The model, the tool or the guardrail.
+  std::string name;   // The model, tool, guardrail or MCP server.
   Fingerprint fingerprint;
   unsigned attempt = 0;
   ToolEffect effect = ToolEffect::kRead;
-  std::string endpoint;            // A digest of the command or URL, unless the call is a read.
+  std::string endpoint;  // A digest of the command or URL, unless it is a read; or of a fallback model.
   StepNumber continues = kNoStep;  // The ledger entry that this step resends or reuses.
   bool reused = false;             // It takes that entry's result, and is finished at once.
   std::optional<Json> arguments;   // If they are a person's, and not those in the answer.
@@ -71,6 +73,10 @@ struct StepBegan {
   // The earlier call with that key: whose result this one reuses, or which an approval was shown.
   std::optional<CallOrigin> origin;
   std::optional<GuardStage> stage;  // Of a guardrail, and of its approval.
+  std::string server;  // The MCP server whose tool it is. Then `name` is the server's name for it.
+
+  // What ledgers and keys know the tool as.
+  std::string tool_id() const { return server.empty() ? name : server + "/" + name; }
 };
 
 // The record of what came of a step. A person's word on an unknown outcome is a second one.

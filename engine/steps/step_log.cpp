@@ -99,8 +99,10 @@ const Step* StepLog::cleared_opening(const StepPath& path) const {
 std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
   std::vector<StepNumber> numbers{cause.number};
   for (auto at = current_.lower_bound({cause.began.path, false}); at != current_.end(); ++at) {
-    // A verdict changes nothing that the model sees.
-    if (cause.began.stage && at->first.first != cause.began.path) break;
+    // A verdict changes nothing that the model sees, and its own fingerprint covers a list of tools.
+    if ((cause.began.stage || cause.began.kind == StepKind::kDiscovery) &&
+        at->first.first != cause.began.path)
+      break;
     if (at->second != cause.number && follows_from(at->first.first, cause.began.path)) {
       numbers.push_back(at->second);
     }

@@ -9,7 +9,8 @@
 #include "engine/run/task_scope.hpp"
 #include "engine/steps/approval.hpp"
 #include "engine/steps/limits.hpp"
-#include "engine/workers/conversation.hpp"
+#include "engine/workers/discovery.hpp"
+#include "engine/workers/ending.hpp"
 #include "engine/workers/guardrails.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "engine/workers/transcript.hpp"
@@ -18,15 +19,6 @@
 
 namespace perdure {
 namespace {
-
-Failure stopped_without_result(const Conversation& conversation) {
-  const ConversationEnd& ending = *conversation.ending;
-  return permanent({ending.end.rejected ? errors::kRejected : errors::kToolFailed,
-                    fmt::format("{} {}, and `stop_when` ended the task there, so it has no output: {}",
-                                call_label(ending.tool, conversation.agent.name),
-                                ending.end.rejected ? "was rejected" : "failed",
-                                abbreviate(ending.end.result->content, 500))});
-}
 
 class AgentWorker final : public Worker {
  public:
@@ -41,16 +33,21 @@ class AgentWorker final : public Worker {
           if (!prompt) return in_key("prompt", prompt.error());
           return InputsRendered{.prompt = *std::move(prompt)};
         });
-    if (inputs != nullptr) root_ = open(task.dag().agents.at(work_.agent), inputs->prompt, {});
-    if (root_) carry_on(*root_);
+    if (inputs != nullptr) open_root();
   }
 
   void on_reply(Decision& decision, Task& task, StepNumber step,
                 std::variant<ModelReply, ToolReply> reply) override {
     enter(decision, task);
+    if (task.steps->step(step).began.kind == StepKind::kDiscovery) {
+      const auto found = finish_discovery(decision, task, step, std::get<ToolReply>(reply));
+      if (!found) fail(found.error());
+      if (found && task.attempt->calls.empty()) open_root();
+      return;
+    }
     const CallSlot slot = awaited_.extract(step).mapped();
-    const bool has_result = std::visit([&](auto& body) { return take_reply(slot, step, body); }, reply);
-    if (has_result) carry_on(*slot.conversation);
+    const bool can_go_on = std::visit([&](auto& body) { return take_reply(slot, step, body); }, reply);
+    if (can_go_on) carry_on(*slot.conversation);
   }
 
   void on_woken(Decision& decision, Task& task) override {
@@ -70,16 +67,22 @@ class AgentWorker final : public Worker {
     task_ = &task;
   }
 
+  void open_root() {
+    const AgentDef& agent = task_->dag().agents.at(work_.agent);
+    if (!discover_tools(*decision_, *task_, agent)) return;
+    root_ = open(agent, task_->steps->inputs()->prompt, {});
+    if (root_) carry_on(*root_);
+  }
+
   std::unique_ptr<Conversation> open(const AgentDef& agent, std::string prompt, StepPath path) {
-    auto transcript = open_transcript(decision_->run, *task_, agent, std::move(prompt));
+    const Toolbox& tools = toolboxes_.try_emplace(&agent, *task_, agent).first->second;
+    auto transcript = open_transcript(decision_->run, *task_, tools, agent.model, std::move(prompt));
     if (!transcript) {
       fail(permanent(transcript.error()));
       return nullptr;
     }
     if (path.empty()) (*transcript)->turns = work_.history;
-    path.push_back(1);
-    return std::make_unique<Conversation>(
-        Conversation{agent, *transcript, ConversationFingerprint(**transcript), std::move(path)});
+    return std::make_unique<Conversation>(tools, *transcript, std::move(path));
   }
 
   // Takes the conversation as far as it can go, and then each of its callers that this completes.
@@ -96,15 +99,8 @@ class AgentWorker final : public Worker {
     while (!conversation.ending) {
       if (!conversation.turn.answer && !ask_model(conversation)) return false;
       if (conversation.turn.answer->calls.empty()) {
-        conversation.ending.emplace().end.result =
-            std::make_shared<const ToolResult>(ToolResult{conversation.turn.answer->text});
-        break;
-      }
-      if (conversation.turn.results.empty()) make_calls(conversation);
-      if (conversation.missing_results > 0) return false;
-      if (const auto applied = conversation.apply_stop_rule(TaskScope::of_inputs(decision_->run, *task_));
-          !applied) {
-        fail(permanent(applied.error()));
+        conversation.take_final_answer();
+      } else if (!complete_calls(conversation)) {
         return false;
       }
       if (!conversation.ending) conversation.next_turn();
@@ -112,23 +108,34 @@ class AgentWorker final : public Worker {
     return accept_ending(conversation);
   }
 
-  // Returns whether the answer was in the journal.
+  bool complete_calls(Conversation& conversation) {
+    if (conversation.turn.results.empty()) make_calls(conversation);
+    if (conversation.missing_results > 0) return false;
+    const Result<void> applied = conversation.apply_stop_rule(TaskScope::of_inputs(decision_->run, *task_));
+    if (!applied) fail(permanent(applied.error()));
+    return static_cast<bool>(applied);
+  }
+
+  // Returns whether the answer was in the journal, whichever model gave it.
   bool ask_model(Conversation& conversation) {
+    std::shared_ptr<const Transcript> transcript = conversation.models.current();
     StepRequest request{.step = {.path = conversation.path,
                                  .kind = StepKind::kModel,
                                  .agent = conversation.agent.name,
-                                 .name = conversation.agent.model,
-                                 .fingerprint = conversation.fingerprint.next()}};
+                                 .name = transcript->model->id,
+                                 .fingerprint = conversation.fingerprint.next(),
+                                 .endpoint = conversation.models.mark()}};
     const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
-    conversation.answer_step = admission.step;
-    if (admission.verdict == Admit::kReplay) {
-      conversation.turn.answer = task_->steps->step(admission.step).end.answer;
-    } else if (admission.verdict == Admit::kGo) {
-      awaited_[admission.step] = {&conversation};
-      task_->attempt->calls.emplace(admission.step, StepKind::kModel);
-      decision_->effects.push_back({task_->number, admission.step, ModelCall{conversation.transcript}});
-    }
-    return admission.verdict == Admit::kReplay;
+    if (admission.verdict == Admit::kWait) return false;
+    const Step& step = task_->steps->step(admission.step);
+    conversation.answer_step = step.number;
+    conversation.answered_by = step.began.endpoint;
+    conversation.turn.answer = step.end.answer;
+    if (admission.verdict == Admit::kReplay) return true;
+    awaited_[step.number] = {&conversation};
+    task_->attempt->calls.emplace(step.number, StepKind::kModel);
+    decision_->effects.push_back({task_->number, step.number, ModelCall{std::move(transcript)}});
+    return false;
   }
 
   bool guard(Conversation& conversation, const GuardedText& subject) {
@@ -142,41 +149,24 @@ class AgentWorker final : public Worker {
   bool guard_input(Conversation& conversation) {
     StepPath turn = conversation.path;
     turn.back() = 0;
-    const std::string_view input = conversation.input();
+    const std::string_view input = conversation.input;
     conversation.input_passed =
         guard(conversation, {conversation.agent, GuardStage::kInput, turn, 0, input, input});
     return conversation.input_passed;
   }
 
   bool accept_ending(Conversation& conversation) {
-    const ConversationEnd& ending = *conversation.ending;
-    const ToolResult& result = *ending.end.result;
-    const bool is_root = &conversation == root_.get();
-    if (result.is_error && is_root) {
-      fail(stopped_without_result(conversation));
-      return false;
-    }
-    const bool is_typed = is_root && task_->def->output == OutputFormat::kJson;
-    const Result<Json> output = is_typed ? read_output(*task_, result.content) : Json(result.content);
-    if (!output) {
-      refuse_output(conversation, output.error());
-      return false;
-    }
+    std::optional<Json> value = value_of_ending(*decision_, *task_, conversation);
+    const std::string& text = conversation.ending->end.result->content;
     const auto calls = static_cast<std::uint32_t>(conversation.turn.answer->calls.size());
-    return guard(conversation, {conversation.agent, GuardStage::kOutput, conversation.path, calls,
-                                conversation.input(), result.content, &*output}) &&
-           (!is_root || deliver_output(*task_, result.content));
-  }
-
-  // To ask the model again would not change what a tool returned.
-  void refuse_output(const Conversation& conversation, const Error& error) {
-    const bool is_answer = conversation.ending->tool.empty();
-    if (is_answer) {
-      supersede(*decision_, *task_,
-                task_->steps->with_dependents(task_->steps->step(conversation.answer_step)),
-                SupersedeCause::kInvalid);
+    if (!value || !guard(conversation, {conversation.agent, GuardStage::kOutput, conversation.path, calls,
+                                        conversation.input, text, &*value})) {
+      return false;
     }
-    fail({is_answer ? FailureClass::kModelAtFault : FailureClass::kPermanent, error.type, error.message});
+    if (&conversation != root_.get()) return true;
+    const bool is_typed = conversation.agent.output_schema && task_->def->output != OutputFormat::kNone;
+    task_->attempt->output.emplace(is_typed ? *std::move(value) : *read_output(*task_, text));
+    return true;
   }
 
   void make_calls(Conversation& conversation) {
@@ -195,9 +185,9 @@ class AgentWorker final : public Worker {
     const RequestedCall& call = conversation.turn.answer->calls[slot.index];
     StepPath path = conversation.path;
     path.push_back(static_cast<std::uint32_t>(slot.index + 1));
-    PlannedCall plan = plan_call(decision_->run, *task_, conversation.agent, call, path);
+    PlannedCall plan = plan_call(decision_->run, *task_, conversation.tools, call, path);
     const auto plan_edited = [&](const ToolResult& edit) {
-      return plan_call(decision_->run, *task_, conversation.agent, {call.id, call.name, edit.content}, path);
+      return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit.content}, path);
     };
     slot.edit = review_approval(*decision_, *task_, plan.request, [&](const ToolResult& edit) {
       const PlannedCall edited = plan_edited(edit);
@@ -218,7 +208,9 @@ class AgentWorker final : public Worker {
       plans.push_back(plan_slot(slot));
       requests.push_back(std::move(plans.back().request));
     }
-    const auto is_defined = [&](std::string_view tool) { return task_->dag().tools.contains(tool); };
+    const auto is_defined = [&](std::string_view tool) {
+      return task_->dag().tools.contains(tool.substr(0, tool.find('/')));
+    };
     const std::vector<Admission> admissions = begin_steps(*decision_, *task_, token_, requests, is_defined);
     // Inner agents come last: one of them may stop the attempt, and must find every call to stop.
     for (const bool inner : {false, true}) {
@@ -245,21 +237,25 @@ class AgentWorker final : public Worker {
       Conversation& called = *slot.conversation->inner.emplace_back(std::move(inner));
       if (advance(called)) answer_caller(called);
     } else {
-      awaited_[admission.step] = slot;
+      (awaited_[admission.step] = slot).tool = plan.tool;
       send_tool_call(*decision_, *task_, admission.step,
                      {.target = *plan.target,
-                      .folder = plan.tool->folder,
-                      .timeout = plan.tool->timeout,
-                      .delay = kResendDelay * slot.resends});
+                      .folder = plan.tool->def->folder,
+                      .timeout = plan.tool->def->timeout,
+                      .delay = kResendDelay * slot.resends,
+                      .mcp = std::move(plan.mcp)});
     }
   }
 
   bool take_reply(const CallSlot& slot, StepNumber step, ModelReply& reply) {
-    reply.usage = priced(reply.usage, *slot.conversation->transcript->model);
+    reply.usage = priced(reply.usage, *slot.conversation->models.current()->model);
     if (auto* failure = std::get_if<Failure>(&reply.outcome)) {
       finish({.step = step, .outcome = StepOutcome::kFailed, .failure = *failure, .usage = reply.usage});
-      fail(std::move(*failure));
-      return false;
+      Conversation& conversation = *slot.conversation;
+      auto last =
+          conversation.models.fall_back(decision_->run, *task_, conversation.tools, std::move(*failure));
+      if (last) fail(*last);
+      return !last;
     }
     auto answer = std::make_shared<const Answer>(std::get<Answer>(std::move(reply.outcome)));
     finish({.step = step, .outcome = StepOutcome::kSucceeded, .answer = answer, .usage = reply.usage});
@@ -269,7 +265,7 @@ class AgentWorker final : public Worker {
 
   bool take_reply(const CallSlot& slot, StepNumber step, ToolReply& reply) {
     if (task_->steps->step(step).began.stage) return finish_guardrail(*decision_, *task_, step, reply);
-    const ToolDef& tool = task_->dag().tools.at(task_->steps->step(step).began.name);
+    const ToolDef& tool = *slot.tool->def;
     StepFinished end = end_of_call(*task_, step, reply);
     // The model hears of a tool's own errors, but not of a call that the engine's stop cut off.
     const bool cut_off = reply.delivery == Delivery::kUnknown && task_->attempt->stopping;
@@ -320,6 +316,7 @@ class AgentWorker final : public Worker {
 
   const AgentWork& work_;
   AttemptToken token_;
+  std::map<const AgentDef*, Toolbox> toolboxes_;
   std::unique_ptr<Conversation> root_;
   std::map<StepNumber, CallSlot> awaited_;
   std::vector<CallSlot> held_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/run/task_scope.hpp"
+#include "engine/workers/typed_output.hpp"
 
 namespace perdure {
 namespace {
@@ -25,9 +26,23 @@ class StopScope final : public Scope {
 
 }  // namespace
 
+Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
+                           StepPath caller_path)
+    : tools(toolbox),
+      agent(toolbox.agent()),
+      models(transcript),
+      fingerprint(*transcript),
+      input(transcript->prompt),
+      path(std::move(caller_path)) {
+  path.push_back(1);
+  for (const Turn& given : transcript->turns) {
+    if (!given.follow_up.empty()) input = given.follow_up;
+  }
+}
+
 void Conversation::next_turn() {
   fingerprint.add(turn);
-  transcript->turns.push_back(std::exchange(turn, {}));
+  models.add_turn(std::exchange(turn, {}), std::move(answered_by));
   inner.clear();
   ++path.back();
 }
@@ -64,11 +79,18 @@ Result<void> Conversation::apply_stop_rule(const Scope& scope) {
   return {};
 }
 
-std::string_view Conversation::input() const {
-  for (std::size_t i = transcript->turns.size(); i-- > 0;) {
-    if (!transcript->turns[i].follow_up.empty()) return transcript->turns[i].follow_up;
+void Conversation::take_final_answer() {
+  if (turn.answer->paused) return;
+  std::string text = turn.answer->text;
+  if (agent.output_schema) {
+    const auto value = read_typed_output(*agent.output_schema, text);
+    if (value) text = to_json(*value);
+    if (!value && corrections++ < agent.output_schema->corrections) {
+      turn.follow_up = correction_for(value.error());
+      return;
+    }
   }
-  return transcript->prompt;
+  ending.emplace().end.result = std::make_shared<const ToolResult>(ToolResult{std::move(text)});
 }
 
 }  // namespace perdure

@@ -4,12 +4,11 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "engine/run/run.hpp"
 #include "engine/steps/fingerprint.hpp"
+#include "engine/workers/model_chain.hpp"
 
 namespace perdure {
 
@@ -21,6 +20,7 @@ struct CallSlot {
   std::size_t index = 0;
   unsigned resends = 0;
   std::shared_ptr<const ToolResult> edit;  // The arguments that a person put in place of the model's.
+  const OfferedTool* tool = nullptr;       // Once the call has left.
 };
 
 // What a call came to, without what the model is told of an edit.
@@ -36,15 +36,21 @@ struct ConversationEnd {
 };
 
 struct Conversation {
+  Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript, StepPath caller_path);
+
+  const Toolbox& tools;
   const AgentDef& agent;
-  std::shared_ptr<Transcript> transcript;
+  ModelChain models;
   ConversationFingerprint fingerprint;
+  std::string input;                 // What the user said last, which is what input guardrails judge.
   StepPath path;                     // Of the current turn.
   CallSlot caller;                   // Of an inner agent.
   StepNumber caller_step = kNoStep;  // Of an inner agent.
 
   bool input_passed = false;
   StepNumber answer_step = kNoStep;
+  std::string answered_by;  // That step's mark of its model.
+  unsigned corrections = 0;
   Turn turn;
   std::vector<CallEnd> call_ends;  // Beside turn.results.
   std::size_t missing_results = 0;
@@ -56,8 +62,9 @@ struct Conversation {
   void next_turn();
   // Ends the conversation if the current turn has met `stop_when`.
   Result<void> apply_stop_rule(const Scope& scope);
-  // What the user said last, which is what input guardrails judge.
-  std::string_view input() const;
+  // Ends the conversation with the current answer, which has no calls, unless the model is to go on or try
+  // again.
+  void take_final_answer();
 };
 
 }  // namespace perdure

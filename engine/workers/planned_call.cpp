@@ -8,7 +8,6 @@
 #include "engine/calls/render.hpp"
 #include "engine/run/task_scope.hpp"
 #include "engine/steps/fingerprint.hpp"
-#include "engine/workers/transcript.hpp"
 
 namespace perdure {
 namespace {
@@ -27,10 +26,11 @@ void refuse_arguments(PlannedCall& plan, std::string why) {
   plan.fault = std::move(why);
 }
 
-std::shared_ptr<const ToolResult> unknown_tool(const AgentDef& agent, std::string_view name) {
-  const std::string offered = agent.tools.empty()
-                                  ? "You have no tools."
-                                  : fmt::format("Your tools are: {}.", fmt::join(agent.tools, ", "));
+std::shared_ptr<const ToolResult> unknown_tool(const Toolbox& tools, std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const OfferedTool& tool : tools.tools()) known.emplace_back(tool.name);
+  const std::string offered =
+      known.empty() ? "You have no tools." : fmt::format("Your tools are: {}.", fmt::join(known, ", "));
   return told_error("unknown_tool", fmt::format("There is no tool named \"{}\". {}", name, offered));
 }
 
@@ -66,41 +66,47 @@ Result<std::string> render_key(const ToolDef& tool, const Scope& scope) {
   return key;
 }
 
-void plan_tool_call(PlannedCall& plan, const ToolDef& tool, const Scope& scope, const Json& arguments) {
-  auto target = render_target(tool.target, scope, &arguments);
+void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& scope,
+                    const Json& arguments) {
+  const ToolDef& tool = *offered.def;
+  const bool is_mcp = !offered.server.empty();
+  auto target = render_target(tool.target, scope, is_mcp ? nullptr : &arguments);
   auto key = render_key(tool, scope);
   if (!target || !key) {
     refuse_arguments(plan, (target ? key.error() : target.error()).message);
     return;
   }
   plan.request.step.key = *std::move(key);
-  plan.tool = &tool;
+  plan.tool = &offered;
+  if (is_mcp) plan.mcp = McpRequest{McpRequest::Action::kCall, offered.server, offered.listing, arguments};
   plan.target = std::make_shared<const Target>(*std::move(target));
   plan.request.destination = [sent = plan.target] { return destination_digest(*sent); };
   plan.request.step.effect = tool.effect;
-  if (tool.effect != ToolEffect::kRead) plan.request.step.endpoint = endpoint_digest(tool.target);
+  if (tool.effect != ToolEffect::kRead)
+    plan.request.step.endpoint = endpoint_digest(tool.target, is_mcp ? tool.name : "");
   plan.request.needs_approval = approval_reason(tool, scope, arguments);
 }
 
 }  // namespace
 
-PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, const RequestedCall& call,
+PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, const RequestedCall& call,
                       StepPath path) {
   const auto arguments = parse_json(call.arguments);
   PlannedCall plan;
   plan.request.step = {
       .path = std::move(path),
       .kind = StepKind::kTool,
-      .agent = agent.name,
+      .agent = tools.agent().name,
       .name = abbreviate(call.name, Limits::kNameBytes),
       .fingerprint = fingerprint_of_arguments(arguments ? *arguments : Json(call.arguments))};
-  if (std::ranges::find(agent.tools, call.name) == agent.tools.end()) {
-    plan.refusal = unknown_tool(agent, plan.request.step.name);
+  const OfferedTool* offered = tools.find(call.name);
+  if (offered == nullptr) {
+    plan.refusal = unknown_tool(tools, plan.request.step.name);
     return plan;
   }
-  const auto defined = task.dag().tools.find(call.name);
-  const bool is_agent = defined == task.dag().tools.end();
-  const ToolDef& tool = is_agent ? agent_as_tool() : defined->second;
+  const ToolDef& tool = *offered->def;
+  plan.request.step.server = offered->server;
+  if (!offered->server.empty()) plan.request.step.name = tool.name;
   if (!arguments) {
     refuse_arguments(plan, fmt::format("its arguments are not valid JSON ({}); you wrote: {}",
                                        arguments.error().message, abbreviate(call.arguments, 1000)));
@@ -108,12 +114,12 @@ PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, c
     refuse_arguments(plan, fmt::format("its arguments must be an object, not {}", json_kind(*arguments)));
   } else if (const auto problems = tool.schema.check(*arguments); !problems.empty()) {
     refuse_arguments(plan, fmt::format("{}", fmt::join(problems, "; ")));
-  } else if (is_agent) {
+  } else if (offered->inner != nullptr) {
     plan.request.step.kind = StepKind::kAgent;
-    plan.inner = &task.dag().agents.at(call.name);
+    plan.inner = offered->inner;
     plan.input = json_text(*arguments, "input");
   } else {
-    plan_tool_call(plan, tool, TaskScope::of_inputs(run, task, &*arguments), *arguments);
+    plan_tool_call(plan, *offered, TaskScope::of_inputs(run, task, &*arguments), *arguments);
   }
   return plan;
 }

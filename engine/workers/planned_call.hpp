@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/steps/protocol.hpp"
+#include "engine/workers/toolbox.hpp"
 
 namespace perdure {
 
@@ -12,13 +13,14 @@ struct PlannedCall {
   StepRequest request;
   std::shared_ptr<const ToolResult> refusal;  // What the model is told of a call that cannot be made.
   std::string fault;                          // What is wrong with its arguments, if that is why.
-  const ToolDef* tool = nullptr;
+  const OfferedTool* tool = nullptr;
   std::shared_ptr<const Target> target;
+  std::optional<McpRequest> mcp;
   const AgentDef* inner = nullptr;
   std::string input;
 };
 
-PlannedCall plan_call(const Run& run, const Task& task, const AgentDef& agent, const RequestedCall& call,
+PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, const RequestedCall& call,
                       StepPath path);
 
 // What the model is told of a call whose arguments a person edited.

@@ -39,38 +39,20 @@ Result<void> render_model(const ModelDef& model, const Scope& scope, Transcript&
 
 }  // namespace
 
-const ToolDef& agent_as_tool() {
-  static const ToolDef kTool = [] {
-    ToolDef tool;
-    tool.parameters = *parse_json(
-        R"({"type":"object","properties":{"input":{"type":"string","description":"The request for this agent."}},)"
-        R"("required":["input"],"additionalProperties":false})");
-    tool.schema = *Schema::compile(tool.parameters);
-    return tool;
-  }();
-  return kTool;
-}
-
-Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& task, const AgentDef& agent,
-                                                    std::string prompt) {
-  const Dag& dag = task.dag();
+Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& task, const Toolbox& tools,
+                                                    const std::string& model, std::string prompt) {
+  const AgentDef& agent = tools.agent();
   const TaskScope scope = TaskScope::of_inputs(run, task);
   auto transcript = std::make_shared<Transcript>();
   transcript->dag = task.definition->dag;
   transcript->prompt = std::move(prompt);
-  if (const auto rendered = render_model(dag.models.at(agent.model), scope, *transcript); !rendered) {
-    return in_key("model " + agent.model, rendered.error());
-  }
+  if (const auto rendered = render_model(task.dag().models.at(model), scope, *transcript); !rendered)
+    return in_key("model " + model, rendered.error());
   auto instructions = agent.instructions.render(scope);
   if (!instructions) return in_key("instructions of " + agent.name, instructions.error());
   transcript->instructions = *std::move(instructions);
-  for (const std::string& name : agent.tools) {
-    if (const auto tool = dag.tools.find(name); tool != dag.tools.end()) {
-      transcript->tools.push_back({name, tool->second.description, tool->second.parameters});
-    } else {
-      transcript->tools.push_back({name, dag.agents.at(name).description, agent_as_tool().parameters});
-    }
-  }
+  transcript->tools = tools.offers();
+  if (agent.output_schema) transcript->output_schema = &agent.output_schema->source;
   return transcript;
 }
 

@@ -30,6 +30,7 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
   call.attempt = task.attempts;
   if (begun.began.effect != ToolEffect::kRead)
     call.idempotency_key = idempotency_key(decision.run, task, begun);
+  task.attempt->has_sessions |= call.mcp.has_value();
   task.attempt->calls.emplace(step, begun.began.kind);
   decision.effects.push_back({task.number, step, std::move(call)});
   task.attempt->ending_calls =

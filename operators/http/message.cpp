@@ -46,6 +46,10 @@ bool has_header(const std::vector<NamedPieces>& headers, std::string_view lowerc
       headers, [&](const NamedPieces& header) { return lowercase(header.name) == lowercase_name; });
 }
 
+bool HttpResponse::is_event_stream() const {
+  return lowercase(header("content-type")).starts_with("text/event-stream");
+}
+
 std::string_view HttpResponse::header(std::string_view lowercase_name) const {
   for (std::string_view rest = headers; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 
 namespace perdure {
 
+struct HttpResponse;
+
 // It holds the values of secrets.
 struct HttpRequest {
   std::string method;
@@ -22,6 +25,10 @@ struct HttpRequest {
   std::optional<std::string_view> body;
   std::optional<Duration> timeout;
   bool keep_body = true;  // If not, the response's body may have any size, and only its start is kept.
+  // If set, it gets the body of a successful text/event-stream response as that comes, and the body is not
+  // kept. False ends the exchange with the response so far. It runs inside libcurl, so it may start and end
+  // no exchange.
+  std::function<bool(const HttpResponse& head, std::string_view bytes)> on_stream;
 };
 
 // The target's method, URL and headers, with their secrets filled.
@@ -35,6 +42,7 @@ struct HttpResponse {
   std::string body;     // Decompressed.
 
   bool is_success() const { return status >= 200 && status < 300; }
+  bool is_event_stream() const;
   // The first value, or "".
   std::string_view header(std::string_view lowercase_name) const;
   // The wait that retry-after-ms or Retry-After asks for, up to a day. Zero if there is none.

@@ -102,6 +102,7 @@ Result<void> HttpTransfer::prepare(const HttpRequest& request, const Environment
   set_method_and_body(request);
   set_headers(request);
   progress_.keep_body = request.keep_body;
+  progress_.on_stream = request.on_stream;
   progress_.url_is_secret = request.url_is_secret;
   return {};
 }
@@ -139,6 +140,15 @@ bool HttpTransfer::take_header(std::string_view line) {
 }
 
 bool HttpTransfer::take_body(std::string_view bytes) {
+  if (progress_.on_stream && !std::exchange(progress_.has_body, true)) {
+    read_status();
+    if (!progress_.response.is_success() || !progress_.response.is_event_stream())
+      progress_.on_stream = nullptr;
+  }
+  if (progress_.on_stream) {
+    progress_.has_enough = !progress_.on_stream(progress_.response, bytes);
+    return !progress_.has_enough;
+  }
   std::string& body = progress_.response.body;
   if (!progress_.keep_body) {
     body += bytes.substr(0, kDroppedBodyStartBytes - body.size());
@@ -150,11 +160,15 @@ bool HttpTransfer::take_body(std::string_view bytes) {
   return !progress_.too_large;
 }
 
-HttpOutcome HttpTransfer::take_outcome(int code) {
-  if (code != CURLE_OK) return HttpFailure{explain(code), has_begun()};
+void HttpTransfer::read_status() {
   long status = 0;
   curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &status);
   progress_.response.status = static_cast<int>(status);
+}
+
+HttpOutcome HttpTransfer::take_outcome(int code) {
+  if (code != CURLE_OK && !progress_.has_enough) return HttpFailure{explain(code), has_begun()};
+  read_status();
   return std::move(progress_.response);
 }
 

@@ -42,6 +42,9 @@ class HttpTransfer {
     bool keep_body = true;
     bool url_is_secret = false;
     bool too_large = false;
+    decltype(HttpRequest::on_stream) on_stream;
+    bool has_body = false;
+    bool has_enough = false;
   };
 
   void configure(const Environment::Variables& variables);
@@ -49,6 +52,7 @@ class HttpTransfer {
   void set_headers(const HttpRequest& request);
   bool take_header(std::string_view line);
   bool take_body(std::string_view bytes);
+  void read_status();
   Failure explain(int code) const;
 
   void* handle_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "engine/dag/ids.hpp"
 #include "operators/models/openai_chat.hpp"
 
 namespace perdure {
@@ -55,14 +56,6 @@ std::string encode_chat_opening(const Transcript& transcript) {
 }
 
 // Strict servers check the calls in the history too. The call's result tells the model what it got wrong.
-std::string acceptable_tool_name(std::string_view name) {
-  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  std::string acceptable(name.substr(0, 64));
-  std::ranges::replace_if(
-      acceptable, [&](char c) { return kAllowed.find(c) == std::string_view::npos; }, '_');
-  return acceptable;
-}
-
 std::string_view acceptable_arguments(std::string_view arguments) {
   const auto value = parse_json(arguments);
   return value && value->is_object() ? arguments : "{}";

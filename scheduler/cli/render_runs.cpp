@@ -78,6 +78,8 @@ std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
         field(earlier, "run_id") == field(interrupt, "run_id") ? "" : "run " + cell(earlier, "run_id") + ", ",
         cell(earlier, "step"), cell(earlier, "tool"), cell(earlier, "arguments", kArgumentBytes));
   }
+  if (!field(interrupt, "server").is_null())
+    text += fmt::format("  MCP server: {}\n", cell(interrupt, "server"));
   if (!field(interrupt, "item").is_null()) text += fmt::format("  item: {}\n", cell(interrupt, "item"));
   if (!field(interrupt, "approvers").is_null()) {
     text += fmt::format("  approvers: {}\n", cell(interrupt, "approvers"));

@@ -24,6 +24,11 @@ std::string step_detail(const Json& step) {
       return one_line(fmt::format("asks for {}", fmt::join(tools, ", ")), 2 * kStepDetailBytes);
     return outcome == "open" ? "no answer yet" : "says: " + cell(step, "text", 2 * kStepDetailBytes);
   }
+  if (json_text(step, "kind") == "discovery") {
+    const auto tools = parse_json(json_text(step, "result"), Limits::kValueNesting);
+    return tools && tools->is_array() ? "offers " + count_of(tools->get_array().size(), "tool")
+                                      : "no list yet";
+  }
   if (json_text(step, "kind") == "guardrail") {
     const bool passed = outcome == "succeeded" && field(step, "result").is_null();
     return fmt::format("{}: {}", cell(step, "stage"),
@@ -40,6 +45,7 @@ std::string step_detail(const Json& step) {
 }
 
 std::string step_name(const Json& step) {
+  if (json_text(step, "kind") == "discovery") return cell(step, "name");
   const std::size_t depth = static_cast<std::size_t>(std::ranges::count(json_text(step, "path"), '.')) / 2;
   return std::string(2 * depth, ' ') + call_label(cell(step, "name"), cell(step, "agent"));
 }

@@ -59,12 +59,15 @@ class ItemLister {
   // An inner agent's result is not stored a second time, so its conversation is followed to its end.
   CallEnd ending_of(const Step& call) const {
     const AgentDef& agent = task_.dag().agents.at(call.began.name);
-    const auto transcript = *open_transcript(run_, task_, agent, {});
-    Conversation inner{agent, transcript, ConversationFingerprint(*transcript), call.began.path};
-    for (inner.path.push_back(1); !inner.ending; ++inner.path.back()) {
+    const Toolbox tools(task_, agent);
+    Conversation inner(tools, *open_transcript(run_, task_, tools, agent.model, {}), call.began.path);
+    for (; !inner.ending; ++inner.path.back()) {
       inner.turn.answer = log_.current(inner.path, StepKind::kModel)->end.answer;
       const Answer& answer = *inner.turn.answer;
-      if (answer.calls.empty()) return {std::make_shared<const ToolResult>(ToolResult{answer.text})};
+      if (answer.calls.empty()) {
+        inner.take_final_answer();
+        continue;
+      }
       inner.call_ends.clear();
       StepPath path = inner.path;
       for (path.push_back(1); path.back() <= answer.calls.size(); ++path.back())

@@ -143,8 +143,10 @@ Dispatcher::Gate& Dispatcher::pool_gate(const std::string& name) {
 
 Dispatcher::LaneKey Dispatcher::lane_key_of(const Task& task) {
   const auto* call = std::get_if<CallWork>(&task.def->work);
+  const auto* agent = std::get_if<AgentWork>(&task.def->work);
   return {task.def->priority, task.def->pool,
-          call != nullptr && std::holds_alternative<ProcessDef>(call->target)};
+          (call != nullptr && std::holds_alternative<ProcessDef>(call->target)) ||
+              (agent != nullptr && agent->starts_servers)};
 }
 
 Dispatcher::Lane& Dispatcher::lane_for(RunSlots& run, const Task& task) {

@@ -12,7 +12,7 @@ namespace {
 
 // The key is users' data, so the name holds only its digest.
 std::string key_cell(const Run& run, const StepBegan& call) {
-  return fmt::format("key/{}/{}/{}", run.origin.dag, call.name, to_hex(sha256({call.key})));
+  return fmt::format("key/{}/{}/{}", run.origin.dag, call.tool_id(), to_hex(sha256({call.key})));
 }
 
 Json json_of_holder(const CallOrigin& holder) {

@@ -47,6 +47,7 @@ JsonObject step_view(const Task& task, const Step& step) {
   }
   view["arguments"] = task.steps->arguments_of(step);
   if (step.began.kind == StepKind::kTool) view["effect"] = name_of(step.began.effect);
+  if (!step.began.server.empty()) view["server"] = step.began.server;
   if (step.began.stage) view["stage"] = name_of(*step.began.stage);
   if (!step.began.key.empty()) view["key"] = step.began.key;
   if (const std::optional<CallOrigin>& origin = step.began.origin; origin && step.began.reused)
@@ -89,8 +90,13 @@ JsonObject journal_view(const Run& run, const Task& task) {
 
 std::string step_label(const Step& step) {
   const StepBegan& began = step.began;
-  const std::string label = (began.stage ? "guardrail " : "") +
-                            call_label(began.kind == StepKind::kModel ? "model" : began.name, began.agent);
+  if (began.kind == StepKind::kDiscovery) return "discovery of " + began.name;
+  const std::string label =
+      (began.stage ? "guardrail " : "") +
+      call_label(began.kind == StepKind::kModel
+                     ? (began.endpoint.empty() ? "model" : "fallback model " + began.name)
+                     : began.name,
+                 began.agent);
   return began.kind == StepKind::kApproval ? "approval of " + label : label;
 }
 

@@ -147,6 +147,7 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                   {"arguments", request.arguments},
                   {"reason", request.reason},
                   {"created_at", format_timestamp(interrupt.raised_at)}};
+  if (!request.server.empty()) view["server"] = request.server;
   if (request.stage) {
     view["guardrail"] =
         JsonObject{{"name", request.tool}, {"stage", name_of(*request.stage)}, {"reason", request.reason}};

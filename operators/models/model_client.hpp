@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "operators/http/client.hpp"
+#include "operators/operation.hpp"
+
+namespace perdure {
+
+// Asks the models of all tasks. It outlives its operations.
+class ModelClient {
+ public:
+  ModelClient(EventLoop& loop, HttpClient& http, const Environment& environment)
+      : loop_(loop), http_(http), environment_(environment) {}
+
+  // Null if the call has concluded already.
+  std::unique_ptr<Operation> ask(ModelCall call, Operation::ConcludeModel conclude);
+
+ private:
+  EventLoop& loop_;
+  HttpClient& http_;
+  const Environment& environment_;
+};
+
+}  // namespace perdure
