@@ -1,0 +1,109 @@
+"""A real model behind llama.cpp's server. Only `./dev test-live` runs these."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+from dags import agent_dag
+from replies import Reply
+from waiting import eventually
+
+TEMPLATE = Path(__file__).parents[1] / "live" / "tools.jinja"
+LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+APIS = ["openai-chat", "openai-responses", "anthropic"]
+
+
+def read(url):
+    try:
+        with LOOPBACK.open(url) as response:
+            return response.read().decode()
+    except OSError:
+        return None
+
+
+def tokens_written(llama):
+    """By the server's own count."""
+    return int(re.search(r"^llamacpp:tokens_predicted_total (\d+)", read(f"{llama}/metrics"), re.M)[1])
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--offline", "--metrics"]
+    command += [
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--ctx-size",
+        "4096",
+        "--parallel",
+        "1",
+        "--threads",
+        "1",
+    ]
+    command += ["--jinja", "--chat-template-file", str(TEMPLATE)]
+    with (tmp_path_factory.mktemp("llama") / "log").open("w") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        eventually(lambda: read(f"http://127.0.0.1:{port}/health"), f"llama-server, whose log is {log.name}")
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def model_at(llama, api, settings, **keys):
+    limit = "max_output_tokens" if api == "openai-responses" else "max_tokens"
+    settings = {"temperature": 0, limit: 300, **settings}
+    return {"api": api, "name": "smollm2", "base_url": f"{llama}/v1", "settings": settings, **keys}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", APIS)
+def test_no_recorded_answer_is_asked_for_again_after_a_kill(perdure, server, llama, api, stream):
+    order = {"type": "object", "properties": {"order": {"enum": ["17", "18"]}}, "required": ["order"]}
+    dag = agent_dag(server, {"lookup_order": {"effect": "idempotent", "parameters": order}})
+    # A model this small calls a tool only when it must, and then cannot stop by itself.
+    choice = {"type": "any"} if api == "anthropic" else "required"
+    dag["models"]["main"] = model_at(llama, api, {"tool_choice": choice}, stream=stream)
+    dag["agents"]["support"] |= {"instructions": "Call the tool.", "stop_when": "turns >= 3"}
+    tool = server.tool("lookup_order")
+    tool.next(Reply("The order was lost."))
+    hold = tool.hold_next()
+    at_start = tokens_written(llama)
+    process = perdure.start_run(dag)
+    hold.wait()
+    process.signal(signal.SIGKILL)
+    process.finish(None)
+    before_kill = tokens_written(llama) - at_start
+
+    status = perdure.json("resume", "r1")
+
+    answers = [step for step in perdure.journal("settle")["steps"] if step["kind"] == "model"]
+    assert [step["status"] for step in answers] == ["replayed", "replayed", "live"]
+    assert status["saved"]["output_tokens"] == before_kill > 0
+    assert tokens_written(llama) - at_start == before_kill + answers[2]["usage"]["output_tokens"]
+    assert len(set(tool.keys)) == 3
+
+
+def test_its_answer_reaches_the_next_task_typed(perdure, llama):
+    verdict = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+    dag = {
+        "models": {"main": model_at(llama, "openai-chat", {}, structured_output=True)},
+        "agents": {"judge": {"model": "main", "output_schema": verdict | {"additionalProperties": False}}},
+        "tasks": {
+            "ask": {"agent": "judge", "prompt": "Is 2 more than 1?"},
+            "use": {"depends_on": "ask", "value": "{{ not tasks.ask.output.ok }}"},
+        },
+    }
+
+    status = perdure.run(dag)
+
+    assert status.task("use")["output"] is (not status.task("ask")["output"]["ok"])
