@@ -5,7 +5,7 @@ description: Publish the day's orders, or hold them back.
 
 models:
   main:
-    # Scripted, so it works offline. A real one: {api: anthropic, name: claude-sonnet-4-5}
+    # Scripted, so it works offline. A real one: {api: anthropic, name: claude-sonnet-4-6}
     api: scripted
     answers:
       - It looks wrong to me.

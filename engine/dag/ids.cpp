@@ -38,9 +38,8 @@ std::string check_id(std::string_view id) { return check_name_shape(id, "_-.:+@"
 std::string check_task_id(std::string_view id) { return check_name_shape(id, "_-.", Limits::kNameBytes); }
 
 std::string check_tool_name(std::string_view name) {
-  constexpr std::size_t kLongestThatProvidersTake = 64;
   if (starts_with_ascii_digit(name)) return "it cannot start with a digit";
-  return check_name_shape(name, "_-", kLongestThatProvidersTake);
+  return check_name_shape(name, "_-", Limits::kToolNameBytes);
 }
 
 std::string acceptable_tool_name(std::string_view name) {

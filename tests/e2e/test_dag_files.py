@@ -109,18 +109,8 @@ def test_validate_warns_of_a_gate_that_nobody_can_answer(perdure, server):
     assert server.requests == []
 
 
-@pytest.mark.parametrize(
-    ("section", "key", "value"),
-    [
-        ("", "retention", "30d"),
-        ("models.main", "stream", True),
-    ],
-)
-def test_a_key_that_is_not_supported_is_refused_and_never_ignored(perdure, server, section, key, value):
-    dag = place = refund_dag(server)
-    for name in filter(None, section.split(".")):
-        place = place[name]
-    place[key] = value
+def test_a_key_that_is_not_supported_is_refused_and_never_ignored(perdure, server):
+    dag = refund_dag(server) | {"retention": "30d"}
 
     assert "not supported" in perdure.run(dag, code=2)["error"]["message"]
     assert server.requests == []

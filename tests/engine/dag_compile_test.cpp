@@ -240,8 +240,6 @@ TEST(DagCompile, RefusesWhatThisVersionLacks) {
   constexpr std::string_view kLacking = "is not supported by this version of Perdure";
   expect_dags_refused({
       {"retention: 30d\ntasks: {a: {value: 1}}", "1:1", kLacking},
-      {"tools: {t: {mcp: {}}}\ntasks: {a: {value: 1}}", "1:13", kLacking},
-      {"models: {m: {api: anthropic}}\ntasks: {a: {value: 1}}", "1:19", kLacking},
 
   });
 }

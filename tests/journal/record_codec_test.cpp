@@ -33,7 +33,7 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
       R"({"type":"interrupt_expired","interrupt":1})",
       R"({"type":"run_created","driver":"library"})",
       R"({"type":"steps_replayed","usage":{"cached_tokens":1,"cache_write_tokens":2,"tool_calls":3,"cost":4}})",
-      R"({"type":"interrupt_raised","kind":"guardrail","earlier_call":{"run_id":"r","task_id":"t"},"stage":"output"})",
+      R"({"type":"interrupt_raised","kind":"guardrail","earlier_call":{"run_id":"r","task_id":"t"},"stage":"output","server":"s"})",
       R"({"type":"run_waiting"})",
       R"({"type":"attempt_started"})",
       R"({"type":"attempt_suspended","time_used":4,)" + usage + R"(,"crashes":1,"progress":2})",
@@ -53,6 +53,8 @@ TEST(RecordCodec, KeepsEveryFieldOfEveryRecord) {
       R"({"type":"steps_superseded","steps":[1,2],"cause":"diverged","parts":["prompt"],"attempt":2})",
       R"({"type":"steps_superseded","cause":"blocked"})",
       R"({"type":"step_began","kind":"guardrail","effect":"read","key":"k","origin":{"run_id":"r","task":1,"task_id":"t","step":2},"stage":"input"})",
+      R"({"type":"step_began","kind":"discovery","effect":"read","server":"s"})",
+      R"({"type":"step_finished","outcome":"succeeded","answer":{"paused":true}})",
       R"({"type":"effects_retired","entries":[4],"lapsed":true})"};
   const std::vector<std::string> log{R"({"type":"logged","step":1,"text":"t"})"};
   for (const auto& [channel, contents] :

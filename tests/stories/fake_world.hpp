@@ -13,7 +13,7 @@
 namespace perdure {
 
 // The outside world, which outlives the engine. It counts what reaches it. A tool is known by the first word
-// of its command, and a model gives the answers that the DAG scripts for it.
+// of its command, or as SERVER/TOOL, and a model gives the answers that the DAG scripts for it.
 struct World {
   struct Behaviour {
     Duration takes = std::chrono::milliseconds(1);
@@ -35,10 +35,14 @@ struct World {
   std::map<std::string, std::deque<Behaviour>> next;
   // Failures to give in place of an answer, by "MODEL:TURN".
   std::map<std::string, std::deque<Failure>> model_failures;
+  // What each MCP server lists, as JSON. To ask for that is a call of SERVER/list.
+  std::map<std::string, std::string> listings;
+  int sessions_closed = 0;
 
   std::vector<Received> received;
   std::vector<std::string> requests;        // As "MODEL:TURN".
   std::map<std::string, std::string> told;  // The results in the last such request, joined by "|".
+  std::map<std::string, Transcript> sent;   // That request.
 };
 
 class FakeOperators final : public Operators {
@@ -49,6 +53,7 @@ class FakeOperators final : public Operators {
     const Transcript& transcript = *call.transcript;
     const std::string turn = transcript.model->id + ":" + std::to_string(transcript.turns.size() + 1);
     world_.requests.push_back(turn);
+    world_.sent[turn] = transcript;
     std::string& told = world_.told[turn] = "";
     for (const Turn& earlier : transcript.turns) {
       for (const auto& result : earlier.results) told += result->content + "|";
@@ -63,19 +68,27 @@ class FakeOperators final : public Operators {
   }
 
   CallId call(ToolCall call, LogSink /*log*/, std::function<void(ToolReply)> done) override {
+    if (call.mcp && call.mcp->action == McpRequest::Action::kClose) {
+      ++world_.sessions_closed;
+      return start(std::chrono::milliseconds(1), [done](bool) { done({Delivery::kSucceeded}); });
+    }
     const auto& process = std::get<ProcessTarget>(call.target);
-    const std::string tool = show(process.argv.front());
+    const bool lists = call.mcp && call.mcp->action == McpRequest::Action::kList;
+    const std::string tool =
+        !call.mcp ? show(process.argv.front())
+                  : call.mcp->server + "/" + (lists ? "list" : json_to_text(call.mcp->tool.at("name")));
+    const std::string input = call.mcp ? to_json(call.mcp->arguments) : show(process.input);
     World::Behaviour behaviour;
+    if (lists) behaviour.output = world_.listings.at(tool.substr(0, tool.find('/')));
     if (auto& planned = world_.next[tool]; !planned.empty()) {
       behaviour = planned.front();
       planned.pop_front();
     }
     if (behaviour.delivery != Delivery::kNotSent)
-      world_.received.push_back({tool, show(process.input), call.idempotency_key});
-    ToolReply reply{
-        behaviour.delivery,
-        behaviour.output.value_or(tool + show(process.input) + "#" + std::to_string(world_.calls(tool))),
-        {FailureClass::kTransient, errors::kCommandFailed, "it went wrong"}};
+      world_.received.push_back({tool, input, call.idempotency_key});
+    ToolReply reply{behaviour.delivery,
+                    behaviour.output.value_or(tool + input + "#" + std::to_string(world_.calls(tool))),
+                    {FailureClass::kTransient, errors::kCommandFailed, "it went wrong"}};
     if (call.timeout && behaviour.takes > *call.timeout) {
       behaviour.takes = *call.timeout;
       reply = {Delivery::kUnknown, "", {FailureClass::kTransient, errors::kTimeout, "it timed out"}};
