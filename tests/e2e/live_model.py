@@ -73,9 +73,10 @@ def test_no_recorded_answer_is_asked_for_again_after_a_kill(perdure, server, lla
     # A model this small calls a tool only when it must, and then cannot stop by itself.
     choice = {"type": "any"} if api == "anthropic" else "required"
     dag["models"]["main"] = model_at(llama, api, {"tool_choice": choice}, stream=stream)
-    dag["agents"]["support"] |= {"instructions": "Call the tool.", "stop_when": "turns >= 3"}
+    dag["agents"]["support"] |= {"instructions": "", "stop_when": "turns >= 3"}
     tool = server.tool("lookup_order")
-    tool.next(Reply("The order was lost."))
+    tool.always(Reply("Check order 18."))
+    tool.next(Reply("Refund order 18."))
     hold = tool.hold_next()
     at_start = tokens_written(llama)
     process = perdure.start_run(dag)

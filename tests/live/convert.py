@@ -50,8 +50,8 @@ def add_weights(writer, config, tensors):
             # llama.cpp rotates neighbouring rows of a head, and Transformers its two halves.
             by_head = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
             weights = by_head.swapaxes(1, 2).reshape(weights.shape)
-        stored = weights.astype(np.float16) if weights.ndim == 2 else weights
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), stored)
+        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def main(repository, target):
