@@ -26,12 +26,12 @@ target_link_libraries(perdure_journal PUBLIC perdure_engine Threads::Threads PRI
 
 add_library(perdure_operators STATIC)
 perdure_add_sources(perdure_operators operators)
+target_compile_definitions(perdure_operators PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perdure_operators PUBLIC perdure_engine system::boost_url CURL::libcurl Threads::Threads)
 
 add_library(perdure_scheduler STATIC)
 perdure_add_sources(perdure_scheduler scheduler EXCEPT "^scheduler/(cli/main.cpp|library/)")
 perdure_embed(perdure_scheduler openapi_document scheduler/api/openapi.hpp docs/openapi.json)
-target_compile_definitions(perdure_scheduler PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 
 add_executable(perdure scheduler/cli/main.cpp)
