@@ -33,6 +33,7 @@ class Child {
   Result<void, Errno> start(Command& command);
   // SIGTERM now and SIGKILL a second later, unless the command has exited.
   void stop();
+  ChildStreams& streams() { return streams_; }
 
  private:
   bool reap_leader();

@@ -1,6 +1,7 @@
 #include "operators/process/child_streams.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include <cerrno>
 
@@ -23,29 +24,60 @@ Result<std::array<int, 3>, Errno> ChildStreams::open() {
                     sources_[1].pipe.write_end.number()};
 }
 
-void ChildStreams::start(std::string input) {
+void ChildStreams::start(std::optional<std::string> input) {
   for (Source& source : sources_) {
     source.pipe.write_end.close();
     loop_.watch(source.pipe.read_end.number(), AsioLoop::Readiness::kReadable,
                 [this, &source](AsioLoop::Readiness) { read_from(source); });
   }
-  input_ = std::move(input);
+  input_stays_open_ = !input;
+  input_ = std::move(input).value_or("");
   fcntl(input_pipe_.write_end.number(), F_SETFL, O_NONBLOCK);
-  write_input();
+  begin_writing();
+}
+
+void ChildStreams::write(std::string_view bytes) {
   if (!input_pipe_.write_end) return;
+  const bool was_idle = backlog() == 0;
+  if (written_ > backlog()) input_.erase(0, std::exchange(written_, 0));
+  input_ += bytes;
+  if (was_idle) begin_writing();
+}
+
+void ChildStreams::begin_writing() {
+  write_input();
+  if (backlog() == 0) return;
   loop_.watch(input_pipe_.write_end.number(), AsioLoop::Readiness::kWritable,
               [this](AsioLoop::Readiness) { write_input(); });
 }
 
 // We keep the read end open meanwhile, so a child that stops reading stalls the input instead of breaking it.
 void ChildStreams::write_input() {
-  const std::string_view rest = std::string_view(input_).substr(written_);
-  const ssize_t count = write(input_pipe_.write_end.number(), rest.data(), rest.size());
-  if (count > 0) written_ += static_cast<std::size_t>(count);
-  if (written_ < input_.size()) return;
-  close_watched(input_pipe_.write_end);
-  input_pipe_.read_end.close();
+  const ssize_t count = ::write(input_pipe_.write_end.number(), input_.data() + written_, backlog());
+  if (count > 0) {
+    written_ += static_cast<std::size_t>(count);
+    written_in_all_ += static_cast<std::size_t>(count);
+  }
+  if (backlog() > 0) return;
+  drop_backlog();
+  if (!input_stays_open_) close_input();
+}
+
+void ChildStreams::drop_backlog() {
+  loop_.unwatch(input_pipe_.write_end.number());
   std::string().swap(input_);
+  written_ = 0;
+}
+
+void ChildStreams::close_input() {
+  if (input_stays_open_ && input_pipe_.read_end) {
+    int unread = 0;
+    ioctl(input_pipe_.read_end.number(), FIONREAD, &unread);
+    input_read_ = written_in_all_ - static_cast<std::size_t>(unread);
+  }
+  drop_backlog();
+  input_pipe_.write_end.close();
+  input_pipe_.read_end.close();
 }
 
 bool ChildStreams::read_from(Source& source) {
@@ -70,8 +102,7 @@ bool ChildStreams::drain() {
 }
 
 void ChildStreams::close() {
-  close_watched(input_pipe_.write_end);
-  input_pipe_.read_end.close();
+  close_input();
   for (Source& source : sources_) close_watched(source.pipe.read_end);
 }
 

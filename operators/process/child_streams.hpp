@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,8 +23,15 @@ class ChildStreams {
 
   // Returns the child's ends.
   Result<std::array<int, 3>, Errno> open();
-  // Once the child has them.
-  void start(std::string input);
+  // Once the child has them. Its input ends after this text, or if there is none stays open for write().
+  void start(std::optional<std::string> input);
+  void write(std::string_view bytes);
+  // Bytes that wait for room in the pipe.
+  std::size_t backlog() const { return input_.size() - written_; }
+  // Drops the backlog.
+  void close_input();
+  // How many bytes of an input that stayed open the child had read when it was closed.
+  std::size_t input_read() const { return input_read_; }
   // Reads what is there already. Returns whether all writers have gone.
   bool drain();
   void close();
@@ -34,14 +42,19 @@ class ChildStreams {
     Pipe pipe;
   };
 
+  void begin_writing();
   void write_input();
+  void drop_backlog();
   bool read_from(Source& source);
   void close_watched(Descriptor& descriptor);
 
   AsioLoop& loop_;
   Pipe input_pipe_;
   std::string input_;
-  std::size_t written_ = 0;
+  std::size_t written_ = 0;  // Of input_.
+  std::size_t written_in_all_ = 0;
+  std::size_t input_read_ = 0;
+  bool input_stays_open_ = false;
   std::array<Source, 2> sources_;
 };
 

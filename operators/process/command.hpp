@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,8 @@ struct Command {
   std::string folder;
   std::string program;  // The path of the file to execute.
   std::vector<std::string> argv;
-  std::vector<std::string> env;  // NAME=value.
-  std::string input;
+  std::vector<std::string> env;      // NAME=value.
+  std::optional<std::string> input;  // Without one, standard input stays open.
 };
 
 // Fills the secrets and finds the program. Errors are errors::kMissingSecret or errors::kConfiguration.

@@ -1,49 +1,16 @@
 #include "operators/process/process_call.hpp"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
-
-#include <csignal>
-#include <cstring>
 
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "operators/process/call_log.hpp"
 #include "operators/process/child.hpp"
+#include "operators/process/exit_report.hpp"
 #include "operators/secrets/mask.hpp"
 
 namespace perdure {
 namespace {
-
-constexpr std::size_t kErrorTailBytes = 2000;
-
-std::string name_of_signal(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
-}
-
-// Shells report the death of a child as 128 plus its signal.
-bool reports_killed_child(int code) {
-  const int signal = code - 128;
-  return signal == SIGKILL || signal == SIGTERM || signal == SIGSEGV || signal == SIGABRT;
-}
-
-ToolReply judge_exit(std::optional<int> status) {
-  const auto failed = [](Delivery delivery, std::string what) {
-    return ToolReply{delivery, {}, {FailureClass::kTransient, errors::kCommandFailed, std::move(what)}};
-  };
-  if (!status) return failed(Delivery::kUnknown, "ended, but its exit code was lost");
-  if (WIFSIGNALED(*status)) {
-    return failed(Delivery::kUnknown, "was killed by " + name_of_signal(WTERMSIG(*status)));
-  }
-  const int code = WEXITSTATUS(*status);
-  if (code == 0) return {Delivery::kSucceeded};
-  if (!reports_killed_child(code))
-    return failed(Delivery::kErrored, fmt::format("exited with code {}", code));
-  return failed(Delivery::kUnknown,
-                fmt::format("exited with code {}, as when a process it ran is killed by {}", code,
-                            name_of_signal(code - 128)));
-}
 
 class ProcessCall final : public Operation {
  public:
@@ -110,11 +77,7 @@ class ProcessCall final : public Operation {
 
   void take_errors(std::string_view masked) {
     log_.append(masked);
-    error_tail_ += masked;
-    if (error_tail_.size() <= kErrorTailBytes) return;
-    std::size_t from = error_tail_.size() - kErrorTailBytes;
-    while ((static_cast<unsigned char>(error_tail_[from]) & 0xC0U) == 0x80U) ++from;
-    error_tail_.replace(0, from, "...");
+    error_tail_.append(masked);
   }
 
   void finish(Child::Ending ending) {
@@ -126,9 +89,8 @@ class ProcessCall final : public Operation {
                           : judge_exit(ending.status);
     reply.output = mask_.apply_to_json_text(std::move(output_));
     if (reply.delivery != Delivery::kSucceeded) {
-      const std::string_view tail = trim(error_tail_);
       reply.failure.message =
-          fmt::format("\"{}\" {}{}{}", name_, reply.failure.message, tail.empty() ? "" : ": ", tail);
+          fmt::format("\"{}\" {}{}", name_, reply.failure.message, error_tail_.as_suffix());
     }
     conclude_(std::move(reply), log_.take_rest());
   }
@@ -141,7 +103,7 @@ class ProcessCall final : public Operation {
   ScopedTimer timeout_;
   std::string name_;
   std::string output_;
-  std::string error_tail_;
+  ErrorTail error_tail_;
   bool log_output_ = false;
   bool keep_output_ = true;
   bool overflowed_ = false;
