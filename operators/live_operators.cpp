@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "operators/http/http_call.hpp"
+#include "operators/mcp/client.hpp"
 #include "operators/models/model_client.hpp"
 #include "operators/process/process_call.hpp"
 #include "operators/secrets/mask.hpp"
@@ -84,7 +85,10 @@ class LiveOperators final : public Operators {
 
   void send(CallId id) {
     Entry& entry = calls_.at(id);
-    if (std::holds_alternative<HttpTarget>(entry.call.target)) {
+    if (entry.call.mcp) {
+      entry.operation =
+          mcp_.start(std::move(entry.call), environment_->snapshot(), entry.log, conclusion_of(id));
+    } else if (std::holds_alternative<HttpTarget>(entry.call.target)) {
       entry.operation =
           start_http_call(loop_, http_, std::move(entry.call), environment_->snapshot(), conclusion_of(id));
     } else {
@@ -137,6 +141,7 @@ class LiveOperators final : public Operators {
   HttpClient http_;
   ModelClient models_{loop_, http_, *environment_};
   Watchdog watchdog_;
+  McpClient mcp_{loop_, http_, watchdog_};
   CallId last_id_ = 0;
   std::unordered_map<CallId, Entry> calls_;
   std::deque<CallId> process_queue_;

@@ -1,0 +1,74 @@
+#include "operators/mcp/content.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/schema/schema.hpp"
+
+namespace perdure {
+namespace {
+
+std::string mcp_left_out(std::string_view what, const Json& holder, std::string_view key) {
+  const std::string_view data = json_text(holder, key);
+  const std::string_view type = json_text(holder, "mimeType");
+  return fmt::format("[{} left out: {}, {} bytes]", what, type.empty() ? "unknown type" : type,
+                     (data.find_last_not_of('=') + 1) * 3 / 4);
+}
+
+std::string text_of_mcp_link(const Json& link) {
+  std::string text = fmt::format("[link to {}", json_text(link, "uri"));
+  for (const char* key : {"name", "description"}) {
+    if (!json_text(link, key).empty()) text.append("; ").append(json_text(link, key));
+  }
+  return text + "]";
+}
+
+std::string text_of_mcp_block(const Json& block) {
+  const std::string_view type = json_text(block, "type");
+  if (type == "text") return std::string(json_text(block, "text"));
+  if (type == "image" || type == "audio") return mcp_left_out(type, block, "data");
+  if (type == "resource_link") return text_of_mcp_link(block);
+  const Json* resource = json_member(block, "resource");
+  if (type != "resource" || resource == nullptr)
+    return fmt::format("[content of type \"{}\" left out]", type);
+  const std::string name = fmt::format("resource {}", json_text(*resource, "uri"));
+  if (json_member(*resource, "text") == nullptr) return mcp_left_out(name, *resource, "blob");
+  return fmt::format("[{}]\n{}", name, json_text(*resource, "text"));
+}
+
+}  // namespace
+
+bool is_mcp_error_result(const Json& result) {
+  const Json* flag = json_member(result, "isError");
+  return flag != nullptr && *flag == true;
+}
+
+std::string text_of_mcp_result(const Json& result, const Json& tool,
+                               const std::function<std::string(std::string text)>& mask) {
+  std::vector<std::string> parts;
+  bool has_text = false;
+  if (const Json* content = json_member(result, "content"); content != nullptr && content->is_array()) {
+    for (const Json& block : content->get_array()) {
+      has_text |= !json_text(block, "text").empty();
+      parts.push_back(mask(text_of_mcp_block(block)));
+    }
+  }
+  if (const Json* structured = json_member(result, "structuredContent")) {
+    std::string text = mask(to_json(*structured));
+    const Json* schema = json_member(tool, "outputSchema");
+    std::vector<std::string> problems;
+    if (schema != nullptr && !is_mcp_error_result(result)) {
+      const Schema compiled = Schema::compile_what_is_known(*schema);
+      // Problems quote the start of a value, which could be the start of a secret.
+      const auto masked = parse_json(text, Limits::kValueNesting);
+      if (masked && !compiled.check(*structured).empty()) problems = compiled.check(*masked);
+    }
+    if (!has_text && !structured->is_null()) parts.push_back(std::move(text));
+    if (!problems.empty()) {
+      parts.push_back(fmt::format("[the call succeeded, but its result breaks the tool's output schema: {}]",
+                                  fmt::join(problems, "; ")));
+    }
+  }
+  return fmt::format("{}", fmt::join(parts, "\n"));
+}
+
+}  // namespace perdure

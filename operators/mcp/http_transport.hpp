@@ -1,0 +1,12 @@
+#pragma once
+
+#include "operators/http/client.hpp"
+#include "operators/mcp/transport.hpp"
+
+namespace perdure {
+
+// Streamable HTTP: one POST for each message.
+std::unique_ptr<McpTransport> open_mcp_http(EventLoop& loop, HttpClient& client, HttpTarget target,
+                                            const McpSurroundings& around, McpTransport::Receiver receiver);
+
+}  // namespace perdure
