@@ -33,6 +33,7 @@ run_tests() {
   local folder=$1
   shift
   need_python_tools
+  need_node_tools
   "$folder/perdure_tests" --gtest_brief=1
   PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "$@"
 }

@@ -25,6 +25,7 @@ CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises 
 # Not the first on the PATH, which may be any version and may lack venv.
 SYSTEM_PYTHON=/usr/bin/python3
 VENV=build/venv
+NODE_TOOLS=build/node
 
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -61,4 +62,17 @@ need_python_tools() {
   "$SYSTEM_PYTHON" -m venv --clear "$VENV"
   "$VENV/bin/pip" install --quiet --disable-pip-version-check -r requirements-dev.txt
   echo "$wanted" >"$VENV/installed"
+}
+
+# The MCP reference servers and conformance suite.
+need_node_tools() {
+  command -v node >/dev/null || need_packages nodejs
+  command -v npm >/dev/null || need_packages npm
+  local lock=tests/e2e/node/package-lock.json
+  ! cmp -s "$lock" "$NODE_TOOLS/installed" || return 0
+  echo "dev: installing the MCP servers for the tests into $NODE_TOOLS" >&2
+  mkdir -p "$NODE_TOOLS"
+  cp tests/e2e/node/package.json "$lock" "$NODE_TOOLS"
+  (cd "$NODE_TOOLS" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error >&2)
+  cp "$lock" "$NODE_TOOLS/installed"
 }

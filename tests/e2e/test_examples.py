@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from mcp_peers import node_tools
 from processes import Process
 from replies import asks, says
 from waiting import SANITIZED
@@ -21,7 +22,15 @@ def run_script(perdure, *command):
 def test_each_example_has_a_test_here():
     examples = {path.name for path in (PROJECT / "examples").iterdir()}
     examples.discard("library")  # test_library.py builds and runs it.
-    assert examples == {"refund", "chat-approval", "branching.yaml", "nightly.yaml", "research.yaml"}
+    assert examples == {
+        "refund",
+        "chat-approval",
+        "branching.yaml",
+        "nightly.yaml",
+        "research.yaml",
+        "files",
+        "data_check.yaml",
+    }
 
 
 def test_the_demo_tells_the_story_of_the_deferred_refund(perdure):
@@ -68,6 +77,27 @@ def test_research_asks_an_inner_agent(perdure, server):
     assert status.task("answer")["output"] == "One file: an example."
     results = [step.get("result", "") for step in perdure.journal("answer")["steps"]]
     assert any("A real model, with an agent as a tool" in result for result in results)
+
+
+def test_the_data_check_branches_on_a_corrected_verdict(perdure):
+    status = perdure.json("run", str(PROJECT / "examples/data_check.yaml"))
+    assert status.task("check")["output"] == {"ok": False, "problems": ["1 order has a negative amount"]}
+    assert status.task("hold")["output"] == "Held back: 1 order has a negative amount"
+    assert status.states["publish"] == "skipped"
+
+
+def test_the_file_agent_reads_freely_and_writes_once_approved(perdure):
+    node_tools(perdure)
+    shutil.copytree(
+        PROJECT / "examples/files", perdure.folder / "files", ignore=shutil.ignore_patterns("summary.md")
+    )
+    summary = perdure.folder / "files/notes/summary.md"
+    waiting = perdure.json("run", "files/summarise.yaml", "--run-id", "r1", code=3).interrupt
+    assert (waiting["tool"], summary.exists()) == ("write_file", False)
+    results = [step.get("result", "") for step in perdure.journal("summarise")["steps"]]
+    assert any("The nightly export failed" in result for result in results)
+    assert perdure.json("approve", waiting["id"])["state"] == "success"
+    assert summary.read_text() == waiting["arguments"]["content"]
 
 
 def blocks(page, language):

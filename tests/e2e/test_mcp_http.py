@@ -1,0 +1,187 @@
+"""MCP over Streamable HTTP: sessions, streams, and counting what reaches the server."""
+
+import json
+import socket
+
+import pytest
+from mcp_peers import mcp_dag, offered, told
+from replies import HANG_UP, Hold, Reply
+
+BUY = ("buy", {"item": 1})
+BOUGHT = {"content": [{"type": "text", "text": "Bought."}]}
+STREAM = {"Content-Type": "text/event-stream"}
+BROKEN_STREAM = STREAM | {"Content-Length": "9999", "Connection": "close"}
+
+
+def response(request, result):
+    return {"jsonrpc": "2.0", "id": request.json["id"], "result": result}
+
+
+def events(*messages):
+    return "".join(f"data: {json.dumps(message)}\n\n" for message in messages)
+
+
+class Shop:
+    """Each of `calls` serves one coming tools/call, and each of `gets` a GET."""
+
+    def __init__(self, server, stateless=False):
+        self.endpoint = server.tool("mcp")
+        self.endpoint.always(self.reply)
+        self.mcp = {"url": self.endpoint.url}
+        self.stateless = stateless
+        self.tools = [{"name": "buy", "inputSchema": {"type": "object"}}]
+        self.sessions = 0
+        self.calls = []
+        self.gets = []
+
+    def got(self, what):
+        return [each for each in self.endpoint.requests if self.kind(each) == what]
+
+    @staticmethod
+    def kind(request):
+        return request.json.get("method", "response") if request.method == "POST" else request.method
+
+    def reply(self, request):
+        match self.kind(request):
+            case "server/discover" if self.stateless:
+                return Reply(response(request, {"supportedVersions": ["2026-07-28"]}))
+            case "server/discover":
+                return Reply("no session", 400)
+            case "initialize":
+                self.sessions += 1
+                result = response(request, {"protocolVersion": "2025-06-18"})
+                return Reply(events(result), headers=STREAM | {"Mcp-Session-Id": f"s{self.sessions}"})
+            case "tools/list":
+                return Reply(response(request, {"tools": self.tools}))
+            case "tools/call" if not self.calls:
+                return Reply(response(request, BOUGHT))
+            case "tools/call" | "GET" as kind:
+                behaviour = (self.gets if kind == "GET" else self.calls).pop(0)
+                return behaviour(request) if callable(behaviour) else behaviour
+        return Reply("", 202)
+
+
+def test_a_session_is_opened_named_and_ended(perdure, server):
+    shop = Shop(server)
+    mcp = shop.mcp | {"headers": {"Authorization": "Bearer {{ secrets.KEY }}"}}
+    perdure.run(mcp_dag(server, mcp, BUY), env={"KEY": "s3cret-value"})
+    assert told(server) == ["Bought."]
+    requests = shop.endpoint.requests
+    assert [
+        (shop.kind(r), r.headers["Mcp-Session-Id"], r.headers["MCP-Protocol-Version"]) for r in requests
+    ] == [
+        ("server/discover", None, "2026-07-28"),
+        ("initialize", None, None),
+        ("notifications/initialized", "s1", "2025-06-18"),
+        ("tools/list", "s1", "2025-06-18"),
+        ("tools/call", "s1", "2025-06-18"),
+        ("DELETE", "s1", "2025-06-18"),
+    ]
+    assert {request.headers["Authorization"] for request in requests} == {"Bearer s3cret-value"}
+    (call,) = shop.got("tools/call")
+    assert call.headers["Idempotency-Key"] == call.json["params"]["_meta"]["perdure/idempotencyKey"]
+
+
+def test_a_stateless_server_gets_marked_arguments_as_headers(perdure, server):
+    shop = Shop(server, stateless=True)
+    marked = {"type": "string", "x-mcp-header": "City"}
+    shop.tools = [
+        {"name": "buy", "inputSchema": {"properties": {"to": {"properties": {"city": marked}}}}},
+        {"name": "odd", "inputSchema": {"properties": {"to": {"items": {"properties": {"city": marked}}}}}},
+    ]
+    perdure.run(mcp_dag(server, shop.mcp, ("buy", {"to": {"city": "Köln\r\nX: 1"}})))
+    assert offered(server) == ["buy"] and 'the tool "odd" is left out' in perdure("logs", "r1", "work").out
+    assert [shop.kind(each) for each in shop.endpoint.requests] == [
+        "server/discover",
+        "tools/list",
+        "tools/call",
+    ]
+    headers = shop.got("tools/call")[0].headers
+    assert (headers["Mcp-Method"], headers["Mcp-Name"]) == ("tools/call", "buy")
+    assert headers["Mcp-Param-City"] == "=?base64?S8O2bG4NClg6IDE=?="
+
+
+def test_an_expired_session_is_renewed_and_the_call_sent_to_the_new_one(perdure, server):
+    shop = Shop(server)
+    shop.calls = [Reply("", 404)]
+    perdure.run(mcp_dag(server, shop.mcp, BUY))
+    assert told(server) == ["Bought."]
+    assert [call.headers["Mcp-Session-Id"] for call in shop.got("tools/call")] == ["s1", "s2"]
+
+
+def test_a_400_ends_the_session_but_the_call_is_not_resent(perdure, server):
+    shop = Shop(server)
+    shop.calls = [Reply("no valid session", 400)]
+    perdure.run(mcp_dag(server, shop.mcp, BUY, ("buy", {"item": 2})))
+    assert "status 400: no valid session" in told(server)[0] and told(server)[1] == "Bought."
+    assert [call.headers["Mcp-Session-Id"] for call in shop.got("tools/call")] == ["s1", "s2"]
+
+
+def test_a_broken_stream_is_resumed_and_a_ping_on_it_answered(perdure, server):
+    shop = Shop(server)
+    ping = events({"jsonrpc": "2.0", "id": "p", "method": "ping"})
+    shop.calls = [Reply(f"id: e1\nretry: 1\n{ping}id: e2\ndata: {{", headers=BROKEN_STREAM)]
+    shop.gets = [
+        Reply("", 503),
+        lambda _: Reply(events(response(shop.got("tools/call")[0], BOUGHT)), headers=STREAM),
+    ]
+    perdure.run(mcp_dag(server, shop.mcp, BUY))
+    assert told(server) == ["Bought."] and len(shop.got("tools/call")) == 1
+    assert [get.headers["Last-Event-ID"] for get in shop.got("GET")] == ["e1", "e1"]
+    assert [each.json for each in shop.got("response")] == [{"jsonrpc": "2.0", "id": "p", "result": {}}]
+
+
+@pytest.mark.parametrize(
+    ("stateless", "reply", "gets"),
+    [
+        (False, HANG_UP, []),
+        (False, Reply("", 502), []),
+        (True, Reply("", 504), []),
+        (False, Reply("", 202), []),
+        (False, Reply("<html>"), []),
+        (False, Reply({"jsonrpc": "2.0", "id": 999, "result": BOUGHT}), []),
+        (False, Reply(": thinking\n\n", headers=BROKEN_STREAM), []),
+        (True, Reply("id: e1\n\n", headers=STREAM), []),
+        (False, Reply("id: e1\nretry: 1\n\n", headers=STREAM), [Reply("", 404)]),
+        (False, Reply("id: e1\nretry: 1\n\n", headers=STREAM), [Reply("", 500)] * 3),
+    ],
+)
+def test_a_write_whose_reply_is_lost_is_never_resent(perdure, server, stateless, reply, gets):
+    shop = Shop(server, stateless)
+    shop.calls, shop.gets = [reply], list(gets)
+    status = perdure.run(mcp_dag(server, shop.mcp, BUY, retries=2), code=1)
+    assert status.error("work")["type"] == "ToolOutcomeUnknownError"
+    assert (len(shop.got("tools/call")), len(shop.got("GET"))) == (1, len(gets))
+
+
+@pytest.mark.parametrize("stateless", [False, True])
+def test_a_write_that_meets_silence_is_cancelled_as_its_generation_says(perdure, server, stateless):
+    shop = Shop(server, stateless)
+    server.holds.append(hold := Hold())
+    shop.calls = [lambda request: hold(request) or HANG_UP]
+    mcp = shop.mcp | {"tools": {"buy": {"timeout": "1s"}}}
+    status = perdure.run(mcp_dag(server, mcp, BUY, retries=2), code=1)
+    assert (
+        status.interrupt["kind"] == "outcome_unknown" and "timed out after 1s" in status.interrupt["reason"]
+    )
+    kinds = [shop.kind(each) for each in shop.endpoint.requests]
+    assert kinds[kinds.index("tools/call") + 1 :] == (
+        [] if stateless else ["notifications/cancelled", "DELETE"]
+    )
+
+
+@pytest.mark.parametrize(("code", "attempts"), [(401, 1), (403, 1), (404, 1), (307, 1), (429, 2), (503, 2)])
+def test_only_a_passing_refusal_is_retried(perdure, server, code, attempts):
+    server.tool("mcp").always(lambda request: Reply(f"not for {request.headers['X-Key']}", code))
+    mcp = {"url": server.tool("mcp").url, "headers": {"X-Key": "{{ secrets.KEY }}"}}
+    status = perdure.run(mcp_dag(server, mcp, retries=1), env={"KEY": "s3cret-value"}, code=1)
+    assert f'MCP server "shop": status {code}: not for ***' in status.error("work")["message"]
+    assert status.task("work")["attempts"] == attempts
+
+
+def test_a_server_that_is_down_is_a_passing_fault(perdure, server):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        mcp = {"url": f"http://127.0.0.1:{unheard.getsockname()[1]}/mcp"}
+        error = perdure.run(mcp_dag(server, mcp), code=1).error("work")
+    assert (error["type"], error["retryable"]) == ("ConnectionError", True)
