@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "engine/base/digest.hpp"
+#include "engine/base/text.hpp"
+#include "operators/models/provider_error.hpp"
 
 namespace perdure {
 
@@ -17,6 +19,50 @@ void mask_answer(Answer& answer, const SecretMask& mask) {
     call.name = mask.apply(std::move(call.name));
     call.arguments = mask.apply_to_json_text(std::move(call.arguments));
   }
+}
+
+Result<void, Failure> add_requested_call(Answer& answer, std::string_view id, std::string_view name,
+                                         const Json& arguments) {
+  if (name.empty()) return unusable_answer("the answer has a tool call that names no tool");
+  if (answer.calls.size() == Limits::kCallsPerAnswer) {
+    return unusable_answer(
+        fmt::format("the answer asks for more than {} tool calls, the limit", Limits::kCallsPerAnswer));
+  }
+  const std::string text = arguments.is_null() ? "" : json_to_text(arguments);
+  answer.calls.push_back({std::string(id), std::string(name), trim(text).empty() ? "{}" : text});
+  return {};
+}
+
+Failure unusable_answer(std::string why) {
+  return {FailureClass::kModelAtFault, errors::kModelResponse, std::move(why)};
+}
+
+Failure truncated_answer(std::string_view setting) {
+  return {FailureClass::kModelAtFault, errors::kModelTruncated,
+          fmt::format("the answer was cut off at the token limit; raise {} in the model's settings, or "
+                      "shorten the conversation",
+                      setting)};
+}
+
+Failure refused_answer(std::string_view words, const SecretMask& mask) {
+  return {FailureClass::kModelAtFault, errors::kModelRefusal,
+          words.empty() ? "the model refused" : "the model refused: " + quote_provider(words, mask)};
+}
+
+Failure filtered_answer() {
+  return {FailureClass::kModelAtFault, errors::kModelRefusal,
+          "the provider's content filter withheld the answer"};
+}
+
+Failure answer_with_unknown_ending(std::string_view reason, const SecretMask& mask) {
+  return unusable_answer(fmt::format(
+      "the answer ended {}, so it may not be whole and is not used",
+      reason.empty() ? "with no reason given" : fmt::format("with \"{}\"", quote_provider(reason, mask))));
+}
+
+Failure broken_off_answer(std::string_view reason) {
+  return {FailureClass::kTransient, errors::kModelUnavailable,
+          fmt::format("the provider broke off the answer ({})", reason)};
 }
 
 }  // namespace perdure

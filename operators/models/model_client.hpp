@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "operators/http/client.hpp"
+#include "operators/models/model_queues.hpp"
 #include "operators/operation.hpp"
 
 namespace perdure {
@@ -11,7 +12,7 @@ namespace perdure {
 class ModelClient {
  public:
   ModelClient(EventLoop& loop, HttpClient& http, const Environment& environment)
-      : loop_(loop), http_(http), environment_(environment) {}
+      : loop_(loop), http_(http), environment_(environment), queues_(loop) {}
 
   // Null if the call has concluded already.
   std::unique_ptr<Operation> ask(ModelCall call, Operation::ConcludeModel conclude);
@@ -20,6 +21,7 @@ class ModelClient {
   EventLoop& loop_;
   HttpClient& http_;
   const Environment& environment_;
+  ModelQueues queues_;
 };
 
 }  // namespace perdure

@@ -7,13 +7,15 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
-#include "operators/models/openai_chat.hpp"
+#include "operators/models/endpoint.hpp"
+#include "operators/models/reply_reader.hpp"
+#include "operators/models/request_body.hpp"
 
 namespace perdure {
 namespace {
 
-// A longer wait is left to the task's own retries, which hold no slot and survive a restart.
-constexpr std::chrono::seconds kLongestRequestWait(60);
+// After a stream's last event. A body that is read to its end leaves the connection fit for the next request.
+constexpr std::chrono::seconds kWaitForEndOfBody(1);
 
 // From half a second, doubling up to eight, less up to a quarter so that callers fall out of step.
 Duration request_backoff(unsigned failures) {
@@ -22,33 +24,28 @@ Duration request_backoff(unsigned failures) {
   return Duration(std::uniform_int_distribution<Duration::rep>(full * 3 / 4, full)(random));
 }
 
+// Requests share a queue if the provider would count them together.
+std::string queue_name(const Transcript& transcript, const HttpTarget& endpoint) {
+  return fmt::format("{}\n{}\n{}\n{}", name_of(transcript.model->api),
+                     model_url(transcript, show(endpoint.url)), model_key_variable(transcript),
+                     transcript.model_name);
+}
+
 class ModelRequest final : public Operation {
  public:
-  ModelRequest(EventLoop& loop, HttpClient& client, const Environment& environment, ModelCall call,
-               ConcludeModel conclude)
+  ModelRequest(EventLoop& loop, HttpClient& client, ModelQueues& queues, const Environment& environment,
+               ModelCall call, ConcludeModel conclude)
       : loop_(loop),
         environment_(environment),
         transcript_(std::move(call.transcript)),
-        endpoint_(chat_endpoint(*transcript_)),
+        endpoint_(model_endpoint(*transcript_)),
         conclude_(std::move(conclude)),
-        pause_(loop),
+        ticket_(queues, queue_name(*transcript_, endpoint_), transcript_->model->max_concurrency,
+                [this](std::optional<Duration> pause) { pause ? turn_away(*pause) : send(); }),
+        timer_(loop),
         exchange_(client) {}
 
-  void send() {
-    const Environment::Snapshot variables = environment_.snapshot();
-    mask_ = SecretMask(transcript_->dag->secret_names, *variables);
-    mask_.add_api_key(variable_of(*variables, chat_key_variable(*transcript_)));
-    ++tries_;
-    const auto request = prepare(*variables);
-    if (!request) {
-      take({permanent(request.error())});
-      return;
-    }
-    exchange_.send(*request, variables, [this](const HttpOutcome& outcome) {
-      take(outcome ? decode_chat_response(*transcript_, *outcome, mask_, loop_.now())
-                   : ModelReply{outcome.error().failure});
-    });
-  }
+  void start() { ticket_.join(); }
 
   void wind_down() override {
     winding_down_ = true;
@@ -61,33 +58,77 @@ class ModelRequest final : public Operation {
   }
 
  private:
-  Result<HttpRequest> prepare(const Environment::Variables& variables) const {
-    PERDURE_ASSIGN(HttpRequest request, fill_request(endpoint_, variables));
-    request.body = encode_chat_request(*transcript_);
-    request.url = chat_url(request.url);
-    request.timeout = transcript_->model->timeout;
-    return request;
+  void update_mask(const Environment::Variables& variables) {
+    mask_ = SecretMask(transcript_->dag->secret_names, variables);
+    mask_.add_api_key(variable_of(variables, model_key_variable(*transcript_)));
+  }
+
+  void send() {
+    const Environment::Snapshot variables = environment_.snapshot();
+    update_mask(*variables);
+    ++tries_;
+    auto request = fill_request(endpoint_, *variables);
+    if (!request) {
+      take({permanent(request.error())});
+      return;
+    }
+    request->body = encode_model_request(*transcript_);
+    request->url = model_url(*transcript_, request->url);
+    request->timeout = transcript_->model->timeout;
+    request->on_stream = [this](const HttpResponse& head, std::string_view bytes) {
+      return feed(head, bytes);
+    };
+    reader_.emplace(*transcript_, mask_);
+    exchange_.send(*request, variables,
+                   [this](const HttpOutcome& outcome) { take(reader_->finish(outcome, loop_.now())); });
+  }
+
+  bool feed(const HttpResponse& head, std::string_view bytes) {
+    const bool had_ended = reader_->has_ended();
+    const bool wants_more = reader_->feed(head, bytes);
+    if (!had_ended && reader_->has_ended()) timer_.start(kWaitForEndOfBody, [this] { exchange_.kill(); });
+    return wants_more;
   }
 
   void take(ModelReply reply) {
+    timer_.cancel();
+    reader_.reset();
     usage_ += reply.usage;
     auto* failure = std::get_if<Failure>(&reply.outcome);
     if (failure == nullptr) {
+      ticket_.leave();
       conclude_({std::move(reply.outcome), usage_});
       return;
     }
     failure_ = std::move(*failure);
-    if (failure_.cause != FailureClass::kTransient || winding_down_ ||
-        tries_ > transcript_->model->request_retries || failure_.retry_after > kLongestRequestWait) {
+    const bool is_transient = failure_.cause == FailureClass::kTransient;
+    const bool is_rate_limit = is_transient && failure_.type == errors::kModelRateLimit;
+    const Duration wait =
+        failure_.retry_after > Duration::zero() ? failure_.retry_after : request_backoff(tries_);
+    if (is_rate_limit) ticket_.pause_all(wait);
+    ticket_.leave();
+    if (!is_transient || winding_down_ || tries_ > transcript_->model->request_retries ||
+        wait > kLongestRequestWait) {
       give_up();
-      return;
+    } else if (is_rate_limit) {
+      ticket_.join();
+    } else {
+      timer_.start(wait, [this] { ticket_.join(); });
     }
-    pause_.start(failure_.retry_after > Duration::zero() ? failure_.retry_after : request_backoff(tries_),
-                 [this] { send(); });
+  }
+
+  void turn_away(Duration pause) {
+    failure_ = {FailureClass::kTransient, errors::kModelRateLimit,
+                fmt::format("not sent, because the provider's rate limit holds for another {} s",
+                            std::chrono::ceil<std::chrono::seconds>(pause).count()),
+                pause};
+    give_up();
   }
 
   void give_up() {
-    pause_.cancel();
+    timer_.cancel();
+    ticket_.leave();
+    if (tries_ == 0) update_mask(*environment_.snapshot());
     failure_.message = fmt::format(
         "model \"{}\" at {}{}: {}", transcript_->model->id, abbreviate(mask_.apply(show(endpoint_.url)), 300),
         tries_ > 1 ? fmt::format(", after {} tries", tries_) : "", mask_.apply(std::move(failure_.message)));
@@ -103,19 +144,22 @@ class ModelRequest final : public Operation {
   unsigned tries_ = 0;
   bool winding_down_ = false;
   Usage usage_;
-  Failure failure_;
-  ScopedTimer pause_;
+  Failure failure_{FailureClass::kTransient, errors::kWorkerLost,
+                   "the request was stopped before it was sent"};
+  std::optional<ReplyReader> reader_;
+  ModelTicket ticket_;
+  ScopedTimer timer_;  // For the next try, or for the end of a stream's body.
   HttpExchange exchange_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operation> start_model_request(EventLoop& loop, HttpClient& client,
+std::unique_ptr<Operation> start_model_request(EventLoop& loop, HttpClient& client, ModelQueues& queues,
                                                const Environment& environment, ModelCall call,
                                                Operation::ConcludeModel conclude) {
   auto request =
-      std::make_unique<ModelRequest>(loop, client, environment, std::move(call), std::move(conclude));
-  request->send();
+      std::make_unique<ModelRequest>(loop, client, queues, environment, std::move(call), std::move(conclude));
+  request->start();
   return request;
 }
 

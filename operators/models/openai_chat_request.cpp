@@ -1,162 +1,118 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <unordered_set>
-
-#include "engine/dag/ids.hpp"
+#include "engine/base/text.hpp"
+#include "engine/calls/render.hpp"
+#include "operators/models/lenient_json.hpp"
 #include "operators/models/openai_chat.hpp"
+#include "operators/models/request_body.hpp"
 
 namespace perdure {
 namespace {
 
-constexpr std::string_view kChatBodyEnd = "]}";
-
-struct EncodedChat {
-  std::string body;  // Its messages come last, so that it grows at the end.
-  std::size_t turns = 0;
-  std::unordered_set<std::string> call_ids;
-};
-
-const JsonObject* echoed_members(const Json* echo) { return echo != nullptr ? echo->if_object() : nullptr; }
-
-// Each member is preceded by a comma.
-void append_chat_members(std::string& out, const JsonObject* members) {
-  if (members == nullptr) return;
-  for (const auto& member : *members) {
-    append_json_string(out += ',', member.key());
-    append_json(out += ':', member.value());
-  }
+bool is_served_at(const Transcript& transcript, std::string_view host) {
+  return transcript.base_url && lowercase(show(*transcript.base_url)).find(host) != std::string::npos;
 }
 
-void append_chat_tools(std::string& out, const std::vector<ToolOffer>& tools) {
-  if (tools.empty()) return;  // Providers refuse an empty list.
-  out += R"(,"tools":[)";
-  for (const ToolOffer& tool : tools) {
-    append_json_string(out += R"({"type":"function","function":{"name":)", tool.name);
-    append_json_string(out += R"(,"description":)", tool.description);
-    append_json(out += R"(,"parameters":)", tool.parameters);
-    out += "}},";
-  }
-  out.back() = ']';
+bool is_gemini(const Transcript& transcript) {
+  return lowercase(transcript.model_name).find("gemini") != std::string::npos ||
+         is_served_at(transcript, "generativelanguage.googleapis.com");
 }
 
-std::string encode_chat_opening(const Transcript& transcript) {
-  std::string out = R"({"model":)";
-  append_json_string(out, transcript.model_name);
-  append_chat_members(out, &transcript.settings);
-  append_chat_tools(out, transcript.tools);
-  out += R"(,"messages":[)";
-  if (!transcript.instructions.empty()) {
-    append_json_string(out += R"({"role":"system","content":)", transcript.instructions);
-    out += "},";
-  }
-  append_json_string(out += R"({"role":"user","content":)", transcript.prompt);
-  out.append("}").append(kChatBodyEnd);
-  return out;
+// Not its R1 models, whose other hosts refuse members that they do not know.
+bool is_deepseek(const Transcript& transcript) {
+  const std::string& name = transcript.model_name;
+  return name.starts_with("deepseek-v") || name == "deepseek-reasoner" ||
+         is_served_at(transcript, "deepseek.com");
 }
 
-// Strict servers check the calls in the history too. The call's result tells the model what it got wrong.
-std::string_view acceptable_arguments(std::string_view arguments) {
-  const auto value = parse_json(arguments);
-  return value && value->is_object() ? arguments : "{}";
+JsonObject chat_message(std::string_view role, std::string_view content) {
+  return {{"role", role}, {"content", content}};
 }
 
-void append_chat_content(std::string& out, const Answer& answer) {
-  const Json* parts = json_member(answer.echo, "parts");
-  if (parts != nullptr && parts->is_array()) {
-    JsonArray all = parts->get_array();
-    if (!answer.text.empty()) all.emplace_back(JsonObject{{"type", "text"}, {"text", answer.text}});
-    append_json(out, Json(std::move(all)));
-  } else if (answer.text.empty() && !answer.calls.empty()) {
-    out += "null";
-  } else {
-    append_json_string(out, answer.text);
+JsonObject chat_opening(const Transcript& transcript) {
+  JsonObject defaults;
+  // Mistral reports usage unasked, and refuses members that it does not know.
+  if (transcript.model->stream && !is_served_at(transcript, "mistral.ai"))
+    defaults["stream_options"] = JsonObject{{"include_usage", true}};
+  if (const Json* schema = native_output_schema(transcript)) {
+    defaults["response_format"] = JsonObject{
+        {"type", "json_schema"}, {"json_schema", JsonObject{{"name", "output"}, {"schema", *schema}}}};
   }
+  JsonObject request = request_with_settings(transcript, defaults);
+  for (const ToolOffer& tool : transcript.tools) {
+    const JsonObject function{
+        {"name", tool.name}, {"description", tool.description}, {"parameters", tool.parameters}};
+    make_list(request["tools"]).push_back(JsonObject{{"type", "function"}, {"function", function}});
+  }
+  JsonArray& messages = request["messages"].emplace_array();
+  if (const std::string system = system_prompt(transcript); !system.empty())
+    messages.push_back(chat_message("system", system));
+  messages.push_back(chat_message("user", transcript.prompt));
+  return request;
 }
 
-void append_chat_calls(std::string& out, const Answer& answer) {
-  if (answer.calls.empty()) return;
-  const Json* echoed = json_member(answer.echo, "calls");
-  const JsonArray* extras = echoed != nullptr ? echoed->if_array() : nullptr;
-  out += R"(,"tool_calls":[)";
-  for (std::size_t i = 0; i < answer.calls.size(); ++i) {
-    const RequestedCall& call = answer.calls[i];
-    append_json_string(out += R"({"id":)", call.id);
-    append_json_string(out += R"(,"type":"function","function":{"name":)", acceptable_tool_name(call.name));
-    append_json_string(out += R"(,"arguments":)", acceptable_arguments(call.arguments));
-    append_chat_members(out += '}', echoed_members(extras != nullptr ? extras->if_contains(i) : nullptr));
-    out += "},";
-  }
-  out.back() = ']';
+void add_echoed_members(JsonObject& target, const Json* echoed) {
+  if (echoed == nullptr || !echoed->is_object()) return;
+  for (const auto& member : echoed->get_object()) target.emplace(member.key(), member.value());
 }
 
-void append_chat_turn(EncodedChat& chat, const Turn& turn) {
-  const Answer& answer = *turn.answer;
-  PERDURE_CHECK(turn.results.size() == answer.calls.size());
-  std::string& out = chat.body;
-  out.resize(out.size() - kChatBodyEnd.size());
-  append_chat_content(out += R"(,{"role":"assistant","content":)", answer);
-  append_chat_calls(out, answer);
-  append_chat_members(out, echoed_members(json_member(answer.echo, "fields")));
-  out += '}';
-  for (std::size_t i = 0; i < answer.calls.size(); ++i) {
-    chat.call_ids.insert(answer.calls[i].id);
-    append_json_string(out += R"(,{"role":"tool","tool_call_id":)", answer.calls[i].id);
-    append_json_string(out += R"(,"content":)", turn.results[i]->content);
-    out += '}';
+Json chat_content(const SentTurn& turn) {
+  JsonArray parts = list_or_empty(turn.echo, "parts");
+  if (!parts.empty()) {
+    if (!turn.text.empty()) parts.push_back(JsonObject{{"type", "text"}, {"text", turn.text}});
+    return parts;
   }
-  if (!turn.follow_up.empty()) {
-    append_json_string(out += R"(,{"role":"user","content":)", turn.follow_up);
-    out += '}';
+  if (!turn.text.empty()) return Json(turn.text);
+  return turn.calls.empty() ? Json(kEmptyAnswerText) : Json();
+}
+
+// Some providers refuse calls that come without their reasoning, as those of another model do.
+void stand_in_for_reasoning(const Transcript& transcript, const SentTurn& turn, JsonObject& message) {
+  if (turn.calls.empty() || json_member(turn.echo, "fields") != nullptr ||
+      json_member(turn.echo, "calls") != nullptr)
+    return;
+  if (is_gemini(transcript)) {
+    Json& extra = make_map(make_list(message["tool_calls"]).front())["extra_content"];
+    make_map(make_map(extra)["google"])["thought_signature"] = "skip_thought_signature_validator";
   }
-  out += kChatBodyEnd;
+  if (is_deepseek(transcript)) message["reasoning_content"] = "";
+}
+
+JsonArray chat_turn(const Transcript& transcript, const SentTurn& turn) {
+  JsonObject message{{"role", "assistant"}, {"content", chat_content(turn)}};
+  for (std::size_t i = 0; i < turn.calls.size(); ++i) {
+    const RequestedCall& call = turn.calls[i];
+    JsonObject sent{{"id", call.id},
+                    {"type", "function"},
+                    {"function", JsonObject{{"name", call.name}, {"arguments", call.arguments}}}};
+    add_echoed_members(sent, list_or_empty(turn.echo, "calls").if_contains(i));
+    make_list(message["tool_calls"]).push_back(std::move(sent));
+  }
+  add_echoed_members(message, json_member(turn.echo, "fields"));
+  stand_in_for_reasoning(transcript, turn, message);
+  JsonArray messages;
+  messages.push_back(std::move(message));
+  for (std::size_t i = 0; i < turn.calls.size(); ++i) {
+    messages.push_back(JsonObject{
+        {"role", "tool"}, {"tool_call_id", turn.calls[i].id}, {"content", turn.results[i]->content}});
+  }
+  if (!turn.follow_up.empty()) messages.push_back(chat_message("user", turn.follow_up));
+  return messages;
 }
 
 }  // namespace
 
-std::string chat_key_variable(const Transcript& transcript) {
-  if (has_header(transcript.headers, "authorization")) return {};
-  // OpenAI's key never goes to another server unasked.
-  const bool by_default = transcript.model->api_key_env.empty() && !transcript.base_url;
-  return by_default ? "OPENAI_API_KEY" : transcript.model->api_key_env;
-}
-
-HttpTarget chat_endpoint(const Transcript& transcript) {
-  HttpTarget target{.method = "POST", .headers = transcript.headers};
-  target.url =
-      transcript.base_url ? *transcript.base_url : Pieces{{PieceKind::kText, "https://api.openai.com/v1"}};
-  if (!has_header(target.headers, "content-type")) {
-    target.headers.push_back({"Content-Type", {{PieceKind::kText, "application/json"}}});
-  }
-  if (std::string key = chat_key_variable(transcript); !key.empty()) {
-    target.headers.push_back(
-        {"Authorization", {{PieceKind::kText, "Bearer "}, {PieceKind::kSecret, std::move(key)}}});
-  }
-  return target;
-}
-
-std::string chat_url(std::string_view base_url) {
-  std::string_view path = base_url.substr(0, base_url.find_first_of("?#"));
-  const std::string_view query = base_url.substr(path.size());
-  while (path.ends_with('/') && !path.ends_with("://")) path.remove_suffix(1);
-  // Without a host, "chat" would be taken for one.
-  if (path.ends_with("://")) return std::string(base_url);
-  return fmt::format("{}/chat/completions{}", path, query);
-}
-
-std::string_view encode_chat_request(const Transcript& transcript) {
-  auto* chat = std::any_cast<EncodedChat>(&transcript.encoded);
-  if (chat == nullptr) {
-    chat = &transcript.encoded.emplace<EncodedChat>(EncodedChat{encode_chat_opening(transcript)});
-  }
-  for (; chat->turns < transcript.turns.size(); ++chat->turns)
-    append_chat_turn(*chat, transcript.turns[chat->turns]);
-  return chat->body;
-}
-
-bool chat_call_id_is_taken(const Transcript& transcript, const std::string& id) {
-  const auto* chat = std::any_cast<EncodedChat>(&transcript.encoded);
-  return chat != nullptr && chat->call_ids.contains(id);
+const ModelCodec& openai_chat_codec() {
+  static constexpr ModelCodec kCodec{.default_url = "https://api.openai.com/v1",
+                                     .path = "/chat/completions",
+                                     .history_key = "messages",
+                                     .ends_with_done = true,
+                                     .opening = chat_opening,
+                                     .turn = chat_turn,
+                                     .assembler = make_chat_assembler,
+                                     .reply_key = "choices",
+                                     .reply_name = "a chat completion",
+                                     .answer = read_chat_answer,
+                                     .usage = read_chat_usage};
+  return kCodec;
 }
 
 }  // namespace perdure

@@ -7,6 +7,7 @@
 #include <initializer_list>
 
 #include "engine/base/text.hpp"
+#include "operators/models/lenient_json.hpp"
 
 namespace perdure {
 namespace {
@@ -23,10 +24,12 @@ bool reports_spent_quota(const Json& error) {
   // Gemini tells a daily quota from a rate limit only by the quota's id.
   const Json* details = json_member(error, "details");
   if (details != nullptr && to_json(*details).find("PerDay") != std::string::npos) return true;
-  return error_is_named(
-      error, {"insufficient_quota", "credit_balance_exhausted", "organization_spend_limit_exceeded",
-              "project_spend_limit_exceeded", "organization_usage_limit_exceeded",
-              "enforced_spend_limit_reached", "contract_spend_limit_reached"});
+  // Anthropic reports this as an invalid request.
+  if (json_text(error, "message").starts_with("Your credit balance is too low")) return true;
+  return error_is_named(error, {"insufficient_quota", "billing_error", "credit_balance_exhausted",
+                                "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
+                                "organization_usage_limit_exceeded", "enforced_spend_limit_reached",
+                                "contract_spend_limit_reached"});
 }
 
 // The status that an error inside a successful response stands for.
@@ -40,9 +43,24 @@ int status_implied_by(const Json& error) {
   }
   if (error_is_named(error, {"rate_limit_exceeded", "rate_limit_error", "slow_down"})) return 429;
   if (error_is_named(error, {"invalid_api_key", "authentication_error", "permission_error"})) return 401;
-  if (error_is_named(error, {"invalid_request_error", "context_length_exceeded", "model_not_found"}))
+  if (error_is_named(error, {"model_not_found", "not_found_error"})) return 404;
+  if (error_is_named(error, {"invalid_request_error", "context_length_exceeded", "request_too_large",
+                             "invalid_prompt", "data_residency_mismatch"}))
     return 400;
   return 500;
+}
+
+// Gemini gives the wait in the error's details, as "37s" or "0.5s".
+Duration wait_in_details(const Json& error) {
+  constexpr double kDay = 24 * 3600;
+  for (const Json& detail : list_or_empty(error, "details")) {
+    const std::string_view delay = json_text(detail, "retryDelay");
+    double seconds = 0;
+    std::from_chars(delay.data(), delay.data() + delay.size(), seconds);
+    if (seconds > 0)
+      return std::chrono::round<Duration>(std::chrono::duration<double>(std::min(seconds, kDay)));
+  }
+  return {};
 }
 
 // The message holds only advice.
@@ -52,7 +70,8 @@ Failure provider_verdict(int status, const Json& error, bool asks_to_wait) {
     return {kPermanent, errors::kModelQuota, "check the account's credit and limits, then retry"};
   }
   if (error_is_named(error, {"tool_use_failed"})) return {kModelAtFault, errors::kModelResponse};
-  if (error_is_named(error, {"content_filter"})) return {kPermanent, errors::kModelRefusal};
+  if (error_is_named(error, {"content_filter", "bio_policy", "misalignment_policy_violation"}))
+    return {kPermanent, errors::kModelRefusal};
   if (status == 401 || status == 403) {
     return {kPermanent, errors::kModelAuthentication, "check api_key_env and the key that it names"};
   }
@@ -81,7 +100,10 @@ const Json* find_provider_error(const Json& body) {
   if (json_text(body, "object") == "error") return &body;
   const Json* error = json_member(body, "error");
   const bool is_map = error != nullptr && error->is_object() && !error->get_object().empty();
-  return is_map || !json_text(body, "error").empty() ? error : nullptr;
+  if (is_map || !json_text(body, "error").empty()) return error;
+  if (json_text(body, "type") == "error") return &body;
+  const JsonArray& choices = list_or_empty(body, "choices");
+  return choices.empty() ? nullptr : find_provider_error(choices.front());
 }
 
 Failure classify_provider_error(const HttpResponse& response, const Json* error, const SecretMask& mask,
@@ -95,7 +117,8 @@ Failure classify_provider_error(const HttpResponse& response, const Json* error,
     if (should_retry == "true") failure.cause = FailureClass::kTransient;
     if (should_retry == "false") failure.cause = FailureClass::kPermanent;
   }
-  if (failure.cause == FailureClass::kTransient) failure.retry_after = response.retry_after(now);
+  if (failure.cause == FailureClass::kTransient)
+    failure.retry_after = std::max(response.retry_after(now), wait_in_details(reported));
 
   std::string message = response.is_success() ? "the reply is an error" : fmt::format("status {}", status);
   const std::string words =

@@ -27,7 +27,7 @@ class AskingModels : public LiveFixture {
     return wait_for_model();
   }
 
-  ModelDef model_{.id = "main"};
+  ModelDef model_{.id = "main", .base_url = Template::literal("set by each test")};
   std::shared_ptr<Transcript> transcript_ = std::make_shared<Transcript>(
       Transcript{.dag = dag_, .model = &model_, .model_name = "m", .prompt = "Hi"});
   std::optional<ModelReply> reply_;
@@ -86,7 +86,8 @@ TEST_F(AskingModels, CountsEveryAnswerThatWasPaidFor) {
 TEST_F(AskingModels, WaitsAMinuteAtMostAndNotWhileWindingDown) {
   const LoopbackServer server({LoopbackServer::reply(429, "", "retry-after-ms: 60001\r\n"),
                                LoopbackServer::reply(429, "slow", "Retry-After: 60\r\n")});
-  EXPECT_EQ(std::get<Failure>(ask(server.url()).outcome).retry_after, std::chrono::milliseconds(60'001));
+  EXPECT_EQ(std::get<Failure>(ask(server.url("/other")).outcome).retry_after,
+            std::chrono::milliseconds(60'001));
 
   const auto id = start_asking(server.url());
   loop_.at(loop_.now() + std::chrono::milliseconds(200), [this] { loop_.stop(); });
@@ -116,6 +117,58 @@ TEST_F(AskingModels, ASilentProviderIsKilledOrTimesOut) {
   model_.request_retries = 0;
   EXPECT_EQ(kind_of_reply(ask(server.url())), "transient TimeoutError");
   EXPECT_EQ(server.requests().size(), 2U);
+}
+
+TEST_F(AskingModels, ALongPauseTurnsAwayLaterRequestsForThatModelOnly) {
+  const LoopbackServer server({LoopbackServer::reply(429, "", "Retry-After: 3600\r\n"), hello_});
+  ask(server.url());
+  const ModelReply turned_away = ask(server.url("/"));
+  EXPECT_EQ(kind_of_reply(turned_away), "transient ModelRateLimitError");
+  EXPECT_GT(std::get<Failure>(turned_away.outcome).retry_after, std::chrono::minutes(50));
+  EXPECT_EQ(server.requests().size(), 1U);
+  transcript_->model_name = "another";
+  EXPECT_EQ(kind_of_reply(ask(server.url())), "answer");
+}
+
+TEST_F(AskingModels, ARequestThatWaitsIsStoppedAtOnceAndNeverTimesOut) {
+  const LoopbackServer server({LoopbackServer::Reply{}, hello_}, [this] { loop_.stop(); });
+  model_.max_concurrency = 1;
+  transcript_->base_url = Pieces{text_piece(server.url())};
+  const auto holder = operators_->ask({transcript_}, [](const ModelReply&) {});
+  run_until([&] { return server.requests().size() == 1; });
+  for (const auto stop : {&Operators::wind_down, &Operators::kill}) {
+    (*operators_.*stop)(start_asking(server.url()));
+    const ModelReply stopped = wait_for_model();
+    EXPECT_EQ(kind_of_reply(stopped), "transient WorkerLostError");
+    EXPECT_TRUE(contains(words_of_reply(stopped), "before it was sent"));
+  }
+
+  model_.timeout = std::chrono::milliseconds(1);
+  start_asking(server.url());
+  loop_.at(loop_.now() + std::chrono::milliseconds(20), [&] {
+    EXPECT_FALSE(reply_);
+    EXPECT_EQ(server.requests().size(), 1U);
+    model_.timeout = std::chrono::minutes(1);
+    operators_->kill(holder);
+  });
+  EXPECT_EQ(kind_of_reply(wait_for_model()), "answer");
+}
+
+TEST_F(AskingModels, AStreamCountsOnceItsLastEventHasCome) {
+  const auto unfinished_body = [](const std::string& last, bool hang_up) {
+    return LoopbackServer::Reply{
+        "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 9999\r\n\r\n"
+        R"(data: {"choices": [{"delta": {"content": "Hi"}}]})"
+        "\n\n" +
+            last,
+        hang_up};
+  };
+  model_.request_retries = 0;
+  const LoopbackServer server({unfinished_body("", true), unfinished_body("data: [DONE]\n\n", true),
+                               unfinished_body("data: [DONE]\n\n", false)});
+  EXPECT_EQ(kind_of_reply(ask(server.url())), "transient ConnectionError");
+  EXPECT_EQ(words_of_reply(ask(server.url())), "Hi");
+  EXPECT_EQ(words_of_reply(ask(server.url())), "Hi");
 }
 
 TEST_F(AskingModels, AScriptAnswersTurnByTurnUntilItEnds) {

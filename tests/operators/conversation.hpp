@@ -4,10 +4,26 @@
 
 namespace perdure {
 
-// Adds the answer as a turn in which every call returned `result`.
+// The answer as a turn in which every call returned `result`.
+inline Turn turn_of(const Answer& answer, const std::string& result = "ok", bool is_error = false) {
+  const auto shared = std::make_shared<const ToolResult>(ToolResult{result, is_error});
+  return {std::make_shared<const Answer>(answer), {answer.calls.size(), shared}};
+}
+
+inline Turn foreign_turn_of(const Answer& answer) {
+  Turn turn = turn_of(answer);
+  turn.foreign = true;
+  return turn;
+}
+
+inline Turn corrected_turn_of(const Answer& answer) {
+  Turn turn = turn_of(answer);
+  turn.follow_up = "Again.";
+  return turn;
+}
+
 inline void add_turn(Transcript& transcript, const Answer& answer, const std::string& result = "ok") {
-  const auto shared = std::make_shared<const ToolResult>(ToolResult{result});
-  transcript.turns.push_back({std::make_shared<const Answer>(answer), {answer.calls.size(), shared}});
+  transcript.turns.push_back(turn_of(answer, result));
 }
 
 // "answer", or such as "transient ModelRateLimitError".

@@ -1,29 +1,14 @@
-#include "operators/models/openai_chat.hpp"
-
 #include <fmt/core.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <set>
-#include <sstream>
 
-#include "engine/calls/render.hpp"
-#include "tests/operators/conversation.hpp"
-#include "tests/support/values.hpp"
+#include "tests/operators/codec_fixture.hpp"
 
 namespace perdure {
 namespace {
 
-class OpenAiChat : public testing::Test {
+class OpenAiChat : public CodecFixture {
  protected:
-  Json request() const { return json_of(encode_chat_request(transcript_)); }
-
-  ModelReply decode(int status, std::string body, std::string headers = "") const {
-    request();
-    return decode_chat_response(transcript_, {status, std::move(headers), std::move(body)}, mask_,
-                                Timestamp(std::chrono::sys_days(std::chrono::year(2026) / 1 / 1)));
-  }
   ModelReply decode_message(std::string_view message, std::string_view reason = "stop") const {
     return decode(200, fmt::format(R"({{"choices": [{{"finish_reason": "{}", "message": {}}}],
                                         "usage": {{"prompt_tokens": 7, "completion_tokens": 3}}}})",
@@ -34,58 +19,8 @@ class OpenAiChat : public testing::Test {
   }
 
   // The message as the next request returns it.
-  Json sent_back(const Answer& answer) {
-    add_turn(transcript_, answer);
-    const JsonArray messages = request().at("messages").as_array();
-    return messages.at(messages.size() - 1 - answer.calls.size());
-  }
-
-  void check_recording(const Json& recording) {
-    const Json& expect = recording.at("expect");
-    const std::string_view kind = json_text(expect, "kind");
-    const ModelReply reply =
-        decode(recording.at("status").to_number<int>(), json_to_text(recording.at("body")));
-    EXPECT_EQ(expect.at("input_tokens"), reply.usage.input_tokens);
-    EXPECT_EQ(expect.at("output_tokens"), reply.usage.output_tokens);
-    if (kind == "truncated") {
-      EXPECT_EQ(kind_of_reply(reply), "model_at_fault ModelTruncatedError");
-    } else if (kind == "error") {
-      const bool wrong_place = recording.at("provider") == "echo-server";
-      EXPECT_NE(kind_of_reply(reply), "answer");
-      EXPECT_TRUE(
-          contains(words_of_reply(reply), wrong_place ? "base_url" : json_text(expect, "error_message")));
-    } else {
-      ASSERT_EQ(kind_of_reply(reply), "answer");
-      const auto& answer = std::get<Answer>(reply.outcome);
-      JsonArray calls;
-      for (const auto& call : answer.calls) {
-        calls.emplace_back(JsonObject{{"name", call.name}, {"arguments", json_of(call.arguments)}});
-      }
-      EXPECT_EQ(answer.text, json_text(expect, "text"));
-      EXPECT_EQ(canonical_json(calls), canonical_json(expect.at("tool_calls")));
-      EXPECT_EQ(json_text(sent_back(answer), "reasoning"),
-                json_text(recording.at("body").at("choices").at(0).at("message"), "reasoning"));
-    }
-  }
-
-  ModelDef model_;
-  Transcript transcript_{.model = &model_, .model_name = "m", .prompt = "Hi"};
-  SecretMask mask_{{.secrets = {"S"}}, {{"S", "hunter2"}}};
+  Json sent_back(const Answer& answer) { return history_of(answer).at(0); }
 };
-
-TEST_F(OpenAiChat, SendsOpenAisKeyOnlyToOpenAi) {
-  const auto endpoint = [&] { return to_json(show(Target(chat_endpoint(transcript_)))); };
-  EXPECT_EQ(chat_url(show(chat_endpoint(transcript_).url)), "https://api.openai.com/v1/chat/completions");
-  EXPECT_TRUE(contains(endpoint(), "Bearer {{ secrets.OPENAI_API_KEY }}"));
-  transcript_.base_url = Pieces{{PieceKind::kText, "http://127.0.0.1/v1"}};
-  EXPECT_FALSE(contains(endpoint(), "Authorization"));
-  model_.api_key_env = "MINE";
-  EXPECT_TRUE(contains(endpoint(), "Bearer {{ secrets.MINE }}"));
-  transcript_.headers = {{"authorization", {{PieceKind::kText, "Basic x"}}}};
-  EXPECT_FALSE(contains(endpoint(), "Bearer"));
-  EXPECT_EQ(chat_url("http://h/v1/?api-version=1"), "http://h/v1/chat/completions?api-version=1");
-  EXPECT_EQ(chat_url("http://"), "http://");
-}
 
 TEST_F(OpenAiChat, EncodesAConversationAndEachTurnOnce) {
   transcript_.instructions = "Be brief.";
@@ -254,22 +189,40 @@ TEST_F(OpenAiChat, ReadsTheWaitThatIsAskedFor) {
   }
 }
 
-TEST_F(OpenAiChat, ReadsRecordedResponses) {
-  const char* folder = std::getenv("PERDURE_WIRE_DIR");
-  if (folder == nullptr) GTEST_SKIP() << "PERDURE_WIRE_DIR is not set";
-  int checked = 0;
-  for (const auto& file : std::filesystem::directory_iterator(folder)) {
-    if (!file.path().filename().string().starts_with("chat-")) continue;
-    SCOPED_TRACE(file.path());
-    std::ostringstream text;
-    text << std::ifstream(file.path()).rdbuf();
-    const Json recording = json_of(text.str());
-    if (json_text(recording, "content_type").starts_with("text/event-stream")) continue;
-    check_recording(recording);
-    ++checked;
-  }
-  EXPECT_GT(checked, 0);
-  RecordProperty("recordings", checked);
+TEST_F(OpenAiChat, ReadsGeminisWaitAndOtherProvidersCounts) {
+  const ModelReply limited = decode(429, R"([{"error": {"details": [{}, {"retryDelay": "37.5s"}]}}])");
+  EXPECT_EQ(std::get<Failure>(limited.outcome).retry_after, std::chrono::milliseconds(37'500));
+  const ModelReply counted = decode(200, R"({"choices": [{"message": {"content": "x"}}], "usage":
+    {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 50, "prompt_cache_hit_tokens": 4}})");
+  EXPECT_EQ(counted.usage, (Usage{1, 7, 43, 4}));
+}
+
+TEST_F(OpenAiChat, AnotherModelsTurnGoesWithoutItsEchoAndWithPlainIds) {
+  const Answer answer{.calls = {{"toolu_0123456789", "f", "{}"}},
+                      .echo = json_of(R"({"fields": {"reasoning": "theirs"}, "calls": [{"x": "theirs"}]})")};
+  const JsonArray history = history_of(foreign_turn_of(answer));
+  const std::string_view id = json_text(history.at(1), "tool_call_id");
+  EXPECT_EQ(id.size(), 9U);
+  EXPECT_EQ(canonical_json(history[0]), canonical(fmt::format(R"({{"role": "assistant", "content": null,
+    "tool_calls": [{{"id": "{}", "type": "function", "function": {{"name": "f", "arguments": "{{}}"}}}}]}})",
+                                                              id)));
+  EXPECT_EQ(history_of(foreign_turn_of({.text = "So far", .paused = true})).at(1).at("content"), "Continue.");
+}
+
+TEST_F(OpenAiChat, GeminiAndDeepSeekGetAStandInForLostReasoning) {
+  const Answer answer{.calls = {{"a", "f", "{}"}}, .echo = json_of(R"({"fields": {"reasoning": "r"}})")};
+  transcript_.model_name = "gemini-3-flash-preview";
+  EXPECT_TRUE(
+      contains(to_json(history_of(foreign_turn_of(answer))),
+               R"("extra_content":{"google":{"thought_signature":"skip_thought_signature_validator"}})"));
+  EXPECT_FALSE(contains(to_json(history_of(answer)), "extra_content"));
+  transcript_.model_name = "deepseek-v4-flash";
+  EXPECT_EQ(history_of(foreign_turn_of(answer)).at(0).at("reasoning_content"), "");
+}
+
+TEST_F(OpenAiChat, AnEmptyAnswerIsCorrectedWithoutAnEmptyMessage) {
+  EXPECT_EQ(to_json(history_of(corrected_turn_of({}))),
+            R"j([{"role":"assistant","content":"(no answer)"},{"role":"user","content":"Again."}])j");
 }
 
 }  // namespace
