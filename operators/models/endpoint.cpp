@@ -34,9 +34,10 @@ HttpTarget model_endpoint(const Transcript& transcript) {
   }
   const Piece key{PieceKind::kSecret, model_key_variable(transcript)};
   if (key.text.empty()) return target;
-  target.headers.push_back(speaks_anthropic(transcript)
-                               ? NamedPieces{"x-api-key", {key}}
-                               : NamedPieces{"Authorization", {{PieceKind::kText, "Bearer "}, key}});
+  // Anthropic's SDK now sends a bearer token, while many servers of its API know only x-api-key.
+  if (speaks_anthropic(transcript)) target.headers.push_back({"x-api-key", {key}});
+  if (!has_header(target.headers, "authorization"))
+    target.headers.push_back({"Authorization", {{PieceKind::kText, "Bearer "}, key}});
   return target;
 }
 
