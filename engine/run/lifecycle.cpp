@@ -47,6 +47,8 @@ void wake_task(Decision& decision, Task& task) {
 std::optional<Timestamp> wake_time(const Task& task) {
   if (task.state() == TaskState::kUpForRetry) return task.retry_due;
   if (!task.attempt || task.attempt->timed_out || !task.def->timeout) return std::nullopt;
+  if (task.attempt->calls.size() == 1 && task.attempt->calls.contains(kNoStep))
+    return std::nullopt;  // Its work is over.
   return task.running_since + *task.def->timeout - time_used(task, task.running_since);
 }
 

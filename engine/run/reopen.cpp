@@ -12,22 +12,38 @@
 namespace perdure {
 namespace {
 
-// An MCP tool answers to its name with and without its server's.
-std::set<std::string> names_of_call(const LedgerEntry& entry) {
-  const std::string bare = entry.tool.substr(entry.tool.find('/') + 1);
-  return {entry.tool, bare, fmt::format("{}:{}", entry.tool, entry.first),
-          fmt::format("{}:{}", bare, entry.first)};
+// By what --repeat-effects can name each tool of a ledger. One of an MCP server also answers to the server's
+// name, and to its bare name unless another has that too.
+ByName<std::set<std::string>> names_of_tools(const Ledger& ledger) {
+  ByName<std::set<std::string>> names;
+  ByName<std::set<std::string>> namesakes;
+  for (const auto& entry : ledger.entries()) {
+    const std::string& tool = entry.second.tool;
+    names[tool] = {tool, tool.substr(0, tool.find('/'))};
+    namesakes[tool.substr(tool.find('/') + 1)].insert(tool);
+  }
+  for (const auto& [bare, tools] : namesakes) {
+    if (tools.size() == 1) names[*tools.begin()].insert(bare);
+  }
+  return names;
+}
+
+std::set<std::string> names_of_call(const LedgerEntry& entry, const ByName<std::set<std::string>>& tools) {
+  std::set<std::string> names = tools.at(entry.tool);
+  for (const std::string& name : tools.at(entry.tool)) names.insert(fmt::format("{}:{}", name, entry.first));
+  return names;
 }
 
 // The calls that the request lets run again, or with `spared` those that it does not. An unknown outcome
 // that holds the task is neither; but nothing else could free an idempotent call that is left over in doubt.
 std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& request, bool spared) {
   const auto& names = request.repeat_effects;
+  const auto tools = names_of_tools(task.steps->ledger());
   std::vector<StepNumber> entries;
   for (const auto& [number, each] : task.steps->ledger().entries()) {
     const LedgerEntry& entry = each;
     const bool named = names && (names->empty() || std::ranges::any_of(*names, [&](const std::string& name) {
-                                   return names_of_call(entry).contains(name);
+                                   return names_of_call(entry, tools).contains(name);
                                  }));
     const bool settled =
         entry.state == EffectState::kDone ||
@@ -43,7 +59,8 @@ Result<void> check_repeated_tools(const ReopenPlan& plan) {
   for (const Task* task : plan.journals()) {
     known.insert(task->def->id);
     dags.insert(&task->dag());
-    for (const auto& entry : task->steps->ledger().entries()) known.merge(names_of_call(entry.second));
+    const auto tools = names_of_tools(task->steps->ledger());
+    for (const auto& entry : task->steps->ledger().entries()) known.merge(names_of_call(entry.second, tools));
   }
   for (const Dag* dag : dags) {
     for (const auto& tool : dag->tools) known.insert(tool.first);

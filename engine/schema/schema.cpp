@@ -1,5 +1,7 @@
 #include "engine/schema/schema.hpp"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <span>
 
@@ -7,6 +9,14 @@
 
 namespace perdure {
 namespace {
+
+// Whether to leave one of its checks out could make the schema refuse more.
+bool can_tighten(const Json& schema) {
+  const std::string text = to_json(schema);
+  return std::ranges::any_of(
+      std::array{R"("oneOf":)", R"("not":)", R"("if":)", R"("patternProperties":)", R"("maxContains":)"},
+      [&](const char* keyword) { return text.find(keyword) != std::string::npos; });
+}
 
 // Removes the deepest member of a map that the path goes through.
 bool drop_member(Json& value, std::span<const std::string> path) {
@@ -42,7 +52,9 @@ Schema Schema::compile_what_is_known(Json schema) {
   for (int faults = 0; faults < kMostFaults; ++faults) {
     auto compiled = compile(schema);
     if (compiled) return *std::move(compiled);
-    if (!drop_member(schema, compiled.error().path)) break;
+    const SchemaError& fault = compiled.error();
+    const bool is_annotation = fault.message.find("is not a schema keyword") != std::string::npos;
+    if ((!is_annotation && can_tighten(schema)) || !drop_member(schema, fault.path)) break;
   }
   return {};
 }

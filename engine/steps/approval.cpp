@@ -23,6 +23,8 @@ bool has_open_question(const Run& run, const Task& task, const Step& step) {
 
 std::string reason_from(const EarlierCall& earlier, const StepBegan& call) {
   const std::string_view ran = earlier.result ? "already ran" : "may have run";
+  if (earlier.run_id.empty() && earlier.tool != call.tool_id())
+    return fmt::format("it {} in step {}, as {}", ran, earlier.step, earlier.tool);
   if (earlier.run_id.empty())
     return fmt::format("it {} in step {}, with other arguments{}", ran, earlier.step,
                        call.key.empty() ? "" : " or another key");
@@ -41,8 +43,10 @@ std::shared_ptr<const ToolResult> review_approval(
   if (approval == nullptr) return nullptr;
   const bool approved = approval->end.outcome == StepOutcome::kSucceeded;
   const Step* call = log.current(request.step.path, StepKind::kTool);
-  const bool has_run = call != nullptr && call->replays();
+  const bool is_same_tool = approval->began.name == request.step.name;
+  const bool has_run = is_same_tool && call != nullptr && call->replays();
   const auto goes_elsewhere = [&] {
+    if (!is_same_tool) return true;
     if (approval->end.result)
       return !destination_with || destination_with(*approval->end.result) != approval->end.destination;
     return !request.destination || request.destination() != approval->began.endpoint;

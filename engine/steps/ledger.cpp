@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace perdure {
+namespace {
+
+std::string_view without_server(std::string_view tool) { return tool.substr(tool.find('/') + 1); }
+
+}  // namespace
 
 void Ledger::on_began(const Step& step) {
   if (step.began.continues == kNoStep && (step.began.effect == ToolEffect::kRead || step.began.reused))
@@ -77,7 +82,9 @@ const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments
       const bool has_other_key = !entry->key.empty() && !call.key.empty() && entry->key != call.key;
       // Equal arguments under another key may be the same call after an edit of `key`, so a person decides.
       const bool counts = !has_other_key || (!equal_arguments && entry->arguments == call.arguments);
-      if (counts && (same_name || entry->endpoint == call.endpoint)) return entry;
+      // So too for a namesake on an MCP server that is gone, which may have been renamed and moved at once.
+      const bool is_namesake = !equal_arguments && without_server(tool) == without_server(call.tool);
+      if (counts && (same_name || is_namesake || entry->endpoint == call.endpoint)) return entry;
     }
   }
   return nullptr;

@@ -19,9 +19,12 @@ bool token_is_live(const Task& task, AttemptToken token) {
   return task.state() == TaskState::kRunning && task.attempts == token.number;
 }
 
-std::vector<std::string> differing_parts(const StepBegan& recorded, const StepBegan& asked) {
-  if (recorded.kind != asked.kind ||
-      (asked.kind != StepKind::kModel && recorded.tool_id() != asked.tool_id())) {
+std::vector<std::string> differing_parts(const Step& step, const StepBegan& asked) {
+  const StepBegan& recorded = step.began;
+  // A finished call is history, wherever the model's name for the tool leads by now.
+  const bool is_same_tool =
+      recorded.name == asked.name && (step.replays() || recorded.server == asked.server);
+  if (recorded.kind != asked.kind || (asked.kind != StepKind::kModel && !is_same_tool)) {
     return {"tool"};
   }
   std::vector<std::string> parts;
@@ -53,7 +56,7 @@ class Admitter {
     if (rejection != nullptr) return Admission{Admit::kReplay, rejection->number};
     if (is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
     if (const Step* recorded = log_.current(asked.path, asked.kind)) {
-      if (auto parts = differing_parts(recorded->began, asked); !parts.empty()) {
+      if (auto parts = differing_parts(*recorded, asked); !parts.empty()) {
         std::vector<StepNumber> steps = log_.with_dependents(*recorded);
         // The call's own approval has been reviewed, and its edits may be the very difference.
         if (const Step* approval = log_.current(asked.path, StepKind::kApproval))
@@ -69,7 +72,7 @@ class Admitter {
       }
     } else if (const Step* cleared = log_.cleared_opening(asked.path)) {
       // Nothing is left to withdraw, but the journal should still say what an edit changed.
-      if (auto parts = differing_parts(cleared->began, asked); !parts.empty()) {
+      if (auto parts = differing_parts(*cleared, asked); !parts.empty()) {
         supersede(decision_, task_, {cleared->number}, SupersedeCause::kDiverged, std::move(parts));
       }
     }
@@ -148,7 +151,7 @@ class Admitter {
     return log_.steps().back().number;
   }
 
-  Admission replay(const Step& step) {
+  Admission replay(const Step& step) const {
     task_.attempt->replayed += step.end.usage;
     if (step.began.kind == StepKind::kTool && !step.began.agent.empty()) ++task_.attempt->replayed.tool_calls;
     return {Admit::kReplay, step.number};

@@ -62,7 +62,9 @@ Result<JsonArray> allowed_part(const ToolDef& server, const JsonArray& listed) {
 }  // namespace
 
 bool discover_tools(Decision& decision, Task& task, const AgentDef& agent) {
-  const Fingerprint fingerprint = fingerprint_of_generation(task.generation);
+  Fingerprint fingerprint = fingerprint_of_generation(task.generation);
+  // An instance that comes back to its list takes a later definition without being cleared itself.
+  fingerprint.push_back({"definition", std::to_string(task.definition->number)});
   StepPath path{0, 0, 1};
   for (; const Step* earlier = task.steps->current(path, StepKind::kDiscovery); ++path.back()) {
     if (earlier->began.fingerprint != fingerprint)

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "engine/dag/ids.hpp"
 #include "engine/workers/discovery.hpp"
@@ -23,13 +22,14 @@ const ToolDef& agent_as_tool() {
   return kTool;
 }
 
-ToolEffect hinted_effect(const Json& listing) {
+// A key says that the tool acts, whatever its server claims.
+ToolEffect hinted_effect(const Json& listing, bool has_key) {
   const Json* hints = json_member(listing, "annotations");
   const auto says = [&](std::string_view hint) {
     const Json* value = hints != nullptr ? json_member(*hints, hint) : nullptr;
     return value != nullptr && *value == true;
   };
-  if (says("readOnlyHint")) return ToolEffect::kRead;
+  if (says("readOnlyHint") && !has_key) return ToolEffect::kRead;
   return says("idempotentHint") ? ToolEffect::kIdempotent : ToolEffect::kOnce;
 }
 
@@ -41,9 +41,8 @@ ToolDef discovered_tool(const ToolDef& server, const Json& listing) {
   tool.name = name;
   tool.folder = server.folder;
   if (&rules == &server || tool.description.empty()) tool.description = json_text(listing, "description");
-  // A key says that the tool acts, whatever its server claims.
   if (server.mcp->trust_hints && !tool.declares_effect)
-    tool.effect = std::max(hinted_effect(listing), tool.key ? ToolEffect::kIdempotent : ToolEffect::kRead);
+    tool.effect = hinted_effect(listing, tool.key.has_value());
   const Json* schema = json_member(listing, "inputSchema");
   JsonObject parameters = schema != nullptr && schema->is_object() ? schema->get_object() : JsonObject();
   parameters.emplace("type", "object");  // Providers demand both.
@@ -81,12 +80,14 @@ Toolbox::Toolbox(const Task& task, const AgentDef& agent) : agent_(agent) {
 // A name that several tools have goes to none of the discovered ones: each gets its server's name before it.
 void Toolbox::name_discovered_tools() {
   ByName<std::size_t> uses;
+  ByName<unsigned> numbers;
   for (const OfferedTool& tool : tools_) ++uses[tool.name];
   for (OfferedTool& tool : tools_) {
     if (tool.server.empty() || uses[tool.name] == 1) continue;
     const std::string stem = acceptable_tool_name(tool.server + "_" + tool.def->name);
     tool.name = stem;
-    for (unsigned number = 2; !uses.emplace(tool.name, 2).second; ++number) {
+    for (unsigned& number = numbers.emplace(stem, 2).first->second; !uses.emplace(tool.name, 2).second;
+         ++number) {
       const std::string suffix = fmt::format("_{}", number);
       tool.name = stem.substr(0, Limits::kToolNameBytes - suffix.size()) + suffix;
     }

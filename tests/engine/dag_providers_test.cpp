@@ -68,6 +68,8 @@ TEST(DagProviders, AForeignSchemaKeepsWhatCanBeChecked) {
   EXPECT_TRUE(schema.check(json_of(R"({"a": "x"})")).empty());
   EXPECT_EQ(schema.check(json_of(R"({"a": 1})")).size(), 1U);
   EXPECT_EQ(schema.check(json_of("{}")).size(), 1U);
+  const Json either = json_of(R"({"oneOf": [{"pattern": "(?<=a)b"}, {"pattern": "^c"}]})");
+  EXPECT_TRUE(Schema::compile_what_is_known(either).check(Json("c")).empty());
 }
 
 }  // namespace

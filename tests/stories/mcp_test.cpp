@@ -94,7 +94,7 @@ TEST_F(Mcp, HintsCountOnlyWhereTheFileTrustsThemAndSaysNothingElse) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "onceonce"},
       {", trust_hints: true", "readidempotent"},
-      {", trust_hints: true, tools: {write: {effect: once}, read: {key: '{{ run.id }}'}}", "idempotentonce"},
+      {", trust_hints: true, tools: {write: {effect: once}, read: {key: '{{ run.id }}'}}", "onceonce"},
       {"}, effect: idempotent, env: {A: b", "idempotentidempotent"}};
   for (const auto& [keys, expected] : cases) {
     start_over();
@@ -122,17 +122,47 @@ TEST_F(Mcp, ClashingNamesAreToldApart) {
 
 TEST_F(Mcp, AFinishedCallIsKnownAgainUnderAnotherNameButNotOnAnotherServer) {
   world.listings["disk"] = world.listings["more"] = kFilesListing;
-  start(with_server(""));
+  start(with_server(", tools: {read: {effect: read}, write: {}}"));
   edit("files:", "disk:");
   edit("[files]", "[disk]");
   clear();
   EXPECT_EQ(world.calls("disk/write"), 0);
   clear(R"({"repeat_effects":["write"]})");
   EXPECT_EQ(world.calls("disk/write"), 1);
+  EXPECT_TRUE(contains(refusal_of(clear(R"({"repeat_effects":["write"]})")), "no tool or call"));
+  clear(R"({"repeat_effects":["disk"]})");
+  EXPECT_EQ(world.calls("disk/write"), 2);
   edit("agents:", "  more: {mcp: {command: [x]}}\nagents:");
   edit("[disk]", "[more]");
   clear();
   EXPECT_EQ(world.calls("more/write"), 1);
+}
+
+TEST_F(Mcp, AMoveToAnotherServerRepeatsNothingAndLetsNothingThroughUnasked) {
+  world.listings["prod"] = kFilesListing;
+  world.model_failures["main:3"] = {permanent({"E", ""})};
+  start(edited(kFilesDag, "read: {effect: read}", "read: {}"));
+  approve(1);
+  edit("files: {mcp: {command: [server]", "prod: {mcp: {command: [other]");
+  edit("[files]", "[prod]");
+  clear();
+  EXPECT_EQ(run_state(), "success");
+  EXPECT_EQ(world.requests.size(), 4U);
+  clear();
+  EXPECT_TRUE(contains(json_text(inbox().at(0), "reason"), "already ran in step 3, as files/read"));
+  EXPECT_EQ(world.calls("prod/read") + world.calls("prod/write"), 0);
+}
+
+TEST_F(Mcp, AnInstanceThatComesBackDiscoversAnew) {
+  const std::string instances = edited(with_server(", tools: [read, write]"), "Go.,",
+                                       "Go., for_each: [a], for_each_key: '{{ item }}',");
+  world.model_failures["main:1"] = {3, permanent({"E", ""})};
+  start(instances);
+  write_dag(with_server(""));
+  clear();
+  write_dag(edited(instances, "[read, write]", "[read]"));
+  clear(R"({"only_failed":true})");
+  EXPECT_EQ(offered(), "read ");
 }
 
 TEST_F(Mcp, ACallThatTimesOutIsHeldAndItsServerStopped) {
