@@ -68,8 +68,7 @@ class HttpCall final : public Operation {
     if (status / 100 == 3) message += " (redirects are not followed; use the final URL)";
     if (!trim(body).empty()) message += ": " + abbreviate(trim(body), 1000);
     const auto cause = status == 401 || status == 403 ? FailureClass::kPermanent : FailureClass::kTransient;
-    // A gateway that gave up cannot tell whether the server behind it acted.
-    fail(status == 502 || status == 504 ? Delivery::kUnknown : Delivery::kErrored,
+    fail(response.is_lost_by_gateway() ? Delivery::kUnknown : Delivery::kErrored,
          {cause, errors::kHttpStatus, std::move(message), response.retry_after(loop_.now())},
          kept(std::move(body)));
   }

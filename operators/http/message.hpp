@@ -43,6 +43,8 @@ struct HttpResponse {
 
   bool is_success() const { return status >= 200 && status < 300; }
   bool is_event_stream() const;
+  // A gateway gave up, and cannot tell whether the server behind it acted. The last two are Cloudflare's.
+  bool is_lost_by_gateway() const { return status == 502 || status == 504 || status == 520 || status == 524; }
   // The first value, or "".
   std::string_view header(std::string_view lowercase_name) const;
   // The wait that retry-after-ms or Retry-After asks for, up to a day. Zero if there is none.

@@ -46,7 +46,8 @@ std::optional<SseEvent> SseParser::take_line() {
   const std::string_view name = line.substr(0, line.find(':'));
   std::string_view value = line.substr(std::min(name.size() + 1, line.size()));
   if (value.starts_with(' ')) value.remove_prefix(1);
-  if (name == "data") event_.data.append(value).append("\n");
+  if (name == "error") event_.type = name;  // Not in the standard, but llama.cpp has reported errors so.
+  if (name == "data" || name == "error") event_.data.append(value).append("\n");
   if (name == "event") event_.type = value;
   if (name == "id" && value.find('\0') == std::string_view::npos) id_ = value;
   if (name == "retry") {

@@ -7,6 +7,8 @@
 namespace perdure {
 namespace {
 
+constexpr std::size_t kMostContentBlocks = 10'000;
+
 std::string mcp_left_out(std::string_view what, const Json& holder, std::string_view key) {
   const std::string_view data = json_text(holder, key);
   const std::string_view type = json_text(holder, "mimeType");
@@ -48,6 +50,11 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
   bool has_text = false;
   if (const Json* content = json_member(result, "content"); content != nullptr && content->is_array()) {
     for (const Json& block : content->get_array()) {
+      if (parts.size() == kMostContentBlocks) {
+        parts.push_back(
+            fmt::format("[{} more blocks left out]", content->get_array().size() - kMostContentBlocks));
+        break;
+      }
       has_text |= !json_text(block, "text").empty();
       parts.push_back(mask(text_of_mcp_block(block)));
     }

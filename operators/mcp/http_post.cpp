@@ -177,9 +177,15 @@ McpFault McpPost::fault_of_status(const HttpResponse& response) const {
   const int status = response.status;
   const SecretMask& mask = endpoint_.around.mask;
   McpFault fault = mcp_fault(Delivery::kErrored, quote_mcp_text(response.body, mask));
+  bool has_result = false;
+  bool was_handled = false;
   if (auto messages = read_mcp_messages(response.body); messages && is_mcp_response(messages->front())) {
+    const bool is_own =
+        message_.is_request() && mcp_ticket_of(messages->front()) == mcp_ticket_of(message_.body);
     const McpOutcome told = mcp_outcome_of(std::move(messages->front()), mask);
     if (!told && told.error().code) fault = told.error();
+    has_result = is_own && told;
+    was_handled = is_own && lowercase(fault.failure.message).find("session") == std::string::npos;
   }
   Failure& failure = fault.failure;
   failure.message =
@@ -190,9 +196,9 @@ McpFault McpPost::fault_of_status(const HttpResponse& response) const {
   if (status == 401 || status == 403) failure.cause = FailureClass::kPermanent;
   fault.http_status = status;
   // Many servers say 400 for a session that they do not know, but only 404 promises that nothing was done.
-  fault.session_lost = in_session_ && (status == 404 || status == 400);
-  if (in_session_ && status == 404) fault.delivery = Delivery::kNotSent;
-  if (resuming_ || status == 502 || status == 504) fault.delivery = Delivery::kUnknown;
+  fault.session_lost = in_session_ && !was_handled && (status == 404 || status == 400);
+  if (fault.session_lost && status == 404) fault.delivery = Delivery::kNotSent;
+  if (resuming_ || has_result || response.is_lost_by_gateway()) fault.delivery = Delivery::kUnknown;
   return fault;
 }
 

@@ -54,14 +54,14 @@ JsonArray blocks_without_echo(const SentTurn& turn) {
   return blocks;
 }
 
-// The API writes empty text blocks, and answers that are blank or only thinking, but takes none of them back.
+// The API writes blank text blocks, and answers that are blank or only thinking, but takes none of them back.
 JsonArray assistant_blocks(const SentTurn& turn) {
   std::optional<JsonArray> echoed = fill_outline(turn, kBlockOutline);
   JsonArray all = echoed ? *std::move(echoed) : blocks_without_echo(turn);
   const bool says_nothing = turn.calls.empty() && trim(turn.text).empty();
   JsonArray blocks;
   for (Json& block : all) {
-    if (json_text(block, "type") != "text" || (!says_nothing && !json_text(block, "text").empty()))
+    if (json_text(block, "type") != "text" || !trim(json_text(block, "text")).empty())
       blocks.push_back(std::move(block));
   }
   if (says_nothing && !turn.paused) blocks.push_back(text_block(kEmptyAnswerText));

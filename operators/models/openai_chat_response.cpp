@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "engine/base/text.hpp"
 #include "operators/models/answer.hpp"
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/openai_chat.hpp"
@@ -80,10 +81,13 @@ Result<void, Failure> check_chat_ending(std::string_view reason, const Json& mes
     return refused_answer(refusal, mask);
   // Gemini adds the filter's name.
   if (reason.starts_with("content_filter")) return filtered_answer();
-  if (reason == "length" || reason == "model_length")
+  if (reason == "length" || reason == "model_length" || lowercase(reason) == "max_tokens")
     return truncated_answer("max_completion_tokens or max_tokens");
   if (reason == "error" || reason == "abort" || reason == "insufficient_system_resource")
     return broken_off_answer(reason);
+  constexpr auto kWhole = names("", "stop", "tool_calls", "tool_call", "tool_use", "function_call",
+                                "stop_sequence", "eos", "eos_token", "end_turn", "complete", "completed");
+  if (std::ranges::count(kWhole, lowercase(reason)) == 0) return answer_with_unknown_ending(reason, mask);
   return {};
 }
 
@@ -102,7 +106,7 @@ Result<Answer, Failure> read_chat_answer(const Json& body, const SecretMask& mas
   Answer answer;
   read_chat_content(message, answer, mask);
   PERDURE_TRY(read_chat_calls(message, answer, mask));
-  if (reason == "tool_calls" && answer.calls.empty() && answer.text.empty()) {
+  if (reason == "tool_calls" && answer.calls.empty()) {
     return unusable_answer("the answer announces tool calls, but holds none");
   }
   JsonObject fields = members_to_echo(message, {"role", "content", "tool_calls"});

@@ -59,6 +59,19 @@ bool begins_another_call(const Json& call, const Json& fragment) {
   return arguments.ends_with('}') && json_text(more, "arguments").starts_with('{') && parse_json(arguments);
 }
 
+// Under its own id a call may come again whole, or first with {} and then with its arguments.
+bool restates_call(const Json& call, const Json& fragment) {
+  const std::string_view id = json_text(fragment, "id");
+  const Json& function = member_or_null(call, "function");
+  const Json& again = member_or_null(fragment, "function");
+  if (id.empty() || id == "null" || id != json_text(call, "id") ||
+      json_text(again, "name") != json_text(function, "name"))
+    return false;
+  const auto before = parse_json(json_to_text(member_or_null(function, "arguments")));
+  const auto after = parse_json(json_to_text(member_or_null(again, "arguments")));
+  return before && before->is_object() && (before->get_object().empty() || (after && *after == *before));
+}
+
 class ChatAssembler final : public StreamAssembler {
  public:
   bool take(const Json& event) override {
@@ -81,6 +94,11 @@ class ChatAssembler final : public StreamAssembler {
   std::size_t bytes() const override { return bytes_; }
 
   Json finish() override {
+    // Absent arguments mean {}, but only if something says that the answer came to its end.
+    if (reason_.empty() && usage_.is_null() && !calls_.empty()) {
+      const Json& arguments = member_or_null(member_or_null(calls_.back(), "function"), "arguments");
+      if (arguments.is_null() || arguments == "") reason_ = "abort";
+    }
     if (!calls_.empty()) message_["tool_calls"] = std::move(calls_);
     JsonArray choices;
     if (has_choice_)
@@ -104,7 +122,10 @@ class ChatAssembler final : public StreamAssembler {
 
   void take_call(Json fragment) {
     const auto [place, is_new] = call_at_index_.try_emplace(to_json(member_or_null(fragment, "index")));
-    if (is_new || begins_another_call(calls_[place->second], fragment)) {
+    const bool begins = is_new || begins_another_call(calls_[place->second], fragment);
+    if (begins && !is_new && restates_call(calls_[place->second], fragment)) {
+      make_map(make_map(calls_[place->second])["function"]).erase("arguments");
+    } else if (begins) {
       place->second = calls_.size();
       calls_.emplace_back(nullptr);
     }

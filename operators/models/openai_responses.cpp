@@ -86,7 +86,8 @@ Result<void, Failure> check_response_ending(const Json& body, const SecretMask& 
     return broken_off_answer(status);
   if (status != "completed") return answer_with_unknown_ending(reason.empty() ? status : reason, mask);
   for (const Json& item : list_or_empty(body, "output")) {
-    if (json_text(item, "type") == "function_call" && json_text(item, "status") == "incomplete")
+    const std::string_view type = json_text(item, "type");
+    if ((type == "function_call" || type == "message") && json_text(item, "status") == "incomplete")
       return truncated_answer("max_output_tokens");
     for (const Json& part : list_or_empty(item, "content")) {
       if (json_text(part, "type") == "refusal") return refused_answer(json_text(part, "refusal"), mask);

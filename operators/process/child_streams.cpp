@@ -1,7 +1,6 @@
 #include "operators/process/child_streams.hpp"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 
 #include <cerrno>
 
@@ -70,11 +69,7 @@ void ChildStreams::drop_backlog() {
 }
 
 void ChildStreams::close_input() {
-  if (input_stays_open_ && input_pipe_.read_end) {
-    int unread = 0;
-    ioctl(input_pipe_.read_end.number(), FIONREAD, &unread);
-    input_read_ = written_in_all_ - static_cast<std::size_t>(unread);
-  }
+  if (input_pipe_.read_end) input_read_ = written_in_all_;
   drop_backlog();
   input_pipe_.write_end.close();
   input_pipe_.read_end.close();
@@ -102,7 +97,16 @@ bool ChildStreams::drain() {
 }
 
 void ChildStreams::close() {
+  // Only what is taken back is certainly unread: a process that has left the session could still read the
+  // rest.
+  ssize_t taken_back = 0;
+  if (input_stays_open_ && input_pipe_.read_end) {
+    std::string unread(Limits::kMiB, '\0');
+    fcntl(input_pipe_.read_end.number(), F_SETFL, O_NONBLOCK);
+    taken_back = read(input_pipe_.read_end.number(), unread.data(), unread.size());
+  }
   close_input();
+  if (taken_back > 0) input_read_ -= static_cast<std::size_t>(taken_back);
   for (Source& source : sources_) close_watched(source.pipe.read_end);
 }
 

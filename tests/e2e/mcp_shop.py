@@ -7,6 +7,7 @@ import json
 import os
 import select
 import signal
+import subprocess
 import sys
 import time
 
@@ -89,6 +90,14 @@ def call(request):
         case "stop_reading":
             send(done)
             select.select([0], [], [])  # The next request is in the pipe, unread.
+            os._exit(0)
+        case "leave_a_reader":
+            # Out of the engine's reach, it reads the pipe as soon as a second server has started.
+            script = "i=0; until [ $(wc -l < servers) = 2 ] || [ $((i += 1)) = 999 ]; do sleep 0.05; done; wc -c > read"
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            subprocess.Popen(["sh", "-c", script], start_new_session=True, **quiet)
+            send(done)
+            select.select([0], [], [])
             os._exit(0)
         case "hold":
             held.append(done)

@@ -109,6 +109,21 @@ def test_an_expired_session_is_renewed_and_the_call_sent_to_the_new_one(perdure,
     assert [call.headers["Mcp-Session-Id"] for call in shop.got("tools/call")] == ["s1", "s2"]
 
 
+def test_a_404_that_answers_the_call_is_no_expired_session(perdure, server):
+    shop = Shop(server)
+    error = {"code": -32602, "message": "charged, but no receipt"}
+    shop.calls = [lambda request: Reply({"jsonrpc": "2.0", "id": request.json["id"], "error": error}, 404)]
+    perdure.run(mcp_dag(server, shop.mcp, BUY))
+    assert "no receipt" in told(server)[0] and len(shop.got("tools/call")) == 1
+
+
+def test_a_flood_of_blocks_is_cut_and_says_so(perdure, server):
+    shop = Shop(server)
+    shop.calls = [lambda request: Reply(response(request, {"content": BOUGHT["content"] * 10_002}))]
+    perdure.run(mcp_dag(server, shop.mcp, BUY))
+    assert told(server) == ["Bought.\n" * 10_000 + "[2 more blocks left out]"]
+
+
 def test_a_400_ends_the_session_but_the_call_is_not_resent(perdure, server):
     shop = Shop(server)
     shop.calls = [Reply("no valid session", 400)]
@@ -137,6 +152,8 @@ def test_a_broken_stream_is_resumed_and_a_ping_on_it_answered(perdure, server):
         (False, HANG_UP, []),
         (False, Reply("", 502), []),
         (True, Reply("", 504), []),
+        (True, Reply("", 524), []),
+        (False, lambda request: Reply(response(request, BOUGHT), 404), []),
         (False, Reply("", 202), []),
         (False, Reply("<html>"), []),
         (False, Reply({"jsonrpc": "2.0", "id": 999, "result": BOUGHT}), []),

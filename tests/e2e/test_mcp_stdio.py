@@ -184,6 +184,12 @@ def test_a_request_that_a_dying_server_never_read_goes_to_a_new_one(perdure, ser
     assert first["pid"] != second["pid"]
 
 
+def test_that_request_is_not_left_in_the_pipe_for_a_survivor(perdure, server):
+    perdure.run(mcp_dag(server, shop(), ("set", {"then": "leave_a_reader"}), BUY))
+    assert told(server)[1] == BOUGHT
+    assert eventually(lambda: perdure.lines("read"), "the survivor's count") == ["0"]
+
+
 def test_requests_for_input_are_declined(perdure, server):
     turns = [
         ("buy", {"then": "ask", "for": each}) for each in ("elicitation/create", "sampling/createMessage")

@@ -51,7 +51,9 @@ def add_weights(writer, config, tensors):
             by_head = weights.reshape(-1, 2, head_size // 2, weights.shape[1])
             weights = by_head.swapaxes(1, 2).reshape(weights.shape)
         kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
+        writer.add_tensor(
+            names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind
+        )
 
 
 def main(repository, target):

@@ -52,7 +52,8 @@ TEST_F(Anthropic, BlocksGoBackInOrderAndAreStoredOnce) {
 TEST_F(Anthropic, NothingEmptyIsSent) {
   transcript_.prompt = " ";
   EXPECT_EQ(request().at("messages").at(0).at("content"), "(no message)");
-  const Answer answer = answer_in(decode_message(R"([{"type": "text", "text": ""}, )" + call_ + "]"));
+  const Answer answer = answer_in(
+      decode_message(R"([{"type": "text", "text": ""}, {"type": "text", "text": "\n"}, )" + call_ + "]"));
   EXPECT_EQ(canonical_json(history_of(turn_of(answer, ""))),
             canonical(R"([{"role": "assistant", "content": [)" + call_ +
                       R"(]}, {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c"}]}])"));

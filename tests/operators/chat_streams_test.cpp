@@ -13,8 +13,9 @@ class ChatStreams : public CodecFixture {
 
   Answer answer_of(const std::vector<std::string>& deltas) const {
     std::vector<std::string> events;
-    events.reserve(deltas.size() + 1);
+    events.reserve(deltas.size() + 2);
     for (const std::string& delta : deltas) events.push_back(chunk(delta));
+    events.emplace_back(R"({"choices": [{"finish_reason": "stop"}]})");
     events.emplace_back("[DONE]");
     return answer_in(decode_events(events));
   }
@@ -52,6 +53,20 @@ TEST_F(ChatStreams, TellsCallsApartHoweverTheServerNumbersThem) {
     ASSERT_EQ(calls, R"(f{"x":1}f{})") << deltas[0];
     EXPECT_NE(answer.calls[0].id, answer.calls[1].id);
   }
+}
+
+TEST_F(ChatStreams, ACallThatIsStatedAgainIsOneCall) {
+  const auto call = [](std::string_view arguments) {
+    return fmt::format(
+        R"({{"tool_calls": [{{"index": 0, "id": "a", "function": {{"name": "f", "arguments": {}}}}}]}})",
+        arguments);
+  };
+  for (const char* first : {R"("{\"x\":1}")", R"("{}")"}) {
+    const Answer answer = answer_of({call(first), call(R"("{\"x\":1}")")});
+    ASSERT_EQ(answer.calls.size(), 1U) << first;
+    EXPECT_EQ(answer.calls[0].name + answer.calls[0].arguments, R"(f{"x":1})");
+  }
+  EXPECT_EQ(answer_of({call(R"("{\"x\":1}")"), call(R"("{\"x\":2}")")}).calls.size(), 2U);
 }
 
 TEST_F(ChatStreams, JoinsReasoningAndSignaturesAndMasksAcrossFragments) {
@@ -92,6 +107,15 @@ TEST_F(ChatStreams, OnlyAWholeStreamIsAnAnswer) {
       {stream_of({chunk(R"({"refusal": "No"})")}) + done_, "model_at_fault ModelRefusalError"},
       {hi_ + stream_of({R"({"error": {"code": 429}})"}) + done_, "transient ModelRateLimitError"},
       {hi_ + stream_of({R"({"choices": [{"error": {"code": 402}}]})"}) + done_, "permanent ModelQuotaError"},
+      {hi_ + "error: {\"code\": 500}\n\n" + done_, "transient ModelUnavailableError"},
+      {stream_of({chunk(R"({"tool_calls": [{"function": {"name": "f"}}]})")}) + done_,
+       "transient ModelUnavailableError"},
+      {hi_ + stream_of({R"({"choices": [{"finish_reason": "MALFORMED_FUNCTION_CALL"}]})"}) + done_,
+       "model_at_fault ModelResponseError"},
+      {hi_ + stream_of({R"({"choices": [{"finish_reason": "tool_calls"}]})"}) + done_,
+       "model_at_fault ModelResponseError"},
+      {hi_ + stream_of({R"({"choices": [{"finish_reason": "MAX_TOKENS"}]})"}) + done_,
+       "model_at_fault ModelTruncatedError"},
       {hi_ + "event: error\ndata: it broke\n\n" + done_, "transient ModelUnavailableError"},
   };
   for (const auto& [body, kind] : cases) {

@@ -59,6 +59,8 @@ TEST_F(OpenAiResponses, OnlyACompletedResponseIsAnAnswerButAllArePaidFor) {
       {R"("status": "failed", "error": {"code": "bio_policy"})", "permanent ModelRefusalError"},
       {R"("status": "completed", "output": [{"type": "message", "content": [{"type": "refusal"}]}])",
        "model_at_fault ModelRefusalError"},
+      {R"("status": "completed", "output": [{"type": "message", "status": "incomplete"}])",
+       "model_at_fault ModelTruncatedError"},
       {R"("status": "completed", "output": [{"type": "function_call", "name": "f", "status": "incomplete"}])",
        "model_at_fault ModelTruncatedError"},
   };
