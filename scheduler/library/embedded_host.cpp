@@ -35,6 +35,8 @@ class SignalsBlocked {
 
 Result<std::unique_ptr<EmbeddedHost>> EmbeddedHost::open(const std::string& folder,
                                                          std::unique_ptr<Store> store) {
+  // At exit OpenSSL must outlast a static Store, and so must have been set up before it.
+  sha256({random_hex(1)});
   auto opened = std::make_unique<EmbeddedHost>();
   EmbeddedHost& self = *opened;
   HostOptions options{.data_directory = folder};
