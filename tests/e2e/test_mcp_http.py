@@ -1,6 +1,7 @@
 """MCP over Streamable HTTP: sessions, streams, and counting what reaches the server."""
 
 import json
+import signal
 import socket
 
 import pytest
@@ -202,3 +203,44 @@ def test_a_server_that_is_down_is_a_passing_fault(perdure, server):
         mcp = {"url": f"http://127.0.0.1:{unheard.getsockname()[1]}/mcp"}
         error = perdure.run(mcp_dag(server, mcp), code=1).error("work")
     assert (error["type"], error["retryable"]) == ("ConnectionError", True)
+
+
+def hold_the_first_goodbye(server, shop):
+    server.holds.append(hold := Hold())
+
+    def reply(request):
+        if request.method == "DELETE" and len(shop.got("DELETE")) == 1:
+            hold(request)
+        return shop.reply(request)
+
+    shop.endpoint.always(reply)
+    return hold
+
+
+def test_a_call_approved_while_its_session_ends_gets_a_new_one(perdure, server):
+    shop = Shop(server)
+    goodbye = hold_the_first_goodbye(server, shop)
+    mcp = shop.mcp | {"tools": {"buy": {"approval": "always"}}}
+    engine = perdure.start_run(mcp_dag(server, mcp, BUY, on_interrupt="wait"))
+    goodbye.wait()
+    assert perdure.json("approve", "r1-i1")["state"] == "success"
+    engine.finish(None)
+    assert [call.headers["Mcp-Session-Id"] for call in shop.got("tools/call")] == ["s2"]
+    assert [each.headers["Mcp-Session-Id"] for each in shop.got("DELETE")] == ["s1", "s2"]
+
+
+def test_a_kill_while_the_session_ends_keeps_the_answer(perdure, server):
+    shop = Shop(server)
+    goodbye = hold_the_first_goodbye(server, shop)
+    engine = perdure.start_run(mcp_dag(server, shop.mcp, BUY), "--grace", "0s")
+    goodbye.wait()
+    engine.signal(signal.SIGTERM)
+    engine.finish(None)
+    assert perdure.status().states == {"work": "success"} and len(shop.got("tools/call")) == 1
+
+
+def test_a_reply_past_the_limit_is_an_unknown_outcome(perdure, server):
+    shop = Shop(server)
+    shop.calls = [Reply(b" " * (32 * 2**20 + 1))]
+    status = perdure.run(mcp_dag(server, shop.mcp, BUY, retries=2), code=1)
+    assert "32 MiB" in status.interrupt["reason"] and len(shop.got("tools/call")) == 1
