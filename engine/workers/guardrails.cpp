@@ -103,8 +103,11 @@ class GuardrailCheck {
   std::string evaluate(const GuardrailDef& guardrail) const {
     Result<bool> applies = false;
     if (const auto* pattern = std::get_if<Regex>(&guardrail.test)) {
-      const auto value = parse_json(subject_.text);
-      applies = pattern->found_in(subject_.text) || (value && found_within(*pattern, *value));
+      if (pattern->found_in(subject_.text)) {
+        applies = true;
+      } else if (const auto value = parse_json(subject_.text)) {
+        applies = found_within(*pattern, *value);
+      }
     } else {
       JsonObject names{{"input", subject_.input}};
       if (subject_.output != nullptr) names["output"] = *subject_.output;

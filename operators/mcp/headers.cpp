@@ -8,6 +8,7 @@
 
 #include "engine/base/names.hpp"
 #include "engine/base/text.hpp"
+#include "engine/dag/ids.hpp"
 
 namespace perdure {
 namespace {
@@ -24,11 +25,6 @@ std::string base64_of(std::string_view bytes) {
       text += i <= group.size() ? kDigits[(bits >> (18 - 6 * i)) & 63U] : '=';
   }
   return text;
-}
-
-bool is_mcp_header_name(std::string_view name) {
-  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
-  return !name.empty() && lowercase(name).find_first_not_of(kLetters) == std::string::npos;
 }
 
 // Walks a schema beside the arguments. A marking counts only where `properties` alone lead to it.
@@ -75,7 +71,7 @@ class MarkedArguments {
   void take_marking(const Json& schema, const Json* value, bool is_in_place) {
     const std::string_view name = json_text(schema, "x-mcp-header");
     const std::string_view type = json_text(schema, "type");
-    if (!is_mcp_header_name(name)) {
+    if (!is_header_name(name)) {
       problem_ = "an x-mcp-header is not a header's name";
     } else if (!is_in_place) {
       problem_ = "an x-mcp-header is not on a plain property";

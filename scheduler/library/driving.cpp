@@ -31,9 +31,7 @@ class RunDriver {
   }
 
   Result<RestingRun> retry() {
-    PERDURE_ASSIGN(const std::uint64_t last,
-                   host_.carry({&program_, run_id_, dag_, false, std::nullopt, true}));
-    PERDURE_ASSIGN(RunHistory history, read_history(host_.store(), run_id_, last));
+    PERDURE_ASSIGN(RunHistory history, carry(false, std::nullopt, /*retries=*/true));
     return go_on(std::move(history));
   }
 
@@ -65,9 +63,9 @@ class RunDriver {
     return program_.parts().tools.at(call.name)->approval;
   }
 
-  Result<RunHistory> carry(bool is_new, std::optional<InterruptAnswer> answer) {
+  Result<RunHistory> carry(bool is_new, std::optional<InterruptAnswer> answer, bool retries = false) {
     PERDURE_ASSIGN(const std::uint64_t last,
-                   host_.carry({&program_, run_id_, dag_, is_new, std::move(answer)}));
+                   host_.carry({&program_, run_id_, dag_, is_new, std::move(answer), retries}));
     return read_history(host_.store(), run_id_, last);
   }
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "engine/base/digest.hpp"
-#include "engine/base/overloaded.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/run/task_scope.hpp"
+#include "engine/steps/fingerprint.hpp"
 #include "journal/record_codec.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/views/json_values.hpp"
@@ -18,15 +18,6 @@ namespace {
 std::string short_digest(const std::string& text) {
   const Digest digest = sha256({text});
   return to_hex(std::span(digest).first(16));
-}
-
-std::string spelling_of(const Template& text) {
-  const Overloaded spell{[](const std::string& literal) { return literal; },
-                         [](const Expression& hole) { return fmt::format("{{{{{}}}}}", hole.source()); },
-                         [](const SecretName& secret) { return "{{secrets." + secret.name + "}}"; }};
-  std::string spelt;
-  for (const Template::Part& part : text.parts) spelt += std::visit(spell, part);
-  return spelt;
 }
 
 // A receiver is a URL or a command as the file spells it, so that events' data in it does not make each one
