@@ -43,7 +43,7 @@ if(PERDURE_TESTS)
   find_package(GTest CONFIG REQUIRED)
   perdure_find_library(rapidcheck rapidcheck.h)
   add_executable(perdure_tests)
-  perdure_add_sources(perdure_tests tests)
+  perdure_add_sources(perdure_tests tests EXCEPT "^tests/(simulation|fuzz)/")
   # Optimising test code would take far longer than running it.
   target_compile_options(perdure_tests PRIVATE -O0)
   target_compile_definitions(perdure_tests PRIVATE PERDURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

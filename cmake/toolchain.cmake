@@ -23,9 +23,11 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
+# The checkout's path stays out of the objects, so that several checkouts share one compiler cache.
+add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${CCACHE_PROGRAM}")
 endif()
 
 include(CheckLinkerFlag)
