@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/base/text.hpp"
 #include "engine/dag/calendar_section.hpp"
 #include "engine/dag/ids.hpp"
 #include "engine/dag/params.hpp"
@@ -47,6 +48,22 @@ void read_run_bounds(Dag& dag, DocSection& top) {
   if (const auto timeout = top.take_unless_null("timeout")) dag.timeout = timeout->timeout();
 }
 
+// Purging cannot be undone, so what may be a slip is not taken at its word.
+std::optional<Duration> read_retention(const DocField& field) {
+  const std::optional<Duration> length = field.timeout();
+  if (!length) return std::nullopt;
+  const std::string_view text = trim(field.text().value_or(""));
+  if (text.find_first_not_of("0123456789.") == std::string_view::npos) {
+    field.error(fmt::format("needs a unit, as in {}d", text));
+    return std::nullopt;
+  }
+  if (*length < std::chrono::hours(1)) {
+    field.warning(fmt::format("purges each run {} after its end; `m` is minutes, and six months is 180d",
+                              format_duration(*length)));
+  }
+  return length;
+}
+
 SecretNames collect_secret_names(const DagDraft& draft) {
   std::set<std::string> api_keys;
   for (const auto& [id, model] : draft.dag.models) {
@@ -63,6 +80,8 @@ void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {
   read_param_defaults(draft, top.take("params"));
   read_calendar(draft, top);
   read_run_bounds(draft.dag, top);
+  if (const auto retention = top.take_unless_null("retention"))
+    draft.dag.retention = read_retention(*retention);
 
   const std::optional<DocField> task_section = top.require("tasks");
   const std::vector<DocField> tasks = named_entries(task_section, "task", check_task_id);

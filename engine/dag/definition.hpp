@@ -295,6 +295,7 @@ struct Dag {
   std::optional<unsigned> max_active_runs;
   std::optional<unsigned> max_active_tasks;
   std::optional<Duration> timeout;
+  std::optional<Duration> retention;  // How long a run keeps its content after it has ended.
   ByName<ModelDef> models;
   ByName<ToolDef> tools;
   ByName<AgentDef> agents;

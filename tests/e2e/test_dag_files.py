@@ -109,8 +109,8 @@ def test_validate_warns_of_a_gate_that_nobody_can_answer(perdure, server):
     assert server.requests == []
 
 
-def test_a_key_that_is_not_supported_is_refused_and_never_ignored(perdure, server):
-    dag = refund_dag(server) | {"retention": "30d"}
+def test_a_key_that_is_not_known_is_refused_and_never_ignored(perdure, server):
+    dag = refund_dag(server) | {"retension": "30d"}
 
-    assert "not supported" in perdure.run(dag, code=2)["error"]["message"]
+    assert 'did you mean "retention"' in perdure.run(dag, code=2)["error"]["message"]
     assert server.requests == []

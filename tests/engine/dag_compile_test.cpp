@@ -124,14 +124,14 @@ TEST(DagCompile, ReportsEveryProblemInTheFilesOrder) {
   b: {value: 1, depends_on: c}
   c: {value: 1, depends_on: [a, b]}
   d: {value: 1, depends_on: d}
-retention: 30d
+retention: 30
 )")),
             R"(d.yaml:2:13: task "tickets": "comand" is an unknown key; did you mean "command"?
 d.yaml:3:35: task "settle" depends on "tikets", which does not exist; did you mean "tickets"?
 d.yaml:3:44: duplicate key "value"; remove or rename one
 d.yaml:4:29: task "a" depends on itself, in a cycle: a -> b -> c -> a
 d.yaml:7:29: task "d" depends on itself, in a cycle: d -> d
-d.yaml:8:1: "retention" is not supported by this version of Perdure
+d.yaml:8:12: "retention" needs a unit, as in 30d
 )");
 }
 
@@ -236,12 +236,16 @@ TEST(DagCompile, NeverRepeatsAnApiKey) {
   }
 }
 
-TEST(DagCompile, RefusesWhatThisVersionLacks) {
-  constexpr std::string_view kLacking = "is not supported by this version of Perdure";
-  expect_dags_refused({
-      {"retention: 30d\ntasks: {a: {value: 1}}", "1:1", kLacking},
-
-  });
+TEST(DagCompile, ARetentionThatMayBeASlipIsNotTakenAtItsWord) {
+  const auto with = [](const std::string& value) {
+    return compile_dag_text("retention: " + value + "\ntasks: {a: {value: 1}}");
+  };
+  EXPECT_EQ(with("30d").dag->retention, std::chrono::days(30));
+  EXPECT_EQ(problem_lines(with("30d")), "");
+  EXPECT_EQ(with("null").dag->retention, std::nullopt);
+  EXPECT_TRUE(contains(problem_lines(with("6m")), "`m` is minutes"));
+  for (const char* refused : {"30", "'1.5'", "0d", "forever", "[30d]"})
+    EXPECT_EQ(with(refused).dag, nullptr) << refused;
 }
 
 }  // namespace
