@@ -28,9 +28,24 @@ decltype(Content::salt) fresh_salt() {
 
 Digest salted_digest(const Content& content) { return sha256({as_chars(content.salt), content.bytes}); }
 
-Error damaged_record(std::string_view run_id, std::uint64_t sequence, std::string_view fault) {
-  return {errors::kStore, fmt::format(R"(record {} of run "{}" {}; restore the data folder from a backup)",
-                                      sequence, run_id, fault)};
+std::optional<ChainFault> fault_in_record(const StoredRecord& record) {
+  const Envelope& envelope = record.envelope;
+  if (envelope.version > kFormatVersion) {
+    return ChainFault{envelope.sequence,
+                      fmt::format("has format {}, but this Perdure reads formats up to {}; upgrade Perdure",
+                                  envelope.version, kFormatVersion)};
+  }
+  if (record.content && salted_digest(*record.content) != envelope.content_digest)
+    return ChainFault{envelope.sequence, "does not match its digest"};
+  return std::nullopt;
+}
+
+Result<void> refuse_chain_fault(std::string_view run_id, const std::optional<ChainFault>& fault) {
+  if (!fault) return {};
+  const bool has_advice = fault->what.find(';') != std::string::npos;
+  return Error{errors::kStore,
+               fmt::format(R"(record {} of run "{}" {}{})", fault->sequence, run_id, fault->what,
+                           has_advice ? "" : "; restore the data folder from a backup")};
 }
 
 }  // namespace
@@ -66,44 +81,38 @@ StoredRecord seal(ChainHead& head, Timestamp time, std::string actor, Channel ch
   return {.envelope = std::move(envelope), .content = std::move(salted)};
 }
 
-Result<void> verify_record(std::string_view run_id, const StoredRecord& record) {
+std::optional<ChainFault> ChainWalk::take(const StoredRecord& record) {
   const Envelope& envelope = record.envelope;
-  if (envelope.version > kFormatVersion) {
-    return Error{
-        errors::kStore,
-        fmt::format(R"(record {} of run "{}" has format {}, but this Perdure reads formats up to {}; )"
-                    "upgrade Perdure",
-                    envelope.sequence, run_id, envelope.version, kFormatVersion)};
+  const std::uint64_t sequence = reached_.sequence + 1;
+  if (envelope.sequence != sequence) return ChainFault{sequence, "is missing or out of place"};
+  if (envelope.version <= kFormatVersion && envelope.previous != reached_.hash) {
+    if (sequence == 1) return ChainFault{1, "was changed, or belongs to another run"};
+    return ChainFault{reached_.sequence, "does not match the hash that the next record holds"};
   }
-  if (record.content && salted_digest(*record.content) != envelope.content_digest) {
-    return damaged_record(run_id, envelope.sequence, "does not match its digest");
-  }
-  return {};
+  if (auto fault = fault_in_record(record)) return fault;
+  if (sequence > head_.sequence) return ChainFault{sequence, "lies past the end of the run"};
+  if (envelope.epoch < reached_.epoch || envelope.epoch > head_.epoch)
+    return ChainFault{sequence, "was not written by the run's owner at the time"};
+  reached_ = {.sequence = sequence, .epoch = envelope.epoch, .hash = hash_of(envelope)};
+  return std::nullopt;
+}
+
+std::optional<ChainFault> ChainWalk::finish() const {
+  if (reached_.sequence < head_.sequence) return ChainFault{reached_.sequence + 1, "is missing"};
+  if (reached_.hash != head_.hash)
+    return ChainFault{reached_.sequence, "does not match the hash at the head of the run"};
+  return std::nullopt;
+}
+
+Result<void> verify_record(std::string_view run_id, const StoredRecord& record) {
+  return refuse_chain_fault(run_id, fault_in_record(record));
 }
 
 Result<void> verify_chain(std::string_view run_id, std::span<const StoredRecord> records,
                           const ChainHead& head) {
-  ChainHead reached = empty_chain(run_id);
-  for (const StoredRecord& record : records) {
-    const Envelope& envelope = record.envelope;
-    const std::uint64_t sequence = reached.sequence + 1;
-    if (envelope.sequence != sequence) return damaged_record(run_id, sequence, "is missing or out of place");
-    PERDURE_TRY(verify_record(run_id, record));
-    if (envelope.previous != reached.hash) {
-      if (sequence == 1) return damaged_record(run_id, 1, "was changed, or belongs to another run");
-      return damaged_record(run_id, reached.sequence, "does not match the hash that the next record holds");
-    }
-    if (sequence > head.sequence) return damaged_record(run_id, sequence, "lies past the end of the run");
-    if (envelope.epoch < reached.epoch || envelope.epoch > head.epoch) {
-      return damaged_record(run_id, sequence, "was not written by the run's owner at the time");
-    }
-    reached = {.sequence = sequence, .epoch = envelope.epoch, .hash = hash_of(envelope)};
-  }
-  if (reached.sequence < head.sequence) return damaged_record(run_id, reached.sequence + 1, "is missing");
-  if (reached.hash != head.hash) {
-    return damaged_record(run_id, reached.sequence, "does not match the hash at the head of the run");
-  }
-  return {};
+  ChainWalk walk(run_id, head);
+  for (const StoredRecord& record : records) PERDURE_TRY(refuse_chain_fault(run_id, walk.take(record)));
+  return refuse_chain_fault(run_id, walk.finish());
 }
 
 }  // namespace perdure

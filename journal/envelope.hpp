@@ -59,9 +59,29 @@ Digest hash_of(const Envelope& envelope);
 StoredRecord seal(ChainHead& head, Timestamp time, std::string actor, Channel channel, TaskNumber task,
                   std::string content);
 
+struct ChainFault {
+  std::uint64_t sequence = 0;
+  std::string what;  // Goes on from "record N".
+};
+
+// Checks a run's records, one at a time and in sequence, against each other and the head. The first fault
+// ends the walk.
+class ChainWalk {
+ public:
+  ChainWalk(std::string_view run_id, const ChainHead& head) : reached_(empty_chain(run_id)), head_(head) {}
+
+  std::optional<ChainFault> take(const StoredRecord& record);
+  std::optional<ChainFault> finish() const;
+  const ChainHead& reached() const { return reached_; }
+
+ private:
+  ChainHead reached_;
+  ChainHead head_;
+};
+
 // Checks one record's version, and its content against its digest.
 Result<void> verify_record(std::string_view run_id, const StoredRecord& record);
-// Checks all of a run's records against each other and the head. The error names the first bad one.
+// A whole walk. The error names the first bad record.
 Result<void> verify_chain(std::string_view run_id, std::span<const StoredRecord> records,
                           const ChainHead& head);
 

@@ -50,7 +50,7 @@ PERDURE_STORED(TaskAdded, "task_added", f("id", r.id));
 PERDURE_STORED(TaskRemoved, "task_removed");
 PERDURE_STORED(TaskQueued, "task_queued");
 PERDURE_STORED(TaskExpanded, "task_expanded", f("items", r.items));
-PERDURE_STORED(AttemptStarted, "attempt_started");
+PERDURE_STORED(AttemptStarted, "attempt_started", f("task_id", r.task_id));
 PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
                f("crashes", r.crashes), f("progress", r.progress), f("next_poll", r.next_poll),
                f("failure", r.failure), f("for_approval", r.for_approval));
@@ -71,6 +71,9 @@ PERDURE_STORED(InterruptExpired, "interrupt_expired", f("interrupt", r.interrupt
 PERDURE_STORED(RunWaiting, "run_waiting");
 PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
 PERDURE_STORED(RunEnded, "run_ended", f("state", r.state));
+PERDURE_STORED(RunHeld, "run_held", f("backed_up_at", r.backed_up_at));
+PERDURE_STORED(RunReleased, "run_released");
+PERDURE_STORED(RunPurged, "run_purged", f("cause", r.cause), f("state", r.state));
 
 PERDURE_STORED(InputsRendered, "inputs_rendered", f("generation", r.generation), f("prompt", r.prompt),
                f("target", r.target));

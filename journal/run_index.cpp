@@ -5,11 +5,12 @@
 
 namespace perdure {
 
-std::vector<Shelf> shelves_of(const std::string& dag, RunState state, bool has_interrupts) {
-  std::vector<Shelf> shelves{{std::nullopt, state, false}, {dag, state, false}};
-  if (has_interrupts) {
-    shelves.push_back({std::nullopt, state, true});
-    shelves.push_back({dag, state, true});
+std::vector<Shelf> shelves_of(const std::string& dag, const Shelving& run) {
+  std::vector<Shelf> shelves{{std::nullopt, run.state, false, run.purged},
+                             {dag, run.state, false, run.purged}};
+  if (run.has_interrupts) {
+    shelves.push_back({std::nullopt, run.state, true});
+    shelves.push_back({dag, run.state, true});
   }
   return shelves;
 }
@@ -22,6 +23,9 @@ Result<std::vector<RunPlace>> page_of(
     if (!filter.states.empty() && std::ranges::count(filter.states, state) == 0) continue;
     PERDURE_ASSIGN(auto places, newest_on({filter.dag, state, filter.with_interrupts}));
     std::ranges::move(places, std::back_inserter(page));
+    if (!has_ended(state) || filter.with_interrupts || filter.without_purged) continue;
+    PERDURE_ASSIGN(auto purged, newest_on({filter.dag, state, false, true}));
+    std::ranges::move(purged, std::back_inserter(page));
   }
   std::ranges::sort(page, std::greater());
   if (page.size() > filter.limit) page.resize(filter.limit);

@@ -17,14 +17,25 @@ struct Shelf {
   std::optional<std::string> dag;  // Of all DAGs if absent.
   RunState state = RunState::kQueued;
   bool with_interrupts = false;  // Only those that have open interrupts.
+  bool purged = false;           // Purged runs stand apart, so that retention never passes over them again.
   auto operator<=>(const Shelf&) const = default;
 };
 
 // Creation time and id.
 using RunPlace = std::pair<Timestamp, std::string>;
 
+// All that decides which of its DAG's shelves a run is on.
+struct Shelving {
+  explicit Shelving(const RunSummary& run)
+      : state(run.state), has_interrupts(run.open_interrupts > 0), purged(run.purged) {}
+  RunState state;
+  bool has_interrupts;
+  bool purged;
+  bool operator==(const Shelving&) const = default;
+};
+
 // The shelves that hold such a run.
-std::vector<Shelf> shelves_of(const std::string& dag, RunState state, bool has_interrupts);
+std::vector<Shelf> shelves_of(const std::string& dag, const Shelving& run);
 
 // The page that the filter asks for, newest first. `newest_on` returns the newest places on one shelf
 // that lie within the filter's `since`, `after` and `limit`.

@@ -22,6 +22,7 @@ struct RunSummary {
   RunState state = RunState::kQueued;
   std::uint32_t open_interrupts = 0;
   std::string details;  // JSON that the store does not look into.
+  bool purged = false;  // See Append.
   bool operator==(const RunSummary&) const = default;
 };
 
@@ -30,10 +31,19 @@ struct StoredRun {
   ChainHead head;
 };
 
+// A whole run, as it stood at one moment.
+struct Trail {
+  StoredRun run;
+  std::vector<StoredRecord> records;  // In sequence.
+};
+
 // Adds records to a run. It is refused unless `expected_sequence` is the run's last and `epoch` is at least
 // the run's; a higher epoch takes the run over and fences the earlier owner. With an expected sequence of 0
 // it creates the run if absent, and must carry a summary and a record. It is also refused if its records do
 // not continue the run's chain, or its summary changes what never changes.
+//
+// An append whose summary says `purged` also takes the content from every earlier record, and the run's
+// messages. It must leave the run ended, and nothing is accepted for that run afterwards.
 struct Append {
   std::string run_id;
   std::uint64_t expected_sequence = 0;
@@ -75,6 +85,7 @@ struct RunFilter {
   std::vector<RunState> states;    // Any of them; all if empty.
   std::optional<Timestamp> since;  // Created at or after.
   bool with_interrupts = false;
+  bool without_purged = false;
   // Paging: only runs that come after this one in the listing's order.
   std::optional<std::pair<Timestamp, std::string>> after;
   std::size_t limit = SIZE_MAX;
@@ -96,12 +107,13 @@ class Store {
   // How many runs are in each state, of one DAG or of all, without reading them. Empty states are absent.
   virtual Result<std::map<RunState, std::uint64_t>> count(std::optional<std::string_view> dag) const = 0;
 
-  // In sequence, after `after`. Channel::kState holds the records of every task, and passes `task` over.
+  // In sequence, after `after`. Channel::kState holds the records of every task, and passes `task` over. Both
+  // reads pass each record through verify_record, and find nothing for a run that does not exist.
   virtual Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
                                                  std::uint64_t after) const = 0;
-  // Every record of the run, in sequence. Both reads pass each record through verify_record, and find
-  // nothing for a run that does not exist.
-  virtual Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const = 0;
+  Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const;
+  // Verifies nothing, so that an audit can name the first fault.
+  virtual Result<std::optional<Trail>> read_trail(std::string_view run_id) const = 0;
 
   virtual Result<std::optional<std::string>> cell(std::string_view name) const = 0;
   // The first `limit` cells that have the prefix, from the name `prefix + from` on.
@@ -112,6 +124,14 @@ class Store {
     return cells_from(prefix, "", SIZE_MAX);
   }
   virtual Result<std::vector<Message>> mailbox(std::string_view run_id) const = 0;
+
+  // These two take as long as the store is large, so they belong on a thread of their own, one at a time.
+  // Commits and reads go on meanwhile.
+  //
+  // Returns once nothing that was purged or replaced before the call is left in the store's files.
+  virtual Result<void> reclaim() const = 0;
+  // Copies the store, with every commit before the call, to an absent or empty folder. Returns its bytes.
+  virtual Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const = 0;
 };
 
 }  // namespace perdure

@@ -21,12 +21,15 @@ Result<bool> is_accepted(WriteTarget& target, const Append& append) {
   PERDURE_ASSIGN(const RunPosition* run, target.position(append.run_id));
   const std::optional<RunSummary>& summary = append.summary;
   if (summary && summary->id != append.run_id) return false;
+  if (summary && summary->purged &&
+      (run == nullptr || !has_ended(summary->state) || summary->open_interrupts > 0))
+    return false;
   if (run == nullptr) {
     // A run without records would still be at sequence 0, and could be created twice.
     return summary && !append.records.empty() && continues_chain(append, empty_chain(append.run_id));
   }
   if (summary && (summary->dag != run->dag || summary->created_at != run->created_at)) return false;
-  return continues_chain(append, run->head);
+  return !run->purged && continues_chain(append, run->head);
 }
 
 Result<bool> is_accepted(WriteTarget& target, const SetCell& set) {
@@ -37,7 +40,7 @@ Result<bool> is_accepted(WriteTarget& target, const SetCell& set) {
 template <class MailboxWrite>
 Result<bool> is_accepted(WriteTarget& target, const MailboxWrite& write) {
   PERDURE_ASSIGN(const RunPosition* run, target.position(write.run_id));
-  return run != nullptr;
+  return run != nullptr && !run->purged;
 }
 
 }  // namespace

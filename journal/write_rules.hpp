@@ -9,6 +9,7 @@ struct RunPosition {
   ChainHead head;
   std::string dag;
   Timestamp created_at;
+  bool purged = false;
 };
 
 // A store's side of one commit. Lookups see the commit's earlier changes. The changes are only ever called

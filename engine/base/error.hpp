@@ -19,6 +19,7 @@ inline constexpr const char* kInvalidDag = "InvalidDagError";
 inline constexpr const char* kNotFound = "NotFoundError";
 inline constexpr const char* kConflict = "ConflictError";
 inline constexpr const char* kNoMatchingTask = "NoMatchingTaskError";
+inline constexpr const char* kPurged = "RunPurgedError";
 inline constexpr const char* kStore = "StoreError";
 inline constexpr const char* kStoreBusy = "StoreBusyError";
 inline constexpr const char* kQueueFull = "QueueFullError";

@@ -160,6 +160,10 @@ class StateApplier {
     run_.ended_at = record_.time;
   }
 
+  void operator()(const RunHeld& held) { run_.held = held; }
+  void operator()(const RunReleased&) { run_.held.reset(); }
+  void operator()(const RunPurged&) {}
+
  private:
   Task& task() { return run_.task(record_.task); }
 

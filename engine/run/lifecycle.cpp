@@ -24,7 +24,7 @@ void create_run(Decision& decision, RunCreated origin, std::shared_ptr<const Dag
 
 void start_task(Decision& decision, Task& task) {
   PERDURE_CHECK(task.state() == TaskState::kQueued && task.steps != nullptr);
-  decision.record(task, AttemptStarted{});
+  decision.record(task, AttemptStarted{task.id});
   task.attempt = std::make_unique<Attempt>();
   task.attempt->worker = std::visit([](const auto& work) { return make_worker(work); }, task.def->work);
   task.attempt->worker->start(decision, task);

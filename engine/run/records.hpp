@@ -54,7 +54,9 @@ struct TaskExpanded {
 };
 
 // Starts a new attempt, or carries on a suspended one.
-struct AttemptStarted {};
+struct AttemptStarted {
+  std::string task_id;  // For the readers of an export, whose envelopes only number the tasks.
+};
 
 // The attempt pauses: the engine stopped or died during it, or it waits for its next poll or for approvals.
 struct AttemptSuspended {
@@ -120,16 +122,34 @@ struct RunEnded {
   RunState state = RunState::kFailed;
 };
 
+// The run came out of a backup, and may have gone further since that was made. It starts nothing until a
+// person releases it.
+struct RunHeld {
+  Timestamp backed_up_at;
+};
+
+struct RunReleased {};
+
+enum class PurgeCause : std::uint8_t { kRequest, kRetention };
+constexpr auto names_of(PurgeCause) { return names("request", "retention"); }
+
+// A run's last record. All those before it have lost their content, so the run is never loaded again.
+struct RunPurged {
+  PurgeCause cause = PurgeCause::kRequest;
+  RunState state = RunState::kFailed;  // How it had ended.
+};
+
 // What a child process wrote.
 struct Logged {
   StepNumber step = kNoStep;
   std::string text;
 };
 
-using StateRecord = std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued,
-                                 TaskExpanded, AttemptStarted, AttemptSuspended, StepsReplayed, TaskHeld,
-                                 RetryScheduled, TaskEnded, TaskReopened, InterruptRaised, InterruptClosed,
-                                 InterruptExpired, RunWaiting, RunStopped, RunEnded>;
+using StateRecord =
+    std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued, TaskExpanded,
+                 AttemptStarted, AttemptSuspended, StepsReplayed, TaskHeld, RetryScheduled, TaskEnded,
+                 TaskReopened, InterruptRaised, InterruptClosed, InterruptExpired, RunWaiting, RunStopped,
+                 RunEnded, RunHeld, RunReleased, RunPurged>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

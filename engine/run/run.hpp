@@ -131,6 +131,7 @@ struct Run {
   std::optional<Timestamp> running_since;
   Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
   bool waiting = false;
+  std::optional<RunHeld> held;
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
   RunClock clock = 0;

@@ -48,8 +48,10 @@ class MemoryStore final : public Store, private WriteTarget {
     std::map<RunState, std::uint64_t> counts;
     for (std::size_t number = 0; number < kRunStates; ++number) {
       const auto state = static_cast<RunState>(number);
-      const auto shelf = shelves_.find({std::optional<std::string>(dag), state});
-      if (shelf != shelves_.end() && !shelf->second.empty()) counts[state] = shelf->second.size();
+      for (const bool purged : {false, true}) {
+        const auto shelf = shelves_.find({std::optional<std::string>(dag), state, false, purged});
+        if (shelf != shelves_.end() && !shelf->second.empty()) counts[state] += shelf->second.size();
+      }
     }
     return counts;
   }
@@ -68,12 +70,11 @@ class MemoryStore final : public Store, private WriteTarget {
     return records;
   }
 
-  Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const override {
+  Result<std::optional<Trail>> read_trail(std::string_view run_id) const override {
     const std::scoped_lock lock(mutex_);
     const MemoryRun* run = run_named(run_id);
-    if (run == nullptr) return std::vector<StoredRecord>();
-    for (const StoredRecord& record : run->records) PERDURE_TRY(verify_record(run_id, record));
-    return run->records;
+    if (run == nullptr) return std::nullopt;
+    return Trail{{run->summary, run->position.head}, run->records};
   }
 
   Result<std::optional<std::string>> cell(std::string_view name) const override {
@@ -96,6 +97,12 @@ class MemoryStore final : public Store, private WriteTarget {
     return run == nullptr ? std::vector<Message>() : run->mailbox;
   }
 
+  Result<void> reclaim() const override { return {}; }
+
+  Result<std::uint64_t> back_up(const std::string& /*directory*/, Timestamp /*now*/) const override {
+    return Error{errors::kConflict, "this store is only in memory, so it has no files to back up"};
+  }
+
  private:
   Result<const RunPosition*> position(const std::string& run_id) override {
     const MemoryRun* run = run_named(run_id);
@@ -107,6 +114,10 @@ class MemoryStore final : public Store, private WriteTarget {
   Result<void> change(const Append& append) override {
     MemoryRun& run = runs_[append.run_id];
     if (append.summary) replace_summary(run, *append.summary);
+    if (run.summary.purged) {
+      for (StoredRecord& record : run.records) record.content.reset();
+      run.mailbox.clear();
+    }
     run.position.head = append.head;
     for (const StoredRecord& record : append.records) {
       const Envelope& envelope = record.envelope;
@@ -140,15 +151,16 @@ class MemoryStore final : public Store, private WriteTarget {
 
   void replace_summary(MemoryRun& run, const RunSummary& summary) {
     const RunPlace place(summary.created_at, summary.id);
-    for (const Shelf& shelf : shelves_of(summary.dag, run.summary.state, run.summary.open_interrupts > 0)) {
+    for (const Shelf& shelf : shelves_of(summary.dag, Shelving(run.summary))) {
       shelves_[shelf].erase(place);
     }
-    for (const Shelf& shelf : shelves_of(summary.dag, summary.state, summary.open_interrupts > 0)) {
+    for (const Shelf& shelf : shelves_of(summary.dag, Shelving(summary))) {
       shelves_[shelf].insert(place);
     }
     run.summary = summary;
     run.position.dag = summary.dag;
     run.position.created_at = summary.created_at;
+    run.position.purged = summary.purged;
   }
 
   std::vector<RunPlace> newest_on(const Shelf& shelf, const RunFilter& filter) const {

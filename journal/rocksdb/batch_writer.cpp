@@ -27,12 +27,11 @@ Result<const RunPosition*> BatchWriter::position(const std::string& run_id) {
   if (!head) return nullptr;
   PERDURE_ASSIGN(const RunSummary summary, database_.summary(run_id));
   Run& run = runs_[run_id];
-  run = {.position = {head->chain, summary.dag, summary.created_at},
+  run = {.position = {head->chain, summary.dag, summary.created_at, summary.purged},
          .number = head->run_number,
          .messages_posted = head->messages_posted,
          .messages_taken = head->messages_taken,
-         .state = summary.state,
-         .has_interrupts = summary.open_interrupts > 0};
+         .shelving = Shelving(summary)};
   return &run.position;
 }
 
@@ -44,6 +43,11 @@ Result<std::optional<std::string>> BatchWriter::cell_value(const std::string& na
 Result<void> BatchWriter::change(const Append& append) {
   if (append.expected_sequence == 0) PERDURE_TRY(create_run(*append.summary));
   Run& run = runs_.at(append.run_id);
+  if (append.summary && append.summary->purged) {
+    PERDURE_TRY(purge_content(append.run_id, run));
+    run.position.purged = true;
+  }
+  appends_.push_back(&append);
   run.position.head = append.head;
   run.head_changed = true;
   for (const StoredRecord& record : append.records) {
@@ -87,13 +91,35 @@ Result<void> BatchWriter::create_run(const RunSummary& summary) {
   return put(kLastRunNumberKey, encode_run_number(number));
 }
 
-Result<void> BatchWriter::index_summary(Run& run, const RunSummary& summary) {
-  const bool has_interrupts = summary.open_interrupts > 0;
-  if (run.state == summary.state && run.has_interrupts == has_interrupts) return {};
+// The old values stay in the files until Database::reclaim().
+Result<void> BatchWriter::purge_content(const std::string& run_id, const Run& run) {
+  Result<void> written;
+  const auto keep_envelope = [&](const Envelope& envelope) {
+    if (!written) return;
+    written = put(record_key(run.number, envelope.channel, envelope.task, envelope.sequence),
+                  encode_record_row({envelope, std::nullopt}));
+  };
+  const std::string prefix = run_records_prefix(run.number);
+  PERDURE_TRY(database_.scan(prefix, key_past(prefix), [&](std::string_view key, std::string_view value) {
+    const std::optional<StoredRecord> record = decode_record_row(key, value);
+    if (!record || record->envelope.version > kFormatVersion) return false;
+    keep_envelope(record->envelope);
+    return true;
+  }));
+  for (const Append* earlier : appends_) {
+    if (earlier->run_id != run_id) continue;
+    for (const StoredRecord& record : earlier->records) keep_envelope(record.envelope);
+  }
+  PERDURE_TRY(written);
+  return change(TakeMessages{run_id, run.messages_posted});
+}
 
-  const auto before =
-      run.state ? shelves_of(summary.dag, *run.state, run.has_interrupts) : std::vector<Shelf>();
-  const auto after = shelves_of(summary.dag, summary.state, has_interrupts);
+Result<void> BatchWriter::index_summary(Run& run, const RunSummary& summary) {
+  const std::optional<Shelving> was = std::exchange(run.shelving, Shelving(summary));
+  if (was == run.shelving) return {};
+
+  const auto before = was ? shelves_of(summary.dag, *was) : std::vector<Shelf>();
+  const auto after = shelves_of(summary.dag, *run.shelving);
   for (const Shelf& shelf : before) {
     if (std::ranges::count(after, shelf) > 0) continue;
     PERDURE_TRY(erase_once_put(shelf_key(shelf, summary.created_at, summary.id)));
@@ -102,13 +128,10 @@ Result<void> BatchWriter::index_summary(Run& run, const RunSummary& summary) {
     if (std::ranges::count(before, shelf) > 0) continue;
     PERDURE_TRY(put(shelf_key(shelf, summary.created_at, summary.id), ""));
   }
-  if (run.state != summary.state) {
-    PERDURE_TRY(recount(std::nullopt, run.state, summary.state));
-    PERDURE_TRY(recount(summary.dag, run.state, summary.state));
-  }
-  run.state = summary.state;
-  run.has_interrupts = has_interrupts;
-  return {};
+  const std::optional<RunState> from = was ? std::optional(was->state) : std::nullopt;
+  if (from == summary.state) return {};
+  PERDURE_TRY(recount(std::nullopt, from, summary.state));
+  return recount(summary.dag, from, summary.state);
 }
 
 Result<void> BatchWriter::recount(std::optional<std::string_view> dag, std::optional<RunState> from,
@@ -140,11 +163,13 @@ Result<void> BatchWriter::put_heads_and_counts() {
 void BatchWriter::forget_commit() {
   for (const std::string& run_id : touched_runs_) {
     const auto found = runs_.find(run_id);
-    if (found != runs_.end() && found->second.state && has_ended(*found->second.state)) runs_.erase(found);
+    if (found != runs_.end() && found->second.shelving && has_ended(found->second.shelving->state))
+      runs_.erase(found);
   }
   // Starting afresh sheds the runs that wait for days. The busy ones come back at two reads each.
   if (runs_.size() > kCachedRuns) runs_.clear();
   touched_runs_.clear();
+  appends_.clear();
   changed_cells_.clear();
   changed_counts_.clear();
   batch_ = rocksdb::WriteBatch();  // Clear() would keep the memory of the largest batch.

@@ -10,7 +10,9 @@
 
 #include "engine/base/limits.hpp"
 #include "engine/base/text.hpp"
+#include "journal/rocksdb/backup.hpp"
 #include "journal/rocksdb/log_check.hpp"
+#include "journal/rocksdb/reclaim.hpp"
 
 namespace perdure {
 namespace {
@@ -34,6 +36,7 @@ rocksdb::Options tuned_options() {
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_file_opening_threads = 1;
+  options.db_host_id = "";          // Or every table would name the machine.
   options.allow_fallocate = false;  // Or an empty store takes 74 MiB.
 
   // Stops at a torn write. prepare_write_ahead_log has made sure that nothing follows it.
@@ -146,6 +149,12 @@ Result<void> Database::scan(std::string_view from, std::string_view to,
     if (--limit == 0) break;
   }
   return check(row->status(), "read");
+}
+
+Result<void> Database::reclaim() const { return check(reclaim_files(*db_), "rewrite"); }
+
+Result<std::uint64_t> Database::back_up(const std::string& directory, Timestamp now) const {
+  return write_backup(*db_, directory, now);
 }
 
 Error Database::malformed(std::string_view key) const {

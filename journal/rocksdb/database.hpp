@@ -56,6 +56,10 @@ class Database {
                     Direction direction = Direction::kForward, std::size_t limit = SIZE_MAX,
                     View view = nullptr) const;
 
+  // As in Store.
+  Result<void> reclaim() const;
+  Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const;
+
   Result<void> check(const rocksdb::Status& status, std::string_view action) const;
 
  private:

@@ -32,7 +32,8 @@ std::string cell_key(std::string_view name) { return named_key('c', name); }
 std::string counts_key(std::optional<std::string_view> dag) { return scoped_key('n', dag); }
 
 std::string shelf_prefix(const Shelf& shelf) {
-  return with_number(scoped_key(shelf.with_interrupts ? 'w' : 'i', shelf.dag),
+  const char unless_purged = shelf.with_interrupts ? 'w' : 'i';
+  return with_number(scoped_key(shelf.purged ? 'p' : unless_purged, shelf.dag),
                      static_cast<std::uint64_t>(shelf.state));
 }
 
@@ -103,6 +104,7 @@ std::string encode_summary_row(const RunSummary& summary) {
   put_time(value, summary.created_at);
   put_number(value, static_cast<std::uint64_t>(summary.state));
   put_number(value, summary.open_interrupts);
+  put_number(value, summary.purged ? 1 : 0);
   value += summary.details;
   return value;
 }
@@ -115,6 +117,7 @@ std::optional<RunSummary> decode_summary_row(std::string_view run_id, std::strin
   summary.created_at = reader.time();
   summary.state = static_cast<RunState>(reader.number(kRunStates - 1));
   summary.open_interrupts = reader.number32();
+  summary.purged = reader.number(1) == 1;
   summary.details = reader.rest();
   return if_read_whole(reader, std::move(summary));
 }

@@ -61,15 +61,21 @@ class RocksDbStore final : public Store {
                                          std::uint64_t after) const override {
     PERDURE_ASSIGN(const auto head, head_of(run_id));
     if (!head || after >= head->chain.sequence) return std::vector<StoredRecord>();
-    return records_between(run_id, record_key(head->run_number, channel, task, after + 1),
-                           key_past(channel_prefix(head->run_number, channel, task)));
+    PERDURE_ASSIGN(auto records, records_between(record_key(head->run_number, channel, task, after + 1),
+                                                 key_past(channel_prefix(head->run_number, channel, task))));
+    for (const StoredRecord& record : records) PERDURE_TRY(verify_record(run_id, record));
+    return records;
   }
 
-  Result<std::vector<StoredRecord>> read_all(std::string_view run_id) const override {
-    PERDURE_ASSIGN(const auto head, head_of(run_id));
-    if (!head) return std::vector<StoredRecord>();
+  Result<std::optional<Trail>> read_trail(std::string_view run_id) const override {
+    auto moment = database_->snapshot();
+    const Database::View view = moment.snapshot();
+    PERDURE_ASSIGN(const auto head, head_of(run_id, view));
+    if (!head) return std::nullopt;
+    PERDURE_ASSIGN(auto summary, database_->summary(run_id, view));
     const std::string prefix = run_records_prefix(head->run_number);
-    return records_between(run_id, prefix, key_past(prefix));
+    PERDURE_ASSIGN(auto records, records_between(prefix, key_past(prefix), view));
+    return Trail{{std::move(summary), head->chain}, std::move(records)};
   }
 
   Result<std::optional<std::string>> cell(std::string_view name) const override {
@@ -101,6 +107,12 @@ class RocksDbStore final : public Store {
     return messages;
   }
 
+  Result<void> reclaim() const override { return database_->reclaim(); }
+
+  Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const override {
+    return database_->back_up(directory, now);
+  }
+
  private:
   Result<std::optional<HeadRow>> head_of(std::string_view run_id, Database::View view = nullptr) const {
     return database_->get_row(head_key(run_id), decode_head_row, view);
@@ -120,16 +132,16 @@ class RocksDbStore final : public Store {
     return places;
   }
 
-  Result<std::vector<StoredRecord>> records_between(std::string_view run_id, std::string_view from,
-                                                    std::string_view to) const {
+  Result<std::vector<StoredRecord>> records_between(std::string_view from, std::string_view to,
+                                                    Database::View view = nullptr) const {
     std::vector<StoredRecord> records;
-    PERDURE_TRY(database_->scan(from, to, [&](std::string_view key, std::string_view value) {
+    const auto visit = [&](std::string_view key, std::string_view value) {
       return keep_row(records, decode_record_row(key, value));
-    }));
+    };
+    PERDURE_TRY(database_->scan(from, to, visit, Database::Direction::kForward, SIZE_MAX, view));
     const auto sequence_of = [](const StoredRecord& record) { return record.envelope.sequence; };
     // Keys order a whole run by channel and task first.
     if (!std::ranges::is_sorted(records, {}, sequence_of)) std::ranges::sort(records, {}, sequence_of);
-    for (const StoredRecord& record : records) PERDURE_TRY(verify_record(run_id, record));
     return records;
   }
 

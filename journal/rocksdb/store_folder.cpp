@@ -23,23 +23,8 @@ constexpr const char* kDraftMarkerFile = "FORMAT.new";
 constexpr std::string_view kMarkerWords = "perdure store format ";
 
 Error folder_error(std::string_view action, const std::string& path, int number = errno) {
-  return {errors::kStore, fmt::format("cannot {} the store folder {}: {}", action, path,
-                                      std::generic_category().message(number))};
-}
-
-// Syncs each new name into its parent: otherwise a power loss could take the folder, commits and all.
-Result<void> create_folder_durably(const std::filesystem::path& path) {
-  if (::access(path.c_str(), F_OK) == 0) return {};
-  const std::filesystem::path parent = path.has_parent_path() ? path.parent_path() : ".";
-  if (errno != ENOENT || parent == path) return folder_error("create", path);
-  PERDURE_TRY(create_folder_durably(parent));
-  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return folder_error("create", path);
-  const int descriptor = ::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return folder_error("sync", path);
-  const int fault = ::fsync(descriptor) == 0 ? 0 : errno;
-  ::close(descriptor);
-  if (fault != 0) return folder_error("sync", path, fault);
-  return {};
+  return {errors::kStore,
+          fmt::format("cannot {} the folder {}: {}", action, path, std::generic_category().message(number))};
 }
 
 Error not_a_store(const std::string& path, std::string_view evidence) {
@@ -48,18 +33,52 @@ Error not_a_store(const std::string& path, std::string_view evidence) {
 }
 
 Result<void> check_folder_is_empty(const std::string& path) {
-  std::error_code fault;
-  for (std::filesystem::directory_iterator entry(path, fault), end; !fault && entry != end;
-       entry.increment(fault)) {
-    const std::string name = entry->path().filename();
-    // The root of a file system of its own is empty too.
-    if (name != "lost+found") return not_a_store(path, fmt::format(R"(it holds "{}")", name));
-  }
-  if (fault) return folder_error("read", path, fault.value());
+  PERDURE_ASSIGN(const std::optional<std::string> name, first_name_in(path));
+  if (name) return not_a_store(path, fmt::format(R"(it holds "{}")", *name));
   return {};
 }
 
 }  // namespace
+
+Result<void> create_folder_durably(const std::string& path) {
+  if (::access(path.c_str(), F_OK) == 0) return {};
+  const int fault = errno;
+  const std::filesystem::path folder(path);
+  const std::string parent = folder.has_parent_path() ? folder.parent_path().string() : ".";
+  if (fault != ENOENT || parent == path) return folder_error("create", path, fault);
+  PERDURE_TRY(create_folder_durably(parent));
+  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return folder_error("create", path);
+  return sync_folder(parent);
+}
+
+Result<void> sync_folder(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return folder_error("sync", path);
+  const int fault = ::fsync(descriptor) == 0 ? 0 : errno;
+  ::close(descriptor);
+  if (fault != 0) return folder_error("sync", path, fault);
+  return {};
+}
+
+Result<std::optional<std::string>> first_name_in(const std::string& path) {
+  std::error_code fault;
+  for (std::filesystem::directory_iterator entry(path, fault), end; !fault && entry != end;
+       entry.increment(fault)) {
+    std::string name = entry->path().filename();
+    // The root of a file system of its own is empty too.
+    if (name != "lost+found") return name;
+  }
+  if (fault) return folder_error("read", path, fault.value());
+  return std::nullopt;
+}
+
+Result<void> StoreFolder::adopt(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return folder_error("open", path);
+  StoreFolder folder(path, descriptor);
+  PERDURE_TRY(folder.draft_marker());
+  return folder.mark_created();
+}
 
 Result<std::unique_ptr<StoreFolder>> StoreFolder::claim(const std::string& path) {
   PERDURE_TRY(create_folder_durably(path));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/base/result.hpp"
@@ -13,6 +14,8 @@ class StoreFolder {
  public:
   // Creates the folder if absent. Refuses one that is locked, of a newer format, or not a store.
   static Result<std::unique_ptr<StoreFolder>> claim(const std::string& path);
+  // Marks a folder as a store, now that a whole database has been put there.
+  static Result<void> adopt(const std::string& path);
 
   StoreFolder(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
   ~StoreFolder();
@@ -32,5 +35,12 @@ class StoreFolder {
   int descriptor_;
   bool is_new_ = false;
 };
+
+// With its parents, each for its owner alone, and so that a power loss cannot take it.
+Result<void> create_folder_durably(const std::string& path);
+// Makes the folder's names as they are now outlast a power loss.
+Result<void> sync_folder(const std::string& path);
+// The name of something in the folder, unless it is empty.
+Result<std::optional<std::string>> first_name_in(const std::string& path);
 
 }  // namespace perdure

@@ -32,6 +32,13 @@ struct RunAuthor {
     return append;
   }
 
+  Append purge() {
+    summary.purged = true;
+    Append append = record("purge");
+    append.summary = summary;
+    return append;
+  }
+
   RunSummary summary;
   ChainHead head;
 };

@@ -62,6 +62,34 @@ TEST_P(StoreContract, AnUnknownRunHasNothing) {
   EXPECT_EQ(commit({}), "");
 }
 
+TEST_P(StoreContract, APurgeTakesEveryEarlierContentAndKeepsTheChain) {
+  RunAuthor other("r2", "refunds", 2);
+  EXPECT_EQ(commit({run.record("first"), run.record("step", Channel::kSteps, 1), PostMessage{"r1", "x"},
+                    other.enter(RunState::kSuccess)}),
+            "aaaa");
+  EXPECT_EQ(commit({run.record("log", Channel::kLog, 1), run.enter(RunState::kSuccess), run.purge()}), "aaa");
+  ASSERT_TRUE(store->reclaim());
+
+  const Trail trail = **store->read_trail("r1");
+  EXPECT_EQ(record_contents(trail.records), "(purged) (purged) (purged) (purged) purge ");
+  EXPECT_TRUE(verify_chain("r1", trail.records, trail.run.head));
+  EXPECT_TRUE(trail.run.summary == run.summary);
+  EXPECT_EQ(messages("r1"), "");
+  EXPECT_EQ(record_contents(store->read_all("r2")), "success ");
+  EXPECT_EQ(listed({}), "r2 r1 ");
+  EXPECT_EQ(listed({.dag = "refunds", .states = {RunState::kSuccess}, .without_purged = true}), "r2 ");
+  EXPECT_EQ(store->count("refunds")->at(RunState::kSuccess), 2U);
+}
+
+TEST_P(StoreContract, OnlyAnEndedRunIsPurgedAndThenItsIdStaysTaken) {
+  EXPECT_EQ(commit({run.enter(RunState::kWaiting)}), "a");
+  EXPECT_EQ(commit({RunAuthor(run).purge()}), "r");
+  EXPECT_EQ(commit({run.enter(RunState::kFailed, 1)}), "a");
+  EXPECT_EQ(commit({RunAuthor(run).purge()}), "r");
+  EXPECT_EQ(commit({run.enter(RunState::kFailed), run.purge()}), "aa");
+  EXPECT_EQ(commit({run.record("more"), PostMessage{"r1", "x"}, RunAuthor("r1").record("anew")}), "rrr");
+}
+
 TEST_P(StoreContract, RecordsAndSummariesComeBackExactly) {
   run.summary.details = std::string("{\0\xff}", 4);
   run.head.epoch = UINT64_MAX;

@@ -1,0 +1,69 @@
+#include "journal/rocksdb/reclaim.hpp"
+
+#include <rocksdb/env.h>
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+#include <thread>
+
+namespace perdure {
+namespace {
+
+// RocksDB tells nobody when a reader lets go.
+template <class Condition>
+rocksdb::Status wait_for_readers(const Condition& have_let_go) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
+  while (!have_let_go()) {
+    if (std::chrono::steady_clock::now() > deadline)
+      return rocksdb::Status::TimedOut("its old files are still in use");
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return rocksdb::Status::OK();
+}
+
+bool has_snapshot_before(rocksdb::DB& db, rocksdb::SequenceNumber sequence) {
+  std::uint64_t oldest = 0;
+  db.GetIntProperty(rocksdb::DB::Properties::kOldestSnapshotSequence, &oldest);
+  return oldest != 0 && oldest < sequence;
+}
+
+std::set<std::string> live_tables_of(rocksdb::DB& db) {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db.GetLiveFilesMetaData(&tables);
+  std::set<std::string> names;
+  for (const rocksdb::LiveFileMetaData& table : tables) names.insert(table.relative_filename);
+  return names;
+}
+
+}  // namespace
+
+rocksdb::Status reclaim_files(rocksdb::DB& db) {
+  // A compaction keeps whatever a snapshot can still see.
+  const rocksdb::SequenceNumber start = db.GetLatestSequenceNumber();
+  rocksdb::Status status = wait_for_readers([&] { return !has_snapshot_before(db, start); });
+  if (status.ok()) status = db.Flush({});
+  rocksdb::Env& env = *db.GetEnv();
+  std::vector<std::string> old_files;
+  if (status.ok()) status = env.GetChildren(db.GetName(), &old_files);
+  rocksdb::CompactRangeOptions everything;
+  everything.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+  if (status.ok()) status = db.CompactRange(everything, nullptr, nullptr);
+  if (!status.ok()) return status;
+
+  // An iterator keeps the tables that it began with.
+  const std::set<std::string> live = live_tables_of(db);
+  std::erase_if(old_files,
+                [&](const std::string& name) { return !name.ends_with(".sst") || live.contains(name); });
+  const auto is_gone = [&](const std::string& name) {
+    return env.FileExists(db.GetName() + "/" + name).IsNotFound();
+  };
+  status = wait_for_readers([&] { return std::ranges::all_of(old_files, is_gone); });
+
+  // Or a power loss could bring them back.
+  std::unique_ptr<rocksdb::Directory> folder;
+  if (status.ok()) status = env.NewDirectory(db.GetName(), &folder);
+  return status.ok() ? folder->Fsync() : status;
+}
+
+}  // namespace perdure
