@@ -14,7 +14,7 @@ set(exports "${PROJECT_SOURCE_DIR}/cmake/library.map")
 set_target_properties(perdure_library PROPERTIES OUTPUT_NAME perdure EXPORT_NAME perdure SOVERSION 1
                                                  LINK_DEPENDS "${exports}")
 target_link_options(perdure_library PRIVATE "LINKER:--version-script=${exports}")
-if(NOT PERDURE_SANITIZE)  # The sanitizers' runtime comes with the program.
+if(NOT PERDURE_SANITIZE AND NOT PERDURE_SANITIZE_THREADS)  # The sanitizers' runtime comes with the program.
   target_link_options(perdure_library PRIVATE LINKER:--no-undefined)
 endif()
 

@@ -14,7 +14,7 @@ from waiting import eventually
 Dag = dict[str, Any]
 
 # Nothing else is passed on, so no test can find a proxy or a real API key.
-PASSED_ON = ("ASAN_OPTIONS", "ASAN_SYMBOLIZER_PATH", "LSAN_OPTIONS", "UBSAN_OPTIONS")
+PASSED_ON = ("ASAN_OPTIONS", "ASAN_SYMBOLIZER_PATH", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 
 
 class Status(dict[str, Any]):
