@@ -1,0 +1,64 @@
+#include "journal/audit.hpp"
+
+#include <fmt/core.h>
+
+#include "journal/record_codec.hpp"
+
+namespace perdure {
+
+std::optional<ChainFault> TrailAudit::take(const StoredRecord& record) {
+  if (auto fault = walk_.take(record)) return fault;
+  const std::uint64_t sequence = record.envelope.sequence;
+  if (purged_) return ChainFault{sequence, "comes after the run was purged"};
+  if (unmatched_ == walk_.reached().hash) unmatched_.reset();
+  std::uint64_t& first = record.content ? first_with_content_ : first_without_content_;
+  if (first == 0) first = sequence;
+  note_ending(record);
+  return std::nullopt;
+}
+
+void TrailAudit::note_ending(const StoredRecord& record) {
+  constexpr std::size_t kEndingBytes = 200;  // Nothing larger is worth decoding.
+  if (record.envelope.task != kWholeRun || !record.content || record.content->bytes.size() > kEndingBytes)
+    return;
+  const auto decoded =
+      decode_record(record, [](const DagSource&) -> Result<std::shared_ptr<const Dag>> { return Error(); });
+  const auto* state = decoded ? std::get_if<StateRecord>(&decoded->body) : nullptr;
+  if (const auto* ended = std::get_if<RunEnded>(state)) ending_ = ended->state;
+  if (const auto* purge = std::get_if<RunPurged>(state)) {
+    ending_ = purge->state;
+    purged_ = true;
+  }
+}
+
+std::optional<ChainFault> TrailAudit::finish() const {
+  if (auto fault = walk_.finish()) return fault;
+  if (!purged_ && first_without_content_ != 0)
+    return ChainFault{first_without_content_, "has lost its content, though the run was not purged"};
+  if (purged_ && first_with_content_ != walk_.reached().sequence)
+    return ChainFault{first_with_content_, "still has its content, though the run was purged"};
+  if (!unmatched_) return std::nullopt;
+  return ChainFault{0,
+                    fmt::format("no record has the hash {}, so the trail was cut short or rewritten, or that "
+                                "hash is another run's",
+                                to_hex(*unmatched_))};
+}
+
+std::optional<ChainFault> audit_trail(const Trail& trail, std::optional<Digest> trusted) {
+  const RunSummary& summary = trail.run.summary;
+  TrailAudit audit(summary.id, trail.run.head, trusted);
+  for (const StoredRecord& record : trail.records) {
+    if (auto fault = audit.take(record)) return fault;
+  }
+  if (auto fault = audit.finish()) return fault;
+  if (summary.purged == audit.purged() && (!has_ended(summary.state) || summary.state == audit.ending()))
+    return std::nullopt;
+  return ChainFault{0, fmt::format("it is listed as {}{}, which its records do not say",
+                                   name_of(summary.state), summary.purged ? " and purged" : "")};
+}
+
+std::string describe(const ChainFault& fault) {
+  return fault.sequence == 0 ? fault.what : fmt::format("record {} {}", fault.sequence, fault.what);
+}
+
+}  // namespace perdure

@@ -1,0 +1,43 @@
+#pragma once
+
+// What `verify` checks, of a stored run and of an exported one alike.
+
+#include <optional>
+
+#include "engine/run/states.hpp"
+#include "journal/store.hpp"
+
+namespace perdure {
+
+// The chain, and that content is gone exactly where a purge took it. The first fault ends the audit.
+class TrailAudit {
+ public:
+  // `trusted` is a hash that was once the run's head. If no record has it, the fault's sequence is 0.
+  TrailAudit(std::string_view run_id, const ChainHead& head, std::optional<Digest> trusted)
+      : walk_(run_id, head), unmatched_(trusted) {}
+
+  std::optional<ChainFault> take(const StoredRecord& record);
+  std::optional<ChainFault> finish() const;
+
+  bool purged() const { return purged_; }
+  // As the last record that ended the run has it.
+  std::optional<RunState> ending() const { return ending_; }
+
+ private:
+  void note_ending(const StoredRecord& record);
+
+  ChainWalk walk_;
+  std::optional<Digest> unmatched_;
+  std::uint64_t first_with_content_ = 0;
+  std::uint64_t first_without_content_ = 0;
+  bool purged_ = false;
+  std::optional<RunState> ending_;
+};
+
+// A whole audit, and that lists say of the run's end what its records say.
+std::optional<ChainFault> audit_trail(const Trail& trail, std::optional<Digest> trusted);
+
+// "record 7 does not match its digest".
+std::string describe(const ChainFault& fault);
+
+}  // namespace perdure

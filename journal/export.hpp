@@ -1,0 +1,30 @@
+#pragma once
+
+// A run's trail as JSON Lines, which docs/audit.md describes. Every byte of a record's line is covered by
+// its hash.
+
+#include <cstdio>
+
+#include "engine/base/limits.hpp"
+#include "journal/audit.hpp"
+
+namespace perdure {
+
+// A record holds a few payloads, and JSON may spell a byte with six.
+inline constexpr std::size_t kExportLineBytes = 8 * Limits::kPayloadBytes;
+
+std::string export_text(const Trail& trail);
+
+struct ExportCheck {
+  std::string run_id;
+  ChainHead head;
+  std::optional<ChainFault> fault;
+};
+
+// Holds one line at a time. A file that is no export at all, or cannot be read, is an error.
+Result<ExportCheck> check_export(std::FILE* file, std::optional<Digest> trusted);
+
+// From 64 hexadecimal digits.
+std::optional<Digest> parse_digest(std::string_view hex);
+
+}  // namespace perdure
