@@ -1,54 +1,16 @@
 #include "scheduler/host.hpp"
 
-#include <fmt/core.h>
-#include <sys/stat.h>
-
-#include <algorithm>
 #include <csignal>
-#include <filesystem>
 #include <future>
 #include <thread>
 
 #include "journal/group_commit.hpp"
-#include "journal/rocksdb/rocksdb_store.hpp"
 #include "operators/live_operators.hpp"
 #include "scheduler/api/router.hpp"
 #include "scheduler/http/server.hpp"
 
 namespace perdure {
 namespace {
-
-std::string store_path_in(const std::string& data_directory) { return data_directory + "/store"; }
-
-// The journal holds customers' data, and whoever reaches the socket can run commands as the owner.
-Result<void> make_private_folder(const std::filesystem::path& folder) {
-  std::error_code error;
-  if (folder.has_parent_path()) std::filesystem::create_directories(folder.parent_path(), error);
-  if (!error && ::mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)
-    error.assign(errno, std::generic_category());
-  if (!error && !std::filesystem::is_directory(folder, error))
-    error = std::make_error_code(std::errc::not_a_directory);
-  if (!error) std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
-  if (!error) return {};
-  return Error{errors::kStore, fmt::format("cannot use {} for data: {}; name another folder with --data",
-                                           folder.string(), error.message())};
-}
-
-// A folder that also holds other things, such as `.`, is not ours to close to others.
-bool holds_other_files(const std::string& data_directory) {
-  std::error_code error;
-  return std::ranges::any_of(std::filesystem::directory_iterator(data_directory, error),
-                             [&](const auto& entry) {
-                               return entry.path() != store_path_in(data_directory) &&
-                                      entry.path() != socket_path_in(data_directory);
-                             });
-}
-
-Result<std::unique_ptr<Store>> open_store_in(const std::string& folder) {
-  if (!holds_other_files(folder)) PERDURE_TRY(make_private_folder(folder));
-  PERDURE_TRY(make_private_folder(store_path_in(folder)));
-  return open_rocksdb_store(store_path_in(folder));
-}
 
 // A closed terminal is a stop too, unless nohup said to pass it over.
 std::vector<int> signals_to_catch(bool is_daemon) {
@@ -72,6 +34,7 @@ struct Host::Parts {
   std::unique_ptr<Router> router;
   std::unique_ptr<HttpServer> server;
   std::unique_ptr<SideReader> side_reader;
+  std::unique_ptr<SideReader> upkeep_thread;
   std::unique_ptr<Daemon> daemon;
   std::promise<void> stop;
   std::thread thread;
@@ -83,6 +46,18 @@ struct Host::Parts {
     failed = true;
     server->shut_down([] {});
     if (closing) loop.stop();
+  }
+
+  void close_when_done() {
+    service->notifier.when_done([this] {
+      if (!service->upkeep.is_idle()) {
+        service->upkeep.when_finished([this] { close_when_done(); });
+        return;
+      }
+      service->notifier.stop();
+      service->takes_work = false;
+      server->shut_down([this] { loop.stop(); });
+    });
   }
 
   void take_signal(int signal, const std::function<void(bool again)>& tell) {
@@ -125,6 +100,8 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   parts->service->takes_work = options.takes_work;
   parts->side_reader = std::make_unique<SideReader>(loop, *parts->store);
   parts->service->side_reader = parts->side_reader.get();
+  parts->upkeep_thread = std::make_unique<SideReader>(loop, *parts->store);
+  parts->service->upkeep.thread = parts->upkeep_thread.get();
   PERDURE_TRY(parts->service->load());
   parts->router = std::make_unique<Router>(*parts->service);
   parts->server = make_http_server(loop, *parts->router);
@@ -150,11 +127,7 @@ Host::~Host() {
   parts.loop.post([&parts] {
     parts.closing = true;
     if (parts.failed) parts.loop.stop();
-    parts.service->notifier.when_done([&parts] {
-      parts.service->notifier.stop();
-      parts.service->takes_work = false;
-      parts.server->shut_down([&parts] { parts.loop.stop(); });
-    });
+    parts.close_when_done();
   });
   parts.thread.join();
 }
@@ -175,12 +148,5 @@ void Host::post(std::function<void(Service&)> job) const {
 bool Host::is_own_thread() const { return parts_->thread.get_id() == std::this_thread::get_id(); }
 
 const Store& Host::store() const { return *parts_->store; }
-
-std::string socket_path_in(const std::string& data_directory) { return data_directory + "/api.sock"; }
-
-bool has_store(const std::string& data_directory) {
-  std::error_code error;
-  return std::filesystem::exists(store_path_in(data_directory), error) || error;
-}
 
 }  // namespace perdure

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "scheduler/daemon/daemon.hpp"
+#include "scheduler/data_folder.hpp"
 
 namespace perdure {
 
@@ -36,7 +37,8 @@ class Host {
 
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
-  // Waits until every run that was handed to this process has stopped, then lets the store go.
+  // Waits until every run that was handed to this process has stopped, and any purge or backup has
+  // ended, then lets the store go.
   ~Host();
 
   // Blocks until a signal has told the host to drain.
@@ -54,8 +56,5 @@ class Host {
 
   std::unique_ptr<Parts> parts_;
 };
-
-std::string socket_path_in(const std::string& data_directory);
-bool has_store(const std::string& data_directory);
 
 }  // namespace perdure

@@ -118,7 +118,7 @@ ApiResponse refusal(const Error& error) {
       {errors::kUsage, 400},     {errors::kInvalidDag, 400},      {errors::kNotFound, 404},
       {errors::kConflict, 409},  {errors::kNoMatchingTask, 409},  {errors::kPayloadTooLarge, 413},
       {errors::kStoreBusy, 503}, {errors::kUnauthenticated, 401}, {errors::kForbidden, 403},
-      {errors::kQueueFull, 429}};
+      {errors::kQueueFull, 429}, {errors::kPurged, 410}};
   const auto status = kStatuses.find(error.type);
   ApiResponse response = error_response(status == kStatuses.end() ? 500 : status->second, error);
   if (error.type == errors::kUnauthenticated) response.headers.emplace_back("WWW-Authenticate", "Bearer");

@@ -51,6 +51,14 @@ Result<void> post_pause(Service& service, Exchange& exchange);
 Result<void> post_unpause(Service& service, Exchange& exchange);
 Result<void> post_backfill(Service& service, Exchange& exchange);
 
+// auditing.cpp
+Result<void> get_export(Service& service, Exchange& exchange);
+Result<void> get_verify(Service& service, Exchange& exchange);
+
+// upkeep.cpp
+Result<void> post_purge(Service& service, Exchange& exchange);
+Result<void> post_backup(Service& service, Exchange& exchange);
+
 // settings.cpp
 Result<void> list_pools(Service& service, Exchange& exchange);
 Result<void> post_pool(Service& service, Exchange& exchange);

@@ -40,8 +40,13 @@ Result<void> get_run(Service& service, Exchange& exchange) {
   JsonObject from_outbox;
   service.notifier.add_to_status(from_outbox, exchange.ids[0]);
   const auto read = [id = exchange.ids[0], from_outbox](RunReader& reader) -> Result<Json> {
-    PERDURE_ASSIGN(const auto run, reader.snapshot(id));
-    JsonObject status = status_view(*run, nullptr);
+    const auto run = reader.snapshot(id);
+    if (!run && run.error().type != errors::kPurged) return run.error();
+    if (!run) {
+      PERDURE_ASSIGN(const StoredRun stored, reader.find(id));
+      return purged_status_view(stored.summary);
+    }
+    JsonObject status = status_view(**run, nullptr);
     status.insert(from_outbox.begin(), from_outbox.end());
     return status;
   };
@@ -92,7 +97,10 @@ Result<void> list_interrupts(Service& service, Exchange& exchange) {
         JsonArray interrupts;
         for (const RunSummary& summary : page.runs) {
           Run run(summary.id);
-          PERDURE_TRY(reader.load_state(run));
+          if (const auto read = reader.load_state(run); !read) {
+            if (read.error().type == errors::kPurged) continue;  // Since it was listed.
+            return read.error();
+          }
           for (const Interrupt& interrupt : run.interrupts) {
             if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
           }

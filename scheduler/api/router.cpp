@@ -41,6 +41,7 @@ const std::vector<Route>& all_routes() {
       {"POST", "/api/v1/runs/{run}/cancel", kAdmin, post_cancel},
       {"POST", "/api/v1/runs/{run}/retry", kAdmin, post_retry},
       {"POST", "/api/v1/runs/{run}/clear", kAdmin, post_clear},
+      {"GET", "/api/v1/runs/{run}/export", kAdmin, get_export},
       {"GET", "/api/v1/runs/{run}/tasks/{task}/journal", kViewer, get_journal},
       {"GET", "/api/v1/runs/{run}/tasks/{task}/logs", kViewer, get_logs},
       {"POST", "/api/v1/runs/{run}/tasks/{task}/mark", kAdmin, post_mark},
@@ -59,6 +60,9 @@ const std::vector<Route>& all_routes() {
       {"POST", "/api/v1/tokens", kAdmin, post_token},
       {"POST", "/api/v1/tokens/{name}/revoke", kAdmin, post_revoke},
       {"GET", "/api/v1/changes", kAdmin, list_changes},
+      {"GET", "/api/v1/verify", kViewer, get_verify},
+      {"POST", "/api/v1/purge", kAdmin, post_purge},
+      {"POST", "/api/v1/backup", kAdmin, post_backup},
   };
   return kRoutes;
 }

@@ -8,26 +8,40 @@
 
 namespace perdure {
 
-Result<RunFilter> take_run_filter(Inputs& inputs, Timestamp now) {
-  RunFilter filter{.dag = inputs.text("dag")};
+Result<std::vector<RunState>> take_states(Inputs& inputs) {
+  std::vector<RunState> states;
   for (const std::string& name : inputs.texts("state").value_or(std::vector<std::string>())) {
     const auto state = from_name<RunState>(name);
     if (!state) {
       return Error{errors::kUsage, fmt::format("\"{}\" is not a state of a run; they are {}",
                                                abbreviate(name, 60), fmt::join(names_of(RunState{}), ", "))};
     }
-    filter.states.push_back(*state);
+    states.push_back(*state);
   }
-  const std::optional<std::string> since = inputs.text("since");
-  if (!since) return filter;
-  if (const auto time = parse_timestamp(*since)) {
-    filter.since = *time;
-  } else if (const auto ago = parse_duration(*since)) {
-    filter.since = std::max(Timestamp(), now - *ago);
-  } else {
-    return Error{errors::kUsage, fmt::format("since: {}, or as a duration like 12h", time.error().message)};
+  return states;
+}
+
+Result<Timestamp> moment_of(std::string_view name, const std::string& text, Timestamp now) {
+  const auto time = parse_timestamp(text);
+  if (time) return *time;
+  if (const auto ago = parse_duration(text)) return std::max(Timestamp(), now - *ago);
+  return Error{errors::kUsage, fmt::format("{}: {}, or as a duration like 12h", name, time.error().message)};
+}
+
+Result<RunFilter> take_run_filter(Inputs& inputs, Timestamp now) {
+  RunFilter filter{.dag = inputs.text("dag")};
+  PERDURE_ASSIGN(filter.states, take_states(inputs));
+  if (const std::optional<std::string> since = inputs.text("since")) {
+    PERDURE_ASSIGN(filter.since, moment_of("since", *since, now));
   }
   return filter;
+}
+
+Result<void> check_has_runs(const Store& store, const std::string& dag) {
+  PERDURE_ASSIGN(const auto counts, store.count(dag));
+  if (!counts.empty()) return {};
+  return Error{errors::kNotFound, fmt::format("no run is of a DAG \"{}\"; `perdure runs` lists them",
+                                              abbreviate(dag, Limits::kNameBytes))};
 }
 
 Result<std::size_t> take_limit(Inputs& inputs) {

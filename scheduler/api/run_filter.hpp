@@ -18,4 +18,10 @@ struct RunPage {
 };
 Result<RunPage> read_page(const Store& store, RunFilter filter);
 
+Result<std::vector<RunState>> take_states(Inputs& inputs);
+// A date, a time, or a duration before now.
+Result<Timestamp> moment_of(std::string_view name, const std::string& text, Timestamp now);
+// A misspelt name must not look like a DAG with nothing to do.
+Result<void> check_has_runs(const Store& store, const std::string& dag);
+
 }  // namespace perdure

@@ -13,18 +13,23 @@ Service::Service(Runtime& owner)
       tokens(owner),
       pools(owner, "pool/"),
       timetable(owner),
-      catalog(owner, timetable),
-      expiries(owner) {
+      expiries(owner),
+      upkeep(owner),
+      purger(owner, upkeep, notifier, expiries),
+      retention(owner, purger),
+      catalog(owner, timetable, retention) {
   runtime.observe(expiries);
   runtime.observe(notifier);
   runtime.observe(events);
   runtime.observe(metrics);
   runtime.observe(timetable);
+  runtime.observe(retention);
 }
 
 Result<void> Service::load() {
   PERDURE_TRY(tokens.load());
   PERDURE_TRY(pools.load());
+  PERDURE_TRY(retention.load());
   runtime.steer([this](Dispatcher& dispatcher) {
     boost::json::error_code ignored;
     for (const std::string& name : pools.names())
@@ -34,12 +39,7 @@ Result<void> Service::load() {
 }
 
 void Service::note_change(const Exchange& exchange, std::string_view action, std::string_view subject) {
-  const Timestamp now = runtime.loop().now();
-  const JsonObject change{
-      {"time", format_timestamp(now)}, {"caller", exchange.caller}, {"action", action}, {"subject", subject}};
-  runtime.write(SetCell{
-      .name = fmt::format("{}{:020}-{:010}", kChangePrefix, now.time_since_epoch().count(), ++changes_noted),
-      .value = to_json(change)});
+  runtime.write(change_cell(runtime.loop().now(), ++changes_noted, exchange.caller, action, subject));
 }
 
 void Service::reply(const Exchange& exchange, const Json& body, int status) {
@@ -64,13 +64,7 @@ void Service::reply_from_side(const Exchange& exchange, std::function<Result<Jso
       if (!stands || stands()) responder->send(std::move(response));
     };
   };
-  runtime.when_durable([this, whole = std::move(whole)] {
-    if (side_reader != nullptr) {
-      side_reader->submit(whole);
-    } else {
-      whole(runtime.reader())();
-    }
-  });
+  read_when_durable(runtime, side_reader, std::move(whole));
 }
 
 bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vector<Task*> tasks,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/api/changes.hpp"
 #include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/api/metrics.hpp"
@@ -10,6 +11,7 @@
 #include "scheduler/daemon/timetable.hpp"
 #include "scheduler/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/upkeep/retention.hpp"
 
 namespace perdure {
 
@@ -45,8 +47,11 @@ struct Service {
   Tokens tokens;
   CellTable pools;
   Timetable timetable;
-  Catalog catalog;
   Expiries expiries;
+  UpkeepLane upkeep;
+  Purger purger;
+  Retention retention;
+  Catalog catalog;
   bool is_daemon = false;
   SideReader* side_reader = nullptr;  // Without one, all is read on the loop.
   std::size_t queue_size = Limits::kUnfinishedRuns;
@@ -54,8 +59,6 @@ struct Service {
   bool takes_work = true;
   std::uint64_t changes_noted = 0;
 };
-
-inline constexpr std::string_view kChangePrefix = "change/";
 
 std::string changed_file_warning(const Run& run);
 

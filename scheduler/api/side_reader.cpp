@@ -23,4 +23,14 @@ void SideReader::work(const std::stop_token& stop) {
   }
 }
 
+void read_when_durable(Runtime& runtime, SideReader* thread, SideReader::Read read) {
+  runtime.when_durable([&runtime, thread, read = std::move(read)] {
+    if (thread != nullptr) {
+      thread->submit(read);
+    } else {
+      read(runtime.reader())();
+    }
+  });
+}
+
 }  // namespace perdure

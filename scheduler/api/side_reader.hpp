@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "operators/event_loop.hpp"
-#include "scheduler/runtime/run_reader.hpp"
+#include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
 
@@ -32,5 +32,8 @@ class SideReader {
   std::deque<Read> reads_;
   std::jthread thread_;  // Last, so that it ends first. Started by the first read.
 };
+
+// Reads once the store has caught up with the runs in memory: on that thread, or with none on the loop.
+void read_when_durable(Runtime& runtime, SideReader* thread, SideReader::Read read);
 
 }  // namespace perdure

@@ -71,10 +71,17 @@ Result<void> post_run(Service& service, Exchange& exchange) {
 
 Result<void> post_resume(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_TRY(check_has_file(service, exchange.ids[0],
-                             "only that program has its tools, so call resume() there, with this id"));
-  PERDURE_TRY(check_driver(service.runtime, Driver::kDag));
+  // To release it is all that can be done for a program's run.
+  const auto stored = service.runtime.reader().find(exchange.ids[0]);
+  if (!stored || !is_held(stored->summary) || driver_of(stored->summary) == Driver::kDag) {
+    PERDURE_TRY(check_has_file(service, exchange.ids[0],
+                               "only that program has its tools, so call resume() there, with this id"));
+    PERDURE_TRY(check_driver(service.runtime, Driver::kDag));
+  }
   PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  if (live->run.held)
+    service.runtime.change(*live, exchange.caller,
+                           [](Decision& decision) { decision.record(RunReleased{}); });
   PERDURE_TRY(service.expiries.settle_overdue(*live));
   service.runtime.carry_on(*live);
   service.reply(exchange, service.status_of(*live));

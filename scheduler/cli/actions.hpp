@@ -37,6 +37,13 @@ Result<ExitCode> do_logs(Session& session, const Arguments& arguments);
 Result<ExitCode> do_journal(Session& session, const Arguments& arguments);
 Result<ExitCode> do_inbox(Session& session, const Arguments& arguments);
 
+Result<ExitCode> do_export(Session& session, const Arguments& arguments);
+Result<ExitCode> do_verify(Session& session, const Arguments& arguments);
+
+Result<ExitCode> do_purge(Session& session, const Arguments& arguments);
+Result<ExitCode> do_backup(Session& session, const Arguments& arguments);
+Result<ExitCode> do_restore(Session& session, const Arguments& arguments);
+
 // Prints the reply once the store is let go, since a pager may keep the text for long.
 ExitCode show_reply(Session& session, const Json& reply, const Console::Renderer& as_text);
 

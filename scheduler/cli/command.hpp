@@ -59,6 +59,8 @@ struct CliCommand {
 };
 
 const std::vector<CliCommand>& all_commands();
+// A part of them, from upkeep_commands.cpp.
+std::vector<CliCommand> commands_for_upkeep();
 // Those that every command takes.
 const std::vector<Option>& common_options();
 

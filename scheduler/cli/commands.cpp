@@ -1,4 +1,4 @@
-// Every command, with its options and help.
+// The commands that run, steer and show, with their options and help, and the list of all.
 
 #include "scheduler/cli/actions.hpp"
 
@@ -81,9 +81,13 @@ std::vector<CliCommand> commands_that_run() {
        "  perdure clear r1 settle\n  perdure clear r1 settle --from-step 4 --downstream --yes",
        true, do_clear},
       {"resume",
-       "Carry on a run that a crash or a stop left unfinished",
-       {kRunOperand, kWaitOption, kGraceOption},
-       "Example:\n  perdure resume r1",
+       "Carry on a run that a crash, a stop or a restore left unfinished",
+       {{kOptionalOperand, "RUN", "", "The run's id; left out with --all or --dag"},
+        {kFlag, "--all", "", "Every run that is held, or that no process carries on"},
+        {kValue, "--dag", "DAG", "Those of this DAG"},
+        kWaitOption,
+        kGraceOption},
+       "Examples:\n  perdure resume r1\n  perdure resume --all",
        true,
        do_resume},
       {"approve",
@@ -281,8 +285,8 @@ std::vector<CliCommand> commands_that_show() {
 const std::vector<CliCommand>& all_commands() {
   static const std::vector<CliCommand> kCommands = [] {
     std::vector<CliCommand> commands;
-    for (const auto& group :
-         {commands_that_run(), commands_that_steer(), commands_that_show(), commands_that_set_up()}) {
+    for (const auto& group : {commands_that_run(), commands_that_steer(), commands_that_show(),
+                              commands_for_upkeep(), commands_that_set_up()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
     return commands;

@@ -41,4 +41,9 @@ const JsonArray& items(const Json& value, std::string_view key) {
   return list == nullptr ? kNoItems : *list;
 }
 
+std::uint64_t count_in(const Json& value, std::string_view key) {
+  boost::json::error_code zero_instead;
+  return field(value, key).to_number<std::uint64_t>(zero_instead);
+}
+
 }  // namespace perdure

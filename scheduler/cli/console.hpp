@@ -21,8 +21,9 @@ struct Console {
   ExitCode refuse(const Error& error) const;
 };
 
-// Reading the API's replies. What is absent reads as null, or as an empty list.
+// Reading the API's replies. What is absent reads as null, as an empty list, or as 0.
 const Json& field(const Json& value, std::string_view key);
 const JsonArray& items(const Json& value, std::string_view key);
+std::uint64_t count_in(const Json& value, std::string_view key);
 
 }  // namespace perdure

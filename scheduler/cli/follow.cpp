@@ -96,7 +96,8 @@ ExitCode report_run(Session& session, const Json& status) {
 
 ExitCode exit_code_of(const Json& status) {
   const std::string_view state = json_text(status, "state");
-  if (state == "waiting") return ExitCode::kWaiting;
+  if (state == "waiting" || (field(status, "held") == true && field(status, "ended_at").is_null()))
+    return ExitCode::kWaiting;
   return state == "success" || field(status, "active") == true ? ExitCode::kDone : ExitCode::kFailed;
 }
 

@@ -45,10 +45,7 @@ std::vector<const Json*> tasks_worth_showing(const JsonArray& tasks) {
 }
 
 std::string usage_line(std::string_view heading, const Json& usage) {
-  const auto count = [&](std::string_view key) {
-    boost::json::error_code ignored;
-    return field(usage, key).to_number<std::size_t>(ignored);
-  };
+  const auto count = [&](std::string_view key) { return count_in(usage, key); };
   if (count("model_calls") + count("tool_calls") == 0) return "";
   std::string line = fmt::format("{}: {}, {}", heading, count_of(count("model_calls"), "model call"),
                                  count_of(count("tool_calls"), "tool call"));
@@ -76,7 +73,9 @@ std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
     text += fmt::format(
         "  earlier call: {}step {}, {} {}\n",
         field(earlier, "run_id") == field(interrupt, "run_id") ? "" : "run " + cell(earlier, "run_id") + ", ",
-        cell(earlier, "step"), cell(earlier, "tool"), cell(earlier, "arguments", kArgumentBytes));
+        cell(earlier, "step"), cell(earlier, "tool"),
+        field(earlier, "arguments").is_null() ? "(its arguments were purged)"
+                                              : cell(earlier, "arguments", kArgumentBytes));
   }
   if (!field(interrupt, "server").is_null())
     text += fmt::format("  MCP server: {}\n", cell(interrupt, "server"));
@@ -146,11 +145,13 @@ std::string render_counts(const JsonObject& counts) {
 std::string render_status(const Json& status, const Terminal& terminal) {
   const JsonArray& tasks = items(status, "tasks");
   const bool is_stopped = field(status, "active") != true && field(status, "ended_at").is_null() &&
-                          json_text(status, "state") != "waiting";
+                          json_text(status, "state") != "waiting" && field(status, "held") != true;
   const std::string taken = time_taken(status);
   std::string text =
       fmt::format("Run {} of {}: {}{}\n", cell(status, "run_id"), cell(status, "dag"),
                   terminal.paint(cell(status, "state")), taken.empty() ? "" : " after " + taken);
+  if (!field(status, "purged_at").is_null())
+    return text + fmt::format("Its content was purged at {} UTC.\n", time_cell(status, "purged_at"));
   if (is_stopped && json_text(status, "driver") == "library") {
     text += "It goes on when its program resumes it.\n";
   } else if (is_stopped) {
@@ -188,8 +189,11 @@ std::string render_runs(const Json& runs, const Terminal& terminal) {
   if (runs.get_array().empty()) return "No runs.\n";
   std::vector<std::vector<std::string>> rows{{"RUN", "DAG", "STATE", "CREATED (UTC)", "TIME", "INBOX"}};
   for (const Json& run : runs.get_array()) {
-    rows.push_back({cell(run, "run_id"), cell(run, "dag"), cell(run, "state"), time_cell(run, "created_at"),
-                    time_taken(run), field(run, "open_interrupts") == 0 ? "" : cell(run, "open_interrupts")});
+    const char* unless_held = field(run, "purged_at").is_null() ? "" : " (purged)";
+    rows.push_back({cell(run, "run_id"), cell(run, "dag"),
+                    cell(run, "state") + (field(run, "held") == true ? " (held)" : unless_held),
+                    time_cell(run, "created_at"), time_taken(run),
+                    field(run, "open_interrupts") == 0 ? "" : cell(run, "open_interrupts")});
   }
   return terminal.table(rows);
 }

@@ -1,10 +1,8 @@
-// `retry` and `clear`.
+// `retry`, `clear` and `resume`: the commands that take one run, or many.
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <iostream>
 
 #include "engine/base/text.hpp"
 #include "engine/run/records.hpp"
@@ -45,6 +43,12 @@ ExitCode exit_code_after_reopening(const Json& status) {
   return is_ready ? ExitCode::kDone : exit_code_of(status);
 }
 
+bool needs_resuming(const Json& run) {
+  const std::string_view state = json_text(run, "state");
+  return field(run, "held") == true ||
+         (field(run, "active") != true && (state == "queued" || state == "running"));
+}
+
 // The one run that was named, or each that the filters match, oldest first.
 class Reopening {
  public:
@@ -62,8 +66,10 @@ class Reopening {
       PERDURE_ASSIGN(const Json status, act_and_follow(session_, runs_[0], arguments_.has("--wait"), [&] {
                        return session_.post({"runs", runs_[0], operation_}, body_);
                      }));
-      report_run(session_, status);
-      return exit_code_after_reopening(status);
+      const ExitCode code = report_run(session_, status);
+      return operation_ == "resume" && json_text(status, "driver") != name_of(Driver::kLibrary)
+                 ? code
+                 : exit_code_after_reopening(status);
     }
     // All are set going before any is followed.
     PERDURE_ASSIGN(JsonArray statuses, post_to_each(body_));
@@ -78,12 +84,14 @@ class Reopening {
 
  private:
   Result<void> choose_runs() {
-    const StringPairs filters = query_of(arguments_, {"dag", "state", "since"});
-    in_bulk_ = !filters.empty();
-    if (in_bulk_ ? arguments_.has("TASK") : !arguments_.has("RUN")) {
-      return Error{errors::kUsage,
-                   fmt::format("{} takes a RUN, or in its place --dag, --state or --since", operation_)};
+    StringPairs filters = query_of(arguments_, {"dag", "state", "since"});
+    const bool resumes = operation_ == "resume";
+    in_bulk_ = !filters.empty() || arguments_.has("--all");
+    if (in_bulk_ ? arguments_.has(resumes ? "RUN" : "TASK") : !arguments_.has("RUN")) {
+      return Error{errors::kUsage, fmt::format("{} takes a RUN, or in its place {}", operation_,
+                                               resumes ? "--all or --dag" : "--dag, --state or --since")};
     }
+    if (resumes) filters.emplace_back("state", "queued,running,waiting,failed,cancelled");
     PERDURE_ASSIGN(body_, reopen_body(arguments_, arguments_.one(in_bulk_ ? "RUN" : "TASK")));
     if (!in_bulk_) {
       runs_ = {*arguments_.one("RUN")};
@@ -96,7 +104,10 @@ class Reopening {
     if (arguments_.has("--dag") && (counts == nullptr || counts->empty())) {
       PERDURE_TRY(session_.get({"dags", *arguments_.one("--dag")}));
     }
-    for (const Json& run : runs) runs_.emplace_back(json_text(run, "run_id"));
+    for (const Json& run : runs) {
+      if (field(run, "purged_at").is_null() && (!resumes || needs_resuming(run)))
+        runs_.emplace_back(json_text(run, "run_id"));
+    }
     std::ranges::reverse(runs_);
     return {};
   }
@@ -114,7 +125,8 @@ class Reopening {
       }
       const Error& error = reply.error();
       const bool is_about_run = error.type == errors::kConflict || error.type == errors::kInvalidDag ||
-                                error.type == errors::kUsage || error.type == errors::kStore;
+                                error.type == errors::kUsage || error.type == errors::kStore ||
+                                error.type == errors::kPurged;
       if (in_bulk_ && error.type == errors::kNotFound) not_found = error;
       if (in_bulk_ && (error.type == errors::kNoMatchingTask || error.type == errors::kNotFound)) continue;
       if (!in_bulk_ || !is_about_run) return error;
@@ -155,17 +167,11 @@ class Reopening {
   }
 
   Result<void> confirm() {
-    const Terminal& terminal = session_.console.err;
-    if (::isatty(STDIN_FILENO) != 1 || ::isatty(STDERR_FILENO) != 1) return {};
-    PERDURE_ASSIGN(const JsonArray forecasts, forecast());
-    if (forecasts.empty()) return {};
-    session_
-        .let_go();  // So that Ctrl-C works at the prompt, and the store is not held while a person thinks.
-    terminal.write(render_each(forecasts, terminal, render_dry_run) + "\nClear? [y/N] ");
-    std::string answer;
-    std::getline(std::cin, answer);
-    answer = lowercase(trim(answer));
-    if (answer == "y" || answer == "yes") return {};
+    PERDURE_ASSIGN(const bool agreed, session_.confirm("Clear?", [&]() -> Result<std::string> {
+      PERDURE_ASSIGN(const JsonArray forecasts, forecast());
+      return forecasts.empty() ? "" : render_each(forecasts, session_.console.err, render_dry_run);
+    }));
+    if (agreed) return {};
     return Error{errors::kConflict, "nothing was cleared"};
   }
 
@@ -179,6 +185,9 @@ class Reopening {
 
 }  // namespace
 
+Result<ExitCode> do_resume(Session& session, const Arguments& arguments) {
+  return Reopening(session, arguments, "resume").run();
+}
 Result<ExitCode> do_retry(Session& session, const Arguments& arguments) {
   return Reopening(session, arguments, "retry").run();
 }

@@ -86,11 +86,6 @@ Result<ExitCode> do_mark(Session& session, const Arguments& arguments) {
                          {"runs", run_id, "tasks", *arguments.one("TASK"), "mark"}, body);
 }
 
-Result<ExitCode> do_resume(Session& session, const Arguments& arguments) {
-  const std::string run_id = *arguments.one("RUN");
-  return post_and_report(session, run_id, arguments.has("--wait"), {"runs", run_id, "resume"}, {});
-}
-
 Result<ExitCode> do_approve(Session& session, const Arguments& arguments) {
   JsonObject body;
   if (const auto text = arguments.one("--args")) {

@@ -1,9 +1,13 @@
 #include "scheduler/cli/session.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <iostream>
 #include <thread>
+
+#include "engine/base/text.hpp"
 
 namespace perdure {
 namespace {
@@ -90,6 +94,19 @@ void Session::let_go() {
   host_.reset();
 }
 
+Result<bool> Session::confirm(std::string_view question,
+                              const std::function<Result<std::string>()>& preview) {
+  if (::isatty(STDIN_FILENO) != 1 || ::isatty(STDERR_FILENO) != 1) return true;
+  PERDURE_ASSIGN(const std::string shown, preview());
+  if (shown.empty()) return true;
+  let_go();  // So that Ctrl-C works at the prompt, and the store is not held while a person thinks.
+  console.err.write(fmt::format("{}\n{} [y/N] ", shown, question));
+  std::string answer;
+  std::getline(std::cin, answer);
+  answer = lowercase(trim(answer));
+  return answer == "y" || answer == "yes";
+}
+
 bool Session::finish_own_work() const {
   if (host_) host_->wait_until_done();
   return host_ != nullptr;
@@ -121,10 +138,10 @@ Result<void> Session::connect() {
   return greet();
 }
 
-Result<Json> Session::send(const ApiRequest& request) {
-  return patiently([&]() -> Result<Json> {
+Result<ApiResponse> Session::send_raw(const ApiRequest& request) {
+  return patiently([&]() -> Result<ApiResponse> {
     PERDURE_TRY(connect());
-    const auto response = client_->call(request);
+    auto response = client_->call(request);
     const bool may_resend =
         !response && (request.method == "GET" || response.error().type == errors::kConnection);
     if (may_resend && endpoint_.url.empty()) return Error{errors::kStoreBusy, response.error().message};
@@ -138,9 +155,17 @@ Result<Json> Session::send(const ApiRequest& request) {
       return Error{errors::kConflict, "stopped by a signal before the request was made"};
     // A holder that is letting go waits for its clients to hang up.
     if (response->status == 503) client_.reset();
-    return read_reply(*response);
+    if (response->status / 100 != 2) return read_reply(*response).error();
+    return response;
   });
 }
+
+Result<Json> Session::send(const ApiRequest& request) {
+  PERDURE_ASSIGN(const ApiResponse response, send_raw(request));
+  return read_reply(response);
+}
+
+Result<ApiResponse> Session::get_raw(ApiPath path) { return send_raw(api_request("GET", std::move(path))); }
 
 Result<Json> Session::get(ApiPath path, StringPairs query) {
   ApiRequest request = api_request("GET", std::move(path));

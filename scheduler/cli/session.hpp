@@ -22,6 +22,8 @@ class Session {
   // Refusals come back as errors, with the server's type and message.
   Result<Json> get(ApiPath path, StringPairs query = {});
   Result<Json> post(ApiPath path, const JsonObject& body);
+  // For a reply that is not one JSON value.
+  Result<ApiResponse> get_raw(ApiPath path);
   Result<std::unique_ptr<EventReader>> listen(StringPairs query);
   // Every item of a paged list, up to `most`. `last_page` gets the last reply.
   Result<JsonArray> get_all(const std::string& list, const StringPairs& query, std::size_t most,
@@ -29,6 +31,8 @@ class Session {
 
   // Hangs up, and lets the store go if this process holds it. The next request connects again.
   void let_go();
+  // On a terminal, shows what `preview` returns and asks. True if there is no terminal, or nothing to show.
+  Result<bool> confirm(std::string_view question, const std::function<Result<std::string>()>& preview);
   // If this process holds the store: waits for its runs and notifications, and returns true.
   bool finish_own_work() const;
 
@@ -40,12 +44,14 @@ class Session {
   void may_create_store() { may_create_store_ = true; }
   const HostOptions& host_options() const { return host_options_; }
   bool has_nothing_to_read() const;
+  bool is_remote() const { return !endpoint_.url.empty(); }
 
   const Console& console;
 
  private:
   explicit Session(const Console& shown_on) : console(shown_on) {}
   Result<void> connect();
+  Result<ApiResponse> send_raw(const ApiRequest& request);
   Result<Json> send(const ApiRequest& request);
 
   HostOptions host_options_;

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "engine/base/text.hpp"
+#include "scheduler/upkeep/retention.hpp"
 
 namespace perdure {
 
@@ -69,6 +70,7 @@ void Catalog::apply(FolderChange change) {
     if (dag) {
       ids_[dag->source.path] = id;
       dags_[id] = dag;
+      retention_.set_dag(*dag);
       versions_.set(id, JsonObject{{"path", dag->source.path}, {"document", dag->source.document}});
     } else {
       dags_.erase(id);
@@ -77,6 +79,7 @@ void Catalog::apply(FolderChange change) {
     runtime_.steer([&](Dispatcher& dispatcher) { dispatcher.pin_limits(id, dag); });
     timetable_.set_dag(id, dag);
   }
+  if (is_watched_ && !dags_.empty()) timetable_.end_restore();
 }
 
 void Catalog::forget_file(const std::string& path, std::set<std::string>& touched) {

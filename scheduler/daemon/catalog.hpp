@@ -11,14 +11,23 @@
 
 namespace perdure {
 
+class Retention;
+
+// Of the cells that hold the last good version of each of the folder's DAGs.
+inline constexpr const char* kDagVersionPrefix = "dag/";
+
 Problem taken_id_problem(const std::string& file, std::string_view id, std::string_view owner);
 
 // The DAGs of the folder. Each id belongs to one file, and the store keeps that file's last good version, so
 // a file that breaks goes on running, also after a restart.
 class Catalog {
  public:
-  Catalog(Runtime& runtime, Timetable& timetable)
-      : runtime_(runtime), timetable_(timetable), versions_(runtime, "dag/"), settings_(runtime, "serve/") {}
+  Catalog(Runtime& runtime, Timetable& timetable, Retention& retention)
+      : runtime_(runtime),
+        timetable_(timetable),
+        retention_(retention),
+        versions_(runtime, kDagVersionPrefix),
+        settings_(runtime, "serve/") {}
 
   // Makes this the data folder's DAG folder. What the scanner finds goes to apply().
   Result<std::unique_ptr<FolderScanner>> adopt(const std::string& folder);
@@ -45,6 +54,7 @@ class Catalog {
 
   Runtime& runtime_;
   Timetable& timetable_;
+  Retention& retention_;
   CellTable versions_;
   CellTable settings_;
   bool is_watched_ = false;

@@ -7,6 +7,24 @@
 #include "scheduler/daemon/env_file.hpp"
 
 namespace perdure {
+namespace {
+
+void log_retention(const DaemonLog& log, const Result<PurgeReport>& report) {
+  if (!report) {
+    log.write(LogLevel::kError, "retention", report.error().message);
+    return;
+  }
+  if (report->purged > 0)
+    log.write(LogLevel::kInfo, "retention", "purged " + count_of(report->purged, "run"),
+              {{"purged", report->purged}});
+  if (report->refused == 0) return;
+  log.write(LogLevel::kWarning, "retention",
+            fmt::format("{} cannot be purged yet; the first: {}", count_of(report->refused, "run"),
+                        report->refused_runs.front().second.message),
+            {{"refused", report->refused}});
+}
+
+}  // namespace
 
 Daemon::Daemon(DaemonOptions options, Service& service, Environment& environment)
     : options_(std::move(options)),
@@ -54,6 +72,7 @@ Result<void> Daemon::start(HttpServer& server) {
   });
   PERDURE_ASSIGN(const std::size_t runs, carry_on_runs());
   take_change(std::exchange(first_scan_, {}), true);
+  service_.retention.keep_time([&log](const Result<PurgeReport>& report) { log_retention(log, report); });
   facts["dags"] = service_.catalog.dag_count();
   service_.runtime.when_durable([&log, facts,
                                  message = fmt::format("serving {} from {}{}; carrying on {}",
@@ -90,10 +109,15 @@ Result<void> Daemon::load_environment() {
 Result<std::size_t> Daemon::carry_on_runs() {
   Runtime& runtime = service_.runtime;
   std::size_t count = 0;
+  std::size_t held = 0;
   for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
     PERDURE_ASSIGN(const std::vector<RunSummary> runs, runtime.store().list({.states = {state}}));
     for (const RunSummary& summary : std::views::reverse(runs)) {
       if (driver_of(summary) != Driver::kDag) continue;  // Only its program can.
+      if (is_held(summary)) {
+        ++held;
+        continue;
+      }
       if (const auto live = runtime.open(summary.id)) {
         runtime.carry_on(**live);
         ++count;
@@ -102,6 +126,12 @@ Result<std::size_t> Daemon::carry_on_runs() {
                             {{"run_id", summary.id}});
       }
     }
+  }
+  if (held > 0) {
+    options_.log->write(
+        LogLevel::kWarning, "held",
+        fmt::format("a restore holds {}; `perdure resume RUN` or `perdure resume --all` carries them on",
+                    count_of(held, "run")));
   }
   return count;
 }

@@ -38,6 +38,10 @@ Result<void> Expiries::settle_overdue(LiveRun& live) {
   return {};
 }
 
+Result<void> Expiries::forget(const std::string& run_id) {
+  return runtime_.cells().set(expiry_cell(run_id), nullptr);
+}
+
 std::function<void()> Expiries::on_decided(const Run& run, std::span<const Record> records,
                                            std::uint64_t /*sequence*/) {
   const bool changes_expiry = std::ranges::any_of(records, [&](const Record& record) {

@@ -22,6 +22,8 @@ class Expiries final : public RunObserver {
   // Deals with the run's overdue interrupts, if it has any, and then carries it on. Times the others.
   Result<void> settle_overdue(LiveRun& live);
 
+  Result<void> forget(const std::string& run_id);
+
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
 

@@ -26,14 +26,48 @@ std::optional<Timestamp> time_in_cell(const Json& cell, std::string_view key) {
   return Timestamp(Duration(value->get_int64()));
 }
 
+Json pause_cell(const std::string& caller, Timestamp now) {
+  return JsonObject{{"by", caller}, {"at", format_timestamp(now)}};
+}
+
 }  // namespace
 
+Result<std::vector<std::string>> pause_for_restore(const Store& store, const std::string& actor,
+                                                   Timestamp now, std::vector<Write>& writes) {
+  const std::string pause = to_json(pause_cell(actor, now));
+  SetCell pending{std::string(kRestorePrefix) + "pause", std::nullopt, pause};
+  PERDURE_ASSIGN(pending.expected, store.cell(pending.name));
+  writes.emplace_back(std::move(pending));
+  std::vector<std::string> dags;
+  PERDURE_ASSIGN(const auto cursors, store.cells(kTickPrefix));
+  for (const auto& [name, text] : cursors) {
+    const std::string& dag = dags.emplace_back(name.substr(std::string_view(kTickPrefix).size()));
+    if (auto cell = parse_json(text); cell && time_in_cell(*cell, "cursor").value_or(now) < now) {
+      cell->get_object()["cursor"] = now.time_since_epoch().count();
+      writes.emplace_back(SetCell{name, text, to_json(*cell)});
+    }
+    PERDURE_ASSIGN(const auto paused, store.cell(kPausePrefix + dag));
+    if (!paused) writes.emplace_back(SetCell{kPausePrefix + dag, std::nullopt, pause});
+  }
+  return dags;
+}
+
+void Timetable::pause_if_restored(const Dag& dag) {
+  const Json pause = restore_.get("pause");
+  if (pause.is_null() || !dag.calendar.schedule || !cursors_.get(dag.id).is_null()) return;
+  const auto restored_at = parse_timestamp(json_text(pause, "at"));
+  pauses_.set(dag.id, pause);
+  save(dag, restored_at ? *restored_at : runtime_.loop().now());
+}
+
 Result<void> Timetable::load() {
+  PERDURE_TRY(restore_.load());
   PERDURE_TRY(cursors_.load());
   return pauses_.load();
 }
 
 void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
+  if (dag) pause_if_restored(*dag);
   if (!on_error_) return;
   const auto old = clocks_.extract(id);
   if (old) runtime_.loop().cancel(old.mapped().timer);
@@ -67,7 +101,7 @@ void Timetable::save(const Dag& dag, Timestamp cursor) {
 bool Timetable::set_paused(const Dag& dag, bool paused, const std::string& caller) {
   if (paused != pauses_.get(dag.id).is_null()) return false;
   const Timestamp now = runtime_.loop().now();
-  pauses_.set(dag.id, paused ? Json(JsonObject{{"by", caller}, {"at", format_timestamp(now)}}) : Json());
+  pauses_.set(dag.id, paused ? pause_cell(caller, now) : Json());
   if (!paused && dag.calendar.schedule && !dag.calendar.catchup) save(dag, now);
   if (const auto clock = clocks_.find(dag.id); clock != clocks_.end()) {
     clock->second.cursor = cursor_for(*clock->second.dag);

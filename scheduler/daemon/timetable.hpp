@@ -9,12 +9,24 @@
 
 namespace perdure {
 
+inline constexpr const char* kTickPrefix = "tick/";
+inline constexpr const char* kPausePrefix = "pause/";
+inline constexpr const char* kRestorePrefix = "restore/";
+
+// Adds the writes that pause every schedule of a store that has just been restored, and returns their DAGs.
+// The ticks until now count as dealt with, since they may have run after the backup was made.
+Result<std::vector<std::string>> pause_for_restore(const Store& store, const std::string& actor,
+                                                   Timestamp now, std::vector<Write>& writes);
+
 // Makes a run of each tick. A DAG's cursor, the last tick dealt with, is committed with the run that it made,
 // and the run's id comes from the tick, so a crash neither loses nor doubles one.
 class Timetable final : public RunObserver {
  public:
   explicit Timetable(Runtime& runtime)
-      : runtime_(runtime), cursors_(runtime, "tick/"), pauses_(runtime, "pause/") {}
+      : runtime_(runtime),
+        cursors_(runtime, kTickPrefix),
+        pauses_(runtime, kPausePrefix),
+        restore_(runtime, kRestorePrefix) {}
 
   Result<void> load();
   // Only a daemon fires ticks. It says so before it sets any DAG. `on_error` hears of a tick that made no
@@ -23,6 +35,8 @@ class Timetable final : public RunObserver {
 
   // The DAG is new or has changed, or with null is gone.
   void set_dag(const std::string& id, std::shared_ptr<const Dag> dag);
+  // A daemon has seen its folder. Until then, a schedule that a restore did not know of is paused as well.
+  void end_restore() { restore_.set("pause", nullptr); }
   // Returns whether that was a change.
   bool set_paused(const Dag& dag, bool paused, const std::string& caller);
 
@@ -40,6 +54,7 @@ class Timetable final : public RunObserver {
     bool waits_for_room = false;
   };
 
+  void pause_if_restored(const Dag& dag);
   Timestamp cursor_for(const Dag& dag) const;
   void save(const Dag& dag, Timestamp cursor);
   void fire(Clock& clock, Duration forgiven_delay);
@@ -49,6 +64,7 @@ class Timetable final : public RunObserver {
   Runtime& runtime_;
   CellTable cursors_;
   CellTable pauses_;
+  CellTable restore_;
   std::function<void(const Error&)> on_error_;
   ByName<Clock> clocks_;
 };

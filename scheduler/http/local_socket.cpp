@@ -27,6 +27,8 @@ std::string path_through_proc(const Descriptor& file) {
   return fmt::format("/proc/self/fd/{}", file.number());
 }
 
+}  // namespace
+
 std::string name_of_user(uid_t user) {
   std::vector<char> buffer(std::size_t{16} * 1024);
   passwd entry{};
@@ -34,8 +36,6 @@ std::string name_of_user(uid_t user) {
   getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
   return found != nullptr ? found->pw_name : std::to_string(user);
 }
-
-}  // namespace
 
 Result<Descriptor> SocketFile::listen(const std::string& path) {
   const auto refuse = [&](std::string_view why) {

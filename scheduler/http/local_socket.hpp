@@ -44,7 +44,9 @@ class SocketShortcut {
   Descriptor file_;
 };
 
-// The name of the user at the other end, or else the user id.
+// The user's name, or else the user id.
+std::string name_of_user(uid_t user);
+// That of the user at the other end.
 std::string local_peer_name(int socket);
 
 }  // namespace perdure

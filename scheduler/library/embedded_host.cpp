@@ -8,6 +8,7 @@
 #include "scheduler/api/answering.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/new_run.hpp"
+#include "scheduler/views/status.hpp"
 
 namespace perdure {
 namespace {
@@ -91,6 +92,8 @@ Result<Runtime::RunHandle> EmbeddedHost::take_up(Service& service, const Stretch
     return started.live;
   }
   PERDURE_ASSIGN(Runtime::RunHandle live, runtime.open(stretch.run_id));
+  if (live->run.held)
+    return Error{errors::kConflict, fmt::format("run {} {}", stretch.run_id, held_reason(live->run))};
   if (stretch.answer) PERDURE_TRY(record_answer(service, *live, kProgramActor, *stretch.answer));
   if (stretch.retries) {
     PERDURE_ASSIGN(const ReopenPlan plan, prepare_reopen(runtime.reader(), live->run, {}));

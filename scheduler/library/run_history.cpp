@@ -44,7 +44,7 @@ Result<RunHistory> history_of(const std::string& run_id, std::vector<StoredRecor
 }
 
 Result<RunHistory> read_history(const Store& store, const std::string& run_id, std::uint64_t through) {
-  PERDURE_TRY(RunReader(store).find(run_id));
+  PERDURE_TRY(RunReader(store).find_whole(run_id));
   PERDURE_ASSIGN(std::vector<StoredRecord> records, store.read_all(run_id));
   if (records.size() > through) records.resize(through);
   return history_of(run_id, std::move(records));

@@ -44,7 +44,7 @@ void Notifier::wake() {
   if (std::exchange(is_woken_, true)) return;
   runtime_.when_durable([this] {
     is_woken_ = false;
-    if (sends_ && !is_out_of_time_ && !runtime_.draining()) send_due();
+    if (sends_ && !is_out_of_time_ && !runtime_.draining() && unwritten_removals_ == 0) send_due();
     finish_if_done();
   });
 }
@@ -92,9 +92,13 @@ Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
 // The slot stays taken until the outcome is on disk, since until then the queue still shows the old place.
 void Notifier::conclude(const Notification& tried, const std::optional<Failure>& failure) {
   Notification next = after_try(tried, failure, runtime_.loop().now());
-  Result<void> kept = outbox_.dequeue(tried.receiver, place_of(tried));
-  if (kept) kept = outbox_.put(next);
-  if (!kept) runtime_.fail(kept.error());
+  if (forgotten_.erase(tried.id) == 0) {
+    Result<void> kept = outbox_.dequeue(tried.receiver, place_of(tried));
+    if (kept) kept = outbox_.put(next);
+    if (!kept) runtime_.fail(kept.error());
+  } else if (failure) {
+    next.state = NotificationState::kAbandoned;
+  }
   const auto pause = failure ? std::optional(pause_after(*failure)) : std::nullopt;
   runtime_.when_durable([this, place = place_of(tried), next = std::move(next), pause] {
     const Timestamp now = runtime_.loop().now();
@@ -198,13 +202,34 @@ void Notifier::stop() {
 }
 
 void Notifier::add_to_status(JsonObject& status, const std::string& run_id) const {
-  const auto kept = outbox_.of_run(run_id);
+  const auto kept = outbox_.of_run(run_id, NotifyLimits::kShownPerRun);
   if (!kept)
     status["warnings"].emplace_array().emplace_back("its notifications cannot be shown: " +
                                                     kept.error().message);
   if (!kept || kept->empty()) return;
   JsonArray& views = status["notifications"].emplace_array();
   for (const Notification& notification : *kept) views.emplace_back(notification_view(notification));
+}
+
+Result<bool> Notifier::has_pending(const std::string& run_id) const {
+  PERDURE_ASSIGN(const auto all, outbox_.of_run(run_id));
+  return std::ranges::count(all, NotificationState::kPending, &Notification::state) > 0;
+}
+
+Result<void> Notifier::forget(const std::string& run_id) {
+  PERDURE_ASSIGN(const auto all, outbox_.of_run(run_id));
+  if (all.empty()) return {};
+  for (const Notification& notification : all) {
+    PERDURE_TRY(outbox_.remove(notification));
+    if (calls_.contains(notification.id)) forgotten_.insert(notification.id);
+  }
+  // Queues are read from the disk, which still has them until then.
+  ++unwritten_removals_;
+  runtime_.when_durable([this] {
+    --unwritten_removals_;
+    wake();
+  });
+  return {};
 }
 
 Result<std::uint64_t> Notifier::pending() const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "operators/scoped_timer.hpp"
@@ -54,6 +55,9 @@ class Notifier final : public RunObserver {
   // Sets `notifications` in a run's status, if the outbox has any of the run's.
   void add_to_status(JsonObject& status, const std::string& run_id) const;
   Result<std::uint64_t> pending() const;
+  Result<bool> has_pending(const std::string& run_id) const;
+  // Removes all of a run's, sent or not. One that is under way is not tried again.
+  Result<void> forget(const std::string& run_id);
   const Counts& counts() const { return counts_; }
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
@@ -76,6 +80,8 @@ class Notifier final : public RunObserver {
   Outbox outbox_;
   Receivers receivers_;
   std::map<std::string, Operators::CallId> calls_;  // By the notification's id.
+  std::set<std::string> forgotten_;                 // Of those.
+  std::size_t unwritten_removals_ = 0;
   Counts counts_;
   std::string last_failure_;
   Duration grace_{};

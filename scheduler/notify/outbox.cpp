@@ -45,6 +45,12 @@ Result<void> Outbox::dequeue(const std::string& receiver, const QueuePlace& plac
   return set_queued(receiver, place, false);
 }
 
+Result<void> Outbox::remove(const Notification& notification) {
+  if (notification.state == NotificationState::kPending)
+    PERDURE_TRY(dequeue(notification.receiver, place_of(notification)));
+  return runtime_.cells().set(outbox_prefix(notification.run_id) + notification.number, nullptr);
+}
+
 Result<void> Outbox::set_queued(const std::string& receiver, const QueuePlace& place, bool queued) {
   Cells& cells = runtime_.cells();
   PERDURE_TRY(cells.set(queue_prefix(receiver) + name_of_place(place), queued ? Json(true) : Json()));
@@ -79,9 +85,8 @@ Result<Notification> Outbox::read(const QueuePlace& place) const {
   return decode_notification(place.run_id, place.number, stored);
 }
 
-Result<std::vector<Notification>> Outbox::of_run(const std::string& run_id) const {
-  PERDURE_ASSIGN(const auto cells,
-                 runtime_.cells().with_prefix(outbox_prefix(run_id), NotifyLimits::kShownPerRun));
+Result<std::vector<Notification>> Outbox::of_run(const std::string& run_id, std::size_t limit) const {
+  PERDURE_ASSIGN(const auto cells, runtime_.cells().with_prefix(outbox_prefix(run_id), limit));
   std::vector<Notification> all;
   all.reserve(cells.size());
   for (const auto& [number, stored] : cells) all.push_back(decode_notification(run_id, number, stored));

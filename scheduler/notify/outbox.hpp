@@ -30,13 +30,14 @@ class Outbox {
   // Stores it, and queues it if it is pending. One that was delivered as written is removed.
   Result<void> put(const Notification& notification);
   Result<void> dequeue(const std::string& receiver, const QueuePlace& place);
+  Result<void> remove(const Notification& notification);
 
   // The first places from `from` on. Only what is on disk is seen, so that nothing else can be sent.
   Result<std::vector<QueuePlace>> queue(const std::string& receiver, const QueuePlace& from,
                                         std::size_t limit) const;
   Result<Notification> read(const QueuePlace& place) const;
-  // The run's oldest, up to NotifyLimits::kShownPerRun.
-  Result<std::vector<Notification>> of_run(const std::string& run_id) const;
+  // Oldest first.
+  Result<std::vector<Notification>> of_run(const std::string& run_id, std::size_t limit = SIZE_MAX) const;
   // The length of each queue that is not empty.
   Result<std::map<std::string, std::uint64_t>> backlog() const;
 

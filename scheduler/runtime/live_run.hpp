@@ -10,6 +10,7 @@
 #include "journal/store.hpp"
 #include "operators/event_loop.hpp"
 #include "operators/operators.hpp"
+#include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
 
@@ -47,9 +48,5 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   std::map<std::pair<TaskNumber, StepNumber>, Call> calls;
   std::vector<Hold> holds;
 };
-
-// What lists show of the run.
-RunSummary summary_of(const Run& run);
-Driver driver_of(const RunSummary& summary);
 
 }  // namespace perdure

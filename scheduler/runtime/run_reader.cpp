@@ -6,6 +6,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/dag/compile.hpp"
+#include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
 
@@ -14,6 +15,18 @@ Result<StoredRun> RunReader::find(std::string_view run_id) const {
   if (found) return *std::move(found);
   return Error{errors::kNotFound, fmt::format("there is no run \"{}\"; `perdure runs` lists them",
                                               abbreviate(run_id, Limits::kNameBytes))};
+}
+
+Result<StoredRun> RunReader::find_whole(std::string_view run_id) const {
+  PERDURE_ASSIGN(StoredRun stored, find(run_id));
+  if (stored.summary.purged) return purged_error(stored.summary);
+  return stored;
+}
+
+// A purge may come between any two reads.
+Error RunReader::unreadable(std::string_view run_id, const Error& cause) const {
+  if (const auto now = find_whole(run_id); !now) return now.error();
+  return {errors::kStore, fmt::format("run {}: {}", run_id, cause.message)};
 }
 
 Result<void> RunReader::load_state(Run& run) {
@@ -32,14 +45,15 @@ Result<std::unique_ptr<StepLog>> RunReader::read_steps(std::string_view run_id, 
   auto steps = std::make_unique<StepLog>();
   PERDURE_ASSIGN(const auto records, store_.read(run_id, Channel::kSteps, task, 0));
   for (const StoredRecord& stored : records) {
-    PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
-    steps->apply(std::get<StepRecord>(record.body), record.time);
+    const Result<Record> record = decode_record(stored, {});
+    if (!record) return unreadable(run_id, record.error());
+    steps->apply(std::get<StepRecord>(record->body), record->time);
   }
   return steps;
 }
 
 Result<std::unique_ptr<Run>> RunReader::snapshot(std::string_view run_id) {
-  PERDURE_TRY(find(run_id));
+  PERDURE_TRY(find_whole(run_id));
   auto run = std::make_unique<Run>(std::string(run_id));
   PERDURE_TRY(load_state(*run));
   for (Task& task : run->tasks) {
@@ -81,7 +95,7 @@ Result<void> RunReader::apply_all(Run& run, const std::vector<StoredRecord>& rec
   const DagRestorer restorer = [this](const DagSource& source) { return restore(source); };
   for (const StoredRecord& stored : records) {
     const auto record = decode_record(stored, restorer);
-    if (!record) return Error{errors::kStore, fmt::format("run {}: {}", run.id, record.error().message)};
+    if (!record) return unreadable(run.id, record.error());
     if (record->channel() == Channel::kSteps && !run.task(record->task).steps) {
       run.task(record->task).steps = std::make_unique<StepLog>();
     }

@@ -18,6 +18,8 @@ class RunReader {
 
   // errors::kNotFound if there is no such run.
   Result<StoredRun> find(std::string_view run_id) const;
+  // Also errors::kPurged, as from all that follow, if its content is gone.
+  Result<StoredRun> find_whole(std::string_view run_id) const;
   // Applies the run's state records to an empty Run. No task's steps are read.
   Result<void> load_state(Run& run);
   // Does nothing if they are loaded.
@@ -34,6 +36,7 @@ class RunReader {
   Result<std::shared_ptr<const Dag>> restore(const DagSource& source);
 
  private:
+  Error unreadable(std::string_view run_id, const Error& cause) const;
   Result<void> apply_all(Run& run, const std::vector<StoredRecord>& records, const Visitor& visit = {});
 
   const Store& store_;

@@ -42,7 +42,8 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::share
 
 Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
   if (const auto found = runs_.find(id); found != runs_.end()) return found->second;
-  PERDURE_ASSIGN(StoredRun stored, reader_.find(id));
+  if (const auto found = purging_.find(id); found != purging_.end()) return purged_error(found->second);
+  PERDURE_ASSIGN(StoredRun stored, reader_.find_whole(id));
   auto live = std::make_shared<LiveRun>(std::string(id));
   live->run.keys = &keys_;
   PERDURE_TRY(reader_.load_state(live->run));
@@ -64,7 +65,8 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
 }
 
 void Runtime::carry_on(LiveRun& live) {
-  if (live.run.definitions.back().dag->lacks_code || std::exchange(live.carried_on, true)) return;
+  if (live.run.held || live.run.definitions.back().dag->lacks_code || std::exchange(live.carried_on, true))
+    return;
   for (Task& task : live.run.tasks) {
     if (task.state() == TaskState::kUpForRetry) track(live, task);
   }

@@ -41,7 +41,7 @@ class Runtime {
                    const std::string& actor);
   // Takes a stored run over, settling what a dead engine left under way. It starts nothing until carry_on().
   Result<RunHandle> open(std::string_view id);
-  // Does nothing for a program's run that has not been given its code.
+  // Does nothing for a run that is held, or a program's run that has not been given its code.
   void carry_on(LiveRun& live);
   // The run, if this process has it loaded.
   LiveRun* loaded(std::string_view id) const;
@@ -52,6 +52,9 @@ class Runtime {
   void stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<void()> then);
   // Commits something that belongs to no run. A refusal is fatal, since this process alone holds the store.
   void write(Write write);
+  // Commits the append that purges a run, which must not be in use. From now on it cannot be opened.
+  void purge(Append last);
+  bool is_in_use(std::string_view id) const { return runs_.contains(id) || purging_.contains(id); }
   // Runs `done` once all that was decided so far is on disk, and never if that fails.
   void when_durable(std::function<void()> done);
   // Stops for good, as after a failed write. For what should have been committed with a decision, and is not.
@@ -71,7 +74,7 @@ class Runtime {
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   RunReader& reader() { return reader_; }
   Cells& cells() { return cells_; }
-  KeyBook& keys() { return keys_; }
+  StoredKeys& keys() { return keys_; }
   const Store& store() const { return store_; }
   EventLoop& loop() { return loop_; }
   Operators& operators() { return operators_; }
@@ -99,6 +102,7 @@ class Runtime {
   StoredKeys keys_{*this};
   Dispatcher dispatcher_;
   ByName<RunHandle> runs_;
+  ByName<RunSummary> purging_;  // Until that is on disk.
   std::vector<RunObserver*> observers_{&keys_};
   std::vector<std::function<void()>> idle_waiters_;
   bool draining_ = false;

@@ -1,5 +1,7 @@
 // Record, then act: a decision's records go to the store, and its effects to the operators after that.
 
+#include <algorithm>
+
 #include "engine/run/lifecycle.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
@@ -14,7 +16,8 @@ Append seal_records(LiveRun& live, const std::vector<Record>& records) {
                                   encode_content(record.body)));
   }
   append.head = live.head;
-  const bool is_listed = append.expected_sequence > 0 && live.summary.state == live.run.state() &&
+  const bool is_listed = std::ranges::count(records, kWholeRun, &Record::task) == 0 &&
+                         live.summary.state == live.run.state() &&
                          live.summary.open_interrupts == live.run.open_interrupts && !live.run.ending;
   if (!is_listed) append.summary = live.summary = summary_of(live.run);
   return append;
@@ -59,6 +62,12 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
 
 void Runtime::write(Write write) {
   commit(std::move(write), [] {});
+}
+
+void Runtime::purge(Append last) {
+  const auto [entry, is_new] = purging_.emplace(last.run_id, *last.summary);
+  PERDURE_CHECK(is_new && loaded(last.run_id) == nullptr);
+  commit(std::move(last), [this, done = entry] { purging_.erase(done); });
 }
 
 void Runtime::commit(Write write, std::function<void()> then) {

@@ -1,43 +1,21 @@
 #include "scheduler/runtime/stored_keys.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "engine/run/lifecycle.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
-namespace {
 
-// The key is users' data, so the name holds only its digest.
-std::string key_cell(const Run& run, const StepBegan& call) {
-  return fmt::format("key/{}/{}/{}", run.origin.dag, call.tool_id(), to_hex(sha256({call.key})));
-}
-
-Json json_of_holder(const CallOrigin& holder) {
-  return JsonObject{{"run_id", holder.run_id}, {"task", holder.task}, {"task_id", holder.task_id}};
-}
-
-}  // namespace
-
-Result<std::vector<CallOrigin>> StoredKeys::holders(const std::string& cell) const {
+Result<std::vector<KeyHolder>> StoredKeys::holders(const std::string& cell) const {
   PERDURE_ASSIGN(const Json stored, runtime_.cells().get(cell));
-  std::vector<CallOrigin> all;
-  if (stored.is_null()) return all;
-  const Error damaged{errors::kStore, fmt::format("the stored value {} is not a list of tasks", cell)};
-  if (!stored.is_array()) return damaged;
-  for (const Json& holder : stored.get_array()) {
-    const Json* task = json_member(holder, "task");
-    if (task == nullptr || !task->is_int64()) return damaged;
-    all.push_back({std::string(json_text(holder, "run_id")), static_cast<TaskNumber>(task->get_int64()),
-                   std::string(json_text(holder, "task_id"))});
-  }
-  return all;
+  return decode_holders(cell, stored);
 }
 
-Result<std::vector<KeyedCall>> StoredKeys::calls_of(const CallOrigin& holder, const Run& asking,
+Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const Run& asking,
                                                     const StepBegan& call) {
+  if (!held.purged.empty()) return purged_calls_of(held, call);
+  const CallOrigin& holder = held.task;
   constexpr std::size_t kJournalsKept = 32;
   // Steps are dropped from memory only once they are on disk.
   const LiveRun* live = runtime_.loaded(holder.run_id);
@@ -56,14 +34,14 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_of(const CallOrigin& holder, co
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const Task& task,
                                                           const StepBegan& call) {
-  PERDURE_ASSIGN(auto all, holders(key_cell(run, call)));
+  PERDURE_ASSIGN(auto all, holders(key_cell(run.origin.dag, call)));
   // It may have sent its first call in the decision that is being made.
   const CallOrigin own{run.id, task.number, task.id};
-  if (std::ranges::find(all, own) == all.end()) all.push_back(own);
+  if (std::ranges::find(all, own, &KeyHolder::task) == all.end()) all.push_back({own});
   std::vector<KeyedCall> calls;
-  for (const CallOrigin& holder : all) {
-    PERDURE_ASSIGN(const auto more, holder == own ? keyed_calls_in(*task.steps, own, call, true)
-                                                  : calls_of(holder, run, call));
+  for (const KeyHolder& holder : all) {
+    PERDURE_ASSIGN(const auto more, holder.task == own ? keyed_calls_in(*task.steps, own, call, true)
+                                                       : calls_of(holder, run, call));
     calls.insert(calls.end(), more.begin(), more.end());
   }
   return calls;
@@ -75,17 +53,30 @@ void StoredKeys::wake_after(const Run& run, const Task& task, const CallOrigin& 
 
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
 Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan& call) {
-  const std::string cell = key_cell(run, call);
+  const std::string cell = key_cell(run.origin.dag, call);
   PERDURE_ASSIGN(const auto all, holders(cell));
   const CallOrigin own{run.id, task.number, task.id};
-  JsonArray kept;
-  for (const CallOrigin& holder : all) {
-    if (holder == own) continue;
+  std::vector<KeyHolder> kept;
+  for (const KeyHolder& holder : all) {
+    if (holder.task == own) continue;
     PERDURE_ASSIGN(const auto calls, calls_of(holder, run, call));
-    if (!calls.empty()) kept.push_back(json_of_holder(holder));
+    if (!calls.empty()) kept.push_back(holder);
   }
-  kept.push_back(json_of_holder(own));
-  return runtime_.cells().set(cell, kept);
+  kept.push_back({own});
+  return runtime_.cells().set(cell, encode_holders(kept));
+}
+
+Result<void> StoredKeys::keep_after_purge(const KeptKey& key) {
+  const CallOrigin& purged = key.holder.task;
+  std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.task.first == purged.run_id; });
+  PERDURE_ASSIGN(auto all, holders(key.cell));
+  const auto place = std::ranges::find_if(all, [&](const KeyHolder& holder) {
+    return holder.task.run_id == purged.run_id && holder.task.task == purged.task;
+  });
+  if (place == all.end()) return {};
+  *place = key.holder;
+  if (key.holder.purged.empty()) all.erase(place);
+  return runtime_.cells().set(key.cell, encode_holders(all));
 }
 
 std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Record> records,

@@ -6,15 +6,14 @@
 #include <string>
 #include <utility>
 
-#include "engine/steps/keys.hpp"
+#include "scheduler/runtime/key_cell.hpp"
 #include "scheduler/runtime/run_observer.hpp"
 
 namespace perdure {
 
 class Runtime;
 
-// Keeps a cell for each key of each tool, listing the tasks whose ledgers have a call with it. The cell is
-// committed with the call's intent.
+// Keeps the cell of each key, which is committed with the call's intent, or with the purge of its run.
 class StoredKeys final : public KeyBook, public RunObserver {
  public:
   explicit StoredKeys(Runtime& runtime) : runtime_(runtime) {}
@@ -22,6 +21,7 @@ class StoredKeys final : public KeyBook, public RunObserver {
   Result<std::vector<KeyedCall>> calls_with_key(const Run& run, const Task& task,
                                                 const StepBegan& call) override;
   void wake_after(const Run& run, const Task& task, const CallOrigin& call) override;
+  Result<void> keep_after_purge(const KeptKey& key);
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
@@ -35,8 +35,8 @@ class StoredKeys final : public KeyBook, public RunObserver {
     std::unique_ptr<StepLog> steps;
   };
 
-  Result<std::vector<CallOrigin>> holders(const std::string& cell) const;
-  Result<std::vector<KeyedCall>> calls_of(const CallOrigin& holder, const Run& asking, const StepBegan& call);
+  Result<std::vector<KeyHolder>> holders(const std::string& cell) const;
+  Result<std::vector<KeyedCall>> calls_of(const KeyHolder& held, const Run& asking, const StepBegan& call);
   Result<void> claim(const Run& run, const Task& task, const StepBegan& call);
   void wake(const std::set<TaskAddress>& waiters);
 

@@ -47,6 +47,7 @@ class EventTeller {
     return task_event(TaskState::kRunning, "has " + count_of(task().listed.size(), "instance"));
   }
   Event tell(const RunWaiting&) const { return run_event(RunState::kWaiting, "waits for a person"); }
+  Event tell(const RunReleased&) const { return run_event(run_.state(), "is no longer held" + by_actor()); }
   Event tell(const TaskHeld&) const {
     return task_event(TaskState::kWaiting, "waits for an unknown outcome to be settled");
   }

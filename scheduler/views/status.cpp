@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/run/stopping.hpp"
+#include "scheduler/runtime/run_summary.hpp"
 #include "scheduler/views/json_values.hpp"
 
 namespace perdure {
@@ -32,6 +33,7 @@ std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispa
   if (state == TaskState::kWaiting && !task.open_interrupts.empty())
     return fmt::format("waits for a person: {}", interrupt_id(run.id, *task.open_interrupts.begin()));
   if (task.is_group() && run.waiting) return "its instances wait for a person";
+  if (run.held) return "its run is held";
   if (dispatcher == nullptr && run.origin.driver == Driver::kLibrary)
     return "waits for its program to resume it";
   if (dispatcher == nullptr)
@@ -88,6 +90,7 @@ JsonArray task_views(const Run& run, const Dispatcher* dispatcher) {
 }
 
 std::string reason_for(const Run& run, const Dispatcher* dispatcher) {
+  if (run.held) return "it " + held_reason(run);
   if (run.stop && !run.ending) return stop_reason(*run.stop) + ", and waits for its running tasks to stop";
   return dispatcher == nullptr ? "" : dispatcher->why_waiting(run);
 }
@@ -108,6 +111,7 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
                   {"driver", name_of(run.origin.driver)},
                   {"state", name_of(run.state())},
                   {"active", dispatcher != nullptr},
+                  {"held", run.held.has_value()},
                   {"reason", json_or_null(reason_for(run, dispatcher))},
                   {"date", run.origin.date},
                   {"scheduled_at", format_timestamp(run.origin.scheduled_at)},
@@ -115,7 +119,8 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
                   {"created_by", json_or_null(run.created_by)},
                   {"created_at", format_timestamp(run.created_at)},
                   {"started_at", json_of_time(run.started_at)},
-                  {"ended_at", json_of_time(run.ended_at)}};
+                  {"ended_at", json_of_time(run.ended_at)},
+                  {"purged_at", nullptr}};
   // Not "error", which marks a refusal.
   if (const auto failure = failure_of(run)) view["failure"] = json_of_failure(failure);
   Usage used;
@@ -132,6 +137,22 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
     if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
   }
   return view;
+}
+
+JsonObject purged_status_view(const RunSummary& summary) {
+  JsonObject view = summary_view(summary, false);
+  view.erase("open_interrupts");
+  view["driver"] = name_of(driver_of(summary));
+  for (const char* gone : {"reason", "params", "created_by", "usage", "saved"}) view[gone] = nullptr;
+  for (const char* empty : {"tasks", "interrupts"}) view[empty] = JsonArray();
+  return view;
+}
+
+std::string held_reason(const Run& run) {
+  return fmt::format(
+      "is held: it was restored from a backup of {}, and may have gone further since. Find out what "
+      "it did, then run `perdure resume {}`",
+      format_timestamp(run.held->backed_up_at), run.id);
 }
 
 JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
@@ -186,11 +207,13 @@ JsonObject summary_view(const RunSummary& summary, bool active) {
           {"dag", summary.dag},
           {"state", name_of(summary.state)},
           {"active", active},
+          {"held", is_held(summary)},
           {"date", detail("date")},
           {"scheduled_at", detail("scheduled_at")},
           {"created_at", format_timestamp(summary.created_at)},
           {"started_at", detail("started_at")},
           {"ended_at", detail("ended_at")},
+          {"purged_at", detail("purged_at")},
           {"open_interrupts", summary.open_interrupts}};
 }
 

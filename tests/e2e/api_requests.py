@@ -21,8 +21,8 @@ class Call:
         if self.name == "streamEvents":
             with client.listen():
                 pass
-        elif self.name == "getMetrics":
-            assert client.request(self.name).status == 200
+        elif self.name in ("getMetrics", "exportRun"):
+            assert client.request(self.name, *self.ids).status == 200
         else:
             client(self.name, *self.ids, **self.inputs)
 
@@ -57,6 +57,7 @@ class Stage(Api):
         }
         super().__init__(perdure, dags)
         self._numbers = itertools.count()
+        self._folder = perdure.folder
         self.local("sizePool", "closed", size=0)
         self.local.finish("quick", "done")
 
@@ -68,6 +69,13 @@ class Stage(Api):
                 return Call(name, (), {"dag": "held", "run_id": new})
             case "getRun":
                 return Call(name, ("done",))
+            case "exportRun":
+                return Call(name, ("done",))
+            case "purge":
+                self.local.finish("quick", new)
+                return Call(name, (), {"run_id": new})
+            case "backUp":
+                return Call(name, (), {"directory": str(self._folder / new)})
             case "getJournal" | "getLogs":
                 return Call(name, ("done", "greet"))
             case "resumeRun" | "cancelRun":

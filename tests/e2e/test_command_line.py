@@ -93,9 +93,10 @@ def test_bad_usage_exits_with_2_and_names_the_word(perdure, words, hint):
     assert len(perdure.json("runs")) == 1
 
 
-@pytest.mark.parametrize("words", ["export r1", "purge", "backup copy"])
-def test_commands_that_do_not_exist_are_refused(perdure, words):
-    assert perdure.refusal(*words.split(), code=2)["type"] == "UsageError"
+@pytest.mark.parametrize("words", ["export r1", "verify", "purge", "backup copy"])
+def test_upkeep_of_a_data_folder_that_does_not_exist_is_refused(perdure, words):
+    assert perdure.refusal(*words.split())["type"] == "NotFoundError"
+    assert list(perdure.folder.iterdir()) == []
 
 
 @pytest.mark.parametrize(

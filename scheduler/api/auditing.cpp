@@ -1,0 +1,86 @@
+// The routes of `export` and `verify`.
+
+#include <fmt/core.h>
+
+#include "journal/export.hpp"
+#include "scheduler/api/handlers.hpp"
+#include "scheduler/api/run_filter.hpp"
+#include "scheduler/views/verdict.hpp"
+
+namespace perdure {
+namespace {
+
+Result<Trail> trail_of_run(const Store& store, const RunReader& reader, const std::string& run_id) {
+  PERDURE_ASSIGN(std::optional<Trail> trail, store.read_trail(run_id));
+  if (trail) return *std::move(trail);
+  PERDURE_TRY(reader.find(run_id));
+  return trail_of_run(store, reader, run_id);  // It was created just now.
+}
+
+// One run that cannot be read must not hide what is wrong with the others.
+void audit_into(AuditVerdict& verdict, const std::string& run_id, const Result<Trail>& trail,
+                std::optional<Digest> trusted) {
+  if (trail) {
+    verdict.add(run_id, trail->run.head, audit_trail(*trail, trusted));
+  } else {
+    verdict.add(run_id, {}, ChainFault{0, trail.error().message});
+  }
+}
+
+Result<ApiResponse> exported(const Store& store, const RunReader& reader, const std::string& run_id) {
+  PERDURE_ASSIGN(const Trail trail, trail_of_run(store, reader, run_id));
+  ApiResponse response{.body = export_text(trail), .content_type = "application/jsonl"};
+  // What is left of a damaged run is still evidence.
+  if (const auto fault = audit_trail(trail, std::nullopt))
+    response.headers.emplace_back("Perdure-Damage", describe(*fault));
+  return response;
+}
+
+}  // namespace
+
+Result<void> get_export(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  read_when_durable(service.runtime, service.side_reader,
+                    [&store = service.runtime.store(), id = exchange.ids[0],
+                     responder = exchange.responder](RunReader& reader) {
+                      return [responder,
+                              response = std::make_shared<Result<ApiResponse>>(exported(store, reader, id))] {
+                        responder->send(*response ? std::move(**response) : refusal(response->error()));
+                      };
+                    });
+  return {};
+}
+
+Result<void> get_verify(Service& service, Exchange& exchange) {
+  Inputs& inputs = exchange.inputs;
+  const std::optional<std::string> run_id = inputs.text("run");
+  PERDURE_ASSIGN(const std::optional<Digest> trusted, trusted_head(inputs.text("head")));
+  RunFilter filter{.dag = inputs.text("dag")};
+  PERDURE_TRY(take_page(inputs, filter));
+  PERDURE_TRY(inputs.finish());
+  if (run_id ? filter.dag || filter.after : trusted.has_value())
+    return Error{errors::kUsage,
+                 "verify takes one run, with a head if you have one, or else a DAG or nothing"};
+  if (filter.dag) PERDURE_TRY(check_has_runs(service.runtime.store(), *filter.dag));
+  service.reply_from_side(
+      exchange,
+      [&store = service.runtime.store(), run_id, trusted, filter](RunReader& reader) -> Result<Json> {
+        AuditVerdict verdict;
+        RunPage page;
+        if (run_id) {
+          const Result<Trail> trail = trail_of_run(store, reader, *run_id);
+          if (!trail && trail.error().type == errors::kNotFound) return trail.error();
+          audit_into(verdict, *run_id, trail, trusted);
+        } else {
+          PERDURE_ASSIGN(page, read_page(store, filter));
+        }
+        for (const RunSummary& run : page.runs)
+          audit_into(verdict, run.id, trail_of_run(store, reader, run.id), std::nullopt);
+        JsonObject view = verdict.view(run_id.has_value());
+        view["next_cursor"] = page.next_cursor;
+        return view;
+      });
+  return {};
+}
+
+}  // namespace perdure

@@ -1,0 +1,22 @@
+#pragma once
+
+// What a data folder holds.
+
+#include <memory>
+#include <string>
+
+#include "journal/store.hpp"
+
+namespace perdure {
+
+std::string store_path_in(const std::string& data_directory);
+std::string socket_path_in(const std::string& data_directory);
+// Where a restore builds the store.
+std::string restoring_path_in(const std::string& data_directory);
+bool has_store(const std::string& data_directory);
+
+// Creates the folder if need be, for its owner alone.
+Result<void> prepare_data_folder(const std::string& data_directory);
+Result<std::unique_ptr<Store>> open_store_in(const std::string& data_directory);
+
+}  // namespace perdure

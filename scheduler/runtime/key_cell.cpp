@@ -1,0 +1,111 @@
+#include "scheduler/runtime/key_cell.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "engine/base/digest.hpp"
+
+namespace perdure {
+namespace {
+
+std::string arguments_under_key(const StepBegan& call, std::string_view arguments_digest) {
+  return to_hex(sha256({arguments_digest, call.key}));
+}
+
+std::optional<std::uint32_t> number_in_holder(const Json& object, std::string_view key) {
+  boost::json::error_code fault;
+  const Json* value = json_member(object, key);
+  const std::uint32_t number = value != nullptr ? value->to_number<std::uint32_t>(fault) : 0;
+  return number > 0 ? std::optional(number) : std::nullopt;
+}
+
+std::optional<KeyHolder> decode_holder(const Json& stored) {
+  const auto task = number_in_holder(stored, "task");
+  if (!task) return std::nullopt;
+  KeyHolder holder{
+      {std::string(json_text(stored, "run_id")), *task, std::string(json_text(stored, "task_id"))}};
+  const Json* purged = json_member(stored, "purged");
+  if (purged == nullptr) return holder;
+  if (!purged->is_array()) return std::nullopt;
+  for (const Json& call : purged->get_array()) {
+    const auto step = number_in_holder(call, "step");
+    const auto state = from_name<EffectState>(json_text(call, "state"));
+    if (!step || !state) return std::nullopt;
+    holder.purged.push_back({*step, *state, std::string(json_text(call, "arguments"))});
+  }
+  return holder;
+}
+
+}  // namespace
+
+// The key is users' data, so the name holds only its digest.
+std::string key_cell(std::string_view dag, const StepBegan& call) {
+  return fmt::format("key/{}/{}/{}", dag, call.tool_id(), to_hex(sha256({call.key})));
+}
+
+Json encode_holders(const std::vector<KeyHolder>& holders) {
+  JsonArray all;
+  for (const auto& [task, purged] : holders) {
+    JsonObject holder{{"run_id", task.run_id}, {"task", task.task}, {"task_id", task.task_id}};
+    JsonArray calls;
+    for (const PurgedCall& call : purged)
+      calls.emplace_back(
+          JsonObject{{"step", call.step}, {"state", name_of(call.state)}, {"arguments", call.arguments}});
+    if (!calls.empty()) holder["purged"] = std::move(calls);
+    all.emplace_back(std::move(holder));
+  }
+  return all.empty() ? Json() : Json(std::move(all));
+}
+
+Result<std::vector<KeyHolder>> decode_holders(std::string_view cell, const Json& stored) {
+  std::vector<KeyHolder> holders;
+  if (stored.is_null()) return holders;
+  const auto damaged = [&] {
+    return Error{errors::kStore, fmt::format("the stored value {} is not a list of tasks", cell)};
+  };
+  if (!stored.is_array()) return damaged();
+  for (const Json& each : stored.get_array()) {
+    std::optional<KeyHolder> holder = decode_holder(each);
+    if (!holder) return damaged();
+    holders.push_back(*std::move(holder));
+  }
+  return holders;
+}
+
+std::vector<KeptKey> keys_to_keep(const Run& run, const Task& task, const StepLog& steps) {
+  // An instance's id holds its item's key, which is content too.
+  const CallOrigin origin{run.id, task.number, task.parent != nullptr ? task.parent->id : task.id};
+  std::vector<KeptKey> kept;
+  std::set<std::string> seen;
+  for (const Step& step : steps.steps()) {
+    if (step.began.key.empty()) continue;
+    KeptKey key{key_cell(run.origin.dag, step.began), {origin}};
+    if (!seen.insert(key.cell).second) continue;
+    for (const KeyedCall& call : keyed_calls_in(steps, origin, step.began, false))
+      key.holder.purged.push_back(
+          {call.origin.step, call.state, arguments_under_key(step.began, call.arguments_digest)});
+    kept.push_back(std::move(key));
+  }
+  return kept;
+}
+
+std::vector<KeyedCall> purged_calls_of(const KeyHolder& holder, const StepBegan& call) {
+  const std::string& asked = call.fingerprint.front().digest;
+  const std::string equal = arguments_under_key(call, asked);
+  const auto result = std::make_shared<const ToolResult>(ToolResult{to_json(
+      JsonObject{{"already_done", true},
+                 {"note", fmt::format("this call succeeded in run {}, and its result is no longer kept",
+                                      holder.task.run_id)}})});
+  std::vector<KeyedCall> calls;
+  for (const PurgedCall& earlier : holder.purged) {
+    calls.push_back({.origin = holder.task,
+                     .state = earlier.state,
+                     .arguments_digest = earlier.arguments == equal ? asked : "",
+                     .result = earlier.state == EffectState::kDone ? result : nullptr});
+    calls.back().origin.step = earlier.step;
+  }
+  return calls;
+}
+
+}  // namespace perdure

@@ -1,0 +1,39 @@
+#pragma once
+
+// The cell that is kept for each key of each tool. It lists the tasks whose ledgers have a call with that
+// key, the latest last.
+
+#include <vector>
+
+#include "engine/steps/keys.hpp"
+
+namespace perdure {
+
+// All that a purge leaves of a call.
+struct PurgedCall {
+  StepNumber step = kNoStep;
+  EffectState state = EffectState::kDone;
+  std::string arguments;  // A digest that cannot be tested against a guess without the key.
+};
+
+struct KeyHolder {
+  CallOrigin task;
+  std::vector<PurgedCall> purged;  // If there are any, they stand in for its ledger.
+};
+
+// A task of a run that is about to be purged, as it is to stand in one cell afterwards.
+struct KeptKey {
+  std::string cell;
+  KeyHolder holder;
+};
+
+std::string key_cell(std::string_view dag, const StepBegan& call);
+Json encode_holders(const std::vector<KeyHolder>& holders);
+Result<std::vector<KeyHolder>> decode_holders(std::string_view cell, const Json& stored);
+
+// One for each key in the task's journal.
+std::vector<KeptKey> keys_to_keep(const Run& run, const Task& task, const StepLog& steps);
+// A purged holder's calls, as they bear on a new one with their key.
+std::vector<KeyedCall> purged_calls_of(const KeyHolder& holder, const StepBegan& call);
+
+}  // namespace perdure

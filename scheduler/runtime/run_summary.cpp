@@ -1,0 +1,63 @@
+#include "scheduler/runtime/run_summary.hpp"
+
+#include <fmt/core.h>
+
+namespace perdure {
+namespace {
+
+JsonObject details_of(const RunSummary& summary) {
+  auto details = parse_json(summary.details);
+  return details && details->is_object() ? std::move(details->get_object()) : JsonObject();
+}
+
+void set_detail(RunSummary& summary, std::string_view key, Json value) {
+  JsonObject details = details_of(summary);
+  details[key] = std::move(value);
+  summary.details = to_json(details);
+}
+
+}  // namespace
+
+RunSummary summary_of(const Run& run) {
+  JsonObject details{{"date", run.origin.date}, {"scheduled_at", format_timestamp(run.origin.scheduled_at)}};
+  if (run.origin.driver != Driver::kDag) details["driver"] = name_of(run.origin.driver);
+  if (run.started_at) details["started_at"] = format_timestamp(*run.started_at);
+  if (run.ended_at) details["ended_at"] = format_timestamp(*run.ended_at);
+  if (run.held) details["held"] = true;
+  return {run.id, run.origin.dag, run.created_at, run.state(), run.open_interrupts, to_json(details)};
+}
+
+RunSummary as_held(RunSummary summary) {
+  set_detail(summary, "held", true);
+  return summary;
+}
+
+RunSummary as_purged(RunSummary summary, Timestamp now) {
+  summary.purged = true;
+  summary.open_interrupts = 0;
+  set_detail(summary, "purged_at", Json(format_timestamp(now)));
+  return summary;
+}
+
+Json detail_of(const RunSummary& summary, std::string_view key) { return details_of(summary)[key]; }
+
+Driver driver_of(const RunSummary& summary) {
+  return from_name<Driver>(json_to_text(detail_of(summary, "driver"))).value_or(Driver::kDag);
+}
+
+bool is_held(const RunSummary& summary) { return !summary.purged && detail_of(summary, "held") == true; }
+
+std::optional<Timestamp> end_of(const RunSummary& summary) {
+  const auto time = parse_timestamp(json_to_text(detail_of(summary, "ended_at")));
+  return time ? std::optional(*time) : std::nullopt;
+}
+
+Error purged_error(const RunSummary& summary) {
+  return {
+      errors::kPurged,
+      fmt::format("run {} ended as {} and was purged at {}, so its content is gone and its id stays taken; "
+                  "to do its work anew, start a run with another id",
+                  summary.id, name_of(summary.state), json_to_text(detail_of(summary, "purged_at")))};
+}
+
+}  // namespace perdure

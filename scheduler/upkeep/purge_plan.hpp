@@ -1,0 +1,28 @@
+#pragma once
+
+// What a purge must know of a run before its content goes. Any thread may find that out.
+
+#include "scheduler/runtime/key_cell.hpp"
+#include "scheduler/runtime/run_reader.hpp"
+
+namespace perdure {
+
+struct PurgePlan {
+  std::string run_id;
+  StoredRun run;  // The plan holds only while the run has this head.
+  std::optional<Error> refusal;
+  std::vector<KeptKey> keys;
+};
+
+// The runs that have ended before a time, and still have their content.
+struct PurgeSweep {
+  RunFilter filter;
+  Timestamp ended_before;
+};
+PurgeSweep sweep_of(std::optional<std::string> dag, std::vector<RunState> states, Timestamp ended_before);
+
+PurgePlan plan_purge(RunReader& reader, const std::string& run_id);
+// Plans for the next page of runs, and moves the sweep past it. Once that was the last, its limit is 0.
+Result<std::vector<PurgePlan>> plan_next_page(const Store& store, RunReader& reader, PurgeSweep& sweep);
+
+}  // namespace perdure

@@ -1,0 +1,101 @@
+#include "scheduler/upkeep/restore.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "journal/rocksdb/backup.hpp"
+#include "journal/rocksdb/rocksdb_store.hpp"
+#include "journal/rocksdb/store_folder.hpp"
+#include "operators/descriptor.hpp"
+#include "scheduler/api/changes.hpp"
+#include "scheduler/daemon/timetable.hpp"
+#include "scheduler/data_folder.hpp"
+#include "scheduler/runtime/lone_record.hpp"
+
+namespace perdure {
+namespace {
+
+Result<void> commit_restored(Store& store, const std::vector<Write>& writes) {
+  PERDURE_ASSIGN(const auto outcomes, store.commit(writes));
+  if (std::ranges::count(outcomes, WriteOutcome::kRefused) == 0) return {};
+  return Error{errors::kStore,
+               "the backup's lists do not agree with its runs; it is damaged, so use another"};
+}
+
+// The runs are not loaded, so what was under way at the backup is settled only when they are resumed.
+Result<void> hold_runs(Store& store, RunFilter filter, const std::string& actor, Timestamp now,
+                       Restored& restored) {
+  filter.limit = Limits::kLargestPage;
+  for (;;) {
+    PERDURE_ASSIGN(const std::vector<RunSummary> page, store.list(filter));
+    if (page.empty()) return {};
+    std::vector<Write> writes;
+    for (const RunSummary& summary : page) {
+      PERDURE_ASSIGN(const StoredRun run, RunReader(store).find(summary.id));
+      writes.emplace_back(
+          append_lone_record(run.head, as_held(summary), RunHeld{restored.backed_up_at}, now, actor));
+    }
+    PERDURE_TRY(commit_restored(store, writes));
+    restored.held_runs += page.size();
+    filter.after.emplace(page.back().created_at, page.back().id);
+  }
+}
+
+Result<Restored> restore_into(const std::string& folder, const std::string& backup, Timestamp backed_up_at,
+                              const std::string& actor, Timestamp now) {
+  PERDURE_TRY(unpack_backup(backup, folder));
+  PERDURE_ASSIGN(const auto store, open_rocksdb_store(folder));
+  return hold_store(*store, backed_up_at, actor, now);
+}
+
+Error store_in_the_way(const std::string& data_directory) {
+  return {errors::kConflict,
+          fmt::format("{0} already has a store, and a restore replaces nothing; stop its daemon and move {1} "
+                      "away, or name another folder with --data",
+                      data_directory, store_path_in(data_directory))};
+}
+
+}  // namespace
+
+Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const std::string& actor, Timestamp now) {
+  using enum RunState;
+  Restored restored{backed_up_at};
+  PERDURE_TRY(hold_runs(store, {.states = {kQueued, kRunning, kWaiting}}, actor, now, restored));
+  // An answer would set these going again.
+  PERDURE_TRY(hold_runs(store, {.states = {kSuccess, kFailed, kCancelled}, .with_interrupts = true}, actor,
+                        now, restored));
+  std::vector<Write> writes{change_cell(now, 0, actor, "restore", format_timestamp(backed_up_at))};
+  PERDURE_ASSIGN(restored.paused_dags, pause_for_restore(store, actor, now, writes));
+  PERDURE_TRY(commit_restored(store, writes));
+  PERDURE_ASSIGN(const auto counts, store.count(std::nullopt));
+  for (const auto& count : counts) restored.runs += count.second;
+  return restored;
+}
+
+Result<Restored> restore_backup(const std::string& backup, const std::string& data_directory,
+                                const std::string& actor, Timestamp now) {
+  PERDURE_ASSIGN(const Timestamp backed_up_at, time_of_backup(backup));
+  PERDURE_TRY(prepare_data_folder(data_directory));
+  const Descriptor lock(::open(data_directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (::flock(lock.number(), LOCK_EX | LOCK_NB) != 0) {
+    return Error{errors::kStoreBusy,
+                 fmt::format("another restore is writing to {}; wait for it", data_directory)};
+  }
+  if (has_store(data_directory)) return store_in_the_way(data_directory);
+
+  const std::string draft = restoring_path_in(data_directory);
+  std::error_code fault;
+  std::filesystem::remove_all(draft, fault);
+  Result<Restored> restored = restore_into(draft, backup, backed_up_at, actor, now);
+  if (restored && ::rename(draft.c_str(), store_path_in(data_directory).c_str()) != 0)
+    restored = store_in_the_way(data_directory);
+  std::filesystem::remove_all(draft, fault);
+  if (restored) PERDURE_TRY(sync_folder(data_directory));
+  return restored;
+}
+
+}  // namespace perdure
