@@ -46,6 +46,7 @@ class Perdure:
         self.data = folder / ".perdure"
         self.env = {"PATH": f"{binary.parent}:/usr/bin:/bin", "HOME": str(folder), "TERM": "xterm"}
         self.env |= {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+        self.launcher: list[str] = []  # A command, such as prlimit, that the binary is started through.
         self._started: list[Process] = []
         self._children: list[int] = []
 
@@ -63,7 +64,9 @@ class Perdure:
             process.finish(None)
 
     def start(self, *args: str, env: dict[str, str] | None = None, terminal: bool = False) -> Process:
-        process = Process([str(self.binary), *args], self.folder, self.env | (env or {}), terminal)
+        process = Process(
+            [*self.launcher, str(self.binary), *args], self.folder, self.env | (env or {}), terminal
+        )
         self._started.append(process)
         return process
 

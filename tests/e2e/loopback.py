@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 
@@ -132,14 +132,21 @@ class Handler(BaseHTTPRequestHandler):
         if reply is HANG_UP:
             self.close_connection = True
             return
-        content = reply.encoded()
+        if isinstance(reply.body, Iterator):
+            self.send_head(reply, {"Transfer-Encoding": "chunked"})
+            for chunk in itertools.chain(filter(None, reply.body), [b""]):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        else:
+            content = reply.encoded()
+            self.send_head(reply, {"Content-Length": str(len(content))})
+            self.wfile.write(content)
+        self.server.after_reply(request)
+
+    def send_head(self, reply: Reply, framing: dict[str, str]) -> None:
         self.send_response(reply.status)
-        usual = {"Content-Type": "application/json", "Content-Length": str(len(content))}
-        for header, value in (usual | reply.headers).items():
+        for header, value in ({"Content-Type": "application/json"} | framing | reply.headers).items():
             self.send_header(header, value)
         self.end_headers()
-        self.wfile.write(content)
-        self.server.after_reply(request)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 

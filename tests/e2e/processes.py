@@ -56,7 +56,7 @@ class Stream:
 
 class Process:
     def __init__(self, argv: list[str], folder: Path, env: dict[str, str], terminal: bool = False) -> None:
-        self._shown = shlex.join(["perdure", *argv[1:]])[:300]
+        self._shown = shlex.join([Path(argv[0]).name, *argv[1:]])[:300]
         self._keyboard: int | None = None
         out, out_end = pty.openpty() if terminal else os.pipe()
         err, err_end = os.pipe()

@@ -36,7 +36,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    body: Any = ""  # Text and bytes go as they are, anything else as JSON.
+    body: Any = ""  # Text and bytes go as they are, an iterator of bytes in chunks, anything else as JSON.
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
 
