@@ -82,12 +82,19 @@ class ProcessCall final : public Operation {
 
   void finish(Child::Ending ending) {
     timeout_.cancel();
-    log_.append(output_mask_.finish());
-    take_errors(errors_mask_.finish());
     ToolReply reply = stop_reason_ && (ending.stopped || overflowed_)
                           ? ToolReply{Delivery::kUnknown, {}, *stop_reason_}
                           : judge_exit(ending.status);
-    reply.output = mask_.apply_to_json_text(std::move(output_));
+    const bool killed = reply.delivery == Delivery::kUnknown;
+    log_.append(killed ? output_mask_.cut_off() : output_mask_.finish());
+    take_errors(killed ? errors_mask_.cut_off() : errors_mask_.finish());
+    if (killed) {
+      StreamMask whole(mask_);
+      reply.output = whole.feed(output_);
+      reply.output += whole.cut_off();
+    } else {
+      reply.output = mask_.apply_to_json_text(std::move(output_));
+    }
     if (reply.delivery != Delivery::kSucceeded) {
       reply.failure.message =
           fmt::format("\"{}\" {}{}", name_, reply.failure.message, error_tail_.as_suffix());

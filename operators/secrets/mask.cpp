@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <utility>
 
 #include "engine/base/text.hpp"
-#include "operators/secrets/spelling.hpp"
 
 namespace perdure {
 namespace {
@@ -19,6 +19,18 @@ std::size_t size_in_whole_characters(std::string_view text) {
   return text.size();
 }
 
+using StringsByKey = std::map<std::string_view, std::vector<Json*>>;
+
+void gather_strings(Json& value, std::string_view key, StringsByKey& strings) {
+  if (value.is_string()) {
+    strings[key].push_back(&value);
+  } else if (JsonArray* list = value.if_array()) {
+    for (Json& item : *list) gather_strings(item, key, strings);
+  } else if (JsonObject* map = value.if_object()) {
+    for (auto& member : *map) gather_strings(member.value(), member.key(), strings);
+  }
+}
+
 }  // namespace
 
 SecretMask::SecretMask(const SecretNames& names, const Environment::Variables& variables) {
@@ -30,19 +42,34 @@ SecretMask::SecretMask(const SecretNames& names, const Environment::Variables& v
 }
 
 void SecretMask::add(std::string_view value, std::size_t shortest) {
-  if (value.size() < shortest) return;
-  for (std::string& spelling : secret_spellings(value)) {
-    if (std::ranges::find(spellings_, spelling) == spellings_.end())
-      spellings_.push_back(std::move(spelling));
-  }
+  if (value.size() < shortest || std::ranges::find(values_, value) != values_.end()) return;
+  values_.emplace_back(value);
+  for (const char byte : first_bytes_of_spellings(value)) first_bytes_.set(static_cast<unsigned char>(byte));
   // A value that was read from a file often ends in a newline, which shells and servers drop.
-  if (trim(value) != value) add(trim(value), shortest);
+  add(trim(value), shortest);
+  add(repair_utf8(std::string(value)), shortest);  // As it is written into JSON.
+}
+
+SpellingMatch SecretMask::match_at(std::string_view text, std::size_t at) const {
+  SpellingMatch longest;
+  for (const std::string& value : values_) {
+    const SpellingMatch match = match_spelling(value, text.substr(at));
+    longest = {std::max(longest.size, match.size), longest.undecided || match.undecided};
+  }
+  return longest;
+}
+
+std::size_t SecretMask::next_candidate(std::string_view text, std::size_t at) const {
+  if (values_.empty()) return text.size();
+  while (at < text.size() && !first_bytes_[static_cast<unsigned char>(text[at])]) ++at;
+  return at;
 }
 
 bool SecretMask::occurs_in(std::string_view text) const {
-  return std::ranges::any_of(spellings_, [text](const std::string& spelling) {
-    return text.find(spelling) != std::string_view::npos;
-  });
+  for (std::size_t at = 0; (at = next_candidate(text, at)) < text.size(); ++at) {
+    if (match_at(text, at).size > 0) return true;
+  }
+  return false;
 }
 
 std::string SecretMask::apply(std::string text) const {
@@ -51,36 +78,53 @@ std::string SecretMask::apply(std::string text) const {
 }
 
 std::string SecretMask::apply_before(std::string_view text, std::size_t end, std::size_t& covered) const {
-  std::vector<std::size_t> next;  // Where each spelling occurs next.
-  next.reserve(spellings_.size());
-  for (const std::string& spelling : spellings_) next.push_back(text.find(spelling));
   std::string masked;
-  while (true) {
-    const auto first = std::ranges::min_element(next);
-    if (first == next.end() || *first >= end) break;
-    const std::string& spelling = spellings_[static_cast<std::size_t>(first - next.begin())];
+  for (std::size_t at = 0; (at = next_candidate(text.substr(0, end), at)) < end; ++at) {
+    const std::size_t size = match_at(text, at).size;
+    if (size == 0) continue;
     // Secrets that overlap share one ***, so that no part of either shows.
-    if (*first >= covered) masked.append(text.substr(covered, *first - covered)).append("***");
-    covered = std::max(covered, *first + spelling.size());
-    *first = text.find(spelling, *first + 1);
+    if (at >= covered) masked.append(text.substr(covered, at - covered)).append("***");
+    covered = std::max(covered, at + size);
   }
   if (covered < end) masked.append(text.substr(covered, end - covered));
   covered -= std::min(covered, end);
   return masked;
 }
 
-bool SecretMask::apply_within(Json& value) const {
-  if (spellings_.empty()) return false;
+void SecretMask::apply_within(Json& value) const {
+  if (values_.empty()) return;
+  StringsByKey strings;
+  gather_strings(value, "", strings);
+  for (const auto& [key, parts] : strings) {
+    if (parts.size() > 1) apply_across(parts);
+  }
+  apply_to_each(value);
+}
+
+void SecretMask::apply_across(const std::vector<Json*>& parts) const {
+  std::string joined;
+  for (const Json* part : parts) joined += std::string_view(part->get_string());
+  if (!occurs_in(joined)) return;
+  std::string_view rest = joined;
+  std::size_t covered = 0;
+  for (Json* part : parts) {
+    const std::size_t size = part->get_string().size();
+    *part = repair_utf8(apply_before(rest, size, covered));
+    rest.remove_prefix(size);
+  }
+}
+
+bool SecretMask::apply_to_each(Json& value) const {
   bool changed = false;
   if (const auto* text = value.if_string(); text != nullptr && occurs_in(*text)) {
     value = apply(std::string(*text));
     changed = true;
   } else if (JsonArray* list = value.if_array()) {
-    for (Json& item : *list) changed |= apply_within(item);
+    for (Json& item : *list) changed |= apply_to_each(item);
   } else if (JsonObject* map = value.if_object()) {
     JsonObject masked;
     for (auto& member : *map) {
-      changed |= apply_within(member.value()) || occurs_in(member.key());
+      changed |= apply_to_each(member.value()) || occurs_in(member.key());
       masked[apply(std::string(member.key()))] = std::move(member.value());
     }
     *map = std::move(masked);
@@ -89,25 +133,32 @@ bool SecretMask::apply_within(Json& value) const {
 }
 
 std::string SecretMask::apply_to_json_text(std::string text) const {
-  if (!spellings_.empty() && text.find('\\') != std::string::npos) {
-    if (auto value = parse_json(text); value && apply_within(*value)) text = to_json(*value);
+  if (!values_.empty() && text.find('\\') != std::string::npos) {
+    if (auto value = parse_json(text); value && apply_to_each(*value)) text = to_json(*value);
   }
   return apply(std::move(text));
 }
 
 std::size_t SecretMask::undecided_from(std::string_view text) const {
-  std::size_t from = text.size();
-  for (const std::string& spelling : spellings_) {
-    std::size_t at = text.size() - std::min(text.size(), spelling.size() - 1);
-    while (at < from && !spelling.starts_with(text.substr(at))) ++at;
-    from = std::min(from, at);
-  }
-  return from;
+  std::size_t reach = 0;
+  for (const std::string& value : values_) reach = std::max(reach, value.size() * kLongestSpellingOfAByte);
+  std::size_t at = text.size() - std::min(text.size(), reach);
+  while ((at = next_candidate(text, at)) < text.size() && !match_at(text, at).undecided) ++at;
+  return at;
 }
 
 std::string StreamMask::feed(std::string_view piece) {
   held_ += piece;
   return release(size_in_whole_characters(std::string_view(held_).substr(0, mask_.undecided_from(held_))));
+}
+
+std::string StreamMask::cut_off() {
+  const std::size_t from = mask_.undecided_from(held_);
+  if (held_.size() - from < SecretMask::kShortestSecret) return finish();
+  std::string masked = release(from);
+  if (std::exchange(covered_, 0) == 0) masked += "***";
+  held_.clear();
+  return masked;
 }
 
 std::string StreamMask::release(std::size_t bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include "engine/base/json.hpp"
 #include "engine/dag/definition.hpp"
 #include "operators/environment.hpp"
+#include "operators/secrets/spelling.hpp"
 
 namespace perdure {
 
@@ -24,23 +26,32 @@ class SecretMask {
 
   // The result is valid UTF-8.
   std::string apply(std::string text) const;
-  // Masks every string and key. Returns whether any of them changed.
-  bool apply_within(Json& value) const;
-  // For text that may be JSON, where escapes can spell a secret in any number of ways.
+  // Masks every string and key of a provider's message. Strings under the same key are taken for parts of one
+  // text, which a secret may span.
+  void apply_within(Json& value) const;
+  // For text that may be JSON, and must then stay so.
   std::string apply_to_json_text(std::string text) const;
 
  private:
   friend class StreamMask;
 
   void add(std::string_view value, std::size_t shortest);
+  // The first offset from `at` on where a secret could start, or the text's size.
+  std::size_t next_candidate(std::string_view text, std::size_t at) const;
+  // The longest spelling of any value at this offset.
+  SpellingMatch match_at(std::string_view text, std::size_t at) const;
   bool occurs_in(std::string_view text) const;
+  // Masks every string and key by itself. Returns whether any of them changed.
+  bool apply_to_each(Json& value) const;
+  void apply_across(const std::vector<Json*>& parts) const;
   // The offset from which the text could be the beginning of a secret, or its size.
   std::size_t undecided_from(std::string_view text) const;
   // Masks the text before `end`. `covered` counts the leading bytes that an earlier *** stands for, and is
   // updated for the text from `end` on.
   std::string apply_before(std::string_view text, std::size_t end, std::size_t& covered) const;
 
-  std::vector<std::string> spellings_;
+  std::vector<std::string> values_;
+  std::bitset<256> first_bytes_;
 };
 
 // Masks text that arrives in pieces, by holding back what could be part of a secret or of a character.
@@ -51,6 +62,8 @@ class StreamMask {
   // Joined, the results are what SecretMask::apply makes of the joined pieces.
   std::string feed(std::string_view piece);
   std::string finish() { return release(held_.size()); }
+  // In place of `finish` if the writer was killed: it may have got part of the way through a secret.
+  std::string cut_off();
 
  private:
   std::string release(std::size_t bytes);

@@ -1,8 +1,10 @@
 #include "operators/secrets/spelling.hpp"
 
-#include <fmt/core.h>
-
+#include <algorithm>
 #include <bit>
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <optional>
 
 #include "engine/base/json.hpp"
 #include "engine/base/text.hpp"
@@ -10,38 +12,105 @@
 namespace perdure {
 namespace {
 
-std::string respelt(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
+constexpr std::size_t kMostBackslashes = 8;  // One, escaped three times.
+
+// A byte that starts no valid character stands alone.
+std::string_view first_character(std::string_view text) {
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<std::uint8_t>(text.front())));
+  const auto continues = [](char byte) { return std::countl_one(static_cast<std::uint8_t>(byte)) == 1; };
+  const bool valid = length >= 2 && length <= std::min<std::size_t>(4, text.size()) &&
+                     std::ranges::all_of(text.substr(1, length - 1), continues);
+  return text.substr(0, valid ? length : 1);
 }
 
-std::string with_lowercase_percents(std::string text) {
-  for (std::size_t at = text.find('%'); at != std::string::npos; at = text.find('%', at + 1)) {
-    text.replace(at, 3, lowercase(text.substr(at, 3)));
-  }
-  return text;
+unsigned code_point_of(std::string_view character) {
+  unsigned code = static_cast<std::uint8_t>(character.front());
+  if (character.size() > 1) code &= 0x7FU >> character.size();
+  for (const char byte : character.substr(1)) code = code << 6U | (static_cast<std::uint8_t>(byte) & 0x3FU);
+  return code;
 }
 
-// Writes each character of valid UTF-8 that is not ASCII as \u escapes.
-std::string with_unicode_escapes(std::string_view text) {
-  std::string escaped;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto first = static_cast<unsigned char>(text[at]);
-    const int length = std::countl_one(first);
-    if (length == 0) {
-      escaped += text[at];
-      continue;
+// What follows the backslash in the character's short escape, if it has one.
+std::optional<char> escape_letter_of(char character) {
+  const std::size_t place = std::string_view("\"'/\b\f\n\r\t").find(character);
+  if (place == std::string_view::npos) return std::nullopt;
+  return "\"'/bfnrt"[place];
+}
+
+// Each `take` moves past what it expects, and notes when the text ran out first.
+class SpellingReader {
+ public:
+  using Ends = boost::container::small_vector<std::size_t, 8>;
+
+  explicit SpellingReader(std::string_view text) : text_(text) {}
+
+  bool ran_out() const { return ran_out_; }
+
+  // Adds the end of each spelling of the character that starts at `from`.
+  void read(std::string_view character, std::size_t from, Ends& ends) {
+    const auto attempt = [&](auto take_spelling) {
+      at_ = from;
+      if (take_spelling() && std::ranges::find(ends, at_) == ends.end()) ends.push_back(at_);
+    };
+    attempt([&] { return take(character) || (character == " " && take("+")); });
+    if (from == text_.size()) return;
+    if (text_[from] == '%') {
+      attempt([&] { return take_encoded(character, "%"); });
+      attempt([&] { return take_encoded(character, "%25"); });
+    } else if (text_[from] == '\\') {
+      attempt([&] { return take_escaped(character); });
+      for (std::size_t count = 2; character == "\\" && count <= kMostBackslashes; count *= 2) {
+        attempt([&] { return take(std::string(count, '\\')); });
+      }
     }
-    unsigned code = first & (0x7FU >> length);
-    for (int i = 1; i < length; ++i) code = (code << 6U) | (static_cast<unsigned char>(text[++at]) & 0x3FU);
-    escaped += code < 0x10000
-                   ? fmt::format("\\u{:04x}", code)
-                   : fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (code >> 10U), 0xDC00 + (code & 0x3FFU));
   }
-  return escaped;
-}
+
+ private:
+  bool take(std::string_view expected) {
+    const std::string_view found = text_.substr(at_, expected.size());
+    if (found == expected) {
+      at_ += expected.size();
+      return true;
+    }
+    ran_out_ = ran_out_ || expected.starts_with(found);
+    return false;
+  }
+
+  bool take_hex(unsigned number, unsigned digits) {
+    while (digits-- > 0) {
+      const unsigned digit = number >> (4 * digits) & 0xFU;
+      if (!take({&"0123456789abcdef"[digit], 1}) && !take({&"0123456789ABCDEF"[digit], 1})) return false;
+    }
+    return true;
+  }
+
+  bool take_encoded(std::string_view character, std::string_view percent) {
+    return std::ranges::all_of(
+        character, [&](char byte) { return take(percent) && take_hex(static_cast<std::uint8_t>(byte), 2); });
+  }
+
+  bool take_backslashes() {
+    std::size_t count = 0;
+    while (count < kMostBackslashes && take("\\")) ++count;
+    return count > 0;
+  }
+
+  bool take_escaped(std::string_view character) {
+    if (!take_backslashes()) return false;
+    if (!take("u")) {
+      const std::optional<char> letter = escape_letter_of(character.front());
+      return letter && take({&*letter, 1});
+    }
+    const unsigned code = code_point_of(character);
+    if (code < 0x10000) return take_hex(code, 4);
+    return take_hex(0xD7C0 + (code >> 10U), 4) && take_backslashes() && take("u") &&
+           take_hex(0xDC00 + (code & 0x3FFU), 4);
+  }
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+  bool ran_out_ = false;
+};
 
 }  // namespace
 
@@ -53,20 +122,31 @@ std::string spell_secret(std::string_view value, PieceKind kind) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-std::vector<std::string> secret_spellings(std::string_view value) {
-  const std::string url = spell_secret(value, PieceKind::kSecretInUrl);
-  if (url == value) return {url};  // Most keys need no escapes anywhere.
-  const std::string json = spell_secret(value, PieceKind::kSecretInJson);
-  const std::string ascii_json = with_unicode_escapes(json);
-  return {std::string(value),
-          json,
-          ascii_json,
-          respelt(ascii_json, "/", "\\/"),
-          respelt(respelt(respelt(json, "&", "\\u0026"), "<", "\\u003c"), ">", "\\u003e"),
-          url,
-          with_lowercase_percents(url),
-          respelt(url, "%20", "+"),
-          respelt(url, "%2F", "/")};
+SpellingMatch match_spelling(std::string_view value, std::string_view text) {
+  // Most tries end here: up to the first escape, text can be read in only one way.
+  std::size_t plain = 0;
+  for (; plain < value.size(); ++plain) {
+    if (plain == text.size()) return {.undecided = true};
+    if (text[plain] == '\\' || text[plain] == '%' || text[plain] == '+') break;
+    if (text[plain] != value[plain]) return {};
+  }
+  value.remove_prefix(plain);
+
+  // From there on it may be read in several: "%25" is one character, or three.
+  SpellingReader reader(text);
+  SpellingReader::Ends ends{plain};
+  while (!value.empty() && !ends.empty()) {
+    const std::string_view character = first_character(value);
+    value.remove_prefix(character.size());
+    SpellingReader::Ends further;
+    for (const std::size_t from : ends) reader.read(character, from, further);
+    ends = std::move(further);
+  }
+  return {.size = ends.empty() ? 0 : std::ranges::max(ends), .undecided = reader.ran_out()};
+}
+
+std::string first_bytes_of_spellings(std::string_view value) {
+  return std::string(value.substr(0, 1)) + (value.starts_with(' ') ? "\\%+" : "\\%");
 }
 
 }  // namespace perdure

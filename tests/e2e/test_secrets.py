@@ -3,13 +3,9 @@
 import pytest
 from dags import REFUND, agent_dag, refund_dag
 from replies import HANG_UP, Reply, asks, says
+from stored import file_bytes, store_content
 
 SECRETS = {"PAY_TOKEN": "pay-Zq81xVw4Kd07", "MODEL_KEY": "sk-Hh52mTr9Bc3Ln6"}
-
-
-def stored_bytes(perdure):
-    """Records can be searched only while a run holds the store, since closing it compresses them."""
-    return b"".join(file.read_bytes() for file in perdure.data.rglob("*") if file.is_file())
 
 
 def test_secrets_that_everything_echoes_are_in_no_output_and_no_stored_byte(perdure, server):
@@ -33,7 +29,7 @@ def test_secrets_that_everything_echoes_are_in_no_output_and_no_stored_byte(perd
 
     run = perdure.start("run", perdure.write(dag), "--run-id", "r1")
     hold.wait()
-    stored = stored_bytes(perdure)
+    stored = file_bytes(perdure.data)
     hold.release()
     results = [run.finish(1)]
     commands = [["status", "r1"], ["runs"], ["inbox"], ["clear", "r1", "--dry-run"]]
@@ -47,7 +43,7 @@ def test_secrets_that_everything_echoes_are_in_no_output_and_no_stored_byte(perd
     assert perdure.status().task("echo")["output"] == "is ***"
     assert b"paid with ***" in stored and b"err ***" in stored
     for secret in SECRETS.values():
-        assert secret.encode() not in stored + stored_bytes(perdure)
+        assert secret.encode() not in stored + store_content(perdure.data)
         assert not [result for result in results if secret in result.out + result.err]
 
 
@@ -63,7 +59,7 @@ def test_a_secret_in_a_persons_answer_is_masked_too(perdure, server):
     words = ["--output", f"by {token}", "--note", f"saw {token}"]
     resolve = perdure.start("resolve", status.interrupt["id"], "--ran", *words)
     hold.wait()
-    stored = stored_bytes(perdure)
+    stored = file_bytes(perdure.data)
     hold.release()
     resolve.finish()
 

@@ -22,6 +22,12 @@ TEST(Masking, GivesOneResultHoweverTheTextIsSplit) {
       {{"a\"b/c d"}, R"(a"b/c d a\"b/c d a\"b\/c d)", "*** *** ***"},
       {{"a\"b/c d"}, "a%22b%2Fc%20d a%22b%2fc%20d a%22b%2Fc+d a%22b/c%20d", "*** *** *** ***"},
       {{"pä😀&s"}, R"(pä😀&s p\u00e4\ud83d\ude00&s pä😀\u0026s pä😀)", "*** *** *** pä😀"},
+      {{"a\"b/c\n"}, R"(a\\\"b/c\\n a\\\"b\\\/c\\n a\\\\\\\"b/c\\\\n a\\u0022b/c\u000A)", "*** *** *** ***"},
+      {{"pä😀&s"}, R"(p\\u00E4\\uD83D\\ude00&s \u0070%C3%a4😀%2526s p\u00e5😀&s)", R"(*** *** p\u00e5😀&s)"},
+      {{R"(a\b\\c)"}, R"(a\b\\c a\\b\\\\c a\\\\b\\\\\\\\c a%5Cb\u005c\\c a\b\c)", R"(*** *** *** *** a\b\c)"},
+      {{"50%25%"}, "50%25% 50%2525%25 50%25 5", "*** *** 50%25 5"},
+      {{" a+b"}, "[+a%2Bb] [ a b]", "[***] [ a b]"},
+      {{"ab\xFF\xE2z"}, "ab\xFF\xE2z ab%FF%E2z ab\uFFFD\uFFFDz", "*** *** ***"},
       {{"abcdef", "defghi"}, "-abcdefghi-", "-***-"},
       {{"abcd", "abcdefgh"}, "abcdefgh abcdefg", "*** ***efg"},
       {{"aaaa"}, "aaaaaaaaab", "***b"},
@@ -50,6 +56,33 @@ TEST(Masking, SeesThroughAnyJsonEscape) {
   const SecretMask mask = mask_of_values({"hunter2"});
   EXPECT_EQ(mask.apply_to_json_text(R"({"\u0068unter2": ["hunte\u00722!"]})"), R"({"***":["***!"]})");
   EXPECT_EQ(mask.apply_to_json_text(R"({"a":  "\u0068"})"), R"({"a":  "\u0068"})");
+}
+
+TEST(Masking, FindsASecretThatSpansThePartsOfAMessage) {
+  Json parts = *parse_json(R"([{"type": "a", "text": "it is hu"}, {"type": "b", "in": [{"text": "nt"}]},
+                               {"type": "c", "text": "er2, or hunter"}, {"type": "hunter2", "text": "3"}])");
+  mask_of_values({"hunter2"}).apply_within(parts);
+  EXPECT_EQ(to_json(parts), R"([{"type":"a","text":"it is ***"},{"type":"b","in":[{"text":""}]},)"
+                            R"({"type":"c","text":", or hunter"},{"type":"***","text":"3"}])");
+}
+
+TEST(Masking, LeavesTheSeparateValuesOfAToolsResultApart) {
+  const std::string result = R"(["12", "34", "\n"])";
+  EXPECT_EQ(mask_of_values({"1234"}).apply_to_json_text(result), result);
+}
+
+TEST(Masking, HidesTheStartOfASecretWhoseWriterWasKilled) {
+  const SecretMask mask = mask_of_values({"hunter2", "er2000"});
+  for (const auto& [text, masked] :
+       std::vector<std::pair<std::string, std::string>>{{"is hunter", "is ***"},
+                                                        {R"(is hu\u00)", "is ***"},
+                                                        {"is hun", "is hun"},
+                                                        {"is hunter200", "is ***"},
+                                                        {"hunter2 hunt.", "*** hunt."}}) {
+    StreamMask stream(mask);
+    const std::string start = stream.feed(text);
+    EXPECT_EQ(start + stream.cut_off(), masked);
+  }
 }
 
 }  // namespace
