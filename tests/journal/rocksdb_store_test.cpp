@@ -4,65 +4,15 @@
 #include <rocksdb/perf_context.h>
 #include <rocksdb/perf_level.h>
 
-#include <fstream>
-#include <sstream>
-
 #include "journal/rocksdb/batch_writer.hpp"
-#include "tests/journal/run_author.hpp"
-#include "tests/journal/watched_disk.hpp"
+#include "tests/journal/store_on_disk.hpp"
 #include "tests/support/values.hpp"
 
 namespace perdure {
 namespace {
 
-// A folder's files by name.
-using FolderImage = std::map<std::string, std::string>;
-
-class RocksDbFolder : public testing::Test {
+class RocksDbFolder : public StoreOnDisk {
  protected:
-  // The error's message, or "".
-  std::string reopen() {
-    store.reset();
-    auto opened = open_rocksdb_store(path, disk.env());
-    if (!opened) return opened.error().message;
-    store = *std::move(opened);
-    return "";
-  }
-
-  FolderImage image() const {
-    FolderImage files;
-    for (const auto& entry : std::filesystem::directory_iterator(path)) {
-      files[entry.path().filename()] = (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str();
-    }
-    return files;
-  }
-
-  void restore(const FolderImage& files) {
-    store.reset();
-    std::filesystem::remove_all(path);
-    std::filesystem::create_directories(path);
-    for (const auto& [name, bytes] : files) std::ofstream(path + "/" + name) << bytes;
-  }
-
-  static std::string& file_ending(FolderImage& files, std::string_view suffix) {
-    const auto found =
-        std::ranges::find_if(files, [&](const auto& file) { return file.first.ends_with(suffix); });
-    PERDURE_CHECK(found != files.end());
-    return found->second;
-  }
-
-  // The files as a crash would leave them after these commits. `starts` gets each one's offset in the log.
-  FolderImage crash_after(const std::vector<std::string>& contents) {
-    EXPECT_EQ(reopen(), "");
-    FolderImage files = image();
-    for (const std::string& content : contents) {
-      starts.push_back(file_ending(files, ".log").size());
-      EXPECT_EQ(commit_to(*store, {run.record(content)}), "a");
-      files = image();
-    }
-    return files;
-  }
-
   void commit_runs(std::size_t count, const std::function<Append(RunAuthor&)>& step) {
     while (runs.size() < count) runs.emplace_back(std::to_string(runs.size()));
     std::vector<Write> writes;
@@ -79,13 +29,7 @@ class RocksDbFolder : public testing::Test {
     return *rocksdb::get_perf_context();
   }
 
-  ScratchStorePath scratch;
-  std::string path = scratch.path();
-  WatchedDisk disk;
-  std::unique_ptr<Store> store;
-  RunAuthor run{"r1"};
   std::vector<RunAuthor> runs;
-  std::vector<std::size_t> starts;
 };
 
 TEST_F(RocksDbFolder, ASecondOpenIsBusyAndTouchesNothing) {
@@ -151,68 +95,6 @@ TEST_F(RocksDbFolder, AFailedSyncBlocksLaterCommits) {
   EXPECT_TRUE(record_contents(store->read_all("r1")).starts_with("kept "));
   EXPECT_TRUE(verify_chain("r1", *store->read_all("r1"), (*store->find("r1"))->head));
   EXPECT_EQ(commit_to(*store, {SetCell{"later", {}, "1"}}), "a");
-}
-
-TEST_F(RocksDbFolder, ATornLastWriteLosesOnlyItself) {
-  const FolderImage crashed = crash_after({"one", "two", std::string(100'000, 'x')});
-  restore(crashed);
-  ASSERT_EQ(reopen(), "");
-  EXPECT_EQ(store->read_all("r1")->size(), 3U);
-
-  const std::size_t last = starts.back();
-  const std::vector<std::function<void(std::string&)>> tears = {
-      [&](std::string& log) { log.resize(last + 3); },
-      [&](std::string& log) { log.resize(32768); },
-      [&](std::string& log) { log.pop_back(); },
-      [&](std::string& log) { log.replace(last, 512, 512, '\0'); },
-      [&](std::string& log) { log.replace(32768, 4096, 4096, '\0'); },
-      [&](std::string& log) { log.replace(log.size() - 100, 100, 100, '?'); },
-  };
-  for (const auto& tear : tears) {
-    FolderImage files = crashed;
-    tear(file_ending(files, ".log"));
-    restore(files);
-    ASSERT_EQ(reopen(), "");
-    EXPECT_EQ(commit_to(*store, {SetCell{"after", {}, "1"}}), "a");
-    restore(image());  // A second crash must not lose what followed the first.
-    ASSERT_EQ(reopen(), "");
-    EXPECT_EQ(record_contents(store->read_all("r1")), "one two ");
-    EXPECT_EQ(*store->cell("after"), "1");
-  }
-}
-
-TEST_F(RocksDbFolder, ATornOnlyWriteIsNotLaterTakenForDamage) {
-  FolderImage files = crash_after({"torn"});
-  file_ending(files, ".log").pop_back();
-  restore(files);
-  ASSERT_EQ(reopen(), "");
-  EXPECT_EQ(commit_to(*store, {RunAuthor("r1").record("again")}), "a");
-  restore(image());
-  ASSERT_EQ(reopen(), "");
-  EXPECT_EQ(record_contents(store->read_all("r1")), "again ");
-}
-
-TEST_F(RocksDbFolder, DamageInTheMiddleOfTheLogIsAnError) {
-  const FolderImage crashed = crash_after({"one", "two", "three"});
-  for (std::size_t offset = starts[1]; offset < starts[2]; ++offset) {
-    FolderImage files = crashed;
-    std::string& log = file_ending(files, ".log");
-    log[offset] = static_cast<char>(~log[offset]);
-    if (offset == starts[1]) log.replace(offset, 7, 7, '\0');  // RocksDB takes this for padding.
-    restore(files);
-    ASSERT_TRUE(contains(reopen(), ".log is corrupt at byte " + std::to_string(starts[1])));
-    ASSERT_TRUE(image() == files);
-  }
-}
-
-TEST_F(RocksDbFolder, DamageToATableIsAnError) {
-  crash_after({"one"});
-  store.reset();
-  FolderImage files = image();
-  ++file_ending(files, ".sst")[20];
-  restore(files);
-  ASSERT_EQ(reopen(), "");
-  EXPECT_TRUE(contains(record_contents(store->read_all("r1")), "checksum mismatch"));
 }
 
 TEST_F(RocksDbFolder, ManyShortCommandsLeaveFewFiles) {
