@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("daemon", "driver", "loopback", "processes")
+pytest.register_assert_rewrite("busy_run", "daemon", "driver", "loopback", "processes")
 
 from driver import Perdure  # noqa: E402
 from loopback import Server  # noqa: E402
