@@ -76,7 +76,7 @@ Result<void> post_purge(Service& service, Exchange& exchange) {
     }
     JsonObject view = purge_view(*report, dry_run);
     if (lacks_retention)
-      view["warnings"] = JsonArray{"no such DAG has a `retention`; name a run, or give --older-than"};
+      view["warnings"] = JsonArray{"there is no `retention` to apply; name a run, or give --older-than"};
     service.reply(exchange, std::move(view));
   });
   return {};

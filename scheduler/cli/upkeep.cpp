@@ -95,8 +95,7 @@ Result<ExitCode> do_backup(Session& session, const Arguments& arguments) {
   if (!session.is_remote()) directory = std::filesystem::absolute(directory, ignored).string();
   PERDURE_ASSIGN(const Json backup, session.post({"backup"}, {{"directory", directory}}));
   return show_reply(session, backup, [](const Json& made, const Terminal&) {
-    return fmt::format("Backed up {:.1f} MiB to {}.\n",
-                       static_cast<double>(count_in(made, "bytes")) / Limits::kMiB,
+    return fmt::format("Backed up {} to {}.\n", count_of(count_in(made, "bytes"), "byte"),
                        cell(made, "directory", 4096));
   });
 }
