@@ -30,26 +30,34 @@ struct ExactBuilder {
   boost::json::value_stack stack;
   std::string number_start;
   std::string complaint;
+  std::size_t room = SIZE_MAX;  // For further keys and values.
+
+  bool take_room(Code& code) {
+    if (room-- > 0) return true;
+    complaint = fmt::format("more than {} keys and values", Limits::kDocumentValues);
+    code = boost::json::error::array_too_large;
+    return false;
+  }
 
   bool on_document_begin(Code&) { return stack.reset(), true; }
   static bool on_document_end(Code&) { return true; }
-  static bool on_array_begin(Code&) { return true; }
+  bool on_array_begin(Code& code) { return take_room(code); }
   bool on_array_end(std::size_t size, Code&) { return stack.push_array(size), true; }
-  static bool on_object_begin(Code&) { return true; }
+  bool on_object_begin(Code& code) { return take_room(code); }
   bool on_object_end(std::size_t size, Code&) { return stack.push_object(size), true; }
   bool on_string_part(View text, std::size_t, Code&) { return stack.push_chars(text), true; }
-  bool on_string(View text, std::size_t, Code&) { return stack.push_string(text), true; }
+  bool on_string(View text, std::size_t, Code& code) { return stack.push_string(text), take_room(code); }
   bool on_key_part(View text, std::size_t, Code&) { return stack.push_chars(text), true; }
-  bool on_key(View text, std::size_t, Code&) { return stack.push_key(text), true; }
+  bool on_key(View text, std::size_t, Code& code) { return stack.push_key(text), take_room(code); }
   bool on_number_part(View text, Code&) { return number_start.append(text), true; }
-  bool on_int64(std::int64_t number, View, Code&) {
-    return number_start.clear(), stack.push_int64(number), true;
+  bool on_int64(std::int64_t number, View, Code& code) {
+    return number_start.clear(), stack.push_int64(number), take_room(code);
   }
-  bool on_uint64(std::uint64_t number, View, Code&) {
-    return number_start.clear(), stack.push_uint64(number), true;
+  bool on_uint64(std::uint64_t number, View, Code& code) {
+    return number_start.clear(), stack.push_uint64(number), take_room(code);
   }
-  bool on_bool(bool value, Code&) { return stack.push_bool(value), true; }
-  bool on_null(Code&) { return stack.push_null(), true; }
+  bool on_bool(bool value, Code& code) { return stack.push_bool(value), take_room(code); }
+  bool on_null(Code& code) { return stack.push_null(), take_room(code); }
   static bool on_comment_part(View, Code&) { return true; }
   static bool on_comment(View, Code&) { return true; }
 
@@ -58,13 +66,13 @@ struct ExactBuilder {
     double number = 0;
     const bool whole = text.find_first_of(".eE") == std::string::npos && text != "-0";
     if (whole || !read_number(text, number)) {
-      complaint =
-          fmt::format("the number {} cannot be held exactly; write it as a string", abbreviate(text, 40));
+      complaint = fmt::format("the number {} cannot be held exactly in 64 bits; write it as a string",
+                              abbreviate(text, 40));
       code = boost::json::error::exponent_overflow;
       return false;
     }
     stack.push_double(number);
-    return true;
+    return take_room(code);
   }
 };
 
@@ -82,6 +90,8 @@ Result<Json, JsonError> parse_json(std::string_view text, std::size_t max_nestin
   boost::json::parse_options options;
   options.max_depth = max_nesting;
   boost::json::basic_parser<ExactBuilder> parser(options);
+  // 32 MiB of short values would take a gigabyte. What Perdure wrote itself must always be read back.
+  if (max_nesting < Limits::kStoredNesting) parser.handler().room = Limits::kDocumentValues;
   boost::json::error_code code;
   const std::size_t used = parser.write_some(false, text.data(), text.size(), code);
   if (!parser.handler().complaint.empty()) return json_error_at(text, used, parser.handler().complaint);

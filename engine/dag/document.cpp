@@ -82,8 +82,9 @@ Json expand_node(const DocNode& node) {
 
 void check_numbers(const DocNode& node, ProblemList& problems) {
   if (node.kind == DocKind::kUnheldNumber) {
-    problems.error(node.offset, fmt::format("the number {} cannot be held exactly; quote it to make it text",
-                                            abbreviate(node.text, 40)));
+    problems.error(node.offset,
+                   fmt::format("the number {} cannot be held exactly in 64 bits; quote it to make it text",
+                               abbreviate(node.text, 40)));
   }
   const std::size_t step = node.kind == DocKind::kMap ? 2 : 1;
   for (std::size_t i = step - 1; i < node.children.size(); i += step) {

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "engine/base/json_count.hpp"
 #include "engine/base/text.hpp"
 
 namespace perdure {
@@ -53,8 +54,8 @@ Computed<Json> number_from_text(std::string_view text) {
   if (std::uint64_t large = 0; is_wholly(text, large)) return Json(large);
   const bool digits_only = text.find_first_of(".eE") == std::string_view::npos;
   if (double real = 0; !digits_only && is_wholly(text, real)) return Json(real);
-  return ValueFault{
-      fmt::format("the number {} cannot be held exactly; keep it as a string", abbreviate(text, 40))};
+  return ValueFault{fmt::format("the number {} cannot be held exactly in 64 bits; keep it as a string",
+                                abbreviate(text, 40))};
 }
 
 Computed<void> check_value_bytes(std::size_t bytes) {
@@ -66,6 +67,9 @@ Computed<void> check_value_bytes(std::size_t bytes) {
 Computed<std::size_t> measure_value(const Json& value) {
   if (json_nesting(value) > Limits::kValueNesting) {
     return ValueFault{fmt::format("the value is nested deeper than {} levels", Limits::kValueNesting)};
+  }
+  if (count_json_values(value) > Limits::kDocumentValues) {
+    return ValueFault{fmt::format("the value holds more than {} keys and values", Limits::kDocumentValues)};
   }
   const std::size_t bytes = value.is_string() ? value.get_string().size() : to_json(value).size();
   PERDURE_TRY(check_value_bytes(bytes));

@@ -47,7 +47,10 @@ class SchemaChecker {
   std::vector<std::string> problems(const SchemaNode& root, const Json& value) {
     const bool valid = accepts(root, value);
     if (budget_.exhausted()) {
-      return {"the value takes too much work to check against the schema; send a smaller or flatter one"};
+      return {
+          fmt::format("the value takes too much work to check against the schema, or leads more than {} "
+                      "subschemas deep; send a smaller or flatter one",
+                      kDeepest)};
     }
     if (valid) return {};
     budget_ = schema_budget_for(value);

@@ -142,6 +142,8 @@ Result<void> StoreFolder::draft_marker() const {
   const int fault = errno;
   ::close(file);
   if (!written) return folder_error("write to", path_, fault);
+  // Or a power loss could keep RocksDB's first files and lose this one, and the folder would not be known.
+  if (::fsync(descriptor_) != 0) return folder_error("write to", path_);
   return {};
 }
 

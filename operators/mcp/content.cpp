@@ -49,6 +49,8 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
   std::vector<std::string> parts;
   bool has_text = false;
   if (const Json* content = json_member(result, "content"); content != nullptr && content->is_array()) {
+    std::string joined;
+    std::string masked_apart;
     for (const Json& block : content->get_array()) {
       if (parts.size() == kMostContentBlocks) {
         parts.push_back(
@@ -56,8 +58,12 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
         break;
       }
       has_text |= !json_text(block, "text").empty();
-      parts.push_back(mask(text_of_mcp_block(block)));
+      const std::string text = text_of_mcp_block(block);
+      joined += text;
+      masked_apart += parts.emplace_back(mask(text));
     }
+    // A secret spans blocks, so the text cannot be cut where it was.
+    if (parts.size() > 1 && mask(masked_apart) != masked_apart) parts = {mask(std::move(joined))};
   }
   if (const Json* structured = json_member(result, "structuredContent")) {
     std::string text = mask(to_json(*structured));
@@ -75,7 +81,8 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
                                   fmt::join(problems, "; ")));
     }
   }
-  return fmt::format("{}", fmt::join(parts, "\n"));
+  // A secret of several lines may have come a line to a block.
+  return mask(fmt::format("{}", fmt::join(parts, "\n")));
 }
 
 }  // namespace perdure

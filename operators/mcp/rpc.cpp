@@ -43,7 +43,9 @@ McpFault mcp_oversized_reply() {
 
 Result<JsonArray, std::string> read_mcp_messages(std::string_view text) {
   auto value = parse_json(repair_utf8(std::string(text)), Limits::kValueNesting);
-  if (!value) return std::string("it is not valid JSON, or is nested too deeply");
+  if (!value)
+    return fmt::format("it is not valid JSON, or is past a limit: {} levels, or {} keys and values",
+                       Limits::kValueNesting, Limits::kDocumentValues);
   JsonArray messages;
   if (value->is_array()) {
     messages = std::move(value->get_array());

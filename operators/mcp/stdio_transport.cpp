@@ -103,11 +103,11 @@ class McpStdio final : public McpTransport {
     }
   }
 
-  void take_line(const std::string& line) {
+  void take_line(const std::string& line, const char* end = "\n") {
     if (trim(line).empty()) return;
     auto messages = read_mcp_messages(line);
     if (!messages) {
-      log_stray(line);
+      take_errors(output_mask_.feed(line + end));
       // With several requests waiting there is no telling whose it was, and the timeout decides.
       if (awaited_.size() == 1 && looks_like_mcp_response(trim(line))) {
         awaited_.extract(awaited_.begin())
@@ -128,8 +128,6 @@ class McpStdio final : public McpTransport {
     }
   }
 
-  void log_stray(const std::string& line) { take_errors(output_mask_.feed(line + '\n')); }
-
   void take_errors(std::string_view masked) {
     around_.log(masked);
     error_tail_.append(masked);
@@ -137,10 +135,11 @@ class McpStdio final : public McpTransport {
 
   void finish(Child::Ending ending) {
     patience_.cancel();
-    take_line(std::exchange(line_, {}));
-    take_errors(output_mask_.finish());
-    take_errors(errors_mask_.finish());
     const ToolReply exit = judge_exit(ending.status);
+    const bool killed = exit.delivery == Delivery::kUnknown;
+    take_line(std::exchange(line_, {}), /*end=*/"");
+    take_errors(killed ? output_mask_.cut_off() : output_mask_.finish());
+    take_errors(killed ? errors_mask_.cut_off() : errors_mask_.finish());
     gone_ = mcp_fault(Delivery::kNotSent,
                       fmt::format("\"{}\" {} before it replied{}", name_,
                                   exit.delivery == Delivery::kSucceeded ? "exited" : exit.failure.message,

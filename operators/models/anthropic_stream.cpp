@@ -59,7 +59,7 @@ class AnthropicAssembler final : public StreamAssembler {
       blocks_.clear();
       overwrite_members(message_, member_or_null(event, "message"));
     } else if (type == "message_delta") {
-      bytes_ += to_json(event).size();
+      bytes_ += streamed_bytes(event);
       overwrite_members(message_, member_or_null(event, "delta"));
       // The counts are totals so far.
       overwrite_members(make_map(message_["usage"]), member_or_null(event, "usage"));
@@ -84,10 +84,10 @@ class AnthropicAssembler final : public StreamAssembler {
     const Json& block = member_or_null(event, "content_block");
     const Json& delta = member_or_null(event, "delta");
     if (type == "content_block_start" && block.is_object()) {
-      bytes_ += to_json(block).size();
+      bytes_ += streamed_bytes(block);
       blocks_[index] = {block.get_object()};
     } else if (type == "content_block_delta" && delta.is_object()) {
-      bytes_ += to_json(delta).size();
+      bytes_ += streamed_bytes(delta);
       const auto found = blocks_.find(index);
       lost_a_block_ |= found == blocks_.end();
       if (found != blocks_.end()) add_block_delta(found->second, delta.get_object());

@@ -2,12 +2,20 @@
 
 // Reads what a provider sent, where any member may be missing or of another kind.
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
 #include "engine/base/json.hpp"
+#include "engine/base/json_count.hpp"
 
 namespace perdure {
+
+// What a kept part of a stream counts toward the limit on a payload. Short values cost more than their text.
+inline std::size_t streamed_bytes(const Json& part) {
+  constexpr std::size_t kBytesPerValue = Limits::kPayloadBytes / Limits::kDocumentValues;
+  return std::max(to_json(part).size(), kBytesPerValue * count_json_values(part));
+}
 
 // Arguments may come as a value, deep in a reply.
 inline constexpr std::size_t kReplyNesting = 2 * Limits::kNesting;

@@ -85,7 +85,7 @@ class ChatAssembler final : public StreamAssembler {
     const std::string_view reason = json_text(choices.front(), "finish_reason");
     if (!reason.empty() && (reason_.empty() || reason != "stop")) reason_ = reason;
     if (const Json& delta = member_or_null(choices.front(), "delta"); delta.is_object()) {
-      bytes_ += to_json(delta).size();
+      bytes_ += streamed_bytes(delta);
       for (const auto& member : delta.get_object()) take_member(member.key(), member.value());
     }
     return false;

@@ -120,7 +120,7 @@ class ResponsesAssembler final : public StreamAssembler {
     delta_bytes_ += json_text(event, "delta").size();
     if (const Json& item = member_or_null(event, "item");
         type == "response.output_item.done" && item.is_object()) {
-      item_bytes_ += to_json(item).size();
+      item_bytes_ += streamed_bytes(item);
       const bool has_index = member_or_null(event, "output_index").is_number();
       items_[has_index ? count_or_zero(event, "output_index") : items_.size()] = item;
     }

@@ -162,8 +162,9 @@ void HttpConnection::read_body(std::string_view& input) {
 std::optional<ApiResponse> HttpConnection::screen() {
   if (peer_.is_one_too_many) {
     ApiResponse busy = error_response(
-        503,
-        {errors::kLimitExceeded, "every connection that the server allows is in use; try again shortly"});
+        503, {errors::kLimitExceeded,
+              fmt::format("all {} connections that the server allows are in use; try again shortly",
+                          host_.limits.tcp_connections)});
     busy.headers.emplace_back("Retry-After", "1");
     return busy;
   }
