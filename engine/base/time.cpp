@@ -102,8 +102,10 @@ Result<Timestamp> parse_timestamp(std::string_view text) {
   std::string capitals(text);
   std::ranges::replace(capitals, 't', 'T');
   std::ranges::replace(capitals, 'z', 'Z');
-  if (starts_with_date(text) &&
-      cctz::parse("%Y-%m-%dT%H:%M:%E*S%Ez", capitals, cctz::utc_time_zone(), &time)) {
+  // cctz stops at a NUL. An offset or a leap second can lead into a year that could not be written again.
+  if (starts_with_date(text) && text.find('\0') == std::string_view::npos &&
+      cctz::parse("%Y-%m-%dT%H:%M:%E*S%Ez", capitals, cctz::utc_time_zone(), &time) &&
+      starts_with_date(format_date(time))) {
     return time;
   }
   return Error{errors::kUsage,

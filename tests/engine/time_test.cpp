@@ -32,10 +32,11 @@ TEST(Timestamps, AreWrittenInUtc) {
                                                {"9999-12-31T23:59:59Z", "9999-12-31T23:59:59.000Z"}}) {
     EXPECT_EQ(format_timestamp(*parse_timestamp(text)), written);
   }
-  for (const char* text :
-       {"", "2023-02-29", "2026-3-1", "2026-03-01T06:00:00", "2026-03-01T25:00:00Z", "today"}) {
+  for (const char* text : {"", "2023-02-29", "2026-3-1", "2026-03-01T06:00:00", "2026-03-01T25:00:00Z",
+                           "today", "0000-01-01T00:00:00+01:00", "9999-12-31T23:59:60Z"}) {
     EXPECT_FALSE(parse_timestamp(text)) << text;
   }
+  EXPECT_FALSE(parse_timestamp(std::string("2026-03-01T06:00:00Z") + '\0' + "or so"));
   EXPECT_FALSE(parse_date("2026-03-01T00:00:00Z"));
 }
 
