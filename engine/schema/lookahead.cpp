@@ -1,20 +1,18 @@
 #include "engine/schema/lookahead.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
-#include <limits>
 #include <set>
 #include <vector>
 
 #include "engine/base/limits.hpp"
 #include "engine/expression/regex.hpp"
+#include "engine/schema/pattern_syntax.hpp"
 
 namespace perdure {
 
 struct LookaheadPattern::Term {
   enum class Kind : std::uint8_t { kAtom, kGroup, kAhead, kNotAhead };
-  static constexpr std::size_t kUnbounded = std::numeric_limits<std::size_t>::max();
 
   Kind kind = Kind::kGroup;
   Regex atom;  // One character or anchor.
@@ -40,12 +38,6 @@ class PatternTermReader {
     const bool next = rest_.starts_with(prefix);
     if (next) rest_.remove_prefix(prefix.size());
     return next;
-  }
-
-  bool take_count(std::size_t& count) {
-    const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), count);
-    rest_ = {end, rest_.end()};
-    return error == std::errc();
   }
 
   bool read_alternatives(PatternTerm& group, std::size_t depth) {
@@ -78,11 +70,15 @@ class PatternTermReader {
   std::size_t atom_length() const {
     std::size_t length = 1;
     if (rest_[0] == '[') {
-      while (length < rest_.size() && rest_[length] != ']') length += rest_[length] == '\\' ? 2U : 1U;
+      while (length < rest_.size() && rest_[length] != ']')
+        length += class_member_length(rest_.substr(length));
       return length + 1;
     }
     if (rest_[0] == '\\') {
-      if (rest_.substr(1, 1).find_first_of("pPx") != 0) return 2;
+      if (rest_.substr(1, 1).find_first_of("pPx") != 0) {
+        const std::string_view octal = rest_.substr(1, 3);
+        return 1 + std::max<std::size_t>(1, std::min(octal.find_first_not_of("01234567"), octal.size()));
+      }
       if (rest_.substr(2).starts_with('{')) return length_through('}');
       return rest_[1] == 'x' ? 4 : 3;
     }
@@ -93,21 +89,22 @@ class PatternTermReader {
   bool read_atom(PatternTerm& term) {
     const std::string_view source = rest_.substr(0, atom_length());
     auto regex = Regex::compile(source);
-    if (!regex || source == "\\Q") return false;
+    // The two escapes are no single character, and counts here would have nothing to repeat.
+    if (!regex || source == "\\Q" || source == "\\C" || read_pattern_counts(rest_)) return false;
     term.kind = PatternTerm::Kind::kAtom;
     term.atom = *std::move(regex);
     return take(source);
   }
 
   bool read_counts(PatternTerm& term) {
-    if (take("{")) {
-      if (!take_count(term.least)) return false;
-      term.most = term.least;
-      if (take(",") && !take_count(term.most)) term.most = PatternTerm::kUnbounded;
-      if (!take("}") || term.most < term.least) return false;
+    if (const std::optional<PatternCounts> counts = read_pattern_counts(rest_)) {
+      if (counts->most < counts->least) return false;
+      term.least = counts->least;
+      term.most = counts->most;
+      rest_.remove_prefix(counts->length);
     } else if (rest_.substr(0, 1).find_first_of("*+?") == 0) {
       term.least = rest_[0] == '+' ? 1 : 0;
-      term.most = rest_[0] == '?' ? 1 : PatternTerm::kUnbounded;
+      term.most = rest_[0] == '?' ? 1 : PatternCounts::kUnbounded;
       rest_.remove_prefix(1);
     }
     take("?");  // Laziness changes which match is found, not whether there is one.

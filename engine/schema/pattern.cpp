@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "engine/schema/pattern_syntax.hpp"
+
 namespace perdure {
 namespace {
 
@@ -16,8 +18,10 @@ class PatternTranslator {
     while (!rest_.empty()) {
       if (rest_.starts_with('\\')) {
         escape();
-      } else if (in_class_ || !group_or_class()) {
-        if (rest_.starts_with('[') || rest_.starts_with(']')) in_class_ = rest_.starts_with('[');
+      } else if (in_class_) {
+        in_class_ = !rest_.starts_with(']');
+        copy(class_member_length(rest_));
+      } else if (!group_or_class() && !counts()) {
         copy(1);
       }
     }
@@ -36,14 +40,26 @@ class PatternTranslator {
 
   bool group_or_class() {
     if (replace("[^]", "(?s:.)")) return true;
+    in_class_ = replace("[]", "[\\]") || replace("[", "[");
+    if (in_class_) return true;
     if (!rest_.starts_with("(?<") || rest_.starts_with("(?<=") || rest_.starts_with("(?<!")) return false;
     return replace("(?<", "(?P<");
   }
 
+  // To RE2, {01} is plain text.
+  bool counts() {
+    const std::optional<PatternCounts> read = read_pattern_counts(rest_);
+    if (!read) return false;
+    const std::string most = read->most == PatternCounts::kUnbounded ? "" : std::to_string(read->most);
+    const std::string_view written = rest_.substr(0, read->length);
+    return replace(written, read->least == read->most ? fmt::format("{{{}}}", read->least)
+                                                      : fmt::format("{{{},{}}}", read->least, most));
+  }
+
   void escape() {
     constexpr std::string_view kSpaces = R"(\v\p{Z}\x{FEFF}\s)";
-    const bool respelled = replace("\\u{", "\\x{") || replace("\\p{Script=", "\\p{") ||
-                           replace("\\Z", "\\z") ||
+    if (replace("\\u{", "\\x{") || replace("\\x{", "\\x{")) return copy(rest_.find('}'));
+    const bool respelled = replace("\\p{Script=", "\\p{") || replace("\\Z", "\\z") ||
                            replace("\\s", in_class_ ? std::string(kSpaces) : fmt::format("[{}]", kSpaces)) ||
                            (!in_class_ && replace("\\S", fmt::format("[^{}]", kSpaces))) || code_point();
     if (!respelled) copy(2);

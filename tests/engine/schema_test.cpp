@@ -105,6 +105,11 @@ TEST(Schemas, PatternsAreJavaScripts) {
                                    {"é(?!a)", "éa éb", "éa"},
                                    {"^(?=a)(a*)*?b{2,}$", "aabbb", "aab"},
                                    {"^a{0,2000}$", "aaa", "ab"},
+                                   {"^a{01,02}$", "aa", "a{01,02}"},
+                                   {"^a{0,9999999999}$", "aaa", "ab"},
+                                   {"^(?=a)a{,2}$", "a{,2}", "aa"},
+                                   {R"(^(?=.)[[:digit:]\s]+$)", "1\u00a0", "d ]"},
+                                   {R"(^(?=.)[]a]\012$)", "]\n", "]12"},
                                    {R"(^[\u00e0-\u00ff]\ud83d\ude00\u{41}$)", "é😀A", "e😀A"},
                                    {R"(^(?<x>\s)[^]\S$)", "\u00a0\nx", " x\u00a0"}}) {
     EXPECT_EQ(schema_verdict(schema_with_pattern(c.pattern), Json(c.good)), "") << c.pattern;
@@ -126,6 +131,7 @@ TEST(Schemas, FaultsInASchemaAreRefusedWithTheirPlace) {
                  {R"({"required": true})", "a list of names"},
                  {R"({"minLength": -1})", "whole number"},
                  {R"({"multipleOf": 0})", "above 0"},
+                 {R"({"pattern": "a{2}{3}"})", "/pattern: the pattern cannot be used"},
                  {R"({"anyOf": []})", "at least one"},
                  {R"({"unevaluatedProperties": false})", "not supported"},
                  {R"({"pattern": "(?<=a)b"})", "/pattern: "},
