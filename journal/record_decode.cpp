@@ -136,6 +136,7 @@ Result<Record> decode_record(const StoredRecord& stored, const DagRestorer& rest
     case Channel::kState: reader.read(*json, record.body.emplace<StateRecord>()); break;
     case Channel::kSteps: reader.read(*json, record.body.emplace<StepRecord>()); break;
     case Channel::kLog: reader.read(*json, record.body.emplace<Logged>()); break;
+    default: reader.fault = fmt::format("the channel {} is not known", static_cast<int>(envelope.channel));
   }
   if (!reader.fault.empty()) return unreadable(reader.fault + kMayBeLater);
   return record;
