@@ -53,13 +53,13 @@ bool ReplyReader::feed(const HttpResponse& head, std::string_view bytes) {
   if (has_ended_) return !failure_;
   if (!head_) head_ = HttpResponse{head.status, head.headers};
   if (!assembler_) {
-    std::string& plain = head_->body;
-    if (plain.empty() && trim(bytes).empty()) return true;
-    if (!plain.empty() || trim(bytes).starts_with('{')) {
-      if (plain.append(bytes).size() > Limits::kPayloadBytes) fail(oversized_reply());
+    is_plain_ = is_plain_ || trim(bytes).starts_with('{');
+    if (is_plain_ || trim(bytes).empty()) {
+      if (head_->body.append(bytes).size() > Limits::kPayloadBytes) fail(oversized_reply());
       return !failure_;
     }
     assembler_ = codec_.assembler();
+    parser_.feed(std::exchange(head_->body, {}));  // Spaces complete no event, but may begin a line.
   }
   for (const SseEvent& event : parser_.feed(bytes)) take_event(event);
   if (parser_.overflowed() && !has_ended_) fail(oversized_reply());

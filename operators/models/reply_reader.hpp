@@ -42,6 +42,7 @@ class ReplyReader {
   SseParser parser_;
   std::optional<Json> error_;       // The one that the stream reported.
   std::optional<Failure> failure_;  // Why the stream cannot be read.
+  bool is_plain_ = false;
   bool has_ended_ = false;
 };
 
