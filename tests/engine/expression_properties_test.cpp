@@ -1,17 +1,15 @@
-#include <gtest/gtest.h>
-#include <rapidcheck.h>
-
 #include <bit>
 #include <cmath>
 
 #include "engine/base/text.hpp"
 #include "tests/engine/expression_scope.hpp"
+#include "tests/engine/seeded_property.hpp"
 
 namespace perdure {
 namespace {
 
 TEST(Properties, DoublesSurviveJson) {
-  EXPECT_TRUE(rc::check([] {
+  EXPECT_TRUE(holds_for_all([] {
     const auto number =
         std::bit_cast<double>(*rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint64_t>()));
     RC_PRE(std::isfinite(number));
@@ -20,7 +18,7 @@ TEST(Properties, DoublesSurviveJson) {
 }
 
 TEST(Properties, AnyBytesSurviveJsonOnceRepaired) {
-  EXPECT_TRUE(rc::check([](const std::string& bytes) {
+  EXPECT_TRUE(holds_for_all([](const std::string& bytes) {
     RC_ASSERT(json_to_text(*parse_json(to_json(Json(bytes)))) == repair_utf8(bytes));
   }));
 }
@@ -32,7 +30,7 @@ TEST(Properties, TokensInAnyOrderGiveAValueOrAnError) {
       "==",      "<",  " in ", " not ", " if ", " else ", " and ", "default(", "min(", "tasks",
       "secrets", "{{", "}}",   "1e",    "null", "\xFF",   " "};
   const ObjectScope scope(json_of(R"({"a": {"b": [1, "2"]}})"));
-  EXPECT_TRUE(rc::check([&] {
+  EXPECT_TRUE(holds_for_all([&] {
     // Every stretch is tried, because long ones are seldom valid.
     const auto drawn = *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(tokens));
     for (std::size_t first = 0; first < drawn.size(); ++first) {
