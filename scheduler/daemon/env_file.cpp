@@ -114,6 +114,10 @@ Result<Environment::Variables> read_env_file(const std::string& path) {
                  fmt::format("{} is a pipe, which cannot be read again at a reload; give a file", path)};
   }
   PERDURE_ASSIGN(const std::string bytes, read_input_file(path));
+  return parse_env_file(bytes, path);
+}
+
+Result<Environment::Variables> parse_env_file(std::string_view bytes, std::string_view path) {
   const DecodedText decoded = decode_file(bytes);
   EnvFileReader reader(path, decoded.text);
   const std::size_t nul = decoded.text.find('\0');
