@@ -61,7 +61,7 @@ std::vector<GuardrailDef> read_guardrails(const DocField& list, TemplateReader& 
   }
   for (const DocField& item : items) {
     GuardrailDef& guardrail = guardrails.emplace_back();
-    DocSection section(item, DagPart::kOther);
+    DocSection section(item);
     const auto name = section.require("name");
     if (const auto text = name ? name->text() : std::nullopt; name && text) {
       guardrail.name = *text;
@@ -120,7 +120,7 @@ DependencyGraph graph_of_agents(const Dag& dag, const std::vector<DocField>& ent
 void read_agent(DagDraft& draft, const DocField& entry) {
   AgentDef agent{std::string(entry.name())};
   TemplateReader templates(draft, draft.tool_and_agent_reads[agent.name]);
-  DocSection section(entry, DagPart::kOther);
+  DocSection section(entry);
   agent.description = section.description();
   const auto model = section.require("model");
   if (const auto name = model ? model->text() : std::nullopt; model && name) {

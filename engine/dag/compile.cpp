@@ -118,7 +118,7 @@ std::shared_ptr<Dag> compile_inputs(DagInputs& inputs, const IncludeReader* read
     root.wrong_kind("a map with the key \"tasks\"");
     return nullptr;
   }
-  DocSection top(root, DagPart::kDag);
+  DocSection top(root);
   const std::optional<DocField> include = top.take("include");
   if (include && read_include != nullptr) inputs.include(*include, *read_include);
   DagDraft draft{problems};

@@ -113,19 +113,15 @@ const Json& DocField::value() const {
   return *stored_;
 }
 
-std::optional<std::size_t> DocField::one_of(std::span<const std::string_view> choices, DagPart part) const {
+std::optional<std::size_t> DocField::one_of(std::span<const std::string_view> choices) const {
   const std::optional<std::string_view> word = text();
   if (!word) return std::nullopt;
   const auto found = std::ranges::find(choices, *word);
   if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
-  if (is_unsupported(part, *word)) {
-    error(fmt::format("is {}, which {}", in_quotes(*word), kNotSupported));
-  } else {
-    const std::string nearest = problems_->suggest(*word, choices);
-    error(fmt::format(
-        "cannot be {}{}", in_quotes(*word),
-        nearest.empty() ? fmt::format("; the choices are {}", fmt::join(choices, ", ")) : nearest));
-  }
+  const std::string nearest = problems_->suggest(*word, choices);
+  error(
+      fmt::format("cannot be {}{}", in_quotes(*word),
+                  nearest.empty() ? fmt::format("; the choices are {}", fmt::join(choices, ", ")) : nearest));
   return std::nullopt;
 }
 

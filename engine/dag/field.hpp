@@ -8,7 +8,6 @@
 
 #include "engine/base/time.hpp"
 #include "engine/dag/document.hpp"
-#include "engine/dag/unsupported.hpp"
 
 namespace perdure {
 
@@ -51,10 +50,10 @@ class DocField {
   const Json& value() const;
 
   // The index of the text among the choices.
-  std::optional<std::size_t> one_of(std::span<const std::string_view> choices, DagPart part) const;
+  std::optional<std::size_t> one_of(std::span<const std::string_view> choices) const;
   template <class Enum>
-  std::optional<Enum> choice(DagPart part = DagPart::kOther) const {
-    const std::optional<std::size_t> index = one_of(names_of(Enum{}), part);
+  std::optional<Enum> choice() const {
+    const std::optional<std::size_t> index = one_of(names_of(Enum{}));
     return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
   }
 

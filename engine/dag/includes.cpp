@@ -106,7 +106,7 @@ bool DagInputs::read_included(const DocField& item, DagInputFile file, const Inc
                            added.shown_path));
     return false;
   }
-  DocSection top(root, DagPart::kOther);
+  DocSection top(root);
   top.ignore_keys_starting(kIgnoredKeyPrefix);
   added.sections = SharedSections::take_from(top);
   const std::optional<DocField> further = top.take("include");

@@ -55,7 +55,7 @@ ValueTemplate read_model_settings(const DocField& field, TemplateReader& templat
 ScriptedAnswer::Call read_scripted_call(const DagDraft& draft, const DocField& field,
                                         TemplateReader& templates) {
   ScriptedAnswer::Call call{"", {Json(JsonObject())}};
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   if (const auto tool = section.require("tool")) {
     call.tool = tool->text().value_or("");
     // Not an error: a script may stand in for a model that invents a tool.
@@ -76,7 +76,7 @@ ScriptedAnswer::Call read_scripted_call(const DagDraft& draft, const DocField& f
 ScriptedAnswer read_scripted_answer(const DagDraft& draft, const DocField& field, TemplateReader& templates) {
   if (field.node().is_scalar()) return {templates.text(field, SecretUse::kRefused)};
   ScriptedAnswer answer;
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   if (const auto text = section.take("text")) answer.text = templates.text(*text, SecretUse::kRefused);
   if (const auto calls = section.take("calls")) {
     for (const DocField& call : calls->items())
@@ -92,7 +92,7 @@ ScriptedAnswer read_scripted_answer(const DagDraft& draft, const DocField& field
 
 Price read_price(const DocField& field) {
   constexpr double kHighestPrice = 1e9;
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   const auto rate = [](const std::optional<DocField>& given, double otherwise) {
     return given ? given->number(0, kHighestPrice).value_or(0) : otherwise;
   };
@@ -127,12 +127,11 @@ void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDe
 void read_model(DagDraft& draft, const DocField& entry) {
   ModelDef model{std::string(entry.name())};
   TemplateReader templates(draft, draft.model_reads[model.id]);
-  DocSection section(entry, DagPart::kOther);
+  DocSection section(entry);
   const auto api = section.require("api");
   constexpr auto kApis = names_of(ModelApi{});
   const std::size_t apis = draft.is_code ? kApis.size() : static_cast<std::size_t>(ModelApi::kCode);
-  const std::optional<std::size_t> known_api =
-      api ? api->one_of(std::span(kApis).first(apis), DagPart::kOther) : std::nullopt;
+  const std::optional<std::size_t> known_api = api ? api->one_of(std::span(kApis).first(apis)) : std::nullopt;
   model.api = static_cast<ModelApi>(known_api.value_or(0));
   const bool scripted = model.api == ModelApi::kScripted;
 

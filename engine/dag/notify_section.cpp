@@ -24,7 +24,7 @@ NotifyDef read_notify_entry(DagDraft& draft, const DocField& entry) {
   NotifyDef notify;
   TemplateReads reads;
   TemplateReader templates = TemplateReader(draft, reads).with_names(kEvent);
-  DocSection section(entry, DagPart::kOther);
+  DocSection section(entry);
   if (const auto on = section.require("on")) notify.on = read_notify_events(*on);
   if (const auto target = section.require_one_of(names("command", "shell", "http")))
     notify.target = read_target(*target, templates);

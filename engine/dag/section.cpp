@@ -61,7 +61,7 @@ std::vector<DocField> named_entries(const std::optional<DocField>& section, std:
   return entries;
 }
 
-DocSection::DocSection(const DocField& map, DagPart part) : map_(map), part_(part), untaken_(map.members()) {}
+DocSection::DocSection(const DocField& map) : map_(map), untaken_(map.members()) {}
 
 std::optional<DocField> DocSection::take(std::string_view key) {
   known_.push_back(key);
@@ -117,12 +117,6 @@ std::string DocSection::description() {
 void DocSection::finish() {
   bool misspelt = false;
   for (const DocField& field : untaken_) {
-    if (is_unsupported(part_, field.name())) {
-      field.error_at_key(kNotSupported);
-      // It stands in for a tool's command or URL.
-      misspelt = misspelt || field.name() == "mcp";
-      continue;
-    }
     std::string advice = suggest_key(field, known_);
     misspelt = misspelt || !advice.empty();
     if (field.name().find(':') != std::string_view::npos) {

@@ -20,7 +20,7 @@ std::vector<DocField> named_entries(const std::optional<DocField>& section, std:
 // A map with a fixed set of keys. The keys that its reader asks for are the known ones.
 class DocSection {
  public:
-  DocSection(const DocField& map, DagPart part);
+  explicit DocSection(const DocField& map);
 
   std::optional<DocField> take(std::string_view key);
   std::optional<DocField> take_unless_null(std::string_view key);
@@ -38,7 +38,6 @@ class DocSection {
 
  private:
   DocField map_;
-  DagPart part_;
   std::vector<DocField> untaken_;
   std::vector<std::string_view> known_;
   std::vector<std::string> missing_;

@@ -54,7 +54,7 @@ std::string stored_document(const Dag& dag, DagInputs& inputs) {
 
 void restore_tool_folders(Dag& dag, const DocField& include) {
   for (const DocField& file : include.members()) {
-    DocSection origin(file, DagPart::kOther);
+    DocSection origin(file);
     origin.require("digest");
     const std::optional<DocField> tools = origin.require("tools");
     origin.finish();

@@ -82,7 +82,7 @@ std::string read_http_method(const DocField& field) {
   for (const std::string_view method : kTargetMethods) {
     if (lowercase(method) == lower) return std::string(method);
   }
-  field.one_of(kTargetMethods, DagPart::kOther);
+  field.one_of(kTargetMethods);
   return {};
 }
 
@@ -92,7 +92,7 @@ HttpDef read_http_request(const DocField& field, TemplateReader& templates) {
     http.url = read_url(field, templates);
     return http;
   }
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   if (const auto url = section.require("url")) http.url = read_url(*url, templates);
   if (const auto headers = section.take("headers")) http.headers = read_headers(*headers, templates);
   const auto body = section.take("body");

@@ -95,7 +95,7 @@ void read_limits(const DocField& field, TaskLimits& limits) {
   constexpr unsigned kMostTokens = 2'000'000'000;
   constexpr double kLowestCost = 1e-6;
   constexpr double kHighestCost = 1e9;
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   if (const auto turns = section.take("turns"))
     limits.turns = turns->whole_number(1, kLargestTaskCount).value_or(1);
   if (const auto calls = section.take("tool_calls"))
@@ -131,7 +131,7 @@ void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& sett
 TaskDefaults read_task_defaults(DagDraft& draft, const DocField& field) {
   constexpr std::size_t kBytesPerValue = 64;
   TaskDefaults defaults;
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   read_task_settings(section, true, defaults.settings);
   if (const auto env = section.take("env")) {
     for (const DocField& variable : env->members()) {
@@ -155,7 +155,7 @@ class TaskReader {
         task_(draft.dag.tasks.emplace_back()),
         links_(draft.task_links.emplace_back()),
         templates_(draft, links_.reads),
-        section_(entry, DagPart::kOther) {}
+        section_(entry) {}
 
   void read() {
     task_.id = entry_.name();

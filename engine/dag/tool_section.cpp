@@ -74,7 +74,7 @@ std::vector<ToolDef> read_allowed_tools(const DocField& field, TemplateReader& t
     tool.name = has_rules ? entry.name() : entry.text().value_or("");
     tool.description.clear();
     if (!has_rules || entry.is(DocKind::kNull)) continue;
-    DocSection section(entry, DagPart::kOther);
+    DocSection section(entry);
     tool.description = section.description();
     read_call_rules(section, templates, tool);
     read_key_rule(section, templates, tool);
@@ -89,7 +89,7 @@ void read_mcp_server(DagDraft& draft, const DocField& field, DocSection& outer, 
   TemplateReads& reads = draft.tool_and_agent_reads[tool.name];
   TemplateReader fixed(draft, reads);
   TemplateReader per_call(draft, reads, &tool.parameters);
-  DocSection section(field, DagPart::kOther);
+  DocSection section(field);
   const auto place = section.require_one_of(names("command", "url"));
   const bool is_url = place && place->name() == "url";
   if (place) tool.target = is_url ? HttpDef{"POST", read_url(*place, fixed)} : read_target(*place, fixed);
@@ -128,7 +128,7 @@ void read_own_tool(DagDraft& draft, const std::optional<DocField>& target, DocSe
 
 void read_tool(DagDraft& draft, const DocField& entry) {
   ToolDef tool{std::string(entry.name())};
-  DocSection section(entry, DagPart::kOther);
+  DocSection section(entry);
   tool.description = section.description();
   const auto target =
       draft.is_code ? std::nullopt : section.require_one_of(names("command", "shell", "http", "mcp"));
