@@ -78,6 +78,7 @@ const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments
     if (!same_name && (!call.is_defined || call.is_defined(tool))) continue;
     auto at = equal_arguments ? calls.lower_bound({call.arguments, kNoStep}) : calls.begin();
     for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
+      if (equal_arguments && call.taken.contains(at->second)) continue;
       const LedgerEntry* entry = find(at->second);
       const bool has_other_key = !entry->key.empty() && !call.key.empty() && entry->key != call.key;
       // Equal arguments under another key may be the same call after an edit of `key`, so a person decides.

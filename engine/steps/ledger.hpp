@@ -43,6 +43,7 @@ struct CallIdentity {
   std::string_view key;
   // Whether a tool is still defined. One that is not, and had this call's endpoint, was renamed to it.
   const std::function<bool(std::string_view)>& is_defined;
+  const std::set<StepNumber>& taken;  // Left-over entries that other calls are about to resend.
 };
 
 // A task's side effects. Entries are never removed.
@@ -56,7 +57,7 @@ class Ledger {
 
   const LedgerEntry* find(StepNumber entry) const;
   const std::map<StepNumber, LedgerEntry>& entries() const { return entries_; }
-  // The oldest left-over call of the same tool with equal arguments, or null.
+  // The oldest left-over call of the same tool with equal arguments that is not taken, or null.
   const LedgerEntry* equal_left_over(const CallIdentity& call) const { return search(call, true); }
   // A left-over call of the same tool, unless it has another key, or null.
   const LedgerEntry* any_left_over(const CallIdentity& call) const { return search(call, false); }

@@ -78,11 +78,11 @@ class Admitter {
     }
     if (asked.kind != StepKind::kTool) return std::nullopt;
     const LedgerEntry* equal = log_.ledger().equal_left_over(identity_of(asked));
-    if (equal == nullptr || std::ranges::find(claimed_, equal) != claimed_.end()) return std::nullopt;
+    if (equal == nullptr) return std::nullopt;
     asked.continues = equal->first;
     asked.reused = equal->state == EffectState::kDone;
     if (asked.reused) return replay(log_.step(record(asked)));
-    claimed_.push_back(equal);
+    claimed_.insert(equal->first);
     return std::nullopt;
   }
 
@@ -179,14 +179,14 @@ class Admitter {
   }
 
   CallIdentity identity_of(const StepBegan& call) const {
-    return {call.tool_id(), call.fingerprint.front().digest, call.endpoint, call.key, is_defined_};
+    return {call.tool_id(), call.fingerprint.front().digest, call.endpoint, call.key, is_defined_, claimed_};
   }
 
   Decision& decision_;
   Task& task_;
   const StepLog& log_;
   const std::function<bool(std::string_view)>& is_defined_;
-  std::vector<const LedgerEntry*> claimed_;  // Left-over calls in doubt that this group will resend.
+  std::set<StepNumber> claimed_;  // Left-over calls in doubt that this group will resend.
   std::map<StepPath, EarlierCall> conflicts_;
 };
 

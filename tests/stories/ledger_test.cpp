@@ -25,6 +25,22 @@ TEST_F(Effects, AreReusedOnceEach) {
   EXPECT_TRUE(contains(steps("settle"), "refund:reused refund:live"));
 }
 
+TEST_F(Effects, EqualCallsInDoubtAreEachResentUnderTheirOwnKey) {
+  world.next["refund"].assign(2, {.takes = 50s});
+  start(
+      edited(edited(kSupportDag, "{amount: 85}}]", "{amount: 85}}, {tool: refund, arguments: {amount: 85}}]"),
+             "timeout: 1m", "effect: idempotent"));
+  crash();
+  clear(R"({"task":"settle","from_step":3})");
+  EXPECT_EQ(run_state(), "success");
+  std::map<std::string, int> sends;
+  for (const World::Received& call : world.received) {
+    if (call.tool == "refund") ++sends[call.key];
+  }
+  ASSERT_EQ(sends.size(), 2U);
+  for (const auto& [key, times] : sends) EXPECT_EQ(times, 2) << key;
+}
+
 TEST_F(Effects, WithOtherArgumentsNeedApprovalUntilRetired) {
   start(kSupportDag);
   edit("amount: 85", "amount: 400");

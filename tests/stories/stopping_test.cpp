@@ -54,6 +54,17 @@ TEST_F(Stopping, AfterAFailedWriteNothingLeaves) {
   EXPECT_EQ(world.requests.size(), 2U);
 }
 
+TEST_F(Stopping, AfterAFailedWriteAnOverdueTimerIsNotSetAgainAndAgain) {
+  engine->committer.fatal_sync = 2;
+  engine->committer.death = Death::kWriteFails;
+  start(edited(kSupportDag, "retries: 3", "timeout: 1m"));
+  bool went_on = false;
+  engine->loop.at(engine->loop.now() + 2min, [&] { went_on = true; });
+  pass(1h);
+  EXPECT_TRUE(engine->fatal.has_value());
+  EXPECT_TRUE(went_on);
+}
+
 TEST_F(Stopping, ADrainRecordsTheRunningCallAndTheAttemptGoesOnLater) {
   world.next["refund"] = {{.takes = 10s}};
   start(kSupportDag);
