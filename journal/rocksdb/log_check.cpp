@@ -39,6 +39,8 @@ bool table_is_ahead_of(std::uint64_t sequence, rocksdb::Env& env, const std::str
   options.env = &env;
   rocksdb::SstFileReader table(options);
   if (!table.Open(path).ok()) return false;
+  // A merge of all tables sets their sequence numbers to 0, but no table comes before the first commit.
+  if (sequence == 0) return true;
   const MomentInTable moment(sequence);
   rocksdb::ReadOptions reading;
   reading.fill_cache = false;
@@ -78,8 +80,12 @@ class RecoveryCheck {
     const LogEnding ending =
         read_log_records(edits, [this](std::string_view edit, std::size_t) { manifest_.apply(edit); });
     // A MANIFEST is named in CURRENT only once its first edits are on disk.
-    if (ending.resumes || !manifest_.is_usable) return damaged(corrupt_at(manifest_name_, ending));
-    if (ending.whole_bytes < edits.size()) untorn_manifest_ = edits.substr(0, ending.whole_bytes);
+    if (!manifest_.is_usable) return damaged(corrupt_at(manifest_name_, ending));
+    // Several edits may share a sync, so one that follows bad bytes proves nothing. The other files decide.
+    if (ending.whole_bytes < edits.size()) {
+      untorn_manifest_ = edits.substr(0, ending.whole_bytes);
+      manifest_fault_ = corrupt_at(manifest_name_, ending) + ", and ";
+    }
     sequence_ = manifest_.last_sequence;
     return {};
   }
@@ -173,9 +179,9 @@ class RecoveryCheck {
 
   Error damaged(std::string_view how) const {
     return {errors::kStore,
-            fmt::format("the store in {} is damaged: {}; nothing was changed; restore the data "
+            fmt::format("the store in {} is damaged: {}{}; nothing was changed; restore the data "
                         "folder from a backup",
-                        directory_, how)};
+                        directory_, manifest_fault_, how)};
   }
 
   rocksdb::Env& env_;
@@ -184,6 +190,7 @@ class RecoveryCheck {
   std::string manifest_name_;
   Manifest manifest_;
   std::optional<std::string> untorn_manifest_;
+  std::string manifest_fault_;           // Starts every complaint, if there is one.
   std::uint64_t sequence_ = 0;           // The last that recovery reaches without a gap.
   std::optional<std::string> torn_log_;  // Where the latest log with bad bytes at its end has them.
   std::optional<std::pair<std::string, std::string>> newest_log_;  // That has commits: its name and those.

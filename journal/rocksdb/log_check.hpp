@@ -14,9 +14,10 @@ namespace perdure {
 //
 // None of RocksDB's recovery modes does that: each either refuses some torn writes, or drops everything
 // after a zeroed sector or a bad length without a word, and then deletes the tables that it no longer knows.
-// A record is synced before the next one is written, so bad bytes are a torn write only if no record starts
-// after them. A file that is missing or cut short leaves no bad bytes, but a gap in the sequence numbers that
-// run from the MANIFEST through the logs, or a table that is ahead of them all.
+// A commit is synced before the next one is written, so bad bytes in a log are a torn write only if no commit
+// starts after them. A lost log, or a lost edit of the MANIFEST that mattered, leaves a gap in the sequence
+// numbers that run from the MANIFEST through the logs, a table that is ahead of them all, or one that is
+// missing.
 //
 // This relies on every write going through the log, and on none ending with a SingleDelete: a flush may drop
 // that, and the MANIFEST would then be a number behind.

@@ -1,6 +1,7 @@
 // A write that a crash tore is dropped. Any other damage is reported, and nothing is changed.
 
 #include "engine/base/text.hpp"
+#include "journal/rocksdb/log_frames.hpp"
 #include "tests/journal/store_on_disk.hpp"
 #include "tests/support/values.hpp"
 
@@ -197,10 +198,12 @@ TEST_F(DamagedStore, ATornLogThatOutlivesItsRecoveryIsNotDamage) {
 }
 
 TEST_F(DamagedStore, NoDamageToTheManifestLosesACommitSilently) {
-  command("one");
-  command("two");
+  crash_after({"one", "two"});
+  ASSERT_TRUE(store->reclaim());
+  const FolderImage merged = image();
+  command("three");
   const FolderImage closed = image();
-  const FolderImage crashed = crash_after({"three"});
+  const FolderImage crashed = crash_after({"four"});
   restore(crashed);
   ASSERT_EQ(reopen(), "");
   const FolderImage recovered = image();
@@ -213,17 +216,31 @@ TEST_F(DamagedStore, NoDamageToTheManifestLosesACommitSilently) {
       },
       [](std::string& edits, std::size_t at) { edits.replace(at, 7, 7, '\0'); },
   };
-  for (const FolderImage* intact : {&closed, &crashed, &recovered}) {
+  for (const auto& [intact, contents] :
+       {std::pair(&merged, "one two "), std::pair(&closed, "one two three "),
+        std::pair(&crashed, "one two three four "), std::pair(&recovered, "one two three four ")}) {
     const std::string name(trim(intact->at("CURRENT")));
-    for (std::size_t at = 0; at < intact->at(name).size(); at += 3) {
+    for (std::size_t at = 0; at < intact->at(name).size(); at += 5) {
       for (std::size_t harm = 0; harm < harms.size(); ++harm) {
         FolderImage files = *intact;
         harms[harm](files[name], at);
-        ASSERT_TRUE(is_whole_or_reported(files, intact == &closed ? "one two " : "one two three "))
+        ASSERT_TRUE(is_whole_or_reported(files, contents))
             << "harm " << harm << " at byte " << at << " of " << name;
       }
     }
   }
+}
+
+TEST_F(DamagedStore, TwoEditsOfTheManifestMayBeTornTogether) {
+  command("one");
+  FolderImage files = crash_after({"two"});
+  std::string& edits = files[std::string(trim(files["CURRENT"]))];
+  std::size_t last = 0;
+  read_log_records(edits, [&](std::string_view /*edit*/, std::size_t offset) { last = offset; });
+  edits += std::string(kSector, '\0') + edits.substr(last);
+  restore(files);
+  ASSERT_EQ(reopen(), "");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "one two ");
 }
 
 TEST_F(DamagedStore, AManifestOrTableThatIsMissingIsAnError) {

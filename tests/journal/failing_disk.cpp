@@ -179,7 +179,7 @@ void FailingDisk::restart() {
 }
 
 IOStatus FailingDisk::admit(Operation operation, const std::string& path) {
-  if (!plan_) return IOStatus::OK();
+  if (!plan_ || !path.starts_with(folder_)) return IOStatus::OK();
   const DiskFault fault = plan_->fault;
   const bool takes_space = operation == Operation::kCreate || operation == Operation::kWrite;
   if (fault == DiskFault::kFullDisk && !takes_space) return IOStatus::OK();

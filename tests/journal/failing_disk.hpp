@@ -24,7 +24,8 @@ constexpr auto names_of(StoreActivity /*unused*/) {
 }
 
 // A file system for RocksDB on which a fault strikes at a chosen operation. The files are real but never
-// synced: VolatileFiles keeps track of what a disk would hold of those in the store's folder.
+// synced: VolatileFiles keeps track of what a disk would hold of those in the store's folder. Other
+// folders never fail.
 //
 // A power cut or a kill takes note of what it leaves, and lets the store run on, so that it can be closed.
 // Nothing that the store says or writes after that counts.

@@ -3,9 +3,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
+#include "journal/rocksdb/backup.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
 #include "tests/journal/failing_disk.hpp"
 #include "tests/journal/run_author.hpp"
@@ -32,7 +34,7 @@ class StoreOrdeal {
   // Opens, uses and closes the store until the fault has struck. Returns where it did.
   Result<std::string> suffer(FailingDisk::Plan plan) {
     constexpr int kMostLives = 1000;
-    fault_ = plan.fault;
+    plan_ = plan;
     disk_.plan(plan);
     for (int life = 0; life < kMostLives; ++life) {
       PERDURE_TRY(live());
@@ -47,36 +49,81 @@ class StoreOrdeal {
 
   // From opening to closing.
   Result<void> live() {
+    PERDURE_TRY(check_reclaimed_files());
     disk_.begin(StoreActivity::kOpening);
     const auto store = open_rocksdb_store(path_, disk_.env());
     if (is_dead()) return {};
     if (!store) return excuse(store.error());
     PERDURE_TRY(workload_.check(**store));
     disk_.begin(StoreActivity::kCommitting);
-    for (std::size_t commits = below(8); commits > 0 && !is_dead(); --commits) {
-      const auto outcomes = (*store)->commit(workload_.next_commit());
+    for (std::size_t steps = below(8); steps > 0; --steps) {
+      // A new operation of the store gets a function below and a place here. These two bring on a flush.
+      const std::size_t choice = below(plan_.during == StoreActivity::kFlushing ? 8 : 60);
+      const auto step = choice == 0   ? &StoreOrdeal::reclaim
+                        : choice == 1 ? &StoreOrdeal::back_up
+                                      : &StoreOrdeal::commit;
+      const Result<void> done = (this->*step)(**store);
       if (is_dead()) break;
-      if (!outcomes) {
-        PERDURE_TRY(excuse(outcomes.error()));
-        if (!(*store)->commit(std::vector<Write>{SetCell{"late", {}, "1"}})) break;
-        return Error{errors::kStore, "a commit succeeded after one had failed"};
-      }
-      PERDURE_TRY(workload_.acknowledge(*outcomes));
+      if (done) continue;
+      PERDURE_TRY(excuse(done.error()));
+      break;
     }
     disk_.begin(StoreActivity::kClosing);
     return {};
   }
 
  private:
+  Result<void> commit(Store& store) {
+    const auto outcomes = store.commit(workload_.next_commit());
+    if (is_dead()) return {};
+    if (outcomes) return workload_.acknowledge(*outcomes);
+    if (!store.commit(std::vector<Write>{SetCell{"late", {}, "1"}})) return outcomes.error();
+    return Error{errors::kStore, "a commit succeeded after one had failed"};
+  }
+
+  Result<void> reclaim(Store& store) {
+    const std::set<std::string> before = files_with_commits();
+    PERDURE_TRY(store.reclaim());
+    if (is_dead()) return {};
+    std::ranges::set_difference(before, files_with_commits(), std::inserter(reclaimed_, reclaimed_.end()));
+    return {};
+  }
+
+  Result<void> back_up(Store& store) {
+    const ScratchStorePath backup;
+    const ScratchStorePath restored;
+    PERDURE_TRY(store.back_up(backup.path(), Timestamp()));
+    PERDURE_TRY(unpack_backup(backup.path(), restored.path()));
+    PERDURE_ASSIGN(const auto copy, open_rocksdb_store(restored.path()));
+    return workload_.check(*copy);
+  }
+
+  std::set<std::string> files_with_commits() const {
+    std::set<std::string> names;
+    for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+      const std::filesystem::path& file = entry.path();
+      if (file.extension() == ".sst" || file.extension() == ".log") names.insert(file.filename());
+    }
+    return names;
+  }
+
+  // They may hold what was purged.
+  Result<void> check_reclaimed_files() const {
+    for (const std::string& name : reclaimed_) {
+      if (std::filesystem::exists(path_ + "/" + name))
+        return Error{errors::kStore, name + " is back after it was reclaimed"};
+    }
+    return {};
+  }
+
   bool is_dead() const {
-    return (fault_ == DiskFault::kPowerCut || fault_ == DiskFault::kKill) && disk_.struck();
+    return (plan_.fault == DiskFault::kPowerCut || plan_.fault == DiskFault::kKill) && disk_.struck();
   }
 
   // An error must come from the disk, and must say what to do about it.
   Result<void> excuse(const Error& error) const {
-    const char* cause = fault_ == DiskFault::kFullDisk ? "No space left" : "Input/output error";
-    if (disk_.struck() && contains(error.message, cause) && contains(error.message, "check the disk"))
-      return {};
+    const char* cause = plan_.fault == DiskFault::kFullDisk ? "No space left" : "Input/output error";
+    if (disk_.struck() && contains(error.message, cause) && contains(error.message, "free space")) return {};
     return error;
   }
 
@@ -85,7 +132,8 @@ class StoreOrdeal {
   std::mt19937_64 chance_;
   FailingDisk disk_;
   StoreWorkload workload_;
-  DiskFault fault_ = DiskFault::kPowerCut;
+  FailingDisk::Plan plan_;
+  std::set<std::string> reclaimed_;
   bool has_suffered_ = false;
   bool twice_running_ = false;
 };
@@ -144,7 +192,6 @@ class PowerLoss : public testing::Test {
     };
     for (std::size_t step = 0; step < trial.rounds * kStoreActivities; ++step) {
       const auto during = static_cast<StoreActivity>(step % kStoreActivities);
-      if (during == StoreActivity::kFlushing && !trial.bulky) continue;
       PERDURE_TRY(strike(ordeal, some_plan(during)));
       while (ordeal.below(2) == 0) PERDURE_TRY(strike(ordeal, some_plan(StoreActivity::kOpening)));
     }

@@ -11,7 +11,7 @@
 namespace perdure {
 namespace {
 
-constexpr std::size_t kWorkloadRuns = 8;
+constexpr std::size_t kWorkloadRuns = 10;
 constexpr std::array kWorkloadDags = {"refunds", "reports"};
 
 std::string workload_run(std::size_t number) { return fmt::format("r{}", number); }
@@ -51,6 +51,10 @@ Result<void> check_lists_and_counts(const Store& store, std::vector<RunSummary> 
   PERDURE_ASSIGN(const auto counted, store.count(dag));
   if (counted != counts) return broken_promise("the counts disagree with the runs");
 
+  std::erase_if(runs, [](const RunSummary& run) { return run.purged; });
+  PERDURE_ASSIGN(const auto whole, store.list({.dag = dag, .without_purged = true}));
+  if (whole != runs) return broken_promise("a list without purged runs disagrees with the runs");
+
   std::erase_if(runs, [](const RunSummary& run) { return run.open_interrupts == 0; });
   PERDURE_ASSIGN(const auto interrupted, store.list({.dag = dag, .with_interrupts = true}));
   if (interrupted != runs) return broken_promise("a list of interrupted runs disagrees with the runs");
@@ -80,7 +84,7 @@ StoreWorkload::StoreWorkload(std::uint64_t seed, bool bulky)
 
 const std::vector<Write>& StoreWorkload::next_commit() {
   constexpr std::array kKinds = {&StoreWorkload::append,       &StoreWorkload::append,
-                                 &StoreWorkload::append,       &StoreWorkload::set_cell,
+                                 &StoreWorkload::purge,        &StoreWorkload::set_cell,
                                  &StoreWorkload::post_message, &StoreWorkload::take_messages};
   unsettled_.clear();
   // Two writes to one run or cell make the second one stale, so refusals are part of the mix.
@@ -121,7 +125,7 @@ std::string StoreWorkload::some_text() {
 
 std::string StoreWorkload::some_run() { return workload_run(below(kWorkloadRuns)); }
 
-Write StoreWorkload::append() {
+Append StoreWorkload::some_append(bool with_summary) {
   const std::size_t number = below(kWorkloadRuns);
   const std::string id = workload_run(number);
   const std::optional<StoredRun> run = *expected_->find(id);
@@ -132,7 +136,7 @@ Write StoreWorkload::append() {
     append.records.push_back(seal(append.head, created_at, "", static_cast<Channel>(below(3)),
                                   static_cast<TaskNumber>(1 + below(2)), some_text()));
   }
-  if (!run || below(2) == 0) {
+  if (!run || with_summary) {
     append.summary = {.id = id,
                       .dag = kWorkloadDags[number % kWorkloadDags.size()],
                       .created_at = created_at,
@@ -140,6 +144,18 @@ Write StoreWorkload::append() {
                       .open_interrupts = static_cast<std::uint32_t>(below(2)),
                       .details = some_text()};
   }
+  return append;
+}
+
+Write StoreWorkload::append() { return some_append(below(2) == 0); }
+
+// Seldom, since a purged run takes no more writes.
+Write StoreWorkload::purge() {
+  Append append = some_append(true);
+  if (below(10) > 0) return append;
+  append.summary->state = RunState::kSuccess;
+  append.summary->open_interrupts = 0;
+  append.summary->purged = true;
   return append;
 }
 

@@ -26,9 +26,11 @@ class StoreWorkload {
   std::size_t below(std::size_t bound) { return chance_() % bound; }
   std::string some_text();
   std::string some_run();
+  Append some_append(bool with_summary);
 
   // A new kind of write gets a function here and a place in the table in `next_commit`.
   Write append();
+  Write purge();
   Write set_cell();
   Write post_message();
   Write take_messages();

@@ -252,7 +252,7 @@ using LibraryFolder = ShopWithFolder;
 TEST_F(LibraryFolder, OneStoreHoldsItAtATime) {
   const Store holder = must(Store::open(folder));
   EXPECT_TRUE(refused(Store::open(folder, std::chrono::milliseconds(30)), "StoreBusyError", folder));
-  EXPECT_TRUE(refused(Store::open(folder + "/api.sock/x"), "StoreError", "cannot use"));
+  EXPECT_TRUE(refused(Store::open(folder + "/api.sock/x"), "StoreError", "api.sock/x: Not a directory"));
   EXPECT_TRUE(refused(Store::open(""), "UsageError", "folder"));
 }
 
