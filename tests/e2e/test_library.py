@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from driver import Perdure
 from replies import asks, provider_error, says
+from stored_format import FORMATS
 from waiting import SANITIZED, eventually
 
 PROJECT = Path(__file__).parents[2]
@@ -120,6 +121,28 @@ def test_the_cli_shows_the_run_and_records_the_decision(checkout, perdure):
     assert effects(checkout) == (1, 1)
     assert json.loads(checkout.lines("shipments.log")[0].split(" ", 1)[1]) == {"address": "Quay"}
     assert perdure.status().task("checkout")["output"] == SHIPPED.strip()
+
+
+@pytest.mark.parametrize("fixture", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
+def test_a_run_that_an_earlier_build_stored_finishes(checkout, perdure, fixture):
+    shutil.copytree(fixture / "store", perdure.data / "store")
+
+    assert checkout("approve", "program").out == SHIPPED
+    assert effects(checkout) == (0, 1)
+
+
+def test_a_restored_run_waits_for_resume_and_a_purged_one_keeps_its_id(checkout, perdure):
+    checkout("start", "r1", code=3)
+    perdure("backup", "saved")
+    shutil.rmtree(perdure.data)
+    perdure("restore", "saved")
+
+    assert "perdure resume r1" in checkout("approve", "r1", code=1).err
+    assert perdure.json("resume", "r1", code=3)["held"] is False
+    assert checkout("approve", "r1").out == SHIPPED
+    perdure("purge", "r1")
+    assert "RunPurgedError" in checkout("start", "r1", code=1).err
+    assert effects(checkout) == (1, 1)
 
 
 def test_a_killed_program_resumes_without_a_decision(checkout, perdure, model):

@@ -1,0 +1,220 @@
+"""The fixtures in tests/formats, each written by the build that brought a stored format in.
+
+A released fixture is never written again. To add one for a new format:
+
+    python stored_format.py PERDURE CHECKOUT FOLDER
+
+CHECKOUT is the built examples/library. The runs reach the test's server through the secret SERVER.
+"""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from api import Client
+from driver import Perdure
+from loopback import Server
+from provider_apis import APIS, INSTRUCTIONS, PARAMETERS, TOOLS, provider
+from replies import HANG_UP, Reply
+from waiting import eventually
+
+PROJECT = Path(__file__).parents[2]
+FORMATS = PROJECT / "tests" / "formats"
+NIGHTLY = {"schedule": "0 6 1 1 *", "retention": "36500d", "tasks": {"greet": {"value": "{{ run.date }}"}}}
+
+
+def set_up_world(server):
+    """Three providers that look an order up, refund it and say so."""
+    for api in APIS:
+        provider(server, api, api)
+    for tool in (*TOOLS, "chat"):
+        server.tool(tool).always(Reply(f"{tool} is done"))
+    return {"SERVER": server.url}
+
+
+def fixture_dag(api="openai-chat", refund=None, agent=None, dag=None, **task_keys):
+    def tool(name, keys):
+        url = f"{{{{ secrets.SERVER }}}}/{name}?run={{{{ run.id }}}}"
+        return {"description": f"Does {name}.", "parameters": PARAMETERS, "http": {"url": url}, **keys}
+
+    model = {"api": api, "name": "m", "base_url": f"{{{{ secrets.SERVER }}}}/{api}/v1", "request_retries": 0}
+    return {
+        "id": "refunds",
+        "models": {"main": model | {"price": {"input": 1, "output": 2}}},
+        "tools": {TOOLS[0]: tool(TOOLS[0], {"effect": "read"}), TOOLS[1]: tool(TOOLS[1], refund or {})},
+        "agents": {
+            "support": {"model": "main", "instructions": INSTRUCTIONS, "tools": list(TOOLS), **(agent or {})}
+        },
+        "tasks": {
+            "settle": {"agent": "support", "prompt": "Run <{{ run.id }}>.", **task_keys},
+            "report": {"depends_on": "settle", "shell": "echo reported >&2"},
+        },
+        **(dag or {}),
+    }
+
+
+def keyed_dag(name):
+    return fixture_dag(refund={"key": "{{ args.order }}"}, dag={"id": name})
+
+
+def nested_dag():
+    dag = fixture_dag(
+        refund={"approval": "always"}, on_interrupt="wait", for_each=["a", "b"], for_each_key="{{ item }}"
+    )
+    call = {"tool": "support", "arguments": {"input": "Run <{{ run.id }}>."}}
+    dag["models"]["lead"] = {"api": "scripted", "answers": [{"calls": [call]}, "Done."]}
+    dag["agents"]["lead"] = {"model": "lead", "tools": ["support"]}
+    dag["tasks"]["settle"]["agent"] = "lead"
+    return dag
+
+
+class Author:
+    def __init__(self, perdure, server):
+        self.perdure, self.server = perdure, server
+        self.api = Client(perdure.data)
+
+    def start(self, run, dag):
+        """The file is said to be in /, which every machine has for its commands to run in."""
+        self.api("startRun", run_id=run, file={"path": "/refunds.json", "document": dag})
+
+    def rest(self, run, dag):
+        self.start(run, dag)
+        return self.api.ended(run)
+
+    def runs_that_rest(self):
+        gated, refund = {"approval": "always"}, self.server.tool("issue_refund")
+        self.rest("success", keyed_dag("keyed"))
+        self.rest("purged", keyed_dag("forgotten"))
+        self.api("purge", run_id="purged")
+        self.rest("deferred", fixture_dag(refund=gated))
+        for api in APIS:
+            self.rest(f"waiting-{api}", fixture_dag(api, gated, on_interrupt="wait"))
+        asked = {each["task"]: each["id"] for each in self.rest("waiting-nested", nested_dag())["interrupts"]}
+        self.api("approveInterrupt", asked["settle[a]"], arguments={"order": "18"}, by="ana", note="not 17")
+        eventually(
+            lambda: self.api.ended("waiting-nested").states["settle[a]"] == "success", "the first instance"
+        )
+        guard = {"name": "promises", "stage": "output", "match": "Refunded", "action": "require_approval"}
+        self.rest("waiting-guardrail", fixture_dag(agent={"guardrails": [guard]}, on_interrupt="wait"))
+        refund.next(HANG_UP)
+        self.rest("waiting-unknown", fixture_dag(on_interrupt="wait"))
+        self.rest("expired", fixture_dag(refund=gated, on_interrupt="wait", interrupt_timeout="10ms"))
+        self.perdure.ended("expired")
+        self.api("markTask", "expired", "settle", state="success", output="Refunded by hand.")
+        self.perdure.ended("expired")
+        self.rest("cancelled", fixture_dag(refund=gated, on_interrupt="wait"))
+        self.api("cancelRun", "cancelled")
+        refund.next(Reply(status=500))
+        self.rest("failed", fixture_dag(refund={"on_error": "fail"}))
+
+    def a_run_that_was_cleared(self):
+        dag = {"id": "chores", "tasks": {"mail": {"shell": "true", "effect": "once"}, "old": {"value": 1}}}
+        self.perdure.write(dag, "chores.json")
+        self.perdure("run", "chores.json", "--run-id", "cleared")
+        dag["tasks"]["new"] = dag["tasks"].pop("old")
+        self.perdure.write(dag, "chores.json")
+        self.perdure("clear", "cleared", "--repeat-effects", "--wait")
+
+    def runs_under_way(self):
+        refund = self.server.tool("issue_refund")
+        self.api("sizePool", "closed", size=0)
+        self.start("queued", fixture_dag(pool="closed"))
+        self.server.tool("chat").always(Reply(status=503))
+        notify = [{"on": ["run_success"], "http": {"url": "{{ secrets.SERVER }}/chat?run={{ run.id }}"}}]
+        self.rest("notifying", fixture_dag(dag={"notify": notify}))
+        self.rest(
+            "expiring",
+            fixture_dag(
+                refund={"approval": "always"},
+                on_interrupt="wait",
+                interrupt_timeout="5s",
+                on_interrupt_timeout="reject",
+            ),
+        )
+        refund.next(Reply(status=500))
+        self.start("retrying", fixture_dag(refund={"on_error": "fail"}, retries=1, retry_delay="5s"))
+        self.perdure.wait_until("settle", "up_for_retry", "retrying")
+        for run, tool in zip(("running-read", "running-once"), TOOLS, strict=True):
+            hold = self.server.tool(tool).hold_next()
+            self.start(run, fixture_dag())
+            hold.wait()
+
+    def write(self, checkout, target):
+        perdure = self.perdure
+        daemon = perdure.serve({})
+        self.rest("held", fixture_dag(refund={"approval": "always"}, on_interrupt="wait"))
+        self.rest("released", fixture_dag(refund={"approval": "always"}, on_interrupt="wait"))
+        perdure("backup", "backup")
+        daemon.stop()
+        shutil.rmtree(perdure.data)
+        perdure("restore", "backup")
+        perdure("resume", "released", code=3)
+        checkout("start", "program", code=3)
+
+        daemon = perdure.serve({"nightly": NIGHTLY})
+        perdure("pause", "nightly")
+        token = self.api("createToken", name="auditor", role="viewer")["token"]
+        self.a_run_that_was_cleared()
+        self.runs_that_rest()
+        self.runs_under_way()
+        daemon.process.kill()  # So that the last commits are only in the write-ahead log.
+
+        shutil.copytree(perdure.data / "store", target / "store", ignore=shutil.ignore_patterns("LOCK"))
+        shutil.copytree(perdure.folder / "backup", target / "backup")
+        (target / "export.jsonl").write_text(perdure("export", "success").out)
+        runs = {run: self.describe(run) for run in sorted(perdure.runs())}
+        (target / "expected.json").write_text(json.dumps({"token": token, "runs": runs}, indent=1) + "\n")
+        stored = {
+            line["content"]["type"]
+            for run in runs
+            for line in perdure.json("export", run)[1:]
+            if line["content"]
+        }
+        known = set(
+            re.findall(r'PERDURE_STORED\(\w+, "(\w+)"', (PROJECT / "journal/record_fields.hpp").read_text())
+        )
+        assert known - stored == {"process", "http", "code"}, known - stored  # Those three are no records.
+
+    def describe(self, run):
+        return facts_of(self.perdure, run) | {"head": self.perdure.json("verify", run)["head"]}
+
+
+def facts_of(perdure, run):
+    """What every later build must show of a stored run. The wording of messages is free to change."""
+    status = perdure.status(run)
+    facts = {
+        key: status[key] for key in ("dag", "state", "held", "purged_at", "created_at", "ended_at", "params")
+    }
+    facts["interrupts"] = [
+        [each[key] for key in ("id", "kind", "tool", "arguments")] for each in status["interrupts"]
+    ]
+    facts["tasks"] = {
+        task["id"]: {
+            **{key: task[key] for key in ("state", "attempts", "output")},
+            "error": task["error"] and task["error"]["type"],
+            "usage": " ".join(
+                str(task["usage"][key]) for key in ("model_calls", "input_tokens", "tool_calls", "cost")
+            ),
+            "steps": " ".join(f"{name}:{fate}" for name, fate in perdure.steps(task["id"], run)),
+        }
+        for task in status["tasks"]
+    }
+    return facts
+
+
+def main(binary, checkout, target):
+    folder = Path("/tmp/perdure-format")  # It is stored, so it says nothing of who made the fixture.
+    folder.mkdir()
+    target.mkdir(parents=True)
+    try:
+        with Server() as server, Perdure(binary, folder) as perdure, Perdure(checkout, folder) as program:
+            perdure.env |= set_up_world(server)
+            Author(perdure, server).write(program, target)
+    finally:
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main(*(Path(word).absolute() for word in sys.argv[1:]))

@@ -1,0 +1,105 @@
+"""What an earlier build stored opens whole, and its runs finish with nothing asked or done twice."""
+
+import json
+import re
+import shutil
+from collections import defaultdict
+
+import pytest
+from api import Client
+from provider_apis import APIS, turn_of
+from stored_format import FORMATS, NIGHTLY, facts_of, keyed_dag, set_up_world
+from waiting import eventually
+
+# What is left for each run to send: the turns that it asks for, and its calls.
+LEFT_TO_SEND = {
+    "cancelled": ["issue_refund", 3],
+    "deferred": ["issue_refund", 3],
+    "expiring": [3],
+    "failed": ["issue_refund", 3],
+    "held": ["issue_refund", 3],
+    "notifying": ["chat"],
+    "queued": [1, "lookup_order", 2, "issue_refund", 3],
+    "released": ["issue_refund", 3],
+    "retrying": ["issue_refund", 3],
+    "running-once": [3],
+    "running-read": ["lookup_order", 2, "issue_refund", 3],
+    "waiting-nested": ["issue_refund", 3],
+    "waiting-unknown": [3],
+    **{f"waiting-{api}": ["issue_refund", 3] for api in APIS},
+}
+
+pytestmark = pytest.mark.parametrize("fixture", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
+
+
+@pytest.fixture
+def expected(perdure, server, fixture):
+    shutil.copytree(fixture / "store", perdure.data / "store")
+    perdure.env |= set_up_world(server)
+    return json.loads((fixture / "expected.json").read_text())
+
+
+def sent(server):
+    by_run = defaultdict(list)
+    for request in server.requests:
+        if request.endpoint in APIS:
+            by_run[re.search(r"Run <(.*?)>", request.body.decode())[1]].append(turn_of(request))
+        else:
+            by_run[request.path.partition("?run=")[2]].append(request.endpoint)
+    return by_run
+
+
+def test_every_run_shows_what_it_did(perdure, fixture, expected):
+    perdure("verify", str(fixture / "export.jsonl"), "--head", expected["runs"]["success"]["head"])
+    assert perdure("export", "success").out == (fixture / "export.jsonl").read_text()
+    assert set(perdure.runs().values()) == {"queued", "running", "waiting", "success", "failed", "cancelled"}
+
+    shown = {
+        run: facts_of(perdure, run) | {"head": perdure.json("verify", run)["head"]} for run in perdure.runs()
+    }
+
+    assert shown == expected["runs"]
+
+
+def test_every_run_finishes_and_sends_only_what_was_left(perdure, server, expected):
+    daemon = perdure.serve({"nightly": NIGHTLY}, "--listen", "127.0.0.1:0")
+    api = Client(perdure.data)
+    assert Client(daemon.url, expected["token"])("getDag", "nightly")["paused"]
+    api("sizePool", "closed", size=1)
+    api("resumeRun", "held")
+    for run in ("cancelled", "failed"):
+        api("retryRun", run)
+    api("approveInterrupt", "deferred-i1")
+    perdure.ended("expiring")
+
+    def answer_until_all_succeed():
+        for question in api("listInterrupts", dag="refunds")["interrupts"]:
+            if question["kind"] == "outcome_unknown":
+                api("resolveInterrupt", question["id"], outcome="ran")
+            else:
+                api("approveInterrupt", question["id"])
+        return set(api("listRuns", dag="refunds")["counts"]) == {"success"} and server.tool("chat").count
+
+    eventually(answer_until_all_succeed, "every run to succeed")
+
+    assert sent(server) == LEFT_TO_SEND
+    for run, facts in expected["runs"].items():
+        assert api("verify", run=run, head=facts["head"])["ok"]
+
+
+def test_keys_and_run_ids_stay_taken(perdure, server, expected):
+    for dag in ("keyed", "forgotten"):
+        assert perdure.run(keyed_dag(dag), run=f"{dag}-again")["state"] == "success"
+
+    assert server.tool("issue_refund").count == 0
+    assert perdure.refusal("run", "dag.json", "--run-id", "purged")["type"] == "RunPurgedError"
+
+
+def test_the_backup_restores(perdure, server, fixture):
+    perdure.env |= set_up_world(server)
+    shutil.copytree(fixture / "backup", perdure.folder / "backup")
+    assert perdure.json("restore", "backup")["held_runs"] == 2
+    perdure("approve", "held-i1", code=3)
+
+    assert perdure.json("resume", "held")["state"] == "success"
+    assert sent(server) == {"held": LEFT_TO_SEND["held"]}
