@@ -109,6 +109,7 @@ class Siege:
         clerk.audit()
         assert self.world.violations == []
         daemon.stop()
+        self.perdure("verify")
         self.tally += clerk.tally + Counter(
             {"runs": len(clerk.runs), "once calls": len(self.world.delivered)}
         )

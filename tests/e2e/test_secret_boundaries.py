@@ -70,12 +70,17 @@ def everything_shown(perdure, server, dag):
             shown["markTask"] = client.request("markTask", "r1", "work", state="failed", note=SECRET).body
             for name in ("resumeRun", "cancelRun"):
                 shown[name] = client.request(name, "r1").body
+            shown["export"] = perdure("export", "r1")
+            shown["verify"] = perdure("verify")
+            shown["backup"] = perdure("backup", "backup")
             shown["the open store's files"] = file_bytes(perdure.data)
         finally:
             shown["the daemon's log"] = api.daemon.stop()
         shown["streamEvents"] = told.result()
 
     shown["the store"] = store_content(perdure.data)
+    perdure("restore", "backup", "--data", "restored")
+    shown["the backup"] = store_content(perdure.folder / "restored") + file_bytes(perdure.folder / "backup")
     shown["notifications and other requests"] = [request.body for request in server.requests]
     return {where: repr(what) for where, what in shown.items()}
 
@@ -125,7 +130,7 @@ def test_a_value_that_is_not_masked_is_found_everywhere(perdure, server):
         "the daemon's log",
         "notifications and other requests",
     ]
-    assert {*places, "the open store's files", "the store"} <= found.keys()
+    assert {*places, "export", "the open store's files", "the store", "the backup"} <= found.keys()
 
 
 def test_the_store_is_searched_unpacked(perdure):
@@ -254,6 +259,6 @@ def test_the_parts_of_an_answer(perdure, server, kind):
     check(perdure, server, as_agent(server, reply, api=api))
 
 
-@pytest.mark.parametrize("how", ["reply", "error", "stderr"])
+@pytest.mark.parametrize("how", ["reply", "blocks", "error", "stderr", "killed", "killed_replying"])
 def test_what_an_mcp_server_writes(perdure, server, how):
     check(perdure, server, mcp_dag(server, leaky(f"mcp_{how}"), ("leak", {})))
