@@ -11,10 +11,12 @@ if(PERDURE_FUZZ)
   add_library(perdure_parsers STATIC)
   foreach(pattern
       engine/base/* engine/calls/* engine/dag/* engine/expression/* engine/schedule/* engine/schema/*
-      journal/envelope journal/record_* journal/rocksdb/layout journal/rocksdb/log_check
+      engine/steps/keys engine/steps/ledger engine/steps/step engine/steps/step_log
+      journal/audit journal/envelope journal/export journal/record_* journal/rocksdb/layout
+      journal/rocksdb/log_frames journal/rocksdb/manifest
       operators/environment operators/http/message operators/http/sse operators/mcp/* operators/models/*
       operators/process/call_log operators/secrets/*
-      scheduler/daemon/env_file scheduler/http/target scheduler/runtime/dag_file)
+      scheduler/daemon/env_file scheduler/http/target scheduler/runtime/dag_file scheduler/runtime/key_cell)
     file(GLOB sources CONFIGURE_DEPENDS "${pattern}.cpp")
     list(FILTER sources EXCLUDE REGEX "/mcp/(client|http_|stdio_)|/models/model_")  # They need the network.
     target_sources(perdure_parsers PRIVATE ${sources})
@@ -24,7 +26,7 @@ if(PERDURE_FUZZ)
   target_compile_definitions(perdure_parsers PUBLIC PERDURE_VERSION="${PROJECT_VERSION}")
   target_compile_options(perdure_parsers PRIVATE -O1 -fsanitize=fuzzer-no-link)
   target_link_libraries(perdure_parsers PUBLIC $<TARGET_PROPERTY:perdure_engine,INTERFACE_LINK_LIBRARIES>
-                                               system::boost_url system::rocksdb CURL::libcurl)
+                                               system::boost_url CURL::libcurl)
 
   # Its own code is not instrumented, so that coverage counts the product's alone.
   add_executable(perdure_fuzz)

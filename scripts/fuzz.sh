@@ -44,12 +44,7 @@ run_fuzzers() {
     echo "dev: fuzz takes a number of seconds first, not \"$seconds\"" >&2
     exit 2
   fi
-  for target in "$@"; do
-    if [[ " ${all[*]} " != *" $target "* ]]; then
-      echo "dev: fuzz has no target \"$target\"; choose from: ${all[*]}" >&2
-      exit 2
-    fi
-  done
+  check_parts fuzz "${all[*]}" "$@"
   build_fuzzers
   for target in "$@"; do
     fuzz_one "$seconds" "$target" || failed+=("$target")

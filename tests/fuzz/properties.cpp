@@ -40,6 +40,14 @@ RecordBody stored_and_read(const RecordBody& body, Here where) {
   return std::move(read->body);
 }
 
+StoredRecord seal_repeatably(ChainHead& head, std::string content) {
+  StoredRecord sealed = seal(head, Timestamp(), "ann", Channel::kLog, 1, std::move(content));
+  sealed.content->salt = {};
+  sealed.envelope.content_digest = sha256({as_chars(sealed.content->salt), sealed.content->bytes});
+  head.hash = hash_of(sealed.envelope);
+  return sealed;
+}
+
 const SecretMask& fuzzed_mask() {
   static const SecretMask mask({.secrets = {"S"}}, {{"S", std::string(kFuzzedSecret)}});
   return mask;

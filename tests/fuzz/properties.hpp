@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "engine/run/records.hpp"
+#include "journal/envelope.hpp"
 #include "operators/secrets/mask.hpp"
 
 namespace perdure {
@@ -28,6 +29,8 @@ void require_message(std::string_view message, Here where = Here::current());
 void require_storable(const Json& value, Here where = Here::current());
 // The record as the journal would give it back, which must encode to the same content.
 RecordBody stored_and_read(const RecordBody& body, Here where = Here::current());
+// The next log record of a chain. Its salt is not random, so that a finding comes back.
+StoredRecord seal_repeatably(ChainHead& head, std::string content);
 
 // The one secret of the DAGs that targets stand in for, the variable S. Every list of words has it.
 inline constexpr std::string_view kFuzzedSecret = "hunter2";

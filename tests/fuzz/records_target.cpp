@@ -1,11 +1,13 @@
-// The input's first line says what the rest is: "content", one record a line; or else a row's key, a divider
-// and its value.
+// The input's first line says what the rest is: "content", one record a line; "export"; "log"; "holders", the
+// cell of a tool's key; or else a row's key, a divider and its value.
 
 #include "engine/dag/compile.hpp"
 #include "journal/record_codec.hpp"
 #include "journal/rocksdb/layout.hpp"
+#include "scheduler/runtime/key_cell.hpp"
 #include "tests/fuzz/input.hpp"
 #include "tests/fuzz/properties.hpp"
+#include "tests/fuzz/stored_files.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace perdure {
@@ -49,10 +51,7 @@ void check_record_row(std::string_view key, std::string_view value) {
 // A record that is changed in any way that shows no longer verifies.
 void check_changed_row(std::string_view change) {
   ChainHead head = empty_chain("r1");
-  StoredRecord sealed = seal(head, Timestamp(), "ann", Channel::kLog, 1, R"({"text":"hi"})");
-  sealed.content->salt = {};  // Not a random one, so that a finding comes back.
-  sealed.envelope.content_digest = sha256({as_chars(sealed.content->salt), sealed.content->bytes});
-  head.hash = hash_of(sealed.envelope);
+  const StoredRecord sealed = seal_repeatably(head, R"({"text":"hi"})");
   std::string value = encode_record_row(sealed);
   for (; change.size() >= 2; change.remove_prefix(2)) {
     char& byte = value[static_cast<unsigned char>(change[0]) % value.size()];
@@ -95,10 +94,22 @@ void check_other_rows(std::string_view key, std::string_view value) {
     require(shelf_key({}, place->first, place->second).ends_with(key));
 }
 
+void check_key_holders(std::string_view text) {
+  const auto stored = parse_json(text);
+  const auto holders = decode_holders("key", stored ? *stored : Json());
+  if (!holders) return require_message(holders.error().message);
+  const Json written = encode_holders(*holders);
+  const auto again = decode_holders("key", written);
+  require(again && encode_holders(*again) == written, text);
+}
+
 }  // namespace
 
 void fuzz_records(std::string_view input) {
   const std::string_view kind = take_input_part(input);
+  if (kind == "export") return check_export_file(input);
+  if (kind == "log") return check_log_file(input);
+  if (kind == "holders") return check_key_holders(input);
   if (kind == "content") {
     while (!input.empty()) {
       if (const std::string_view line = take_input_part(input); !line.empty()) check_content_line(line);
