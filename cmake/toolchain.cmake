@@ -36,6 +36,12 @@ if(PERDURE_HAS_MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+option(PERDURE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
+if(PERDURE_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+endif()
+
 if(PERDURE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev lint`, quickest first, and `dev format`.
 
-LINT_PARTS=(format includes names shell python coroutines tidy sanitize)
+LINT_PARTS=(format includes names shell python coroutines tidy sanitize threads)
 
 # The project's files whose names match any of the patterns, committed or not, each ended by a NUL.
 project_files() {
@@ -69,47 +69,48 @@ lint_tidy() {
 lint_sanitize() {
   configure_sanitized
   cmake --build "$SANITIZED"
-  # Reports go to files, since a test may not look at the standard error or the exit code of a process.
-  local reports="$PWD/$SANITIZED/reports"
+  collect_sanitizer_reports "$SANITIZED"
+  ASAN_OPTIONS=$REPORT_OPTIONS UBSAN_OPTIONS=$REPORT_OPTIONS:print_stacktrace=1 run_tests "$SANITIZED"
+}
+
+# The end-to-end tests in which a process has the most going on at once.
+THREADED_TESTS=(tests/e2e/test_{api_watching,dag_folder,daemon,many_runs,notify,sharing_a_store}.py)
+
+lint_threads() {
+  local folder=build/threads
+  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
+  need_python_tools
+  configure "$folder" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
+    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only -DPERDURE_SANITIZE_THREADS=ON
+  cmake --build "$folder" --target perdure perdure_thread_tests
+  collect_sanitizer_reports "$folder"
+  export TSAN_OPTIONS="$REPORT_OPTIONS:suppressions='$PWD/scripts/thread_suppressions.txt'"
+  "$folder/perdure_thread_tests" --gtest_brief=1
+  PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "${THREADED_TESTS[@]}"
+}
+
+# Sets REPORT_OPTIONS for a sanitizer, and makes this shell fail at its end if there is a report. Reports go to
+# files, since a test may not look at the standard error or the exit code of a process.
+collect_sanitizer_reports() {
+  local reports="$PWD/$1/reports"
   rm -rf "$reports"
   mkdir "$reports"
   # shellcheck disable=SC2064  # The local is gone by the time the trap runs.
   trap "show_sanitizer_reports ${reports@Q}" EXIT
-  PERDURE_SANITIZED=1 ASAN_OPTIONS="log_path='$reports/report':exitcode=99" \
-    UBSAN_OPTIONS="log_path='$reports/report':exitcode=99:print_stacktrace=1" run_tests "$SANITIZED"
+  REPORT_OPTIONS="log_path='$reports/report':exitcode=99"
+  export PERDURE_SANITIZED=1
 }
 
 show_sanitizer_reports() {
   local found
-  mapfile -t found < <(grep -rlE 'ERROR: [A-Za-z]+Sanitizer|runtime error:' "$1")
+  mapfile -t found < <(grep -rlE '(ERROR|FATAL): [A-Za-z]+Sanitizer|WARNING: ThreadSanitizer|runtime error:' "$1")
   ((${#found[@]} > 0)) || return 0
   head -v -n 60 "${found[@]}" >&2
   exit 1
 }
 
-# lint [PART...]: runs every part, even after one has failed.
 lint() {
-  local part status failed=()
+  check_parts lint "${LINT_PARTS[*]}" "$@"
   (($# > 0)) || set -- "${LINT_PARTS[@]}"
-  for part in "$@"; do
-    if [[ " ${LINT_PARTS[*]} " != *" $part "* ]]; then
-      echo "dev: lint has no part \"$part\"; choose from: ${LINT_PARTS[*]}" >&2
-      exit 2
-    fi
-  done
-  for part in "$@"; do
-    echo "== lint $part"
-    # Not `if` or `||`, which would switch errexit off inside the part.
-    set +e
-    (
-      set -e
-      "lint_$part"
-    )
-    status=$?
-    set -e
-    ((status == 0)) || failed+=("$part")
-  done
-  ((${#failed[@]} > 0)) || return 0
-  echo "dev: lint failed: ${failed[*]}" >&2
-  exit 1
+  run_parts lint "$@"
 }

@@ -1,0 +1,8 @@
+# The deterministic simulator. Unlike the other tests it is optimised, since it runs for as long as it is let.
+
+add_executable(perdure_simulator)
+perdure_add_sources(perdure_simulator tests/simulation)
+target_link_libraries(perdure_simulator PRIVATE perdure_scheduler)
+# Runs' nonces must follow from the seed.
+target_link_options(perdure_simulator PRIVATE LINKER:--wrap=RAND_bytes)
+add_test(NAME perdure_simulator COMMAND perdure_simulator --seeds 2000 --coverage --self-test)

@@ -1,0 +1,15 @@
+# The tests that start threads, for `dev lint threads`. The others would only add to the time that it compiles.
+
+if(PERDURE_SANITIZE_THREADS)
+  find_package(GTest CONFIG REQUIRED)
+  if(NOT TARGET system::rapidcheck)
+    perdure_find_library(rapidcheck rapidcheck.h)
+  endif()
+  add_executable(perdure_thread_tests)
+  foreach(folder journal library scheduler)
+    perdure_add_sources(perdure_thread_tests tests/${folder})
+  endforeach()
+  target_sources(perdure_thread_tests PRIVATE tests/operators/asio_loop_test.cpp)
+  target_compile_definitions(perdure_thread_tests PRIVATE PERDURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(perdure_thread_tests PRIVATE perdure_library_objects GTest::gtest_main system::rapidcheck)
+endif()

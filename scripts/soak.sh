@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# The parts of `dev soak`: the trials of docs/guarantees.md at their full length.
+
+SOAK_PARTS=(simulation mutants disk kills)
+
+soak_simulation() {
+  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-100000}" --coverage --self-test
+}
+
+soak_mutants() {
+  "$SYSTEM_PYTHON" tests/mutants/hunt.py build/mutants
+}
+
+soak_disk() {
+  PERDURE_DISK_SEEDS=${PERDURE_DISK_SEEDS:-200} build/perdure_tests --gtest_filter='PowerLoss.*'
+}
+
+soak_kills() {
+  need_python_tools
+  PERDURE_KILLS=${PERDURE_KILLS:-1000} PERDURE_BIN="$PWD/build/perdure" \
+    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/test_many_kills.py
+}
+
+soak() {
+  check_parts soak "${SOAK_PARTS[*]}" "$@"
+  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+  build_release -DPERDURE_TESTS=ON
+  (($# > 0)) || set -- "${SOAK_PARTS[@]}"
+  run_parts soak "$@"
+}

@@ -1,0 +1,278 @@
+#include "tests/simulation/call_check.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace perdure {
+namespace {
+
+std::string call_name(const Sending& call) {
+  return fmt::format("{}{} of {}", call.program, call.arguments, call.task);
+}
+
+bool is_gated(const ToolPlan* tool, const Sending& call) {
+  if (tool == nullptr || tool->gating == Gating::kNever) return false;
+  const Json arguments = *parse_json(call.arguments);
+  const Json* amount = json_member(arguments, "amount");
+  return tool->gating == Gating::kAlways || amount == nullptr || amount->to_number<double>() > kLargeAmount;
+}
+
+std::string shown_arguments(const Instruction& approval) {
+  return canonical_json(approval.interrupt.at("arguments"));
+}
+
+bool approves(const Instruction& approval, const TaskName& task, std::string_view program) {
+  return approval.verb == Verb::kApprove && approval.answers(task) &&
+         stem_of(json_text(approval.interrupt, "tool")) == program;
+}
+
+}  // namespace
+
+bool is_in_doubt(const Evidence& evidence, const Sending& call) {
+  return !call.is_under_way() && call.heard == Delivery::kUnknown &&
+         std::ranges::none_of(evidence.instructions, [&](const Instruction& resolve) {
+           return resolve.verb == Verb::kResolve && resolve.idempotency_key == call.idempotency_key &&
+                  resolve.may_follow(call.heard_at);
+         });
+}
+
+void CallCheck::on_sent(const Sending& call) {
+  const ToolPlan* tool = evidence_.revisions.at(call.revision).tool(call.program);
+  std::string_view need = is_gated(tool, call) ? "its tool asks for one" : "";
+  const Sending* conflict = nullptr;
+  Deeds deeds;
+  if (call.effect == ToolEffect::kRead) {
+    if (tool != nullptr) check_read(call);
+  } else {
+    deeds = deeds_of(call.program);
+    const auto earlier = deeds.find(call.idempotency_key);
+    if (earlier != deeds.end()) check_resend(call, earlier->second);
+    if (earlier == deeds.end() || !earlier->second.counts()) check_repeat(call, deeds);
+    if (earlier == deeds.end() && follows_left_over(call)) need = "an earlier call is left over";
+    if (!call.subject.empty()) conflict = check_subject(call, deeds);
+    if (conflict != nullptr) need = "an earlier call has its key";
+  }
+  if (need.empty()) return;
+  Approvals approvals = approvals_for(call, conflict);
+  if (approvals.empty()) {
+    evidence_.chronicle.violate(conflict != nullptr ? Guarantee::kKey : Guarantee::kApproval,
+                                "{} was sent without an approval that covers it, though {}", call_name(call),
+                                need);
+    return;
+  }
+  evidence_.chronicle.count(fmt::format("a call approved because {}", need));
+  if (!approvals.back()->edited.empty()) evidence_.chronicle.count("a call with edited arguments");
+  if (call.effect == ToolEffect::kRead) return;
+  covering_[call.idempotency_key] = std::move(approvals);
+  check_approvals_are_not_shared(call, deeds);
+}
+
+CallCheck::Deeds CallCheck::deeds_of(std::string_view program) const {
+  Deeds deeds;
+  for (const Sending& call : evidence_.sendings) {
+    if (call.program != program || call.effect == ToolEffect::kRead) continue;
+    Deed& deed = deeds[call.idempotency_key];
+    if (deed.first == nullptr) deed.first = &call;
+    deed.acted |= call.acted;
+    deed.is_confirmed |= call.succeeded();
+    deed.is_unsettled |= call.is_under_way() || is_in_doubt(evidence_, call);
+  }
+  // A person who settles the last send of a call speaks for all of them.
+  for (const Instruction& resolve : evidence_.instructions) {
+    const auto deed = deeds.find(resolve.idempotency_key);
+    if (deed != deeds.end() && resolve.accepted && resolve.ran) deed->second.is_confirmed = true;
+  }
+  return deeds;
+}
+
+bool CallCheck::may_be_retired(const Deed& deed) const {
+  const Sending& call = *deed.first;
+  return std::ranges::any_of(evidence_.instructions, [&](const Instruction& leave) {
+    return leave.repeats && (leave.repeats->empty() || *leave.repeats == call.program) &&
+           leave.takes(call.task) && leave.may_follow(call.sent_at);
+  });
+}
+
+// An approval lasts only as long as the answer that made its call.
+bool CallCheck::rests_on_standing_answer(const Instruction& approval, const TaskName& task) const {
+  const std::string_view program = stem_of(json_text(approval.interrupt, "tool"));
+  if (program == stem_of(id_of(task))) return true;
+  std::set<std::string> asked{shown_arguments(approval)};
+  // A request can be about arguments that an earlier approval put in place.
+  for (auto earlier = evidence_.instructions.rbegin(); earlier != evidence_.instructions.rend(); ++earlier) {
+    if (approves(*earlier, task, program) && asked.contains(earlier->edited))
+      asked.insert(shown_arguments(*earlier));
+  }
+  return std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
+    return answer.stands && answer.task == task && answer.given_at < approval.sent_at &&
+           std::ranges::any_of(
+               answer.calls,
+               [&](const WantedCall& wanted) {
+                 return wanted.program == program && asked.contains(wanted.arguments);
+               });
+  });
+}
+
+std::size_t CallCheck::times_wanted(const TaskName& task, std::string_view program,
+                                    std::string_view arguments) const {
+  std::size_t times = 0;
+  for (const Utterance& answer : evidence_.utterances) {
+    if (!answer.stands || answer.task != task) continue;
+    for (const WantedCall& wanted : answer.calls) {
+      if (wanted.program == program && wanted.arguments == arguments) ++times;
+    }
+  }
+  for (const Instruction& approval : evidence_.instructions) {
+    if (approval.edited == arguments && approves(approval, task, program) &&
+        rests_on_standing_answer(approval, task))
+      ++times;
+  }
+  return times;
+}
+
+std::set<std::string> CallCheck::left_overs(const TaskName& task, std::string_view program) const {
+  std::map<std::string, std::size_t> made;
+  for (const auto& entry : deeds_of(program)) {
+    const Deed& deed = entry.second;
+    if (deed.first->task == task && deed.counts() && !may_be_retired(deed)) ++made[deed.first->arguments];
+  }
+  std::set<std::string> left;
+  for (const auto& [arguments, times] : made) {
+    if (times > times_wanted(task, program, arguments)) left.insert(arguments);
+  }
+  return left;
+}
+
+// The model gives each read arguments of its own, so that these name one step.
+void CallCheck::check_read(const Sending& call) {
+  if (times_wanted(call.task, call.program, call.arguments) == 0)
+    evidence_.chronicle.violate(Guarantee::kResults, "{} was sent, and no standing answer wants it",
+                                call_name(call));
+  for (const Sending& earlier : evidence_.sendings) {
+    if (earlier.arguments != call.arguments || !earlier.succeeded()) continue;
+    const bool is_cleared = std::ranges::any_of(evidence_.instructions, [&](const Instruction& clear) {
+      return clear.kept_answers && clear.takes(call.task) && clear.may_follow(earlier.sent_at);
+    });
+    if (!is_cleared)
+      evidence_.chronicle.violate(Guarantee::kReplay, "{} ran again though its result was recorded",
+                                  call_name(call));
+  }
+}
+
+void CallCheck::check_resend(const Sending& call, const Deed& deed) {
+  Chronicle& chronicle = evidence_.chronicle;
+  if (deed.first->task != call.task || deed.first->arguments != call.arguments) {
+    chronicle.violate(Guarantee::kOnce, "{} has the idempotency key of {}", call_name(call),
+                      call_name(*deed.first));
+  } else if (deed.is_confirmed) {
+    chronicle.violate(Guarantee::kOnce, "{} was sent again after it had succeeded", call_name(call));
+  } else if (call.effect == ToolEffect::kOnce && deed.counts()) {
+    chronicle.violate(Guarantee::kOnce, "{} was sent again, though it {}", call_name(call),
+                      deed.acted ? "had acted" : "might have acted");
+  }
+  chronicle.count(deed.counts() ? "an idempotent call resent in doubt" : "a call resent that had not acted");
+}
+
+// Left-over calls are reused before anything is sent, so a call is never made more often than it is wanted.
+void CallCheck::check_repeat(const Sending& call, const Deeds& deeds) {
+  std::size_t made = 0;
+  for (const auto& entry : deeds) {
+    const Deed& deed = entry.second;
+    if (deed.first->task != call.task || deed.first->arguments != call.arguments || !deed.counts()) continue;
+    if (may_be_retired(deed)) {
+      evidence_.chronicle.count("a call repeated by leave");
+    } else {
+      ++made;
+    }
+  }
+  const bool is_plain = call.program == stem_of(id_of(call.task));
+  const std::size_t wanted = is_plain ? 1 : times_wanted(call.task, call.program, call.arguments);
+  if (made < wanted) return;
+  evidence_.chronicle.violate(Guarantee::kOnce,
+                              "{} was sent anew, though {} such calls were made and {} are wanted",
+                              call_name(call), made, wanted);
+}
+
+const Sending* CallCheck::check_subject(const Sending& call, const Deeds& deeds) {
+  std::vector<const Deed*> others;
+  Moment freed = 0;  // A task's leave to repeat its call covers the calls before that one too.
+  for (const auto& [key, deed] : deeds) {
+    if (deed.first->subject != call.subject || key == call.idempotency_key || !deed.counts()) continue;
+    others.push_back(&deed);
+    if (deed.first->task == call.task && may_be_retired(deed)) freed = std::max(freed, deed.first->sent_at);
+  }
+  const Sending* latest = nullptr;
+  for (const Deed* deed : others) {
+    const Sending& other = *deed->first;
+    if (other.sent_at <= freed) continue;
+    if (deed->is_confirmed && other.arguments == call.arguments) {
+      evidence_.chronicle.violate(Guarantee::kKey, "{} was sent, though {} had succeeded with its key",
+                                  call_name(call), call_name(other));
+    }
+    if (latest == nullptr || other.sent_at > latest->sent_at) latest = &other;
+  }
+  return latest;
+}
+
+// A call that was wanted before the other was left over may have been let go before that, too.
+bool CallCheck::follows_left_over(const Sending& call) const {
+  if (!call.subject.empty()) return false;
+  std::set<std::string> left = left_overs(call.task, call.program);
+  left.erase(call.arguments);
+  for (const Utterance& answer : evidence_.utterances) {
+    if (!answer.stands || answer.task != call.task) continue;
+    for (const WantedCall& wanted : answer.calls) {
+      if (wanted.program != call.program || wanted.arguments != call.arguments) continue;
+      std::erase_if(left, [&](const std::string& other) { return !wanted.left_overs.contains(other); });
+    }
+  }
+  return !left.empty();
+}
+
+CallCheck::Approvals CallCheck::approvals_for(const Sending& call, const Sending* conflict) const {
+  const auto site_in = [&](unsigned revision) {
+    const ToolPlan* tool = evidence_.revisions.at(revision).tool(call.program);
+    return tool == nullptr ? 0 : tool->site;
+  };
+  Approvals approvals;
+  for (const Instruction& approval : evidence_.instructions) {
+    if (!approves(approval, call.task, call.program) || site_in(approval.revision) < site_in(call.revision))
+      continue;
+    if ((approval.edited.empty() ? shown_arguments(approval) : approval.edited) != call.arguments) continue;
+    const Json* shown = json_member(approval.interrupt, "earlier_call");
+    const bool saw_conflict =
+        conflict == nullptr ||
+        (shown != nullptr && (conflict->sent_at < approval.sent_at ||
+                              canonical_json(shown->at("arguments")) == conflict->arguments));
+    if (saw_conflict && rests_on_standing_answer(approval, call.task)) approvals.push_back(&approval);
+  }
+  return approvals;
+}
+
+// Equal calls cannot be told apart from outside, so this looks for any way to give each its own approval.
+void CallCheck::check_approvals_are_not_shared(const Sending& call, const Deeds& deeds) {
+  std::map<const Instruction*, std::string_view> spent_on;
+  std::set<const Instruction*> tried;
+  const std::function<bool(std::string_view)> provide = [&](std::string_view key) {
+    return std::ranges::any_of(covering_.find(key)->second, [&](const Instruction* approval) {
+      if (!tried.insert(approval).second) return false;
+      const auto spent = spent_on.find(approval);
+      if (spent != spent_on.end() && !provide(spent->second)) return false;
+      spent_on[approval] = key;
+      return true;
+    });
+  };
+  bool provided = provide(call.idempotency_key);
+  for (const auto& [key, deed] : deeds) {
+    if (key == call.idempotency_key || !covering_.contains(key) || !deed.counts()) continue;
+    // A call that was given up while in doubt never came to a result, so its approval is unspent.
+    if (!deed.is_confirmed && may_be_retired(deed)) continue;
+    tried.clear();
+    provided = provided && provide(key);
+  }
+  if (!provided)
+    evidence_.chronicle.violate(Guarantee::kApproval, "{} was sent on an approval that another call had used",
+                                call_name(call));
+}
+
+}  // namespace perdure

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "tests/simulation/evidence.hpp"
+
+namespace perdure {
+
+// Judges each call as it reaches a tool: that it is no repeat, and has the approval that it needs.
+class CallCheck {
+ public:
+  explicit CallCheck(Evidence& evidence) : evidence_(evidence) {}
+
+  // The call is not yet among the evidence.
+  void on_sent(const Sending& call);
+  // The arguments of the task's calls of the program that acted, or may have, and that no standing answer
+  // accounts for.
+  std::set<std::string> left_overs(const TaskName& task, std::string_view program) const;
+
+ private:
+  // All the sends under one idempotency key.
+  struct Deed {
+    const Sending* first = nullptr;
+    bool acted = false;
+    bool is_confirmed = false;  // The engine knows that it succeeded.
+    bool is_unsettled = false;  // It is under way, or in doubt.
+
+    bool counts() const { return acted || is_unsettled; }
+  };
+  using Deeds = std::map<std::string_view, Deed>;
+  using Approvals = std::vector<const Instruction*>;
+
+  Deeds deeds_of(std::string_view program) const;
+  bool may_be_retired(const Deed& deed) const;
+  std::size_t times_wanted(const TaskName& task, std::string_view program, std::string_view arguments) const;
+  bool rests_on_standing_answer(const Instruction& approval, const TaskName& task) const;
+
+  void check_read(const Sending& call);
+  void check_resend(const Sending& call, const Deed& deed);
+  void check_repeat(const Sending& call, const Deeds& deeds);
+  // Returns the latest call with the key that a person must have been shown.
+  const Sending* check_subject(const Sending& call, const Deeds& deeds);
+  bool follows_left_over(const Sending& call) const;
+  Approvals approvals_for(const Sending& call, const Sending* conflict) const;
+  void check_approvals_are_not_shared(const Sending& call, const Deeds& deeds);
+
+  Evidence& evidence_;
+  std::map<std::string, Approvals, std::less<>> covering_;  // By idempotency key: those it could have had.
+};
+
+// Whether the engine must take it that the call may have acted, and nobody has said.
+bool is_in_doubt(const Evidence& evidence, const Sending& call);
+
+}  // namespace perdure

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/base/names.hpp"
+#include "operators/event_loop.hpp"
+
+namespace perdure {
+
+// What the checker asserts.
+enum class Guarantee : std::uint8_t {
+  kOnce,          // A call that acted, or may have, is not made again.
+  kKey,           // Nor, in any run, is one with its key.
+  kApproval,      // What needs a person's approval has its own.
+  kReplay,        // A recorded answer or result is not asked for again without a cause.
+  kResults,       // A model is told what came of its own calls.
+  kDefinition,    // A task keeps its definition until it is cleared.
+  kAcknowledged,  // What the API said stays true until someone changes it.
+  kInterrupt,     // An interrupted task neither succeeds nor goes on.
+  kStop,          // Nothing starts after a cancel or a failed write.
+  kEnding,        // Runs end, stops finish and requests are answered.
+  kChain,         // Hash chains verify.
+};
+constexpr auto names_of(Guarantee) {
+  return names("once", "key", "approval", "replay", "results", "definition", "acknowledged", "interrupt",
+               "stop", "ending", "chain");
+}
+
+struct Violation {
+  Guarantee guarantee = Guarantee::kOnce;
+  std::string message;
+};
+
+// How often each situation arose.
+using Tallies = std::map<std::string, std::uint64_t, std::less<>>;
+
+// The account of one seed: its trace, its tallies and its first violation.
+class Chronicle {
+ public:
+  // The trace is written line by line, so that it survives an abort. Without a file none is made.
+  Chronicle(Tallies& tallies, std::FILE* trace) : tallies_(tallies), trace_(trace) {}
+
+  template <class... Values>
+  void tell(fmt::format_string<Values...> text, Values&&... values) const {
+    if (trace_ != nullptr) write(fmt::format(text, std::forward<Values>(values)...));
+  }
+  template <class... Values>
+  void violate(Guarantee guarantee, fmt::format_string<Values...> text, Values&&... values) {
+    keep({guarantee, fmt::format(text, std::forward<Values>(values)...)});
+  }
+  void count(std::string_view situation);
+
+  bool is_traced() const { return trace_ != nullptr; }
+  const std::optional<Violation>& violation() const { return violation_; }
+
+  const EventLoop* clock = nullptr;
+
+ private:
+  void write(std::string_view line) const;
+  void keep(Violation violation);
+
+  Tallies& tallies_;
+  std::FILE* trace_;
+  std::optional<Violation> violation_;
+};
+
+}  // namespace perdure

@@ -1,0 +1,46 @@
+#include "tests/simulation/evidence.hpp"
+
+namespace perdure {
+
+bool Instruction::takes(std::string_view name) const {
+  if (run != run_of(name)) return false;
+  const std::string_view id = id_of(name);
+  if (task.empty() || task == id || task == stem_of(id)) return true;
+  // A clear that brings in a new task lets --repeat-effects reach those that the file has dropped.
+  if (verb == Verb::kClear && repeats && id.front() == kExtraTask) return true;
+  // Tasks depend only on the lister and on those whose ids sort before their own.
+  const bool is_above = stem_of(id) == kLister || (stem_of(task) != kLister && stem_of(id) < stem_of(task));
+  return stem_of(id) != stem_of(task) && (is_above ? upstream : downstream);
+}
+
+std::vector<Utterance*> Evidence::standing(std::string_view conversation) {
+  std::vector<Utterance*> found;
+  for (Utterance& answer : utterances) {
+    if (answer.stands && answer.conversation == conversation) found.push_back(&answer);
+  }
+  return found;
+}
+
+void Evidence::take_crash() {
+  announced = tick();
+  for (Utterance& answer : utterances) {
+    if (answer.given_at <= saved) continue;
+    answer.stands = false;
+    chronicle.count("an answer lost in a crash");
+  }
+  for (Sending& call : sendings) {
+    if (call.heard_at <= saved) continue;
+    call.heard = Delivery::kUnknown;
+    call.heard_at = now;
+    if (call.effect == ToolEffect::kOnce && call.acted) chronicle.count("a crash after a once call acted");
+  }
+  for (Instruction& instruction : instructions) {
+    if (instruction.closed_at != kNotYet) continue;
+    instruction.closed_at = now;
+    chronicle.count("a request left without a reply");
+  }
+  saved = now;
+  write_failed = false;
+}
+
+}  // namespace perdure

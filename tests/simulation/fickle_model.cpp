@@ -1,0 +1,83 @@
+#include "tests/simulation/fickle_model.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kTurnsWithCalls = 3;
+
+std::string word_for_guardrails(Dice& dice) {
+  const std::string_view word =
+      dice.one_of<std::string_view>({kRiskyWord, kRiskyWord, kRiskyWord, kBannedWord});
+  return dice.percent(50) ? fmt::format(" {}", word) : "";
+}
+
+// So few values that calls often agree, in their arguments or only in their keys.
+JsonObject draw_arguments(Dice& habit, Dice& dice, const ToolPlan& tool, WantedCall& wanted) {
+  const unsigned order = habit.between(1, 3);
+  const int amount = habit.one_of({kLargeAmount / 2, kLargeAmount / 2, kLargeAmount * 2});
+  JsonObject arguments{{"order", order}, {"amount", amount}};
+  const unsigned slip = dice.below(100);
+  if (slip < 10) arguments = JsonObject{{"amount", static_cast<double>(amount)}, {"order", order}};
+  if (slip == 10 || slip == 11) arguments.erase("amount");
+  if (slip == 12) arguments["amount"] = "plenty";
+  if (slip == 13) arguments.erase("order");
+  wanted.is_malformed = slip == 12 || (slip == 13 && tool.keyed);
+  return arguments;
+}
+
+void want_call(Stage& stage, Dice& habit, const Transcript& request, Utterance& utterance, Answer& answer) {
+  const std::string& name = habit.among(request.tools).name;
+  const std::string tag = fmt::format("{}.{}", utterance.text, answer.calls.size() + 1);
+  WantedCall& wanted = utterance.calls.emplace_back(WantedCall{std::string(stem_of(name))});
+  JsonObject arguments;
+  if (const ToolPlan* tool = stage.evidence.file().tool(name)) {
+    arguments = draw_arguments(habit, stage.dice, *tool, wanted);
+    if (tool->effect == ToolEffect::kRead) arguments["tag"] = tag;
+  } else {
+    wanted.inner = fmt::format("{}#{}", utterance.task, tag);
+    arguments["input"] = wanted.inner + word_for_guardrails(stage.dice);
+  }
+  wanted.arguments = canonical_json(arguments);
+  answer.calls.push_back({"call", name, to_json(arguments)});
+}
+
+}  // namespace
+
+Utterance read_request(const Transcript& request) {
+  const std::string conversation = request.prompt.substr(0, request.prompt.find(' '));
+  Utterance asked{conversation.substr(0, conversation.find('#')), conversation, request.turns.size()};
+  asked.setting = fmt::format("{}|{}", request.instructions, request.prompt);
+  for (const ToolOffer& tool : request.tools) asked.setting.append("|").append(tool.name);
+  if (request.turns.empty()) return asked;
+  for (const auto& result : request.turns.back().results) asked.told.push_back(result->content);
+  return asked;
+}
+
+Answer improvise_answer(Stage& stage, Utterance utterance, const Transcript& request) {
+  Evidence& evidence = stage.evidence;
+  const auto agent = static_cast<std::uint64_t>(request.instructions.at(1));
+  Dice habit(stage.dice.percent(stage.climate.whims) ? stage.dice.roll()
+                                                     : (stage.seed << 16) + (agent << 8) + utterance.turn);
+  utterance.text = fmt::format("answer{}", evidence.utterances.size() + 1);
+  Answer answer;
+  const bool is_inner = utterance.conversation != utterance.task;
+  const unsigned eagerness = (is_inner ? 70 : 95) >> utterance.turn;
+  if (utterance.turn < kTurnsWithCalls && habit.percent(eagerness)) {
+    for (int calls = habit.one_of({1, 1, 2, 2, 3}); calls > 0; --calls)
+      want_call(stage, habit, request, utterance, answer);
+  } else {
+    utterance.text += word_for_guardrails(stage.dice);
+    utterance.is_invalid = request.output_schema != nullptr && stage.dice.percent(40);
+    if (request.output_schema != nullptr && !utterance.is_invalid)
+      utterance.text = to_json(JsonObject{{"text", utterance.text}});
+  }
+  answer.text = utterance.text;
+  utterance.given_at = evidence.tick();
+  Utterance& given = evidence.utterances.emplace_back(std::move(utterance));
+  for (WantedCall& call : given.calls)
+    call.left_overs = stage.checker.calls.left_overs(given.task, call.program);
+  if (given.calls.size() > 1) stage.chronicle.count("an answer with parallel calls");
+  return answer;
+}
+
+}  // namespace perdure

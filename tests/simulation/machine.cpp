@@ -1,0 +1,113 @@
+#include "tests/simulation/machine.hpp"
+
+#include <ranges>
+
+#include "tests/simulation/unreliable_world.hpp"
+
+namespace perdure {
+
+struct Machine::Process {
+  Process(Timestamp now, SimulatedDisk& disk, Stage& stage)
+      : loop(now),
+        committer(loop, disk, stage),
+        world(loop, stage),
+        runtime(loop, disk.store(), committer, world,
+                {.on_fatal = [this](const Error& error) { fatal = error; }}) {}
+
+  FakeLoop loop;
+  UnreliableCommitter committer;
+  UnreliableWorld world;
+  std::optional<Error> fatal;
+  Runtime runtime;
+  Service service{runtime};
+  Router router{service};
+  unsigned owed_replies = 0;
+};
+
+Machine::Machine(Stage& stage) : stage_(stage), disk_(stage) { start(*parse_timestamp("2026-03-01")); }
+
+Machine::~Machine() { stage_.chronicle.clock = nullptr; }
+
+void Machine::start(Timestamp now) {
+  process_ = std::make_unique<Process>(now, disk_, stage_);
+  stage_.chronicle.clock = &process_->loop;
+  PERDURE_CHECK(process_->service.load());
+  if (stage_.dice.percent(15)) {
+    send_to_api(process_->router, "GET", "events", "",
+                {.on_event = [this](const Json& event) { stage_.checker.promises.on_event(event); }});
+  }
+  // Otherwise it is a command's own process, which carries on only the runs that it is asked about.
+  const bool is_daemon = stage_.dice.percent(75);
+  stage_.chronicle.tell("engine    starts{}", is_daemon ? " as a daemon" : "");
+  if (is_daemon) serve();
+}
+
+void Machine::serve() {
+  const auto complain = [this](const Error& error) {
+    stage_.chronicle.violate(Guarantee::kEnding, "a run cannot be carried on: {}", error.message);
+  };
+  process_->service.is_daemon = true;
+  process_->service.expiries.keep_time(complain);
+  for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
+    const auto runs = disk_.store().list({.states = {state}});
+    for (const RunSummary& summary : std::views::reverse(*runs)) {
+      if (const auto live = process_->runtime.open(summary.id)) {
+        process_->runtime.carry_on(**live);
+      } else {
+        complain(live.error());
+      }
+    }
+  }
+}
+
+// A process whose write has failed lives on until the time is up, and must do nothing more.
+void Machine::pass(Duration time) {
+  process_->loop.run_for(time);
+  if (process_->fatal && !stage_.evidence.write_failed)
+    stage_.chronicle.violate(Guarantee::kEnding, "the engine gave up: {}", process_->fatal->message);
+  if (process_->loop.halted || process_->fatal || stage_.evidence.write_failed) crash({});
+}
+
+void Machine::crash(Duration downtime) {
+  stage_.chronicle.tell("engine    is gone");
+  const Timestamp now = process_->loop.now();
+  stage_.chronicle.clock = nullptr;
+  process_.reset();
+  disk_.lose_power();
+  stage_.evidence.take_crash();
+  stage_.checker.promises.audit(false);
+  start(now + downtime);
+}
+
+void Machine::stop() {
+  Process& process = *process_;
+  const bool again = process.runtime.draining();
+  stage_.chronicle.tell("engine    is told to stop{}", again ? " at once" : "");
+  process.runtime.drain(again);
+  if (again) return;
+  process.runtime.when_idle([this, &process] {
+    process.runtime.when_durable([this, &process] {
+      stage_.chronicle.count("an orderly stop completed");
+      process.loop.halted = true;
+    });
+  });
+  // Far more than the grace period, the end of MCP sessions and the slowest commits take together.
+  process.loop.at(process.loop.now() + std::chrono::minutes(3), [this, &process] {
+    if (!process.fatal)
+      stage_.chronicle.violate(Guarantee::kEnding, "the engine was told to stop, and has not");
+  });
+}
+
+void Machine::send(std::string method, const std::string& path, std::string body,
+                   std::function<void(int, Json)> on_reply) {
+  ++process_->owed_replies;
+  send_to_api(process_->router, std::move(method), path, std::move(body),
+              {[&owed = process_->owed_replies, on_reply = std::move(on_reply)](int status, Json reply) {
+                --owed;
+                on_reply(status, std::move(reply));
+              }});
+}
+
+bool Machine::owes_replies() const { return process_->owed_replies > 0; }
+
+}  // namespace perdure

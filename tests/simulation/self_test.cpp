@@ -1,0 +1,91 @@
+#include "tests/simulation/self_test.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "engine/base/check.hpp"
+
+namespace perdure {
+namespace {
+
+// Each found a fault in the product. A change of the generator gives them other meanings, so each fault also
+// has a story in tests/stories/simulated_faults_test.cpp.
+constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({1});
+
+bool regression_seeds_pass() {
+  return std::ranges::all_of(kRegressionSeeds, [](std::uint64_t seed) {
+    const Campaign campaign{.first = seed};
+    return print_failures(campaign, wage(campaign));
+  });
+}
+
+std::string trace_of(std::uint64_t first, std::uint64_t seeds) {
+  char* bytes = nullptr;
+  std::size_t size = 0;
+  std::FILE* file = ::open_memstream(&bytes, &size);
+  PERDURE_CHECK(file != nullptr);
+  wage({.first = first, .seeds = seeds, .most_failures = seeds, .trace = file});
+  std::fclose(file);
+  std::string trace(bytes, size);
+  std::free(bytes);
+  return trace;
+}
+
+// Whether it is played alone or after others, and whether it is traced or not.
+bool seeds_repeat_themselves() {
+  constexpr std::uint64_t kSeeds = 12;
+  std::string one_by_one;
+  for (std::uint64_t seed = 1; seed <= kSeeds; ++seed) one_by_one += trace_of(seed, 1);
+  std::FILE* nowhere = std::fopen("/dev/null", "we");
+  const bool tracing_changes_nothing =
+      wage({.seeds = kSeeds, .trace = nowhere}).tallies == wage({.seeds = kSeeds}).tallies;
+  std::fclose(nowhere);
+  if (tracing_changes_nothing && !one_by_one.empty() && one_by_one == trace_of(1, kSeeds)) return true;
+  fmt::print("the first {} seeds do not repeat themselves\n", kSeeds);
+  return false;
+}
+
+bool is_caught(Sabotage sabotage, Guarantee guarantee, unsigned jobs) {
+  constexpr std::uint64_t kMostSeeds = 500;
+  const CampaignReport report =
+      wage({.seeds = kMostSeeds, .jobs = jobs, .sabotage = sabotage, .sought = guarantee});
+  if (report.failures.empty()) {
+    fmt::print("the sabotage {} broke no {} assertion in {} seeds\n", name_of(sabotage), name_of(guarantee),
+               kMostSeeds);
+    return false;
+  }
+  fmt::print("the sabotage {} is caught by {} at seed {}\n", name_of(sabotage), name_of(guarantee),
+             report.failures.begin()->first);
+  return true;
+}
+
+}  // namespace
+
+bool print_failures(const Campaign& campaign, const CampaignReport& report) {
+  for (const auto& [seed, violation] : report.failures) {
+    fmt::print("seed {}: {}: {}\n  {}\n", seed, name_of(violation.guarantee), violation.message,
+               command_to_reproduce(seed, campaign.sabotage));
+  }
+  return report.failures.empty();
+}
+
+bool test_the_simulator(unsigned jobs) {
+  constexpr auto kExpected = std::to_array<std::pair<Sabotage, Guarantee>>({
+      {Sabotage::kSkipsSync, Guarantee::kAcknowledged},
+      {Sabotage::kSkipsSync, Guarantee::kOnce},
+      {Sabotage::kSkipsSync, Guarantee::kReplay},
+      {Sabotage::kReportsEarly, Guarantee::kOnce},
+      {Sabotage::kPassesBarriers, Guarantee::kAcknowledged},
+      {Sabotage::kFlipsBit, Guarantee::kChain},
+      {Sabotage::kResendsSilently, Guarantee::kOnce},
+      {Sabotage::kHidesDoubt, Guarantee::kOnce},
+      {Sabotage::kSwallowsReply, Guarantee::kEnding},
+  });
+  bool passed = regression_seeds_pass();
+  passed &= seeds_repeat_themselves();
+  for (const auto& [sabotage, guarantee] : kExpected) passed &= is_caught(sabotage, guarantee, jobs);
+  return passed;
+}
+
+}  // namespace perdure

@@ -1,0 +1,117 @@
+// A seed has two parts: people and faults do their worst, and then all is calm and every run must end.
+
+#include "tests/simulation/simulation.hpp"
+
+#include <algorithm>
+
+#include "tests/simulation/actions.hpp"
+
+namespace perdure {
+namespace {
+
+using namespace std::chrono_literals;
+
+thread_local Dice nonce_dice(0);
+
+// Each seed leaves some actions out, so that the others get further.
+std::vector<const PeoplesAction*> draw_repertoire(Dice& dice) {
+  std::vector<const PeoplesAction*> lots;
+  for (const PeoplesAction& action : peoples_actions()) {
+    const unsigned fondness = dice.one_of({0U, 1U, 1U, 1U, 3U});
+    lots.insert(lots.end(), std::size_t{action.weight} * fondness, &action);
+  }
+  return lots;
+}
+
+void take_some_action(Desk& desk, const std::vector<const PeoplesAction*>& repertoire) {
+  Dice& dice = desk.dice;
+  const std::string run = dice.among(desk.runs);
+  const Json status = dice.percent(80) ? desk.look(run) : desk.last_seen(run);
+  if (status.is_null()) {
+    desk.start_run(run);
+    return;
+  }
+  desk.machine.pass(dice.up_to(dice.one_of<Duration>({0ms, 5ms, 100ms})));
+  for (int tries = 0; tries < 8 && !repertoire.empty(); ++tries) {
+    const PeoplesAction& action = *dice.among(repertoire);
+    if (!action.take(desk, status)) continue;
+    desk.stage.chronicle.count(fmt::format("people: {}", action.name));
+    return;
+  }
+}
+
+void play_storm(Desk& desk) {
+  Dice& dice = desk.dice;
+  const std::vector<const PeoplesAction*> repertoire = draw_repertoire(dice);
+  for (unsigned runs = dice.one_of({1U, 1U, 2U}); runs > 0; --runs)
+    desk.start_run(desk.runs.emplace_back(fmt::format("r{}", desk.runs.size() + 1)));
+  for (unsigned turns = dice.between(3, 20); turns > 0 && !desk.stage.chronicle.violation(); --turns) {
+    desk.machine.pass(dice.up_to(dice.one_of<Duration>({1ms, 20ms, 500ms, 2s, 10s, 90s})));
+    if (!desk.stage.chronicle.violation()) take_some_action(desk, repertoire);
+  }
+}
+
+// Does what the run asks of people, and no more. Returns whether it has ended with nothing open.
+bool attend_to(Desk& desk, const std::string& run) {
+  const Json status = desk.look(run);
+  if (status.is_null()) {
+    desk.start_run(run);
+    return false;
+  }
+  const JsonArray& interrupts = status.at("interrupts").as_array();
+  for (const Json& interrupt : interrupts) let_go_on(desk, interrupt);
+  const bool has_ended = !status.at("ended_at").is_null();
+  if (interrupts.empty() && !has_ended && status.at("active") == false)
+    desk.post("resume", {Verb::kResume, run}, fmt::format("runs/{}/resume", run), {});
+  return has_ended && interrupts.empty();
+}
+
+// A round is longer than any wait that a DAG asks for, and a run needs one for each question in a row.
+void play_calm(Desk& desk) {
+  constexpr int kMostRounds = 200;
+  Chronicle& chronicle = desk.stage.chronicle;
+  chronicle.tell("          all is calm");
+  desk.stage.climate = {.whims = desk.stage.climate.whims};
+  std::vector<std::string> unfinished = desk.runs;
+  for (int round = 0; round < kMostRounds && !unfinished.empty() && !chronicle.violation(); ++round) {
+    desk.machine.pass(round % 4 == 0 ? 10min : 2s);
+    if (round == 0 && desk.machine.owes_replies())
+      chronicle.violate(Guarantee::kEnding, "a request has no reply");
+    std::erase_if(unfinished, [&](const std::string& run) { return attend_to(desk, run); });
+  }
+  if (!unfinished.empty()) chronicle.violate(Guarantee::kEnding, "{} does not end", unfinished.front());
+  for (const std::string& run : desk.runs) {
+    const Json& status = desk.last_seen(run);
+    if (chronicle.violation()) return;
+    chronicle.count(fmt::format("a run ended as {}", json_text(status, "state")));
+    for (const Json& task : status.at("tasks").as_array()) {
+      if (task.at("ended_at").is_null())
+        chronicle.violate(Guarantee::kEnding, "{} has ended, and its task {} has not", run,
+                          json_text(task, "id"));
+      if (!task.at("error").is_null())
+        chronicle.count(fmt::format("a task ended with {}", json_text(task.at("error"), "type")));
+    }
+  }
+}
+
+}  // namespace
+
+void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, Chronicle& chronicle) {
+  nonce_dice = Dice(~seed);
+  Stage stage(seed, sabotage, chronicle);
+  Machine machine(stage);
+  Desk desk(stage, machine, folder);
+  desk.save_file(draw_blueprint(stage.dice));
+  play_storm(desk);
+  play_calm(desk);
+  if (!chronicle.violation()) stage.checker.promises.audit(true);
+}
+
+}  // namespace perdure
+
+// The linker puts this in the place of OpenSSL's generator, since a run's nonce decides the jitter of its
+// retries. Records' salts come from the kernel, and decide nothing.
+extern "C" int __wrap_RAND_bytes(unsigned char* bytes, int count) {  // NOLINT(readability-identifier-naming)
+  std::generate_n(bytes, count, [] { return static_cast<unsigned char>(perdure::nonce_dice.roll()); });
+  return 1;
+}

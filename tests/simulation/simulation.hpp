@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tests/simulation/chronicle.hpp"
+#include "tests/simulation/climate.hpp"
+
+namespace perdure {
+
+// Plays one seed to its end or its first violation. The DAG file goes in the folder, which no other thread
+// may be using.
+void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, Chronicle& chronicle);
+
+// What a set of seeds must have reached for its silence to mean anything, and did not.
+std::vector<std::string> situations_missing_from(const Tallies& tallies);
+
+}  // namespace perdure

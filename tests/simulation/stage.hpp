@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tests/simulation/checker.hpp"
+#include "tests/simulation/climate.hpp"
+
+namespace perdure {
+
+// What outlives the engine's crashes in one seed.
+struct Stage {
+  Stage(std::uint64_t chosen_seed, Sabotage chosen_sabotage, Chronicle& account)
+      : seed(chosen_seed), sabotage(chosen_sabotage), chronicle(account) {}
+
+  const std::uint64_t seed;
+  const Sabotage sabotage;
+  Chronicle& chronicle;
+  Dice dice{seed};
+  Climate climate = Climate::drawn(dice);
+  Onlooker onlooker{chronicle};
+  Checker checker{chronicle, onlooker};
+  Evidence& evidence = checker.evidence;
+};
+
+}  // namespace perdure

@@ -1,0 +1,203 @@
+#include "tests/simulation/unreliable_world.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/calls/render.hpp"
+#include "tests/simulation/fickle_model.hpp"
+
+namespace perdure {
+namespace {
+
+using namespace std::chrono_literals;
+
+Failure killed_failure() { return {FailureClass::kTransient, errors::kWorkerLost, "it was killed"}; }
+
+unsigned revision_of(const Dag& dag) { return static_cast<unsigned>(std::stoul(dag.description)); }
+
+// What the program sees in its command line, input and environment.
+Sending read_call(const Evidence& evidence, const ToolCall& call) {
+  const auto& process = std::get<ProcessTarget>(call.target);
+  Sending sent{.task = fmt::format("{}/{}", call.run_id, call.task_id),
+               .revision = revision_of(*call.dag),
+               .program = show(process.argv.front()),
+               .idempotency_key = call.idempotency_key};
+  const Blueprint& file = evidence.revisions.at(sent.revision);
+  const ToolPlan* tool = file.tool(sent.program);
+  if (tool == nullptr) {
+    sent.arguments = canonical_json(show(call.target));
+    sent.effect = file.task(sent.program)->effect;
+    return sent;
+  }
+  const Json arguments = call.mcp ? call.mcp->arguments : *parse_json(show(process.input));
+  sent.arguments = canonical_json(arguments);
+  sent.effect = tool->effect;
+  if (tool->keyed) sent.subject = canonical_json(arguments.at("order"));
+  return sent;
+}
+
+std::string describe_answer(const Answer& answer) {
+  std::string text = answer.text;
+  for (const RequestedCall& call : answer.calls) text.append(" ").append(call.name).append(call.arguments);
+  return text;
+}
+
+}  // namespace
+
+Operators::CallId UnreliableWorld::ask(ModelCall call, std::function<void(ModelReply)> done) {
+  const Transcript& request = *call.transcript;
+  const unsigned revision = revision_of(*request.dag);
+  Utterance asked = read_request(request);
+  stage_.evidence.tick();
+  stage_.chronicle.tell("model  <- {} turn {}, revision {}, told [{}]", asked.conversation, asked.turn + 1,
+                        revision, fmt::join(asked.told, ", "));
+  stage_.chronicle.count(request.model->id == "main" ? "a model request" : "a request to a fallback model");
+  stage_.checker.promises.on_activity(asked.task, revision);
+  stage_.checker.answers.on_asked(asked, request, revision);
+  return fly({}, draw_latency(), [this, call, asked, done = std::move(done)](Ending ending) {
+    if (const auto failure = ending == Ending::kInTime ? draw_model_failure() : killed_failure()) {
+      stage_.chronicle.tell("model  -> {}: {}", asked.conversation, failure->type);
+      done({*failure});
+      return;
+    }
+    Answer answer = improvise_answer(stage_, asked, *call.transcript);
+    if (stage_.chronicle.is_traced())
+      stage_.chronicle.tell("model  -> {}: {}", asked.conversation, describe_answer(answer));
+    done({std::move(answer), {1, 10, 2}});
+  });
+}
+
+std::optional<Failure> UnreliableWorld::draw_model_failure() {
+  if (!stage_.dice.percent(stage_.climate.model_faults)) return std::nullopt;
+  stage_.chronicle.count("a provider failure");
+  return stage_.dice.one_of<Failure>(
+      {{FailureClass::kTransient, errors::kModelUnavailable, "503"},
+       {FailureClass::kTransient, errors::kModelRateLimit, "429", 5s},
+       {FailureClass::kTransient, errors::kTimeout, "it timed out"},
+       {FailureClass::kModelAtFault, errors::kModelTruncated, "it was cut short"},
+       {FailureClass::kPermanent, errors::kModelQuota, "no credit"}});
+}
+
+Operators::CallId UnreliableWorld::call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) {
+  if (call.mcp && call.mcp->action != McpRequest::Action::kCall) return keep_session(call, std::move(done));
+  Sending& sent = receive(read_call(stage_.evidence, call));
+  const Fate fate = draw_fate(call);
+  const CallId id = fly(call.delay, fate.takes,
+                        [this, &sent, fate, log = std::move(log), done = std::move(done)](Ending ending) {
+                          const ToolReply reply = reply_to(sent, fate, ending);
+                          const bool is_lost = reply.delivery == Delivery::kUnknown;
+                          if (is_lost && stage_.sabotage == Sabotage::kSwallowsReply) return;
+                          if (is_lost && stage_.sabotage == Sabotage::kResendsSilently) receive(sent);
+                          if (stage_.dice.percent(10)) log("a line of output\n");
+                          done(reply);
+                        });
+  // A kill or a crash may come before it acts, or after.
+  if (fate.acts && stage_.dice.percent(70)) {
+    loop_.at(loop_.now() + call.delay, [this, id, &sent] { sent.acted |= flights_.contains(id); });
+  }
+  return id;
+}
+
+Sending& UnreliableWorld::receive(Sending call) {
+  Evidence& evidence = stage_.evidence;
+  call.sent_at = evidence.tick();
+  call.result = fmt::format("result{}", evidence.sendings.size() + 1);
+  for (const Sending& earlier : evidence.sendings) {
+    if (!call.idempotency_key.empty() && earlier.idempotency_key == call.idempotency_key)
+      call.result = earlier.result;
+  }
+  if (call.program == kLister)
+    call.result = stage_.dice.one_of({R"(["a","b"])", R"(["b","a"])", R"(["b","c","a"])", R"(["c"])", "[]"});
+  stage_.chronicle.tell("tool   <- {} {}{} ({}, key {:.6}), revision {}", call.task, call.program,
+                        call.arguments, name_of(call.effect), call.idempotency_key, call.revision);
+  stage_.chronicle.count(fmt::format("a call: {}", name_of(call.effect)));
+  if (call.task.back() == ']') stage_.chronicle.count("a call of a for_each instance");
+  if (call.effect == ToolEffect::kOnce && call.program == stem_of(id_of(call.task)))
+    stage_.chronicle.count("a once plain task");
+  stage_.checker.promises.on_activity(call.task, call.revision);
+  stage_.checker.calls.on_sent(call);
+  return evidence.sendings.emplace_back(std::move(call));
+}
+
+UnreliableWorld::Fate UnreliableWorld::draw_fate(const ToolCall& call) {
+  Dice& dice = stage_.dice;
+  Fate fate{draw_latency()};
+  if (dice.percent(stage_.climate.tool_faults))
+    fate.delivery = dice.one_of({Delivery::kErrored, Delivery::kNotSent, Delivery::kUnknown});
+  if (call.timeout && fate.takes > *call.timeout) fate = {*call.timeout, Delivery::kUnknown, true, true};
+  fate.acts =
+      fate.delivery == Delivery::kSucceeded || (fate.delivery == Delivery::kUnknown && dice.percent(60));
+  return fate;
+}
+
+ToolReply UnreliableWorld::reply_to(Sending& call, const Fate& fate, Ending ending) {
+  ToolReply reply{
+      fate.delivery, "", {FailureClass::kTransient, errors::kConnection, "the connection failed"}};
+  std::string_view what = fate.delivery == Delivery::kNotSent ? "could not be sent" : "lost its connection";
+  if (ending != Ending::kInTime) {
+    reply = {ending == Ending::kKilled ? Delivery::kUnknown : Delivery::kNotSent, "", killed_failure()};
+    what = ending == Ending::kKilled ? "was killed" : "was held back";
+  } else if (fate.times_out) {
+    reply.failure = {FailureClass::kTransient, errors::kTimeout, "it timed out"};
+    what = "timed out";
+  } else if (fate.delivery == Delivery::kErrored) {
+    reply.failure = {FailureClass::kTransient, errors::kCommandFailed, "it exited with 1"};
+    what = "gave an error";
+  } else if (fate.delivery == Delivery::kSucceeded) {
+    reply.output = call.result;
+    what = "succeeded";
+  }
+  call.acted |= fate.acts && ending == Ending::kInTime;
+  if (stage_.sabotage == Sabotage::kHidesDoubt && reply.delivery == Delivery::kUnknown)
+    reply.delivery = Delivery::kNotSent;
+  call.heard = reply.delivery;
+  call.heard_at = stage_.evidence.tick();
+  stage_.chronicle.count(fmt::format("a call that {}", what));
+  stage_.chronicle.tell("tool   -> {} {}{} {}; {}", call.task, call.program, call.arguments, what,
+                        call.acted ? call.result : "it did not act");
+  return reply;
+}
+
+// An MCP server lists its one tool, or is told to end.
+Operators::CallId UnreliableWorld::keep_session(const ToolCall& call, std::function<void(ToolReply)> done) {
+  ToolReply reply{Delivery::kSucceeded};
+  if (call.mcp->action == McpRequest::Action::kList) {
+    const JsonObject tool{{"name", call.mcp->server}, {"inputSchema", tool_parameters()}};
+    reply.output = fmt::format("[{}]", to_json(tool));
+    stage_.chronicle.count("a listing of MCP tools");
+    if (stage_.dice.percent(stage_.climate.tool_faults))
+      reply = {Delivery::kNotSent, "", {FailureClass::kTransient, errors::kMcp, "the server did not start"}};
+  }
+  return fly({}, stage_.dice.up_to(2s), [reply, done = std::move(done)](Ending ending) {
+    done(ending == Ending::kInTime ? reply : ToolReply{Delivery::kUnknown, "", killed_failure()});
+  });
+}
+
+Duration UnreliableWorld::draw_latency() {
+  Dice& dice = stage_.dice;
+  const bool is_slow = dice.percent(stage_.climate.slow_calls);
+  return dice.up_to(is_slow ? dice.one_of<Duration>({4s, 15s, 90s})
+                            : dice.one_of<Duration>({0ms, 5ms, 300ms}));
+}
+
+Operators::CallId UnreliableWorld::fly(Duration delay, Duration takes, std::function<void(Ending)> end) {
+  flights_.emplace(++last_call_, Flight{loop_.now() + delay, std::move(end)});
+  loop_.at(loop_.now() + delay + takes, [this, call = last_call_] { land(call, Ending::kInTime); });
+  return last_call_;
+}
+
+void UnreliableWorld::land(CallId call, Ending ending) {
+  if (auto flight = flights_.extract(call)) flight.mapped().end(ending);
+}
+
+void UnreliableWorld::wind_down(CallId call) {
+  const auto flight = flights_.find(call);
+  if (flight != flights_.end() && flight->second.leaves_at > loop_.now())
+    loop_.post([this, call] { land(call, Ending::kNeverLeft); });
+}
+
+void UnreliableWorld::kill(CallId call) {
+  wind_down(call);
+  loop_.post([this, call] { land(call, Ending::kKilled); });
+}
+
+}  // namespace perdure
