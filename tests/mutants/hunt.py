@@ -1,0 +1,81 @@
+"""Breaks each guarantee in a copy of the source, and fails unless the check for it notices.
+
+Usage: hunt.py FOLDER
+
+The copy is built once, with every mutant in it. PERDURE_MUTANT names the one that is awake.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from mutants import MUTANTS
+
+ROOT = Path(__file__).resolve().parents[2]
+COPIED = ["CMakeLists.txt", "cmake", "docs/openapi.json", "engine", "include", "journal", "operators"]
+COPIED += ["packaging", "scheduler", "tests/journal", "tests/simulation", "tests/support"]
+MOST_SEEDS = 20_000
+SEEDS_WITHOUT_A_MUTANT = 500
+
+
+def mutated_files():
+    """Raises LookupError if the source has moved on from a mutant."""
+    texts = {}
+    for mutant in MUTANTS:
+        text = texts.get(mutant.file) or "#include <cstdlib>\n" + (ROOT / mutant.file).read_text()
+        if text.count(mutant.old) != 1:
+            raise LookupError(f'"{mutant.name}" needs {mutant.old!r} once in {mutant.file}')
+        is_awake = f'(std::getenv("PERDURE_MUTANT") == std::string_view("{mutant.name}"))'
+        texts[mutant.file] = text.replace(mutant.old, mutant.new.replace("MUTATED", is_awake))
+    return texts
+
+
+def build(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    for name in COPIED:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+    for name, text in mutated_files().items():
+        (folder / name).write_text(text)
+    options = ["-G", "Ninja", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", "-DPERDURE_TESTS=ON"]
+    subprocess.run(["cmake", "-B", "build", *options], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    targets = ["--target", "perdure_simulator", "perdure_tests"]
+    subprocess.run(["cmake", "--build", "build", *targets], cwd=folder, stdout=sys.stderr, check=True)
+
+
+def first_finding(folder, awake, check, seeds):
+    """What the check says is wrong, or None. A crash is no finding."""
+    if check == "disk":
+        command = ["build/perdure_tests", "--gtest_filter=PowerLoss.NoAcknowledgedCommitIsLost*"]
+        finding = r"seed \d+: [^\\]*"
+    else:
+        command = ["build/perdure_simulator", "--seeds", str(seeds), "--failures", "1"]
+        command += ["--only", check] if check else []
+        finding = r"seed \d+: (?!abort).*"
+    environment = os.environ | {"PERDURE_MUTANT": awake}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    found = re.search(finding, result.stdout)
+    if result.returncode != 0 and not found:
+        print(result.stderr[-2000:], file=sys.stderr)
+    return found[0] if found else None
+
+
+def main(folder):
+    build(folder)
+    for check in ("disk", None):
+        if finding := first_finding(folder, "none", check, SEEDS_WITHOUT_A_MUTANT):
+            sys.exit(f"with no mutant awake: {finding}")
+    caught = 0
+    for mutant in MUTANTS:
+        finding = first_finding(folder, mutant.name, mutant.caught_by, MOST_SEEDS)
+        caught += finding is not None
+        print(f"{mutant.name}\n    {finding or f'NOT CAUGHT by {mutant.caught_by}'}", flush=True)
+    print(f"{caught} of {len(MUTANTS)} mutants were caught")
+    return caught == len(MUTANTS)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(Path(sys.argv[1])) else 1)

@@ -1,0 +1,154 @@
+"""Faults to put into the product on purpose, each with the check that must notice it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    caught_by: str  # One of the simulator's guarantees, or "disk" for the power-loss tests.
+    file: str
+    old: str
+    new: str  # Behaves like `old` unless MUTATED is true.
+
+
+COMMIT = "scheduler/runtime/runtime_commit.cpp"
+PROTOCOL = "engine/steps/protocol.cpp"
+
+MUTANTS = [
+    Mutant(
+        "a commit skips its sync",
+        "disk",
+        "journal/rocksdb/database.cpp",
+        "options.sync = true;",
+        "options.sync = !MUTATED;",
+    ),
+    Mutant(
+        "a call leaves before its intent is recorded",
+        "once",
+        COMMIT,
+        "  ++live.unfinished_commits;\n",
+        "  ++live.unfinished_commits;\n"
+        "  if (MUTATED) for (Effect& early : std::exchange(decision.effects, {})) perform(live, early);\n",
+    ),
+    Mutant(
+        "a call that a crash cut off counts as failed",
+        "once",
+        "engine/run/lifecycle.cpp",
+        "step.began.effect == ToolEffect::kRead ?",
+        "MUTATED || step.began.effect == ToolEffect::kRead ?",
+    ),
+    Mutant(
+        "a withdrawn call is forgotten",
+        "once",
+        "engine/steps/ledger.cpp",
+        "entry->orphaned = true;",
+        "entry->orphaned = !MUTATED;",
+    ),
+    Mutant(
+        "two equal calls in doubt are resent as one",
+        "once",
+        PROTOCOL,
+        "claimed_.insert(equal->first);",
+        "if (!MUTATED) claimed_.insert(equal->first);",
+    ),
+    Mutant(
+        "a tool's key is ignored",
+        "key",
+        PROTOCOL,
+        "if (asked.key.empty() ||",
+        "if (MUTATED || asked.key.empty() ||",
+    ),
+    Mutant(
+        "an approval is reused for another call",
+        "approval",
+        PROTOCOL,
+        "    if (is_approved(log_, asked.path)) return false;\n",
+        "    if (is_approved(log_, asked.path)) return false;\n"
+        "    for (const Step& other : log_.steps()) {\n"
+        "      if (MUTATED && other.began.name == asked.name && is_approved(log_, other.began.path))\n"
+        "        return false;\n"
+        "    }\n",
+    ),
+    Mutant(
+        "an approval outlives a change of the call's destination",
+        "approval",
+        "engine/steps/approval.cpp",
+        "approved && !has_run &&",
+        "!MUTATED && approved && !has_run &&",
+    ),
+    Mutant(
+        "a recorded answer is asked for again",
+        "replay",
+        PROTOCOL,
+        "} else if (recorded->replays()) {",
+        "} else if (recorded->replays() && !(MUTATED && asked.kind == StepKind::kModel)) {",
+    ),
+    Mutant(
+        "an answer replays though its request has changed",
+        "results",
+        PROTOCOL,
+        "  std::vector<std::string> parts;\n",
+        "  std::vector<std::string> parts;\n  if (MUTATED) return parts;\n",
+    ),
+    Mutant(
+        "a retry takes the latest definition",
+        "definition",
+        "engine/run/apply.cpp",
+        "if (reopened.cause == ReopenCause::kClear) give_latest_definition",
+        "if (MUTATED || reopened.cause == ReopenCause::kClear) give_latest_definition",
+    ),
+    Mutant(
+        "a reply does not wait for its commit",
+        "acknowledged",
+        COMMIT,
+        "void Runtime::when_durable(std::function<void()> done) {\n",
+        "void Runtime::when_durable(std::function<void()> done) {\n"
+        "  if (MUTATED) return loop_.post(std::move(done));\n",
+    ),
+    Mutant(
+        "an interrupted task succeeds with no answer",
+        "interrupt",
+        "engine/run/stopping.cpp",
+        "  if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||\n",
+        "  if (MUTATED && is_stopped_by_interrupt(decision.run, task)) {\n"
+        "    decision.record(task, TaskEnded{.state = TaskState::kSuccess, .output = std::make_shared<Json>()});\n"
+        "  } else if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||\n",
+    ),
+    Mutant(
+        "a cancel leaves running tasks alone",
+        "stop",
+        "engine/run/lifecycle.cpp",
+        "      suspend_task(decision, task, cause == StopCause::kTimedOut);",
+        "      if (!MUTATED) suspend_task(decision, task, cause == StopCause::kTimedOut);",
+    ),
+    Mutant(
+        "a failed write is taken for a good one",
+        "stop",
+        COMMIT,
+        "    if (!outcome) {\n",
+        "    if (MUTATED && !outcome) {\n      then();\n    } else if (!outcome) {\n",
+    ),
+    Mutant(
+        "an answer does not wake its task",
+        "ending",
+        "engine/run/answers.cpp",
+        "&& task.suspension) {\n    decision.record(",
+        "&& task.suspension) {\n    if (!MUTATED) decision.record(",
+    ),
+    Mutant(
+        "a timer is set again after a failed write",
+        "ending",
+        COMMIT,
+        "if (!failed_ && wake_time(task))",
+        "if ((MUTATED || !failed_) && wake_time(task))",
+    ),
+    Mutant(
+        "a record is changed after it is sealed",
+        "chain",
+        COMMIT,
+        "  append.head = live.head;\n",
+        "  append.head = live.head;\n"
+        '  if (MUTATED && append.records.size() > 2) append.records[1].envelope.actor += "x";\n',
+    ),
+]

@@ -1,0 +1,18 @@
+"""The hunt is too slow for CI, which only keeps the mutants from going stale."""
+
+from hunt import ROOT, mutated_files
+from mutants import MUTANTS
+
+
+def test_every_mutant_still_fits_the_source():
+    files = mutated_files()
+
+    for mutant in MUTANTS:
+        assert f'"{mutant.name}"' in files[mutant.file]
+
+
+def test_every_guarantee_has_a_mutant():
+    header = (ROOT / "tests/simulation/chronicle.hpp").read_text()
+    guarantees = header.split("return names(")[1].split(")")[0].split('"')[1::2]
+
+    assert {mutant.caught_by for mutant in MUTANTS} == {*guarantees, "disk"}
