@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/base/purge_age.hpp"
 #include "engine/base/text.hpp"
 #include "engine/dag/calendar_section.hpp"
 #include "engine/dag/ids.hpp"
@@ -48,20 +49,12 @@ void read_run_bounds(Dag& dag, DocSection& top) {
   if (const auto timeout = top.take_unless_null("timeout")) dag.timeout = timeout->timeout();
 }
 
-// Purging cannot be undone, so what may be a slip is not taken at its word.
 std::optional<Duration> read_retention(const DocField& field) {
   const std::optional<Duration> length = field.timeout();
-  if (!length) return std::nullopt;
-  const std::string_view text = trim(field.text().value_or(""));
-  if (text.find_first_not_of("0123456789.") == std::string_view::npos) {
-    field.error(fmt::format("needs a unit, as in {}d", text));
-    return std::nullopt;
-  }
-  if (*length < std::chrono::hours(1)) {
-    field.warning(fmt::format("purges each run {} after its end; `m` is minutes, and six months is 180d",
-                              format_duration(*length)));
-  }
-  return length;
+  const auto doubt = length ? doubt_about_purge_age(field.text().value_or("")) : std::nullopt;
+  if (!doubt) return length;
+  field.error(*doubt);
+  return std::nullopt;
 }
 
 SecretNames collect_secret_names(const DagDraft& draft) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/base/text.hpp"
+#include "engine/base/purge_age.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
 #include "scheduler/http/error_json.hpp"
@@ -13,10 +13,8 @@ namespace perdure {
 namespace {
 
 Result<Timestamp> purge_bound(const std::string& older_than, Timestamp now) {
-  if (!older_than.empty() && older_than.find_first_not_of("0123456789. ") == std::string::npos) {
-    return Error{errors::kUsage,
-                 fmt::format("older_than needs a unit, as in {}d", abbreviate(trim(older_than), 60))};
-  }
+  if (const auto doubt = doubt_about_purge_age(older_than))
+    return Error{errors::kUsage, "older_than " + *doubt};
   PERDURE_ASSIGN(const Timestamp bound, moment_of("older_than", older_than, now));
   if (bound <= now) return bound;
   return Error{

@@ -8,6 +8,7 @@ import signal
 import pytest
 from dags import agent_dag
 from replies import Reply, asks, says
+from waiting import SANITIZED
 
 PLACES = ("param", "item", "argument", "result", "answer", "log", "note", "notified")
 
@@ -132,3 +133,29 @@ def test_on_a_terminal_it_asks_first(perdure, answer, code):
 
     purge.finish(code)
     assert (perdure.status()["purged_at"] is not None) == (answer == "y")
+
+
+@pytest.mark.parametrize(("age", "advice"), [("1", "as in 1d"), ("0.001M", "0.001min"), ("0.001 m", "180d")])
+def test_an_age_that_may_be_a_slip_purges_nothing(perdure, age, advice):
+    dag = {"tasks": {"greet": {"value": 1}}}
+    perdure.run(dag)
+
+    assert advice in perdure.refusal("purge", "--older-than", age, "--yes", code=2)["message"]
+    assert advice in perdure.run(dag | {"retention": age}, run="r2", code=2)["error"]["message"]
+    assert perdure.status()["purged_at"] is None
+
+
+@pytest.mark.skipif(SANITIZED, reason="LeakSanitizer cannot run under strace")
+def test_a_purge_that_is_killed_between_its_commit_and_the_rewrite_is_finished_by_the_next(perdure):
+    texts = {"output": marks(0)["result"]}
+    perdure.run({"tasks": {"greet": {"value": texts["output"]}}})
+    tables = (perdure.data / f"store/{number:06}.sst" for number in range(60))
+    new_tables = [f"--trace-path={table}" for table in tables if not table.exists()]
+    perdure.launcher = ["strace", "-f", *new_tables, "--inject=write:signal=KILL", "-o", os.devnull]
+    perdure("purge", "r1", code=-signal.SIGKILL)
+    perdure.launcher = []
+    assert perdure.status()["purged_at"] and in_files(perdure, texts)
+
+    perdure("purge")
+
+    assert not in_files(perdure, texts)

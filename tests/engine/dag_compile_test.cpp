@@ -243,7 +243,7 @@ TEST(DagCompile, ARetentionThatMayBeASlipIsNotTakenAtItsWord) {
   EXPECT_EQ(with("30d").dag->retention, std::chrono::days(30));
   EXPECT_EQ(problem_lines(with("30d")), "");
   EXPECT_EQ(with("null").dag->retention, std::nullopt);
-  EXPECT_TRUE(contains(problem_lines(with("6m")), "`m` is minutes"));
+  EXPECT_TRUE(contains(problem_lines(with("6m")), "minutes or months; write 6min"));
   for (const char* refused : {"30", "'1.5'", "0d", "forever", "[30d]"})
     EXPECT_EQ(with(refused).dag, nullptr) << refused;
 }
