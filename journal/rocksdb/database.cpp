@@ -151,9 +151,15 @@ Result<void> Database::scan(std::string_view from, std::string_view to,
   return check(row->status(), "read");
 }
 
-Result<void> Database::reclaim() const { return check(reclaim_files(*db_), "rewrite"); }
+// A merge that meets damage would end all commits, though they may never have needed that block.
+Result<void> Database::reclaim() const {
+  PERDURE_TRY(check(db_->VerifyChecksum(), "rewrite"));
+  return check(reclaim_files(*db_), "rewrite");
+}
 
 Result<std::uint64_t> Database::back_up(const std::string& directory, Timestamp now) const {
+  // The backup's own checksums are of the bytes that it copies, so they would vouch for any damage.
+  PERDURE_TRY(check(db_->VerifyChecksum(), "back up"));
   return write_backup(*db_, directory, now);
 }
 

@@ -1,5 +1,6 @@
 #include "journal/rocksdb/reclaim.hpp"
 
+#include <fmt/core.h>
 #include <rocksdb/env.h>
 
 #include <algorithm>
@@ -36,6 +37,15 @@ std::set<std::string> live_tables_of(rocksdb::DB& db) {
   return names;
 }
 
+// Running out of room half-way would end all commits.
+rocksdb::Status check_room_for_copy(rocksdb::DB& db) {
+  std::uint64_t needed = 0;
+  std::uint64_t free = 0;
+  db.GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &needed);
+  if (!db.GetEnv()->GetFreeSpace(db.GetName(), &free).ok() || free >= needed) return rocksdb::Status::OK();
+  return rocksdb::Status::NoSpace(fmt::format("it needs {} bytes, and {} are free", needed, free));
+}
+
 }  // namespace
 
 rocksdb::Status reclaim_files(rocksdb::DB& db) {
@@ -43,6 +53,7 @@ rocksdb::Status reclaim_files(rocksdb::DB& db) {
   const rocksdb::SequenceNumber start = db.GetLatestSequenceNumber();
   rocksdb::Status status = wait_for_readers([&] { return !has_snapshot_before(db, start); });
   if (status.ok()) status = db.Flush({});
+  if (status.ok()) status = check_room_for_copy(db);
   rocksdb::Env& env = *db.GetEnv();
   std::vector<std::string> old_files;
   if (status.ok()) status = env.GetChildren(db.GetName(), &old_files);

@@ -100,6 +100,19 @@ def test_a_full_disk(perdure, server, small_disk, number):
     recover_and_check(perdure, server)
 
 
+def test_a_purge_without_room_for_a_copy_rewrites_nothing_until_there_is(perdure, small_disk):
+    perdure.run({"tasks": {"bulk": {"shell": "head -c 150000 /dev/urandom | base64"}}}, run="kept")
+    perdure.run({"tasks": {"greet": {"value": 1}}})
+    fill(small_disk)
+    os.truncate(small_disk / "ballast", (small_disk / "ballast").stat().st_size - 150_000)
+
+    assert "bytes, and" in perdure.refusal("purge", "r1")["message"]
+
+    (small_disk / "ballast").unlink()
+    perdure("purge")
+    assert perdure.json("verify")["purged"] == 1
+
+
 def test_a_disk_that_is_full_before_the_store_exists(perdure, server, small_disk):
     fill(small_disk)
 

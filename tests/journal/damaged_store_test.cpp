@@ -120,6 +120,23 @@ TEST_F(DamagedStore, DamageToATableIsAnError) {
   EXPECT_TRUE(contains(record_contents(store->read_all("r1")), "checksum mismatch"));
 }
 
+TEST_F(DamagedStore, ADamagedTableIsNeitherBackedUpNorMergedAndCommitsGoOn) {
+  ASSERT_EQ(reopen(), "");
+  const std::vector<Write> large{SetCell{"a", {}, std::string(100'000, 'a')}, SetCell{"b", {}, "1"}};
+  ASSERT_EQ(commit_to(*store, large), "aa");
+  store.reset();
+  FolderImage files = image();
+  ++file_ending(files, ".sst")[20];
+  restore(files);
+  ASSERT_EQ(reopen(), "");
+  const ScratchStorePath backup;
+
+  EXPECT_TRUE(contains(store->back_up(backup.path(), Timestamp()).error().message, "checksum mismatch"));
+  EXPECT_FALSE(std::filesystem::exists(backup.path() + "/BACKUP"));
+  EXPECT_TRUE(contains(store->reclaim().error().message, "checksum mismatch"));
+  EXPECT_EQ(commit_to(*store, {SetCell{"z", {}, "1"}}), "a");
+}
+
 TEST_F(DamagedStore, AnyFlippedBitBeforeTheLastCommitIsAnError) {
   const FolderImage crashed = crash_after({"one", "two"});
   for (std::size_t offset = 0; offset < starts[1]; ++offset) {
