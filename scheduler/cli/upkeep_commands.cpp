@@ -46,9 +46,9 @@ std::vector<CliCommand> commands_for_upkeep() {
       {"restore",
        "Make a data folder from a backup",
        {{kOperand, "DIR", "", "The backup"}},
-       "The data folder must have no store. Schedules are paused until `perdure unpause`, and unfinished "
-       "runs\n"
-       "are held until `perdure resume`.\n\nExample:\n  perdure restore /backups/perdure/2026-03-01 --data "
+       "The data folder must have no store. Schedules are paused until `perdure unpause`, and runs that\n"
+       "had not succeeded are held until `perdure resume`.\n\nExample:\n  perdure restore "
+       "/backups/perdure/2026-03-01 --data "
        "/var/lib/perdure/data",
        false,
        do_restore},

@@ -26,6 +26,7 @@ void Expiries::keep_time(std::function<void(const Error&)> on_error) {
 }
 
 Result<void> Expiries::settle_overdue(LiveRun& live) {
+  if (live.run.held) return {};  // Someone may have answered in time, after the backup was made.
   bool any = false;
   while (const Interrupt* overdue = overdue_interrupt(live.run, runtime_.loop().now())) {
     PERDURE_TRY(runtime_.reader().load_steps(live.run, live.run.task(overdue->task)));

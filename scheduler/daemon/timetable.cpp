@@ -55,9 +55,17 @@ Result<std::vector<std::string>> pause_for_restore(const Store& store, const std
 void Timetable::pause_if_restored(const Dag& dag) {
   const Json pause = restore_.get("pause");
   if (pause.is_null() || !dag.calendar.schedule || !cursors_.get(dag.id).is_null()) return;
-  const auto restored_at = parse_timestamp(json_text(pause, "at"));
-  pauses_.set(dag.id, pause);
-  save(dag, restored_at ? *restored_at : runtime_.loop().now());
+  const auto time = parse_timestamp(json_text(pause, "at"));
+  const Timestamp restored_at = time ? *time : runtime_.loop().now();
+  const bool reaches_back = dag.calendar.catchup && *dag.calendar.start <= restored_at;
+  if (!reaches_back && json_member(pause, "served") != nullptr) return;
+  pauses_.set(dag.id, pause_cell(std::string(json_text(pause, "by")), restored_at));
+  save(dag, restored_at);
+}
+
+void Timetable::end_restore() {
+  Json pause = restore_.get("pause");
+  if (pause.is_object() && pause.get_object().emplace("served", true).second) restore_.set("pause", pause);
 }
 
 Result<void> Timetable::load() {

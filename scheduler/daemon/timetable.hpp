@@ -36,7 +36,8 @@ class Timetable final : public RunObserver {
   // The DAG is new or has changed, or with null is gone.
   void set_dag(const std::string& id, std::shared_ptr<const Dag> dag);
   // A daemon has seen its folder. Until then, a schedule that a restore did not know of is paused as well.
-  void end_restore() { restore_.set("pause", nullptr); }
+  // From then on only one that would catch up on ticks from before the restore is.
+  void end_restore();
   // Returns whether that was a change.
   bool set_paused(const Dag& dag, bool paused, const std::string& caller);
 

@@ -64,10 +64,11 @@ Error store_in_the_way(const std::string& data_directory) {
 Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const std::string& actor, Timestamp now) {
   using enum RunState;
   Restored restored{backed_up_at};
-  PERDURE_TRY(hold_runs(store, {.states = {kQueued, kRunning, kWaiting}}, actor, now, restored));
+  // One that had failed is the likeliest to have been retried since.
+  PERDURE_TRY(
+      hold_runs(store, {.states = {kQueued, kRunning, kWaiting, kFailed, kCancelled}}, actor, now, restored));
   // An answer would set these going again.
-  PERDURE_TRY(hold_runs(store, {.states = {kSuccess, kFailed, kCancelled}, .with_interrupts = true}, actor,
-                        now, restored));
+  PERDURE_TRY(hold_runs(store, {.states = {kSuccess}, .with_interrupts = true}, actor, now, restored));
   std::vector<Write> writes{change_cell(now, 0, actor, "restore", format_timestamp(backed_up_at))};
   PERDURE_ASSIGN(restored.paused_dags, pause_for_restore(store, actor, now, writes));
   PERDURE_TRY(commit_restored(store, writes));

@@ -39,7 +39,7 @@ TEST_F(Restoring, NothingStartsUntilResumeWhateverElseIsAsked) {
   resume();
   EXPECT_EQ(run_state(), "success");
   EXPECT_EQ(peek("runs").at("runs").at(0).at("held"), false);
-  EXPECT_FALSE(audit_trail(**store->read_trail("r"), std::nullopt));
+  EXPECT_FALSE(audit_trail(**store->read_trail("r"), std::nullopt).fault);
 }
 
 TEST_F(Restoring, AnApprovalIsKeptButActsOnlyAfterResume) {
@@ -55,11 +55,30 @@ TEST_F(Restoring, AnApprovalIsKeptButActsOnlyAfterResume) {
   }
 }
 
-TEST_F(Restoring, ATimeoutDoesNotSetAHeldRunGoing) {
+TEST_F(Restoring, ARequestOfAHeldRunDoesNotTimeOut) {
   start(gated("on_interrupt: wait, interrupt_timeout: 1h, on_interrupt_timeout: reject"));
   restore_after(2h);
   pass(1h);
+  EXPECT_EQ(inbox().size(), 1U);
   EXPECT_EQ(world.asked("main:3"), 0);
+
+  resume();
+  EXPECT_EQ(inbox().size(), 0U);
+  EXPECT_EQ(world.asked("main:3"), 1);
+}
+
+TEST_F(Restoring, ARunThatHadFailedIsHeldSinceItMayHaveBeenRetried) {
+  start(gated("on_interrupt: wait"));
+  post("runs/r/cancel");
+  ASSERT_EQ(run_state(), "cancelled");
+  EXPECT_EQ(restore_after(1h).held_runs, 1U);
+  const std::size_t received = world.received.size();
+
+  post("runs/r/retry");
+  pass(1h);
+  EXPECT_EQ(world.received.size(), received);
+  resume();
+  EXPECT_EQ(run_state(), "waiting");
 }
 
 TEST_F(Restoring, ACallThatWasUnderWayHasAnUnknownOutcome) {
@@ -87,8 +106,11 @@ TEST_F(Restoring, SchedulesArePausedAndTheLostTicksAreNotCaughtUp) {
   post("dags/old/unpause");
   post("dags/since/unpause");
   EXPECT_EQ(ticks(), (std::vector<std::string>{"03-01T00:00", "03-05T00:00", "03-05T00:00"}));
-  put("later", daily);
+  put("later", edited(daily, "catchup: true", "catchup: false"));
   EXPECT_EQ(peek("dags/later").at("paused"), false);
+  put("back", daily);  // It may have caught up between the backup and the restore.
+  EXPECT_EQ(peek("dags/back").at("paused_by"), "ops");
+  EXPECT_EQ(world.calls("t"), 3);
 }
 
 }  // namespace
