@@ -10,7 +10,10 @@ std::optional<ChainFault> TrailAudit::take(const StoredRecord& record) {
   if (auto fault = walk_.take(record)) return fault;
   const std::uint64_t sequence = record.envelope.sequence;
   if (purged_) return ChainFault{sequence, "comes after the run was purged"};
-  if (unmatched_ == walk_.reached().hash) unmatched_.reset();
+  if (unmatched_ == walk_.reached().hash) {
+    unmatched_.reset();
+    vouched_ = sequence;
+  }
   std::uint64_t& first = record.content ? first_with_content_ : first_without_content_;
   if (first == 0) first = sequence;
   note_ending(record);
@@ -44,17 +47,19 @@ std::optional<ChainFault> TrailAudit::finish() const {
                                 to_hex(*unmatched_))};
 }
 
-std::optional<ChainFault> audit_trail(const Trail& trail, std::optional<Digest> trusted) {
+AuditFinding audit_trail(const Trail& trail, std::optional<Digest> trusted) {
   const RunSummary& summary = trail.run.summary;
   TrailAudit audit(summary.id, trail.run.head, trusted);
   for (const StoredRecord& record : trail.records) {
-    if (auto fault = audit.take(record)) return fault;
+    if (auto fault = audit.take(record)) return audit.finding(std::move(fault));
   }
-  if (auto fault = audit.finish()) return fault;
-  if (summary.purged == audit.purged() && (!has_ended(summary.state) || summary.state == audit.ending()))
-    return std::nullopt;
-  return ChainFault{0, fmt::format("it is listed as {}{}, which its records do not say",
-                                   name_of(summary.state), summary.purged ? " and purged" : "")};
+  AuditFinding found = audit.finding(audit.finish());
+  const bool is_listed_so =
+      summary.purged == found.purged && (!has_ended(summary.state) || summary.state == audit.ending());
+  if (found.fault || is_listed_so) return found;
+  return audit.finding(
+      ChainFault{0, fmt::format("it is listed as {}{}, which its records do not say", name_of(summary.state),
+                                summary.purged ? " and purged" : "")});
 }
 
 std::string describe(const ChainFault& fault) {

@@ -9,6 +9,12 @@
 
 namespace perdure {
 
+struct AuditFinding {
+  std::optional<ChainFault> fault;
+  bool purged = false;
+  std::uint64_t vouched = 0;  // How many records lead up to the trusted head, if one was given and found.
+};
+
 // The chain, and that content is gone exactly where a purge took it. The first fault ends the audit.
 class TrailAudit {
  public:
@@ -19,7 +25,9 @@ class TrailAudit {
   std::optional<ChainFault> take(const StoredRecord& record);
   std::optional<ChainFault> finish() const;
 
-  bool purged() const { return purged_; }
+  AuditFinding finding(std::optional<ChainFault> fault) const {
+    return {std::move(fault), purged_, vouched_};
+  }
   // As the last record that ended the run has it.
   std::optional<RunState> ending() const { return ending_; }
 
@@ -28,6 +36,7 @@ class TrailAudit {
 
   ChainWalk walk_;
   std::optional<Digest> unmatched_;
+  std::uint64_t vouched_ = 0;
   std::uint64_t first_with_content_ = 0;
   std::uint64_t first_without_content_ = 0;
   bool purged_ = false;
@@ -35,7 +44,7 @@ class TrailAudit {
 };
 
 // A whole audit, and that lists say of the run's end what its records say.
-std::optional<ChainFault> audit_trail(const Trail& trail, std::optional<Digest> trusted);
+AuditFinding audit_trail(const Trail& trail, std::optional<Digest> trusted);
 
 // "record 7 does not match its digest".
 std::string describe(const ChainFault& fault);

@@ -158,7 +158,7 @@ Result<ExportCheck> check_export(std::FILE* file, std::optional<Digest> trusted)
   Result<ExportCheck> check = read_export_header(file);
   if (check) {
     TrailAudit audit(check->run_id, check->head, trusted);
-    check->fault = first_fault_in_lines(file, audit);
+    check->found = audit.finding(first_fault_in_lines(file, audit));
   }
   if (std::ferror(file) == 0) return check;
   return Error{errors::kUsage, "it cannot be read: " + std::generic_category().message(errno)};

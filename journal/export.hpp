@@ -18,7 +18,7 @@ std::string export_text(const Trail& trail);
 struct ExportCheck {
   std::string run_id;
   ChainHead head;
-  std::optional<ChainFault> fault;
+  AuditFinding found;
 };
 
 // Holds one line at a time. A file that is no export at all, or cannot be read, is an error.

@@ -23,7 +23,7 @@ void audit_into(AuditVerdict& verdict, const std::string& run_id, const Result<T
   if (trail) {
     verdict.add(run_id, trail->run.head, audit_trail(*trail, trusted));
   } else {
-    verdict.add(run_id, {}, ChainFault{0, trail.error().message});
+    verdict.add(run_id, {}, {ChainFault{0, trail.error().message}});
   }
 }
 
@@ -31,7 +31,7 @@ Result<ApiResponse> exported(const Store& store, const RunReader& reader, const 
   PERDURE_ASSIGN(const Trail trail, trail_of_run(store, reader, run_id));
   ApiResponse response{.body = export_text(trail), .content_type = "application/jsonl"};
   // What is left of a damaged run is still evidence.
-  if (const auto fault = audit_trail(trail, std::nullopt))
+  if (const auto fault = audit_trail(trail, std::nullopt).fault)
     response.headers.emplace_back("Perdure-Damage", describe(*fault));
   return response;
 }

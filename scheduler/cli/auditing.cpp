@@ -29,7 +29,7 @@ Result<JsonObject> verify_file(const std::string& path, const Arguments& argumen
   const Result<ExportCheck> check = check_export(opened ? opened.get() : stdin, trusted);
   if (!check) return Error{check.error().type, fmt::format("{}: {}", path, check.error().message)};
   AuditVerdict verdict;
-  verdict.add(check->run_id, check->head, check->fault);
+  verdict.add(check->run_id, check->head, check->found);
   return verdict.view(true);
 }
 
@@ -52,6 +52,7 @@ Result<JsonObject> verify_store(Session& session, const StringPairs& filters) {
     PERDURE_ASSIGN(const Json page, session.get({"verify"}, query));
     verdict.runs += count_in(page, "runs");
     verdict.records += count_in(page, "records");
+    verdict.purged += count_in(page, "purged");
     verdict.problems.insert(verdict.problems.end(), items(page, "problems").begin(),
                             items(page, "problems").end());
     if (field(page, "next_cursor").is_null()) return verdict.view(false);
@@ -69,7 +70,12 @@ std::string render_verdict(const Json& verdict, const Terminal& terminal) {
   }
   const std::string runs = count_of(count_in(verdict, "runs"), "run");
   if (!problems.empty()) return text + fmt::format("{} of {} did not verify.\n", problems.size(), runs);
-  text = fmt::format("Verified {} of {}.\n", count_of(count_in(verdict, "records"), "record"), runs);
+  const std::uint64_t records = count_in(verdict, "records");
+  text = fmt::format("Verified {} of {}.\n", count_of(records, "record"), runs);
+  if (const std::uint64_t purged = count_in(verdict, "purged"); purged > 0)
+    text += fmt::format("Purged, so without content: {}.\n", count_of(purged, "run"));
+  if (const std::uint64_t vouched = count_in(verdict, "vouched"); vouched > 0 && vouched < records)
+    text += fmt::format("The head that you gave vouches for records 1 to {}, and for none after.\n", vouched);
   return field(verdict, "head").is_null() ? text : text + fmt::format("Head: {}\n", cell(verdict, "head"));
 }
 

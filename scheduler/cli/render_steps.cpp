@@ -113,8 +113,9 @@ std::string render_journal(const Json& journal, const Terminal& terminal) {
   for (const Json& interrupt : items(journal, "interrupts")) {
     const Json& answer = field(interrupt, "answer");
     if (answer.is_null() || json_text(answer, "resolution") == "withdrawn") continue;
+    const std::string caller = json_text(answer, "caller").empty() ? "the engine" : cell(answer, "caller");
     notes += fmt::format("Step {} was settled as {} by {} at {}. {}\n", cell(interrupt, "step"),
-                         cell(answer, "resolution"), call_label(cell(answer, "caller"), cell(answer, "by")),
+                         cell(answer, "resolution"), call_label(caller, cell(answer, "by")),
                          time_cell(answer, "at"), cell(answer, "note"));
   }
   return text + terminal.table(rows) + (notes.empty() ? "" : "\n" + notes);

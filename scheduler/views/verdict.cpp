@@ -4,8 +4,10 @@
 
 namespace perdure {
 
-void AuditVerdict::add(std::string_view run_id, const ChainHead& head,
-                       const std::optional<ChainFault>& fault) {
+void AuditVerdict::add(std::string_view run_id, const ChainHead& head, const AuditFinding& found) {
+  const std::optional<ChainFault>& fault = found.fault;
+  purged += found.purged ? 1 : 0;
+  vouched += found.vouched;
   ++runs;
   records += head.sequence;
   last_head = head.hash;
@@ -19,6 +21,8 @@ JsonObject AuditVerdict::view(bool of_one_run) const {
   return {{"ok", problems.empty()},
           {"runs", runs},
           {"records", records},
+          {"purged", purged},
+          {"vouched", vouched > 0 ? Json(vouched) : Json()},
           {"head", of_one_run && problems.empty() ? Json(to_hex(last_head)) : Json()},
           {"problems", problems}};
 }

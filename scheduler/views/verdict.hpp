@@ -7,12 +7,14 @@ namespace perdure {
 
 // What `verify` prints, for the store and for a file alike.
 struct AuditVerdict {
-  void add(std::string_view run_id, const ChainHead& head, const std::optional<ChainFault>& fault);
+  void add(std::string_view run_id, const ChainHead& head, const AuditFinding& found);
   // `head` is shown if one run was asked for, and is sound.
   JsonObject view(bool of_one_run) const;
 
   std::uint64_t runs = 0;
   std::uint64_t records = 0;
+  std::uint64_t purged = 0;
+  std::uint64_t vouched = 0;
   Digest last_head{};
   JsonArray problems;
 };

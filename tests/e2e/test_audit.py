@@ -28,8 +28,17 @@ def test_an_export_has_the_whole_trail_and_verifies_without_the_store(perdure, s
     assert {each["task_id"] for each in contents if each["type"] == "attempt_started"} == {"settle", "note"}
     assert perdure.json("export", "r1") == [header, *records]
     stored = perdure.json("verify", "r1")
-    assert stored == {"ok": True, "runs": 1, "records": len(records), "head": header["head"], "problems": []}
-    assert perdure.json("verify", name, "--head", header["head"], "--data", "nowhere") == stored
+    assert stored == {
+        "ok": True,
+        "runs": 1,
+        "records": len(records),
+        "purged": 0,
+        "vouched": None,
+        "head": header["head"],
+        "problems": [],
+    }
+    from_file = perdure.json("verify", name, "--head", header["head"], "--data", "nowhere")
+    assert from_file == stored | {"vouched": len(records)}
     assert not (perdure.folder / "nowhere").exists()
 
 
@@ -79,6 +88,18 @@ def test_a_head_that_was_noted_holds_as_the_run_grows_and_not_for_a_run_made_ane
 
     assert perdure.json("verify", "r1", "--head", head)["head"] != head
     assert "rewritten" in perdure("verify", "r1", "--head", head, "--data", "forged", code=1).out
+
+
+def test_a_head_from_before_a_purge_is_said_not_to_vouch_for_it(perdure):
+    perdure.run({"tasks": {"greet": {"value": "hello"}}})
+    before = perdure.json("verify", "r1")
+    perdure("purge", "r1")
+
+    said = perdure("verify", exported(perdure)[0], "--head", before["head"]).out
+
+    assert "Purged, so without content: 1 run" in said
+    assert f"vouches for records 1 to {before['records']}, and for none after" in said
+    assert perdure.json("verify")["purged"] == 1
 
 
 def test_verify_takes_every_run_of_the_store_beside_a_daemon(perdure):

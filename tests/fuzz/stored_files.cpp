@@ -19,8 +19,8 @@ bool export_verifies(std::string text) {
   const Result<ExportCheck> check = check_export(file, std::nullopt);
   std::fclose(file);
   if (!check) require_message(check.error().message);
-  if (check && check->fault) require_message(describe(*check->fault));
-  return check && !check->fault;
+  if (check && check->found.fault) require_message(describe(*check->found.fault));
+  return check && !check->found.fault;
 }
 
 std::string true_export() {

@@ -38,12 +38,14 @@ class Audit : public testing::Test {
   static std::string told(const std::optional<ChainFault>& fault) {
     return fault ? describe(*fault) : "sound";
   }
-  std::string of_store(std::optional<Digest> trusted = {}) const { return told(audit_trail(trail, trusted)); }
+  std::string of_store(std::optional<Digest> trusted = {}) const {
+    return told(audit_trail(trail, trusted).fault);
+  }
   static std::string of_file(std::string text, std::optional<Digest> trusted = {}) {
     std::FILE* file = ::fmemopen(text.data(), text.size(), "r");
     const Result<ExportCheck> check = check_export(file, trusted);
     std::fclose(file);
-    return check ? told(check->fault) : "error: " + check.error().message;
+    return check ? told(check->found.fault) : "error: " + check.error().message;
   }
 
   Trail trail;

@@ -17,6 +17,7 @@ from mutants import MUTANTS
 ROOT = Path(__file__).resolve().parents[2]
 COPIED = ["CMakeLists.txt", "cmake", "docs/openapi.json", "engine", "include", "journal", "operators"]
 COPIED += ["packaging", "scheduler", "tests/journal", "tests/simulation", "tests/support"]
+COPIED += ["tests/stories/fake_loop.hpp", "tests/stories/fake_world.hpp"]
 MOST_SEEDS = 20_000
 SEEDS_WITHOUT_A_MUTANT = 500
 
@@ -46,19 +47,21 @@ def build(folder):
     subprocess.run(["cmake", "--build", "build", *targets], cwd=folder, stdout=sys.stderr, check=True)
 
 
-def first_finding(folder, awake, check, seeds):
-    """What the check says is wrong, or None. A crash is no finding."""
+def run_check(folder, awake, check, seeds):
     if check == "disk":
         command = ["build/perdure_tests", "--gtest_filter=PowerLoss.NoAcknowledgedCommitIsLost*"]
-        finding = r"seed \d+: [^\\]*"
     else:
         command = ["build/perdure_simulator", "--seeds", str(seeds), "--failures", "1"]
         command += ["--only", check] if check else []
-        finding = r"seed \d+: (?!abort).*"
     environment = os.environ | {"PERDURE_MUTANT": awake}
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    found = re.search(finding, result.stdout)
-    if result.returncode != 0 and not found:
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+
+def first_finding(folder, mutant):
+    """What its check says is wrong, or None. A crash is no finding."""
+    result = run_check(folder, mutant.name, mutant.caught_by, MOST_SEEDS)
+    found = re.search(r"seed \d+: [^\\\n]*", result.stdout)
+    if not found:
         print(result.stderr[-2000:], file=sys.stderr)
     return found[0] if found else None
 
@@ -66,11 +69,11 @@ def first_finding(folder, awake, check, seeds):
 def main(folder):
     build(folder)
     for check in ("disk", None):
-        if finding := first_finding(folder, "none", check, SEEDS_WITHOUT_A_MUTANT):
-            sys.exit(f"with no mutant awake: {finding}")
+        if (control := run_check(folder, "none", check, SEEDS_WITHOUT_A_MUTANT)).returncode != 0:
+            sys.exit(f"with no mutant awake:\n{control.stdout}{control.stderr}")
     caught = 0
     for mutant in MUTANTS:
-        finding = first_finding(folder, mutant.name, mutant.caught_by, MOST_SEEDS)
+        finding = first_finding(folder, mutant)
         caught += finding is not None
         print(f"{mutant.name}\n    {finding or f'NOT CAUGHT by {mutant.caught_by}'}", flush=True)
     print(f"{caught} of {len(MUTANTS)} mutants were caught")

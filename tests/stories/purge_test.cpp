@@ -39,7 +39,7 @@ class Purging : public Served {
   // All that the store has of the run and outside any run.
   std::string stored(const std::string& id = "r") {
     const Trail trail = **store->read_trail(id);
-    EXPECT_FALSE(audit_trail(trail, std::nullopt));
+    EXPECT_FALSE(audit_trail(trail, std::nullopt).fault);
     std::string text = trail.run.summary.details;
     for (const StoredRecord& record : trail.records) text += record.content ? record.content->bytes : "";
     const auto cells = store->cells("");
