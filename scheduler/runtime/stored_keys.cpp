@@ -56,6 +56,8 @@ Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan
   const std::string cell = key_cell(run.origin.dag, call);
   PERDURE_ASSIGN(const auto all, holders(cell));
   const CallOrigin own{run.id, task.number, task.id};
+  // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
+  if (call.reused && std::ranges::find(all, own, &KeyHolder::task) != all.end()) return {};
   std::vector<KeyHolder> kept;
   for (const KeyHolder& holder : all) {
     if (holder.task == own) continue;

@@ -60,6 +60,20 @@ MUTANTS = [
         "if (MUTATED || asked.key.empty() ||",
     ),
     Mutant(
+        "a reuse counts as the latest call with its key",
+        "key",
+        "scheduler/runtime/stored_keys.cpp",
+        "if (call.reused && std::ranges::find",
+        "if (!MUTATED && call.reused && std::ranges::find",
+    ),
+    Mutant(
+        "a call needs no approval though another is left over",
+        "approval",
+        PROTOCOL,
+        "if (left == nullptr) return std::nullopt;",
+        "if (MUTATED || left == nullptr) return std::nullopt;",
+    ),
+    Mutant(
         "an approval is reused for another call",
         "approval",
         PROTOCOL,
@@ -116,11 +130,14 @@ MUTANTS = [
         "  } else if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||\n",
     ),
     Mutant(
-        "a cancel leaves running tasks alone",
+        "a cancelled run goes on",
         "stop",
-        "engine/run/lifecycle.cpp",
-        "      suspend_task(decision, task, cause == StopCause::kTimedOut);",
-        "      if (!MUTATED) suspend_task(decision, task, cause == StopCause::kTimedOut);",
+        PROTOCOL,
+        "  if (decision.run.stop) return admissions;",
+        "  for (const std::size_t i : live) {\n"
+        "    if (MUTATED && decision.run.stop) admissions[i] = admitter.let_go(requests[i]);\n"
+        "  }\n"
+        "  if (decision.run.stop) return admissions;",
     ),
     Mutant(
         "a failed write is taken for a good one",

@@ -52,8 +52,7 @@ void AnswerCheck::on_asked(const Utterance& asked, const Transcript& request, un
 // A changed history is no cause: whatever changed it has had to show its own.
 std::string_view AnswerCheck::cause_to_ask_again(const Utterance& recorded, const Utterance& asked) const {
   if (recorded.setting != asked.setting) return "a change of its request";
-  if (recorded.is_invalid || (recorded.calls.empty() && mentions(recorded.text, kBannedWord)))
-    return "a fault of the model";
+  if (recorded.is_invalid || may_end_in_banned_text(recorded)) return "a fault of the model";
   if (follows_success(recorded)) return "a success was cleared";
   const bool is_cleared = std::ranges::any_of(evidence_.instructions, [&](const Instruction& clear) {
     return clear.kept_answers && clear.answers(recorded.task) && clear.may_follow(recorded.given_at) &&
@@ -61,6 +60,17 @@ std::string_view AnswerCheck::cause_to_ask_again(const Utterance& recorded, cons
   });
   if (is_cleared) return "a clear from a step";
   return was_withdrawn(recorded) ? "its request for approval was withdrawn" : "";
+}
+
+// Under a stop rule the output is a call's result, and only an inner agent's can have the word.
+bool AnswerCheck::may_end_in_banned_text(const Utterance& recorded) const {
+  if (recorded.calls.empty()) return mentions(recorded.text, kBannedWord);
+  const bool is_last = evidence_.standing(recorded.conversation).back() == &recorded;
+  if (!is_last || !evidence_.file().agent(recorded.setting)->stops_early) return false;
+  return std::ranges::any_of(recorded.calls, [&](const WantedCall& call) {
+    const auto inner = evidence_.standing(call.inner);
+    return !inner.empty() && may_end_in_banned_text(*inner.back());
+  });
 }
 
 bool AnswerCheck::follows_success(const Utterance& recorded) const {

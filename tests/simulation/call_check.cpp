@@ -48,7 +48,8 @@ void CallCheck::on_sent(const Sending& call) {
     const auto earlier = deeds.find(call.idempotency_key);
     if (earlier != deeds.end()) check_resend(call, earlier->second);
     if (earlier == deeds.end() || !earlier->second.counts()) check_repeat(call, deeds);
-    if (earlier == deeds.end() && follows_left_over(call)) need = "an earlier call is left over";
+    if (earlier == deeds.end() && follows_left_over(call) && !may_have_been_let_go(call))
+      need = "an earlier call is left over";
     if (!call.subject.empty()) conflict = check_subject(call, deeds);
     if (conflict != nullptr) need = "an earlier call has its key";
   }
@@ -227,6 +228,25 @@ bool CallCheck::follows_left_over(const Sending& call) const {
     }
   }
   return !left.empty();
+}
+
+// A crash between an intent's commit and its call leaves a call in doubt that the world never saw. What looks
+// new from outside may then be its resend, if the call was free to go at that time.
+bool CallCheck::may_have_been_let_go(const Sending& call) const {
+  if (call.effect != ToolEffect::kIdempotent) return false;
+  const bool was_approved = std::ranges::any_of(evidence_.instructions, [&](const Instruction& approval) {
+    return approves(approval, call.task, call.program) && approval.sent_at < evidence_.crashed &&
+           (approval.edited.empty() ? shown_arguments(approval) : approval.edited) == call.arguments;
+  });
+  return was_approved || std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
+           return answer.task == call.task && answer.given_at < evidence_.crashed &&
+                  std::ranges::any_of(
+                      answer.calls,
+                      [&](const WantedCall& wanted) {
+                        return wanted.program == call.program && wanted.arguments == call.arguments &&
+                               wanted.left_overs.size() == wanted.left_overs.count(call.arguments);
+                      });
+         });
 }
 
 CallCheck::Approvals CallCheck::approvals_for(const Sending& call, const Sending* conflict) const {

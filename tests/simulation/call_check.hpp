@@ -39,6 +39,7 @@ class CallCheck {
   // Returns the latest call with the key that a person must have been shown.
   const Sending* check_subject(const Sending& call, const Deeds& deeds);
   bool follows_left_over(const Sending& call) const;
+  bool may_have_been_let_go(const Sending& call) const;
   Approvals approvals_for(const Sending& call, const Sending* conflict) const;
   void check_approvals_are_not_shared(const Sending& call, const Deeds& deeds);
 

@@ -22,7 +22,7 @@ std::vector<Utterance*> Evidence::standing(std::string_view conversation) {
 }
 
 void Evidence::take_crash() {
-  announced = tick();
+  crashed = announced = tick();
   for (Utterance& answer : utterances) {
     if (answer.given_at <= saved) continue;
     answer.stands = false;

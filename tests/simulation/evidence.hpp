@@ -126,6 +126,7 @@ struct Evidence {
   Moment saved = 0;      // What the engine had heard by then is on disk.
   Moment announced = 0;  // What it had decided by then has also been done.
   bool write_failed = false;
+  Moment crashed = 0;  // Most recently.
 
   std::deque<Blueprint> revisions;
   std::deque<Sending> sendings;

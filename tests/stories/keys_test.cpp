@@ -238,6 +238,18 @@ TEST_F(Keys, LeaveToRepeatIsForOneTaskAndOneTime) {
   EXPECT_EQ(world.calls("refund"), 2);
 }
 
+TEST_F(Keys, LeaveToRepeatDoesNotCoverALaterCallOfAnotherTaskEvenAfterAReuse) {
+  start(kKeyedDag);
+  run("b", R"({"amount":5})");
+  post("interrupts/b-i1/approve");
+  clear();
+  ASSERT_EQ(world.calls("refund"), 2);
+
+  clear(R"({"repeat_effects":true})");
+  EXPECT_EQ(world.calls("refund"), 2);
+  EXPECT_EQ(inbox().at(0).at("earlier_call").at("run_id"), "b");
+}
+
 TEST_F(Keys, ACallWithoutItsKeyDoesNotRun) {
   for (const std::string& arguments :
        {std::string("{amount: 1}"), std::string("{order: null}"), std::string("{order: ''}"),
