@@ -117,9 +117,12 @@ void supersede_from(Decision& decision, Task& task, StepNumber first) {
   for (const Step& step : task.steps->steps()) {
     if (step.number < first || step.superseded) continue;
     steps.push_back(step.number);
-    // An approval is spent with the call that it let through.
+    // An approval is spent with the call that it let through, and with one that may have acted.
     const Step* approval = task.steps->current(step.began.path, StepKind::kApproval);
-    if (approval != nullptr && approval->number < first && step.replays()) steps.push_back(approval->number);
+    const LedgerEntry* call = task.steps->ledger().find(step.entry());
+    const bool is_spent =
+        step.replays() || (call != nullptr && call->in_doubt && call->holder == step.number);
+    if (approval != nullptr && approval->number < first && is_spent) steps.push_back(approval->number);
   }
   supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
 }

@@ -18,6 +18,7 @@ struct KeyedCall {
   Json arguments;
   std::shared_ptr<const ToolResult> result;
   bool retired = false;
+  std::optional<Timestamp> sent_at;  // Most recently. Not known of a purged call.
 };
 
 // The calls of the tool with the key in one task's journal, the latest last. `origin` names that task.

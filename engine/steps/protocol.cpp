@@ -107,9 +107,9 @@ class Admitter {
       conflicts_[asked.path] = {origin.step,        asked.name,
                                 earlier->arguments, result_to_show(earlier->result),
                                 origin.run_id,      origin.task_id};
-      // Whoever approved the call had not seen this one.
+      // Whoever approved the call had not seen this one, or not since it was sent again.
       const Step* approval = log_.current(asked.path, StepKind::kApproval);
-      if (approval != nullptr && approval->began.origin != origin)
+      if (approval != nullptr && (approval->began.origin != origin || earlier->sent_at > approval->began_at))
         supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
     }
     return std::nullopt;

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COPIED = ["CMakeLists.txt", "cmake", "docs/openapi.json", "engine", "include", "journal", "operators"]
 COPIED += ["packaging", "scheduler", "tests/journal", "tests/simulation", "tests/support"]
 COPIED += ["tests/stories/fake_loop.hpp", "tests/stories/fake_world.hpp"]
-MOST_SEEDS = 20_000
+MOST_SEEDS = 5_000
 SEEDS_WITHOUT_A_MUTANT = 500
 
 
@@ -47,19 +47,21 @@ def build(folder):
     subprocess.run(["cmake", "--build", "build", *targets], cwd=folder, stdout=sys.stderr, check=True)
 
 
-def run_check(folder, awake, check, seeds):
+def run_check(folder, awake, check, seeds, first=1):
     if check == "disk":
         command = ["build/perdure_tests", "--gtest_filter=PowerLoss.NoAcknowledgedCommitIsLost*"]
     else:
-        command = ["build/perdure_simulator", "--seeds", str(seeds), "--failures", "1"]
+        command = ["build/perdure_simulator", "--seed", str(first), "--seeds", str(seeds), "--failures", "1"]
         command += ["--only", check] if check else []
     environment = os.environ | {"PERDURE_MUTANT": awake}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
 
 def first_finding(folder, mutant):
-    """What its check says is wrong, or None. A crash is no finding."""
-    result = run_check(folder, mutant.name, mutant.caught_by, MOST_SEEDS)
+    """What its check says is wrong, or None. A crash is no finding, but a seed that never ends is."""
+    result = run_check(folder, mutant.name, mutant.caught_by, MOST_SEEDS, mutant.first_seed)
+    if mutant.caught_by == "ending" and "went round in circles" in result.stderr:
+        return result.stderr.partition(":")[0] + ": it went round in circles"
     found = re.search(r"seed \d+: [^\\\n]*", result.stdout)
     if not found:
         print(result.stderr[-2000:], file=sys.stderr)

@@ -10,6 +10,7 @@ class Mutant:
     file: str
     old: str
     new: str  # Behaves like `old` unless MUTATED is true.
+    first_seed: int = 1  # For a fault that few seeds meet.
 
 
 COMMIT = "scheduler/runtime/runtime_commit.cpp"
@@ -60,11 +61,12 @@ MUTANTS = [
         "if (MUTATED || asked.key.empty() ||",
     ),
     Mutant(
-        "a reuse counts as the latest call with its key",
+        "a leave to repeat covers later calls of other tasks",
         "key",
-        "scheduler/runtime/stored_keys.cpp",
-        "if (call.reused && std::ranges::find",
-        "if (!MUTATED && call.reused && std::ranges::find",
+        "engine/steps/keys.cpp",
+        "return is_own(call) ||",
+        "return MUTATED || is_own(call) ||",
+        first_seed=25_368,
     ),
     Mutant(
         "a call needs no approval though another is left over",

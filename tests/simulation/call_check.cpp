@@ -234,12 +234,15 @@ bool CallCheck::follows_left_over(const Sending& call) const {
 // new from outside may then be its resend, if the call was free to go at that time.
 bool CallCheck::may_have_been_let_go(const Sending& call) const {
   if (call.effect != ToolEffect::kIdempotent) return false;
+  // A plain task's call is free to go until the task has made another.
+  const auto first = std::ranges::find(evidence_.sendings, call.task, &Sending::task);
+  if (call.program == stem_of(id_of(call.task)) && evidence_.first_crash < first->sent_at) return true;
   const bool was_approved = std::ranges::any_of(evidence_.instructions, [&](const Instruction& approval) {
-    return approves(approval, call.task, call.program) && approval.sent_at < evidence_.crashed &&
+    return approves(approval, call.task, call.program) && approval.sent_at < evidence_.last_crash &&
            (approval.edited.empty() ? shown_arguments(approval) : approval.edited) == call.arguments;
   });
   return was_approved || std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
-           return answer.task == call.task && answer.given_at < evidence_.crashed &&
+           return answer.task == call.task && answer.given_at < evidence_.last_crash &&
                   std::ranges::any_of(
                       answer.calls,
                       [&](const WantedCall& wanted) {

@@ -22,7 +22,8 @@ std::vector<Utterance*> Evidence::standing(std::string_view conversation) {
 }
 
 void Evidence::take_crash() {
-  crashed = announced = tick();
+  last_crash = announced = tick();
+  first_crash = std::min(first_crash, now);
   for (Utterance& answer : utterances) {
     if (answer.given_at <= saved) continue;
     answer.stands = false;

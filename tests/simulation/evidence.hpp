@@ -126,7 +126,8 @@ struct Evidence {
   Moment saved = 0;      // What the engine had heard by then is on disk.
   Moment announced = 0;  // What it had decided by then has also been done.
   bool write_failed = false;
-  Moment crashed = 0;  // Most recently.
+  Moment first_crash = kNotYet;
+  Moment last_crash = 0;
 
   std::deque<Blueprint> revisions;
   std::deque<Sending> sendings;

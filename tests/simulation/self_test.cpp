@@ -10,8 +10,15 @@ namespace perdure {
 namespace {
 
 // Each found a fault in the product. A change of the generator gives them other meanings, so each fault also
-// has a story in tests/stories/simulated_faults_test.cpp.
-constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({1});
+// has a test in tests/stories/.
+constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
+    12,     // A timer was set again and again after a failed write.
+    1068,   // Two equal calls in doubt were resent under one key.
+    20052,  // A leave to repeat a keyed call covered another task's later one, after a reuse,
+    25368,  // and after a later call of its own.
+    25675,  // An approval outlived a clear of its call, which was in doubt.
+    60853,  // An approval stood though the call that it had shown was sent again, after a third.
+});
 
 bool regression_seeds_pass() {
   return std::ranges::all_of(kRegressionSeeds, [](std::uint64_t seed) {

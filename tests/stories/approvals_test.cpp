@@ -234,6 +234,18 @@ TEST_F(Approvals, AreSpentWithTheirCall) {
   EXPECT_EQ(world.calls("refund"), 1);
 }
 
+TEST_F(Approvals, AreSpentWithACallThatWasInDoubtWhenItWasCleared) {
+  world.next["refund"] = {{.delivery = Delivery::kUnknown}};
+  start(gated());
+  approve(1);
+  clear(R"({"task":"settle","from_step":5})");
+  EXPECT_TRUE(contains(steps("settle"), "approval:superseded"));
+
+  resolve_first("ran");
+  EXPECT_EQ(run_state(), "success");
+  EXPECT_EQ(world.calls("refund"), 1);
+}
+
 TEST_F(Approvals, ASecondAnswerIsToldOfTheFirst) {
   start(gated());
   reject(1, R"({"by":"Bo"})");

@@ -250,6 +250,39 @@ TEST_F(Keys, LeaveToRepeatDoesNotCoverALaterCallOfAnotherTaskEvenAfterAReuse) {
   EXPECT_EQ(inbox().at(0).at("earlier_call").at("run_id"), "b");
 }
 
+TEST_F(Keys, ALeaveThatWasUsedLongAgoHidesNoLaterCallOfAnotherTask) {
+  const auto clear_with_amount = [this](const char* before, const char* after) {
+    edit(before, after);
+    clear();
+  };
+  start(kKeyedDag);
+  clear(R"({"repeat_effects":true})");
+  run("b", R"({"amount":5})");
+  approve(1, "{}", "b");
+  clear_with_amount("amount: 85", "amount: 6");
+  approve(1);
+  ASSERT_EQ(world.calls("refund"), 4);
+
+  clear_with_amount("amount: 6", "amount: 5");
+  EXPECT_EQ(run_state(), "success");
+  EXPECT_EQ(world.told["main:2"], R"(refund{"order":17,"amount":5}#3|)");
+}
+
+TEST_F(Keys, AnApprovalDoesNotCoverWhatActedSinceThoughTheCallThatItShowedIsLatestAgain) {
+  world.next["refund"] = {{.delivery = Delivery::kUnknown}};
+  start(kKeyedDag);
+  run("b", R"({"amount":5})");
+  run("c", R"({"amount":6})");
+  approve(1, "{}", "c");
+  post("interrupts/r-i1/resolve", R"({"outcome":"not_ran"})");
+  approve(2);
+  ASSERT_EQ(world.calls("refund"), 3);
+
+  approve(1, "{}", "b");
+  EXPECT_EQ(world.calls("refund"), 3);
+  EXPECT_EQ(state_of("b"), "waiting");
+}
+
 TEST_F(Keys, ACallWithoutItsKeyDoesNotRun) {
   for (const std::string& arguments :
        {std::string("{amount: 1}"), std::string("{order: null}"), std::string("{order: ''}"),
