@@ -282,9 +282,9 @@ class SchemaCompiler {
     if (parent != nullptr && parent->is_object()) {
       for (const auto& member : parent->get_object()) siblings.emplace_back(member.key());
     }
-    return fault(value,
-                 fmt::format("\"$ref\" points to \"{}\", which does not exist{}", abbreviate(target, 100),
-                             did_you_mean(target.substr(slash + 1), siblings)));
+    return fault(value, fmt::format("\"$ref\" points to \"{}\", which does not exist{}",
+                                    abbreviate(repair_utf8(target), 100),
+                                    did_you_mean(target.substr(slash + 1), siblings)));
   }
 
   const Json& root_;
