@@ -47,7 +47,7 @@ void VolatileFiles::remove(const std::string& name) { next_names().erase(name); 
 
 void VolatileFiles::sync_names() { history_.erase(history_.begin(), history_.end() - 1); }
 
-VolatileFiles::Names& VolatileFiles::next_names() { return history_.emplace_back(Names(history_.back())); }
+VolatileFiles::Names& VolatileFiles::next_names() { return history_.emplace_back(history_.back()); }
 
 FolderImage VolatileFiles::image() const {
   FolderImage files;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 namespace perdure {
 namespace {
@@ -100,9 +101,9 @@ bool CallCheck::rests_on_standing_answer(const Instruction& approval, const Task
   if (program == stem_of(id_of(task))) return true;
   std::set<std::string> asked{shown_arguments(approval)};
   // A request can be about arguments that an earlier approval put in place.
-  for (auto earlier = evidence_.instructions.rbegin(); earlier != evidence_.instructions.rend(); ++earlier) {
-    if (approves(*earlier, task, program) && asked.contains(earlier->edited))
-      asked.insert(shown_arguments(*earlier));
+  for (const auto& earlier : std::views::reverse(evidence_.instructions)) {
+    if (approves(earlier, task, program) && asked.contains(earlier.edited))
+      asked.insert(shown_arguments(earlier));
   }
   return std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
     return answer.stands && answer.task == task && answer.given_at < approval.sent_at &&

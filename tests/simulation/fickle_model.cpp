@@ -55,7 +55,7 @@ Utterance read_request(const Transcript& request) {
 
 Answer improvise_answer(Stage& stage, Utterance utterance, const Transcript& request) {
   Evidence& evidence = stage.evidence;
-  const auto agent = static_cast<std::uint64_t>(request.instructions.at(1));
+  const auto agent = std::uint64_t{static_cast<unsigned char>(request.instructions.at(1))};
   Dice habit(stage.dice.percent(stage.climate.whims) ? stage.dice.roll()
                                                      : (stage.seed << 16) + (agent << 8) + utterance.turn);
   utterance.text = fmt::format("answer{}", evidence.utterances.size() + 1);
