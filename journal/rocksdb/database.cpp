@@ -4,6 +4,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
@@ -30,6 +31,16 @@ class SilentRocksLogger final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// After a full disk RocksDB would start a thread to resume by itself, and closing can wait for ever for one
+// whose attempt has failed. A store that could not write is opened again instead.
+class NoResuming final : public rocksdb::EventListener {
+ public:
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* resume) override {
+    *resume = false;
+  }
+};
+
 rocksdb::Options tuned_options() {
   rocksdb::Options options;
   options.info_log = std::make_shared<SilentRocksLogger>();
@@ -42,6 +53,7 @@ rocksdb::Options tuned_options() {
   // Stops at a torn write. prepare_write_ahead_log has made sure that nothing follows it.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.max_bgerror_resume_count = 0;
+  options.listeners.push_back(std::make_shared<NoResuming>());
   options.allow_concurrent_memtable_write = false;
   options.write_buffer_size = 8 * Limits::kMiB;
   options.max_write_buffer_number = 3;

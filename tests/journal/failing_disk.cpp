@@ -8,6 +8,15 @@
 #include <array>
 
 namespace perdure {
+namespace {
+
+std::string own_thread_name() {
+  std::array<char, 16> name{};
+  ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+  return name.data();
+}
+
+}  // namespace
 
 using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
@@ -114,6 +123,13 @@ class FailingDisk::Files final : public rocksdb::FileSystemWrapper {
     return IOStatus::OK();
   }
 
+  IOStatus GetFreeSpace(const std::string& path, const IOOptions& options, std::uint64_t* free,
+                        IODebugContext* debug) override {
+    if (std::this_thread::get_id() != disk_.owner_ && !own_thread_name().starts_with("rocksdb:"))
+      disk_.watched_ = true;
+    return target()->GetFreeSpace(path, options, free, debug);
+  }
+
   // It would write behind the model's back.
   IOStatus ReopenWritableFile(const std::string& /*path*/, const rocksdb::FileOptions& /*options*/,
                               std::unique_ptr<rocksdb::FSWritableFile>* /*file*/,
@@ -202,9 +218,7 @@ IOStatus FailingDisk::admit(Operation operation, const std::string& path) {
 
 StoreActivity FailingDisk::activity() const {
   if (std::this_thread::get_id() == owner_) return activity_;
-  std::array<char, 16> name{};
-  ::pthread_getname_np(::pthread_self(), name.data(), name.size());
-  if (!std::string_view(name.data()).starts_with("rocksdb:high")) return StoreActivity::kCompacting;
+  if (!own_thread_name().starts_with("rocksdb:high")) return StoreActivity::kCompacting;
   return activity_ == StoreActivity::kClosing ? activity_ : StoreActivity::kFlushing;
 }
 

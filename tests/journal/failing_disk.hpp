@@ -2,6 +2,7 @@
 
 #include <rocksdb/env.h>
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -46,6 +47,8 @@ class FailingDisk {
   void begin(StoreActivity activity);
   // Where the fault has struck, such as "sync of a log".
   std::optional<std::string> struck() const;
+  // Whether RocksDB has started a thread that waits for free space, to resume writing by itself.
+  bool is_watched() const { return watched_; }
   // With the store closed: leaves the folder as the fault did, and the disk in good order.
   void restart();
 
@@ -75,6 +78,7 @@ class FailingDisk {
   std::optional<Plan> plan_;
   std::optional<std::string> struck_;
   std::optional<VolatileFiles> left_;
+  std::atomic<bool> watched_ = false;
   FolderImage left_by_others_;  // FORMAT and LOCK, which are not written through this file system.
   std::unique_ptr<rocksdb::Env> env_;
 };

@@ -38,6 +38,7 @@ class StoreOrdeal {
     disk_.plan(plan);
     for (int life = 0; life < kMostLives; ++life) {
       PERDURE_TRY(live());
+      if (disk_.is_watched()) return Error{errors::kStore, "RocksDB tried to resume, so closing can hang"};
       if (const auto place = disk_.struck()) {
         twice_running_ = std::exchange(has_suffered_, true) && life == 0;
         disk_.restart();
