@@ -1,7 +1,8 @@
 #include "scheduler/host.hpp"
 
+#include <condition_variable>
 #include <csignal>
-#include <future>
+#include <mutex>
 #include <thread>
 
 #include "journal/group_commit.hpp"
@@ -11,6 +12,26 @@
 
 namespace perdure {
 namespace {
+
+// Not a future: ThreadSanitizer holds back the signals of a thread that waits on one.
+class Milestone {
+ public:
+  void reach() {
+    const std::scoped_lock lock(mutex_);
+    reached_ = true;
+    changed_.notify_all();
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return reached_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool reached_ = false;
+};
 
 // A closed terminal is a stop too, unless nohup said to pass it over.
 std::vector<int> signals_to_catch(bool is_daemon) {
@@ -36,7 +57,7 @@ struct Host::Parts {
   std::unique_ptr<SideReader> side_reader;
   std::unique_ptr<SideReader> upkeep_thread;
   std::unique_ptr<Daemon> daemon;
-  std::promise<void> stop;
+  Milestone stop;
   std::thread thread;
   bool failed = false;
   bool closing = false;
@@ -68,7 +89,7 @@ struct Host::Parts {
     if (tell) tell(again);
     runtime->drain(again);
     service->notifier.drain(again);
-    if (!again) stop.set_value();
+    if (!again) stop.reach();
   }
 };
 
@@ -132,13 +153,12 @@ Host::~Host() {
   parts.thread.join();
 }
 
-void Host::wait_for_stop() const { parts_->stop.get_future().wait(); }
+void Host::wait_for_stop() const { parts_->stop.wait(); }
 
 void Host::wait_until_done() const {
-  const auto done = std::make_shared<std::promise<void>>();
-  const std::future<void> reached = done->get_future();
-  parts_->loop.post([this, done] { parts_->service->notifier.when_done([done] { done->set_value(); }); });
-  reached.wait();
+  const auto done = std::make_shared<Milestone>();
+  parts_->loop.post([this, done] { parts_->service->notifier.when_done([done] { done->reach(); }); });
+  done->wait();
 }
 
 void Host::post(std::function<void(Service&)> job) const {

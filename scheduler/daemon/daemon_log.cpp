@@ -44,7 +44,8 @@ DaemonLog::DaemonLog(LogFormat format) : format_(format), sink_(std::make_unique
   sink_->logger->set_pattern("%v");
 }
 
-DaemonLog::~DaemonLog() = default;
+// The thread writes what is queued and ends, before the logger goes.
+DaemonLog::~DaemonLog() { sink_->thread.reset(); }
 
 std::string DaemonLog::line(LogLevel level, std::string_view event, std::string_view message,
                             const JsonObject& fields) const {
