@@ -6,8 +6,10 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <functional>
 #include <vector>
 
+#include "engine/base/byte_scan.hpp"
 #include "engine/base/text.hpp"
 
 namespace perdure {
@@ -58,18 +60,19 @@ class JsonWriter {
   }
 
   void write_object(const JsonObject& object) {
-    using Member = const JsonObject::value_type*;
-    std::vector<Member> members;
-    members.reserve(object.size());
-    for (const auto& member : object) members.push_back(&member);
-    if (style_ == JsonStyle::kCanonical) {
-      std::ranges::sort(members, {}, [](Member member) { return std::string_view(member->key()); });
-    }
-    write_each('{', members, '}', [this](Member member) {
-      append_json_string(out_, member->key());
+    using Member = JsonObject::value_type;
+    const auto write_member = [this](const Member& member) {
+      append_json_string(out_, member.key());
       out_ += style_ == JsonStyle::kPretty ? ": " : ":";
-      write(member->value());
-    });
+      write(member.value());
+    };
+    if (style_ != JsonStyle::kCanonical || object.size() < 2) {
+      write_each('{', object, '}', write_member);
+      return;
+    }
+    std::vector<std::reference_wrapper<const Member>> sorted(object.begin(), object.end());
+    std::ranges::sort(sorted, {}, [](const Member& member) { return std::string_view(member.key()); });
+    write_each('{', sorted, '}', write_member);
   }
 
   template <class Items, class WriteItem>
@@ -104,7 +107,10 @@ std::string written(const Json& value, JsonStyle style) {
 
 void append_escaped(std::string& out, std::string_view text) {
   std::size_t plain_from = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
+  const auto needs_escape = [](std::uint64_t word) {
+    return has_byte_below(word, 0x20) || has_byte(word, '"') || has_byte(word, '\\');
+  };
+  for (std::size_t at = 0; (at = skip_words_until(text, at, needs_escape)) < text.size(); ++at) {
     const auto byte = static_cast<unsigned char>(text[at]);
     if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
     out.append(text.substr(plain_from, at - plain_from));

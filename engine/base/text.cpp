@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/base/byte_scan.hpp"
+
 namespace perdure {
 namespace {
 
@@ -45,7 +47,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::size_t find_invalid_utf8(std::string_view text) {
-  for (std::size_t at = 0; at < text.size();) {
+  const auto is_not_ascii = [](std::uint64_t word) { return (word & kTopOfEachByte) != 0; };
+  for (std::size_t at = 0; (at = skip_words_until(text, at, is_not_ascii)) < text.size();) {
     const std::size_t length =
         static_cast<unsigned char>(text[at]) < 0x80 ? 1 : multibyte_length(text.substr(at));
     if (length == 0) return at;

@@ -7,6 +7,17 @@
 namespace perdure {
 namespace {
 
+TEST(JsonText, WritesEveryByteAlikeAtEveryPlaceOfALongText) {
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::string alone = to_json(Json(std::string(1, static_cast<char>(byte))));
+    for (std::size_t place = 0; place < 20; ++place) {
+      const std::string text = std::string(19, 'a').insert(place, 1, static_cast<char>(byte));
+      const std::string written = std::string(19, 'a').insert(place, alone.substr(1, alone.size() - 2));
+      ASSERT_EQ(to_json(Json(text)), '"' + written + '"') << byte << " at " << place;
+    }
+  }
+}
+
 TEST(JsonText, KeepsValuesExactly) {
   for (const char* text :
        {"19.99", "0.1", "5e-324", "1.7976931348623157e+308", "1e+20", "-9223372036854775808",
