@@ -4,36 +4,33 @@
 #include <memory>
 #include <vector>
 
-#include "operators/asio_loop.hpp"
+#include "operators/http/pool.hpp"
 #include "operators/http/transfer.hpp"
-#include "operators/scoped_timer.hpp"
 
 namespace perdure {
 
-// libcurl's pool of connections, driven by the loop. libcurl is set up by the first request.
+// As many of libcurl's pools as the requests under way need. libcurl is set up by the first request.
 class HttpClient {
  public:
-  explicit HttpClient(AsioLoop& loop) : loop_(loop), timer_(loop) {}
+  explicit HttpClient(AsioLoop& loop) : loop_(loop), sockets_(loop), tidy_timer_(loop) {}
   HttpClient(const HttpClient&) = delete;
   HttpClient& operator=(const HttpClient&) = delete;
   // After all its exchanges.
-  ~HttpClient();
+  ~HttpClient() = default;
 
  private:
   friend class HttpExchange;
 
   bool set_up();
+  HttpPool& pool_with_room();
+  void drop_idle_pools_later();
   std::unique_ptr<HttpTransfer> take_transfer();
   void give_back(std::unique_ptr<HttpTransfer> transfer);
-  void follow_socket(int socket, int what);
-  void follow_timeout(long millis);
-  void act(int socket, int events);
 
   AsioLoop& loop_;
-  ScopedTimer timer_;
-  void* multi_ = nullptr;
-  bool action_posted_ = false;
-  std::shared_ptr<HttpClient*> self_ = std::make_shared<HttpClient*>(this);  // For posted jobs.
+  SocketSet sockets_;
+  std::vector<std::unique_ptr<HttpPool>> pools_;
+  ScopedTimer tidy_timer_;
   std::vector<std::unique_ptr<HttpTransfer>> idle_;
 };
 
@@ -57,12 +54,15 @@ class HttpExchange {
  private:
   friend class HttpClient;
 
+  static void take_result(void* exchange, int code);
   void time_out(Duration limit);
+  void let_go();
   void finish(HttpOutcome outcome);
 
   HttpClient& client_;
   ScopedTimer timeout_;
   std::unique_ptr<HttpTransfer> transfer_;
+  HttpPool* pool_ = nullptr;  // That has the transfer.
   Done done_;
 };
 

@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <set>
+
+#include "operators/http/pool.hpp"
 #include "tests/operators/live_fixture.hpp"
 #include "tests/operators/loopback_server.hpp"
 
@@ -32,6 +35,24 @@ class HttpCalls : public LiveFixture {
 
   const LoopbackServer::Reply ok_ = LoopbackServer::reply(200, "ok");
 };
+
+TEST_F(HttpCalls, MoreThanOnePoolHoldsAreEachSentOnceAndTheirConnectionsAreKept) {
+  constexpr std::size_t kCalls = (3 * HttpPool::kTransfers) + 1;
+  const LoopbackServer server({ok_});
+  for (int round = 0; round < 2; ++round) {
+    for (std::size_t i = 0; i < kCalls; ++i) start(post(server.url(fmt::format("/{}", pending_.size()))));
+    for (Pending& pending : pending_) ASSERT_EQ(wait(pending).output, "ok");
+  }
+  std::set<std::string> heads;
+  std::set<std::size_t> connections;
+  for (const auto& received : server.requests()) {
+    heads.insert(received.head);
+    connections.insert(received.connection);
+  }
+  EXPECT_EQ(server.requests().size(), 2 * kCalls);
+  EXPECT_EQ(heads.size(), 2 * kCalls);
+  EXPECT_LT(connections.size(), 2 * kCalls);
+}
 
 TEST_F(HttpCalls, SendExactlyWhatWasAskedFor) {
   const LoopbackServer server({ok_});
