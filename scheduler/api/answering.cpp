@@ -31,7 +31,7 @@ Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer a
   PERDURE_TRY(check_driver(runtime, live->run.origin.driver));
   PERDURE_TRY(record_answer(service, *live, exchange.caller, std::move(answer)));
   runtime.carry_on(*live);
-  service.reply(exchange, service.status_of(*live));
+  service.reply(exchange, service.status_of(live->run));
   return {};
 }
 

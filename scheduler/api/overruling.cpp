@@ -21,7 +21,7 @@ Result<void> mark_when_stopped(Service& service, const Exchange& exchange, const
   for (Task* each : tasks) PERDURE_TRY(runtime.reader().load_steps(live->run, *each));
   runtime.change(*live, exchange.caller, [&](Decision& decision) { mark(decision, tasks, request); });
   runtime.carry_on(*live);
-  service.reply(exchange, service.status_of(*live));
+  service.reply(exchange, service.status_of(live->run));
   return {};
 }
 
@@ -38,7 +38,7 @@ Result<void> post_cancel(Service& service, Exchange& exchange) {
   }
   service.runtime.change(*live, exchange.caller,
                          [](Decision& decision) { stop_run(decision, StopCause::kCancelled); });
-  service.reply(exchange, service.status_of(*live));
+  service.reply(exchange, service.status_of(live->run));
   return {};
 }
 

@@ -30,10 +30,11 @@ Result<void> list_runs(Service& service, Exchange& exchange) {
 }
 
 Result<void> get_run(Service& service, Exchange& exchange) {
+  PERDURE_ASSIGN(const Duration wait, take_wait(exchange.inputs));
   PERDURE_TRY(exchange.inputs.finish());
-  const auto is_only_stored = [&service, exchange] {
+  const auto is_only_stored = [&service, exchange, wait] {
     const LiveRun* live = service.runtime.loaded(exchange.ids[0]);
-    if (live != nullptr) service.reply(exchange, service.status_of(*live));
+    if (live != nullptr) service.reply_with_status(exchange, live->run, wait);
     return live == nullptr;
   };
   if (!is_only_stored()) return {};

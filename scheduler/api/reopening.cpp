@@ -108,7 +108,7 @@ Result<void> carry_out(Service& service, const Exchange& exchange, const Runtime
   JsonArray warnings = warnings_for(service, live->run, plan);
   runtime.change(*live, exchange.caller, [&](Decision& decision) { reopen(decision, plan); });
   runtime.carry_on(*live);
-  JsonObject status = service.status_of(*live);
+  JsonObject status = service.status_of(live->run);
   if (!warnings.empty()) status["warnings"] = std::move(warnings);
   service.reply(exchange, std::move(status));
   return {};

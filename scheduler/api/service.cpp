@@ -8,6 +8,7 @@ namespace perdure {
 
 Service::Service(Runtime& owner)
     : runtime(owner),
+      waits(owner),
       notifier(owner),
       metrics(notifier),
       tokens(owner),
@@ -21,6 +22,7 @@ Service::Service(Runtime& owner)
   runtime.observe(expiries);
   runtime.observe(notifier);
   runtime.observe(events);
+  runtime.observe(waits);
   runtime.observe(metrics);
   runtime.observe(timetable);
   runtime.observe(retention);
@@ -77,10 +79,25 @@ bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vect
   return true;
 }
 
-JsonObject Service::status_of(const LiveRun& live) const {
-  JsonObject status = status_view(live.run, is_active(live.run.id) ? &runtime.dispatcher() : nullptr);
-  notifier.add_to_status(status, live.run.id);
+JsonObject Service::status_of(const Run& run) const {
+  JsonObject status = status_view(run, is_active(run.id) ? &runtime.dispatcher() : nullptr);
+  notifier.add_to_status(status, run.id);
   return status;
+}
+
+void Service::reply_with_status(const Exchange& exchange, const Run& run, Duration wait, int status,
+                                JsonObject more) {
+  auto answer = [this, exchange = Exchange{.responder = exchange.responder}, status,
+                 more = std::move(more)](const Run& then) {
+    JsonObject view = status_of(then);
+    view.insert(more.begin(), more.end());
+    reply(exchange, std::move(view), status);
+  };
+  if (wait > Duration::zero() && is_active(run.id)) {
+    waits.add(exchange, run.id, wait, std::move(answer));
+  } else {
+    answer(run);
+  }
 }
 
 bool Service::is_active(std::string_view run_id) const {

@@ -4,6 +4,7 @@
 #include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/api/metrics.hpp"
+#include "scheduler/api/run_waits.hpp"
 #include "scheduler/api/side_reader.hpp"
 #include "scheduler/api/tokens.hpp"
 #include "scheduler/daemon/catalog.hpp"
@@ -29,7 +30,10 @@ struct Service {
   // returns false, it has replied in its place.
   void reply_from_side(const Exchange& exchange, std::function<Result<Json>(RunReader&)> read,
                        std::function<bool()> stands = {});
-  JsonObject status_of(const LiveRun& live) const;
+  JsonObject status_of(const Run& run) const;
+  // Replies with the run's status and `more`, as soon as it is not active or `wait` has passed.
+  void reply_with_status(const Exchange& exchange, const Run& run, Duration wait, int status = 200,
+                         JsonObject more = {});
   // Whether this process is carrying the run on.
   bool is_active(std::string_view run_id) const;
 
@@ -42,6 +46,7 @@ struct Service {
 
   Runtime& runtime;
   EventHub events;
+  RunWaits waits;
   Notifier notifier;
   Metrics metrics;
   Tokens tokens;

@@ -65,6 +65,7 @@ Result<void> post_revoke(Service& service, Exchange& exchange) {
   PERDURE_ASSIGN(JsonObject revoked, service.tokens.revoke(exchange.ids[0]));
   service.note_change(exchange, "revoke_token", exchange.ids[0]);
   service.events.end_streams_of(exchange.ids[0]);
+  service.waits.refuse_those_of(exchange.ids[0]);
   service.reply(exchange, std::move(revoked));
   return {};
 }

@@ -49,6 +49,7 @@ Result<void> post_run(Service& service, Exchange& exchange) {
                      .room = service.queue_size};
   const std::optional<std::string> dag_id = inputs.text("dag");
   std::optional<JsonObject> file = inputs.object("file");
+  PERDURE_ASSIGN(const Duration wait, take_wait(inputs));
   PERDURE_TRY(inputs.finish());
   if (file && !exchange.is_admin) {
     return Error{errors::kForbidden,
@@ -61,11 +62,11 @@ Result<void> post_run(Service& service, Exchange& exchange) {
   const std::shared_ptr<const Dag> dag = request.dag;
   PERDURE_ASSIGN(const StartedRun started, start_run(service.runtime, std::move(request)));
   PERDURE_TRY(service.expiries.settle_overdue(*started.live));
-  JsonObject status = service.status_of(*started.live);
-  if (!started.created && dag->source.document != started.live->run.definitions.back().dag->source.document) {
-    status["warnings"] = JsonArray{changed_file_warning(started.live->run)};
-  }
-  service.reply(exchange, std::move(status), started.created ? 201 : 200);
+  const Run& run = started.live->run;
+  JsonObject more;
+  if (!started.created && dag->source.document != run.definitions.back().dag->source.document)
+    more["warnings"] = JsonArray{changed_file_warning(run)};
+  service.reply_with_status(exchange, run, wait, started.created ? 201 : 200, std::move(more));
   return {};
 }
 
@@ -84,7 +85,7 @@ Result<void> post_resume(Service& service, Exchange& exchange) {
                            [](Decision& decision) { decision.record(RunReleased{}); });
   PERDURE_TRY(service.expiries.settle_overdue(*live));
   service.runtime.carry_on(*live);
-  service.reply(exchange, service.status_of(*live));
+  service.reply(exchange, service.status_of(live->run));
   return {};
 }
 

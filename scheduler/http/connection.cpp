@@ -35,7 +35,7 @@ void HttpConnection::close() {
   enter(Phase::kClosed);
   update_watch();
   channel_.close();
-  report_stream_closed();
+  report_closed();
   host_.forget(*this);
 }
 
@@ -69,6 +69,7 @@ void HttpConnection::advance() {
     if (input_ended_) close();
   }
   if (phase_ <= Phase::kBody) parse();
+  if (phase_ == Phase::kHandling && on_closed_ && input_ended_) close();
   update_watch();
 }
 
@@ -180,10 +181,16 @@ void HttpConnection::refuse(const ApiResponse& response) {
 void HttpConnection::respond(const ApiResponse& response) {
   if (is_closed()) return;
   reader_.reset();
+  on_closed_ = nullptr;
   append_http_response(output_, response, framing_);
   enter(Phase::kResponding);
   send_output();
   update_watch();
+}
+
+void HttpConnection::close_with_input(std::function<void()> on_closed) {
+  on_closed_ = std::move(on_closed);
+  if (input_ended_) advance_later();
 }
 
 void HttpConnection::send_output() {
@@ -220,7 +227,7 @@ void HttpConnection::finish_response() {
 }
 
 void HttpConnection::begin_stream(std::function<void()> on_closed) {
-  on_stream_closed_ = std::move(on_closed);
+  on_closed_ = std::move(on_closed);
   framing_.keep_alive = false;
   append_event_stream_head(output_, framing_);
   enter(Phase::kStreaming);
@@ -246,12 +253,12 @@ void HttpConnection::end_stream() {
   if (!events_.empty()) append_stream_chunk(output_, std::exchange(events_, {}), framing_);
   append_stream_chunk(output_, {}, framing_);
   enter(Phase::kResponding);
-  report_stream_closed();
+  report_closed();
   advance_later();
 }
 
-void HttpConnection::report_stream_closed() {
-  if (on_stream_closed_) host_.loop.post(std::exchange(on_stream_closed_, nullptr));
+void HttpConnection::report_closed() {
+  if (on_closed_) host_.loop.post(std::exchange(on_closed_, nullptr));
 }
 
 void HttpConnection::set_deadline(Duration wait) {

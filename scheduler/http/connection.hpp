@@ -47,6 +47,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   // These answer the request that the handler was given, and do nothing once the connection is closed.
   void respond(const ApiResponse& response);
+  void close_with_input(std::function<void()> on_closed);
   void begin_stream(std::function<void()> on_closed);
   void send_event(std::string_view type, std::string_view json);
   void end_stream();
@@ -80,7 +81,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void send_output();
   void finish_response();
-  void report_stream_closed();
+  void report_closed();
 
   void set_deadline(Duration wait);
   void credit_progress(std::size_t bytes);
@@ -105,8 +106,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   std::string output_;
   std::size_t output_sent_ = 0;
-  std::string events_;  // They become one chunk when the output before them has gone.
-  std::function<void()> on_stream_closed_;
+  std::string events_;               // They become one chunk when the output before them has gone.
+  std::function<void()> on_closed_;  // Of a stream, or of a request that waits.
 };
 
 }  // namespace perdure

@@ -42,6 +42,15 @@ class ConnectionResponder final : public Responder {
     if (const auto connection = take_connection()) connection->respond(response);
   }
 
+  void end_if_client_leaves(const std::function<void()>& on_left) override {
+    const auto connection = connection_.lock();
+    if (connection && !connection->is_closed()) {
+      connection->close_with_input(on_left);
+    } else {
+      loop_.post(on_left);
+    }
+  }
+
   std::shared_ptr<EventStream> open_stream(std::function<void()> on_closed) override {
     const auto connection = take_connection();
     if (connection) {
