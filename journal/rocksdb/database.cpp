@@ -1,77 +1,16 @@
 #include "journal/rocksdb/database.hpp"
 
 #include <fmt/core.h>
-#include <rocksdb/cache.h>
 #include <rocksdb/env.h>
-#include <rocksdb/filter_policy.h>
-#include <rocksdb/listener.h>
-#include <rocksdb/table.h>
 
-#include <algorithm>
-
-#include "engine/base/limits.hpp"
 #include "engine/base/text.hpp"
 #include "journal/rocksdb/backup.hpp"
 #include "journal/rocksdb/log_check.hpp"
 #include "journal/rocksdb/reclaim.hpp"
+#include "journal/rocksdb/tuning.hpp"
 
 namespace perdure {
 namespace {
-
-// Compaction starts in the background at the first number of sorted runs, and closing abandons it below
-// the second. So a short command seldom waits, and yet a store that only short commands open is compacted.
-constexpr int kSortedRunsToCompact = 6;
-constexpr std::size_t kSortedRunsToWait = 10;
-
-// RocksDB would otherwise write 30 KB of diagnostics at every open. Its errors come back as statuses.
-class SilentRocksLogger final : public rocksdb::Logger {
- public:
-  SilentRocksLogger() : Logger(rocksdb::InfoLogLevel::HEADER_LEVEL) {}
-  using Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
-
-// After a full disk RocksDB would start a thread to resume by itself, and closing can wait for ever for one
-// whose attempt has failed. A store that could not write is opened again instead.
-class NoResuming final : public rocksdb::EventListener {
- public:
-  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
-                            bool* resume) override {
-    *resume = false;
-  }
-};
-
-rocksdb::Options tuned_options() {
-  rocksdb::Options options;
-  options.info_log = std::make_shared<SilentRocksLogger>();
-  options.stats_dump_period_sec = 0;
-  options.stats_persist_period_sec = 0;
-  options.max_file_opening_threads = 1;
-  options.db_host_id = "";          // Or every table would name the machine.
-  options.allow_fallocate = false;  // Or an empty store takes 74 MiB.
-
-  // Stops at a torn write. prepare_write_ahead_log has made sure that nothing follows it.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
-  options.max_bgerror_resume_count = 0;
-  options.listeners.push_back(std::make_shared<NoResuming>());
-  options.allow_concurrent_memtable_write = false;
-  options.write_buffer_size = 8 * Limits::kMiB;
-  options.max_write_buffer_number = 3;
-
-  // Merges files of like size, so the small file that a command leaves never has a large one rewritten.
-  options.compaction_style = rocksdb::kCompactionStyleUniversal;
-  options.level0_file_num_compaction_trigger = kSortedRunsToCompact;
-  options.compression = rocksdb::kLZ4Compression;
-
-  rocksdb::BlockBasedTableOptions table;
-  table.format_version = 5;  // A newer library must not write files that an older one cannot read.
-  table.block_size = std::size_t{16} * 1024;
-  table.block_cache = rocksdb::NewLRUCache(8 * Limits::kMiB, 2);
-  // Without it, finding one run unpacks a block of every file, and a page of runs does not fit in the cache.
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  return options;
-}
 
 Error rocks_error(const std::string& directory, std::string_view action, const rocksdb::Status& status) {
   const bool damaged = status.IsCorruption() || status.IsInvalidArgument() || status.IsPathNotFound();
@@ -81,14 +20,10 @@ Error rocks_error(const std::string& directory, std::string_view action, const r
                               : "check the disk's free space, health and permissions, then start again")};
 }
 
-std::size_t sorted_runs(rocksdb::DB& db) {
+std::size_t flushed_files(rocksdb::DB& db) {
   rocksdb::ColumnFamilyMetaData shape;
   db.GetColumnFamilyMetaData(&shape);
-  std::size_t runs = 0;
-  for (const rocksdb::LevelMetaData& level : shape.levels) {
-    runs += level.level == 0 ? level.files.size() : std::min<std::size_t>(level.files.size(), 1);
-  }
-  return runs;
+  return shape.levels.front().files.size();
 }
 
 }  // namespace
@@ -110,7 +45,7 @@ Result<std::unique_ptr<Database>> Database::open(const std::string& directory, r
 
 Database::~Database() {
   // Failures here lose nothing: every commit is in the log, and the next open takes up the work.
-  if (!write_failed_ && db_->Flush({}).ok() && sorted_runs(*db_) >= kSortedRunsToWait) {
+  if (!write_failed_ && db_->Flush({}).ok() && flushed_files(*db_) >= kFlushesToWait) {
     db_->PauseBackgroundWork().PermitUncheckedError();  // Waits for the compaction under way.
   }
   db_->Close().PermitUncheckedError();
