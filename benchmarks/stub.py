@@ -1,60 +1,62 @@
-"""A model and a tool that answer at once, on loopback."""
+"""The stub of stub_server.py, as a benchmark sees it."""
 
-import base64
-import json
-import random
-import socket
-import threading
+import resource
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import dataclass
+from pathlib import Path
+
+from client import Endpoint, Json
+from processes import Processes, free_ports
+from workspace import scratch_folder
 
 
-class Handler(BaseHTTPRequestHandler):
-    """`/turns/N/chat/completions` calls the tool until its Nth answer. `/bytes/N` returns N random bytes of text."""
+@dataclass
+class Stub:
+    port: int
+    processes: Processes
 
-    protocol_version = "HTTP/1.1"
-    wbufsize = -1
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
 
-    def setup(self) -> None:
-        super().setup()
-        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def control(self, **settings: float) -> Json:
+        return Endpoint(self.port).post("/control", settings)
 
-    def do_POST(self) -> None:
-        request = self.rfile.read(int(self.headers["Content-Length"]))
-        _, kind, number, *_ = self.path.split("/")
-        if kind == "bytes":
-            body = base64.b64encode(random.randbytes(int(number)))[: int(number)]
-        else:
-            body = answer(request.count(b'"tool_call_id"') + 1, int(number))
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+    def steps(self) -> int:
+        """The model requests and tool calls that have reached it."""
+        return int(self.control()["steps"])
 
-    def log_message(self, *_: object) -> None:
-        pass
-
-
-def answer(turn: int, turns: int) -> bytes:
-    call = {
-        "id": f"call_{turn}",
-        "type": "function",
-        "function": {"name": "work", "arguments": f'{{"n":{turn}}}'},
-    }
-    message = {"content": "Done."} if turn >= turns else {"content": None, "tool_calls": [call]}
-    usage = {"prompt_tokens": 100, "completion_tokens": 10}
-    return json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}).encode()
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 256
+    def agent_dag(self, *, result_bytes: int = 1024, agents: int = 1) -> Json:
+        """Its param `turns` is the number of tool calls, each after an answer. One more answer ends it."""
+        model = {"api": "openai-chat", "name": "stub-{{ params.turns }}", "base_url": f"{self.url}/v1"}
+        tool = {
+            "description": "Look something up.",
+            "parameters": {"type": "object", "properties": {"turn": {"type": "integer"}}},
+            "http": f"{self.url}/tool/{result_bytes}",
+            "effect": "once",
+        }
+        task = {"agent": "worker", "prompt": "Look things up, then answer.", "limits": {"turns": 100_000}}
+        return {
+            "params": {"turns": None},
+            "models": {"main": model},
+            "tools": {"lookup": tool},
+            "agents": {"worker": {"model": "main", "tools": ["lookup"]}},
+            "tasks": {f"agent{i}": task for i in range(agents)},
+        }
 
 
 @contextmanager
-def serving() -> Iterator[str]:
-    """Yields the stub's URL."""
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+def serving() -> Iterator[Stub]:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+    with scratch_folder() as folder:
+        stub = Stub(free_ports(1)[0], Processes(folder))
+        try:
+            script = Path(__file__).with_name("stub_server.py")
+            stub.processes.start("stub", [sys.executable, script, str(stub.port)])
+            stub.processes.until(stub.control)
+            yield stub
+        finally:
+            stub.processes.stop()

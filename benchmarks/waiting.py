@@ -1,36 +1,12 @@
 """What runs cost while they wait for a person."""
 
-import http.client
-import json
 import socket
 import statistics
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from pathlib import Path
 
-from daemon import daemon_in
-from harness import Json, Row, Workspace, workspace
-
-CLIENTS = 32
-
-
-class ApiConnection(http.client.HTTPConnection):
-    """Through the data folder's socket."""
-
-    def __init__(self, data: Path) -> None:
-        super().__init__("localhost")
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.connect(str(data / "api.sock"))
-
-    def call(self, method: str, path: str, body: Json | None = None) -> Json:
-        self.request(method, f"/api/v1/{path}", None if body is None else json.dumps(body).encode())
-        response = self.getresponse()
-        reply: Json = json.load(response)
-        if response.status >= 300:
-            raise SystemExit(f"{method} {path} was refused: {reply}")
-        return reply
+from client import Call, Json, Load
+from tables import Row
+from workspace import Workspace, workspace
 
 
 def approval_dag() -> Json:
@@ -50,30 +26,21 @@ def run_id(number: int) -> str:
 
 def fill(space: Workspace, numbers: range, waiting: int) -> None:
     """Starts these runs, and returns once that many in all are waiting."""
-
-    def start(share: range) -> None:
-        with closing(ApiConnection(space.data)) as api:
-            for number in share:
-                api.call("POST", "runs", {"dag": "refunds", "run_id": run_id(number)})
-
-    with ThreadPoolExecutor(CLIENTS) as clients:
-        list(clients.map(start, (numbers[first::CLIENTS] for first in range(CLIENTS))))
-    with closing(ApiConnection(space.data)) as api:
-        while (counts := api.call("GET", "runs?limit=1")["counts"]).keys() & {"queued", "running"}:
-            time.sleep(0.01)
-    if counts.get("waiting") != waiting:
+    calls = (Call("/api/v1/runs", {"dag": "refunds", "run_id": run_id(number)}) for number in numbers)
+    Load(space.api, calls, 32).finish()
+    if (counts := space.wait_until_idle()).get("waiting") != waiting:
         raise SystemExit(f"{waiting} runs should be waiting, and the counts are {counts}")
 
 
 def inbox_ms(space: Workspace, tries: int) -> float:
-    seconds = [space.run("inbox", "--json").seconds for _ in range(tries)]
+    seconds = [space.run("inbox", "--json") for _ in range(tries)]
     if (listed := space.output().count('"kind"')) != 100:
         raise SystemExit(f"perdure inbox listed {listed} questions, not 100")
     return 1000 * statistics.median(seconds)
 
 
 def approve_ms(space: Workspace, numbers: range) -> float:
-    return 1000 * statistics.median(space.run("approve", f"{run_id(each)}-i1").seconds for each in numbers)
+    return 1000 * statistics.median(space.run("approve", f"{run_id(each)}-i1") for each in numbers)
 
 
 def costs_of(dag: Json, runs: int, tries: int) -> Row:
@@ -81,18 +48,19 @@ def costs_of(dag: Json, runs: int, tries: int) -> Row:
         space.write("dags/refunds.json", dag)
         spread = range(0, runs, runs // (2 * tries))[: 2 * tries]
         row: Row = {}
-        with daemon_in(space) as daemon:
-            fill(space, range(runs), runs)
-            row["inbox ms"] = inbox_ms(space, tries)
-            row["approve ms"] = approve_ms(space, spread[::2])
-            fill(space, range(runs, runs + tries), runs)
-            row["Peak MiB"] = daemon.mib("VmHWM")
-            daemon.process.kill()
-        for stop in ("SIGKILL", "SIGTERM"):
-            began = time.perf_counter()
-            with daemon_in(space) as daemon:
-                row[f"Restart s, {stop}"] = time.perf_counter() - began
-                row["MiB, restarted"] = daemon.mib("VmRSS")
+        daemon = space.serve()
+        fill(space, range(runs), runs)
+        row["inbox ms"] = inbox_ms(space, tries)
+        row["approve ms"] = approve_ms(space, spread[::2])
+        fill(space, range(runs, runs + tries), runs)
+        row["Peak MiB"] = daemon.mib("VmHWM")
+        daemon.process.kill()
+        for stop in ("after a kill", "after a stop"):
+            space.stop()
+            daemon = space.serve()
+            row[f"Restart s, {stop}"] = daemon.seconds_to_start
+            row["MiB, restarted"] = daemon.mib("VmRSS")
+        space.stop()
         row["inbox ms, no daemon"] = inbox_ms(space, tries)
         row["approve ms, no daemon"] = approve_ms(space, spread[1::2])
         return row

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev lint`, quickest first, and `dev format`.
 
-LINT_PARTS=(format includes names shell python coroutines tidy sanitize threads)
+LINT_PARTS=(format includes names shell python javascript coroutines tidy sanitize threads)
 
 # The project's files whose names match any of the patterns, committed or not, each ended by a NUL.
 project_files() {
@@ -53,6 +53,13 @@ lint_python() {
   "$VENV/bin/ruff" check --quiet
   "$VENV/bin/ruff" format --quiet --diff
   project_files '*.py' | grep -zv /tests/ | xargs -0 "$VENV/bin/mypy"
+}
+
+# The settings are read from beside the packages that they import.
+lint_javascript() {
+  need_node_tools
+  cp eslint.config.mjs "$NODE_TOOLS"
+  "$NODE_TOOLS/node_modules/.bin/eslint" --config "$NODE_TOOLS/eslint.config.mjs" --max-warnings 0 .
 }
 
 lint_coroutines() {

@@ -4,13 +4,8 @@
 LIVE=build/live
 
 need_llama_server() {
-  LLAMA_SERVER=${LLAMA_SERVER:-$PWD/$LIVE/llama/bin/llama-server}
-  [[ ! -x $LLAMA_SERVER ]] || return 0
-  if ! command -v micromamba >/dev/null; then
-    echo "dev: install micromamba, or set LLAMA_SERVER to the path of llama.cpp's llama-server" >&2
-    exit 1
-  fi
-  micromamba create -q -y -p "$PWD/$LIVE/llama" --override-channels -c conda-forge 'llama.cpp=9222=cpu*' >&2
+  [[ ! -x ${LLAMA_SERVER:-} ]] || return 0
+  need_conda_packages "$PWD/$LIVE/llama" 'llama.cpp=9222=cpu*'
   LLAMA_SERVER=$PWD/$LIVE/llama/bin/llama-server
 }
 

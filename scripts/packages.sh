@@ -19,7 +19,7 @@ DEB_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
   libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv "${DEB_PACKAGES[@]}"
 )
-BENCH_PACKAGES=(python3 strace)
+BENCH_PACKAGES=(iproute2 python3 strace util-linux)
 CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises the sanitizers' reports.
 
 # Not the first on the PATH, which may be any version and may lack venv.
@@ -52,6 +52,21 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# need_conda_packages FOLDER SPEC...
+need_conda_packages() {
+  local folder=$1
+  shift
+  [[ $* != "$(cat "$folder/installed" 2>/dev/null)" ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "dev: install micromamba, which fetches these from conda-forge: $*" >&2
+    exit 1
+  fi
+  echo "dev: installing $* into $folder" >&2
+  rm -rf "$folder"
+  micromamba create -q -y -p "$folder" --override-channels -c conda-forge "$@" >&2
+  echo "$*" >"$folder/installed"
+}
+
 need_python_tools() {
   need_packages python3-venv ca-certificates
   # The tools' launchers hold the folder's path, so a moved checkout needs them anew.
@@ -64,13 +79,13 @@ need_python_tools() {
   echo "$wanted" >"$VENV/installed"
 }
 
-# The MCP reference servers and conformance suite.
+# The MCP reference servers and conformance suite, and ESLint.
 need_node_tools() {
   command -v node >/dev/null || need_packages nodejs
   command -v npm >/dev/null || need_packages npm
   local lock=tests/e2e/node/package-lock.json
   ! cmp -s "$lock" "$NODE_TOOLS/installed" || return 0
-  echo "dev: installing the MCP servers for the tests into $NODE_TOOLS" >&2
+  echo "dev: installing the Node.js tools into $NODE_TOOLS" >&2
   mkdir -p "$NODE_TOOLS"
   cp tests/e2e/node/package.json "$lock" "$NODE_TOOLS"
   (cd "$NODE_TOOLS" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error >&2)

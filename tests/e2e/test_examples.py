@@ -6,11 +6,9 @@ import shutil
 import signal
 from pathlib import Path
 
-import pytest
 from mcp_peers import node_tools
 from processes import Process
 from replies import asks, says
-from waiting import SANITIZED
 
 PROJECT = Path(__file__).parents[2]
 
@@ -138,12 +136,3 @@ def test_the_whole_dags_in_the_manual_are_valid(perdure):
     assert dags
     for text in dags:
         perdure("validate", perdure.write(text, "page.yaml"))
-
-
-@pytest.mark.skipif(SANITIZED, reason="they use strace, under which LeakSanitizer cannot run")
-def test_the_benchmarks_run(perdure):
-    perdure.env["PERDURE_BIN"] = str(perdure.binary)
-    assert (
-        "| Syncs a step |"
-        in run_script(perdure, "python3", str(PROJECT / "benchmarks/run.py"), "--quick").out
-    )

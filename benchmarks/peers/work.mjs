@@ -1,0 +1,56 @@
+// The work that every peer makes durable, and the server through which the libraries among them are triggered.
+import http from "node:http";
+import { json } from "node:stream/consumers";
+
+const connections = new http.Agent({ keepAlive: true });
+
+function postToStub(path, value) {
+  const options = { host: "127.0.0.1", port: process.env.STUB_PORT, method: "POST", path, agent: connections };
+  return new Promise((resolve, reject) => {
+    const request = http.request(options, (response) => {
+      let text = "";
+      response.setEncoding("utf8").on("data", (piece) => (text += piece));
+      response.on("end", () => (response.statusCode === 200 ? resolve(JSON.parse(text)) : reject(new Error(text))));
+    });
+    request.on("error", reject).setHeader("content-type", "application/json").end(JSON.stringify(value));
+  });
+}
+
+export const opening = () => [{ role: "user", content: "Look things up, then answer." }];
+
+export async function ask(turns, messages) {
+  const completion = await postToStub("/v1/chat/completions", { model: `stub-${turns}`, messages });
+  return completion.choices[0].message;
+}
+
+export async function lookUp(answer) {
+  const [call] = answer.tool_calls;
+  const output = await postToStub("/tool", JSON.parse(call.function.arguments));
+  return { role: "tool", tool_call_id: call.id, content: output.result };
+}
+
+// `step(name, action)` is the peer's way to run an action and record its result.
+export async function runAgent(step, turns) {
+  const history = opening();
+  let answer = await step("ask", () => ask(turns, history));
+  while (answer.tool_calls) {
+    history.push(answer, await step("lookup", () => lookUp(answer)));
+    answer = await step("ask", () => ask(turns, history));
+  }
+  return answer.content;
+}
+
+export async function runChain(step, hops) {
+  let done = 0;
+  for (let hop = 1; hop <= hops; hop++) done = await step("hop", async () => hop);
+  return `${done} hops`;
+}
+
+// POST /NAME/ID/run, as Restate's ingress has it, answers with the result of `workflows[NAME](ID, body)`.
+export function serve(workflows) {
+  const server = http.createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
+    const [, name, id] = request.url.split("/");
+    response.end(JSON.stringify(await workflows[name](id, await json(request))));
+  });
+  server.listen(process.env.PORT, "127.0.0.1");
+}
