@@ -7,6 +7,7 @@
 #include "journal/rocksdb/backup.hpp"
 #include "journal/rocksdb/log_check.hpp"
 #include "journal/rocksdb/reclaim.hpp"
+#include "journal/rocksdb/small_files.hpp"
 #include "journal/rocksdb/tuning.hpp"
 
 namespace perdure {
@@ -18,12 +19,6 @@ Error rocks_error(const std::string& directory, std::string_view action, const r
           fmt::format("cannot {} the store in {}: {}; {}", action, directory, status.ToString(),
                       damaged ? "restore the data folder from a backup"
                               : "check the disk's free space, health and permissions, then start again")};
-}
-
-std::size_t flushed_files(rocksdb::DB& db) {
-  rocksdb::ColumnFamilyMetaData shape;
-  db.GetColumnFamilyMetaData(&shape);
-  return shape.levels.front().files.size();
 }
 
 }  // namespace
@@ -45,9 +40,7 @@ Result<std::unique_ptr<Database>> Database::open(const std::string& directory, r
 
 Database::~Database() {
   // Failures here lose nothing: every commit is in the log, and the next open takes up the work.
-  if (!write_failed_ && db_->Flush({}).ok() && flushed_files(*db_) >= kFlushesToWait) {
-    db_->PauseBackgroundWork().PermitUncheckedError();  // Waits for the compaction under way.
-  }
+  if (!write_failed_ && db_->Flush({}).ok()) merge_small_files(*db_);
   db_->Close().PermitUncheckedError();
 }
 

@@ -70,7 +70,7 @@ rocksdb::Options tuned_options() {
   // Records come nearly in the order of their keys. In files of their own, apart from the heads and lists
   // that change all over, they move down the levels without being written again.
   options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
-  options.level0_file_num_compaction_trigger = kFlushesToCompact;
+  options.level0_file_num_compaction_trigger = 6;
   options.max_bytes_for_level_base = 16 * Limits::kMiB;
   options.target_file_size_base = 32 * Limits::kMiB;
   options.compression = rocksdb::kLZ4Compression;
