@@ -36,6 +36,10 @@ target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators
 
 add_executable(perdure scheduler/cli/main.cpp)
 target_link_libraries(perdure PRIVATE perdure_scheduler)
+# It saves about a tenth of a step's time. The library leaves the choice to its program, and a sanitizer has its own.
+if(NOT PERDURE_SANITIZE AND NOT PERDURE_SANITIZE_THREADS)
+  target_link_libraries(perdure PRIVATE system::jemalloc)
+endif()
 include(cmake/library.cmake)
 include(cmake/install.cmake)
 

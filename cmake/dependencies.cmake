@@ -26,6 +26,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 perdure_find_library(cctz cctz/time_zone.h)
+perdure_find_library(jemalloc jemalloc/jemalloc.h)
 perdure_find_library(rocksdb rocksdb/db.h)
 perdure_find_library(yaml yaml.h)
 

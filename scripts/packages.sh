@@ -12,8 +12,8 @@ esac
 BUILD_PACKAGES=(
   g++ cmake ninja-build pkgconf ccache mold ca-certificates tzdata
   "libboost$BOOST-dev" "libboost-json$BOOST-dev" "libboost-url$BOOST-dev"
-  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libre2-dev librocksdb-dev libspdlog-dev
-  libssl-dev libyaml-dev
+  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libjemalloc-dev libre2-dev librocksdb-dev
+  libspdlog-dev libssl-dev libyaml-dev
 )
 DEB_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
