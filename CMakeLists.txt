@@ -43,6 +43,9 @@ endif()
 include(cmake/library.cmake)
 include(cmake/install.cmake)
 
+add_library(slow_syncs MODULE benchmarks/slow_syncs.cpp)
+set_target_properties(slow_syncs PROPERTIES CXX_VISIBILITY_PRESET default)
+
 if(PERDURE_TESTS)
   find_package(GTest CONFIG REQUIRED)
   perdure_find_library(rapidcheck rapidcheck.h)

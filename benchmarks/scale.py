@@ -1,17 +1,19 @@
 """Perdure alone, with many agents, a long history, a long load, long journals and a slow disk."""
 
+import os
 import random
 import statistics
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from client import Call, Load
 from contenders import Perdure
 from stub import serving
 from tables import Row, percentile
 from waiting import run_id
-from workloads import loaded, rates_of
+from workloads import TURNS, loaded, rates_of
 from workspace import scratch_folder
 
 RUNS = "/api/v1/runs"
@@ -39,10 +41,7 @@ def check_all_succeeded(engine: Perdure, runs: int) -> None:
         raise SystemExit(f"{runs} runs should have succeeded, and the counts are {counts}")
 
 
-def crowd(scale: float) -> Iterator[Row]:
-    """Agents of 20 turns, each a run, against a model that takes 1 s. For as long as all are running, the status
-    of one after another is asked for, in turn through the API and by the command."""
-    agents, turns = round(10_000 * scale), 20
+def crowd_of(agents: int, turns: int, scale: float) -> Row:
     with started() as engine:
         api = engine.space.api
         engine.stub.control(model_seconds=max(scale, 0.05))
@@ -50,26 +49,35 @@ def crowd(scale: float) -> Iterator[Row]:
         trigger(engine, range(agents), turns)
         by_api, by_command = [], []
         while api.get(f"{RUNS}?limit=1")["counts"] == {"running": agents}:
-            asked = time.perf_counter()
-            api.get(f"{RUNS}/{run_id(random.randrange(agents))}")
-            by_api.append(1000 * (time.perf_counter() - asked))
+            for _ in range(4):
+                asked = time.perf_counter()
+                api.get(f"{RUNS}/{run_id(random.randrange(agents))}")
+                by_api.append(1000 * (time.perf_counter() - asked))
+                time.sleep(0.01 * scale)
             by_command.append(1000 * engine.space.run("status", run_id(random.randrange(agents))))
-            time.sleep(0.02 * scale)
         check_all_succeeded(engine, agents)
         seconds, counters = time.perf_counter() - began, engine.stub.control()
         if counters["steps"] != agents * (2 * turns + 1):
             raise SystemExit(f"the stub saw {counters['steps']} steps of {agents} agents")
-        yield {
+        return {
             "Agents": agents,
+            "Turns": turns,
             "Most at the model at once": counters["most_held"],
             "Steps a second": counters["steps"] / seconds,
             "Peak MiB": engine.daemon.mib("VmHWM"),
-            "Samples": len(by_api),
+            "API samples": len(by_api),
             "API p50 ms": percentile(by_api, 50),
             "API p99 ms": percentile(by_api, 99),
-            "`status` p50 ms": percentile(by_command, 50),
-            "`status` p99 ms": percentile(by_command, 99),
+            "Command p50 ms": percentile(by_command, 50),
+            "Command p99 ms": percentile(by_command, 99),
         }
+
+
+def crowd(scale: float) -> Iterator[Row]:
+    """The agents of workload A, and then longer ones, against a model that takes 1 s. For as long as all are
+    running, the status of one after another is asked for: four times through the API, once by the command."""
+    for turns in (TURNS, 20):
+        yield crowd_of(round(10_000 * scale), turns, scale)
 
 
 def costs_with_history(runs: int, scale: float) -> dict[str, float]:
@@ -151,13 +159,14 @@ def replay(scale: float) -> Iterator[Row]:
 
 
 def slow_disk(scale: float) -> Iterator[Row]:
-    """Workload A with 512 agents, first as it is and then with strace holding up every fsync and fdatasync."""
+    """Workload A with 512 agents, first as it is and then with a preloaded library holding up every sync."""
     first = 0.0
+    library = Path(os.environ["PERDURE_BIN"]).with_name("libslow_syncs.so")
     for added_ms in (0, 5):
-        strace = ["strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", "-e", "trace=fsync,fdatasync"]
-        strace += ["-e", f"inject=fsync,fdatasync:delay_exit={added_ms}ms"]
-        with started(strace if added_ms else ()) as engine:
+        with started(["env", f"LD_PRELOAD={library}", f"PERDURE_BENCH_SYNC_MS={added_ms}"]) as engine:
             alone = engine.endpoint.call(engine.agent(50)) * 1000 / 101
+            if alone < added_ms:
+                raise SystemExit(f"a step took {alone:.2f} ms, so {library} is not slowing the syncs")
             with loaded(engine, 512) as load:
                 load.run(5 * scale)
                 rate = rates_of(engine, load, 15 * scale).steps_a_second

@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::size_t kResponseHeaderBytes = Limits::kMiB;
 constexpr std::size_t kDroppedBodyStartBytes = std::size_t{16} * 1024;
+// Each transfer holds it for as long as it waits. libcurl's own choice is four times as much.
+constexpr long kReceiveBufferBytes = 4096;
 
 // The first of the variables that has a value, or `otherwise`.
 const char* first_variable(const Environment::Variables& variables,
@@ -76,6 +78,7 @@ void HttpTransfer::configure(const Environment::Variables& variables) {
   curl_easy_setopt(handle_, CURLOPT_PREREQFUNCTION, on_beginning);
   curl_easy_setopt(handle_, CURLOPT_PREREQDATA, this);
   curl_easy_setopt(handle_, CURLOPT_ERRORBUFFER, error_text_.data());
+  curl_easy_setopt(handle_, CURLOPT_BUFFERSIZE, kReceiveBufferBytes);
   curl_easy_setopt(handle_, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle_, CURLOPT_QUICK_EXIT, 1L);  // Or giving up on a DNS look-up would block the loop.
   curl_easy_setopt(handle_, CURLOPT_PATH_AS_IS, 1L);

@@ -45,6 +45,16 @@ std::vector<RequestedCall> calls_to_send(const Turn& turn, EncodedRequest& reque
   return calls;
 }
 
+// Every agent in flight holds its body, so that grows by an eighth where a string would double.
+void append_sparingly(std::string& body, std::string_view added) {
+  if (const std::size_t size = body.size() + added.size(); size > body.capacity()) {
+    std::string larger;
+    larger.reserve(size + (size / 8));
+    body.swap(larger += body);
+  }
+  body += added;
+}
+
 void append_next_turn(const Transcript& transcript, EncodedRequest& request) {
   const Turn& turn = transcript.turns[request.turns];
   const Answer& answer = *turn.answer;
@@ -55,10 +65,10 @@ void append_next_turn(const Transcript& transcript, EncodedRequest& request) {
                 turn.follow_up, answer.paused && !turn.foreign};
   // Only the model that paused goes on without being asked to.
   if (answer.paused && turn.foreign && sent.follow_up.empty()) sent.follow_up = "Continue.";
+  std::string added;
+  for (const Json& message : codec_of(transcript).turn(transcript, sent)) append_json(added += ',', message);
   request.body.resize(request.body.size() - kRequestBodyEnd.size());
-  for (const Json& message : codec_of(transcript).turn(transcript, sent))
-    append_json(request.body += ',', message);
-  request.body += kRequestBodyEnd;
+  append_sparingly(request.body, added += kRequestBodyEnd);
 }
 
 }  // namespace

@@ -102,6 +102,9 @@ def test_a_full_disk(perdure, server, small_disk, number):
 
 def test_a_purge_without_room_for_a_copy_rewrites_nothing_until_there_is(perdure, small_disk):
     perdure.run({"tasks": {"bulk": {"shell": "head -c 150000 /dev/urandom | base64"}}}, run="kept")
+    # After a rewrite RocksDB has no compaction of its own to start, which would race for the same room.
+    perdure.run({"tasks": {"greet": {"value": 1}}}, run="first")
+    perdure("purge", "first")
     perdure.run({"tasks": {"greet": {"value": 1}}})
     fill(small_disk)
     os.truncate(small_disk / "ballast", (small_disk / "ballast").stat().st_size - 150_000)
@@ -110,7 +113,7 @@ def test_a_purge_without_room_for_a_copy_rewrites_nothing_until_there_is(perdure
 
     (small_disk / "ballast").unlink()
     perdure("purge")
-    assert perdure.json("verify")["purged"] == 1
+    assert perdure.json("verify")["purged"] == 2
 
 
 def test_a_disk_that_is_full_before_the_store_exists(perdure, server, small_disk):
