@@ -1,6 +1,7 @@
 """Starts processes, measures them with all their descendants, and ends them."""
 
 import contextlib
+import itertools
 import os
 import signal
 import socket
@@ -12,12 +13,20 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+# Below the ports that the kernel hands out, one of which a connection could take before its server has started.
+UNUSED_PORTS = iter(range(20_000, 32_768))
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    return list(itertools.islice(filter(is_free, UNUSED_PORTS), count))
 
 
 def proc_text(pid: int, name: str) -> str:
