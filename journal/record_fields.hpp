@@ -81,8 +81,8 @@ PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f(
                f("name", r.name), f("fingerprint", r.fingerprint), f("attempt", r.attempt),
                f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
                f("reused", r.reused), f("arguments", r.arguments), f("key", r.key), f("origin", r.origin),
-               f("stage", r.stage),
-               f("server", r.server));
+               f("stage", r.stage), f("server", r.server), f("hosted", r.hosted), f("given", r.given),
+               f("parameters", r.parameters));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
                f("result", r.result), f("failure", r.failure), f("usage", r.usage),
                f("destination", r.destination));

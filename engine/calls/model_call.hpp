@@ -20,10 +20,23 @@ struct ToolOffer {
   Json parameters;
 };
 
+// A request that a task's own process has written, and the gateway passes on.
+struct RelayedRequest {
+  ModelDef model;  // The task's, but with the API that the request is of.
+  JsonObject body;
+};
+
+// What the client of such a request must hear besides the outcome.
+struct RelayTrouble {
+  int status = 0;  // With which the provider refused it, or 0.
+  std::string body;
+  std::optional<Failure> flaw;  // Of an answer that is passed on although an agent could not use it.
+};
+
 // One agent's conversation. Only `turns` changes, by growing, and never while a call is under way.
 struct Transcript {
   std::shared_ptr<const Dag> dag;
-  const ModelDef* model = nullptr;  // In `dag`.
+  const ModelDef* model = nullptr;  // In `dag`, or in `relayed`.
   std::string model_name;
   std::optional<Pieces> base_url;
   std::vector<NamedPieces> headers;
@@ -34,6 +47,8 @@ struct Transcript {
   const Json* output_schema = nullptr;  // In `dag`.
   std::string prompt;
   std::vector<Turn> turns;
+  // If set, it is sent in place of a conversation, and the answer's `echo` is the body of the reply.
+  std::shared_ptr<const RelayedRequest> relayed;
   // The provider's codec keeps the turns it has encoded here, so that it encodes each of them once.
   mutable std::any encoded;
 };
@@ -50,6 +65,7 @@ struct ModelCall {
 struct ModelReply {
   std::variant<Answer, Failure> outcome;
   Usage usage;
+  std::shared_ptr<const RelayTrouble> trouble;
 };
 
 }  // namespace perdure

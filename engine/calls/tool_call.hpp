@@ -23,6 +23,13 @@ struct McpRequest {
   Json arguments;
 };
 
+// How the process of a task reaches the engine, to take steps of its own. The runtime fills in the first two.
+struct Hosting {
+  std::string url;  // Empty if the engine cannot listen.
+  std::string token;
+  std::optional<std::string> model;  // The name of the task's model, if it has one. Then there is a gateway.
+};
+
 // A call of an agent's tool, or the work of a `command`, `shell` or `http` task.
 struct ToolCall {
   std::shared_ptr<const Dag> dag;  // For its folder and the names of its secrets.
@@ -38,6 +45,7 @@ struct ToolCall {
   bool log_output = false;        // Standard output goes to the log too, beside standard error.
   bool keep_output = true;        // If not, the output is dropped as it comes and has no size limit.
   std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
+  std::shared_ptr<Hosting> hosting;
 };
 
 enum class Delivery : std::uint8_t {

@@ -203,6 +203,7 @@ struct TaskLimits {
 struct CallWork {
   TargetDef target;
   ToolEffect effect = ToolEffect::kRead;
+  std::string model;  // That the gateway passes a process's requests on to, or empty.
 };
 
 struct ValueWork {

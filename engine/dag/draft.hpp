@@ -33,6 +33,7 @@ struct TaskLinks {
   bool has_unknown_dependency = false;
   TemplateReads reads;
   std::optional<DocField> agent;             // Present if it names an agent that exists.
+  std::optional<DocField> model;             // Likewise, for the gateway.
   std::optional<DocField> keyless_for_each;  // Its `for_each`, if it has no `for_each_key`.
 };
 

@@ -64,6 +64,7 @@ void mark_used_entries(SharedNamespace& models, SharedNamespace& callables, cons
   std::vector<std::string_view> pending;
   for (const DocField& task : tasks) {
     if (const DocNode* agent = task.node().member("agent")) pending.emplace_back(agent->text);
+    if (const DocNode* model = task.node().member("model")) mark_model_used(models, model->text);
   }
   for (const auto& [name, entry] : callables.entries()) {
     if (entry.file == &own) pending.push_back(name);

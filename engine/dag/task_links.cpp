@@ -106,6 +106,25 @@ void check_items(DagDraft& draft) {
   }
 }
 
+void report_unpriced(const DocField& field, std::string_view model) {
+  field.problems().error(field.node().offset,
+                         fmt::format(R"({} has a "cost" limit, but can use model {}, which has no "price"; add one, )"
+                                     "like price: {{input: 3, output: 15}} for a million tokens",
+                                     field.owner(), in_quotes(model)));
+}
+
+void add_what_gateways_reach(DagDraft& draft) {
+  for (std::size_t i = 0; i < draft.task_links.size(); ++i) {
+    TaskLinks& links = draft.task_links[i];
+    if (!links.model) continue;
+    const std::string& name = links.model->node().text;
+    const TemplateReads& reads = draft.model_reads[name];
+    if (!draft.inherit(reads.tasks.size(), *links.model)) return;
+    links.reads.add(reads);
+    if (draft.dag.tasks[i].limits.cost && !draft.dag.models.at(name).price) report_unpriced(*links.model, name);
+  }
+}
+
 void add_what_agents_reach(DagDraft& draft) {
   std::map<std::string_view, AgentReach> reaches;
   for (TaskLinks& links : draft.task_links) {
@@ -119,13 +138,7 @@ void add_what_agents_reach(DagDraft& draft) {
     if (!reach.effect.empty()) warn_of_keyless_effects(links, "can call " + in_quotes(reach.effect));
     TaskDef& task = draft.dag.tasks[static_cast<std::size_t>(&links - draft.task_links.data())];
     std::get<AgentWork>(task.work).starts_servers = reach.starts_servers;
-    if (task.limits.cost && !reach.unpriced.empty()) {
-      field.problems().error(
-          field.node().offset,
-          fmt::format(R"({} has a "cost" limit, but can use model {}, which has no "price"; add one, )"
-                      "like price: {{input: 3, output: 15}} for a million tokens",
-                      field.owner(), in_quotes(reach.unpriced)));
-    }
+    if (task.limits.cost && !reach.unpriced.empty()) report_unpriced(field, reach.unpriced);
     if (reach.gates.empty() || task.interrupts.mode == OnInterrupt::kWait) continue;
     draft.problems.add(Severity::kWarning, {field.node().offset},
                        fmt::format("{} can call {}; with nobody set up to answer, a call that needs approval "
@@ -182,6 +195,7 @@ void check_task_reads(DagDraft& draft, const DependencyGraph& graph, const std::
 
 void link_tasks(DagDraft& draft) {
   add_what_agents_reach(draft);
+  add_what_gateways_reach(draft);
   check_items(draft);
   DependencyGraph graph(draft.task_links.size());
   for (std::size_t task = 0; task < graph.size(); ++task) {

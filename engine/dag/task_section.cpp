@@ -113,7 +113,7 @@ bool mentions_item(const std::vector<Reference>& references) {
   return std::ranges::any_of(references, [](const Reference& read) { return read.path.front() == "item"; });
 }
 
-void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& settings) {
+void read_task_settings(DocSection& section, bool has_steps, TaskSettings& settings) {
   read_retry_settings(section, settings);
   read_slot_settings(section, settings);
   if (const auto field = section.take("timeout")) {
@@ -124,7 +124,7 @@ void read_task_settings(DocSection& section, bool runs_agent, TaskSettings& sett
   }
   if (const auto field = section.take("allow_failure")) settings.allow_failure = field->boolean() == true;
   read_interrupt_settings(section, settings.interrupts);
-  if (const auto field = section.take_if(runs_agent, "limits", "agent tasks"))
+  if (const auto field = section.take_if(has_steps, "limits", "agent, command and shell tasks"))
     read_limits(*field, settings.limits);
 }
 
@@ -168,9 +168,11 @@ class TaskReader {
     task_.when_reads_item = task_.when && mentions_item(task_.when->references());
     read_for_each();
 
-    auto* agent = std::get_if<AgentWork>(&task_.work);
+    const auto* call = std::get_if<CallWork>(&task_.work);
+    const bool has_steps = std::holds_alternative<AgentWork>(task_.work) ||
+                           (call != nullptr && std::holds_alternative<ProcessDef>(call->target));
     TaskSettings settings = defaults_.settings;
-    read_task_settings(section_, agent != nullptr, settings);
+    read_task_settings(section_, has_steps, settings);
     task_.retry = settings.retry;
     task_.interrupts = settings.interrupts;
     task_.timeout = settings.timeout;
@@ -178,7 +180,7 @@ class TaskReader {
     task_.allow_failure = settings.allow_failure;
     task_.pool = settings.pool;
     task_.priority = settings.priority;
-    if (agent != nullptr) task_.limits = settings.limits;
+    if (has_steps) task_.limits = settings.limits;
     section_.finish();
   }
 
@@ -212,6 +214,23 @@ class TaskReader {
     return std::string(*name);
   }
 
+  std::string read_model_name(const DocField& field) {
+    const std::optional<std::string_view> name = field.text();
+    if (!name) return {};
+    const auto model = draft_.dag.models.find(*name);
+    if (model == draft_.dag.models.end()) {
+      if (draft_.needs_definitions()) {
+        field.error(fmt::format("is {}, which is not defined under \"models\"{}", in_quotes(*name),
+                                draft_.problems.suggest(*name, draft_.dag.models)));
+      }
+    } else if (model->second.api == ModelApi::kScripted) {
+      field.error("is scripted, and the gateway needs a provider to pass requests on to");
+    } else {
+      links_.model = field;
+    }
+    return std::string(*name);
+  }
+
   void read_agent_keys() {
     auto* agent = std::get_if<AgentWork>(&task_.work);
     if (agent == nullptr) {
@@ -226,6 +245,7 @@ class TaskReader {
     auto* process = call == nullptr ? nullptr : std::get_if<ProcessDef>(&call->target);
     const auto env = section_.take_if(process != nullptr, "env", "command and shell tasks");
     const auto input = section_.take_if(process != nullptr, "stdin", "command and shell tasks");
+    const auto model = section_.take_if(process != nullptr, "model", "command and shell tasks");
     const auto effect = section_.take_if(call != nullptr, "effect", "command, shell and http tasks");
     const auto output = section_.take_if(!std::holds_alternative<ValueWork>(task_.work), "output",
                                          "agent, command, shell and http tasks");
@@ -235,6 +255,7 @@ class TaskReader {
     if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
     if (call != nullptr && effect) call->effect = effect->choice<ToolEffect>().value_or(call->effect);
     if (process == nullptr) return;
+    if (model) call->model = read_model_name(*model);
     if (env) process->env = read_env(*env, templates_);
     inherit_env(process->env);
     if (input && !input->is(DocKind::kNull)) {

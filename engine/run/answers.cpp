@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/hosted/hosted_call.hpp"
 #include "engine/run/lifecycle.hpp"
 #include "engine/run/reopen.hpp"
 #include "engine/run/stopping.hpp"
@@ -80,6 +81,11 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   }
   end.result = result_of(to_json(closing.arguments.value_or(request.arguments)));
   const Step& asked = task.steps->step(request.step);
+  if (asked.began.hosted) {
+    PERDURE_TRY(check_hosted_edit(asked, closing.arguments.value_or(request.arguments)));
+    end.destination = asked.began.endpoint;
+    return end;
+  }
   RequestedCall call = task.steps->step(asked.asked_by).end.answer->calls.at(asked.began.path.back() - 1);
   call.arguments = end.result->content;
   const Toolbox tools(task, task.dag().agents.at(request.agent));

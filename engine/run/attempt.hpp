@@ -10,6 +10,7 @@
 namespace perdure {
 
 class Decision;
+struct HostedRequest;
 struct Task;
 
 // A client of the step protocol: it does one task's work by beginning and finishing steps, and then gives
@@ -22,6 +23,8 @@ class Worker {
                         std::variant<ModelReply, ToolReply> reply) = 0;
   // A person has answered, or a key has come free, so steps that were told to wait may be begun again.
   virtual void on_woken(Decision& /*decision*/, Task& /*task*/) {}
+  // From the process that the worker started with `ToolCall::hosting`, while that runs.
+  virtual void on_request(Decision& /*decision*/, Task& /*task*/, HostedRequest& /*request*/) {}
 };
 
 // What a running task has under way. The attempt ends when it has no call and waits for no key.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 #include <variant>
@@ -8,6 +9,8 @@
 #include "engine/run/run.hpp"
 
 namespace perdure {
+
+struct HostedReply;
 
 // Ends a call: after the grace period, or at once.
 struct StopCall {
@@ -18,7 +21,7 @@ struct StopCall {
 struct Effect {
   TaskNumber task = 0;
   StepNumber step = kNoStep;
-  std::variant<ModelCall, ToolCall, StopCall> action;
+  std::variant<ModelCall, ToolCall, StopCall, std::shared_ptr<const HostedReply>> action;
 };
 
 // What the engine decided on one input. Each record is applied to the run as it is made, so the run is ahead

@@ -105,11 +105,10 @@ void lapse_unused_retirements(Decision& decision, Task& task) {
   if (!lapsed.empty()) decision.record(task, EffectsRetired{std::move(lapsed), true});
 }
 
-// Returns whether there were any.
-bool retire_calls(Decision& decision, Task& task, const ReopenRequest& request) {
-  const std::vector<StepNumber> retired = settled_calls(task, request, false);
+std::vector<StepNumber> retire_calls(Decision& decision, Task& task, const ReopenRequest& request) {
+  std::vector<StepNumber> retired = settled_calls(task, request, false);
   if (!retired.empty()) decision.record(task, EffectsRetired{retired});
-  return !retired.empty();
+  return retired;
 }
 
 void supersede_from(Decision& decision, Task& task, StepNumber first) {
@@ -131,8 +130,9 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
   lapse_unused_retirements(decision, task);
   withdraw_approvals(decision, task);
   // A plain task is its one call, so to repeat that is not to replay it.
-  const bool repeats_all =
-      retire_calls(decision, task, request) && std::holds_alternative<CallWork>(task.def->work);
+  const bool repeats_all = std::ranges::any_of(retire_calls(decision, task, request), [&](StepNumber call) {
+    return task.steps->step(call).began.agent.empty();
+  });
   if (request.from_step && task.id == request.task) {
     supersede_from(decision, task, *request.from_step);
   } else if (task.state() == TaskState::kSuccess || repeats_all) {
@@ -196,7 +196,7 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
   for (Task* task : plan.absent) {
     const bool is_over = has_ended(task->state()) && task->open_interrupts.empty();
-    if (retire_calls(decision, *task, plan.request) && is_over) supersede_from(decision, *task, 1);
+    if (!retire_calls(decision, *task, plan.request).empty() && is_over) supersede_from(decision, *task, 1);
   }
   for (Task* task : plan.removed) {
     withdraw_approvals(decision, *task);

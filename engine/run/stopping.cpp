@@ -131,6 +131,13 @@ void fail_after_calls(Task& task, Failure failure) {
   task.attempt->stopping = true;
 }
 
+std::optional<Failure> failure_in_sight(const Run& run, const Task& task) {
+  if (task.waits_for_people() || task.open_interrupts.empty()) return task.attempt->failure;
+  const auto unknown = open_questions(run, task, false);
+  return unknown.empty() ? deferral_failure(run, task, open_questions(run, task, true))
+                         : unknown_outcome_failure(run, unknown);
+}
+
 void close_gates(Decision& decision, Task& task) {
   for (const Interrupt* gate : open_questions(decision.run, task, true))
     decision.record(task, InterruptClosed{gate->number, Resolution::kWithdrawn});

@@ -20,6 +20,9 @@ void fail_attempt(Decision& decision, Task& task, Failure failure);
 // The same, but running calls take their time: a stop of our own choosing should leave no outcome unknown.
 void fail_after_calls(Task& task, Failure failure);
 
+// What the running attempt will fail with as things stand, unless it will only pause.
+std::optional<Failure> failure_in_sight(const Run& run, const Task& task);
+
 // Takes the task's requests for approval out of the inbox. Their steps stay.
 void close_gates(Decision& decision, Task& task);
 

@@ -89,7 +89,10 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                               .arguments = call.arguments,
                               .origin = call.origin,
                               .stage = call.stage,
-                              .server = call.server});
+                              .server = call.server,
+                              .hosted = call.hosted,
+                              .given = call.given,
+                              .parameters = request.parameters});
     std::string reason = request.needs_approval.value_or("");
     if (earlier) reason += (reason.empty() ? "" : ", and ") + reason_from(*earlier, call);
     raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,

@@ -1,5 +1,7 @@
 #include "engine/steps/fingerprint.hpp"
 
+#include <algorithm>
+
 #include "engine/base/overloaded.hpp"
 #include "engine/calls/render.hpp"
 
@@ -52,6 +54,13 @@ std::string model_digest(const Transcript& transcript) {
 Fingerprint fingerprint_of_generation(unsigned generation) { return {part_of("generation", generation)}; }
 
 Fingerprint fingerprint_of_arguments(const Json& arguments) { return {part_of("arguments", arguments)}; }
+
+Fingerprint fingerprint_of_parts(const JsonObject& request) {
+  Fingerprint parts;
+  for (const auto& part : request) parts.push_back(part_of(std::string(part.key()), part.value()));
+  std::ranges::sort(parts, {}, &FingerprintPart::name);
+  return parts;
+}
 
 Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text) {
   return {part_of("guardrail", rule), part_of("text", Json(text))};

@@ -28,6 +28,8 @@ class ConversationFingerprint {
 std::string model_digest(const Transcript& transcript);
 Fingerprint fingerprint_of_generation(unsigned generation);
 Fingerprint fingerprint_of_arguments(const Json& arguments);
+// Of a request that a task's own process makes, with a part for each member.
+Fingerprint fingerprint_of_parts(const JsonObject& request);
 Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text);
 std::string destination_digest(const Target& target);
 // The template's text, with each hole as {{SOURCE}}.

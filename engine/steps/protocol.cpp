@@ -19,26 +19,6 @@ bool token_is_live(const Task& task, AttemptToken token) {
   return task.state() == TaskState::kRunning && task.attempts == token.number;
 }
 
-std::vector<std::string> differing_parts(const Step& step, const StepBegan& asked) {
-  const StepBegan& recorded = step.began;
-  // A finished call is history, wherever the model's name for the tool leads by now.
-  const bool is_same_tool =
-      recorded.name == asked.name && (step.replays() || recorded.server == asked.server);
-  if (recorded.kind != asked.kind || (asked.kind != StepKind::kModel && !is_same_tool)) {
-    return {"tool"};
-  }
-  std::vector<std::string> parts;
-  for (const FingerprintPart& part : asked.fingerprint) {
-    if (std::ranges::find(recorded.fingerprint, part) == recorded.fingerprint.end())
-      parts.push_back(part.name);
-  }
-  for (const FingerprintPart& part : recorded.fingerprint) {
-    if (std::ranges::count(asked.fingerprint, part.name, &FingerprintPart::name) == 0)
-      parts.push_back(part.name);
-  }
-  return parts;
-}
-
 std::optional<std::string> result_to_show(const std::shared_ptr<const ToolResult>& result) {
   constexpr std::size_t kEarlierResultBytes = 2000;
   return result ? std::optional(abbreviate(result->content, kEarlierResultBytes)) : std::nullopt;
@@ -134,6 +114,26 @@ class Admitter {
     return true;
   }
 
+  // Fills in what replays or must wait, and returns the indexes of the requests that could go.
+  std::vector<std::size_t> screen(std::span<StepRequest> requests, std::span<Admission> admissions) {
+    // All reuse comes first, so that a call is not held for an earlier one that its neighbour accounts for.
+    std::vector<std::size_t> live;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      if (const auto recalled = recall(requests[i].step)) {
+        admissions[i] = *recalled;
+      } else {
+        live.push_back(i);
+      }
+    }
+    if (decision_.run.stop) return {};  // Nobody is asked about a call that cannot run anyway.
+    std::erase_if(live, [&](std::size_t i) {
+      const std::optional<Admission> settled = check_key(requests[i]);
+      if (settled) admissions[i] = *settled;
+      return settled || ask_if_needed(requests[i]);
+    });
+    return live;
+  }
+
   Admission let_go(StepRequest& request) {
     // A call before it in the same answer may have just taken its key.
     if (const auto settled = check_key(request)) return *settled;
@@ -199,21 +199,7 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
   if (!token_is_live(task, token)) return admissions;
   Admitter admitter(decision, task, is_defined);
 
-  // All reuse comes first, so that a call is not held for an earlier one that its neighbour accounts for.
-  std::vector<std::size_t> live;
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    if (const auto recalled = admitter.recall(requests[i].step)) {
-      admissions[i] = *recalled;
-    } else {
-      live.push_back(i);
-    }
-  }
-  if (decision.run.stop) return admissions;  // Nobody is asked about a call that cannot run anyway.
-  std::erase_if(live, [&](std::size_t i) {
-    const std::optional<Admission> settled = admitter.check_key(requests[i]);
-    if (settled) admissions[i] = *settled;
-    return settled || admitter.ask_if_needed(requests[i]);
-  });
+  const std::vector<std::size_t> live = admitter.screen(requests, admissions);
   const Attempt& attempt = *task.attempt;
   const bool stops_only_to_ask = !attempt.failure && !attempt.suspending && !attempt.timed_out &&
                                  !has_open_interrupt(decision.run, task, InterruptKind::kOutcomeUnknown);
@@ -223,6 +209,18 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
     if (may_start) admissions[i] = admitter.let_go(requests[i]);
   }
   return admissions;
+}
+
+void ask_about_steps(Decision& decision, Task& task, AttemptToken token, std::span<StepRequest> requests) {
+  if (!token_is_live(task, token)) return;
+  // Both are for when the calls are begun.
+  const Usage replayed = task.attempt->replayed;
+  const bool waits_for_key = task.attempt->waits_for_key;
+  const std::function<bool(std::string_view)> any_tool;
+  std::vector<Admission> admissions(requests.size());
+  Admitter(decision, task, any_tool).screen(requests, admissions);
+  task.attempt->replayed = replayed;
+  task.attempt->waits_for_key = waits_for_key;
 }
 
 bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end) {
@@ -248,6 +246,26 @@ void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, Su
       decision.record(task, InterruptClosed{number, Resolution::kWithdrawn});
     }
   }
+}
+
+std::vector<std::string> differing_parts(const Step& step, const StepBegan& asked) {
+  const StepBegan& recorded = step.began;
+  // A finished call is history, wherever the model's name for the tool leads by now.
+  const bool is_same_tool =
+      recorded.name == asked.name && (step.replays() || recorded.server == asked.server);
+  if (recorded.kind != asked.kind || (asked.kind != StepKind::kModel && !is_same_tool)) {
+    return {"tool"};
+  }
+  std::vector<std::string> parts;
+  for (const FingerprintPart& part : asked.fingerprint) {
+    if (std::ranges::find(recorded.fingerprint, part) == recorded.fingerprint.end())
+      parts.push_back(part.name);
+  }
+  for (const FingerprintPart& part : recorded.fingerprint) {
+    if (std::ranges::count(asked.fingerprint, part.name, &FingerprintPart::name) == 0)
+      parts.push_back(part.name);
+  }
+  return parts;
 }
 
 std::string idempotency_key(const Run& run, const Task& task, const Step& step) {

@@ -27,6 +27,7 @@ struct StepRequest {
   std::function<std::string()> destination;
   // If a person edited the arguments: those of the model, by which an approval is found again.
   Fingerprint unedited;
+  std::optional<Json> parameters;  // Kept with its approval, where no file has the tool's schema.
 };
 
 enum class Admit : std::uint8_t {
@@ -48,6 +49,10 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
                                    std::span<StepRequest> requests,
                                    const std::function<bool(std::string_view)>& is_defined = {});
 
+// Asks people about those of the calls that begin_steps() would, and starts none. It is for a loop that begins
+// an answer's calls one by one, so that under `on_interrupt: fail` none of them starts.
+void ask_about_steps(Decision& decision, Task& task, AttemptToken token, std::span<StepRequest> requests);
+
 // Records what came of a step that went. A `once` call with an unknown outcome becomes an interrupt and
 // stops the attempt. Returns false, and records nothing, if the token is stale or the step is not open.
 bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end);
@@ -55,6 +60,12 @@ bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinishe
 // Withdraws the steps, and the approval requests among them.
 void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, SupersedeCause cause,
                std::vector<std::string> parts = {});
+
+// The names of the parts in which the request differs from the step's.
+std::vector<std::string> differing_parts(const Step& step, const StepBegan& asked);
+
+// Times the number of the resend: the wait before an idempotent call is sent again.
+inline constexpr Duration kResendDelay = std::chrono::milliseconds(500);
 
 // The same for every send of one call, and for no other call in any run.
 std::string idempotency_key(const Run& run, const Task& task, const Step& step);

@@ -17,6 +17,7 @@ inline constexpr StepNumber kNoStep = 0;
 
 // What identifies a step: turn, call, inner turn, inner call and so on, each from 1. Input guardrails stand
 // in turn 0, and output guardrails after the calls of the last answer. The discovery of server N is 0.0.N.
+// engine/hosted/places.hpp has the paths under a task's own process.
 using StepPath = std::vector<std::uint32_t>;
 std::string format_path(const StepPath& path);
 // Whether the step at `path` can only have begun because of what came of the one at `cause`.
@@ -74,6 +75,10 @@ struct StepBegan {
   std::optional<CallOrigin> origin;
   std::optional<GuardStage> stage;  // Of a guardrail, and of its approval.
   std::string server;  // The MCP server whose tool it is. Then `name` is the server's name for it.
+  bool hosted = false;  // The task's own process asked for it.
+  // What that process gave: a call's arguments if its answer does not hold them, or a conversation's prompt.
+  std::optional<Json> given;
+  std::optional<Json> parameters;  // Of such a call's approval: the schema that an edit must fit.
 
   // What ledgers and keys know the tool as.
   std::string tool_id() const { return server.empty() ? name : server + "/" + name; }
@@ -90,9 +95,9 @@ struct StepFinished {
   std::string destination;  // What an approval with edited arguments covers.
 };
 
-enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid, kBlocked };
+enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid, kBlocked, kUnasked };
 constexpr auto names_of(SupersedeCause) {
-  return names("diverged", "withdrawn", "cleared", "invalid", "blocked");
+  return names("diverged", "withdrawn", "cleared", "invalid", "blocked", "unasked");
 }
 
 // The record that withdraws steps. The first one listed is the cause of the others.

@@ -22,7 +22,8 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
   step.began_at = last_activity_ = time;
   // An inner agent's input comes from the answer that called it.
   const std::ptrdiff_t below_answer = record.stage == GuardStage::kInput ? 3 : 1;
-  if (record.path.size() % 2 == 0 && std::ssize(record.path) > below_answer) {
+  const bool has_no_answer = record.hosted && record.path.size() == 2;
+  if (record.path.size() % 2 == 0 && std::ssize(record.path) > below_answer && !has_no_answer) {
     const Step* answer =
         current(StepPath(record.path.begin(), record.path.end() - below_answer), StepKind::kModel);
     PERDURE_CHECK(answer != nullptr);
@@ -98,6 +99,12 @@ const Step* StepLog::cleared_opening(const StepPath& path) const {
 
 std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
   std::vector<StepNumber> numbers{cause.number};
+  // The steps of a task's own process stand or fall by their own requests, whatever its command is.
+  if (cause.began.kind != StepKind::kModel && cause.began.path.size() == 1) {
+    if (const Step* approval = current(cause.began.path, StepKind::kApproval); approval != nullptr && approval != &cause)
+      numbers.push_back(approval->number);
+    return numbers;
+  }
   for (auto at = current_.lower_bound({cause.began.path, false}); at != current_.end(); ++at) {
     // A verdict changes nothing that the model sees, and its own fingerprint covers a list of tools.
     if ((cause.began.stage || cause.began.kind == StepKind::kDiscovery) &&
@@ -123,6 +130,7 @@ Json arguments_of(const RequestedCall& call) {
 
 Json StepLog::arguments_of(const Step& call) const {
   if (call.began.arguments) return *call.began.arguments;
+  if (call.began.given) return *call.began.given;
   if (call.began.stage) return nullptr;
   if (call.asked_by != kNoStep) {
     return perdure::arguments_of(step(call.asked_by).end.answer->calls.at(call.began.path.back() - 1));

@@ -312,8 +312,6 @@ class AgentWorker final : public Worker {
     fail_attempt(*decision_, *task_, std::move(failure));
   }
 
-  static constexpr Duration kResendDelay = std::chrono::milliseconds(500);
-
   const AgentWork& work_;
   AttemptToken token_;
   std::map<const AgentDef*, Toolbox> toolboxes_;

@@ -1,8 +1,10 @@
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
+#include "engine/hosted/hosted_steps.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/steps/approval.hpp"
 #include "engine/steps/fingerprint.hpp"
+#include "engine/workers/transcript.hpp"
 #include "engine/workers/work.hpp"
 #include "engine/workers/workers.hpp"
 
@@ -11,7 +13,7 @@
 namespace perdure {
 namespace {
 
-// A `command`, `shell` or `http` task: one tool step, named after the task.
+// A `command`, `shell` or `http` task: one tool step, named after the task. A process may take more of its own.
 class CallWorker final : public Worker {
  public:
   explicit CallWorker(const CallWork& work) : work_(work) {}
@@ -22,7 +24,7 @@ class CallWorker final : public Worker {
           PERDURE_ASSIGN(Target target, render_target(work_.target, scope, nullptr));
           return InputsRendered{.target = std::move(target)};
         });
-    if (inputs == nullptr) return;
+    if (inputs == nullptr || !render_model(decision, task)) return;
     const Step* earlier = task.steps->current({1}, StepKind::kTool);
     if (earlier != nullptr && earlier->replays() && !earlier->end.result) {
       supersede(decision, task, {earlier->number}, SupersedeCause::kCleared);
@@ -45,15 +47,27 @@ class CallWorker final : public Worker {
     } else if (admission.verdict == Admit::kReplay) {
       take_result(decision, task, task.steps->step(admission.step));
     } else if (admission.verdict == Admit::kGo) {
-      send_tool_call(
-          decision, task, admission.step,
-          {.target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone});
+      ToolCall call{.target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone};
+      if (std::holds_alternative<ProcessTarget>(target)) call.hosting = std::make_shared<Hosting>();
+      if (model_) call.hosting->model = model_->model_name;
+      process_ = admission.step;
+      send_tool_call(decision, task, admission.step, std::move(call));
     }
+  }
+
+  void on_request(Decision& decision, Task& task, HostedRequest& request) override {
+    hosted(task).on_request(decision, std::move(request));
+  }
+
+  void on_woken(Decision& decision, Task& /*task*/) override {
+    if (hosted_) hosted_->on_woken(decision);
   }
 
   void on_reply(Decision& decision, Task& task, StepNumber step,
                 std::variant<ModelReply, ToolReply> any) override {
+    if (auto* relayed = std::get_if<ModelReply>(&any)) return hosted_->on_relayed(decision, step, std::move(*relayed));
     auto& reply = std::get<ToolReply>(any);
+    if (hosted_ && !hosted_->on_process_end(decision, reply)) return finish_early(decision, task, reply);
     StepFinished end = end_of_call(task, step, reply);
     if (end.result && work_.effect == ToolEffect::kRead) {
       // Such a call runs again rather than replays, so the task's output is the only copy that is needed.
@@ -68,9 +82,34 @@ class CallWorker final : public Worker {
                          end.failure->type == errors::kWorkerLost;
     if (end.result) take_result(decision, task, task.steps->step(step));
     if (end.failure && !put_off) fail_attempt(decision, task, *end.failure);
+    if (task.attempt->output && step > 1) hosted(task).on_success(decision);
   }
 
  private:
+  bool render_model(Decision& decision, Task& task) {
+    if (work_.model.empty()) return true;
+    const auto model = empty_transcript(decision.run, task, work_.model);
+    if (!model) fail_attempt(decision, task, permanent(model.error()));
+    if (model) model_ = *model;
+    return model_ != nullptr;
+  }
+
+  HostedSteps& hosted(Task& task) {
+    if (!hosted_) hosted_ = std::make_unique<HostedSteps>(task, process_, model_);
+    return *hosted_;
+  }
+
+  // The process will be started again, so one that may act only once needs a person's word first.
+  void finish_early(Decision& decision, Task& task, const ToolReply& exit) const {
+    const bool is_in_doubt = work_.effect == ToolEffect::kOnce ||
+                             (work_.effect != ToolEffect::kRead && exit.delivery == Delivery::kUnknown);
+    finish_step(decision, task, {task.attempts},
+                {.step = process_,
+                 .outcome = is_in_doubt ? StepOutcome::kUnknown : StepOutcome::kFailed,
+                 .failure = Failure{FailureClass::kTransient, errors::kWorkerLost,
+                                    "it ended early, since one of its steps could not go on"}});
+  }
+
   // The effect has happened, so another try could only read the same output again.
   static void take_result(Decision& decision, Task& task, const Step& step) {
     const auto delivered = deliver_output(task, step.end.result->content);
@@ -78,6 +117,9 @@ class CallWorker final : public Worker {
   }
 
   const CallWork& work_;
+  StepNumber process_ = kNoStep;
+  std::shared_ptr<const Transcript> model_;
+  std::unique_ptr<HostedSteps> hosted_;  // From the process's first request on.
 };
 
 }  // namespace

@@ -20,9 +20,7 @@ std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string
 }
 
 void refuse_arguments(PlannedCall& plan, std::string why) {
-  plan.refusal =
-      told_error("invalid_arguments",
-                 fmt::format("The tool did not run: {}. Correct the arguments and call it again.", why));
+  plan.refusal = invalid_arguments_result(why);
   plan.fault = std::move(why);
 }
 
@@ -122,6 +120,11 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
     plan_tool_call(plan, *offered, TaskScope::of_inputs(run, task, &*arguments), *arguments);
   }
   return plan;
+}
+
+std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why) {
+  return told_error("invalid_arguments",
+                    fmt::format("The tool did not run: {}. Correct the arguments and call it again.", why));
 }
 
 std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result) {

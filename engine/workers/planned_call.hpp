@@ -23,6 +23,9 @@ struct PlannedCall {
 PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, const RequestedCall& call,
                       StepPath path);
 
+// What the model is told of a call that cannot be made with its arguments.
+std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why);
+
 // What the model is told of a call whose arguments a person edited.
 std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result);
 

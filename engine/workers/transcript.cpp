@@ -39,15 +39,20 @@ Result<void> render_model(const ModelDef& model, const Scope& scope, Transcript&
 
 }  // namespace
 
+Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task& task, const std::string& model) {
+  auto transcript = std::make_shared<Transcript>();
+  transcript->dag = task.definition->dag;
+  const auto rendered = render_model(task.dag().models.at(model), TaskScope::of_inputs(run, task), *transcript);
+  if (!rendered) return in_key("model " + model, rendered.error());
+  return transcript;
+}
+
 Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& task, const Toolbox& tools,
                                                     const std::string& model, std::string prompt) {
   const AgentDef& agent = tools.agent();
   const TaskScope scope = TaskScope::of_inputs(run, task);
-  auto transcript = std::make_shared<Transcript>();
-  transcript->dag = task.definition->dag;
+  PERDURE_ASSIGN(auto transcript, empty_transcript(run, task, model));
   transcript->prompt = std::move(prompt);
-  if (const auto rendered = render_model(task.dag().models.at(model), scope, *transcript); !rendered)
-    return in_key("model " + model, rendered.error());
   auto instructions = agent.instructions.render(scope);
   if (!instructions) return in_key("instructions of " + agent.name, instructions.error());
   transcript->instructions = *std::move(instructions);

@@ -8,6 +8,7 @@
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "operators/models/endpoint.hpp"
+#include "operators/models/relayed.hpp"
 #include "operators/models/reply_reader.hpp"
 #include "operators/models/request_body.hpp"
 
@@ -72,9 +73,16 @@ class ModelRequest final : public Operation {
       take({permanent(request.error())});
       return;
     }
-    request->body = encode_model_request(*transcript_);
     request->url = model_url(*transcript_, request->url);
     request->timeout = transcript_->model->timeout;
+    if (transcript_->relayed) {
+      request->body = relayed_body_ = encode_relayed_request(*transcript_);
+      exchange_.send(*request, variables, [this](const HttpOutcome& outcome) {
+        take(read_relayed_reply(*transcript_, outcome, mask_, loop_.now()));
+      });
+      return;
+    }
+    request->body = encode_model_request(*transcript_);
     request->on_stream = [this](const HttpResponse& head, std::string_view bytes) {
       return feed(head, bytes);
     };
@@ -94,10 +102,11 @@ class ModelRequest final : public Operation {
     timer_.cancel();
     reader_.reset();
     usage_ += reply.usage;
+    trouble_ = std::move(reply.trouble);
     auto* failure = std::get_if<Failure>(&reply.outcome);
     if (failure == nullptr) {
       ticket_.leave();
-      conclude_({std::move(reply.outcome), usage_});
+      conclude_({std::move(reply.outcome), usage_, trouble_});
       return;
     }
     failure_ = std::move(*failure);
@@ -132,7 +141,7 @@ class ModelRequest final : public Operation {
     failure_.message = fmt::format(
         "model \"{}\" at {}{}: {}", transcript_->model->id, abbreviate(mask_.apply(show(endpoint_.url)), 300),
         tries_ > 1 ? fmt::format(", after {} tries", tries_) : "", mask_.apply(std::move(failure_.message)));
-    conclude_({std::move(failure_), usage_});
+    conclude_({std::move(failure_), usage_, trouble_});
   }
 
   EventLoop& loop_;
@@ -144,6 +153,8 @@ class ModelRequest final : public Operation {
   unsigned tries_ = 0;
   bool winding_down_ = false;
   Usage usage_;
+  std::string relayed_body_;
+  std::shared_ptr<const RelayTrouble> trouble_;
   Failure failure_{FailureClass::kTransient, errors::kWorkerLost,
                    "the request was stopped before it was sent"};
   std::optional<ReplyReader> reader_;

@@ -15,4 +15,6 @@ std::unique_ptr<StreamAssembler> make_chat_assembler();
 Result<Answer, Failure> read_chat_answer(const Json& body, const SecretMask& mask);
 Usage read_chat_usage(const Json& counts);
 
+bool takes_stream_options(const Transcript& transcript);
+
 }  // namespace perdure

@@ -29,8 +29,7 @@ JsonObject chat_message(std::string_view role, std::string_view content) {
 
 JsonObject chat_opening(const Transcript& transcript) {
   JsonObject defaults;
-  // Mistral reports usage unasked, and refuses members that it does not know.
-  if (transcript.model->stream && !is_served_at(transcript, "mistral.ai"))
+  if (transcript.model->stream && takes_stream_options(transcript))
     defaults["stream_options"] = JsonObject{{"include_usage", true}};
   if (const Json* schema = native_output_schema(transcript)) {
     defaults["response_format"] = JsonObject{
@@ -99,6 +98,9 @@ JsonArray chat_turn(const Transcript& transcript, const SentTurn& turn) {
 }
 
 }  // namespace
+
+// Mistral reports usage unasked, and refuses members that it does not know.
+bool takes_stream_options(const Transcript& transcript) { return !is_served_at(transcript, "mistral.ai"); }
 
 const ModelCodec& openai_chat_codec() {
   static constexpr ModelCodec kCodec{.default_url = "https://api.openai.com/v1",

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "engine/base/text.hpp"
+#include "operators/process/hosted_variables.hpp"
 #include "operators/secrets/fill.hpp"
 
 namespace perdure {
@@ -60,6 +61,7 @@ Result<Environment::Variables> variables_set_by(const ToolCall& call, const Proc
   for (const NamedPieces& variable : target.env) {
     PERDURE_ASSIGN(own[variable.name], fill_secrets(variable.value, variables));
   }
+  if (call.hosting) PERDURE_TRY(add_hosted_variables(*call.hosting, variables, own));
   return own;
 }
 
@@ -116,8 +118,7 @@ Result<Command> prepare_command(const ToolCall& call, const ProcessTarget& targe
   own.emplace("PWD", command.folder);
   for (const auto& [name, value] : own) command.env.emplace_back(name).append("=").append(value);
   for (const auto& [name, value] : variables) {
-    // An engine that runs inside another's tool must not hand that tool's key to its own children.
-    if (own.contains(name) || name == "PERDURE_IDEMPOTENCY_KEY") continue;
+    if (own.contains(name) || is_withheld(call, variables, name)) continue;
     command.env.emplace_back(name).append("=").append(value);
   }
   PERDURE_TRY(refuse_nul(command.argv, "an argument"));

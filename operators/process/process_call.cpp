@@ -123,8 +123,9 @@ class ProcessCall final : public Operation {
 std::unique_ptr<Operation> start_process_call(AsioLoop& loop, Watchdog& watchdog, const ToolCall& call,
                                               const Environment::Variables& variables, Operators::LogSink log,
                                               Operation::ConcludeTool conclude) {
-  auto process = std::make_unique<ProcessCall>(loop, watchdog, SecretMask(call.dag->secret_names, variables),
-                                               std::move(log), std::move(conclude));
+  SecretMask mask(call.dag->secret_names, variables);
+  if (call.hosting) mask.add_api_key(call.hosting->token);
+  auto process = std::make_unique<ProcessCall>(loop, watchdog, std::move(mask), std::move(log), std::move(conclude));
   process->start(call, variables);
   return process;
 }

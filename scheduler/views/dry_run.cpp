@@ -34,9 +34,9 @@ JsonObject task_forecast(const TaskBefore& before) {
   JsonArray reasons;
   JsonArray next;
   JsonArray effects;
-  bool awaits_tools = false;
+  bool is_open_ended = false;  // Only a server, or the task's own process, could tell.
   for (const Step& step : log.steps()) {
-    awaits_tools |= step.number > before.steps && step.began.kind == StepKind::kDiscovery;
+    is_open_ended |= step.began.hosted || (step.number > before.steps && step.began.kind == StepKind::kDiscovery);
     if (step.number <= before.steps && step.replays()) replayed.emplace_back(step.number);
     if (step.number > before.steps)
       next.emplace_back(step_label(step) + (step.began.reused ? ", reused" : ""));
@@ -55,7 +55,7 @@ JsonObject task_forecast(const TaskBefore& before) {
   return {{"id", task.id},
           {"state", name_of(before.state)},
           {"certain",
-           !awaits_tools && task.state() != TaskState::kPending && before.state != TaskState::kRunning},
+           !is_open_ended && task.state() != TaskState::kPending && before.state != TaskState::kRunning},
           {"replayed", std::move(replayed)},
           {"superseded", std::move(superseded)},
           {"reasons", std::move(reasons)},

@@ -20,6 +20,7 @@ std::string_view step_status(const Task& task, const Step& step) {
 
 void add_answer(JsonObject& view, const Step& step) {
   view["usage"] = json_of_usage(step.end.usage);
+  if (step.began.given) view["prompt"] = *step.began.given;
   if (!step.end.answer) return;
   view["text"] = step.end.answer->text;
   JsonArray& calls = view["calls"].emplace_array();
@@ -110,6 +111,7 @@ std::string describe(const StepsSuperseded& supersession) {
     case SupersedeCause::kCleared: why = "was cleared"; break;
     case SupersedeCause::kInvalid: why = "gave an invalid final answer"; break;
     case SupersedeCause::kBlocked: why = "gave an output that a guardrail blocked"; break;
+    case SupersedeCause::kUnasked: why = "was not asked for by the task's process this time"; break;
   }
   std::vector<StepNumber> steps = supersession.steps;
   std::ranges::sort(steps);

@@ -1,0 +1,76 @@
+#pragma once
+
+// The step protocol's client on behalf of a task's own process. It decides nothing that the protocol does: it
+// finds each step's place, passes the verdicts on, and keeps a process that was told to stop from succeeding.
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "engine/hosted/hosted_call.hpp"
+#include "engine/hosted/places.hpp"
+
+namespace perdure {
+
+// It lasts for one life of the process. Every request but a HostedLeave gets one HostedReply, as an effect.
+class HostedSteps {
+ public:
+  // `model` is null if the task names none.
+  HostedSteps(Task& task, StepNumber process, std::shared_ptr<const Transcript> model)
+      : task_(task), log_(*task.steps), process_(process), model_(std::move(model)), places_(log_) {}
+
+  void on_request(Decision& decision, HostedRequest request);
+  void on_relayed(Decision& decision, StepNumber number, ModelReply reply);
+  void on_woken(Decision& decision);
+
+  // Settles the steps that the process left open. Returns false if it did not get to the end of its work,
+  // whatever its exit code says. The attempt then has its failure or its interrupt, or goes on later.
+  bool on_process_end(Decision& decision, ToolReply& exit);
+  // Withdraws what earlier lives recorded and this one had no use for.
+  void on_success(Decision& decision);
+
+ private:
+  struct Pending {
+    std::uint64_t request = 0;
+    HostedStep step;
+    StepPath path;
+    std::shared_ptr<const Transcript> relayed;  // If the engine makes the call.
+    std::shared_ptr<const ToolResult> edit;
+    unsigned resends = 0;
+    Usage usage;  // Of the requests that the gateway passed on within it.
+  };
+
+  void take(Decision& decision, std::uint64_t id, HostedStep step);
+  void take(Decision& decision, std::uint64_t id, StepFinished end);
+  void take(Decision& decision, std::uint64_t id, const HostedAsk& ask);
+  void take(Decision& decision, std::uint64_t id, HostedRelay relay);
+  void take(Decision& decision, std::uint64_t id, HostedLeave leave);
+  void take(Decision& decision, std::uint64_t id, HostedFault fault);
+
+  Result<StepPath> place_of(const HostedStep& step);
+  HostedCall plan(Decision& decision, const HostedStep& step, const StepPath& path);
+  bool comes_after_question(Decision& decision, const StepPath& path);
+  void admit(Decision& decision, Pending pending);
+  void start(Decision& decision, Pending pending, StepNumber number);
+  void relay(Decision& decision, StepNumber number, std::uint64_t id, std::shared_ptr<const Transcript> sent);
+  void pass_on(Decision& decision, const Pending& pending, const Step& step);
+  void tell_to_wait(Decision& decision, std::uint64_t id);
+  void refuse(Decision& decision, std::uint64_t id, const Error& error) const;
+  void send(Decision& decision, HostedReply reply) const;
+
+  Task& task_;
+  const StepLog& log_;
+  const StepNumber process_;
+  std::shared_ptr<const Transcript> model_;
+  StepPlaces places_;
+  std::map<StepNumber, Pending> open_;
+  std::map<StepNumber, std::uint64_t> relays_;  // Under way, with the request that waits for each, or 0.
+  std::vector<Pending> waiting_for_keys_;
+  std::set<StepPath> questions_;  // The calls that were told to wait for an approval.
+  std::optional<HostedFault> fault_;
+  bool was_stopped_ = false;  // Some other step was told to wait.
+  bool is_closed_ = false;    // It went on past a question, and is being ended.
+};
+
+}  // namespace perdure

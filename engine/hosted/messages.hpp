@@ -1,0 +1,82 @@
+#pragma once
+
+// What the process of a `command` or `shell` task may ask, and what it is told. All its text has been masked.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/steps/step.hpp"
+
+namespace perdure {
+
+// A step that the process wants to take.
+struct HostedStep {
+  StepKind kind = StepKind::kTool;  // Or kModel, or kAgent.
+  std::string name;
+  std::string agent;
+  // Of a call: the answer that asked for it. Of a model step: the answer before it, or its agent's step.
+  StepNumber parent = kNoStep;
+  std::uint32_t call = 0;  // Its place among the calls of that answer, from 1.
+  Json arguments;          // Of a model step: the prompt that people are shown, or null.
+  Fingerprint request;     // Of a model step.
+  ToolEffect effect = ToolEffect::kOnce;
+  std::optional<std::string> needs_approval;  // Why.
+  std::string key;
+  std::optional<Json> parameters;  // A schema. Without one, an approval cannot edit the arguments.
+};
+
+// Has people asked about those of an answer's calls that need them, and starts none.
+struct HostedAsk {
+  std::vector<HostedStep> calls;
+};
+
+// A client's request to its provider, for the gateway.
+struct HostedRelay {
+  ModelApi api = ModelApi::kOpenAiChat;
+  JsonObject body;
+  std::vector<NamedPieces> headers;  // Those that the provider should get.
+  Json prompt;
+  StepNumber within = kNoStep;  // The open model step that it belongs to, which the process will finish.
+};
+
+// The client of an earlier request has stopped waiting for its reply.
+struct HostedLeave {
+  std::uint64_t request = 0;
+};
+
+// Why the process is about to fail, if it does.
+struct HostedFault {
+  Failure failure;
+  StepNumber answer = kNoStep;  // To be asked for again.
+};
+
+struct HostedRequest {
+  std::uint64_t id = 0;
+  std::variant<HostedStep, StepFinished, HostedAsk, HostedRelay, HostedLeave, HostedFault> body;
+};
+
+enum class HostedVerdict : std::uint8_t {
+  kReplay,   // Go on with `end`.
+  kGo,       // Do it, then finish it.
+  kWait,     // End the process. With `failure` the attempt fails; otherwise the process is started again.
+  kRefused,  // The request is wrong, as `failure` says.
+};
+constexpr auto names_of(HostedVerdict) { return names("replay", "go", "wait", "refused"); }
+
+struct HostedReply {
+  std::uint64_t request = 0;
+  HostedVerdict verdict = HostedVerdict::kGo;
+  StepFinished end{.outcome = StepOutcome::kOpen};
+  bool is_rejection = false;
+  std::shared_ptr<const ToolResult> edit;  // The arguments that a person put in place of the call's.
+  std::string idempotency_key;
+  Duration delay{};  // Before a resend.
+  std::optional<Failure> failure;
+  std::shared_ptr<const RelayTrouble> trouble;
+};
+
+}  // namespace perdure

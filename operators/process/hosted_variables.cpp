@@ -1,0 +1,59 @@
+#include "operators/process/hosted_variables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operators/secrets/mask.hpp"
+
+namespace perdure {
+namespace {
+
+// An engine that runs inside another's task or tool must not hand these to its own children.
+constexpr auto kOfOneCall = names("PERDURE_IDEMPOTENCY_KEY", "PERDURE_STEP_URL", "PERDURE_STEP_TOKEN");
+
+// A proxy would be sent the token, and could not reach the engine.
+void bypass_proxies(const Environment::Variables& inherited, Environment::Variables& own) {
+  const auto value_of = [&](std::string_view name) { return variable_of(own.contains(name) ? own : inherited, name); };
+  constexpr auto kProxies = names("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY");
+  if (std::ranges::all_of(kProxies, [&](std::string_view name) { return value_of(name).empty(); })) return;
+  const std::string_view listed = value_of(value_of("no_proxy").empty() ? "NO_PROXY" : "no_proxy");
+  if (listed == "*") return;
+  const std::string hosts = fmt::format("{}{}127.0.0.1", listed, listed.empty() ? "" : ",");
+  own["no_proxy"] = own["NO_PROXY"] = hosts;
+}
+
+}  // namespace
+
+Result<void> add_hosted_variables(const Hosting& hosting, const Environment::Variables& inherited,
+                                  Environment::Variables& own) {
+  own["PERDURE_STEP_URL"] = hosting.url;
+  own["PERDURE_STEP_TOKEN"] = hosting.token;
+  if (!hosting.model) return {};
+  if (hosting.url.empty())
+    return Error{errors::kConfiguration, "the gateway cannot listen on 127.0.0.1; is the loopback interface up?"};
+  own["OPENAI_BASE_URL"] = own["OPENAI_API_BASE"] = hosting.url + "/v1";
+  own["ANTHROPIC_BASE_URL"] = hosting.url;
+  own["OPENAI_API_KEY"] = own["ANTHROPIC_API_KEY"] = hosting.token;
+  own["PERDURE_MODEL"] = *hosting.model;
+  own.emplace("OPENAI_DEFAULT_MODEL", *hosting.model);
+  // The Agents SDK would send its traces to OpenAI, with the token for a key.
+  own.emplace("OPENAI_AGENTS_DISABLE_TRACING", "1");
+  bypass_proxies(inherited, own);
+  return {};
+}
+
+bool is_withheld(const ToolCall& call, const Environment::Variables& inherited, std::string_view name) {
+  if (std::ranges::count(kOfOneCall, name) > 0) return true;
+  if (!call.hosting || !call.hosting->model) return false;
+  // A model's own headers and URL may hold its key as a secret. A task takes those that it needs through `env`.
+  const std::string_view value = variable_of(inherited, name);
+  const auto holds = [&](const std::string& secret) {
+    return secret == name || (value.size() >= SecretMask::kShortestApiKey && variable_of(inherited, secret) == value);
+  };
+  const SecretNames& secrets = call.dag->secret_names;
+  return name == "ANTHROPIC_AUTH_TOKEN" || std::ranges::any_of(secrets.api_keys, holds) ||
+         std::ranges::any_of(secrets.secrets, holds);
+}
+
+}  // namespace perdure
