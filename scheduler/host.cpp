@@ -8,6 +8,7 @@
 #include "journal/group_commit.hpp"
 #include "operators/live_operators.hpp"
 #include "scheduler/api/router.hpp"
+#include "scheduler/hosting/step_desk.hpp"
 #include "scheduler/http/server.hpp"
 
 namespace perdure {
@@ -51,6 +52,7 @@ struct Host::Parts {
   std::unique_ptr<GroupCommit> committer;
   std::unique_ptr<Operators> operators;
   std::unique_ptr<Runtime> runtime;
+  std::unique_ptr<StepDesk> desk;
   std::unique_ptr<Service> service;
   std::unique_ptr<Router> router;
   std::unique_ptr<HttpServer> server;
@@ -115,6 +117,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   }
   parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
                                              std::move(runtime));
+  parts->desk = std::make_unique<StepDesk>(loop, *parts->runtime);
   parts->service = std::make_unique<Service>(*parts->runtime);
   parts->service->is_daemon =
       embedding.has_value();  // It outlives the commands, so they need not wait for runs.

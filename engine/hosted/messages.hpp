@@ -38,6 +38,7 @@ struct HostedAsk {
 struct HostedRelay {
   ModelApi api = ModelApi::kOpenAiChat;
   JsonObject body;
+  JsonObject unmasked;               // What is sent in its place, if masking changed it.
   std::vector<NamedPieces> headers;  // Those that the provider should get.
   Json prompt;
   StepNumber within = kNoStep;  // The open model step that it belongs to, which the process will finish.

@@ -84,6 +84,7 @@ Result<PlannedRelay> plan_relay(const Transcript& model, HostedRelay relay) {
                      .name = abbreviate(json_to_text(relay.body.at("model")), Limits::kNameBytes),
                      .arguments = std::move(relay.prompt),
                      .request = fingerprint_of_relay(relay)}};
+  for (auto& member : relay.unmasked) relay.body[member.key()] = std::move(member.value());
   const auto request = std::make_shared<RelayedRequest>(RelayedRequest{def, std::move(relay.body)});
   request->model.api = relay.api;
   const auto transcript = std::make_shared<Transcript>(model);

@@ -37,6 +37,11 @@ void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<Mode
   conclude_if_idle(decision, task);
 }
 
+void on_request(Decision& decision, Task& task, HostedRequest& request) {
+  PERDURE_CHECK(task.attempt != nullptr);
+  task.attempt->worker->on_request(decision, task, request);
+}
+
 void wake_task(Decision& decision, Task& task) {
   if (!task.attempt) return;
   task.attempt->waits_for_key = false;

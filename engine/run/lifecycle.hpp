@@ -21,6 +21,9 @@ void start_task(Decision& decision, Task& task);
 // A reply to a call that the task no longer waits for is dropped.
 void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<ModelReply, ToolReply> reply);
 
+// From the task's own process, whose call is under way.
+void on_request(Decision& decision, Task& task, HostedRequest& request);
+
 // Lets a running task try again the steps that were told to wait.
 void wake_task(Decision& decision, Task& task);
 

@@ -10,14 +10,6 @@
 namespace perdure {
 namespace {
 
-std::vector<char*> c_strings_of(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // If our own standard streams are closed, a pipe can get the number that a child's stream is about to take.
 Descriptor above_standard_streams(int number) {
   Descriptor descriptor(number);
@@ -39,6 +31,14 @@ int add_file_actions(posix_spawn_file_actions_t& actions, const Command& command
 }
 
 }  // namespace
+
+std::vector<char*> c_strings_of(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 Result<Pipe, Errno> open_pipe() {
   std::array<int, 2> ends{};

@@ -19,6 +19,9 @@ struct Pipe {
   Descriptor write_end;
 };
 
+// Pointers into the texts and then a null one, as exec takes them.
+std::vector<char*> c_strings_of(const std::vector<std::string>& texts);
+
 // Both ends are blocking, and closed on exec.
 Result<Pipe, Errno> open_pipe();
 

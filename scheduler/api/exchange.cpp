@@ -9,6 +9,14 @@
 
 namespace perdure {
 
+Result<JsonObject> parse_request_body(std::string_view text) {
+  constexpr std::size_t kWrapping = 2;  // Levels of the request around a user's own value.
+  auto body = parse_json(text, Limits::kNesting + kWrapping);
+  if (!body) return Error{errors::kUsage, "the request's body is not JSON: " + body.error().message};
+  if (!body->is_object()) return Error{errors::kUsage, "the request's body must be a JSON object"};
+  return std::move(body->get_object());
+}
+
 Result<Inputs> Inputs::of(const ApiRequest& request) {
   Inputs inputs;
   inputs.from_query_ = request.method == "GET";
@@ -21,11 +29,7 @@ Result<Inputs> Inputs::of(const ApiRequest& request) {
     }
   }
   if (inputs.from_query_ || request.body.empty()) return inputs;
-  constexpr std::size_t kWrapping = 2;  // Levels of the request around a user's own value.
-  auto body = parse_json(request.body, Limits::kNesting + kWrapping);
-  if (!body) return Error{errors::kUsage, "the request's body is not JSON: " + body.error().message};
-  if (!body->is_object()) return Error{errors::kUsage, "the request's body must be a JSON object"};
-  inputs.values_ = std::move(body->get_object());
+  PERDURE_ASSIGN(inputs.values_, parse_request_body(request.body));
   return inputs;
 }
 
@@ -93,6 +97,18 @@ std::optional<JsonObject> Inputs::object(std::string_view name) {
   if (value == nullptr) return std::nullopt;
   if (!value->is_object()) return refuse(name, "an object");
   return std::move(value->get_object());
+}
+
+std::vector<Inputs> Inputs::objects(std::string_view name) {
+  Json* value = take(name);
+  std::vector<Inputs> items;
+  if (value == nullptr) return items;
+  if (!value->is_array() || !std::ranges::all_of(value->get_array(), &Json::is_object)) {
+    refuse(name, "a list of objects");
+    return items;
+  }
+  for (Json& item : value->get_array()) items.emplace_back(std::move(item.get_object()));
+  return items;
 }
 
 std::optional<Json> Inputs::any(std::string_view name) {

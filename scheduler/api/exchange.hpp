@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <memory>
 #include <optional>
 #include <set>
@@ -7,14 +9,19 @@
 #include <vector>
 
 #include "engine/base/json.hpp"
+#include "engine/base/names.hpp"
 #include "scheduler/http/message.hpp"
 
 namespace perdure {
+
+Result<JsonObject> parse_request_body(std::string_view text);
 
 // A request's inputs, from its query or its JSON body. A handler takes those it knows and then calls
 // finish(), which refuses a wrong type and any name that was not taken.
 class Inputs {
  public:
+  Inputs() = default;
+  explicit Inputs(JsonObject values) : values_(std::move(values)) {}
   static Result<Inputs> of(const ApiRequest& request);
 
   std::optional<std::string> text(std::string_view name);
@@ -23,7 +30,15 @@ class Inputs {
   // A list, or in a query a comma-separated one.
   std::optional<std::vector<std::string>> texts(std::string_view name);
   std::optional<JsonObject> object(std::string_view name);
+  std::vector<Inputs> objects(std::string_view name);
   std::optional<Json> any(std::string_view name);
+  template <class Enum>
+  std::optional<Enum> choice(std::string_view name) {
+    const std::optional<std::string> given = text(name);
+    const std::optional<Enum> chosen = given ? from_name<Enum>(*given) : std::nullopt;
+    if (given && !chosen) refuse(name, fmt::format("one of {}", fmt::join(names_of(Enum{}), ", ")));
+    return chosen;
+  }
   // For an input that may be a flag or something else.
   bool is_boolean(std::string_view name);
 

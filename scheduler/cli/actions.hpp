@@ -21,6 +21,8 @@ Result<ExitCode> do_resolve(Session& session, const Arguments& arguments);
 Result<ExitCode> do_cancel(Session& session, const Arguments& arguments);
 Result<ExitCode> do_mark(Session& session, const Arguments& arguments);
 
+Result<ExitCode> do_step(Session& session, const Arguments& arguments);
+
 Result<ExitCode> do_retry(Session& session, const Arguments& arguments);
 Result<ExitCode> do_clear(Session& session, const Arguments& arguments);
 

@@ -39,6 +39,7 @@ struct Option {
     kOperand,        // RUN
     kOptionalOperand,
     kOperands,  // PATH..., one or more.
+    kCommand,   // All the words after --.
   };
 
   Kind kind;

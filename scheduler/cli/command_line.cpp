@@ -29,7 +29,7 @@ void declare_option(CLI::App& app, const Option& option) {
   CLI::Option* added = app.add_option(option.name)->description(option.help)->type_name(option.value_name);
   if (option.kind == kValues || option.kind == kFlagWithValue) added->take_all();
   if (option.kind == kOperand || option.kind == kOperands) added->required();
-  if (option.kind == kOperands) added->expected(1, -1)->allow_extra_args();
+  if (option.kind == kOperands || option.kind == kCommand) added->expected(1, -1)->allow_extra_args();
   if (option.kind == kFlagWithValue) added->option_text("[=" + option.value_name + "]");
 }
 
@@ -84,6 +84,12 @@ Result<Invocation> parse_options(const CliCommand& command, std::vector<std::str
   CLI::App app(command.summary + ".", "perdure " + command.name);
   app.footer(command.details)->allow_extras();
   app.get_formatter()->column_width(34);
+  std::vector<std::string> other_command;
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end() && std::ranges::count(options, Option::Kind::kCommand, &Option::kind) > 0) {
+    other_command.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   for (const Option& option : options) {
     declare_option(app, option);
     if (option.kind == Option::Kind::kFlagWithValue) {
@@ -111,6 +117,11 @@ Result<Invocation> parse_options(const CliCommand& command, std::vector<std::str
   for (const Option& option : options) {
     std::vector<std::string> values = app.get_option(option.name)->results();
     std::ranges::replace(values, kNoFlagValue, std::string());
+    if (option.kind == Option::Kind::kCommand) {
+      if (!values.empty() || other_command.empty())
+        return Error{errors::kUsage, fmt::format("the command to run goes after --; see `perdure {} --help`", command.name)};
+      values = other_command;
+    }
     if (!values.empty()) invocation.arguments.add(option.name, std::move(values));
   }
   return invocation;

@@ -197,6 +197,20 @@ std::vector<CliCommand> commands_that_steer() {
 
 std::vector<CliCommand> commands_that_set_up() {
   return {
+      {"step",
+       "In a task's script: run a command as a durable step",
+       {{kOperand, "NAME", "", "The step's name, which is that of a tool"},
+        {kCommand, "COMMAND", "", "After --: the command and its arguments"},
+        {kValue, "--effect", "read|idempotent|once", "What running it does (once)"},
+        {kFlag, "--approval", "", "Run it only once a person has approved"},
+        {kValue, "--key", "KEY", "Act once for this key, across all runs of the DAG"},
+        {kFlag, "--stdin", "", "Record standard input as one of the arguments"}},
+       "It prints the command's output and exits with its code. A retry prints the recorded output instead.\n"
+       "It exits with 3 if the script must stop here, and with 1 if a person rejected the step.\n\nExamples:\n"
+       "  order=$(perdure step lookup --effect read -- ./lookup.sh 17)\n"
+       "  perdure step refund --approval --key 17 -- ./refund.sh 17",
+       false,
+       do_step},
       {"init",
        "Write a starter project",
        {{kOperand, "DIR", "", "Its folder; no file is overwritten"}},

@@ -18,23 +18,6 @@ using namespace std::chrono_literals;
 constexpr auto kPatience = 30s;
 constexpr auto kPauseBetweenTries = 10ms;
 
-ApiRequest api_request(std::string method, ApiPath path) {
-  path.insert(path.begin(), {"api", "v1"});
-  return {.method = std::move(method), .path = std::move(path)};
-}
-
-Result<Json> read_reply(const ApiResponse& response) {
-  auto body = parse_json(response.body, Limits::kStoredNesting);
-  if (body && response.status / 100 == 2) return *std::move(body);
-  if (body && !json_text(field(*body, "error"), "type").empty()) {
-    const Json& error = field(*body, "error");
-    return Error{std::string(json_text(error, "type")), std::string(json_text(error, "message"))};
-  }
-  return Error{
-      errors::kHttpStatus,
-      fmt::format("the server's reply (status {}) is not Perdure's; check --server", response.status)};
-}
-
 // Repeats `attempt` for as long as it finds the store between two holders.
 template <class Attempt>
 auto patiently(Attempt attempt) {
@@ -48,6 +31,23 @@ auto patiently(Attempt attempt) {
 }
 
 }  // namespace
+
+ApiRequest api_request(std::string method, ApiPath path) {
+  path.insert(path.begin(), {"api", "v1"});
+  return {.method = std::move(method), .path = std::move(path)};
+}
+
+Result<Json> read_api_reply(const ApiResponse& response) {
+  auto body = parse_json(response.body, Limits::kStoredNesting);
+  if (body && response.status / 100 == 2) return *std::move(body);
+  if (body && !json_text(field(*body, "error"), "type").empty()) {
+    const Json& error = field(*body, "error");
+    return Error{std::string(json_text(error, "type")), std::string(json_text(error, "message"))};
+  }
+  return Error{
+      errors::kHttpStatus,
+      fmt::format("the server's reply (status {}) is not Perdure's; check --server", response.status)};
+}
 
 Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arguments& arguments,
                                                bool changes_runs) {
@@ -119,7 +119,7 @@ bool Session::has_nothing_to_read() const {
 Result<void> Session::connect() {
   const auto greet = [&]() -> Result<void> {
     PERDURE_ASSIGN(const ApiResponse response, client_->call({.method = "GET", .path = {"healthz"}}));
-    PERDURE_ASSIGN(const Json health, read_reply(response));
+    PERDURE_ASSIGN(const Json health, read_api_reply(response));
     has_daemon_ = field(health, "daemon") == true;
     return {};
   };
@@ -155,14 +155,14 @@ Result<ApiResponse> Session::send_raw(const ApiRequest& request) {
       return Error{errors::kConflict, "stopped by a signal before the request was made"};
     // A holder that is letting go waits for its clients to hang up.
     if (response->status == 503) client_.reset();
-    if (response->status / 100 != 2) return read_reply(*response).error();
+    if (response->status / 100 != 2) return read_api_reply(*response).error();
     return response;
   });
 }
 
 Result<Json> Session::send(const ApiRequest& request) {
   PERDURE_ASSIGN(const ApiResponse response, send_raw(request));
-  return read_reply(response);
+  return read_api_reply(response);
 }
 
 Result<ApiResponse> Session::get_raw(ApiPath path) { return send_raw(api_request("GET", std::move(path))); }

@@ -12,6 +12,10 @@ namespace perdure {
 
 using ApiPath = std::vector<std::string>;  // Under /api/v1.
 
+ApiRequest api_request(std::string method, ApiPath path);
+// A refusal comes back as an error, with the server's type and message.
+Result<Json> read_api_reply(const ApiResponse& response);
+
 // A command's way to the API. If no process serves the data folder, this one takes the store and does; so
 // every command is a client of the one API, with a daemon or without.
 class Session {
@@ -19,7 +23,6 @@ class Session {
   static Result<std::unique_ptr<Session>> open(const Console& console, const Arguments& arguments,
                                                bool changes_runs);
 
-  // Refusals come back as errors, with the server's type and message.
   Result<Json> get(ApiPath path, StringPairs query = {});
   Result<Json> post(ApiPath path, const JsonObject& body);
   // For a reply that is not one JSON value.

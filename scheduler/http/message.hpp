@@ -22,6 +22,10 @@ struct ApiRequest {
   std::string body;
   // The peer's user name, on the Unix socket. Absent over TCP.
   std::optional<std::string> local_user;
+  StringPairs headers;  // As the server got them, with their names in lower case. A client sends none.
+
+  // The first one's value, or "".
+  std::string_view header(std::string_view name) const;
 };
 
 struct ApiResponse {

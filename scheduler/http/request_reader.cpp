@@ -91,7 +91,7 @@ class BeastRequestReader final : public RequestReader, private boost::beast::htt
     target_ = target;
   }
 
-  void on_field_impl(Field field, Text, Text value, Code&) override {
+  void on_field_impl(Field field, Text name, Text value, Code&) override {
     if (is_header_done()) return;  // A trailer must not change what has been screened.
     if (field == Field::authorization) {
       if (std::exchange(has_authorization_, true)) problem_ = "it has two Authorization headers";
@@ -101,6 +101,8 @@ class BeastRequestReader final : public RequestReader, private boost::beast::htt
       framing_.expects_continue = framing_.http_1_1 && lowercase(value) == "100-continue";
     } else if (field == Field::transfer_encoding && lowercase(value) != "chunked") {
       problem_ = "the only Transfer-Encoding served is chunked";
+    } else {
+      request_.headers.emplace_back(lowercase(name), value);
     }
   }
 

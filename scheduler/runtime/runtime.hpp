@@ -17,6 +17,8 @@
 
 namespace perdure {
 
+class ProcessDesk;
+
 struct RuntimeOptions {
   Duration grace = std::chrono::seconds(20);
   // A write failed. The runtime has stopped for good, and its owner should exit.
@@ -72,6 +74,8 @@ class Runtime {
   void when_idle(std::function<void()> done);
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
+  // Without one, the processes of tasks can take no steps of their own.
+  void host_processes_at(ProcessDesk& desk) { desk_ = &desk; }
   RunReader& reader() { return reader_; }
   Cells& cells() { return cells_; }
   StoredKeys& keys() { return keys_; }
@@ -104,6 +108,7 @@ class Runtime {
   ByName<RunHandle> runs_;
   ByName<RunSummary> purging_;  // Until that is on disk.
   std::vector<RunObserver*> observers_{&keys_};
+  ProcessDesk* desk_ = nullptr;
   std::vector<std::function<void()>> idle_waiters_;
   bool draining_ = false;
   bool failed_ = false;

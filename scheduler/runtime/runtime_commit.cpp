@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/run/lifecycle.hpp"
+#include "scheduler/runtime/process_desk.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
@@ -124,10 +125,18 @@ void Runtime::perform(LiveRun& live, Effect& effect) {
     stop_call(live, effect, stop->at_once);
     return;
   }
+  if (const auto* reply = std::get_if<std::shared_ptr<const HostedReply>>(&effect.action)) {
+    desk_->deliver(**reply);
+    return;
+  }
   // A run stays loaded while it has calls, so their callbacks need not own it.
   Task& task = live.run.task(effect.task);
   const StepNumber step = effect.step;
-  const auto done = [this, &live, &task, step](auto reply) {
+  const auto* tool = std::get_if<ToolCall>(&effect.action);
+  const std::shared_ptr<Hosting> hosting = tool != nullptr && desk_ != nullptr ? tool->hosting : nullptr;
+  if (hosting) desk_->admit(live, task, *hosting);
+  const auto done = [this, &live, &task, step, hosting](auto reply) {
+    if (hosting) desk_->dismiss(*hosting);
     loop_.cancel(live.calls.extract({task.number, step}).mapped().kill_timer);
     change(live, {}, [&](Decision& decision) { on_reply(decision, task, step, std::move(reply)); });
   };

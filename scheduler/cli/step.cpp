@@ -1,0 +1,118 @@
+// `perdure step`: a client of the step protocol for shell scripts.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "engine/base/text.hpp"
+#include "scheduler/cli/actions.hpp"
+#include "scheduler/cli/step_process.hpp"
+
+namespace perdure {
+namespace {
+
+Result<std::string> read_step_input() {
+  std::string input(Limits::kFileBytes + 1, '\0');
+  input.resize(std::fread(input.data(), 1, input.size(), stdin));
+  if (input.size() <= Limits::kFileBytes) return input;
+  return Error{errors::kPayloadTooLarge, fmt::format("--stdin records at most {} MiB; pass the name of a file instead",
+                                                     Limits::kFileBytes / Limits::kMiB)};
+}
+
+Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<std::string>& input) {
+  const std::vector<std::string>& command = arguments.all("COMMAND");
+  JsonObject given{{"command", JsonArray(command.begin(), command.end())}};
+  if (input) given["stdin"] = *input;
+  // Two calls that differ only in bytes that JSON cannot hold would pass for one.
+  const auto is_binary = [](const std::string& text) { return find_invalid_utf8(text) != std::string::npos; };
+  if (std::ranges::any_of(command, is_binary) || (input && is_binary(*input)))
+    return Error{errors::kUsage, "a step's arguments must be UTF-8 text; pass other data in a file"};
+  JsonObject intent = texts_of(arguments, {"effect", "key"});
+  intent["name"] = *arguments.one("NAME");
+  intent["arguments"] = std::move(given);
+  if (arguments.has("--approval")) intent["approval"] = "always";
+  return intent;
+}
+
+JsonObject step_outcome(const ToolReply& reply) {
+  if (reply.delivery != Delivery::kSucceeded) {
+    const bool was_sent = reply.delivery != Delivery::kNotSent;
+    return {{"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : (was_sent ? "failed" : "not_sent")},
+            {"error", reply.failure.message}};
+  }
+  JsonObject outcome{{"outcome", "succeeded"}, {"result", reply.output}};
+  if (to_json(outcome).size() <= Limits::kPayloadBytes) return outcome;
+  return {{"outcome", "unknown"},
+          {"error", fmt::format("it printed more than the limit of {} MiB; write large results to a file",
+                                Limits::kPayloadBytes / Limits::kMiB)}};
+}
+
+void hand_on_idempotency_key(const std::string& key) {
+  if (key.empty()) {
+    ::unsetenv("PERDURE_IDEMPOTENCY_KEY");
+  } else {
+    ::setenv("PERDURE_IDEMPOTENCY_KEY", key.c_str(), 1);
+  }
+}
+
+// An exit code of the command's is passed on, although the enum has no name for it.
+ExitCode report_step_failure(const Console& console, const StepProcessEnd& end, std::string_view why) {
+  if (end.reply.delivery != Delivery::kUnknown) console.out.write(end.reply.output);
+  if (end.reply.delivery != Delivery::kErrored && !why.empty()) console.note(fmt::format("error: {}", why));
+  return static_cast<ExitCode>(end.exit_code == 0 && !why.empty() ? 1 : end.exit_code);
+}
+
+Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& arguments) {
+  if (arguments.has("--approval"))
+    return Error{errors::kUsage, "this step needs approval, and nobody can be asked outside a task"};
+  console.warn("this is not the process of a task, so the step is not recorded");
+  const StepProcessEnd end = run_step_process(arguments.all("COMMAND"), std::nullopt);
+  return report_step_failure(console, end, json_text(step_outcome(end.reply), "error"));
+}
+
+}  // namespace
+
+Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
+  const Console& console = session.console;
+  const Endpoint engine{.url = environment_value("PERDURE_STEP_URL"), .token = environment_value("PERDURE_STEP_TOKEN")};
+  if (engine.token.empty()) return step_outside_a_task(console, arguments);
+  if (engine.url.empty())
+    return Error{errors::kConfiguration, "the engine cannot listen on 127.0.0.1; is the loopback interface up?"};
+  const std::unique_ptr<ApiClient> client = make_api_client(engine);
+  const auto post = [&](ApiPath path, const JsonObject& body) -> Result<Json> {
+    ApiRequest request = api_request("POST", std::move(path));
+    request.body = to_json(body);
+    PERDURE_ASSIGN(const ApiResponse response, client->call(request));
+    return read_api_reply(response);
+  };
+  std::optional<std::string> input;
+  if (arguments.has("--stdin")) {
+    PERDURE_ASSIGN(input, read_step_input());
+  }
+  PERDURE_ASSIGN(const JsonObject intent, step_intent(arguments, input));
+  PERDURE_ASSIGN(Json reply, post({"steps"}, intent));
+  StepProcessEnd end;
+  while (json_text(reply, "verdict") == "go") {
+    if (const Json& delay = field(reply, "delay_seconds"); delay.is_number())
+      std::this_thread::sleep_for(std::chrono::duration<double>(delay.to_number<double>()));
+    hand_on_idempotency_key(std::string(json_text(reply, "idempotency_key")));
+    end = run_step_process(arguments.all("COMMAND"), input);
+    PERDURE_ASSIGN(reply, post({"steps", std::to_string(count_in(reply, "step")), "finish"}, step_outcome(end.reply)));
+  }
+  const std::string_view why = json_text(field(reply, "error"), "message");
+  if (json_text(reply, "verdict") == "wait") {
+    console.note(why.empty() ? "The task pauses here. The script is started again when it goes on." : why);
+    return ExitCode::kWaiting;
+  }
+  if (field(reply, "rejected") == true) {
+    return Error{errors::kRejected,
+                 fmt::format("a person rejected {}: {}", *arguments.one("NAME"), json_text(reply, "result"))};
+  }
+  if (json_text(reply, "outcome") != "succeeded") return report_step_failure(console, end, why);
+  console.out.write(json_text(reply, "result"));
+  return ExitCode::kDone;
+}
+
+}  // namespace perdure

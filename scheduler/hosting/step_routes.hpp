@@ -1,0 +1,17 @@
+#pragma once
+
+// The step protocol as JSON, under /api/v1/steps. docs/openapi.json describes it.
+
+#include <string_view>
+
+#include "engine/hosted/messages.hpp"
+#include "scheduler/http/message.hpp"
+
+namespace perdure {
+
+Result<void> check_step_route(const ApiRequest& request);
+// `masked` is the request's body without secrets.
+Result<HostedRequest> read_step_request(const ApiRequest& request, std::string_view masked);
+ApiResponse step_response(const HostedReply& reply);
+
+}  // namespace perdure
