@@ -1,0 +1,185 @@
+"""One agent run's place in the journal. Both frameworks' integrations are built on it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from perdure._outcomes import describe, error_in, leaves_doubt, was_raised
+from perdure._policy import UNDECLARED, Policy, policy_of
+from perdure._steps import Message, Step, note_step, post_async, succeeded
+from perdure._stopping import setting, stop_for
+from perdure._tool import journaled
+
+
+def arguments_in(text: str) -> dict[str, Any]:
+    """What is not an object that the engine can hold is recorded as text."""
+
+    def refuse(_: str) -> NoReturn:
+        raise ValueError
+
+    def whole(digits: str) -> int:
+        return number if -(2**63) <= (number := int(digits)) < 2**64 else refuse(digits)
+
+    try:
+        value = json.loads(text or "{}", parse_constant=refuse, parse_int=whole)
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        value = None
+    return value if isinstance(value, dict) else {"input": text}
+
+
+def gateway_headers(go: Message) -> dict[str, str]:
+    """They tell the gateway that a request belongs to this model step, and is no step of its own."""
+    return {"Perdure-Step": str(go["step"])} if "PERDURE_MODEL" in os.environ else {}
+
+
+def _digest(part: object) -> str:
+    def stand_in(value: object) -> object:
+        if isinstance(value, bytes):
+            return value.hex()
+        # An object's own text may hold its address.
+        return value.model_dump(mode="json") if hasattr(value, "model_dump") else type(value).__qualname__
+
+    return hashlib.sha256(json.dumps(part, sort_keys=True, default=stand_in).encode()).hexdigest()
+
+
+@dataclass
+class Call:
+    """One that a model asked for."""
+
+    agent: str
+    tool: str
+    arguments: dict[str, Any]
+    parent: int | None = None
+    place: int | None = None
+    policy: Policy = UNDECLARED
+    parameters: Mapping[str, Any] | None = None
+    reason: str | None = None  # The framework's own, to ask a person.
+    is_agent: bool = False
+    _gate: Message | None = None
+    _inner: "Conversation | None" = None
+
+    def identity(self) -> Message:
+        return {"name": self.policy.name or self.tool, "agent": self.agent, "parent": self.parent, "call": self.place, "arguments": self.arguments}
+
+    def reason_to_ask(self) -> str | None:
+        return self.reason or self.policy.reason_to_ask(self.arguments)
+
+    def intent(self) -> Message:
+        """Raises ValueError if the tool's key cannot be made from the arguments."""
+        return self.identity() | {
+            "effect": "read" if self.is_agent else self.policy.effect,  # An agent's calls are its effects.
+            "approval": self.reason_to_ask(),
+            "key": None if self.is_agent else self.policy.key_of(self.arguments),
+            "parameters": self.parameters,
+        }
+
+    async def make(self, act: Callable[[Message], Awaitable[Message]]) -> Message:
+        """Returns the engine's reply if it has a result for the model, and otherwise raises the call's error."""
+        try:
+            step = Step(self.intent(), keeps_errors=self.policy.on_error != "fail")
+        except ValueError as error:
+            told = json.dumps({"error": "invalid_arguments", "message": f"The tool did not run: {error}."})
+            return {"outcome": "errored", "result": told}
+        with setting(journaled, self.policy):
+            reply = await step.take_async(act)
+        if reply["outcome"] != "succeeded" and was_raised(reply):
+            raise step.error or error_in(reply, self.tool)
+        return reply
+
+    async def run_agent(
+        self, policies: Mapping[str, Policy], run: Callable[["Conversation", Message], Awaitable[bool]]
+    ) -> Message | None:
+        """An agent has steps of its own and no recorded result, so it always runs. `run` says whether it got to
+        its end, and if not it may be run further. Returns the engine's reply if the call was refused."""
+
+        async def act(reply: Message, parent: int | None) -> Message:
+            self._inner = self._inner or Conversation(policies, parent)
+            return succeeded("") if await run(self._inner, reply) else {"outcome": "failed"}
+
+        if self.reason_to_ask():
+            # Its approval takes the call's place, so the conversation stands by itself.
+            self._gate = self._gate or await note_step(self.intent(), "approved")
+            if self._gate["outcome"] != "succeeded":
+                return self._gate
+            await act(self._gate, None)
+            return None
+        step = Step(self.identity() | {"kind": "agent"})
+        await step.take_async(lambda go: act(go, go["step"]))
+        if step.error:
+            raise step.error
+        return None
+
+    def ending_told(self, result: str, error: BaseException | None) -> Message:
+        """For an error that the framework has turned into a result for the model."""
+        if error is not None and (self.policy.on_error == "fail" or (self.policy.effect != "read" and leaves_doubt(error))):
+            raise error
+        return {"outcome": "errored", "result": result} | ({"error": describe(error)} if error else {})
+
+
+@dataclass
+class Conversation:
+    policies: Mapping[str, Policy]  # By tool.
+    parent: int | None = None  # The step that its next answer follows.
+    answer: int | None = None  # The latest.
+    calls: dict[str, list[Call]] = field(default_factory=dict)  # Of that answer, by the provider's ids.
+
+    def policy_for(self, name: str, *holders: object) -> Policy:
+        own = policy_of(*holders)
+        if own and name in self.policies:
+            raise TypeError(f"{name} is decorated with perdure.tool and also named in `tools`; keep one of the two")
+        return own or self.policies.get(name, UNDECLARED)
+
+    async def ask_model(
+        self,
+        agent: str,
+        model: str,
+        request: Mapping[str, object],
+        prompt: str | None,
+        act: Callable[[Message], Awaitable[Message]],
+    ) -> Any:
+        """Returns the recorded result, as JSON. Only digests of the request are sent."""
+        parts = {name: _digest(part) for name, part in request.items()}
+        intent = {"kind": "model", "name": model, "agent": agent, "parent": self.parent, "request": parts}
+        step = Step(intent | {"prompt": prompt if self.parent is None else None})
+        reply = await step.take_async(act)
+        if reply["outcome"] != "succeeded":
+            raise step.error or RuntimeError(reply["error"]["message"])
+        self.parent = self.answer = reply["step"]
+        return json.loads(reply["result"])
+
+    def expect(self, agent: str, calls: Iterable[tuple[str, str, str]]) -> list[Call]:
+        """Takes the id, tool and arguments of each call in the latest answer, in its order."""
+        self.calls = {}
+        expected = []
+        for place, (call_id, tool, arguments) in enumerate(calls, 1):
+            expected.append(Call(agent, tool, arguments_in(arguments), self.answer, place))
+            self.calls.setdefault(call_id, []).append(expected[-1])
+        return expected
+
+    def claim(self, call_id: str, otherwise: Call) -> Call:
+        """A call that was not asked for, or is made a second time, stands by itself in the journal."""
+        waiting = self.calls.get(call_id)
+        return waiting.pop(0) if waiting else otherwise
+
+
+def answered(result: object, text: str, calls: Iterable[tuple[str, str, str]], usage: Mapping[str, int]) -> Message:
+    """The ending of a model step."""
+    return {
+        "outcome": "succeeded",
+        "result": json.dumps(result, ensure_ascii=False),
+        "text": text,
+        "calls": [{"tool": tool, "arguments": arguments} for _, tool, arguments in calls],
+        "usage": dict(usage),
+    }
+
+
+async def ask_about(intents: list[Message], *, stops_to_wait: bool) -> Message:
+    """Has people asked about those of an answer's calls that need it, before any of them begins."""
+    reply = await post_async("/ask", {"calls": intents})
+    if reply["verdict"] == "wait" and (stops_to_wait or reply["error"]):
+        raise stop_for(reply["error"])
+    return reply

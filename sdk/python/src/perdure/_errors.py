@@ -1,0 +1,49 @@
+"""The package's exceptions."""
+
+
+class PerdureError(Exception):
+    """The base of all but `TaskPaused`."""
+
+
+class ApiError(PerdureError):
+    """The engine refused a request. `status` is None if no reply came."""
+
+    def __init__(self, message: str, type: str = "", status: int | None = None) -> None:
+        super().__init__(message)
+        self.type = type
+        self.status = status
+
+
+class ToolFailedError(PerdureError):
+    """A call ended in an error, whose own exception cannot be raised here."""
+
+
+class ToolRejectedError(PerdureError):
+    """A person rejected the call, so it did not run."""
+
+    def __init__(self, message: str, note: str | None = None) -> None:
+        super().__init__(message)
+        self.note = note
+
+
+class TaskStoppedError(PerdureError):
+    """The attempt has failed with the error named in `type`, whatever the process does next."""
+
+    def __init__(self, message: str, type: str | None = None) -> None:
+        super().__init__(message)
+        self.type = type or self.__class__.__name__
+
+
+class UnsupportedToolDeferralError(TaskStoppedError):
+    """A call needs approval, and nobody is set up to answer."""
+
+
+class ToolOutcomeUnknownError(TaskStoppedError):
+    """A call that may run only once was cut off, and a person must say whether it ran."""
+
+
+class TaskPaused(SystemExit):
+    """The process must end, and is started again when the task goes on. Do not catch it."""
+
+    def __init__(self) -> None:
+        super().__init__(3)

@@ -1,0 +1,84 @@
+"""How a process stops when the engine tells it to wait.
+
+To raise in one coroutine would cancel the others, and leave their calls' outcomes unknown. So the exception is
+held back until all other durable work on the event loop has ended, or has been told to wait too.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from perdure._errors import TaskPaused, TaskStoppedError, ToolOutcomeUnknownError, UnsupportedToolDeferralError
+
+T = TypeVar("T")
+
+
+class Halt(BaseException):
+    """Carries a stop through a framework, which would turn an `Exception` into a message for the model."""
+
+    def __init__(self, stop: BaseException) -> None:
+        self.stop = stop
+
+
+STOPS = (Halt, TaskPaused, TaskStoppedError)
+
+_under_way: set[asyncio.Future[None]] = set()
+_enclosing: ContextVar[tuple[asyncio.Future[None], ...]] = ContextVar("enclosing", default=())
+_in_framework = ContextVar("in_framework", default=False)
+
+
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def stop_for(failure: Mapping[str, Any] | None) -> BaseException:
+    """What to raise for the verdict `wait`, given its error."""
+    stop: BaseException = TaskPaused()
+    if failure:
+        known = {kind.__name__: kind for kind in (UnsupportedToolDeferralError, ToolOutcomeUnknownError)}
+        stop = known.get(failure["type"], TaskStoppedError)(failure["message"], failure["type"])
+    return Halt(stop) if _in_framework.get() else stop
+
+
+@asynccontextmanager
+async def durable_work() -> AsyncIterator[None]:
+    loop = asyncio.get_running_loop()
+    own = loop.create_future()
+    _under_way.add(own)
+
+    def end(work: asyncio.Future[None]) -> None:
+        if work in _under_way and work.get_loop() is loop:
+            _under_way.remove(work)
+            work.set_result(None)
+
+    try:
+        with setting(_enclosing, (*_enclosing.get(), own)):
+            yield
+    except STOPS:
+        for work in (*_enclosing.get(), own):
+            end(work)
+        while others := [work for work in _under_way.copy() if work.get_loop() is loop]:
+            await asyncio.wait(others)
+        raise
+    finally:
+        end(own)
+
+
+@asynccontextmanager
+async def framework_run() -> AsyncIterator[None]:
+    """Inside it stops are raised as `Halt`, and the outermost one raises them as they are."""
+    try:
+        with setting(_in_framework, True):
+            async with durable_work():
+                yield
+    except Halt as halt:
+        if _in_framework.get():
+            raise
+        raise halt.stop from None

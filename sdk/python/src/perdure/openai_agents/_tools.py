@@ -1,0 +1,139 @@
+"""Tools whose calls are steps. Approvals go to the engine, so the SDK is never interrupted."""
+
+import copy
+import dataclasses
+import functools
+import json
+from typing import Any
+
+import agents.tool
+from agents import FunctionTool, HostedMCPTool, UserError
+from agents.run_internal.tool_execution import function_needs_approval
+from agents.tool_context import ToolContext
+
+from perdure._conversation import Call, Conversation, arguments_in
+from perdure._outcomes import describe, is_interruption
+from perdure._steps import Message, note_step, succeeded
+from perdure._stopping import setting
+from perdure._values import from_text, to_text
+from perdure.openai_agents._scope import Scope, next_scope
+
+_LOCAL_TOOLS = {"ApplyPatchTool", "ComputerTool", "CustomTool", "LocalShellTool"}
+
+
+def calls_of(tool: object) -> "DurableCalls | None":
+    owner = getattr(getattr(tool, "on_invoke_tool", None), "__self__", None)
+    return owner if isinstance(owner, DurableCalls) else None
+
+
+def durable_tool(tool: Any, agent: str, scope: Scope) -> Any:
+    if isinstance(tool, FunctionTool):
+        durable = copy.copy(tool)
+        durable.on_invoke_tool = DurableCalls(tool, agent, scope).invoke
+        durable.needs_approval = False
+        durable.timeout_seconds = None  # It limits the call alone, and not a wait for the engine.
+        return durable
+    if isinstance(tool, HostedMCPTool) and tool.on_approval_request is None:
+        return dataclasses.replace(tool, on_approval_request=functools.partial(_decide_for_provider, agent, scope))
+    if _LOCAL_TOOLS & {kind.__name__ for kind in type(tool).__mro__} or getattr(tool, "executor", None):
+        raise UserError(
+            f"{agent} has a {type(tool).__name__}, whose calls Perdure cannot journal, so a replay would repeat "
+            "them. Offer it as a function tool."
+        )
+    return tool
+
+
+async def _decide_for_provider(agent: str, scope: Scope, request: Any) -> Any:
+    asked = request.data
+    call = scope.conversation.claim(asked.id, Call(agent, asked.name, arguments_in(asked.arguments)))
+    reply = await note_step(call.identity() | {"approval": "require_approval"}, "approved")
+    return {"approve": False, "reason": reply["result"]} if reply.get("rejected") else {"approve": True}
+
+
+def _as_approved(reply: Message, text: str) -> str:
+    return json.dumps(reply["arguments"]) if "arguments" in reply else text
+
+
+def _for_model(context: ToolContext[Any], text: str) -> str:
+    """Marks it as a message of the SDK's own, which need not fit the tool's output schema."""
+    setattr(context, agents.tool._DEFAULT_FAILURE_HANDLED_ATTR, True)
+    return text
+
+
+class DurableCalls:
+    """Those of one function tool, MCP tool or agent."""
+
+    def __init__(self, tool: FunctionTool, agent: str, scope: Scope) -> None:
+        self._tool = tool
+        self._agent = agent
+        self._scope = scope
+        self._inner = tool._agent_instance if tool._is_agent_tool else None
+        self._policy = scope.conversation.policy_for(tool.qualified_name, tool, getattr(tool, "__wrapped__", None))
+
+    async def prepare(self, call: Call, item: Any) -> Message | None:
+        """Returns the call's intent, if it is one that a person could be asked about."""
+        call.policy, call.parameters = self._policy, self._tool.params_json_schema
+        call.is_agent = self._inner is not None
+        try:
+            verdict: Any = await function_needs_approval(self._tool, self._scope.context, item)  # type: ignore[arg-type]
+            if verdict is True or getattr(verdict, "outcome", None) == "require_approval":
+                call.reason = "needs_approval"
+        except Exception as error:
+            call.reason = f"needs_approval could not be evaluated: {describe(error)}"
+        try:
+            return None if call.is_agent and not call.reason_to_ask() else call.intent()
+        except ValueError:
+            return None
+
+    async def invoke(self, context: ToolContext[Any], text: str) -> Any:
+        unasked = Call(self._agent, self._tool.qualified_name, arguments_in(text))
+        call = self._scope.conversation.claim(context.tool_call_id, unasked)
+        if call.parameters is None:
+            await self.prepare(call, context.tool_call)
+        if call.is_agent:
+            return await self._run_agent(call, context, text)
+
+        async def act(go: Message) -> Message:
+            result, error = await self._run(context, _as_approved(go, text))
+            return succeeded(to_text(result)) if error is None else call.ending_told(str(result), error)
+
+        reply = await call.make(act)
+        if reply["outcome"] != "succeeded" or "for_model" in reply:
+            return _for_model(context, reply.get("for_model", reply["result"]))
+        return from_text(reply["result"])
+
+    async def _run(self, context: ToolContext[Any], text: str) -> tuple[Any, BaseException | None]:
+        """Returns the result, and the exception that the SDK made it from, if any."""
+        raised: list[BaseException] = []
+        watched = copy.copy(self._tool)
+        holder: Any = watched.on_invoke_tool
+        name = "_invoke_tool_impl"
+        if not hasattr(holder, name):
+            holder, name = watched, "on_invoke_tool"
+        body = getattr(holder, name)
+
+        @functools.wraps(body)
+        async def watch(*args: Any) -> Any:
+            try:
+                return await body(*args)
+            except BaseException as error:
+                raised.append(error)
+                raise
+
+        setattr(holder, name, watch)
+        result = await agents.tool.invoke_function_tool(function_tool=watched, context=context, arguments=text)
+        if raised and is_interruption(raised[0]):  # The SDK cancelled it at its timeout.
+            return result, TimeoutError(f"it timed out after {self._tool.timeout_seconds} s")
+        return result, next(iter(raised), None)
+
+    async def _run_agent(self, call: Call, context: ToolContext[Any], text: str) -> Any:
+        results: list[Any] = []
+
+        async def run(conversation: Conversation, reply: Message) -> bool:
+            with setting(next_scope, Scope(conversation, self._inner)):
+                result, error = await self._run(context, _as_approved(reply, text))
+            results.append(result)
+            return error is None
+
+        refusal = await call.run_agent(self._scope.conversation.policies, run)
+        return _for_model(context, refusal["result"]) if refusal else results[0]

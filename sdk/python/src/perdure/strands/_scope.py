@@ -1,0 +1,36 @@
+"""Which durable invocation Strands is working on."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from strands.interrupt import Interrupt
+
+from perdure._conversation import Conversation
+
+
+@dataclass
+class Scope:
+    conversation: Conversation
+    agent: Any
+    approve_with: object
+    instrument: Callable[[Any], None]  # For the agents that it calls as tools.
+    screenings: set[asyncio.Future[None]] = field(default_factory=set)  # One for each call whose hooks are running.
+
+
+scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+
+
+def scope_of(agent: object) -> Scope | None:
+    own = scope.get()
+    return own if own is not None and own.agent is agent else None
+
+
+def reason_of(interrupts: Iterable[Interrupt]) -> str:
+    def shown(reason: object) -> str:
+        return reason if isinstance(reason, str) else json.dumps(reason, default=str, ensure_ascii=False)
+
+    return "; ".join(each.name if each.reason is None else f"{each.name}: {shown(each.reason)}" for each in interrupts)
