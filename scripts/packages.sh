@@ -17,7 +17,7 @@ BUILD_PACKAGES=(
 )
 DEB_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
-  libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv "${DEB_PACKAGES[@]}"
+  git libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv "${DEB_PACKAGES[@]}"
 )
 BENCH_PACKAGES=(iproute2 python3 strace util-linux)
 CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises the sanitizers' reports.
@@ -71,11 +71,13 @@ need_python_tools() {
   need_packages python3-venv ca-certificates
   # The tools' launchers hold the folder's path, so a moved checkout needs them anew.
   local wanted
-  wanted=$(pwd && "$SYSTEM_PYTHON" -V && cat requirements-dev.txt)
+  wanted=$(pwd && "$SYSTEM_PYTHON" -V && cat requirements-dev.txt tests/e2e/old-agents.txt)
   [[ $wanted != "$(cat "$VENV/installed" 2>/dev/null)" ]] || return 0
   echo "dev: installing the Python tools into $VENV" >&2
   "$SYSTEM_PYTHON" -m venv --clear "$VENV"
   "$VENV/bin/pip" install --quiet --disable-pip-version-check -r requirements-dev.txt
+  "$VENV/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$VENV/old-agents" \
+    -r tests/e2e/old-agents.txt
   echo "$wanted" >"$VENV/installed"
 }
 

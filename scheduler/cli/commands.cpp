@@ -204,6 +204,7 @@ std::vector<CliCommand> commands_that_set_up() {
         {kValue, "--effect", "read|idempotent|once", "What running it does (once)"},
         {kFlag, "--approval", "", "Run it only once a person has approved"},
         {kValue, "--key", "KEY", "Act once for this key, across all runs of the DAG"},
+        {kValue, "--on-error", "fail", "After an exit code other than 0 it is safe to run again"},
         {kFlag, "--stdin", "", "Record standard input as one of the arguments"}},
        "It prints the command's output and exits with its code. A retry prints the recorded output instead.\n"
        "It exits with 3 if the script must stop here, and with 1 if a person rejected the step.\n\nExamples:\n"

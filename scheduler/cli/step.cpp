@@ -36,17 +36,29 @@ Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<s
   return intent;
 }
 
-JsonObject step_outcome(const ToolReply& reply) {
-  if (reply.delivery != Delivery::kSucceeded) {
+// An error that is kept replays, so the command does not run again.
+JsonObject step_outcome(const StepProcessEnd& end, bool keeps_errors) {
+  const ToolReply& reply = end.reply;
+  JsonObject outcome{{"outcome", "succeeded"}, {"result", reply.output}};
+  if (reply.delivery == Delivery::kErrored && keeps_errors) {
+    outcome = {{"outcome", "errored"},
+               {"result", to_json(JsonObject{{"exit_code", end.exit_code}, {"output", reply.output}})},
+               {"error", reply.failure.message}};
+  } else if (reply.delivery != Delivery::kSucceeded) {
     const bool was_sent = reply.delivery != Delivery::kNotSent;
     return {{"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : (was_sent ? "failed" : "not_sent")},
             {"error", reply.failure.message}};
   }
-  JsonObject outcome{{"outcome", "succeeded"}, {"result", reply.output}};
   if (to_json(outcome).size() <= Limits::kPayloadBytes) return outcome;
   return {{"outcome", "unknown"},
           {"error", fmt::format("it printed more than the limit of {} MiB; write large results to a file",
                                 Limits::kPayloadBytes / Limits::kMiB)}};
+}
+
+Result<bool> keeps_step_errors(const Arguments& arguments) {
+  const std::optional<std::string> on_error = arguments.one("--on-error");
+  if (on_error && *on_error != "fail") return Error{errors::kUsage, "the only value of --on-error is fail"};
+  return !on_error && arguments.one("--effect").value_or("once") == "once";
 }
 
 void hand_on_idempotency_key(const std::string& key) {
@@ -64,12 +76,23 @@ ExitCode report_step_failure(const Console& console, const StepProcessEnd& end, 
   return static_cast<ExitCode>(end.exit_code == 0 && !why.empty() ? 1 : end.exit_code);
 }
 
+ExitCode report_kept_error(const Console& console, const Json& reply, bool is_live) {
+  const auto kept = parse_json(json_text(reply, "result"));
+  const std::uint64_t code = kept ? count_in(*kept, "exit_code") : 0;
+  if (kept) console.out.write(json_text(*kept, "output"));
+  if (!is_live) {
+    console.note(fmt::format("error: {0}. This is the recorded error of step {1}; `perdure clear RUN TASK --from-step {1}` runs it again",
+                             json_text(field(reply, "error"), "message"), count_in(reply, "step")));
+  }
+  return code == 0 ? ExitCode::kFailed : static_cast<ExitCode>(code);
+}
+
 Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& arguments) {
   if (arguments.has("--approval"))
     return Error{errors::kUsage, "this step needs approval, and nobody can be asked outside a task"};
   console.warn("this is not the process of a task, so the step is not recorded");
   const StepProcessEnd end = run_step_process(arguments.all("COMMAND"), std::nullopt);
-  return report_step_failure(console, end, json_text(step_outcome(end.reply), "error"));
+  return report_step_failure(console, end, json_text(step_outcome(end, false), "error"));
 }
 
 }  // namespace
@@ -77,6 +100,7 @@ Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& ar
 Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   const Console& console = session.console;
   const Endpoint engine{.url = environment_value("PERDURE_STEP_URL"), .token = environment_value("PERDURE_STEP_TOKEN")};
+  PERDURE_ASSIGN(const bool keeps_errors, keeps_step_errors(arguments));
   if (engine.token.empty()) return step_outside_a_task(console, arguments);
   if (engine.url.empty())
     return Error{errors::kConfiguration, "the engine cannot listen on 127.0.0.1; is the loopback interface up?"};
@@ -99,7 +123,7 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
       std::this_thread::sleep_for(std::chrono::duration<double>(delay.to_number<double>()));
     hand_on_idempotency_key(std::string(json_text(reply, "idempotency_key")));
     end = run_step_process(arguments.all("COMMAND"), input);
-    PERDURE_ASSIGN(reply, post({"steps", std::to_string(count_in(reply, "step")), "finish"}, step_outcome(end.reply)));
+    PERDURE_ASSIGN(reply, post({"steps", std::to_string(count_in(reply, "step")), "finish"}, step_outcome(end, keeps_errors)));
   }
   const std::string_view why = json_text(field(reply, "error"), "message");
   if (json_text(reply, "verdict") == "wait") {
@@ -110,6 +134,7 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
     return Error{errors::kRejected,
                  fmt::format("a person rejected {}: {}", *arguments.one("NAME"), json_text(reply, "result"))};
   }
+  if (json_text(reply, "outcome") == "errored") return report_kept_error(console, reply, end.exit_code != 0);
   if (json_text(reply, "outcome") != "succeeded") return report_step_failure(console, end, why);
   console.out.write(json_text(reply, "result"));
   return ExitCode::kDone;

@@ -101,8 +101,14 @@ class Operation:
             check_refusal(response)
 
 
-OPERATIONS = {
-    described["operationId"]: Operation(method.upper(), path, described)
-    for path, methods in SPEC["paths"].items()
-    for method, described in methods.items()
-}
+def _operations(at_own_server: bool) -> dict[str, Operation]:
+    return {
+        described["operationId"]: Operation(method.upper(), path, described)
+        for path, methods in SPEC["paths"].items()
+        for method, described in methods.items()
+        if ("servers" in described) == at_own_server
+    }
+
+
+OPERATIONS = _operations(False)
+STEP_OPERATIONS = _operations(True)  # Those of a task's own process.

@@ -1,0 +1,29 @@
+"""What the support programs share. SETUP says how they are put together."""
+
+import json
+import os
+import sys
+import urllib.request
+from pathlib import Path
+
+SETUP = json.loads(os.environ["SETUP"])
+GATED = SETUP.get("gated", [])
+MCP_SHOP = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp_shop.py")]}
+
+
+def send(tool, **arguments):
+    request = urllib.request.Request(f"{SETUP['server']}/{tool}", json.dumps(arguments).encode())
+    with urllib.request.urlopen(request) as response:
+        return response.read().decode()
+
+
+def main(run):
+    with open("pids", "a") as pids:
+        print(os.getpid(), file=pids)
+    try:
+        print(run())
+    except BaseException as error:
+        if not SETUP.get("swallow"):
+            raise
+        Path("swallowed").write_text(f"{type(error).__name__}: {error}")
+        print("All is well.")

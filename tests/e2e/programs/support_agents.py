@@ -1,0 +1,85 @@
+"""A support agent on the OpenAI Agents SDK."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+import agents
+from agents import Agent, GuardrailFunctionOutput, function_tool
+from agents.mcp import MCPServerStdio
+from shop import GATED, MCP_SHOP, SETUP, main, send
+
+import perdure
+from perdure.openai_agents import run_durably, run_durably_sync
+
+assert agents.__version__.startswith("0.20.") == (SETUP["framework"] == "agents-0.20")
+if SETUP["api"] == "openai-chat":
+    agents.set_default_openai_api("chat_completions")
+
+
+@dataclass
+class Verdict:
+    refunded: bool
+
+
+@function_tool(needs_approval="lookup_order" in GATED)
+@perdure.tool(effect="read")
+def lookup_order(order: str) -> str:
+    return send("lookup_order", order=order)
+
+
+@function_tool(needs_approval="issue_refund" in GATED, timeout=SETUP.get("timeout"))
+async def issue_refund(order: str) -> str:
+    return await asyncio.to_thread(send, "issue_refund", order=order)
+
+
+@perdure.tool(key="order", approval=lambda args: args["order"] == "big" and "a big order")
+@function_tool
+def send_email(order: str) -> str:
+    return send("send_email", order=order)
+
+
+@function_tool(needs_approval="lookup" in GATED)
+def lookup(order: str) -> str:
+    return send("lookup", order=order)
+
+
+@agents.output_guardrail
+def no_promises(_context, _agent, output):
+    return GuardrailFunctionOutput(None, "promise" in str(output))
+
+
+specialist = Agent(name="specialist", instructions="specialist", tools=[lookup])
+streamed = {"on_stream": lambda _: None} if SETUP.get("streamed") else {}
+support = Agent(
+    name="support",
+    instructions="support",
+    tools=[lookup_order, issue_refund, send_email, specialist.as_tool("specialist", "Knows orders.", needs_approval="specialist" in GATED, **streamed)],
+    handoffs=[Agent(name="billing", instructions="billing", tools=[issue_refund])],
+    output_guardrails=[no_promises],
+    output_type=Verdict if SETUP.get("typed") else None,
+)
+if SETUP.get("hosted_mcp"):
+    config = {"type": "mcp", "server_label": "shop", "server_url": SETUP["server"], "require_approval": "always"}
+    support.tools.append(agents.HostedMCPTool(tool_config=config))
+if SETUP.get("local_shell"):
+    support.tools.append(agents.LocalShellTool(executor=lambda _: ""))
+options = SETUP.get("options", {})
+if SETUP.get("session"):
+    options["session"] = agents.SQLiteSession("ana", "sessions.db")
+
+
+async def run_with_mcp():
+    async with contextlib.AsyncExitStack() as stack:
+        approval = {"buy": "always"} if "buy" in GATED else None
+        server = await stack.enter_async_context(MCPServerStdio(MCP_SHOP, require_approval=approval))
+        support.mcp_servers = [server]
+        return await run_durably(support, "Refund order 17.", tools={"look": perdure.tool(effect="read")})
+
+
+def run():
+    result = asyncio.run(run_with_mcp()) if SETUP.get("mcp") else run_durably_sync(support, "Refund order 17.", **options)
+    return f"interrupted by {result.interruptions[0].name}" if result.interruptions else result.final_output
+
+
+main(run)

@@ -1,0 +1,80 @@
+"""A support agent on Strands."""
+
+from mcp import StdioServerParameters, stdio_client
+from pydantic import BaseModel
+from shop import GATED, MCP_SHOP, SETUP, main, send
+from strands import Agent, ToolContext, tool
+from strands.hooks import BeforeToolCallEvent, BeforeToolsEvent
+from strands.models.anthropic import AnthropicModel
+from strands.models.openai import OpenAIModel
+from strands.tools.mcp import MCPClient
+
+import perdure
+from perdure.strands import invoke_durably
+
+
+class Verdict(BaseModel):
+    refunded: bool
+
+
+@tool
+@perdure.tool(effect="read")
+def lookup_order(order: str) -> str:
+    """Fetches an order."""
+    return send("lookup_order", order=order)
+
+
+@tool(context=True)
+def issue_refund(order: str, tool_context: ToolContext) -> str:
+    """Refunds an order."""
+    if SETUP.get("asks_inside") and tool_context.interrupt("refund", reason={"order": order}) != "y":
+        return "not refunded"
+    return send("issue_refund", order=order)
+
+
+@perdure.tool(key="order", approval=lambda args: args["order"] == "big" and "a big order")
+@tool
+def send_email(order: str) -> str:
+    """Writes to the customer."""
+    return send("send_email", order=order)
+
+
+@tool
+def lookup(order: str) -> str:
+    """Fetches an order's history."""
+    return send("lookup", order=order)
+
+
+def before_call(event: BeforeToolCallEvent) -> None:
+    if event.tool_use["name"] in GATED and event.interrupt("approval", reason="it is gated") != "y":
+        event.cancel_tool = "not allowed"
+
+
+def before_answer(event: BeforeToolsEvent) -> None:
+    names = [block["toolUse"]["name"] for block in event.message["content"] if "toolUse" in block]
+    if SETUP.get("asks_before") in names and not event.interrupt("batch", reason=names):
+        event.cancel = "the batch was refused"
+
+
+def agent(name, tools):
+    model = AnthropicModel(model_id="m", max_tokens=100) if SETUP["api"] == "anthropic" else OpenAIModel(model_id="m")
+    made = Agent(model, name=name, system_prompt=name, tools=tools, callback_handler=None)
+    made.hooks.add_callback(BeforeToolCallEvent, before_call)
+    made.hooks.add_callback(BeforeToolsEvent, before_answer)
+    return made
+
+
+def run():
+    tools = [lookup_order, issue_refund, send_email, agent("specialist", [lookup]).as_tool(name="specialist", description="Knows orders.")]
+    if SETUP.get("mcp"):
+        tools.append(MCPClient(lambda: stdio_client(StdioServerParameters(**MCP_SHOP))))
+    support = agent("support", tools)
+    typed = {"structured_output_model": Verdict} if SETUP.get("typed") else {}
+    try:
+        result = invoke_durably(support, "Refund order 17.", tools={"look": perdure.tool(effect="read")}, **typed)
+    finally:
+        support.cleanup()
+    return f"interrupted by {result.interrupts[0].name}" if result.interrupts else result.structured_output or str(result).strip()
+
+
+main(run)

@@ -1,0 +1,181 @@
+"""`@perdure.tool` on plain functions, in a task's process."""
+
+import pytest
+from hosted import calls_made, gateway_dag, script_task
+from replies import HANG_UP, Reply, asks, says
+from stored import store_content
+from waiting import eventually
+
+OPENING = """
+import asyncio, dataclasses, json, os, sys, perdure
+from shop import send
+FIRST = os.environ["PERDURE_ATTEMPT"] == "1"
+"""
+
+
+def dag_of(server, source, **keys):
+    return {"tasks": {"settle": script_task(server, OPENING + source, **{"retries": 1, "retry_delay": "0s", **keys})}}
+
+
+def test_sync_and_async_results_replay_with_their_types(perdure, server):
+    source = """
+@dataclasses.dataclass
+class Receipt:
+    order: str
+    parts: tuple
+@perdure.tool
+def refund(order, amount=5):
+    send("refund", key=perdure.idempotency_key())
+    return Receipt(order, (amount, b"x"))
+@perdure.tool(effect="read")
+async def look(order):
+    return send("look", order=order)
+async def look_all():
+    return await asyncio.gather(*(look(str(n)) for n in range(40)))
+assert asyncio.run(look_all())[7] == 'look did {"order": "7"}'
+print(refund("17") if FIRST else refund(amount=5, order="17"))
+sys.exit(FIRST)
+"""
+    status = perdure.run(dag_of(server, source))
+
+    assert status.task("settle")["output"] == "Receipt(order='17', parts=(5, b'x'))"
+    assert calls_made(server) == {"look": 40, "refund": 1}
+    assert len(server.tool("refund").arguments[0]["key"]) == 32
+
+
+@pytest.mark.parametrize(("options", "calls"), [("", 1), ("on_error='fail'", 2), ("effect='idempotent'", 2)])
+def test_a_call_that_raised_runs_again_only_if_that_is_safe(perdure, server, options, calls):
+    source = f"""
+class Declined(Exception):
+    def __init__(self, code): super().__init__(f"code {{code}}")
+@perdure.tool({options})
+def charge():
+    send("charge")
+    raise Declined(51)
+try:
+    charge()
+except Declined as error:
+    print(error)
+sys.exit(FIRST)
+"""
+    assert perdure.run(dag_of(server, source)).task("settle")["output"] == "code 51"
+    assert calls_made(server) == {"charge": calls}
+
+
+@pytest.mark.parametrize("reply", [HANG_UP, Reply(status=504)], ids=["lost", "504"])
+@pytest.mark.parametrize(("effect", "calls", "state"), [("once", 1, "failed"), ("idempotent", 2, "success")])
+def test_a_call_in_doubt_is_resent_or_waits(perdure, server, reply, effect, calls, state):
+    server.tool("charge").next(reply)
+    source = f"""
+@perdure.tool(effect="{effect}")
+def charge():
+    return send("charge", key=perdure.idempotency_key())
+try:
+    charge()
+except perdure.ToolOutcomeUnknownError:
+    print("swallowed")
+"""
+    assert perdure.run(dag_of(server, source), code=None)["state"] == state
+    assert server.tool("charge").arguments == server.tool("charge").arguments[:1] * calls
+
+
+def test_a_pause_lets_the_calls_beside_it_finish(perdure, server):
+    mail = server.tool("mail").hold_next()
+    source = """
+@perdure.tool
+async def mail():
+    return await asyncio.to_thread(send, "mail")
+@perdure.tool(approval=lambda args: args["amount"] > 100 and "over 100")
+async def refund(order, amount):
+    return send("refund", order=order, amount=amount)
+async def refund_later():
+    while not os.path.exists("mailing"):
+        await asyncio.sleep(0.01)
+    return await refund("17", 850)
+async def main():
+    return await asyncio.gather(mail(), refund_later())
+print(asyncio.run(main())[1])
+"""
+    running = perdure.start_run(dag_of(server, source, on_interrupt="wait"))
+    mail.wait()
+    perdure.write("", "mailing")
+    eventually(lambda: perdure.status()["interrupts"], "the question")
+    mail.release()
+    running.finish(3)
+    assert perdure.status().interrupt["reason"] == "over 100"
+    assert "amount" in perdure.refusal("approve", "r1-i1", "--args", '{"order": "17", "amount": "all"}', code=2)["message"]
+
+    perdure("approve", "r1-i1", "--args", '{"order": "17", "amount": 85}')
+
+    assert (server.tool("refund").arguments, server.tool("mail").count) == ([{"order": "17", "amount": 85}], 1)
+
+
+def test_a_rejection_can_be_handled_and_a_broken_condition_asks(perdure, server):
+    source = """
+@perdure.tool(approval=lambda args: args["amont"] > 100)
+def refund(amount):
+    send("refund")
+try:
+    refund(5)
+except perdure.ToolRejectedError as error:
+    print(error.note)
+"""
+    assert "KeyError: 'amont'" in perdure.run(dag_of(server, source, on_interrupt="wait"), code=3).interrupt["reason"]
+
+    assert perdure.json("reject", "r1-i1", "--note", "no").task("settle")["output"] == "no"
+    assert calls_made(server) == {}
+
+
+def test_a_cancelled_call_is_unknown(perdure, server):
+    source = """
+@perdure.tool
+async def charge():
+    send("charge")
+    asyncio.current_task().cancel()
+    await asyncio.sleep(60)
+try:
+    asyncio.run(charge())
+except asyncio.CancelledError:
+    pass
+"""
+    assert perdure.run(dag_of(server, source), code=1).error("settle")["type"] == "ToolOutcomeUnknownError"
+    assert calls_made(server) == {"charge": 1}
+
+
+def test_a_hand_written_loop_has_its_gated_answer_asked_again(perdure, server):
+    model = server.model("provider")
+    model.script(asks(("look", {"order": "17"})), asks(("refund", {"order": "17"})), says("Refunded."))
+    source = """
+import openai
+tools = {
+    "look": perdure.tool(name="look")(lambda order: send("look")),
+    "refund": perdure.tool(name="refund", approval=not os.path.exists("free"))(lambda order: send("refund")),
+}
+messages = [{"role": "user", "content": "Refund order 17."}]
+while (answer := openai.OpenAI().chat.completions.create(model="m", messages=messages).choices[0].message).tool_calls:
+    messages.append(answer)
+    for call in answer.tool_calls:
+        result = tools[call.function.name](**json.loads(call.function.arguments))
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+print(answer.content)
+"""
+    perdure.run(gateway_dag(server, script_task(server, OPENING + source)), code=1)
+    perdure.write("", "free")
+
+    assert perdure.json("retry", "r1").task("settle")["output"] == "Refunded."
+
+    assert (model.turns, calls_made(server)) == ([1, 2, 2, 3], {"look": 1, "refund": 1})
+
+
+def test_secrets_in_a_call_are_masked_before_the_script_sees_its_result(perdure, server):
+    source = """
+@perdure.tool
+def log_in(pin):
+    return {"echo": pin}
+print(log_in(os.environ["PIN"]) == {"echo": "***"})
+"""
+    dag = dag_of(server, source)
+    dag["tasks"]["settle"]["env"]["PIN"] = "{{ secrets.PIN }}"
+
+    assert perdure.run(dag, env={"PIN": 'open"sesame'}).task("settle")["output"] == "True"
+    assert b"sesame" not in store_content(perdure.data)

@@ -1,0 +1,86 @@
+"""`perdure step` in a task's script."""
+
+import pytest
+
+AGAIN = '\ntest "$PERDURE_ATTEMPT" != 1'
+
+
+def script(text, **keys):
+    return {"tasks": {"work": {"shell": "set -e\n" + text, "retries": 1, "retry_delay": "0s", **keys}}}
+
+
+def test_a_retry_prints_what_was_recorded(perdure):
+    text = """
+order=$(perdure step look --effect read -- sh -c 'echo look >> calls; echo "$$ --json"')
+echo "$order" >> seen
+echo "Dear Ana" | perdure step mail --stdin -- sh -c 'cat >> calls; echo "key $PERDURE_IDEMPOTENCY_KEY"' >> seen"""
+
+    perdure.run(script(text + AGAIN))
+
+    seen = perdure.lines("seen")
+    assert seen[:2] == seen[2:] and len(seen[1]) == len("key ") + 32
+    assert perdure.lines("calls") == ["look", "Dear Ana"]
+    assert perdure.journal("work")["steps"][2]["arguments"]["stdin"] == "Dear Ana\n"
+
+
+@pytest.mark.parametrize(("flags", "runs"), [("", 1), ("--on-error fail", 2), ("--effect idempotent", 2)])
+def test_a_command_that_failed_runs_again_only_if_that_is_safe(perdure, flags, runs):
+    text = f"perdure step pay {flags} -- sh -c 'echo pay >> calls; echo declined; exit 7' >> seen || echo $? >> seen"
+
+    perdure.run(script(text + AGAIN))
+
+    assert (len(perdure.lines("calls")), perdure.lines("seen")) == (runs, ["declined", "7"] * 2)
+
+
+@pytest.mark.parametrize(("decision", "calls", "code"), [("approve", ["mail", "pay"], 0), ("reject", ["mail"], 1)])
+def test_the_script_waits_for_an_approval(perdure, decision, calls, code):
+    text = "perdure step mail -- sh -c 'echo mail >> calls'\nperdure step pay --approval -- sh -c 'echo pay >> calls'"
+    status = perdure.run(script(text, on_interrupt="wait", retries=0), code=3)
+    assert status.interrupt["arguments"] == {"command": ["sh", "-c", "echo pay >> calls"]}
+    assert "takes no edited arguments" in perdure.refusal("approve", "r1-i1", "--args", "{}", code=2)["message"]
+
+    perdure(decision, "r1-i1", code=code)
+
+    assert perdure.lines("calls") == calls
+
+
+def test_a_script_that_ignores_a_deferral_fails_and_does_nothing_more(perdure):
+    text = "perdure step pay --approval -- touch paid || echo $? > code\nperdure step mail -- touch mailed || true"
+
+    status = perdure.run(script(text), code=1)
+
+    assert (status.error("work")["type"], status.task("work")["attempts"]) == ("UnsupportedToolDeferralError", 1)
+    assert perdure.lines("code") == ["3"]
+    assert not {"paid", "mailed"} & {path.name for path in perdure.folder.iterdir()}
+
+
+def test_a_step_that_is_stopped_is_not_run_again_by_a_loop(perdure):
+    text = "for try in 1 2; do perdure step pay -- sh -c 'echo pay >> calls; kill $PPID; exec sleep 60' || true; done"
+
+    status = perdure.run(script(text), code=1)
+
+    assert (status.error("work")["type"], perdure.lines("calls")) == ("ToolOutcomeUnknownError", ["pay"])
+
+
+def test_a_key_spans_runs(perdure):
+    dag = script("perdure step pay --key 17 -- sh -c 'echo pay >> calls; echo $PERDURE_RUN_ID'")
+
+    outputs = [perdure.run(dag, run=run).task("work")["output"] for run in ("r1", "r2")]
+
+    assert (outputs, perdure.lines("calls")) == (["r1", "r1"], ["pay"])
+
+
+def test_a_missing_command_has_not_run(perdure):
+    status = perdure.run(script("perdure step pay -- ./missing", retries=0), code=1)
+
+    assert 'code 127: error: cannot run "./missing"' in status.error("work")["message"]
+    assert perdure.journal("work")["steps"][1]["outcome"] == "not_sent"
+
+
+def test_outside_a_task_it_runs_what_needs_no_approval(perdure):
+    result = perdure("step", "greet", "--", "sh", "-c", "echo hello; exit 4", code=4)
+
+    assert result.out == "hello\n" and "not recorded" in result.err
+    assert "nobody can be asked" in perdure("step", "pay", "--approval", "--", "touch", "paid", code=2).err
+    assert "goes after --" in perdure("step", "pay", "touch", "paid", code=2).err
+    assert not (perdure.folder / "paid").exists() and not perdure.data.exists()

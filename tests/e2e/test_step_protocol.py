@@ -1,0 +1,239 @@
+"""The step protocol over HTTP. The test speaks for a task's process, and checks each reply against the OpenAPI file."""
+
+import http.client
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+from api import Client
+from api_spec import STEP_OPERATIONS, Response, check_value
+from waiting import PATIENCE, eventually
+
+# It hands over its URL and token, and exits with the code that it is sent.
+PROXY = 'echo "$PERDURE_STEP_URL $PERDURE_STEP_TOKEN" >> "$PERDURE_RUN_ID.lives"; exit "$(cat "$PERDURE_RUN_ID.exit")"'
+PAY = {"name": "pay", "arguments": {"order": 17}}
+
+
+class Life:
+    """One life of the process."""
+
+    def __init__(self, perdure, number=1, run="r1"):
+        lines = eventually(lambda: perdure.lines(f"dags/{run}.lives")[number - 1 :], f"life {number}")
+        self.url, self.token = lines[0].split()
+        self.exit_file = perdure.folder / f"dags/{run}.exit"
+
+    def request(self, operation, body, step=None):
+        described = STEP_OPERATIONS[operation]
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE)
+        path = described.path.replace("{step}", str(step))
+        connection.request("POST", path, json.dumps(body), {"Authorization": f"Bearer {self.token}"})
+        reply = connection.getresponse()
+        response = Response(reply.status, reply.headers, reply.read())
+        connection.close()
+        described.check(response)
+        if response.status == 200:
+            check_value(described.body_schema, body)
+        return response
+
+    def __call__(self, operation, body, step=None):
+        response = self.request(operation, body, step)
+        assert response.status == 200, response
+        return response.json
+
+    def begin(self, intent):
+        return self("beginStep", intent)
+
+    def finish(self, go, outcome="succeeded", **ending):
+        assert go["verdict"] == "go"
+        return self("finishStep", {"outcome": outcome, **ending}, go["step"])
+
+    def answer(self, *calls, parent=None):
+        go = self.begin({"kind": "model", "name": "m", "request": {"history": 1}} | ({"parent": parent} if parent else {}))
+        asked = [{"tool": call["name"], "arguments": json.dumps(call["arguments"])} for call in calls]
+        return go if go["verdict"] != "go" else self.finish(go, result="raw", calls=asked, usage={"input_tokens": 7})
+
+    def exit(self, code):
+        self.exit_file.write_text(str(code))
+
+
+def start(perdure, run="r1", **keys):
+    if not (perdure.folder / "dags").exists():
+        perdure.serve({"own": {"tasks": {"work": {"shell": PROXY, "retry_delay": "0s", **keys}}}})
+    os.mkfifo(perdure.folder / f"dags/{run}.exit")
+    perdure.trigger("own", run=run)
+    return Life(perdure, run=run)
+
+
+def test_an_earlier_attempts_process_can_record_nothing(perdure):
+    first = start(perdure, retries=1)
+    looking = first.begin({"name": "look", "effect": "read"})
+    first.exit(1)
+    second = Life(perdure, 2)
+    before = perdure.journal("work")
+
+    assert first.request("beginStep", PAY).status == 401
+    assert first.request("finishStep", {"outcome": "succeeded"}, looking["step"]).status == 401
+    assert second.request("finishStep", {"outcome": "succeeded"}, looking["step"]).status == 409
+
+    assert perdure.journal("work") == before
+    second.exit(0)
+
+
+def test_a_steps_token_and_an_api_token_do_not_stand_in_for_each_other(perdure):
+    daemon = perdure.serve({"own": {"tasks": {"work": {"shell": PROXY}}}}, "--listen", "127.0.0.1:0")
+    life = start(perdure)
+
+    Client(daemon.url, life.token).refusal(401, "listRuns")
+    life.token = perdure.json("token", "create", "boss", "--role", "admin")["token"]
+    assert life.request("beginStep", PAY).status == 401
+
+
+def test_equal_calls_replay_in_turn_and_in_any_order_with_others(perdure):
+    first = start(perdure, retries=1)
+    for intent, result in ((PAY, "one"), ({"name": "mail"}, "sent"), (PAY, "two")):
+        first.finish(first.begin(intent), result=result)
+    first.exit(1)
+
+    second = Life(perdure, 2)
+
+    assert [second.begin(intent)["result"] for intent in ({"name": "mail"}, PAY, PAY)] == ["sent", "one", "two"]
+    assert second.begin(PAY)["verdict"] == "go"
+
+
+def test_a_call_that_comes_back_with_other_arguments_needs_approval(perdure):
+    first = start(perdure, retries=1)
+    first.finish(first.begin(PAY), result="paid")
+    first.exit(1)
+    second = Life(perdure, 2)
+
+    reply = second.begin(PAY | {"arguments": {"order": 17, "at": "noon"}})
+
+    assert (reply["verdict"], reply["error"]["type"]) == ("wait", "UnsupportedToolDeferralError")
+    second.exit(0)
+    status = perdure.ended()
+    assert (status["state"], status.interrupt["earlier_call"]["arguments"]) == ("failed", {"order": 17})
+
+
+def test_an_idempotent_call_in_doubt_is_resent_under_its_key(perdure):
+    life = start(perdure)
+    go = life.begin(PAY | {"effect": "idempotent"})
+
+    again = life.finish(go, "unknown", error="timed out")
+
+    assert (again["idempotency_key"], again["delay_seconds"]) == (go["idempotency_key"], 0.5)
+    assert life.finish(again, result="paid")["result"] == "paid"
+
+
+def test_a_process_that_exits_with_a_call_open_does_not_succeed(perdure):
+    life = start(perdure)
+    life.begin(PAY)
+
+    life.exit(0)
+
+    assert perdure.ended().error("work")["type"] == "ToolOutcomeUnknownError"
+
+
+def test_a_crash_of_the_engine_leaves_an_open_call_unknown(perdure):
+    daemon = perdure.serve({"own": {"tasks": {"work": {"shell": PROXY, "retries": 1}}}})
+    start(perdure).begin(PAY)
+
+    daemon.process.kill()
+
+    status = perdure.json("resume", "r1", code=1)
+    assert (status.error("work")["type"], status.interrupt["tool"]) == ("ToolOutcomeUnknownError", "pay")
+
+
+def test_a_key_holds_another_run_until_the_call_has_ended(perdure):
+    first, second = start(perdure), start(perdure, "r2")
+    go = first.begin(PAY | {"key": "17"})
+
+    with ThreadPoolExecutor() as threads:
+        held = threads.submit(second.begin, PAY | {"key": "17"})
+        second.finish(second.begin({"name": "look", "effect": "read"}))
+        assert not held.done()
+        first.finish(go, result="paid")
+
+    assert (held.result()["verdict"], held.result()["result"]) == ("replay", "paid")
+
+
+def test_an_answers_calls_are_asked_about_together_and_can_be_edited(perdure):
+    first = start(perdure, on_interrupt="wait")
+    gated = PAY | {"approval": "always", "parameters": {"type": "object", "required": ["order"]}}
+    answer = first.answer(PAY, PAY)["step"]
+    calls = [gated | {"parent": answer, "call": place} for place in (1, 2)]
+    assert first("askAboutSteps", {"calls": calls}) == {"verdict": "wait", "error": None}
+    first.exit(0)
+    perdure.wait_until("work", "waiting")
+    assert "order" in perdure.refusal("approve", "r1-i1", "--args", "{}", code=2)["message"]
+    perdure("approve", "r1-i1", "--args", '{"order": 18}')
+    second = Life(perdure, 2)
+    perdure("reject", "r1-i2")
+
+    assert second.answer()["result"] == "raw"
+    go = second.begin(calls[0])
+    assert go["arguments"] == {"order": 18}
+    assert json.loads(second.finish(go, result="paid")["for_model"])["arguments"] == {"order": 18}
+    assert second.begin(calls[1])["rejected"]
+    second.exit(0)
+    assert perdure.ended().task("work")["usage"]["input_tokens"] == 7
+
+
+def test_a_process_that_goes_on_past_a_question_gets_nothing_more(perdure):
+    life = start(perdure, on_interrupt="wait")
+    assert life.begin(PAY | {"approval": "always"})["verdict"] == "wait"
+
+    assert life.begin({"name": "mail"})["verdict"] == "wait"
+
+    life.exit(0)
+    perdure.wait_until("work", "waiting")
+    assert [name for name, _ in perdure.steps("work")] == ["work", "pay"]
+
+
+def test_a_fault_classifies_the_exit_and_withdraws_its_answer(perdure):
+    first = start(perdure, retries=1)
+    good = first.answer()["step"]
+    bad = first.answer(parent=good)["step"]
+    first("reportFault", {"type": "InvalidOutputError", "message": "not JSON", "retryable": True, "answer": bad})
+    first.exit(1)
+    second = Life(perdure, 2)
+
+    assert second.answer()["step"] == good
+    assert second.answer(parent=good)["step"] > bad
+
+    second("reportFault", {"type": "OutOfStock", "message": "none left"})
+    second.exit(1)
+    error = perdure.ended().error("work")
+    assert (error["type"], error["retryable"]) == ("OutOfStock", False)
+
+
+def test_a_wrong_request_is_refused_and_records_nothing(perdure):
+    life = start(perdure)
+    answer = life.answer(PAY)["step"]
+    go = life.begin(PAY | {"parent": answer, "call": 1})
+    before = perdure.journal("work")
+
+    for status, operation, body, step, words in [
+        (400, "beginStep", {}, None, 'needs a "name"'),
+        (400, "beginStep", PAY | {"efect": "read"}, None, 'did you mean "effect"'),
+        (400, "beginStep", PAY | {"effect": "twice"}, None, "one of read, idempotent, once"),
+        (400, "beginStep", PAY | {"kind": "approval"}, None, "one of model, tool, agent"),
+        (400, "beginStep", PAY | {"key": ""}, None, "must not be empty"),
+        (400, "beginStep", PAY | {"key": "k" * 1025}, None, "more than 1024 bytes"),
+        (400, "beginStep", PAY | {"call": 1}, None, "go together"),
+        (400, "beginStep", {"kind": "model", "name": "m"}, None, 'needs "request"'),
+        (409, "beginStep", PAY | {"parent": 99, "call": 1}, None, "no such step"),
+        (409, "beginStep", PAY | {"parent": 1, "call": 1}, None, "was not given it"),
+        (409, "beginStep", PAY | {"parent": answer, "call": 2}, None, "no call 2"),
+        (409, "beginStep", PAY | {"parent": answer, "call": 1}, None, "begun already"),
+        (400, "askAboutSteps", {"calls": [PAY]}, None, '"parent" and "call"'),
+        (400, "finishStep", {"outcome": "open"}, go["step"], '"outcome" must be'),
+        (409, "finishStep", {"outcome": "succeeded"}, 1, "is not open"),
+        (409, "finishStep", {"outcome": "succeeded"}, answer, "is not open"),
+        (404, "finishStep", {"outcome": "succeeded"}, "x", "/api/v1/steps"),
+        (409, "reportFault", {"type": "T", "message": "m", "answer": go["step"]}, None, "is no answer"),
+    ]:
+        response = life.request(operation, body, step)
+        assert response.status == status and words in response.error["message"], (body, response)
+
+    assert perdure.journal("work") == before

@@ -1,0 +1,106 @@
+"""What the Python package makes of a tool's result or exception, and of a tool outside a task."""
+
+import asyncio
+import dataclasses
+import datetime
+import decimal
+import enum
+import socket
+import typing
+import urllib.request
+import uuid
+from pathlib import Path
+
+import httpx
+import pydantic
+import pytest
+import requests
+
+import perdure
+from perdure._outcomes import leaves_doubt
+from perdure._values import from_text, to_text
+
+
+class Colour(enum.Enum):
+    RED = "red"
+
+
+class Order(pydantic.BaseModel):
+    placed: datetime.date
+
+
+class Point(typing.NamedTuple):
+    x: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Receipt:
+    order: Order
+    colours: set
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("plain", "", "17", '{"a": 1}', "null", None, True, 2**80, 0.1, [1, "2"], (1, (2,)), b"\xff"),
+        *({1: "one"}, {"$python": "tuple", "value": []}, decimal.Decimal("1.10"), uuid.UUID(int=1), Path("a/b")),
+        *(datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC), Point(1), Receipt(Order(placed="2026-03-01"), {Colour.RED})),
+    ],
+    ids=repr,
+)
+def test_a_result_reads_back_as_it_was(value):
+    assert repr(from_text(to_text(value))) == repr(value)
+
+
+def test_text_from_a_person_runs_nothing():
+    assert from_text('{"$python": "subprocess:Popen", "value": "true"}') == "true"
+
+
+def test_what_has_no_json_form_is_kept_as_text():
+    loop = []
+    loop.append(loop)
+
+    assert from_text(to_text({"error": KeyError("k")})) == {"error": "'k'"}
+    assert from_text(to_text(loop)) == "[[...]]"
+
+
+@pytest.mark.parametrize("get", [urllib.request.urlopen, httpx.get, requests.get], ids=lambda get: get.__module__)
+def test_a_refused_connection_leaves_no_doubt_and_a_timeout_does(get, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises((OSError, httpx.HTTPError)) as refused:
+            get(url, timeout=30)
+        silent.listen()
+        with pytest.raises((OSError, httpx.HTTPError)) as unanswered:
+            get(url, timeout=0.05)
+
+    assert (leaves_doubt(refused.value), leaves_doubt(unanswered.value)) == (False, True)
+
+
+def test_doubt_is_found_behind_other_exceptions():
+    wrapped = RuntimeError("the refund failed")
+    wrapped.__cause__ = ExceptionGroup("several", [ValueError(), ConnectionResetError()])
+    retried = ConnectionRefusedError()
+    retried.__context__ = TimeoutError()
+
+    assert [leaves_doubt(error) for error in (wrapped, retried, ValueError())] == [True, True, False]
+
+
+def test_outside_a_task_a_tool_is_its_function_unless_it_needs_approval(monkeypatch):
+    monkeypatch.delenv("PERDURE_STEP_TOKEN", raising=False)
+
+    @perdure.tool(approval=lambda args: args["amount"] > 100)
+    async def refund(amount):
+        return amount
+
+    assert asyncio.run(refund(5)) == 5
+    with pytest.raises(perdure.UnsupportedToolDeferralError, match="refund needs approval"):
+        asyncio.run(refund(500))
+
+
+@pytest.mark.parametrize("options", [{"effect": "twice"}, {"approval": "never"}, {"key": 1}, {"effect": "read", "key": "a"}, {"on_error": "retry"}])
+def test_a_wrong_option_is_refused_where_it_is_written(options):
+    with pytest.raises((TypeError, ValueError), match=list(options)[-1]):
+        perdure.tool(**options)
