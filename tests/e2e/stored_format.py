@@ -70,6 +70,19 @@ def nested_dag():
     return dag
 
 
+def script_dag():
+    """Its own process asks the model, looks the order up, waits to refund it, and asks again."""
+    script = """
+send() { python3 -c 'import sys, urllib.request as u; u.urlopen(u.Request(sys.argv[1], sys.argv[2].encode(), {"x-api-key": sys.argv[3]}))' "$@"; }
+ask() { send "$OPENAI_BASE_URL/chat/completions" "{\\"messages\\": [{\\"role\\": \\"$1\\", \\"content\\": \\"Run <$PERDURE_RUN_ID>.\\"}]}" "$OPENAI_API_KEY"; }
+call='import os, sys, urllib.request as u; u.urlopen("%s/%s?run=%s" % (os.environ["SERVER"], sys.argv[1], os.environ["PERDURE_RUN_ID"]))'
+ask user && perdure step lookup -- python3 -c "$call" lookup_order &&
+  perdure step refund --approval -- python3 -c "$call" issue_refund && ask assistant
+"""
+    task = {"shell": script, "env": {"SERVER": "{{ secrets.SERVER }}"}, "model": "main", "on_interrupt": "wait"}
+    return {"id": "refunds", "models": fixture_dag()["models"], "tasks": {"settle": task}}
+
+
 class Author:
     def __init__(self, perdure, server):
         self.perdure, self.server = perdure, server
@@ -98,6 +111,7 @@ class Author:
         )
         guard = {"name": "promises", "stage": "output", "match": "Refunded", "action": "require_approval"}
         self.rest("waiting-guardrail", fixture_dag(agent={"guardrails": [guard]}, on_interrupt="wait"))
+        self.rest("waiting-script", script_dag())
         refund.next(HANG_UP)
         self.rest("waiting-unknown", fixture_dag(on_interrupt="wait"))
         self.rest("expired", fixture_dag(refund=gated, on_interrupt="wait", interrupt_timeout="10ms"))

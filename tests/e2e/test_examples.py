@@ -4,8 +4,10 @@ import re
 import shlex
 import shutil
 import signal
+import sys
 from pathlib import Path
 
+from hosted import SDK
 from mcp_peers import node_tools
 from processes import Process
 from replies import asks, says
@@ -28,6 +30,7 @@ def test_each_example_has_a_test_here():
         "research.yaml",
         "files",
         "data_check.yaml",
+        "python",
     }
 
 
@@ -75,6 +78,17 @@ def test_research_asks_an_inner_agent(perdure, server):
     assert status.task("answer")["output"] == "One file: an example."
     results = [step.get("result", "") for step in perdure.journal("answer")["steps"]]
     assert any("A real model, with an agent as a tool" in result for result in results)
+
+
+def test_the_python_agent_refunds_once_approved(perdure, server):
+    shutil.copytree(PROJECT / "examples/python", perdure.folder / "python", ignore=shutil.ignore_patterns("*.txt"))
+    perdure.env |= {"PATH": f"{Path(sys.executable).parent}:{perdure.env['PATH']}", "PYTHONPATH": str(SDK / "src")}
+    model = server.model("m")
+    model.script(asks(("lookup_order", {"order": "17"})), asks(("issue_refund", {"order": "17", "amount": 850})), says("Done."))
+    params = ["--param", f"base_url={model.url}", "--param", "model=m"]
+    perdure("run", "python/support.yaml", "--run-id", "r1", *params, code=3)
+    assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Done."
+    assert (model.turns, perdure.lines("python/refunds.txt")) == ([1, 2, 3], ["17 850.0"])
 
 
 def test_the_data_check_branches_on_a_corrected_verdict(perdure):

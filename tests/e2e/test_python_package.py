@@ -31,7 +31,7 @@ def test_pip_installs_it_with_its_types_and_no_dependency(tmp_path, binary, sour
 
 
 def test_the_client_takes_a_run_through_its_approval(perdure, server):
-    daemon = perdure.serve({"refunds": refund_dag(server, approval="always", on_interrupt="wait")}, "--listen", "127.0.0.1:0")
+    daemon = perdure.serve({"refunds": refund_dag(server, {"approval": "always"}, on_interrupt="wait")}, "--listen", "127.0.0.1:0")
     client = Client(data=perdure.data)
 
     with client.events(run_id="r1") as events:

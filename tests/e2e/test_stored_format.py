@@ -25,6 +25,7 @@ LEFT_TO_SEND = {
     "running-once": [3],
     "running-read": ["lookup_order", 2, "issue_refund", 3],
     "waiting-nested": ["issue_refund", 3],
+    "waiting-script": ["issue_refund", 2],
     "waiting-unknown": [3],
     **{f"waiting-{api}": ["issue_refund", 3] for api in APIS},
 }
