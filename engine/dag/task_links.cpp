@@ -107,10 +107,11 @@ void check_items(DagDraft& draft) {
 }
 
 void report_unpriced(const DocField& field, std::string_view model) {
-  field.problems().error(field.node().offset,
-                         fmt::format(R"({} has a "cost" limit, but can use model {}, which has no "price"; add one, )"
-                                     "like price: {{input: 3, output: 15}} for a million tokens",
-                                     field.owner(), in_quotes(model)));
+  field.problems().error(
+      field.node().offset,
+      fmt::format(R"({} has a "cost" limit, but can use model {}, which has no "price"; add one, )"
+                  "like price: {{input: 3, output: 15}} for a million tokens",
+                  field.owner(), in_quotes(model)));
 }
 
 void add_what_gateways_reach(DagDraft& draft) {
@@ -121,7 +122,8 @@ void add_what_gateways_reach(DagDraft& draft) {
     const TemplateReads& reads = draft.model_reads[name];
     if (!draft.inherit(reads.tasks.size(), *links.model)) return;
     links.reads.add(reads);
-    if (draft.dag.tasks[i].limits.cost && !draft.dag.models.at(name).price) report_unpriced(*links.model, name);
+    if (draft.dag.tasks[i].limits.cost && !draft.dag.models.at(name).price)
+      report_unpriced(*links.model, name);
   }
 }
 

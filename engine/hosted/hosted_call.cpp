@@ -49,7 +49,8 @@ HostedCall plan_hosted_call(Decision& decision, Task& task, const HostedStep& st
   request.destination = [caller = JsonArray{intent.agent, intent.name}] {
     return fingerprint_of_arguments(caller).front().digest;
   };
-  call.edit = review_approval(decision, task, request, [&](const ToolResult&) { return request.destination(); });
+  call.edit =
+      review_approval(decision, task, request, [&](const ToolResult&) { return request.destination(); });
   if (call.edit) {
     const Json& edited = intent.arguments.emplace(arguments_of({.arguments = call.edit->content}));
     request.unedited = std::exchange(intent.fingerprint, fingerprint_of_arguments(edited));
@@ -72,8 +73,9 @@ Result<void> check_hosted_edit(const Step& approval, const Json& arguments) {
   }
   const std::string faults = faults_in(arguments, *asked.parameters);
   if (faults.empty()) return {};
-  return Error{errors::kUsage, fmt::format("the edited arguments do not fit {}: {}. They replace all of the call's",
-                                           asked.name, faults)};
+  return Error{errors::kUsage,
+               fmt::format("the edited arguments do not fit {}: {}. They replace all of the call's",
+                           asked.name, faults)};
 }
 
 }  // namespace perdure

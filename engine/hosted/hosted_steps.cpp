@@ -105,8 +105,9 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, const HostedAsk& as
 
 void HostedSteps::take(Decision& decision, std::uint64_t id, HostedRelay relay) {
   if (!model_) {
-    return refuse(decision, id,
-                  {errors::kUsage, fmt::format("task {} names no `model` for the gateway to use", task_.def->id)});
+    return refuse(
+        decision, id,
+        {errors::kUsage, fmt::format("task {} names no `model` for the gateway to use", task_.def->id)});
   }
   const StepNumber within = relay.within;
   auto planned = plan_relay(*model_, std::move(relay));
@@ -120,7 +121,8 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedRelay relay) 
   }
   StepPath path = places_.take_free(intent_of(task_, planned->step));
   // A client that gave up waiting asks again, and gets the answer that is on its way.
-  if (const Step* sent = log_.current(path, StepKind::kModel); sent != nullptr && relays_.contains(sent->number)) {
+  if (const Step* sent = log_.current(path, StepKind::kModel);
+      sent != nullptr && relays_.contains(sent->number)) {
     places_.claim(path);
     relays_[sent->number] = id;
     return;
@@ -145,8 +147,9 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedFault fault) 
   if (fault.answer != kNoStep) {
     const auto path = places_.below_parent({.kind = StepKind::kModel, .parent = fault.answer});
     if (!path || !log_.step(fault.answer).end.answer) {
-      return refuse(decision, id,
-                    {errors::kConflict, fmt::format("step {} is no answer that this process has", fault.answer)});
+      return refuse(
+          decision, id,
+          {errors::kConflict, fmt::format("step {} is no answer that this process has", fault.answer)});
     }
   }
   fault_ = std::move(fault);
@@ -156,7 +159,8 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedFault fault) 
 void HostedSteps::on_relayed(Decision& decision, StepNumber number, ModelReply reply) {
   const std::uint64_t id = relays_.extract(number).mapped();
   const auto open = open_.find(number);
-  StepFinished end{.step = number, .outcome = StepOutcome::kFailed, .usage = priced(reply.usage, *model_->model)};
+  StepFinished end{
+      .step = number, .outcome = StepOutcome::kFailed, .usage = priced(reply.usage, *model_->model)};
   if (auto* answer = std::get_if<Answer>(&reply.outcome)) {
     end.outcome = StepOutcome::kSucceeded;
     end.answer = std::make_shared<const Answer>(std::move(*answer));

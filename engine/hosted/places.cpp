@@ -107,7 +107,8 @@ void StepPlaces::offer_calls(const Step& answer) {
   }
 }
 
-// Threads that one life opened are different work. So is a conversation that this life is replaying beside it.
+// Threads that one life opened are different work. So is a conversation that this life is replaying beside
+// it.
 bool StepPlaces::coexists(const StepPath& path, const StepPath& other) const {
   const auto life = lives_.find(path[1]);
   return (life != lives_.end() && life->second == lives_.at(other[1])) ||

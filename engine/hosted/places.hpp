@@ -26,7 +26,9 @@ class StepPlaces {
   // The path of a step without one: its recorded thread, the call of an answer that asks for just this, or a
   // new thread. It is held until release().
   StepPath take_free(const StepBegan& step);
-  bool opens_new_thread(const StepPath& path) const { return path[1] > recorded_threads_ && !has_answer(path); }
+  bool opens_new_thread(const StepPath& path) const {
+    return path[1] > recorded_threads_ && !has_answer(path);
+  }
 
   bool is_claimed(const StepPath& path) const { return claimed_.contains(path); }
   void claim(const StepPath& path);

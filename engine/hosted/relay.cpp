@@ -22,7 +22,8 @@ bool is_set(const JsonObject& body, std::string_view key) {
 std::string_view state_at_provider(ModelApi api, const JsonObject& body) {
   if (api == ModelApi::kAnthropic) {
     const Json* container = body.if_contains("container");
-    const bool is_reused = container != nullptr && (container->is_string() || !json_text(*container, "id").empty());
+    const bool is_reused =
+        container != nullptr && (container->is_string() || !json_text(*container, "id").empty());
     return is_reused ? "container" : "";
   }
   if (api != ModelApi::kOpenAiResponses) return {};
@@ -31,10 +32,12 @@ std::string_view state_at_provider(ModelApi api, const JsonObject& body) {
   }
   const Json* input = body.if_contains("input");
   const auto is_reference = [](const Json& item) {
-    const bool is_bare_id = item.is_object() && item.get_object().size() == 1 && json_member(item, "id") != nullptr;
+    const bool is_bare_id =
+        item.is_object() && item.get_object().size() == 1 && json_member(item, "id") != nullptr;
     return is_bare_id || json_text(item, "type") == "item_reference";
   };
-  const bool refers = input != nullptr && input->is_array() && std::ranges::any_of(input->get_array(), is_reference);
+  const bool refers =
+      input != nullptr && input->is_array() && std::ranges::any_of(input->get_array(), is_reference);
   return refers ? "item_reference" : "";
 }
 
@@ -63,10 +66,11 @@ Fingerprint fingerprint_of_relay(const HostedRelay& relay) {
 Result<PlannedRelay> plan_relay(const Transcript& model, HostedRelay relay) {
   const ModelDef& def = *model.model;
   if (!def.base_url && (def.api == ModelApi::kAnthropic) != (relay.api == ModelApi::kAnthropic)) {
-    return Error{errors::kUsage,
-                 fmt::format("this is a request of the API {}, but the task's model \"{}\" has `api: {}`; name a "
-                             "model of that provider",
-                             name_of(relay.api), def.id, name_of(def.api))};
+    return Error{
+        errors::kUsage,
+        fmt::format("this is a request of the API {}, but the task's model \"{}\" has `api: {}`; name a "
+                    "model of that provider",
+                    name_of(relay.api), def.id, name_of(def.api))};
   }
   if (relay.api == def.api) {
     for (const auto& setting : model.settings) {
@@ -75,10 +79,11 @@ Result<PlannedRelay> plan_relay(const Transcript& model, HostedRelay relay) {
   }
   relay.body.emplace("model", model.model_name);
   if (const std::string_view state = state_at_provider(relay.api, relay.body); !state.empty()) {
-    return Error{errors::kUsage,
-                 fmt::format("`{}` relies on state that the provider keeps, which a replay could neither check "
-                             "nor bring back; send the whole conversation with each request instead",
-                             state)};
+    return Error{
+        errors::kUsage,
+        fmt::format("`{}` relies on state that the provider keeps, which a replay could neither check "
+                    "nor bring back; send the whole conversation with each request instead",
+                    state)};
   }
   PlannedRelay plan{{.kind = StepKind::kModel,
                      .name = abbreviate(json_to_text(relay.body.at("model")), Limits::kNameBytes),

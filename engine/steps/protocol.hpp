@@ -49,8 +49,8 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
                                    std::span<StepRequest> requests,
                                    const std::function<bool(std::string_view)>& is_defined = {});
 
-// Asks people about those of the calls that begin_steps() would, and starts none. It is for a loop that begins
-// an answer's calls one by one, so that under `on_interrupt: fail` none of them starts.
+// Asks people about those of the calls that begin_steps() would, and starts none. It is for a loop that
+// begins an answer's calls one by one, so that under `on_interrupt: fail` none of them starts.
 void ask_about_steps(Decision& decision, Task& task, AttemptToken token, std::span<StepRequest> requests);
 
 // Records what came of a step that went. A `once` call with an unknown outcome becomes an interrupt and

@@ -74,7 +74,7 @@ struct StepBegan {
   // The earlier call with that key: whose result this one reuses, or which an approval was shown.
   std::optional<CallOrigin> origin;
   std::optional<GuardStage> stage;  // Of a guardrail, and of its approval.
-  std::string server;  // The MCP server whose tool it is. Then `name` is the server's name for it.
+  std::string server;   // The MCP server whose tool it is. Then `name` is the server's name for it.
   bool hosted = false;  // The task's own process asked for it.
   // What that process gave: a call's arguments if its answer does not hold them, or a conversation's prompt.
   std::optional<Json> given;

@@ -101,7 +101,8 @@ std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
   std::vector<StepNumber> numbers{cause.number};
   // The steps of a task's own process stand or fall by their own requests, whatever its command is.
   if (cause.began.kind != StepKind::kModel && cause.began.path.size() == 1) {
-    if (const Step* approval = current(cause.began.path, StepKind::kApproval); approval != nullptr && approval != &cause)
+    if (const Step* approval = current(cause.began.path, StepKind::kApproval);
+        approval != nullptr && approval != &cause)
       numbers.push_back(approval->number);
     return numbers;
   }

@@ -13,7 +13,8 @@
 namespace perdure {
 namespace {
 
-// A `command`, `shell` or `http` task: one tool step, named after the task. A process may take more of its own.
+// A `command`, `shell` or `http` task: one tool step, named after the task. A process may take more of its
+// own.
 class CallWorker final : public Worker {
  public:
   explicit CallWorker(const CallWork& work) : work_(work) {}
@@ -47,7 +48,8 @@ class CallWorker final : public Worker {
     } else if (admission.verdict == Admit::kReplay) {
       take_result(decision, task, task.steps->step(admission.step));
     } else if (admission.verdict == Admit::kGo) {
-      ToolCall call{.target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone};
+      ToolCall call{
+          .target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone};
       if (std::holds_alternative<ProcessTarget>(target)) call.hosting = std::make_shared<Hosting>();
       if (model_) call.hosting->model = model_->model_name;
       process_ = admission.step;
@@ -65,7 +67,8 @@ class CallWorker final : public Worker {
 
   void on_reply(Decision& decision, Task& task, StepNumber step,
                 std::variant<ModelReply, ToolReply> any) override {
-    if (auto* relayed = std::get_if<ModelReply>(&any)) return hosted_->on_relayed(decision, step, std::move(*relayed));
+    if (auto* relayed = std::get_if<ModelReply>(&any))
+      return hosted_->on_relayed(decision, step, std::move(*relayed));
     auto& reply = std::get<ToolReply>(any);
     if (hosted_ && !hosted_->on_process_end(decision, reply)) return finish_early(decision, task, reply);
     StepFinished end = end_of_call(task, step, reply);

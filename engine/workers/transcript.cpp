@@ -39,10 +39,12 @@ Result<void> render_model(const ModelDef& model, const Scope& scope, Transcript&
 
 }  // namespace
 
-Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task& task, const std::string& model) {
+Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task& task,
+                                                     const std::string& model) {
   auto transcript = std::make_shared<Transcript>();
   transcript->dag = task.definition->dag;
-  const auto rendered = render_model(task.dag().models.at(model), TaskScope::of_inputs(run, task), *transcript);
+  const auto rendered =
+      render_model(task.dag().models.at(model), TaskScope::of_inputs(run, task), *transcript);
   if (!rendered) return in_key("model " + model, rendered.error());
   return transcript;
 }

@@ -8,7 +8,8 @@
 namespace perdure {
 
 // With only what the model's definition gives.
-Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task& task, const std::string& model);
+Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task& task,
+                                                     const std::string& model);
 
 // The start of an agent's conversation with one of its models, rendered for this task.
 Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& task, const Toolbox& tools,

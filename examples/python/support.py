@@ -21,6 +21,8 @@ def issue_refund(order: str, amount: float) -> str:
     return "Refunded."
 
 
-support = Agent(name="support", instructions="Settle the ticket with your tools.", tools=[lookup_order, issue_refund])
+support = Agent(
+    name="support", instructions="Settle the ticket with your tools.", tools=[lookup_order, issue_refund]
+)
 chat_completions = RunConfig(model_provider=OpenAIProvider(use_responses=False))
 print(run_durably_sync(support, sys.stdin.read(), run_config=chat_completions).final_output)

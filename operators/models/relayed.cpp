@@ -15,7 +15,8 @@ bool adds_request_for_usage(const Transcript& transcript) {
   const Json* stream = body.if_contains("stream");
   const Json* options = body.if_contains("stream_options");
   return transcript.model->api == ModelApi::kOpenAiChat && stream != nullptr && *stream == true &&
-         takes_stream_options(transcript) && (options == nullptr || member_or_null(*options, "include_usage") != true);
+         takes_stream_options(transcript) &&
+         (options == nullptr || member_or_null(*options, "include_usage") != true);
 }
 
 // The events are masked together, since a secret may be spread over several.
@@ -34,7 +35,8 @@ std::string masked_events(std::string_view body, bool drops_usage, const SecretM
     const Json& value = values.get_array()[i];
     if (value.is_null() && trim(events[i].data) != "[DONE]") continue;
     // A client that did not ask for it expects a choice in every chunk.
-    if (drops_usage && member_or_null(value, "usage").is_object() && list_or_empty(value, "choices").empty()) continue;
+    if (drops_usage && member_or_null(value, "usage").is_object() && list_or_empty(value, "choices").empty())
+      continue;
     if (!events[i].type.empty()) text += "event: " + mask.apply(events[i].type) + "\n";
     text += "data: " + (value.is_null() ? "[DONE]" : to_json(value)) + "\n\n";
   }
@@ -52,17 +54,18 @@ std::string masked_body(const Transcript& transcript, const std::string& body, c
 
 std::string encode_relayed_request(const Transcript& transcript) {
   Json body = transcript.relayed->body;
-  if (adds_request_for_usage(transcript)) make_map(body.get_object()["stream_options"])["include_usage"] = true;
+  if (adds_request_for_usage(transcript))
+    make_map(body.get_object()["stream_options"])["include_usage"] = true;
   return to_json(body);
 }
 
-ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& outcome, const SecretMask& mask,
-                              Timestamp now) {
+ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& outcome,
+                              const SecretMask& mask, Timestamp now) {
   ModelReply reply = ReplyReader(transcript, mask).finish(outcome, now);
   if (const auto* failure = std::get_if<Failure>(&reply.outcome)) {
     if (outcome && !outcome->is_success()) {
-      reply.trouble =
-          std::make_shared<const RelayTrouble>(RelayTrouble{outcome->status, mask.apply_to_json_text(outcome->body)});
+      reply.trouble = std::make_shared<const RelayTrouble>(
+          RelayTrouble{outcome->status, mask.apply_to_json_text(outcome->body)});
     }
     if (!outcome || !outcome->is_success() || failure->cause != FailureClass::kModelAtFault) return reply;
     reply.trouble = std::make_shared<const RelayTrouble>(RelayTrouble{.flaw = *failure});

@@ -12,7 +12,7 @@ namespace perdure {
 std::string encode_relayed_request(const Transcript& transcript);
 
 // Any whole reply is an answer, with the masked body as its `echo`.
-ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& outcome, const SecretMask& mask,
-                              Timestamp now);
+ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& outcome,
+                              const SecretMask& mask, Timestamp now);
 
 }  // namespace perdure

@@ -14,7 +14,9 @@ constexpr auto kOfOneCall = names("PERDURE_IDEMPOTENCY_KEY", "PERDURE_STEP_URL",
 
 // A proxy would be sent the token, and could not reach the engine.
 void bypass_proxies(const Environment::Variables& inherited, Environment::Variables& own) {
-  const auto value_of = [&](std::string_view name) { return variable_of(own.contains(name) ? own : inherited, name); };
+  const auto value_of = [&](std::string_view name) {
+    return variable_of(own.contains(name) ? own : inherited, name);
+  };
   constexpr auto kProxies = names("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY");
   if (std::ranges::all_of(kProxies, [&](std::string_view name) { return value_of(name).empty(); })) return;
   const std::string_view listed = value_of(value_of("no_proxy").empty() ? "NO_PROXY" : "no_proxy");
@@ -31,7 +33,8 @@ Result<void> add_hosted_variables(const Hosting& hosting, const Environment::Var
   own["PERDURE_STEP_TOKEN"] = hosting.token;
   if (!hosting.model) return {};
   if (hosting.url.empty())
-    return Error{errors::kConfiguration, "the gateway cannot listen on 127.0.0.1; is the loopback interface up?"};
+    return Error{errors::kConfiguration,
+                 "the gateway cannot listen on 127.0.0.1; is the loopback interface up?"};
   own["OPENAI_BASE_URL"] = own["OPENAI_API_BASE"] = hosting.url + "/v1";
   own["ANTHROPIC_BASE_URL"] = hosting.url;
   own["OPENAI_API_KEY"] = own["ANTHROPIC_API_KEY"] = hosting.token;
@@ -46,10 +49,12 @@ Result<void> add_hosted_variables(const Hosting& hosting, const Environment::Var
 bool is_withheld(const ToolCall& call, const Environment::Variables& inherited, std::string_view name) {
   if (std::ranges::count(kOfOneCall, name) > 0) return true;
   if (!call.hosting || !call.hosting->model) return false;
-  // A model's own headers and URL may hold its key as a secret. A task takes those that it needs through `env`.
+  // A model's own headers and URL may hold its key as a secret. A task takes those that it needs through
+  // `env`.
   const std::string_view value = variable_of(inherited, name);
   const auto holds = [&](const std::string& secret) {
-    return secret == name || (value.size() >= SecretMask::kShortestApiKey && variable_of(inherited, secret) == value);
+    return secret == name ||
+           (value.size() >= SecretMask::kShortestApiKey && variable_of(inherited, secret) == value);
   };
   const SecretNames& secrets = call.dag->secret_names;
   return name == "ANTHROPIC_AUTH_TOKEN" || std::ranges::any_of(secrets.api_keys, holds) ||

@@ -119,7 +119,8 @@ Result<Invocation> parse_options(const CliCommand& command, std::vector<std::str
     std::ranges::replace(values, kNoFlagValue, std::string());
     if (option.kind == Option::Kind::kCommand) {
       if (!values.empty() || other_command.empty())
-        return Error{errors::kUsage, fmt::format("the command to run goes after --; see `perdure {} --help`", command.name)};
+        return Error{errors::kUsage,
+                     fmt::format("the command to run goes after --; see `perdure {} --help`", command.name)};
       values = other_command;
     }
     if (!values.empty()) invocation.arguments.add(option.name, std::move(values));

@@ -207,7 +207,8 @@ std::vector<CliCommand> commands_that_set_up() {
         {kValue, "--on-error", "fail", "After an exit code other than 0 it is safe to run again"},
         {kFlag, "--stdin", "", "Record standard input as one of the arguments"}},
        "It prints the command's output and exits with its code. A retry prints the recorded output instead.\n"
-       "It exits with 3 if the script must stop here, and with 1 if a person rejected the step.\n\nExamples:\n"
+       "It exits with 3 if the script must stop here, and with 1 if a person rejected the "
+       "step.\n\nExamples:\n"
        "  order=$(perdure step lookup --effect read -- ./lookup.sh 17)\n"
        "  perdure step refund --approval --key 17 -- ./refund.sh 17",
        false,

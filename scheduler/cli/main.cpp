@@ -3,7 +3,8 @@
 
 #include "scheduler/cli/session.hpp"
 
-// Read by jemalloc, which would otherwise never unmap, and so run into a `ulimit` that the memory in use fits.
+// Read by jemalloc, which would otherwise never unmap, and so run into a `ulimit` that the memory in use
+// fits.
 extern "C" [[gnu::visibility("default")]] const char* const malloc_conf = "retain:false";
 
 namespace perdure {

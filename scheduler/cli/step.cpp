@@ -17,8 +17,9 @@ Result<std::string> read_step_input() {
   std::string input(Limits::kFileBytes + 1, '\0');
   input.resize(std::fread(input.data(), 1, input.size(), stdin));
   if (input.size() <= Limits::kFileBytes) return input;
-  return Error{errors::kPayloadTooLarge, fmt::format("--stdin records at most {} MiB; pass the name of a file instead",
-                                                     Limits::kFileBytes / Limits::kMiB)};
+  return Error{errors::kPayloadTooLarge,
+               fmt::format("--stdin records at most {} MiB; pass the name of a file instead",
+                           Limits::kFileBytes / Limits::kMiB)};
 }
 
 Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<std::string>& input) {
@@ -46,8 +47,9 @@ JsonObject step_outcome(const StepProcessEnd& end, bool keeps_errors) {
                {"error", reply.failure.message}};
   } else if (reply.delivery != Delivery::kSucceeded) {
     const bool was_sent = reply.delivery != Delivery::kNotSent;
-    return {{"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : (was_sent ? "failed" : "not_sent")},
-            {"error", reply.failure.message}};
+    return {
+        {"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : (was_sent ? "failed" : "not_sent")},
+        {"error", reply.failure.message}};
   }
   if (to_json(outcome).size() <= Limits::kPayloadBytes) return outcome;
   return {{"outcome", "unknown"},
@@ -81,8 +83,10 @@ ExitCode report_kept_error(const Console& console, const Json& reply, bool is_li
   const std::uint64_t code = kept ? count_in(*kept, "exit_code") : 0;
   if (kept) console.out.write(json_text(*kept, "output"));
   if (!is_live) {
-    console.note(fmt::format("error: {0}. This is the recorded error of step {1}; `perdure clear RUN TASK --from-step {1}` runs it again",
-                             json_text(field(reply, "error"), "message"), count_in(reply, "step")));
+    console.note(
+        fmt::format("error: {0}. This is the recorded error of step {1}; `perdure clear RUN TASK --from-step "
+                    "{1}` runs it again",
+                    json_text(field(reply, "error"), "message"), count_in(reply, "step")));
   }
   return code == 0 ? ExitCode::kFailed : static_cast<ExitCode>(code);
 }
@@ -99,11 +103,13 @@ Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& ar
 
 Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   const Console& console = session.console;
-  const Endpoint engine{.url = environment_value("PERDURE_STEP_URL"), .token = environment_value("PERDURE_STEP_TOKEN")};
+  const Endpoint engine{.url = environment_value("PERDURE_STEP_URL"),
+                        .token = environment_value("PERDURE_STEP_TOKEN")};
   PERDURE_ASSIGN(const bool keeps_errors, keeps_step_errors(arguments));
   if (engine.token.empty()) return step_outside_a_task(console, arguments);
   if (engine.url.empty())
-    return Error{errors::kConfiguration, "the engine cannot listen on 127.0.0.1; is the loopback interface up?"};
+    return Error{errors::kConfiguration,
+                 "the engine cannot listen on 127.0.0.1; is the loopback interface up?"};
   const std::unique_ptr<ApiClient> client = make_api_client(engine);
   const auto post = [&](ApiPath path, const JsonObject& body) -> Result<Json> {
     ApiRequest request = api_request("POST", std::move(path));
@@ -123,7 +129,8 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
       std::this_thread::sleep_for(std::chrono::duration<double>(delay.to_number<double>()));
     hand_on_idempotency_key(std::string(json_text(reply, "idempotency_key")));
     end = run_step_process(arguments.all("COMMAND"), input);
-    PERDURE_ASSIGN(reply, post({"steps", std::to_string(count_in(reply, "step")), "finish"}, step_outcome(end, keeps_errors)));
+    PERDURE_ASSIGN(reply, post({"steps", std::to_string(count_in(reply, "step")), "finish"},
+                               step_outcome(end, keeps_errors)));
   }
   const std::string_view why = json_text(field(reply, "error"), "message");
   if (json_text(reply, "verdict") == "wait") {

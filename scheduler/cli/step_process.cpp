@@ -33,8 +33,8 @@ Result<Descriptor, Errno> file_holding(const std::string& text) {
   return file;
 }
 
-Result<pid_t, Errno> start_step_child(const std::vector<std::string>& command, const std::optional<std::string>& input,
-                                      const Descriptor& output) {
+Result<pid_t, Errno> start_step_child(const std::vector<std::string>& command,
+                                      const std::optional<std::string>& input, const Descriptor& output) {
   Descriptor file;
   if (input) {
     PERDURE_ASSIGN(file, file_holding(*input));
@@ -51,8 +51,8 @@ Result<pid_t, Errno> start_step_child(const std::vector<std::string>& command, c
   posix_spawnattr_setsigdefault(&attributes, &ignored_here);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
   pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, command.front().c_str(), &actions, &attributes, c_strings_of(command).data(), environ);
+  const int error = posix_spawnp(&child, command.front().c_str(), &actions, &attributes,
+                                 c_strings_of(command).data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return Errno{error};
@@ -63,7 +63,8 @@ Result<pid_t, Errno> start_step_child(const std::vector<std::string>& command, c
 std::string read_step_output(const Descriptor& pipe) {
   std::string output;
   std::array<char, 65'536> buffer{};
-  for (ssize_t count = 0; (count = ::read(pipe.number(), buffer.data(), buffer.size())) > 0 && signal_passed_on == 0;) {
+  for (ssize_t count = 0;
+       (count = ::read(pipe.number(), buffer.data(), buffer.size())) > 0 && signal_passed_on == 0;) {
     if (output.size() <= Limits::kPayloadBytes) output.append(buffer.data(), static_cast<std::size_t>(count));
   }
   return output;
@@ -71,7 +72,8 @@ std::string read_step_output(const Descriptor& pipe) {
 
 }  // namespace
 
-StepProcessEnd run_step_process(const std::vector<std::string>& command, const std::optional<std::string>& input) {
+StepProcessEnd run_step_process(const std::vector<std::string>& command,
+                                const std::optional<std::string>& input) {
   const std::string name = abbreviate(command.front(), Limits::kNameBytes);
   struct sigaction pass_on{};
   pass_on.sa_handler = pass_signal_on;
@@ -80,7 +82,8 @@ StepProcessEnd run_step_process(const std::vector<std::string>& command, const s
   const auto child = pipe ? start_step_child(command, input, pipe->write_end) : pipe.error();
   if (!child) {
     const int problem = child.error().number;
-    const std::string why = fmt::format("cannot run \"{}\": {}", name, std::generic_category().message(problem));
+    const std::string why =
+        fmt::format("cannot run \"{}\": {}", name, std::generic_category().message(problem));
     return {{Delivery::kNotSent, {}, {.message = why}}, problem == ENOENT ? 127 : 126};
   }
   step_child = *child;

@@ -13,9 +13,10 @@ struct StepProcessEnd {
   int exit_code = 0;  // As a shell would give it.
 };
 
-// Runs the command of `perdure step` and captures its standard output. It stays in this session, so it ends with
-// the task. Without `input` it inherits standard input. A signal to stop is passed on, and leaves the outcome
-// unknown.
-StepProcessEnd run_step_process(const std::vector<std::string>& command, const std::optional<std::string>& input);
+// Runs the command of `perdure step` and captures its standard output. It stays in this session, so it ends
+// with the task. Without `input` it inherits standard input. A signal to stop is passed on, and leaves the
+// outcome unknown.
+StepProcessEnd run_step_process(const std::vector<std::string>& command,
+                                const std::optional<std::string>& input);
 
 }  // namespace perdure

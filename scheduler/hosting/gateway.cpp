@@ -45,12 +45,15 @@ ApiResponse without_retries(ApiResponse response) {
 
 // Both providers' clients read this shape.
 ApiResponse provider_error(int status, const Error& error) {
-  return without_retries(json_response(JsonObject{{"type", "error"}, {"error", json_of_error(error)}}, status));
+  return without_retries(
+      json_response(JsonObject{{"type", "error"}, {"error", json_of_error(error)}}, status));
 }
 
 }  // namespace
 
-bool is_for_gateway(const ApiRequest& request) { return !request.path.empty() && request.path.front() == "v1"; }
+bool is_for_gateway(const ApiRequest& request) {
+  return !request.path.empty() && request.path.front() == "v1";
+}
 
 Result<void> check_gateway_route(const ApiRequest& request) {
   if (api_at(request)) return {};
@@ -81,17 +84,18 @@ ApiResponse gateway_response(const HostedReply& reply) {
   const auto error_of = [](const Failure& failure) { return Error{failure.type, failure.message}; };
   if (reply.verdict == HostedVerdict::kRefused) return gateway_refusal(error_of(*reply.failure));
   if (reply.verdict == HostedVerdict::kWait) {
-    return provider_error(
-        409, reply.failure ? error_of(*reply.failure)
-                           : Error{errors::kConflict, "the task is stopping; end the process, and it is "
-                                                      "started again when the task goes on"});
+    return provider_error(409, reply.failure ? error_of(*reply.failure)
+                                             : Error{errors::kConflict,
+                                                     "the task is stopping; end the process, and it is "
+                                                     "started again when the task goes on"});
   }
   if (reply.end.answer) {
     std::string body = json_to_text(reply.end.answer->echo);
     const bool is_stream = body.starts_with("data: ") || body.starts_with("event: ");
     return {200, std::move(body), is_stream ? "text/event-stream" : "application/json"};
   }
-  if (reply.trouble && reply.trouble->status >= 400) return without_retries({reply.trouble->status, reply.trouble->body});
+  if (reply.trouble && reply.trouble->status >= 400)
+    return without_retries({reply.trouble->status, reply.trouble->body});
   return provider_error(502, error_of(*reply.end.failure));
 }
 

@@ -24,7 +24,8 @@ ApiResponse refuse_guest(const ApiRequest& request, const Error& error) {
 
 // Each call that a process has under way may hold a connection, and a busy interpreter may be slow to use it.
 HttpLimits limits_for_guests() {
-  return {.tcp_connections = 16'384, .head_time = std::chrono::minutes(1), .stall_time = std::chrono::minutes(1)};
+  return {
+      .tcp_connections = 16'384, .head_time = std::chrono::minutes(1), .stall_time = std::chrono::minutes(1)};
 }
 
 }  // namespace
@@ -59,8 +60,9 @@ void StepDesk::deliver(const HostedReply& reply) {
 
 std::optional<ApiResponse> StepDesk::screen(const ApiRequest& head) {
   if (!guests_.contains(guest_key(token_of(head)))) {
-    return refuse_guest(head, {errors::kUnauthenticated,
-                               "this needs the PERDURE_STEP_TOKEN of a task's process that is still running"});
+    return refuse_guest(head,
+                        {errors::kUnauthenticated,
+                         "this needs the PERDURE_STEP_TOKEN of a task's process that is still running"});
   }
   const Result<void> known = is_for_gateway(head) ? check_gateway_route(head) : check_step_route(head);
   return known ? std::nullopt : std::optional(refuse_guest(head, known.error()));
@@ -75,7 +77,8 @@ void StepDesk::handle(ApiRequest request, std::shared_ptr<Responder> responder) 
   const Guest guest = guests_.at(key);
   SecretMask own_token;
   own_token.add_api_key(token_of(request));
-  const std::string masked = runtime_.operators().mask(guest.task->dag(), own_token.apply_to_json_text(request.body));
+  const std::string masked =
+      runtime_.operators().mask(guest.task->dag(), own_token.apply_to_json_text(request.body));
   const bool is_gateway = is_for_gateway(request);
   auto read = is_gateway ? read_gateway_request(request, masked) : read_step_request(request, masked);
   if (!read) {

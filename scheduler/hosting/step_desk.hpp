@@ -9,8 +9,8 @@
 
 namespace perdure {
 
-// Serves the step protocol and the gateway to the processes of tasks, on a loopback port that it opens for the
-// first of them. A token is good for one process, and the admin API takes none of them.
+// Serves the step protocol and the gateway to the processes of tasks, on a loopback port that it opens for
+// the first of them. A token is good for one process, and the admin API takes none of them.
 class StepDesk final : public ProcessDesk, private RequestHandler {
  public:
   StepDesk(AsioLoop& loop, Runtime& runtime);

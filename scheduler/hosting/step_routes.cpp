@@ -27,13 +27,15 @@ Result<void> check_size(std::string_view input, std::size_t size, std::size_t mo
 }
 
 Result<HostedStep> read_step(Inputs& inputs) {
-  HostedStep step{.kind = static_cast<StepKind>(inputs.choice<OwnStepKind>("kind").value_or(OwnStepKind::kTool)),
-                  .name = inputs.text("name").value_or(""),
-                  .agent = inputs.text("agent").value_or(""),
-                  .parent = inputs.number("parent").value_or(kNoStep)};
+  HostedStep step{
+      .kind = static_cast<StepKind>(inputs.choice<OwnStepKind>("kind").value_or(OwnStepKind::kTool)),
+      .name = inputs.text("name").value_or(""),
+      .agent = inputs.text("agent").value_or(""),
+      .parent = inputs.number("parent").value_or(kNoStep)};
   if (step.kind == StepKind::kModel) {
     const std::optional<JsonObject> request = inputs.object("request");
-    if (!request || request->empty()) return bad_step(R"(a model step needs "request", an object that is not empty)");
+    if (!request || request->empty())
+      return bad_step(R"(a model step needs "request", an object that is not empty)");
     constexpr std::size_t kMostParts = 32;
     PERDURE_TRY(check_size("request", request->size(), kMostParts, "members"));
     step.request = fingerprint_of_parts(*request);
@@ -92,14 +94,16 @@ Result<Answer> read_answer(Inputs& inputs) {
   std::vector<Inputs> calls = inputs.objects("calls");
   PERDURE_TRY(check_size("calls", calls.size(), Limits::kCallsPerAnswer, "items"));
   for (Inputs& call : calls) {
-    answer.calls.push_back({.name = call.text("tool").value_or(""), .arguments = call.text("arguments").value_or("{}")});
+    answer.calls.push_back(
+        {.name = call.text("tool").value_or(""), .arguments = call.text("arguments").value_or("{}")});
     PERDURE_TRY(call.finish());
   }
   return answer;
 }
 
 Result<StepFinished> read_finish(StepNumber step, Inputs& inputs) {
-  StepFinished end{.step = step, .outcome = inputs.choice<StepOutcome>("outcome").value_or(StepOutcome::kOpen)};
+  StepFinished end{.step = step,
+                   .outcome = inputs.choice<StepOutcome>("outcome").value_or(StepOutcome::kOpen)};
   std::string result = inputs.text("result").value_or("");
   const std::string message = inputs.text("error").value_or("the process gave no reason");
   PERDURE_ASSIGN(Answer answer, read_answer(inputs));
@@ -162,9 +166,10 @@ Result<void> check_step_route(const ApiRequest& request) {
   const bool is_known = path.size() == 3 || (path.size() == 4 && (path[3] == "ask" || path[3] == "fault")) ||
                         step_to_finish(path) != kNoStep;
   if (request.method == "POST" && is_below && is_known) return {};
-  return Error{errors::kNotFound,
-               "a task's process can POST to /api/v1/steps, and below it to STEP/finish, ask and fault; the rest "
-               "of the API is at the daemon's own address"};
+  return Error{
+      errors::kNotFound,
+      "a task's process can POST to /api/v1/steps, and below it to STEP/finish, ask and fault; the rest "
+      "of the API is at the daemon's own address"};
 }
 
 Result<HostedRequest> read_step_request(const ApiRequest& request, std::string_view masked) {
@@ -183,7 +188,8 @@ ApiResponse step_response(const HostedReply& reply) {
   if (reply.edit) view["arguments"] = arguments_of({.arguments = reply.edit->content});
   if (reply.is_rejection) view["rejected"] = true;
   if (!reply.idempotency_key.empty()) view["idempotency_key"] = reply.idempotency_key;
-  if (reply.delay > Duration::zero()) view["delay_seconds"] = std::chrono::duration<double>(reply.delay).count();
+  if (reply.delay > Duration::zero())
+    view["delay_seconds"] = std::chrono::duration<double>(reply.delay).count();
   if (reply.verdict == HostedVerdict::kWait) view["error"] = json_of_failure(reply.failure);
   if (reply.verdict == HostedVerdict::kReplay) add_outcome(view, reply);
   return json_response(view);

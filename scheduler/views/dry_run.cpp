@@ -36,7 +36,8 @@ JsonObject task_forecast(const TaskBefore& before) {
   JsonArray effects;
   bool is_open_ended = false;  // Only a server, or the task's own process, could tell.
   for (const Step& step : log.steps()) {
-    is_open_ended |= step.began.hosted || (step.number > before.steps && step.began.kind == StepKind::kDiscovery);
+    is_open_ended |=
+        step.began.hosted || (step.number > before.steps && step.began.kind == StepKind::kDiscovery);
     if (step.number <= before.steps && step.replays()) replayed.emplace_back(step.number);
     if (step.number > before.steps)
       next.emplace_back(step_label(step) + (step.began.reused ? ", reused" : ""));

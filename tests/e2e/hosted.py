@@ -19,6 +19,8 @@ FRAMEWORKS = ("agents", "agents-0.20", "strands")
 
 
 def python_env(server: Server, framework: str = "", **setup: Any) -> dict[str, str]:
+    for tool in ("issue_refund", "lookup", "lookup_order", "send_email"):
+        server.tool(tool)
     path = [SDK / "src", HERE / "programs", *([OLD_AGENTS] if framework == "agents-0.20" else [])]
     return {
         "PYTHONPATH": ":".join(map(str, path)),
@@ -42,7 +44,9 @@ def support_command(framework: str) -> list[str]:
     return [sys.executable, str(HERE / "programs" / program)]
 
 
-def support_dag(server: Server, framework: str, setup: dict[str, Any], api: str = "openai-chat", **keys: Any) -> Dag:
+def support_dag(
+    server: Server, framework: str, setup: dict[str, Any], api: str = "openai-chat", **keys: Any
+) -> Dag:
     env = python_env(server, framework, api=api, **setup)
     return gateway_dag(server, {"command": support_command(framework), "env": env, **keys}, api)
 
@@ -74,10 +78,14 @@ class Provider:
             return reply
         message = reply.body["choices"][0]["message"]
         calls = message.get("tool_calls", [])
-        choice = reply.body["choices"][0] | {"message": {"reasoning_content": "", "content": message["content"] or ""}}
+        choice = reply.body["choices"][0] | {
+            "message": {"reasoning_content": "", "content": message["content"] or ""}
+        }
         events = list(chat_events(reply.body | {"choices": [choice], "created": 1, "model": "m"}))
         if calls:
-            events[0]["choices"][0]["delta"]["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]
+            events[0]["choices"][0]["delta"]["tool_calls"] = [
+                call | {"index": index} for index, call in enumerate(calls)
+            ]
         return event_stream(events, "data: [DONE]\n\n")
 
     def turns(self, agent: str = "support") -> list[int]:

@@ -79,7 +79,12 @@ call='import os, sys, urllib.request as u; u.urlopen("%s/%s?run=%s" % (os.enviro
 ask user && perdure step lookup -- python3 -c "$call" lookup_order &&
   perdure step refund --approval -- python3 -c "$call" issue_refund && ask assistant
 """
-    task = {"shell": script, "env": {"SERVER": "{{ secrets.SERVER }}"}, "model": "main", "on_interrupt": "wait"}
+    task = {
+        "shell": script,
+        "env": {"SERVER": "{{ secrets.SERVER }}"},
+        "model": "main",
+        "on_interrupt": "wait",
+    }
     return {"id": "refunds", "models": fixture_dag()["models"], "tasks": {"settle": task}}
 
 

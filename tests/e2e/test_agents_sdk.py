@@ -15,13 +15,23 @@ both_versions = pytest.mark.parametrize("framework", ["agents", "agents-0.20"])
 
 @both_versions
 def test_a_handoff_is_journaled_and_its_agent_is_the_one_that_asks(perdure, server, framework):
-    provider = Provider(server, support=[asks(("transfer_to_billing", {}))], billing=[None, asks(("issue_refund", ORDER)), says("Done.")])
-    status = perdure.run(support_dag(server, framework, {"gated": ["issue_refund"]}, on_interrupt="wait"), code=3)
+    provider = Provider(
+        server,
+        support=[asks(("transfer_to_billing", {}))],
+        billing=[None, asks(("issue_refund", ORDER)), says("Done.")],
+    )
+    status = perdure.run(
+        support_dag(server, framework, {"gated": ["issue_refund"]}, on_interrupt="wait"), code=3
+    )
     assert status.interrupt["agent"] == "billing"
 
     assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Done."
 
-    assert (provider.turns(), provider.turns("billing"), calls_made(server)) == ([1], [2, 3], {"issue_refund": 1})
+    assert (provider.turns(), provider.turns("billing"), calls_made(server)) == (
+        [1],
+        [2, 3],
+        {"issue_refund": 1},
+    )
     [handoff] = [step for step in perdure.journal("settle")["steps"] if step["name"] == "transfer_to_billing"]
     assert (handoff["result"], handoff["status"]) == ("billing", "replayed")
 
@@ -29,12 +39,19 @@ def test_a_handoff_is_journaled_and_its_agent_is_the_one_that_asks(perdure, serv
 @both_versions
 def test_responses_replay_with_their_reasoning(perdure, server, framework):
     provider = provider_of_api(server, "openai-responses")
-    perdure.run(support_dag(server, framework, {"gated": ["issue_refund"]}, "openai-responses", on_interrupt="wait"), code=3)
+    perdure.run(
+        support_dag(server, framework, {"gated": ["issue_refund"]}, "openai-responses", on_interrupt="wait"),
+        code=3,
+    )
 
     assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Refunded."
 
     assert provider.count == 3
-    reasoning = [item["encrypted_content"] for item in provider.arguments[2]["input"] if item.get("type") == "reasoning"]
+    reasoning = [
+        item["encrypted_content"]
+        for item in provider.arguments[2]["input"]
+        if item.get("type") == "reasoning"
+    ]
     assert reasoning == ["signature1", "signature2"]
 
 
@@ -45,7 +62,10 @@ def test_a_gated_streamed_inner_agent_replays(perdure, server):
         specialist=[asks(("lookup", ORDER)), says("It is due.")],
     )
     setup = {"gated": ["specialist", "lookup"], "streamed": True}
-    assert perdure.run(support_dag(server, "agents", setup, on_interrupt="wait"), code=3).interrupt["tool"] == "specialist"
+    assert (
+        perdure.run(support_dag(server, "agents", setup, on_interrupt="wait"), code=3).interrupt["tool"]
+        == "specialist"
+    )
     assert perdure.json("approve", "r1-i1", code=3).interrupt["tool"] == "lookup"
 
     assert perdure.json("approve", "r1-i2").task("settle")["output"] == "Done."
@@ -94,14 +114,27 @@ def test_a_session_gets_each_item_once_and_a_replay_does_not_see_them(perdure, s
     assert perdure.run(dag, run="r2").task("settle")["output"] == "Again."
 
     assert (provider.turns(), calls_made(server)) == ([1, 2, 2, 3], {"issue_refund": 1})
-    assert sqlite3.connect(perdure.folder / "sessions.db").execute("select count(*) from agent_messages").fetchone() == (6,)
+    assert sqlite3.connect(perdure.folder / "sessions.db").execute(
+        "select count(*) from agent_messages"
+    ).fetchone() == (6,)
 
 
 def test_a_providers_request_for_approval_goes_to_the_inbox(perdure, server):
-    request = {"type": "mcp_approval_request", "id": "ask_1", "server_label": "shop", "name": "buy", "arguments": '{"n": 1}'}
+    request = {
+        "type": "mcp_approval_request",
+        "id": "ask_1",
+        "server_label": "shop",
+        "name": "buy",
+        "arguments": '{"n": 1}',
+    }
     provider = server.tool("provider")
-    provider.next(Reply(responses_reply(1, "", None) | {"output": [request]}), Reply(responses_reply(2, "Not bought.", None)))
-    status = perdure.run(support_dag(server, "agents", {"hosted_mcp": True}, "openai-responses", on_interrupt="wait"), code=3)
+    provider.next(
+        Reply(responses_reply(1, "", None) | {"output": [request]}),
+        Reply(responses_reply(2, "Not bought.", None)),
+    )
+    status = perdure.run(
+        support_dag(server, "agents", {"hosted_mcp": True}, "openai-responses", on_interrupt="wait"), code=3
+    )
     assert (status.interrupt["tool"], status.interrupt["arguments"]) == ("buy", {"n": 1})
 
     assert perdure.json("reject", "r1-i1").task("settle")["output"] == "Not bought."
@@ -112,7 +145,10 @@ def test_a_providers_request_for_approval_goes_to_the_inbox(perdure, server):
 @pytest.mark.parametrize(
     ("setup", "why"),
     [
-        ({"options": {"previous_response_id": "r"}}, "previous_response_id relies on state that the provider keeps"),
+        (
+            {"options": {"previous_response_id": "r"}},
+            "previous_response_id relies on state that the provider keeps",
+        ),
         ({"local_shell": True}, "LocalShellTool, whose calls Perdure cannot journal"),
     ],
 )

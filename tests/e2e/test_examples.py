@@ -81,10 +81,19 @@ def test_research_asks_an_inner_agent(perdure, server):
 
 
 def test_the_python_agent_refunds_once_approved(perdure, server):
-    shutil.copytree(PROJECT / "examples/python", perdure.folder / "python", ignore=shutil.ignore_patterns("*.txt"))
-    perdure.env |= {"PATH": f"{Path(sys.executable).parent}:{perdure.env['PATH']}", "PYTHONPATH": str(SDK / "src")}
+    shutil.copytree(
+        PROJECT / "examples/python", perdure.folder / "python", ignore=shutil.ignore_patterns("*.txt")
+    )
+    perdure.env |= {
+        "PATH": f"{Path(sys.executable).parent}:{perdure.env['PATH']}",
+        "PYTHONPATH": str(SDK / "src"),
+    }
     model = server.model("m")
-    model.script(asks(("lookup_order", {"order": "17"})), asks(("issue_refund", {"order": "17", "amount": 850})), says("Done."))
+    model.script(
+        asks(("lookup_order", {"order": "17"})),
+        asks(("issue_refund", {"order": "17", "amount": 850})),
+        says("Done."),
+    )
     params = ["--param", f"base_url={model.url}", "--param", "model=m"]
     perdure("run", "python/support.yaml", "--run-id", "r1", *params, code=3)
     assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Done."

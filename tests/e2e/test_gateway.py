@@ -41,7 +41,9 @@ def test_each_api_is_forwarded_counted_and_replayed(perdure, server, api, how):
     endpoint = provider(server, api)
     task = {"command": [sys.executable, str(HERE / "programs/clients.py"), api, how], **RETRY}
 
-    task = perdure.run(gateway_dag(server, task, api, api_key_env="KEY"), env={"KEY": REAL_KEY}).task("settle")
+    task = perdure.run(gateway_dag(server, task, api, api_key_env="KEY"), env={"KEY": REAL_KEY}).task(
+        "settle"
+    )
 
     assert (task["output"], task["attempts"]) == ("Let me look…\nIt is due.", 2)
     assert endpoint.count == task["usage"]["model_calls"] == task["saved"]["model_calls"] == 2
@@ -85,10 +87,15 @@ sys.exit(not os.path.exists("mended"))
 
 def test_the_real_key_never_reaches_the_process(perdure, server):
     server.tool("provider").always(provider_error(401, f"bad key {REAL_KEY}"))
-    source = BARE + "print(os.environ, say('hi'), file=open('seen', 'w')); print(os.environ['OPENAI_API_KEY']); sys.exit(1)"
+    source = (
+        BARE
+        + "print(os.environ, say('hi'), file=open('seen', 'w')); print(os.environ['OPENAI_API_KEY']); sys.exit(1)"
+    )
     dag = gateway_dag(server, script_task(server, source, retries=2), api_key_env="KEY")
 
-    task = perdure.run(dag, env={"KEY": REAL_KEY, "COPY": REAL_KEY, "OPENAI_API_KEY": "sk-another"}, code=1).task("settle")
+    task = perdure.run(
+        dag, env={"KEY": REAL_KEY, "COPY": REAL_KEY, "OPENAI_API_KEY": "sk-another"}, code=1
+    ).task("settle")
 
     [seen] = perdure.lines("seen")
     assert "bad key ***" in seen and REAL_KEY not in seen and "sk-another" not in seen
@@ -101,7 +108,9 @@ def test_a_limit_fails_the_task_even_if_the_script_goes_on(perdure, server):
     endpoint = numbered(server)
     source = BARE + "print([say(str(n)) for n in range(5)][-1], file=open('last', 'w'))"
 
-    status = perdure.run(gateway_dag(server, script_task(server, source, limits={"turns": 3}, retries=1)), code=1)
+    status = perdure.run(
+        gateway_dag(server, script_task(server, source, limits={"turns": 3}, retries=1)), code=1
+    )
 
     assert (status.error("settle")["type"], endpoint.count) == ("LimitExceededError", 3)
     assert "LimitExceededError" in perdure.lines("last")[0]
@@ -109,7 +118,10 @@ def test_a_limit_fails_the_task_even_if_the_script_goes_on(perdure, server):
 
 def test_only_a_changed_request_is_sent_again(perdure, server):
     endpoint = numbered(server)
-    source = BARE + "say('same'); say(os.environ['PERDURE_ATTEMPT']); say('same too'); sys.exit(os.environ['PERDURE_ATTEMPT'] == '1')"
+    source = (
+        BARE
+        + "say('same'); say(os.environ['PERDURE_ATTEMPT']); say('same too'); sys.exit(os.environ['PERDURE_ATTEMPT'] == '1')"
+    )
 
     perdure.run(gateway_dag(server, script_task(server, source, **RETRY)))
 
@@ -121,7 +133,9 @@ def test_only_a_changed_request_is_sent_again(perdure, server):
 def test_an_answer_that_its_client_gave_up_on_is_not_paid_for_again(perdure, server):
     endpoint = numbered(server)
     first = endpoint.hold_next()
-    source = BARE + """
+    source = (
+        BARE
+        + """
 import socket
 if os.environ["PERDURE_ATTEMPT"] == "1":
     socket.setdefaulttimeout(0.5)
@@ -132,6 +146,7 @@ if os.environ["PERDURE_ATTEMPT"] == "1":
     sys.exit(1)
 print(say("hi")["choices"][0]["message"]["content"])
 """
+    )
     running = perdure.start_run(gateway_dag(server, script_task(server, source, **RETRY)))
     eventually((perdure.folder / "gave_up").exists, "the client to give up")
     first.release()
@@ -142,25 +157,35 @@ print(say("hi")["choices"][0]["message"]["content"])
 
 
 def test_requests_that_rely_on_the_providers_state_are_refused(perdure, server):
-    source = BARE + """
+    source = (
+        BARE
+        + """
 bodies = [{"previous_response_id": "r"}, {"conversation": "c"}, {"background": True}, {"input": [{"type": "item_reference", "id": "i"}]}]
 print(json.dumps([ask(body, "/responses") for body in bodies] + [ask({}, "/embeddings"), ask([])]))
 """
-    *stateful, other, listed = perdure.run(gateway_dag(server, script_task(server, source, output="json"))).task("settle")["output"]
+    )
+    *stateful, other, listed = perdure.run(
+        gateway_dag(server, script_task(server, source, output="json"))
+    ).task("settle")["output"]
 
-    for (status, error), name in zip(stateful, ("previous_response_id", "conversation", "background", "item_reference"), strict=True):
+    for (status, error), name in zip(
+        stateful, ("previous_response_id", "conversation", "background", "item_reference"), strict=True
+    ):
         assert status == 400 and f"`{name}` relies on state that the provider keeps" in error["message"]
     assert (other[0], listed[0], server.requests) == (404, 400, [])
 
 
 def test_twice_the_turns_store_twice_the_bytes(perdure, server):
     numbered(server)
-    source = BARE + """
+    source = (
+        BARE
+        + """
 history = []
 for turn in range(int(os.environ["PERDURE_RUN_ID"])):
     history.append({"role": "user", "content": os.urandom(400).hex()})
     history.append(ask({"messages": history})["choices"][0]["message"])
 """
+    )
     sizes = []
     for turns in ("40", "80"):
         perdure.run(gateway_dag(server, script_task(server, source, limits={"turns": 100})), run=turns)

@@ -66,7 +66,10 @@ def test_no_call_of_a_gated_answer_starts_and_swallowing_the_error_does_not_help
     [swallowed] = perdure.lines("swallowed")
     assert swallowed.startswith("UnsupportedToolDeferralError: ")
     for message in (swallowed, status.error("settle")["message"]):
-        assert "issue_refund (support)" in message and "send_email (support) needs approval: a big order" in message
+        assert (
+            "issue_refund (support)" in message
+            and "send_email (support) needs approval: a big order" in message
+        )
     assert calls_made(server) == {}
 
 
@@ -74,7 +77,9 @@ def test_no_call_of_a_gated_answer_starts_and_swallowing_the_error_does_not_help
 def test_it_waits_through_a_restart_and_repeats_nothing(perdure, server, framework, decision):
     both = asks(("issue_refund", ORDER), ("send_email", ORDER))
     provider = Provider(server, support=[LOOK, both, says("Settled.")])
-    daemon = perdure.serve({"own": support_dag(server, framework, {"gated": ["issue_refund"]}, on_interrupt="wait")})
+    daemon = perdure.serve(
+        {"own": support_dag(server, framework, {"gated": ["issue_refund"]}, on_interrupt="wait")}
+    )
 
     status = perdure.trigger("own", "--wait", code=3)
 
@@ -127,22 +132,40 @@ def test_errors_replay_and_a_lost_connection_is_not_told_to_the_model(perdure, s
 
     status = perdure.run(support_dag(server, framework, {}, retries=3, retry_delay="0s"), code=1)
 
-    assert (status.error("settle")["type"], status.task("settle")["attempts"]) == ("ToolOutcomeUnknownError", 2)
+    assert (status.error("settle")["type"], status.task("settle")["attempts"]) == (
+        "ToolOutcomeUnknownError",
+        2,
+    )
     assert provider.turns() == [1, 2, 2]
     assert calls_made(server) == {"send_email": 1, "issue_refund": 1}
 
 
 def test_mcp_tools_are_gated_and_journaled(perdure, server, framework):
-    provider = Provider(server, support=[asks(("look", ORDER)), asks(("buy", {"reply": {"content": [{"type": "text", "text": "bought"}], "structuredContent": {}}})), asks(("set", {"then": "die"}))])
+    provider = Provider(
+        server,
+        support=[
+            asks(("look", ORDER)),
+            asks(
+                ("buy", {"reply": {"content": [{"type": "text", "text": "bought"}], "structuredContent": {}}})
+            ),
+            asks(("set", {"then": "die"})),
+        ],
+    )
     perdure.run(support_dag(server, framework, {"mcp": True, "gated": ["buy"]}, on_interrupt="wait"), code=3)
 
     status = perdure.json("approve", "r1-i1", code=3)
 
     assert (status.interrupt["kind"], status.interrupt["tool"]) == ("outcome_unknown", "set")
     received = [json.loads(line) for line in perdure.lines("received")]
-    assert [each["params"]["name"] for each in received if each.get("method") == "tools/call"] == ["look", "buy", "set"]
+    assert [each["params"]["name"] for each in received if each.get("method") == "tools/call"] == [
+        "look",
+        "buy",
+        "set",
+    ]
     assert provider.turns() == [1, 2, 3]
-    effects = {step["name"]: step["effect"] for step in perdure.journal("settle")["steps"] if step["kind"] == "tool"}
+    effects = {
+        step["name"]: step["effect"] for step in perdure.journal("settle")["steps"] if step["kind"] == "tool"
+    }
     assert (effects["look"], effects["buy"]) == ("read", "once")
 
 

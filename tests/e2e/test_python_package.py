@@ -13,10 +13,16 @@ from perdure import ApiError, Client
 
 @pytest.mark.parametrize("source", ["checkout", "git"])
 def test_pip_installs_it_with_its_types_and_no_dependency(tmp_path, binary, source):
-    copy = shutil.copytree(SDK, tmp_path / "repository/sdk/python", ignore=shutil.ignore_patterns("__pycache__"))
+    copy = shutil.copytree(
+        SDK, tmp_path / "repository/sdk/python", ignore=shutil.ignore_patterns("__pycache__")
+    )
     wanted = str(copy)
     if source == "git":
-        for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Add"]):
+        for words in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Add"],
+        ):
             subprocess.run(["git", *words], cwd=tmp_path / "repository", check=True, capture_output=True)
         wanted = f"git+file://{tmp_path}/repository#subdirectory=sdk/python"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation"]
@@ -24,14 +30,24 @@ def test_pip_installs_it_with_its_types_and_no_dependency(tmp_path, binary, sour
     subprocess.run([*pip, "--target", tmp_path / "site", wanted], check=True)
 
     version = subprocess.check_output([binary, "--version"], text=True).split()[1]
-    assert {path.name for path in (tmp_path / "site").iterdir()} == {"perdure", f"perdure-{version}.dist-info"}
+    assert {path.name for path in (tmp_path / "site").iterdir()} == {
+        "perdure",
+        f"perdure-{version}.dist-info",
+    }
     assert (tmp_path / "site/perdure/py.typed").exists()
     use = "import perdure; print(perdure.tool(lambda: perdure.in_task())())"
-    assert subprocess.check_output([sys.executable, "-S", "-c", use], cwd=tmp_path / "site", env={}) == b"False\n"
+    assert (
+        subprocess.check_output([sys.executable, "-S", "-c", use], cwd=tmp_path / "site", env={})
+        == b"False\n"
+    )
 
 
 def test_the_client_takes_a_run_through_its_approval(perdure, server):
-    daemon = perdure.serve({"refunds": refund_dag(server, {"approval": "always"}, on_interrupt="wait")}, "--listen", "127.0.0.1:0")
+    daemon = perdure.serve(
+        {"refunds": refund_dag(server, {"approval": "always"}, on_interrupt="wait")},
+        "--listen",
+        "127.0.0.1:0",
+    )
     client = Client(data=perdure.data)
 
     with client.events(run_id="r1") as events:
@@ -46,7 +62,9 @@ def test_the_client_takes_a_run_through_its_approval(perdure, server):
     assert client.journal("r1", "settle")["interrupts"][0]["answer"]["note"] == "fine"
     assert client.logs("r1", "settle", after=1)["entries"]
     assert client.clear("r1", "settle", dry_run=True)["tasks"][0]["id"] == "settle"
-    assert [dag["paused"] for dag in (client.pause("refunds"), client.unpause("refunds"), *client.dags())] == [True, False, False]
+    assert [
+        dag["paused"] for dag in (client.pause("refunds"), client.unpause("refunds"), *client.dags())
+    ] == [True, False, False]
     for refused, kind, status in [
         (lambda: remote.cancel("r1"), "ForbiddenError", 403),
         (lambda: client.reject(question["id"]), "ConflictError", 409),

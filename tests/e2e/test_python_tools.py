@@ -13,8 +13,18 @@ FIRST = os.environ["PERDURE_ATTEMPT"] == "1"
 """
 
 
+@pytest.fixture(autouse=True)
+def tools(server):
+    for name in ("charge", "look", "mail", "refund"):
+        server.tool(name)
+
+
 def dag_of(server, source, **keys):
-    return {"tasks": {"settle": script_task(server, OPENING + source, **{"retries": 1, "retry_delay": "0s", **keys})}}
+    return {
+        "tasks": {
+            "settle": script_task(server, OPENING + source, **{"retries": 1, "retry_delay": "0s", **keys})
+        }
+    }
 
 
 def test_sync_and_async_results_replay_with_their_types(perdure, server):
@@ -47,7 +57,9 @@ sys.exit(FIRST)
 def test_a_call_that_raised_runs_again_only_if_that_is_safe(perdure, server, options, calls):
     source = f"""
 class Declined(Exception):
-    def __init__(self, code): super().__init__(f"code {{code}}")
+    def __init__(self, code):
+        super().__init__("declined")
+        self.code = code
 @perdure.tool({options})
 def charge():
     send("charge")
@@ -55,10 +67,10 @@ def charge():
 try:
     charge()
 except Declined as error:
-    print(error)
+    print(error, error.code)
 sys.exit(FIRST)
 """
-    assert perdure.run(dag_of(server, source)).task("settle")["output"] == "code 51"
+    assert perdure.run(dag_of(server, source)).task("settle")["output"] == "declined 51"
     assert calls_made(server) == {"charge": calls}
 
 
@@ -103,11 +115,19 @@ print(asyncio.run(main())[1])
     mail.release()
     running.finish(3)
     assert perdure.status().interrupt["reason"] == "over 100"
-    assert "amount" in perdure.refusal("approve", "r1-i1", "--args", '{"order": "17", "amount": "all"}', code=2)["message"]
+    assert (
+        "amount"
+        in perdure.refusal("approve", "r1-i1", "--args", '{"order": "17", "amount": "all"}', code=2)[
+            "message"
+        ]
+    )
 
     perdure("approve", "r1-i1", "--args", '{"order": "17", "amount": 85}')
 
-    assert (server.tool("refund").arguments, server.tool("mail").count) == ([{"order": "17", "amount": 85}], 1)
+    assert (server.tool("refund").arguments, server.tool("mail").count) == (
+        [{"order": "17", "amount": 85}],
+        1,
+    )
 
 
 def test_a_rejection_can_be_handled_and_a_broken_condition_asks(perdure, server):
@@ -120,7 +140,10 @@ try:
 except perdure.ToolRejectedError as error:
     print(error.note)
 """
-    assert "KeyError: 'amont'" in perdure.run(dag_of(server, source, on_interrupt="wait"), code=3).interrupt["reason"]
+    assert (
+        "KeyError: 'amont'"
+        in perdure.run(dag_of(server, source, on_interrupt="wait"), code=3).interrupt["reason"]
+    )
 
     assert perdure.json("reject", "r1-i1", "--note", "no").task("settle")["output"] == "no"
     assert calls_made(server) == {}

@@ -32,12 +32,16 @@ def test_a_command_that_failed_runs_again_only_if_that_is_safe(perdure, flags, r
     assert (len(perdure.lines("calls")), perdure.lines("seen")) == (runs, ["declined", "7"] * 2)
 
 
-@pytest.mark.parametrize(("decision", "calls", "code"), [("approve", ["mail", "pay"], 0), ("reject", ["mail"], 1)])
+@pytest.mark.parametrize(
+    ("decision", "calls", "code"), [("approve", ["mail", "pay"], 0), ("reject", ["mail"], 1)]
+)
 def test_the_script_waits_for_an_approval(perdure, decision, calls, code):
     text = "perdure step mail -- sh -c 'echo mail >> calls'\nperdure step pay --approval -- sh -c 'echo pay >> calls'"
     status = perdure.run(script(text, on_interrupt="wait", retries=0), code=3)
     assert status.interrupt["arguments"] == {"command": ["sh", "-c", "echo pay >> calls"]}
-    assert "takes no edited arguments" in perdure.refusal("approve", "r1-i1", "--args", "{}", code=2)["message"]
+    assert (
+        "takes no edited arguments" in perdure.refusal("approve", "r1-i1", "--args", "{}", code=2)["message"]
+    )
 
     perdure(decision, "r1-i1", code=code)
 
@@ -49,7 +53,10 @@ def test_a_script_that_ignores_a_deferral_fails_and_does_nothing_more(perdure):
 
     status = perdure.run(script(text), code=1)
 
-    assert (status.error("work")["type"], status.task("work")["attempts"]) == ("UnsupportedToolDeferralError", 1)
+    assert (status.error("work")["type"], status.task("work")["attempts"]) == (
+        "UnsupportedToolDeferralError",
+        1,
+    )
     assert perdure.lines("code") == ["3"]
     assert not {"paid", "mailed"} & {path.name for path in perdure.folder.iterdir()}
 

@@ -49,9 +49,15 @@ class Life:
         return self("finishStep", {"outcome": outcome, **ending}, go["step"])
 
     def answer(self, *calls, parent=None):
-        go = self.begin({"kind": "model", "name": "m", "request": {"history": 1}} | ({"parent": parent} if parent else {}))
+        go = self.begin(
+            {"kind": "model", "name": "m", "request": {"history": 1}} | ({"parent": parent} if parent else {})
+        )
         asked = [{"tool": call["name"], "arguments": json.dumps(call["arguments"])} for call in calls]
-        return go if go["verdict"] != "go" else self.finish(go, result="raw", calls=asked, usage={"input_tokens": 7})
+        return (
+            go
+            if go["verdict"] != "go"
+            else self.finish(go, result="raw", calls=asked, usage={"input_tokens": 7})
+        )
 
     def exit(self, code):
         self.exit_file.write_text(str(code))
@@ -97,7 +103,11 @@ def test_equal_calls_replay_in_turn_and_in_any_order_with_others(perdure):
 
     second = Life(perdure, 2)
 
-    assert [second.begin(intent)["result"] for intent in ({"name": "mail"}, PAY, PAY)] == ["sent", "one", "two"]
+    assert [second.begin(intent)["result"] for intent in ({"name": "mail"}, PAY, PAY)] == [
+        "sent",
+        "one",
+        "two",
+    ]
     assert second.begin(PAY)["verdict"] == "go"
 
 
@@ -194,7 +204,9 @@ def test_a_fault_classifies_the_exit_and_withdraws_its_answer(perdure):
     first = start(perdure, retries=1)
     good = first.answer()["step"]
     bad = first.answer(parent=good)["step"]
-    first("reportFault", {"type": "InvalidOutputError", "message": "not JSON", "retryable": True, "answer": bad})
+    first(
+        "reportFault", {"type": "InvalidOutputError", "message": "not JSON", "retryable": True, "answer": bad}
+    )
     first.exit(1)
     second = Life(perdure, 2)
 

@@ -10,7 +10,9 @@ REFUNDING = [asks(("lookup_order", ORDER)), asks(("issue_refund", ORDER)), says(
 
 
 @pytest.mark.parametrize("decision", ["approve", "reject"])
-@pytest.mark.parametrize(("setup", "asked"), [({"asks_inside": True}, "issue_refund"), ({"asks_before": "issue_refund"}, "batch")])
+@pytest.mark.parametrize(
+    ("setup", "asked"), [({"asks_inside": True}, "issue_refund"), ({"asks_before": "issue_refund"}, "batch")]
+)
 def test_an_interrupt_from_a_tool_or_a_batch_waits_for_a_person(perdure, server, setup, asked, decision):
     provider = Provider(server, support=REFUNDING)
     status = perdure.run(support_dag(server, "strands", setup, on_interrupt="wait"), code=3)
@@ -19,7 +21,10 @@ def test_an_interrupt_from_a_tool_or_a_batch_waits_for_a_person(perdure, server,
     assert perdure.json(decision, "r1-i1").task("settle")["output"] == "Settled."
 
     assert provider.turns() == [1, 2, 3]
-    assert (server.tool("lookup_order").count, server.tool("issue_refund").count) == (1, decision == "approve")
+    assert (server.tool("lookup_order").count, server.tool("issue_refund").count) == (
+        1,
+        decision == "approve",
+    )
 
 
 def test_an_inner_agents_batch_is_resumed(perdure, server):
@@ -32,16 +37,25 @@ def test_an_inner_agents_batch_is_resumed(perdure, server):
 
     assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Done."
 
-    assert (provider.turns(), provider.turns("specialist"), calls_made(server)) == ([1, 2], [1, 2], {"lookup": 1})
+    assert (provider.turns(), provider.turns("specialist"), calls_made(server)) == (
+        [1, 2],
+        [1, 2],
+        {"lookup": 1},
+    )
 
 
 def test_anthropics_answers_replay_with_their_signatures(perdure, server):
     provider = provider_of_api(server, "anthropic")
-    perdure.run(support_dag(server, "strands", {"gated": ["issue_refund"]}, "anthropic", on_interrupt="wait"), code=3)
+    perdure.run(
+        support_dag(server, "strands", {"gated": ["issue_refund"]}, "anthropic", on_interrupt="wait"), code=3
+    )
 
     status = perdure.json("approve", "r1-i1")
 
-    assert (status.task("settle")["output"], status.task("settle")["usage"]["model_calls"]) == ("Refunded.", 3)
+    assert (status.task("settle")["output"], status.task("settle")["usage"]["model_calls"]) == (
+        "Refunded.",
+        3,
+    )
     assert provider.count == 3
     assert "signature1" in provider.requests[2].body.decode()
 

@@ -7,6 +7,7 @@ import decimal
 import enum
 import socket
 import typing
+import urllib.error
 import urllib.request
 import uuid
 from pathlib import Path
@@ -17,7 +18,7 @@ import pytest
 import requests
 
 import perdure
-from perdure._outcomes import leaves_doubt
+from perdure._outcomes import ending_for, error_in, leaves_doubt
 from perdure._values import from_text, to_text
 
 
@@ -43,8 +44,18 @@ class Receipt:
     "value",
     [
         *("plain", "", "17", '{"a": 1}', "null", None, True, 2**80, 0.1, [1, "2"], (1, (2,)), b"\xff"),
-        *({1: "one"}, {"$python": "tuple", "value": []}, decimal.Decimal("1.10"), uuid.UUID(int=1), Path("a/b")),
-        *(datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC), Point(1), Receipt(Order(placed="2026-03-01"), {Colour.RED})),
+        *(
+            {1: "one"},
+            {"$python": "tuple", "value": []},
+            decimal.Decimal("1.10"),
+            uuid.UUID(int=1),
+            Path("a/b"),
+        ),
+        *(
+            datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC),
+            Point(1),
+            Receipt(Order(placed="2026-03-01"), {Colour.RED}),
+        ),
     ],
     ids=repr,
 )
@@ -64,7 +75,9 @@ def test_what_has_no_json_form_is_kept_as_text():
     assert from_text(to_text(loop)) == "[[...]]"
 
 
-@pytest.mark.parametrize("get", [urllib.request.urlopen, httpx.get, requests.get], ids=lambda get: get.__module__)
+@pytest.mark.parametrize(
+    "get", [urllib.request.urlopen, httpx.get, requests.get], ids=lambda get: get.__module__
+)
 def test_a_refused_connection_leaves_no_doubt_and_a_timeout_does(get, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as silent:
@@ -88,6 +101,14 @@ def test_doubt_is_found_behind_other_exceptions():
     assert [leaves_doubt(error) for error in (wrapped, retried, ValueError())] == [True, True, False]
 
 
+@pytest.mark.parametrize("error", [KeyError("order"), urllib.error.HTTPError("http://pay", 402, "Pay up", {}, None)], ids=repr)
+def test_a_kept_exception_comes_back_as_its_class(error):
+    again = error_in(ending_for(error, is_kept=True) | {"step": 2}, "charge")
+
+    assert (type(again), str(again)) == (type(error), str(error))
+    assert "--from-step 2" in str(again.__cause__)
+
+
 def test_outside_a_task_a_tool_is_its_function_unless_it_needs_approval(monkeypatch):
     monkeypatch.delenv("PERDURE_STEP_TOKEN", raising=False)
 
@@ -100,7 +121,16 @@ def test_outside_a_task_a_tool_is_its_function_unless_it_needs_approval(monkeypa
         asyncio.run(refund(500))
 
 
-@pytest.mark.parametrize("options", [{"effect": "twice"}, {"approval": "never"}, {"key": 1}, {"effect": "read", "key": "a"}, {"on_error": "retry"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"effect": "twice"},
+        {"approval": "never"},
+        {"key": 1},
+        {"effect": "read", "key": "a"},
+        {"on_error": "retry"},
+    ],
+)
 def test_a_wrong_option_is_refused_where_it_is_written(options):
     with pytest.raises((TypeError, ValueError), match=list(options)[-1]):
         perdure.tool(**options)

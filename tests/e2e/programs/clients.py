@@ -29,7 +29,12 @@ def responses(messages):
 def messages_api(messages):
     import anthropic
 
-    request = {"model": model, "messages": messages, "max_tokens": 100, "extra_headers": {"anthropic-beta": "b1"}}
+    request = {
+        "model": model,
+        "messages": messages,
+        "max_tokens": 100,
+        "extra_headers": {"anthropic-beta": "b1"},
+    }
     if not streams:
         return anthropic.Anthropic().messages.create(**request).content[1].text
     with anthropic.Anthropic().messages.stream(**request) as stream:

@@ -54,13 +54,23 @@ streamed = {"on_stream": lambda _: None} if SETUP.get("streamed") else {}
 support = Agent(
     name="support",
     instructions="support",
-    tools=[lookup_order, issue_refund, send_email, specialist.as_tool("specialist", "Knows orders.", needs_approval="specialist" in GATED, **streamed)],
+    tools=[
+        lookup_order,
+        issue_refund,
+        send_email,
+        specialist.as_tool("specialist", "Knows orders.", needs_approval="specialist" in GATED, **streamed),
+    ],
     handoffs=[Agent(name="billing", instructions="billing", tools=[issue_refund])],
     output_guardrails=[no_promises],
     output_type=Verdict if SETUP.get("typed") else None,
 )
 if SETUP.get("hosted_mcp"):
-    config = {"type": "mcp", "server_label": "shop", "server_url": SETUP["server"], "require_approval": "always"}
+    config = {
+        "type": "mcp",
+        "server_label": "shop",
+        "server_url": SETUP["server"],
+        "require_approval": "always",
+    }
     support.tools.append(agents.HostedMCPTool(tool_config=config))
 if SETUP.get("local_shell"):
     support.tools.append(agents.LocalShellTool(executor=lambda _: ""))
@@ -78,7 +88,11 @@ async def run_with_mcp():
 
 
 def run():
-    result = asyncio.run(run_with_mcp()) if SETUP.get("mcp") else run_durably_sync(support, "Refund order 17.", **options)
+    result = (
+        asyncio.run(run_with_mcp())
+        if SETUP.get("mcp")
+        else run_durably_sync(support, "Refund order 17.", **options)
+    )
     return f"interrupted by {result.interruptions[0].name}" if result.interruptions else result.final_output
 
 

@@ -57,7 +57,11 @@ def before_answer(event: BeforeToolsEvent) -> None:
 
 
 def agent(name, tools):
-    model = AnthropicModel(model_id="m", max_tokens=100) if SETUP["api"] == "anthropic" else OpenAIModel(model_id="m")
+    model = (
+        AnthropicModel(model_id="m", max_tokens=100)
+        if SETUP["api"] == "anthropic"
+        else OpenAIModel(model_id="m")
+    )
     made = Agent(model, name=name, system_prompt=name, tools=tools, callback_handler=None)
     made.hooks.add_callback(BeforeToolCallEvent, before_call)
     made.hooks.add_callback(BeforeToolsEvent, before_answer)
@@ -65,16 +69,27 @@ def agent(name, tools):
 
 
 def run():
-    tools = [lookup_order, issue_refund, send_email, agent("specialist", [lookup]).as_tool(name="specialist", description="Knows orders.")]
+    tools = [
+        lookup_order,
+        issue_refund,
+        send_email,
+        agent("specialist", [lookup]).as_tool(name="specialist", description="Knows orders."),
+    ]
     if SETUP.get("mcp"):
         tools.append(MCPClient(lambda: stdio_client(StdioServerParameters(**MCP_SHOP))))
     support = agent("support", tools)
     typed = {"structured_output_model": Verdict} if SETUP.get("typed") else {}
     try:
-        result = invoke_durably(support, "Refund order 17.", tools={"look": perdure.tool(effect="read")}, **typed)
+        result = invoke_durably(
+            support, "Refund order 17.", tools={"look": perdure.tool(effect="read")}, **typed
+        )
     finally:
         support.cleanup()
-    return f"interrupted by {result.interrupts[0].name}" if result.interrupts else result.structured_output or str(result).strip()
+    return (
+        f"interrupted by {result.interrupts[0].name}"
+        if result.interrupts
+        else result.structured_output or str(result).strip()
+    )
 
 
 main(run)

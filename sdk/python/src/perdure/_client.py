@@ -42,7 +42,9 @@ class Client:
         if url is not None:
             self._endpoint = Endpoint(url, token or os.environ.get("PERDURE_TOKEN", ""), tls)
         else:
-            self._endpoint = Endpoint(Path(data or os.environ.get("PERDURE_DATA") or ".perdure", "api.sock").absolute())
+            self._endpoint = Endpoint(
+                Path(data or os.environ.get("PERDURE_DATA") or ".perdure", "api.sock").absolute()
+            )
 
     def get(self, *path: str, **query: object) -> Object:
         """Any route below /api/v1, as in `get("pools")`."""
@@ -78,7 +80,9 @@ class Client:
         """With `wait`, such as "30s", it returns when the run has ended or needs a person, or after that time."""
         return self.get("runs", run_id, wait=wait)
 
-    def runs(self, *, dag: str | None = None, state: str | None = None, since: str | None = None) -> Iterator[Object]:
+    def runs(
+        self, *, dag: str | None = None, state: str | None = None, since: str | None = None
+    ) -> Iterator[Object]:
         """Newest first. `state` may list several, with commas."""
         return self._pages("runs", dag=dag, state=state, since=since)
 
@@ -97,7 +101,15 @@ class Client:
         repeat_effects: bool | Sequence[str] = False,
         dry_run: bool = False,
     ) -> Object:
-        return self.post("runs", run_id, "retry", task=task, downstream=downstream, repeat_effects=repeat_effects, dry_run=dry_run)
+        return self.post(
+            "runs",
+            run_id,
+            "retry",
+            task=task,
+            downstream=downstream,
+            repeat_effects=repeat_effects,
+            dry_run=dry_run,
+        )
 
     def clear(
         self,
@@ -112,8 +124,17 @@ class Client:
         dry_run: bool = False,
     ) -> Object:
         return self.post(
-            "runs", run_id, "clear", task=task, downstream=downstream, upstream=upstream, only_failed=only_failed,
-            from_step=from_step, repeat_effects=repeat_effects, dry_run=dry_run)
+            "runs",
+            run_id,
+            "clear",
+            task=task,
+            downstream=downstream,
+            upstream=upstream,
+            only_failed=only_failed,
+            from_step=from_step,
+            repeat_effects=repeat_effects,
+            dry_run=dry_run,
+        )
 
     def cancel(self, run_id: str) -> Object:
         return self.post("runs", run_id, "cancel")
@@ -126,7 +147,12 @@ class Client:
         return self._pages("interrupts", dag=dag)
 
     def approve(
-        self, interrupt_id: str, *, arguments: Mapping[str, object] | None = None, note: str | None = None, by: str | None = None
+        self,
+        interrupt_id: str,
+        *,
+        arguments: Mapping[str, object] | None = None,
+        note: str | None = None,
+        by: str | None = None,
     ) -> Object:
         """`arguments` replace all of the call's."""
         edited = None if arguments is None else dict(arguments)
@@ -136,10 +162,18 @@ class Client:
         return self.post("interrupts", interrupt_id, "reject", note=note, by=by)
 
     def resolve(
-        self, interrupt_id: str, outcome: Literal["ran", "not_ran"], *, output: str | None = None, note: str | None = None, by: str | None = None
+        self,
+        interrupt_id: str,
+        outcome: Literal["ran", "not_ran"],
+        *,
+        output: str | None = None,
+        note: str | None = None,
+        by: str | None = None,
     ) -> Object:
         """Settles a call whose outcome is unknown."""
-        return self.post("interrupts", interrupt_id, "resolve", outcome=outcome, output=output, note=note, by=by)
+        return self.post(
+            "interrupts", interrupt_id, "resolve", outcome=outcome, output=output, note=note, by=by
+        )
 
     def dags(self) -> Iterator[Object]:
         return self._pages("dags")

@@ -63,7 +63,13 @@ class Call:
     _inner: "Conversation | None" = None
 
     def identity(self) -> Message:
-        return {"name": self.policy.name or self.tool, "agent": self.agent, "parent": self.parent, "call": self.place, "arguments": self.arguments}
+        return {
+            "name": self.policy.name or self.tool,
+            "agent": self.agent,
+            "parent": self.parent,
+            "call": self.place,
+            "arguments": self.arguments,
+        }
 
     def reason_to_ask(self) -> str | None:
         return self.reason or self.policy.reason_to_ask(self.arguments)
@@ -115,7 +121,9 @@ class Call:
 
     def ending_told(self, result: str, error: BaseException | None) -> Message:
         """For an error that the framework has turned into a result for the model."""
-        if error is not None and (self.policy.on_error == "fail" or (self.policy.effect != "read" and leaves_doubt(error))):
+        if error is not None and (
+            self.policy.on_error == "fail" or (self.policy.effect != "read" and leaves_doubt(error))
+        ):
             raise error
         return {"outcome": "errored", "result": result} | ({"error": describe(error)} if error else {})
 
@@ -130,7 +138,9 @@ class Conversation:
     def policy_for(self, name: str, *holders: object) -> Policy:
         own = policy_of(*holders)
         if own and name in self.policies:
-            raise TypeError(f"{name} is decorated with perdure.tool and also named in `tools`; keep one of the two")
+            raise TypeError(
+                f"{name} is decorated with perdure.tool and also named in `tools`; keep one of the two"
+            )
         return own or self.policies.get(name, UNDECLARED)
 
     async def ask_model(
@@ -166,7 +176,9 @@ class Conversation:
         return waiting.pop(0) if waiting else otherwise
 
 
-def answered(result: object, text: str, calls: Iterable[tuple[str, str, str]], usage: Mapping[str, int]) -> Message:
+def answered(
+    result: object, text: str, calls: Iterable[tuple[str, str, str]], usage: Mapping[str, int]
+) -> Message:
     """The ending of a model step."""
     return {
         "outcome": "succeeded",

@@ -18,7 +18,9 @@ CONNECT_SECONDS = 30
 
 
 def encode_body(body: object) -> bytes:
-    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode(errors="replace")
+    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode(
+        errors="replace"
+    )
 
 
 class _LocalConnection(http.client.HTTPConnection):
@@ -51,7 +53,9 @@ class Endpoint:
         if url.scheme == "https":
             secure = http.client.HTTPSConnection(url.netloc, timeout=CONNECT_SECONDS, context=self.tls)
             return secure, url.path.rstrip("/")
-        raise ApiError(f"{self.address!r} is not a server's URL; write it like http://HOST:PORT", "UsageError")
+        raise ApiError(
+            f"{self.address!r} is not a server's URL; write it like http://HOST:PORT", "UsageError"
+        )
 
     @contextmanager
     def open(self, method: str, target: str, body: object = None) -> Iterator[http.client.HTTPResponse]:
@@ -88,4 +92,8 @@ def _refusal(response: http.client.HTTPResponse) -> ApiError:
         error = json.loads(response.read())["error"]
         return ApiError(error["message"], error["type"], response.status)
     except (ValueError, LookupError, TypeError):
-        return ApiError(f"the reply (status {response.status}) is not Perdure's; check the URL", "HttpStatusError", response.status)
+        return ApiError(
+            f"the reply (status {response.status}) is not Perdure's; check the URL",
+            "HttpStatusError",
+            response.status,
+        )

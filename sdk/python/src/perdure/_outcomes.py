@@ -8,12 +8,24 @@ from perdure._stopping import STOPS
 from perdure._values import class_named, name_of_class
 
 # By name, so that no HTTP or MCP library need be installed.
-_NEVER_LEFT = {
-    "ConnectionRefusedError", "gaierror"}
+_NEVER_LEFT = {"ConnectionRefusedError", "gaierror"}
 _CUT_OFF = {
-    "APIConnectionError", "BrokenResourceError", "CancelledError", "ChunkedEncodingError", "ClientConnectionError",
-    "ClientPayloadError", "ClosedResourceError", "ConnectionClosedError", "ConnectionError", "EndOfStream",
-    "IncompleteRead", "MCPToolCancellationError", "NetworkError", "ProtocolError", "SMTPServerDisconnected", "SSLEOFError",
+    "APIConnectionError",
+    "BrokenResourceError",
+    "CancelledError",
+    "ChunkedEncodingError",
+    "ClientConnectionError",
+    "ClientPayloadError",
+    "ClosedResourceError",
+    "ConnectionClosedError",
+    "ConnectionError",
+    "EndOfStream",
+    "IncompleteRead",
+    "MCPToolCancellationError",
+    "NetworkError",
+    "ProtocolError",
+    "SMTPServerDisconnected",
+    "SSLEOFError",
 }
 _GATEWAY_STATUSES = (502, 504)
 _MCP_CUT_OFF_CODES = (408, -32000, -32001)
@@ -41,7 +53,9 @@ def _was_cut_off(error: BaseException) -> bool:
     if names & _CUT_OFF or any("Timeout" in name for name in names):
         return True
     holders = (error, getattr(error, "response", None))
-    statuses = [getattr(holder, name, None) for holder in holders for name in ("status_code", "status", "code")]
+    statuses = [
+        getattr(holder, name, None) for holder in holders for name in ("status_code", "status", "code")
+    ]
     if any(status in _GATEWAY_STATUSES for status in statuses):
         return True
     is_mcp = bool(names & {"McpError", "MCPError"})
@@ -69,6 +83,25 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
 
+def _is_plain(value: object) -> bool:
+    return value is None or type(value) in (str, int, float, bool)
+
+
+def _rebuilt(record: dict[str, Any]) -> Exception | None:
+    """Its constructor may take anything, so it is not called. None if the class cannot do without it."""
+    kind = class_named(record.get("exception", ""))
+    if kind is None or not issubclass(kind, Exception):
+        return None
+    try:
+        error: Exception = kind.__new__(kind)
+        error.args = tuple(record["args"])
+        vars(error).update(record["attributes"])
+        repr(error), str(error)
+    except Exception:
+        return None
+    return error
+
+
 def ending_for(error: BaseException, is_kept: bool) -> dict[str, Any]:
     """What finishes a step that raised. A kept error replays, and so the call is not made again."""
     if isinstance(error, NotSent):
@@ -77,7 +110,13 @@ def ending_for(error: BaseException, is_kept: bool) -> dict[str, Any]:
         return {"outcome": "unknown", "error": describe(error)}
     if not is_kept:
         return {"outcome": "failed", "error": describe(error)}
-    result = json.dumps({"exception": name_of_class(type(error)), "message": str(error)}, ensure_ascii=False)
+    record = {
+        "exception": name_of_class(type(error)),
+        "message": str(error),
+        "args": error.args if all(map(_is_plain, error.args)) else [str(error)],
+        "attributes": {name: value for name, value in vars(error).items() if _is_plain(value)},
+    }
+    result = json.dumps(record, ensure_ascii=False)
     return {"outcome": "errored", "result": result, "error": describe(error)}
 
 
@@ -95,11 +134,7 @@ def error_in(reply: dict[str, Any], tool: str) -> Exception:
         note = told.get("note")
         return ToolRejectedError(f"a person rejected {tool}" + (f": {note}" if note else ""), note)
     advice = f"This is the recorded error of step {reply['step']}; `perdure clear RUN TASK --from-step {reply['step']}` runs it again."
-    kind = class_named(told.get("exception", ""))
-    if kind is None or not issubclass(kind, Exception):
+    if (error := _rebuilt(told)) is None:
         return ToolFailedError(f"{tool}: {told['message']}. {advice}")
-    # Its constructor may take anything, so it gets only its message back.
-    error: Exception = kind.__new__(kind)
-    error.args = (told["message"],)
     error.__cause__ = ToolFailedError(advice)
     return error

@@ -27,9 +27,13 @@ class Policy:
         if self.on_error not in ("tell_model", "fail"):
             raise ValueError(f"on_error must be 'tell_model' or 'fail', not {self.on_error!r}")
         if not isinstance(self.approval, bool) and not callable(self.approval):
-            raise TypeError(f"approval must be True, False or a function of the arguments, not {self.approval!r}")
+            raise TypeError(
+                f"approval must be True, False or a function of the arguments, not {self.approval!r}"
+            )
         if self.key is not None and not isinstance(self.key, str) and not callable(self.key):
-            raise TypeError(f"key must be an argument's name or a function of the arguments, not {self.key!r}")
+            raise TypeError(
+                f"key must be an argument's name or a function of the arguments, not {self.key!r}"
+            )
         if self.key is not None and self.effect == "read":
             raise ValueError("a key makes a tool act once, and a read does not act; remove one of the two")
 
@@ -61,4 +65,6 @@ UNDECLARED = Policy()
 
 def policy_of(*holders: object) -> Policy | None:
     """That of the first which has one."""
-    return next((policy for holder in holders if isinstance(policy := getattr(holder, ATTRIBUTE, None), Policy)), None)
+    return next(
+        (policy for holder in holders if isinstance(policy := getattr(holder, ATTRIBUTE, None), Policy)), None
+    )

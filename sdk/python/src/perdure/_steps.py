@@ -34,15 +34,22 @@ def idempotency_key() -> str | None:
 
 def post(route: str, body: Message) -> Message:
     if not (url := os.environ.get("PERDURE_STEP_URL")):
-        raise ApiError("the engine cannot listen on 127.0.0.1; is the loopback interface up?", "ConfigurationError")
-    reply: Message = Endpoint(url, os.environ["PERDURE_STEP_TOKEN"]).call("POST", f"/api/v1/steps{route}", body)
+        raise ApiError(
+            "the engine cannot listen on 127.0.0.1; is the loopback interface up?", "ConfigurationError"
+        )
+    reply: Message = Endpoint(url, os.environ["PERDURE_STEP_TOKEN"]).call(
+        "POST", f"/api/v1/steps{route}", body
+    )
     return reply
 
 
 def _decline(reply: Message) -> None:
     """Gives back a step that was let go and will not be taken."""
     if reply["verdict"] == "go" and "step" in reply:
-        post(f"/{reply['step']}/finish", {"outcome": "not_sent", "error": "the call was cancelled before it began"})
+        post(
+            f"/{reply['step']}/finish",
+            {"outcome": "not_sent", "error": "the call was cancelled before it began"},
+        )
 
 
 async def post_async(route: str, body: Message) -> Message:
@@ -134,7 +141,9 @@ async def note_step(intent: Message, result: str) -> Message:
     return await Step({**intent, "effect": "read"}).take_async(act)
 
 
-async def report_fault(type: str, error: BaseException, *, retryable: bool, answer: int | None = None) -> None:
+async def report_fault(
+    type: str, error: BaseException, *, retryable: bool, answer: int | None = None
+) -> None:
     """Says why the process is about to fail, if it does. That `answer` is then asked for again."""
     fault = {"type": type, "message": str(error) or type, "retryable": retryable, "answer": answer}
     with contextlib.suppress(ApiError):  # The fault itself is the one to raise.

@@ -10,7 +10,12 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from perdure._errors import TaskPaused, TaskStoppedError, ToolOutcomeUnknownError, UnsupportedToolDeferralError
+from perdure._errors import (
+    TaskPaused,
+    TaskStoppedError,
+    ToolOutcomeUnknownError,
+    UnsupportedToolDeferralError,
+)
 
 T = TypeVar("T")
 

@@ -40,7 +40,14 @@ def tool(function: T, /) -> T: ...
 
 
 @overload
-def tool(*, effect: Effect = ..., approval: Approval = ..., key: Key | None = ..., on_error: OnError = ..., name: str | None = ...) -> Decorator: ...
+def tool(
+    *,
+    effect: Effect = ...,
+    approval: Approval = ...,
+    key: Key | None = ...,
+    on_error: OnError = ...,
+    name: str | None = ...,
+) -> Decorator: ...
 
 
 def tool(
@@ -83,24 +90,34 @@ class _Call:
         self.bound = inspect.signature(function).bind(*args, **kwargs)
         self.bound.apply_defaults()
         self.editable: set[str] = set()
-        self.arguments = {name: value for name, value in self.bound.arguments.items() if name not in ("self", "cls")}
+        self.arguments = {
+            name: value for name, value in self.bound.arguments.items() if name not in ("self", "cls")
+        }
 
     def is_plain(self) -> bool:
         if journaled.get() is self.policy:
             return True
         if not in_task() and (reason := self.policy.reason_to_ask(self.arguments)):
-            raise UnsupportedToolDeferralError(f"{self.name} needs approval: {reason}. Outside a task nobody can be asked.")
+            raise UnsupportedToolDeferralError(
+                f"{self.name} needs approval: {reason}. Outside a task nobody can be asked."
+            )
         return not in_task()
 
     def step(self) -> Step:
         def refuse(value: object) -> NoReturn:
-            raise TypeError(f"{self.name} was given a {type(value).__name__}, which cannot be recorded; pass plain data")
+            raise TypeError(
+                f"{self.name} was given a {type(value).__name__}, which cannot be recorded; pass plain data"
+            )
 
         given = {name: to_json(value, refuse) for name, value in self.arguments.items()}
         # A person may edit an argument that is plain JSON, to another of its type.
         self.editable = {name for name, value in self.arguments.items() if given[name] == value}
         properties = {
-            name: {"const": value} if name not in self.editable else {"type": _JSON_TYPES[type(value)]} if value is not None else {}
+            name: {"const": value}
+            if name not in self.editable
+            else {"type": _JSON_TYPES[type(value)]}
+            if value is not None
+            else {}
             for name, value in given.items()
         }
         intent = {
@@ -109,18 +126,31 @@ class _Call:
             "effect": self.policy.effect,
             "approval": self.policy.reason_to_ask(self.arguments),
             "key": self.policy.key_of(self.arguments),
-            "parameters": {"type": "object", "properties": properties, "required": list(given), "additionalProperties": False},
+            "parameters": {
+                "type": "object",
+                "properties": properties,
+                "required": list(given),
+                "additionalProperties": False,
+            },
         }
         return Step(intent, keeps_errors=self.policy.effect == "once" and self.policy.on_error != "fail")
 
     def as_approved(self, go: Message) -> inspect.BoundArguments:
         edits = go.get("arguments", {})
-        self.bound.arguments.update({name: edits[name] for name in self.editable & edits.keys() if edits[name] != self.arguments[name]})
+        self.bound.arguments.update(
+            {
+                name: edits[name]
+                for name in self.editable & edits.keys()
+                if edits[name] != self.arguments[name]
+            }
+        )
         return self.bound
 
     def result(self, step: Step, reply: Message) -> Any:
         def refuse(shown: str) -> NoReturn:
-            raise TypeError(f"{self.name} ran, but returned {json.dumps(shown[:100])}, which cannot be recorded; return plain data")
+            raise TypeError(
+                f"{self.name} ran, but returned {json.dumps(shown[:100])}, which cannot be recorded; return plain data"
+            )
 
         if reply["outcome"] != "succeeded":
             raise step.error or error_in(reply, self.name)

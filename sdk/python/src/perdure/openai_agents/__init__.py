@@ -33,7 +33,9 @@ async def run_durably(
     if not in_task():
         return await Runner.run(starting_agent, input, **options)
     if isinstance(input, RunState):
-        raise UserError("In a task the journal resumes a run, so run_durably takes its first input and no RunState.")
+        raise UserError(
+            "In a task the journal resumes a run, so run_durably takes its first input and no RunState."
+        )
     install()
     async with framework_run():
         try:
@@ -43,10 +45,14 @@ async def run_durably(
             await _classify(error, scope.conversation.answer)
             raise
         for item in result.interruptions:
-            await note_step({"name": item.name or "tool", "agent": item.agent.name, "approval": "needs_approval"}, "")
+            await note_step(
+                {"name": item.name or "tool", "agent": item.agent.name, "approval": "needs_approval"}, ""
+            )
         if result.interruptions:
             names = ", ".join(f"{item.name} ({item.agent.name})" for item in result.interruptions)
-            raise UnsupportedToolDeferralError(f"{names} interrupted the run in a way that cannot be resumed.")
+            raise UnsupportedToolDeferralError(
+                f"{names} interrupted the run in a way that cannot be resumed."
+            )
         return result
 
 

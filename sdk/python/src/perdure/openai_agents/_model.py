@@ -13,9 +13,26 @@ from perdure._stopping import durable_work
 from perdure.openai_agents._scope import Scope
 from perdure.openai_agents._tools import DurableCalls, calls_of
 
-_POSITIONAL = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
+_POSITIONAL = (
+    "system_instructions",
+    "input",
+    "model_settings",
+    "tools",
+    "output_schema",
+    "handoffs",
+    "tracing",
+)
 # They say how a request travels or is labelled, and not what is asked.
-_NOT_ASKED = {"extra_headers", "extra_query", "metadata", "retry", "timeout", "prompt_cache_key", "user", "safety_identifier"}
+_NOT_ASKED = {
+    "extra_headers",
+    "extra_query",
+    "metadata",
+    "retry",
+    "timeout",
+    "prompt_cache_key",
+    "user",
+    "safety_identifier",
+}
 _CALLS = ("function_call", "mcp_approval_request")
 
 
@@ -47,7 +64,11 @@ def _calls_in(output: list[Any]) -> Iterator[tuple[str, str, str]]:
 
 
 def _prompt_in(input: Any) -> str | None:
-    said = input[-1].get("content") if isinstance(input, list) and input and isinstance(input[-1], dict) else input
+    said = (
+        input[-1].get("content")
+        if isinstance(input, list) and input and isinstance(input[-1], dict)
+        else input
+    )
     return said if isinstance(said, str) else None
 
 
@@ -55,12 +76,19 @@ def _ending(output: list[Any], usage: Any, response_id: str | None) -> Message:
     def count(holder: object, name: str) -> int:
         return getattr(holder, name, None) or 0
 
-    read, written = getattr(usage, "input_tokens_details", None), getattr(usage, "output_tokens_details", None)
+    read, written = (
+        getattr(usage, "input_tokens_details", None),
+        getattr(usage, "output_tokens_details", None),
+    )
     counts = {name: count(usage, name) for name in ("input_tokens", "output_tokens")}
     cached = {name: count(read, name) for name in ("cached_tokens", "cache_write_tokens")}
     record = {
         "id": response_id,
-        "output": [item.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False) | {"type": item.type} for item in output],
+        "output": [
+            item.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+            | {"type": item.type}
+            for item in output
+        ],
         "usage": {
             **counts,
             "total_tokens": sum(counts.values()),
@@ -101,9 +129,13 @@ class DurableModel:
             raise ConnectionError("the model's stream ended without a whole answer")
 
         response = await self._answer(dict(zip(_POSITIONAL, args, strict=False)) | named, ask)
-        yield ResponseCompletedEvent.model_construct(type="response.completed", response=response, sequence_number=0)
+        yield ResponseCompletedEvent.model_construct(
+            type="response.completed", response=response, sequence_number=0
+        )
 
-    async def _answer(self, request: dict[str, Any], ask: Callable[[dict[str, Any]], Awaitable[Message]]) -> Response:
+    async def _answer(
+        self, request: dict[str, Any], ask: Callable[[dict[str, Any]], Awaitable[Message]]
+    ) -> Response:
         for name in ("previous_response_id", "conversation_id", "prompt"):
             if request.get(name):
                 raise UserError(
@@ -112,14 +144,21 @@ class DurableModel:
                 )
         settings: ModelSettings = request["model_settings"]
         schema = request["output_schema"]
-        model = name if isinstance(name := getattr(self._model, "model", ""), str) and name else type(self._model).__name__
+        model = (
+            name
+            if isinstance(name := getattr(self._model, "model", ""), str) and name
+            else type(self._model).__name__
+        )
         parts = {
             "model": model,
             "settings": _asked(settings),
             "instructions": request["system_instructions"],
             "tools": [
                 *map(_offer, request["tools"]),
-                *([each.tool_name, each.tool_description, each.input_json_schema] for each in request["handoffs"]),
+                *(
+                    [each.tool_name, each.tool_description, each.input_json_schema]
+                    for each in request["handoffs"]
+                ),
             ],
             "output schema": None if schema is None or schema.is_plain_text() else schema.json_schema(),
             "history": request["input"],
@@ -127,17 +166,23 @@ class DurableModel:
 
         async def act(go: Message) -> Message:
             headers = {**(settings.extra_headers or {}), **gateway_headers(go)}
-            return await ask(request | {"model_settings": dataclasses.replace(settings, extra_headers=headers or None)})
+            return await ask(
+                request | {"model_settings": dataclasses.replace(settings, extra_headers=headers or None)}
+            )
 
         async with durable_work():
-            record = await self._scope.conversation.ask_model(self._agent, model, parts, _prompt_in(request["input"]), act)
+            record = await self._scope.conversation.ask_model(
+                self._agent, model, parts, _prompt_in(request["input"]), act
+            )
             response = Response.model_construct(**record)
             await self._prepare_calls(response.output, request["tools"], request["handoffs"])
         return response
 
     async def _prepare_calls(self, output: list[Any], tools: list[Any], handoffs: list[Any]) -> None:
         calls = self._scope.conversation.expect(self._agent, _calls_in(output))
-        offered: dict[str, DurableCalls] = {tool.qualified_name: own for tool in tools if (own := calls_of(tool))}
+        offered: dict[str, DurableCalls] = {
+            tool.qualified_name: own for tool in tools if (own := calls_of(tool))
+        }
         intents = []
         for call, item in zip(calls, [item for item in output if item.type in _CALLS], strict=True):
             if item.type == "mcp_approval_request":

@@ -58,7 +58,9 @@ class _DurableRunner:
 
 def _refuse_session(own: Scope | None, options: dict[str, Any]) -> None:
     if own is not None and options.get("session") is not None:
-        raise UserError("Inside a durable run only Runner.run takes a session, which a replay would find changed.")
+        raise UserError(
+            "Inside a durable run only Runner.run takes a session, which a replay would find changed."
+        )
 
 
 @functools.cache

@@ -39,7 +39,14 @@ async def journaled_session(session: Session, agent: str) -> AsyncIterator[_Held
             return succeeded(to_text(await getattr(session, method)(**arguments)))
 
         name = f"session.{method}"
-        step = Step({"name": name, "agent": agent, "effect": effect, "arguments": {"session_id": session.session_id, **arguments}})
+        step = Step(
+            {
+                "name": name,
+                "agent": agent,
+                "effect": effect,
+                "arguments": {"session_id": session.session_id, **arguments},
+            }
+        )
         reply = await step.take_async(act)
         if reply["outcome"] != "succeeded":
             raise step.error or error_in(reply, name)

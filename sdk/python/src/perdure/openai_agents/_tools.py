@@ -34,7 +34,9 @@ def durable_tool(tool: Any, agent: str, scope: Scope) -> Any:
         durable.timeout_seconds = None  # It limits the call alone, and not a wait for the engine.
         return durable
     if isinstance(tool, HostedMCPTool) and tool.on_approval_request is None:
-        return dataclasses.replace(tool, on_approval_request=functools.partial(_decide_for_provider, agent, scope))
+        return dataclasses.replace(
+            tool, on_approval_request=functools.partial(_decide_for_provider, agent, scope)
+        )
     if _LOCAL_TOOLS & {kind.__name__ for kind in type(tool).__mro__} or getattr(tool, "executor", None):
         raise UserError(
             f"{agent} has a {type(tool).__name__}, whose calls Perdure cannot journal, so a replay would repeat "
@@ -68,7 +70,9 @@ class DurableCalls:
         self._agent = agent
         self._scope = scope
         self._inner = tool._agent_instance if tool._is_agent_tool else None
-        self._policy = scope.conversation.policy_for(tool.qualified_name, tool, getattr(tool, "__wrapped__", None))
+        self._policy = scope.conversation.policy_for(
+            tool.qualified_name, tool, getattr(tool, "__wrapped__", None)
+        )
 
     async def prepare(self, call: Call, item: Any) -> Message | None:
         """Returns the call's intent, if it is one that a person could be asked about."""
@@ -121,7 +125,9 @@ class DurableCalls:
                 raise
 
         setattr(holder, name, watch)
-        result = await agents.tool.invoke_function_tool(function_tool=watched, context=context, arguments=text)
+        result = await agents.tool.invoke_function_tool(
+            function_tool=watched, context=context, arguments=text
+        )
         if raised and is_interruption(raised[0]):  # The SDK cancelled it at its timeout.
             return result, TimeoutError(f"it timed out after {self._tool.timeout_seconds} s")
         return result, next(iter(raised), None)

@@ -40,7 +40,9 @@ async def invoke_durably_async(
     if not in_task():
         return await agent.invoke_async(prompt, **options)
     if approve_with is None or reject_with is None:
-        raise ValueError("Strands takes None for no response, so approve_with and reject_with need other values")
+        raise ValueError(
+            "Strands takes None for no response, so approve_with and reject_with need other values"
+        )
     instrument(agent)
     async with framework_run():
         while True:
@@ -48,7 +50,11 @@ async def invoke_durably_async(
                 with setting(scope, own):
                     result = await agent.invoke_async(prompt, **options)
             except (MaxTokensReachedException, StructuredOutputException) as error:
-                kind = "ModelTruncatedError" if isinstance(error, MaxTokensReachedException) else "InvalidOutputError"
+                kind = (
+                    "ModelTruncatedError"
+                    if isinstance(error, MaxTokensReachedException)
+                    else "InvalidOutputError"
+                )
                 await report_fault(kind, error, retryable=True, answer=own.conversation.answer)
                 raise
             if result.stop_reason != "interrupt":
@@ -57,8 +63,15 @@ async def invoke_durably_async(
             responses: list[Any] = []
             for interrupt in result.interrupts or ():
                 arguments = {"reason": json.loads(json.dumps(interrupt.reason, default=str))}
-                intent = {"name": interrupt.name, "agent": agent.name, "arguments": arguments, "approval": reason_of([interrupt])}
-                response = reject_with if (await note_step(intent, "approved")).get("rejected") else approve_with
+                intent = {
+                    "name": interrupt.name,
+                    "agent": agent.name,
+                    "arguments": arguments,
+                    "approval": reason_of([interrupt]),
+                }
+                response = (
+                    reject_with if (await note_step(intent, "approved")).get("rejected") else approve_with
+                )
                 responses.append({"interruptResponse": {"interruptId": interrupt.id, "response": response}})
             prompt = responses
 
@@ -75,7 +88,9 @@ def invoke_durably(
     """`agent(prompt)`, in the same way."""
     if not in_task():
         return agent(prompt, **options)
-    invocation = invoke_durably_async(agent, prompt, tools=tools, approve_with=approve_with, reject_with=reject_with, **options)
+    invocation = invoke_durably_async(
+        agent, prompt, tools=tools, approve_with=approve_with, reject_with=reject_with, **options
+    )
     # On a thread of its own, as Strands does it, so that it can be called where an event loop is running.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(contextvars.copy_context().run, lambda: asyncio.run(invocation)).result()

@@ -17,7 +17,9 @@ def instrument(agent: Any) -> None:
             "Load them with a perdure.tool, and pass them as `messages`."
         )
     if agent._background_tasks is not None:
-        raise ValueError(f"{agent.name} has background tasks, whose results a replay would meet in another order.")
+        raise ValueError(
+            f"{agent.name} has background tasks, whose results a replay would meet in another order."
+        )
     if getattr(agent, "_is_durable", False):
         return
     agent._is_durable = True

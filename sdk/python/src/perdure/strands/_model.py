@@ -30,12 +30,17 @@ def _with_headers(model: Any, headers: dict[str, str]) -> Any:
         return model
     params = model.config.get("params") or {}
     model = copy.copy(model)
-    model.config = {**model.config, "params": {**params, "extra_headers": {**params.get("extra_headers", {}), **headers}}}
+    model.config = {
+        **model.config,
+        "params": {**params, "extra_headers": {**params.get("extra_headers", {}), **headers}},
+    }
     return model
 
 
 def _ending(stop_reason: str, message: Any, usage: Any, metrics: Any) -> Message:
-    record = encode_bytes_values({"stop_reason": stop_reason, "message": message, "usage": usage, "metrics": metrics})
+    record = encode_bytes_values(
+        {"stop_reason": stop_reason, "message": message, "usage": usage, "metrics": metrics}
+    )
     names = {
         "input_tokens": "inputTokens",
         "output_tokens": "outputTokens",
@@ -52,11 +57,15 @@ async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGene
             yield event
         return
     if context.model.stateful:
-        raise ValueError("A stateful model relies on what the provider keeps, which a replay could neither check nor bring back.")
+        raise ValueError(
+            "A stateful model relies on what the provider keeps, which a replay could neither check nor bring back."
+        )
     config = context.model.get_config()
     settings = dict(config) if isinstance(config, dict) else {}
     model = str(settings.pop("model_id", None) or type(context.model).__name__)
-    settings["params"] = {name: value for name, value in (settings.get("params") or {}).items() if name != "extra_headers"}
+    settings["params"] = {
+        name: value for name, value in (settings.get("params") or {}).items() if name != "extra_headers"
+    }
     schema = context.structured_output_model
     parts = {
         "model": model,

@@ -18,7 +18,9 @@ class Scope:
     agent: Any
     approve_with: object
     instrument: Callable[[Any], None]  # For the agents that it calls as tools.
-    screenings: set[asyncio.Future[None]] = field(default_factory=set)  # One for each call whose hooks are running.
+    screenings: set[asyncio.Future[None]] = field(
+        default_factory=set
+    )  # One for each call whose hooks are running.
 
 
 scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
@@ -33,4 +35,6 @@ def reason_of(interrupts: Iterable[Interrupt]) -> str:
     def shown(reason: object) -> str:
         return reason if isinstance(reason, str) else json.dumps(reason, default=str, ensure_ascii=False)
 
-    return "; ".join(each.name if each.reason is None else f"{each.name}: {shown(each.reason)}" for each in interrupts)
+    return "; ".join(
+        each.name if each.reason is None else f"{each.name}: {shown(each.reason)}" for each in interrupts
+    )

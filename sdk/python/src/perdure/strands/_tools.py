@@ -100,7 +100,9 @@ async def journal_call(context: ExecuteToolContext, proceed: Any) -> AsyncGenera
 async def _last_event(context: Any, proceed: Any, reply: Message) -> Any:
     if "arguments" in reply:
         context = context.replace(tool_use={**context.tool_use, "input": reply["arguments"]})
-    return [event async for event in proceed(context) if isinstance(event, ToolResultEvent | ToolInterruptEvent)][-1]
+    return [
+        event async for event in proceed(context) if isinstance(event, ToolResultEvent | ToolInterruptEvent)
+    ][-1]
 
 
 def _error_of(tool: Any, event: Any) -> BaseException | None:
@@ -163,7 +165,9 @@ async def _run_agent(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
     events: list[Any] = []
 
     async def run(conversation: Conversation, reply: Message) -> bool:
-        with setting(scope, dataclasses.replace(own, conversation=conversation, agent=inner, screenings=set())):
+        with setting(
+            scope, dataclasses.replace(own, conversation=conversation, agent=inner, screenings=set())
+        ):
             events.append(event := await _last_event(context, proceed, reply))
         return isinstance(event, ToolResultEvent) and event.tool_result["status"] == "success"
 
