@@ -46,6 +46,26 @@ rocksdb::Status check_room_for_copy(rocksdb::DB& db) {
   return rocksdb::Status::NoSpace(fmt::format("it needs {} bytes, and {} are free", needed, free));
 }
 
+// At least 1, where a compaction of level 0 ends.
+int deepest_level_of(rocksdb::DB& db) {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db.GetLiveFilesMetaData(&tables);
+  int deepest = 1;
+  for (const rocksdb::LiveFileMetaData& table : tables) deepest = std::max(deepest, table.level);
+  return deepest;
+}
+
+// Adds the files that were there before to `old_files`.
+rocksdb::Status rewrite_tables(rocksdb::DB& db, std::vector<std::string>& old_files) {
+  std::vector<std::string> present;
+  rocksdb::Status status = check_room_for_copy(db);
+  if (status.ok()) status = db.GetEnv()->GetChildren(db.GetName(), &present);
+  old_files.insert(old_files.end(), present.begin(), present.end());
+  rocksdb::CompactRangeOptions everything;
+  everything.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+  return status.ok() ? db.CompactRange(everything, nullptr, nullptr) : status;
+}
+
 }  // namespace
 
 rocksdb::Status reclaim_files(rocksdb::DB& db) {
@@ -53,13 +73,14 @@ rocksdb::Status reclaim_files(rocksdb::DB& db) {
   const rocksdb::SequenceNumber start = db.GetLatestSequenceNumber();
   rocksdb::Status status = wait_for_readers([&] { return !has_snapshot_before(db, start); });
   if (status.ok()) status = db.Flush({});
-  if (status.ok()) status = check_room_for_copy(db);
   rocksdb::Env& env = *db.GetEnv();
   std::vector<std::string> old_files;
-  if (status.ok()) status = env.GetChildren(db.GetName(), &old_files);
-  rocksdb::CompactRangeOptions everything;
-  everything.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
-  if (status.ok()) status = db.CompactRange(everything, nullptr, nullptr);
+  // A compaction of everything stops at the level that was deepest when it began, and meanwhile RocksDB's own
+  // may move a table below that. There are few levels, so this ends.
+  for (int rewritten = -1; status.ok() && rewritten < deepest_level_of(db);) {
+    rewritten = deepest_level_of(db);
+    status = rewrite_tables(db, old_files);
+  }
   if (!status.ok()) return status;
 
   // An iterator keeps the tables that it began with.
