@@ -59,7 +59,7 @@ def costs_of(dag: Json, runs: int, tries: int) -> Row:
             space.stop()
             daemon = space.serve()
             row[f"Restart s, {stop}"] = daemon.seconds_to_start
-            row["MiB, restarted"] = daemon.mib("VmRSS")
+            row["MiB, after a stop"] = daemon.mib("VmRSS")
         space.stop()
         row["inbox ms, no daemon"] = inbox_ms(space, tries)
         row["approve ms, no daemon"] = approve_ms(space, spread[1::2])

@@ -77,7 +77,7 @@ class Client:
         return self.post("runs", dag=dag, params=dict(params or {}), run_id=run_id, date=date, wait=wait)
 
     def status(self, run_id: str, *, wait: str | None = None) -> Object:
-        """With `wait`, such as "30s", it returns when the run has ended or needs a person, or after that time."""
+        """With `wait`, such as "30s", it returns when the run has ended or waits for a person, or after that time."""
         return self.get("runs", run_id, wait=wait)
 
     def runs(
