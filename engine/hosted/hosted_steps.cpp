@@ -47,6 +47,7 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
       end.usage.model_calls = 1;
     } else {
       end = {.step = end.step, .outcome = StepOutcome::kFailed, .failure = end.failure};
+      if (end.failure) end.failure->type = errors::kModelResponse;
     }
     end.result.reset();
     if (model_) end.usage = priced(end.usage, *model_->model);

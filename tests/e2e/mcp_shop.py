@@ -54,7 +54,8 @@ def initialize(request):
         refuse(request, -32601, "Method not found")
     else:
         version = next((quirk for quirk in QUIRKS if quirk[0].isdigit()), "2025-11-25")
-        send(result(request, {"protocolVersion": version, "capabilities": {"tools": {}}}))
+        known = {"capabilities": {"tools": {}}, "serverInfo": {"name": "shop", "version": "1"}}
+        send(result(request, {"protocolVersion": version, **known}))
 
 
 def list_tools(request):

@@ -84,7 +84,13 @@ def responses_reply(turn: int, text: str, tool: str | None) -> Event:
                 "arguments": ARGUMENTS,
             }
         )
-    usage = {"input_tokens": 10, "output_tokens": 3, "input_tokens_details": {"cached_tokens": 4}}
+    usage = {
+        "input_tokens": 10,
+        "output_tokens": 3,
+        "total_tokens": 13,
+        "input_tokens_details": {"cached_tokens": 4},
+        "output_tokens_details": {"reasoning_tokens": 1},
+    }
     return {
         "id": "r",
         "object": "response",

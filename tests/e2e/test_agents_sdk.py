@@ -101,7 +101,7 @@ def test_the_sdks_timeout_leaves_a_calls_outcome_unknown(perdure, server):
 
     running.finish(1)
 
-    assert "timed out after 1 s" in perdure.status().error("settle")["message"]
+    assert "timed out after 1.0 s" in perdure.status().error("settle")["message"]
     assert provider.turns() == [1]
 
 

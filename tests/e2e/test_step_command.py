@@ -85,7 +85,7 @@ def test_a_missing_command_has_not_run(perdure):
 
 
 def test_outside_a_task_it_runs_what_needs_no_approval(perdure):
-    result = perdure("step", "greet", "--", "sh", "-c", "echo hello; exit 4", code=4)
+    result = perdure("step", "greet", "--", "sh", "-c", "echo hello; exit 3", code=3)
 
     assert result.out == "hello\n" and "not recorded" in result.err
     assert "nobody can be asked" in perdure("step", "pay", "--approval", "--", "touch", "paid", code=2).err

@@ -101,7 +101,9 @@ def test_doubt_is_found_behind_other_exceptions():
     assert [leaves_doubt(error) for error in (wrapped, retried, ValueError())] == [True, True, False]
 
 
-@pytest.mark.parametrize("error", [KeyError("order"), urllib.error.HTTPError("http://pay", 402, "Pay up", {}, None)], ids=repr)
+@pytest.mark.parametrize(
+    "error", [KeyError("order"), urllib.error.HTTPError("http://pay", 402, "Pay up", {}, None)], ids=repr
+)
 def test_a_kept_exception_comes_back_as_its_class(error):
     again = error_in(ending_for(error, is_kept=True) | {"step": 2}, "charge")
 

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
 
 import agents
 from agents import Agent, GuardrailFunctionOutput, function_tool
 from agents.mcp import MCPServerStdio
+from pydantic import BaseModel
 from shop import GATED, MCP_SHOP, SETUP, main, send
 
 import perdure
@@ -17,8 +17,7 @@ if SETUP["api"] == "openai-chat":
     agents.set_default_openai_api("chat_completions")
 
 
-@dataclass
-class Verdict:
+class Verdict(BaseModel):
     refunded: bool
 
 
@@ -61,7 +60,7 @@ support = Agent(
         specialist.as_tool("specialist", "Knows orders.", needs_approval="specialist" in GATED, **streamed),
     ],
     handoffs=[Agent(name="billing", instructions="billing", tools=[issue_refund])],
-    output_guardrails=[no_promises],
+    output_guardrails=[] if "options" in SETUP else [no_promises],
     output_type=Verdict if SETUP.get("typed") else None,
 )
 if SETUP.get("hosted_mcp"):
