@@ -3,6 +3,7 @@
 #include <rocksdb/listener.h>
 
 #include <atomic>
+#include <filesystem>
 
 #include "journal/rocksdb/tuning.hpp"
 #include "tests/journal/store_on_disk.hpp"
@@ -35,6 +36,7 @@ class SinksTheBottomLevel final : public rocksdb::EventListener {
 TEST(Reclaim, ATableThatSinksBelowTheCompactionIsRewrittenToo) {
   const ScratchStorePath scratch;
   const auto sinker = std::make_shared<SinksTheBottomLevel>();
+  std::filesystem::create_directories(scratch.path());
   rocksdb::Options options = tuned_options();
   options.create_if_missing = true;
   options.listeners.push_back(sinker);

@@ -63,11 +63,15 @@ async def post_async(route: str, body: Message) -> Message:
         except Exception as error:
             sent.set_exception(error)
 
+    def give_back(done: Future[Message]) -> None:
+        if done.exception() is None:
+            _decline(done.result())
+
     threading.Thread(target=send, name="perdure", daemon=False).start()
     try:
         return await asyncio.wrap_future(sent)
     except asyncio.CancelledError:
-        sent.add_done_callback(lambda done: done.exception() or _decline(done.result()))
+        sent.add_done_callback(give_back)
         raise
 
 

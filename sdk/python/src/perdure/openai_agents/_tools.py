@@ -69,7 +69,7 @@ class DurableCalls:
         self._tool = tool
         self._agent = agent
         self._scope = scope
-        self._inner = tool._agent_instance if tool._is_agent_tool else None
+        self._inner: Any = tool._agent_instance if tool._is_agent_tool else None
         self._policy = scope.conversation.policy_for(
             tool.qualified_name, tool, getattr(tool, "__wrapped__", None)
         )
@@ -103,7 +103,7 @@ class DurableCalls:
 
         reply = await call.make(act)
         if reply["outcome"] != "succeeded" or "for_model" in reply:
-            return _for_model(context, reply.get("for_model", reply["result"]))
+            return _for_model(context, reply["for_model" if "for_model" in reply else "result"])
         return from_text(reply["result"])
 
     async def _run(self, context: ToolContext[Any], text: str) -> tuple[Any, BaseException | None]:
