@@ -61,7 +61,7 @@ Result<Environment::Variables> variables_set_by(const ToolCall& call, const Proc
   for (const NamedPieces& variable : target.env) {
     PERDURE_ASSIGN(own[variable.name], fill_secrets(variable.value, variables));
   }
-  if (call.hosting) PERDURE_TRY(add_hosted_variables(*call.hosting, variables, own));
+  if (call.hosting) PERDURE_TRY(add_hosted_variables(call, variables, own));
   return own;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/digest.hpp"
 #include "operators/secrets/mask.hpp"
 
 namespace perdure {
@@ -11,6 +12,13 @@ namespace {
 
 // An engine that runs inside another's task or tool must not hand these to its own children.
 constexpr auto kOfOneCall = names("PERDURE_IDEMPOTENCY_KEY", "PERDURE_STEP_URL", "PERDURE_STEP_TOKEN");
+
+std::string hash_seed_of(const ToolCall& call) {
+  const Digest digest = sha256({call.run_id, call.task_id});
+  std::uint32_t seed = 0;
+  for (std::size_t i = 0; i < sizeof seed; ++i) seed = seed << 8U | digest[i];
+  return std::to_string(seed);
+}
 
 // A proxy would be sent the token, and could not reach the engine.
 void bypass_proxies(const Environment::Variables& inherited, Environment::Variables& own) {
@@ -27,8 +35,11 @@ void bypass_proxies(const Environment::Variables& inherited, Environment::Variab
 
 }  // namespace
 
-Result<void> add_hosted_variables(const Hosting& hosting, const Environment::Variables& inherited,
+Result<void> add_hosted_variables(const ToolCall& call, const Environment::Variables& inherited,
                                   Environment::Variables& own) {
+  const Hosting& hosting = *call.hosting;
+  // Python would order its sets anew in each process, and a request that shows one would never replay.
+  if (!inherited.contains("PYTHONHASHSEED")) own.emplace("PYTHONHASHSEED", hash_seed_of(call));
   own["PERDURE_STEP_URL"] = hosting.url;
   own["PERDURE_STEP_TOKEN"] = hosting.token;
   if (!hosting.model) return {};

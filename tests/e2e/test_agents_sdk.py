@@ -91,6 +91,16 @@ def test_a_faulty_answer_is_asked_for_again(perdure, server, setup, bad, good, e
     assert (provider.turns(), calls_made(server)) == ([1, 2, 2], {"issue_refund": 1})
 
 
+def test_a_set_is_shown_to_the_model_in_the_same_order_on_a_replay(perdure, server):
+    provider = Provider(
+        server, support=[asks(("list_tags", {})), asks(("issue_refund", ORDER)), says("Done.")]
+    )
+    perdure.run(support_dag(server, "agents", {"gated": ["issue_refund"]}, on_interrupt="wait"), code=3)
+
+    assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Done."
+    assert provider.turns() == [1, 2, 3]
+
+
 def test_the_sdks_timeout_leaves_a_calls_outcome_unknown(perdure, server):
     provider = Provider(server, support=[asks(("issue_refund", ORDER))])
     refund = server.tool("issue_refund").hold_next()

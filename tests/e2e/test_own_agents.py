@@ -169,12 +169,66 @@ def test_mcp_tools_are_gated_and_journaled(perdure, server, framework):
     assert (effects["look"], effects["buy"]) == ("read", "once")
 
 
+def test_an_agent_that_a_tool_starts_is_durable(perdure, server, framework):
+    provider = Provider(
+        server,
+        support=[asks(("consult", {"question": "Find 17."})), says("Done.")],
+        specialist=[asks(("lookup", ORDER)), says("It is due.")],
+    )
+    status = perdure.run(support_dag(server, framework, {"gated": ["lookup"]}, on_interrupt="wait"), code=3)
+    assert (status.interrupt["tool"], status.interrupt["agent"]) == ("lookup", "specialist")
+    assert (provider.turns(), calls_made(server)) == ([1], {})
+
+    assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Done."
+
+    assert (provider.turns("specialist"), provider.told()) == ([1, 2], ["It is due."])
+    assert calls_made(server) == {"lookup": 1}
+
+
+def test_an_inner_agents_outage_fails_the_attempt_and_is_told_to_nobody(perdure, server, framework):
+    provider = Provider(
+        server,
+        support=[asks(("specialist", {"input": "Find 17."})), says("Done.")],
+        specialist=[says("It is due.")],
+    )
+    provider.once["specialist", 1] = provider_error(500)
+
+    status = perdure.run(support_dag(server, framework, {}, retries=1, retry_delay="0s"))
+
+    assert (status.task("settle")["attempts"], provider.turns()) == (2, [1, 2])
+    assert [result.strip() for result in provider.told()] == ["It is due."]
+
+
+def test_the_decorator_holds_under_the_frameworks_own_run(perdure, server, framework):
+    provider = Provider(server, support=[asks(("send_email", {"order": "big"})), says("Sent.")])
+    status = perdure.run(support_dag(server, framework, {"plain": True}, on_interrupt="wait"), code=3)
+    assert (status.interrupt["reason"], calls_made(server)) == ("a big order", {})
+
+    assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Sent."
+
+    assert (provider.turns(), calls_made(server)) == ([1, 2], {"send_email": 1})
+
+
+def outside_a_task(perdure, server, framework, **setup):
+    env = python_env(server, framework, api="openai-chat", **setup)
+    env |= {"OPENAI_BASE_URL": f"{server.url}/provider/v1", "OPENAI_API_KEY": "none"}
+    return Process(support_command(framework), perdure.folder, perdure.env | env, False)
+
+
+@pytest.mark.parametrize("tool", ["send_email", "issue_refund"])
+def test_outside_a_task_perdures_own_approval_ends_the_run(perdure, server, framework, tool):
+    Provider(server, support=[LOOK, asks((tool, {"order": "big"})), says("Done.")])
+
+    result = outside_a_task(perdure, server, framework, named="issue_refund").finish(1)
+
+    assert f"UnsupportedToolDeferralError: {tool} needs approval" in result.err
+    assert calls_made(server) == {"lookup_order": 1}
+
+
 def test_outside_a_task_an_interruption_is_returned(perdure, server, framework):
     Provider(server, support=REFUNDING)
-    env = python_env(server, framework, api="openai-chat", gated=["issue_refund"])
-    env |= {"OPENAI_BASE_URL": f"{server.url}/provider/v1", "OPENAI_API_KEY": "none"}
 
-    result = Process(support_command(framework), perdure.folder, perdure.env | env, False).finish(0)
+    result = outside_a_task(perdure, server, framework, gated=["issue_refund"]).finish(0)
 
     assert result.out.startswith("interrupted by ")
     assert calls_made(server) == {"lookup_order": 1}

@@ -130,6 +130,55 @@ print(asyncio.run(main())[1])
     )
 
 
+def test_a_pause_gives_up_on_work_that_waits_for_its_lock(perdure, server):
+    source = """
+perdure._stopping.PATIENCE_SECONDS = 0.1
+lock, reading = asyncio.Lock(), asyncio.Event()
+@perdure.tool(effect="read")
+async def look():
+    reading.set()
+    async with lock:
+        return send("look")
+@perdure.tool(approval=True)
+async def refund():
+    return send("refund")
+async def main():
+    async with lock:
+        looking = asyncio.create_task(look())
+        await reading.wait()
+        await refund()
+    await looking
+asyncio.run(main())
+"""
+    perdure.run(dag_of(server, source, on_interrupt="wait"), code=3)
+
+    assert perdure.json("approve", "r1-i1")["state"] == "success"
+    assert calls_made(server) == {"look": 1, "refund": 1}
+
+
+def test_functions_that_share_a_decorator_are_gated_each(perdure, server):
+    model = server.model("provider")
+    model.script(asks(("settle", {"amount": 5})), says("Done."))
+    source = """
+import agents
+from perdure.openai_agents import run_durably_sync
+agents.set_default_openai_api("chat_completions")
+gated = perdure.tool(approval=lambda args: args["amount"] > 100)
+@gated
+def refund(amount):
+    return send("refund")
+@agents.function_tool
+@gated
+def settle(amount: int) -> str:
+    return refund(amount * 100)
+run_durably_sync(agents.Agent("support", tools=[settle]), "Go.")
+"""
+    status = perdure.run(gateway_dag(server, script_task(server, OPENING + source)), code=1)
+
+    assert "refund" in [each["tool"] for each in status["interrupts"]]
+    assert calls_made(server) == {}
+
+
 def test_a_rejection_can_be_handled_and_a_broken_condition_asks(perdure, server):
     source = """
 @perdure.tool(approval=lambda args: args["amont"] > 100)

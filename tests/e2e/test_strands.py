@@ -3,7 +3,7 @@
 import pytest
 from hosted import Provider, calls_made, support_dag
 from provider_apis import provider as provider_of_api
-from replies import asks, says
+from replies import Reply, asks, says
 
 ORDER = {"order": "17"}
 REFUNDING = [asks(("lookup_order", ORDER)), asks(("issue_refund", ORDER)), says("Settled.")]
@@ -68,3 +68,57 @@ def test_a_structured_output_replays(perdure, server):
 
     assert perdure.run(dag).task("settle")["output"] == "refunded=True"
     assert provider.turns() == [1]
+
+
+def test_a_rejected_structured_output_is_not_the_result(perdure, server):
+    Provider(server, support=[asks(("Verdict", {"refunded": refunded})) for refunded in (True, False)])
+    dag = support_dag(server, "strands", {"typed": True, "gated": ["Verdict"]}, on_interrupt="wait")
+    perdure.run(dag, code=3)
+
+    assert perdure.json("reject", "r1-i1", code=3).interrupt["arguments"] == {"refunded": False}
+
+    assert perdure.json("approve", "r1-i2").task("settle")["output"] == "refunded=False"
+
+
+@pytest.mark.parametrize(("decision", "refunds"), [("approve", 1), ("reject", 0)])
+@pytest.mark.parametrize(
+    "setup",
+    [{"asks_inside": True, "asks_again": "inside"}, {"gated": ["issue_refund"], "asks_again": "hook"}],
+    ids=["inside", "hook"],
+)
+def test_a_second_interrupt_is_a_second_question(perdure, server, setup, decision, refunds):
+    provider = Provider(server, support=REFUNDING)
+    perdure.run(support_dag(server, "strands", setup, on_interrupt="wait"), code=3)
+
+    second = perdure.json("approve", "r1-i1", code=3).interrupt
+    assert (second["tool"], second["arguments"]["arguments"]) == ("again", ORDER)
+    assert server.tool("issue_refund").count == 0
+
+    assert perdure.json(decision, "r1-i2").task("settle")["output"] == "Settled."
+    assert (provider.turns(), server.tool("issue_refund").count) == ([1, 2, 3], refunds)
+
+
+def test_a_hook_sees_a_tools_exception_on_a_replay_too(perdure, server):
+    provider = Provider(server, support=REFUNDING)
+    server.tool("lookup_order").always(Reply(status=404))
+    setup = {"gated": ["issue_refund"], "names_errors": True}
+    perdure.run(support_dag(server, "strands", setup, on_interrupt="wait"), code=3)
+
+    perdure("approve", "r1-i1")
+
+    assert (provider.turns(), provider.told()[0]) == ([1, 2, 3], "HTTPError")
+
+
+def test_a_history_that_was_trimmed_after_an_overflow_replays(perdure, server):
+    provider = Provider(server, support=REFUNDING)
+    server.tool("lookup_order").always(Reply({"history": "long " * 500}))
+    too_long = {
+        "error": {"code": "context_length_exceeded", "message": "Too long.", "type": "invalid_request_error"}
+    }
+    provider.once["support", 2] = Reply(too_long, status=400)
+    perdure.run(support_dag(server, "strands", {"gated": ["issue_refund"]}, on_interrupt="wait"), code=3)
+
+    assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Settled."
+
+    assert (provider.turns(), calls_made(server)) == ([1, 2, 2, 3], {"lookup_order": 1, "issue_refund": 1})
+    assert len(provider.told()[0]) < 1000

@@ -6,6 +6,7 @@ import datetime
 import decimal
 import enum
 import socket
+import threading
 import typing
 import urllib.error
 import urllib.request
@@ -28,6 +29,16 @@ class Colour(enum.Enum):
 
 class Order(pydantic.BaseModel):
     placed: datetime.date
+
+
+class Payment(pydantic.BaseModel):
+    order_id: str = pydantic.Field(serialization_alias="orderId")
+    cents: typing.Annotated[int, pydantic.BeforeValidator(lambda euros: euros * 100)]
+    order: Order
+
+
+class Login(pydantic.BaseModel):
+    pin: pydantic.SecretStr
 
 
 class Point(typing.NamedTuple):
@@ -54,6 +65,7 @@ class Receipt:
         *(
             datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC),
             Point(1),
+            Payment(order_id="17", cents=5, order=Order(placed="2026-03-01")),
             Receipt(Order(placed="2026-03-01"), {Colour.RED}),
         ),
     ],
@@ -61,6 +73,13 @@ class Receipt:
 )
 def test_a_result_reads_back_as_it_was(value):
     assert repr(from_text(to_text(value))) == repr(value)
+
+
+def test_a_secret_is_neither_recorded_nor_passed_off_as_its_stars():
+    text = to_text(Login(pin="1234"))
+
+    assert "1234" not in text
+    assert from_text(text, lambda shown: f"lost: {shown}").pin == "lost: **********"
 
 
 def test_text_from_a_person_runs_nothing():
@@ -90,6 +109,30 @@ def test_a_refused_connection_leaves_no_doubt_and_a_timeout_does(get, monkeypatc
             get(url, timeout=0.05)
 
     assert (leaves_doubt(refused.value), leaves_doubt(unanswered.value)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "get", [urllib.request.urlopen, httpx.get, requests.get], ids=lambda get: get.__module__
+)
+def test_a_refusal_does_not_excuse_the_backup_that_hung_up(get, monkeypatch):
+    def hang_up():
+        with backup.accept()[0] as connection:
+            connection.recv(65536)
+
+    def call():
+        try:
+            get(f"http://127.0.0.1:{primary.getsockname()[1]}", timeout=30)
+        except (OSError, httpx.HTTPError):
+            get(f"http://127.0.0.1:{backup.getsockname()[1]}", timeout=30)
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as primary, socket.create_server(("127.0.0.1", 0)) as backup:
+        primary.bind(("127.0.0.1", 0))
+        threading.Thread(target=hang_up).start()
+        with pytest.raises((OSError, httpx.HTTPError)) as lost:
+            call()
+
+    assert leaves_doubt(lost.value)
 
 
 def test_doubt_is_found_behind_other_exceptions():

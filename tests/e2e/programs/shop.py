@@ -6,8 +6,11 @@ import sys
 import urllib.request
 from pathlib import Path
 
+import perdure
+
 SETUP = json.loads(os.environ["SETUP"])
 GATED = SETUP.get("gated", [])
+NAMED = {"tools": {SETUP["named"]: perdure.tool(approval=True)}} if "named" in SETUP else {}
 MCP_SHOP = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp_shop.py")]}
 
 

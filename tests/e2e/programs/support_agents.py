@@ -7,7 +7,7 @@ import agents
 from agents import Agent, GuardrailFunctionOutput, function_tool
 from agents.mcp import MCPServerStdio
 from pydantic import BaseModel
-from shop import GATED, MCP_SHOP, SETUP, main, send
+from shop import GATED, MCP_SHOP, NAMED, SETUP, main, send
 
 import perdure
 from perdure.openai_agents import run_durably, run_durably_sync
@@ -49,6 +49,19 @@ def no_promises(_context, _agent, output):
 
 
 specialist = Agent(name="specialist", instructions="specialist", tools=[lookup])
+
+
+@function_tool
+@perdure.tool(effect="read")
+async def consult(question: str) -> str:
+    return str((await agents.Runner.run(specialist, question)).final_output)
+
+
+@function_tool
+def list_tags() -> set[str]:
+    return set("abcdefghijklmnop")
+
+
 streamed = {"on_stream": lambda _: None} if SETUP.get("streamed") else {}
 support = Agent(
     name="support",
@@ -57,6 +70,8 @@ support = Agent(
         lookup_order,
         issue_refund,
         send_email,
+        consult,
+        list_tags,
         specialist.as_tool("specialist", "Knows orders.", needs_approval="specialist" in GATED, **streamed),
     ],
     handoffs=[Agent(name="billing", instructions="billing", tools=[issue_refund])],
@@ -73,7 +88,7 @@ if SETUP.get("hosted_mcp"):
     support.tools.append(agents.HostedMCPTool(tool_config=config))
 if SETUP.get("local_shell"):
     support.tools.append(agents.LocalShellTool(executor=lambda _: ""))
-options = SETUP.get("options", {})
+options = SETUP.get("options", {}) | NAMED
 if SETUP.get("session"):
     options["session"] = agents.SQLiteSession("ana", "sessions.db")
 
@@ -87,6 +102,8 @@ async def run_with_mcp():
 
 
 def run():
+    if SETUP.get("plain"):
+        return agents.Runner.run_sync(support, "Refund order 17.").final_output
     result = (
         asyncio.run(run_with_mcp())
         if SETUP.get("mcp")

@@ -2,9 +2,9 @@
 
 from mcp import StdioServerParameters, stdio_client
 from pydantic import BaseModel
-from shop import GATED, MCP_SHOP, SETUP, main, send
+from shop import GATED, MCP_SHOP, NAMED, SETUP, main, send
 from strands import Agent, ToolContext, tool
-from strands.hooks import BeforeToolCallEvent, BeforeToolsEvent
+from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, BeforeToolsEvent
 from strands.models.anthropic import AnthropicModel
 from strands.models.openai import OpenAIModel
 from strands.tools.mcp import MCPClient
@@ -29,6 +29,8 @@ def issue_refund(order: str, tool_context: ToolContext) -> str:
     """Refunds an order."""
     if SETUP.get("asks_inside") and tool_context.interrupt("refund", reason={"order": order}) != "y":
         return "not refunded"
+    if SETUP.get("asks_again") == "inside" and not tool_context.interrupt("again"):
+        return "not refunded"
     return send("issue_refund", order=order)
 
 
@@ -45,8 +47,22 @@ def lookup(order: str) -> str:
     return send("lookup", order=order)
 
 
+@tool
+@perdure.tool(effect="read")
+def consult(question: str) -> str:
+    """Asks a specialist."""
+    return str(agent("specialist", [lookup])(question)).strip()
+
+
+def after_call(event: AfterToolCallEvent) -> None:
+    if SETUP.get("names_errors") and event.exception:
+        event.result["content"] = [{"text": type(event.exception).__name__}]
+
+
 def before_call(event: BeforeToolCallEvent) -> None:
     if event.tool_use["name"] in GATED and event.interrupt("approval", reason="it is gated") != "y":
+        event.cancel_tool = "not allowed"
+    if event.tool_use["name"] in GATED and SETUP.get("asks_again") == "hook" and not event.interrupt("again"):
         event.cancel_tool = "not allowed"
 
 
@@ -65,6 +81,7 @@ def agent(name, tools):
     made = Agent(model, name=name, system_prompt=name, tools=tools, callback_handler=None)
     made.hooks.add_callback(BeforeToolCallEvent, before_call)
     made.hooks.add_callback(BeforeToolsEvent, before_answer)
+    made.hooks.add_callback(AfterToolCallEvent, after_call)
     return made
 
 
@@ -73,16 +90,17 @@ def run():
         lookup_order,
         issue_refund,
         send_email,
+        consult,
         agent("specialist", [lookup]).as_tool(name="specialist", description="Knows orders."),
     ]
     if SETUP.get("mcp"):
         tools.append(MCPClient(lambda: stdio_client(StdioServerParameters(**MCP_SHOP))))
     support = agent("support", tools)
     typed = {"structured_output_model": Verdict} if SETUP.get("typed") else {}
+    options = {"tools": {"look": perdure.tool(effect="read")}} | NAMED | typed
     try:
-        result = invoke_durably(
-            support, "Refund order 17.", tools={"look": perdure.tool(effect="read")}, **typed
-        )
+        prompt = "Refund order 17."
+        result = support(prompt) if SETUP.get("plain") else invoke_durably(support, prompt, **options)
     finally:
         support.cleanup()
     return (

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from perdure._outcomes import describe, error_in, leaves_doubt, was_raised
+from perdure._function import journaled
+from perdure._outcomes import describe, error_in, leaves_doubt, record_of, was_raised
 from perdure._policy import UNDECLARED, Policy, policy_of
 from perdure._steps import Message, Step, note_step, post_async, succeeded
-from perdure._stopping import setting, stop_for
-from perdure._tool import journaled
+from perdure._stopping import Halt, setting, stop_for
 
 
 def arguments_in(text: str) -> dict[str, Any]:
@@ -104,7 +104,12 @@ class Call:
 
         async def act(reply: Message, parent: int | None) -> Message:
             self._inner = self._inner or Conversation(policies, parent)
-            return succeeded("") if await run(self._inner, reply) else {"outcome": "failed"}
+            with setting(journaled, self.policy):
+                if await run(self._inner, reply):
+                    return succeeded("")
+            if self._inner.unanswered:  # A replay would not meet this error, so no model may be told of it.
+                raise Halt(self._inner.unanswered.error)
+            return {"outcome": "failed"}
 
         if self.reason_to_ask():
             # Its approval takes the call's place, so the conversation stands by itself.
@@ -129,11 +134,21 @@ class Call:
 
 
 @dataclass
+class Unanswered:
+    """A request to a model that failed."""
+
+    intent: Message
+    error: BaseException
+    is_recorded: bool = False
+
+
+@dataclass
 class Conversation:
     policies: Mapping[str, Policy]  # By tool.
     parent: int | None = None  # The step that its next answer follows.
     answer: int | None = None  # The latest.
     calls: dict[str, list[Call]] = field(default_factory=dict)  # Of that answer, by the provider's ids.
+    unanswered: Unanswered | None = None  # Its latest request, if that failed.
 
     def policy_for(self, name: str, *holders: object) -> Policy:
         own = policy_of(*holders)
@@ -153,13 +168,34 @@ class Conversation:
     ) -> Any:
         """Returns the recorded result, as JSON. Only digests of the request are sent."""
         parts = {name: _digest(part) for name, part in request.items()}
+        await self._pass_failure(parts)
         intent = {"kind": "model", "name": model, "agent": agent, "parent": self.parent, "request": parts}
         step = Step(intent | {"prompt": prompt if self.parent is None else None})
         reply = await step.take_async(act)
         if reply["outcome"] != "succeeded":
-            raise step.error or RuntimeError(reply["error"]["message"])
-        self.parent = self.answer = reply["step"]
+            self.unanswered = Unanswered(step.intent, step.error or RuntimeError(reply["error"]["message"]))
+        else:
+            self.parent = self.answer = reply["step"]
+            if was_raised(reply):
+                self.unanswered = Unanswered(step.intent, error_in(reply, model), is_recorded=True)
+        if self.unanswered:
+            raise self.unanswered.error
         return json.loads(reply["result"])
+
+    async def _pass_failure(self, parts: Mapping[str, str]) -> None:
+        """A failure that led to another request, as one for too long a history does, is recorded in place of an
+        answer. Without it a replay would not come to that request."""
+        failed = self.unanswered
+        if failed and failed.intent["request"] == parts and failed.is_recorded:
+            raise failed.error
+        if failed and failed.intent["request"] != parts and not failed.is_recorded:
+            ending = answered(record_of(failed.error), describe(failed.error), [], {})
+
+            async def act(_: Message) -> Message:
+                return ending
+
+            self.parent = (await Step(failed.intent).take_async(act))["step"]
+        self.unanswered = None
 
     def expect(self, agent: str, calls: Iterable[tuple[str, str, str]]) -> list[Call]:
         """Takes the id, tool and arguments of each call in the latest answer, in its order."""

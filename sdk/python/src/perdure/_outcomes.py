@@ -1,6 +1,7 @@
 """What an exception says of a call's outcome, and how it is recorded and raised again."""
 
 import json
+import re
 from typing import Any
 
 from perdure._errors import ToolFailedError, ToolRejectedError
@@ -9,6 +10,7 @@ from perdure._values import class_named, name_of_class
 
 # By name, so that no HTTP or MCP library need be installed.
 _NEVER_LEFT = {"ConnectionRefusedError", "gaierror"}
+_WRAPS_A_REFUSAL = re.compile(r"(Connect(ion|or)?(DNS|Refused)?|NameResolution|Proxy)Error$")
 _CUT_OFF = {
     "APIConnectionError",
     "BrokenResourceError",
@@ -62,6 +64,12 @@ def _was_cut_off(error: BaseException) -> bool:
     return is_mcp and getattr(getattr(error, "error", None), "code", None) in _MCP_CUT_OFF_CODES
 
 
+def _was_refused(error: BaseException) -> bool:
+    """Libraries wrap a refused connection in the same classes as a lost one. A lost one has a link of its own."""
+    is_wrapper = _WRAPS_A_REFUSAL.search(type(error).__name__) is not None
+    return is_wrapper and any(_names_of(link) & _NEVER_LEFT for link in _chain_of(error))
+
+
 def is_interruption(error: BaseException) -> bool:
     """Whether the call was stopped from outside. Such an exception always goes on."""
     return isinstance(error, STOPS) or not isinstance(error, Exception)
@@ -71,15 +79,12 @@ def leaves_doubt(error: BaseException) -> bool:
     """Whether the call may have acted although it raised this."""
     if is_interruption(error):
         return True
-    chain = _chain_of(error)
-    # Libraries wrap a refused connection in the same classes as a lost one, so only what came before it counts.
-    refusals = [place for place, link in enumerate(chain) if _names_of(link) & _NEVER_LEFT]
-    return any(map(_was_cut_off, chain[refusals[-1] + 1 :] if refusals else chain))
+    return any(_was_cut_off(link) and not _was_refused(link) for link in _chain_of(error))
 
 
 def describe(error: BaseException) -> str:
     if isinstance(error, STOPS):
-        return "a step inside it had to wait"
+        return "a step inside it stopped"
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
 
@@ -87,7 +92,16 @@ def _is_plain(value: object) -> bool:
     return value is None or type(value) in (str, int, float, bool)
 
 
-def _rebuilt(record: dict[str, Any]) -> Exception | None:
+def record_of(error: BaseException) -> dict[str, Any]:
+    return {
+        "exception": name_of_class(type(error)),
+        "message": str(error),
+        "args": list(error.args) if all(map(_is_plain, error.args)) else [str(error)],
+        "attributes": {name: value for name, value in vars(error).items() if _is_plain(value)},
+    }
+
+
+def rebuilt(record: dict[str, Any]) -> Exception | None:
     """Its constructor may take anything, so it is not called. None if the class cannot do without it."""
     kind = class_named(record.get("exception", ""))
     if kind is None or not issubclass(kind, Exception):
@@ -110,13 +124,7 @@ def ending_for(error: BaseException, is_kept: bool) -> dict[str, Any]:
         return {"outcome": "unknown", "error": describe(error)}
     if not is_kept:
         return {"outcome": "failed", "error": describe(error)}
-    record = {
-        "exception": name_of_class(type(error)),
-        "message": str(error),
-        "args": error.args if all(map(_is_plain, error.args)) else [str(error)],
-        "attributes": {name: value for name, value in vars(error).items() if _is_plain(value)},
-    }
-    result = json.dumps(record, ensure_ascii=False)
+    result = json.dumps(record_of(error), ensure_ascii=False)
     return {"outcome": "errored", "result": result, "error": describe(error)}
 
 
@@ -134,7 +142,7 @@ def error_in(reply: dict[str, Any], tool: str) -> Exception:
         note = told.get("note")
         return ToolRejectedError(f"a person rejected {tool}" + (f": {note}" if note else ""), note)
     advice = f"This is the recorded error of step {reply['step']}; `perdure clear RUN TASK --from-step {reply['step']}` runs it again."
-    if (error := _rebuilt(told)) is None:
+    if (error := rebuilt(told)) is None:
         return ToolFailedError(f"{tool}: {told['message']}. {advice}")
     error.__cause__ = ToolFailedError(advice)
     return error

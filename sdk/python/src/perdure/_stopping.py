@@ -29,6 +29,9 @@ class Halt(BaseException):
 
 STOPS = (Halt, TaskPaused, TaskStoppedError)
 
+# Work that shows no progress for so long may be waiting for a lock that the stopped coroutine holds.
+PATIENCE_SECONDS = 600.0
+
 _under_way: set[asyncio.Future[None]] = set()
 _enclosing: ContextVar[tuple[asyncio.Future[None], ...]] = ContextVar("enclosing", default=())
 _in_framework = ContextVar("in_framework", default=False)
@@ -43,13 +46,17 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
         variable.reset(token)
 
 
+def carried(stop: BaseException) -> BaseException:
+    return Halt(stop) if _in_framework.get() else stop
+
+
 def stop_for(failure: Mapping[str, Any] | None) -> BaseException:
     """What to raise for the verdict `wait`, given its error."""
     stop: BaseException = TaskPaused()
     if failure:
         known = {kind.__name__: kind for kind in (UnsupportedToolDeferralError, ToolOutcomeUnknownError)}
         stop = known.get(failure["type"], TaskStoppedError)(failure["message"], failure["type"])
-    return Halt(stop) if _in_framework.get() else stop
+    return carried(stop)
 
 
 @asynccontextmanager
@@ -69,21 +76,30 @@ async def durable_work() -> AsyncIterator[None]:
     except STOPS:
         for work in (*_enclosing.get(), own):
             end(work)
-        while others := [work for work in _under_way.copy() if work.get_loop() is loop]:
-            await asyncio.wait(others)
+        waited_for: set[asyncio.Future[None]] = set()
+        while (
+            others := {work for work in _under_way.copy() if work.get_loop() is loop}
+        ) and others != waited_for:
+            await asyncio.wait(waited_for := others, timeout=PATIENCE_SECONDS)
         raise
     finally:
         end(own)
 
 
-@asynccontextmanager
-async def framework_run() -> AsyncIterator[None]:
+@contextmanager
+def in_framework() -> Iterator[None]:
     """Inside it stops are raised as `Halt`, and the outermost one raises them as they are."""
     try:
         with setting(_in_framework, True):
-            async with durable_work():
-                yield
+            yield
     except Halt as halt:
         if _in_framework.get():
             raise
-        raise halt.stop from None
+        raise halt.stop from halt.stop.__cause__
+
+
+@asynccontextmanager
+async def framework_run() -> AsyncIterator[None]:
+    with in_framework():
+        async with durable_work():
+            yield

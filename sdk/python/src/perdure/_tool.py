@@ -1,24 +1,55 @@
 """The decorator that makes a function's calls durable."""
 
+import dataclasses
 import functools
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NoReturn, TypeVar, cast, overload
+from typing import Any, TypeVar, cast, overload
 
-from perdure._errors import UnsupportedToolDeferralError
-from perdure._outcomes import error_in
+from perdure._conversation import arguments_in
+from perdure._function import FunctionCall, durable_function
 from perdure._policy import ATTRIBUTE, Approval, Effect, Key, OnError, Policy, policy_of
-from perdure._steps import Message, Step, in_task, succeeded
-from perdure._values import from_text, to_json, to_text
+from perdure._stopping import in_framework, setting
 
 T = TypeVar("T")
 
-# The policy of the call that a framework's integration is making. Its function needs no second step.
-journaled: ContextVar[Policy | None] = ContextVar("journaled", default=None)
+# The `tools` of a run outside a task that could need approval.
+gated_by_name: ContextVar[Mapping[str, Policy] | None] = ContextVar("gated_by_name", default=None)
 
-_JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
+
+def wrap_body(tool: Any, wrap: Callable[[Any], Any]) -> None:
+    """Replaces what a tool of the Agents SDK runs, inside the handler that turns its errors into text."""
+    holder, name = tool.on_invoke_tool, "_invoke_tool_impl"
+    if not hasattr(holder, name):
+        holder, name = tool, "on_invoke_tool"
+    body = getattr(holder, name)
+    setattr(holder, name, functools.wraps(body)(wrap(body)))
+
+
+def apply_to_sdk_tool(tool: Any, policy: Policy) -> None:
+    def wrap(body: Any) -> Any:
+        async def invoke(context: object, text: str) -> Any:
+            given = arguments_in(text)
+            return await FunctionCall(tool.name, policy, given).make_async(
+                lambda edits: body(context, json.dumps(given | edits) if edits else text)
+            )
+
+        return invoke
+
+    wrap_body(tool, wrap)
+    setattr(tool, ATTRIBUTE, policy)
+
+
+def _durable(target: object, policy: Policy) -> Callable[..., Any]:
+    if not callable(target) or inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target):
+        raise TypeError(
+            f"perdure.tool takes a function that returns its result, not {target!r}. "
+            "Any other tool of an agent can be named in `tools`."
+        )
+    return durable_function(target, policy)
 
 
 class Decorator:
@@ -26,13 +57,15 @@ class Decorator:
         self._perdure_policy = policy
 
     def __call__(self, target: T) -> T:
-        # The tools of the Agents SDK and of Strands, which their integrations run.
-        if hasattr(target, "on_invoke_tool") or hasattr(target, "tool_spec"):
-            setattr(target, ATTRIBUTE, self._perdure_policy)
-            return target
-        if not callable(target) or inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target):
-            raise TypeError(f"perdure.tool takes a function that returns its result, not {target!r}")
-        return cast(T, _durable(target, self._perdure_policy))
+        policy = dataclasses.replace(self._perdure_policy)  # A tool is known by its policy's identity.
+        tool: Any = target
+        if hasattr(tool, "on_invoke_tool"):
+            apply_to_sdk_tool(tool, policy)
+        elif hasattr(tool, "_tool_func"):  # One of Strands.
+            tool._tool_func = _durable(tool._tool_func, policy)
+        else:
+            return cast(T, _durable(target, policy))
+        return target
 
 
 @overload
@@ -83,105 +116,11 @@ def policies_in(tools: Mapping[str, Decorator] | None) -> dict[str, Policy]:
     return policies
 
 
-class _Call:
-    def __init__(self, function: Callable[..., Any], policy: Policy, /, *args: Any, **kwargs: Any) -> None:
-        self.policy = policy
-        self.name = policy.name or function.__name__
-        self.bound = inspect.signature(function).bind(*args, **kwargs)
-        self.bound.apply_defaults()
-        self.editable: set[str] = set()
-        self.arguments = {
-            name: value for name, value in self.bound.arguments.items() if name not in ("self", "cls")
-        }
-
-    def is_plain(self) -> bool:
-        if journaled.get() is self.policy:
-            return True
-        if not in_task() and (reason := self.policy.reason_to_ask(self.arguments)):
-            raise UnsupportedToolDeferralError(
-                f"{self.name} needs approval: {reason}. Outside a task nobody can be asked."
-            )
-        return not in_task()
-
-    def step(self) -> Step:
-        def refuse(value: object) -> NoReturn:
-            raise TypeError(
-                f"{self.name} was given a {type(value).__name__}, which cannot be recorded; pass plain data"
-            )
-
-        given = {name: to_json(value, refuse) for name, value in self.arguments.items()}
-        # A person may edit an argument that is plain JSON, to another of its type.
-        self.editable = {name for name, value in self.arguments.items() if given[name] == value}
-        properties = {
-            name: {"const": value}
-            if name not in self.editable
-            else {"type": _JSON_TYPES[type(value)]}
-            if value is not None
-            else {}
-            for name, value in given.items()
-        }
-        intent = {
-            "name": self.name,
-            "arguments": given,
-            "effect": self.policy.effect,
-            "approval": self.policy.reason_to_ask(self.arguments),
-            "key": self.policy.key_of(self.arguments),
-            "parameters": {
-                "type": "object",
-                "properties": properties,
-                "required": list(given),
-                "additionalProperties": False,
-            },
-        }
-        return Step(intent, keeps_errors=self.policy.effect == "once" and self.policy.on_error != "fail")
-
-    def as_approved(self, go: Message) -> inspect.BoundArguments:
-        edits = go.get("arguments", {})
-        self.bound.arguments.update(
-            {
-                name: edits[name]
-                for name in self.editable & edits.keys()
-                if edits[name] != self.arguments[name]
-            }
-        )
-        return self.bound
-
-    def result(self, step: Step, reply: Message) -> Any:
-        def refuse(shown: str) -> NoReturn:
-            raise TypeError(
-                f"{self.name} ran, but returned {json.dumps(shown[:100])}, which cannot be recorded; return plain data"
-            )
-
-        if reply["outcome"] != "succeeded":
-            raise step.error or error_in(reply, self.name)
-        return from_text(reply["result"], refuse)
-
-
-def _durable(function: Callable[..., Any], policy: Policy) -> Callable[..., Any]:
-    def call_sync(*args: Any, **kwargs: Any) -> Any:
-        call = _Call(function, policy, *args, **kwargs)
-        if call.is_plain():
-            return function(*args, **kwargs)
-
-        def act(go: Message) -> Message:
-            bound = call.as_approved(go)
-            return succeeded(to_text(function(*bound.args, **bound.kwargs)))
-
-        step = call.step()
-        return call.result(step, step.take(act))
-
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        call = _Call(function, policy, *args, **kwargs)
-        if call.is_plain():
-            return await function(*args, **kwargs)
-
-        async def act(go: Message) -> Message:
-            bound = call.as_approved(go)
-            return succeeded(to_text(await function(*bound.args, **bound.kwargs)))
-
-        step = call.step()
-        return call.result(step, await step.take_async(act))
-
-    durable = functools.wraps(function)(call_async if inspect.iscoroutinefunction(function) else call_sync)
-    setattr(durable, ATTRIBUTE, policy)
-    return durable
+@contextmanager
+def outside_a_task(tools: Mapping[str, Decorator] | None, install: Callable[[], None]) -> Iterator[None]:
+    """Around a framework's own run, which a call that needs Perdure's approval must end."""
+    gated = {name: policy for name, policy in policies_in(tools).items() if policy.approval is not False}
+    if gated:
+        install()
+    with in_framework(), setting(gated_by_name, gated):
+        yield

@@ -5,6 +5,7 @@ constructor of a dataclass, since a person can supply the text with `perdure res
 """
 
 import base64
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -54,6 +55,15 @@ def _is_model(kind: type) -> bool:
     return hasattr(kind, "model_validate_json")  # Pydantic's.
 
 
+def _model_to_json(model: Any, opaque: Callable[[object], object]) -> dict[str, Any]:
+    """Aliases, validators and secrets can each keep a model's own JSON from reading back as it was."""
+    with contextlib.suppress(Exception):
+        text = model.model_dump_json(by_alias=True, round_trip=True, warnings=False)
+        if model.model_validate_json(text) == model and TAG not in text:
+            return {"value": json.loads(text)}
+    return {"fields": to_json(dict(model), opaque)}
+
+
 def to_json(value: Any, opaque: Callable[[object], object]) -> Any:
     """`opaque` gives what stands for a value that has no JSON form."""
     kind = type(value)
@@ -77,7 +87,7 @@ def to_json(value: Any, opaque: Callable[[object], object]) -> Any:
     if isinstance(value, enum.Enum):
         return {TAG: name, "value": to_json(value.value, opaque)}
     if _is_model(kind):
-        return {TAG: name, "value": value.model_dump(mode="json", by_alias=True, round_trip=True)}
+        return {TAG: name} | _model_to_json(value, opaque)
     if dataclasses.is_dataclass(kind):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
         return {TAG: name, "value": to_json(fields, opaque)}
@@ -98,6 +108,8 @@ def _untag(entry: dict[str, Any], opaque: Callable[[str], object]) -> object:
         return value
     if issubclass(kind, enum.Enum):
         return kind(value)
+    if _is_model(kind) and "fields" in entry:
+        return kind.model_construct(**entry["fields"])
     if _is_model(kind):
         return kind.model_validate_json(json.dumps(value))
     if issubclass(kind, tuple) and isinstance(value, list):

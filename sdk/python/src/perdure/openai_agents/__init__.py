@@ -13,7 +13,7 @@ from perdure._conversation import Conversation
 from perdure._errors import UnsupportedToolDeferralError
 from perdure._steps import in_task, note_step, report_fault
 from perdure._stopping import framework_run, setting
-from perdure._tool import Decorator, policies_in
+from perdure._tool import Decorator, outside_a_task, policies_in
 from perdure.openai_agents._patches import install
 from perdure.openai_agents._scope import Scope, next_scope
 
@@ -29,9 +29,10 @@ async def run_durably(
 
     tools: `perdure.tool(...)` by name, for tools that cannot be decorated, such as an MCP server's.
     """
-    scope = Scope(Conversation(policies_in(tools)), starting_agent)
     if not in_task():
-        return await Runner.run(starting_agent, input, **options)
+        with outside_a_task(tools, install):
+            return await Runner.run(starting_agent, input, **options)
+    scope = Scope(Conversation(policies_in(tools)), starting_agent)
     if isinstance(input, RunState):
         raise UserError(
             "In a task the journal resumes a run, so run_durably takes its first input and no RunState."
@@ -61,7 +62,8 @@ def run_durably_sync(
 ) -> RunResult:
     """`Runner.run_sync`, in the same way."""
     if not in_task():
-        return Runner.run_sync(starting_agent, input, **options)
+        with outside_a_task(tools, install):
+            return Runner.run_sync(starting_agent, input, **options)
     return _loop().run_until_complete(run_durably(starting_agent, input, tools=tools, **options))
 
 

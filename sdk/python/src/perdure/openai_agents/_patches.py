@@ -18,7 +18,7 @@ from perdure._stopping import setting
 from perdure.openai_agents._model import DurableModel
 from perdure.openai_agents._scope import Scope, next_scope, scope
 from perdure.openai_agents._session import journaled_session
-from perdure.openai_agents._tools import durable_tool
+from perdure.openai_agents._tools import durable_tool, tool_outside_a_task
 
 
 @contextmanager
@@ -75,7 +75,7 @@ def _wrap_the_loop() -> None:
     async def get_durable_tools(agent: Agent[Any], context_wrapper: RunContextWrapper[Any]) -> Any:
         tools = await get_all_tools(agent, context_wrapper)
         if (own := scope.get()) is None:
-            return tools
+            return list(map(tool_outside_a_task, tools))
         own.context = context_wrapper
         return [durable_tool(tool, agent.name, own) for tool in tools]
 

@@ -14,7 +14,8 @@ from agents.tool_context import ToolContext
 from perdure._conversation import Call, Conversation, arguments_in
 from perdure._outcomes import describe, is_interruption
 from perdure._steps import Message, note_step, succeeded
-from perdure._stopping import setting
+from perdure._stopping import Halt, setting
+from perdure._tool import apply_to_sdk_tool, gated_by_name, wrap_body
 from perdure._values import from_text, to_text
 from perdure.openai_agents._scope import Scope, next_scope
 
@@ -24,6 +25,12 @@ _LOCAL_TOOLS = {"ApplyPatchTool", "ComputerTool", "CustomTool", "LocalShellTool"
 def calls_of(tool: object) -> "DurableCalls | None":
     owner = getattr(getattr(tool, "on_invoke_tool", None), "__self__", None)
     return owner if isinstance(owner, DurableCalls) else None
+
+
+def tool_outside_a_task(tool: Any) -> Any:
+    if isinstance(tool, FunctionTool) and (policy := (gated_by_name.get() or {}).get(tool.qualified_name)):
+        apply_to_sdk_tool(tool := copy.copy(tool), policy)
+    return tool
 
 
 def durable_tool(tool: Any, agent: str, scope: Scope) -> Any:
@@ -110,21 +117,18 @@ class DurableCalls:
         """Returns the result, and the exception that the SDK made it from, if any."""
         raised: list[BaseException] = []
         watched = copy.copy(self._tool)
-        holder: Any = watched.on_invoke_tool
-        name = "_invoke_tool_impl"
-        if not hasattr(holder, name):
-            holder, name = watched, "on_invoke_tool"
-        body = getattr(holder, name)
 
-        @functools.wraps(body)
-        async def watch(*args: Any) -> Any:
-            try:
-                return await body(*args)
-            except BaseException as error:
-                raised.append(error)
-                raise
+        def watch(body: Any) -> Any:
+            async def invoke(*args: Any) -> Any:
+                try:
+                    return await body(*args)
+                except BaseException as error:
+                    raised.append(error)
+                    raise
 
-        setattr(holder, name, watch)
+            return invoke
+
+        wrap_body(watched, watch)
         result = await agents.tool.invoke_function_tool(
             function_tool=watched, context=context, arguments=text
         )
@@ -138,6 +142,8 @@ class DurableCalls:
         async def run(conversation: Conversation, reply: Message) -> bool:
             with setting(next_scope, Scope(conversation, self._inner)):
                 result, error = await self._run(context, _as_approved(reply, text))
+            if isinstance(error, UserError):  # A refusal, or a call whose error is not recorded.
+                raise Halt(error)
             results.append(result)
             return error is None
 

@@ -1,12 +1,19 @@
 """Hooks into an agent. Outside a durable invocation they change nothing."""
 
+import functools
+from collections.abc import AsyncIterator
 from typing import Any
 
+from strands import Agent
 from strands.hooks import BeforeToolCallEvent
 from strands.middleware import ExecuteToolStage, InvokeModelStage
 
+from perdure._conversation import Conversation
+from perdure._function import refuse_if_gated
+from perdure._tool import gated_by_name
+from perdure.strands._invocation import invoke
 from perdure.strands._model import journal_answer
-from perdure.strands._scope import scope_of
+from perdure.strands._scope import Scope, scope, scope_of
 from perdure.strands._tools import journal_call, screen_call
 
 
@@ -33,3 +40,33 @@ def instrument(agent: Any) -> None:
         return await invoke_callbacks(event)
 
     agent.hooks.invoke_callbacks_async = invoke_and_ask
+
+
+def _refuse_if_gated(event: BeforeToolCallEvent) -> None:
+    name = event.tool_use["name"]
+    if policy := (gated_by_name.get() or {}).get(name):
+        refuse_if_gated(name, policy, event.tool_use["input"])
+
+
+async def _stream_inner(own: Scope, prompt: Any, options: dict[str, Any]) -> AsyncIterator[Any]:
+    """Gives only the last event, which is all that a replay has."""
+    yield {"result": await invoke(own, prompt, options)}
+
+
+@functools.cache
+def install() -> None:
+    """An agent that a tool or a hook invokes inside a durable invocation is durable too."""
+    kind: Any = Agent
+    stream = kind.stream_async
+
+    @functools.wraps(stream)
+    def stream_async(agent: Any, prompt: Any = None, **options: Any) -> Any:
+        if (outer := scope.get()) and outer.agent is not agent:
+            own = outer.of_inner(agent, Conversation(outer.conversation.policies))
+            return _stream_inner(own, prompt, options)
+        if gated_by_name.get() and not getattr(agent, "_is_gated", False):
+            agent._is_gated = True
+            agent.hooks.add_callback(BeforeToolCallEvent, _refuse_if_gated)
+        return stream(agent, prompt, **options)
+
+    kind.stream_async = stream_async

@@ -4,12 +4,13 @@ import asyncio
 import json
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from strands.interrupt import Interrupt
 
 from perdure._conversation import Conversation
+from perdure._steps import note_step
 
 
 @dataclass
@@ -17,10 +18,25 @@ class Scope:
     conversation: Conversation
     agent: Any
     approve_with: object
+    reject_with: object
     instrument: Callable[[Any], None]  # For the agents that it calls as tools.
-    screenings: set[asyncio.Future[None]] = field(
-        default_factory=set
-    )  # One for each call whose hooks are running.
+    # One for each call whose hooks are running.
+    screenings: set[asyncio.Future[None]] = field(default_factory=set)
+
+    def of_inner(self, agent: Any, conversation: Conversation) -> "Scope":
+        return replace(self, agent=agent, conversation=conversation, screenings=set())
+
+    async def response_to(self, interrupt: Interrupt, **about: object) -> object:
+        """Makes a question of its own of it."""
+        intent = {
+            "name": interrupt.name,
+            "agent": self.agent.name,
+            "arguments": {"reason": json.loads(json.dumps(interrupt.reason, default=str)), **about},
+            "approval": reason_of([interrupt]),
+        }
+        return (
+            self.reject_with if (await note_step(intent, "approved")).get("rejected") else self.approve_with
+        )
 
 
 scope: ContextVar[Scope | None] = ContextVar("scope", default=None)

@@ -1,7 +1,6 @@
 """Middleware that makes each call a step, and turns an interrupt about a call into its approval."""
 
 import asyncio
-import dataclasses
 import json
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -13,8 +12,8 @@ from strands.types._events import ToolInterruptEvent
 
 from perdure._conversation import Call, Conversation, arguments_in, ask_about
 from perdure._errors import ToolFailedError
-from perdure._outcomes import NotSent
-from perdure._steps import Message, succeeded
+from perdure._outcomes import NotSent, rebuilt, record_of
+from perdure._steps import Message, note_step, succeeded
 from perdure._stopping import Halt, durable_work, setting
 from perdure._values import from_text, to_text
 from perdure.strands._scope import Scope, reason_of, scope, scope_of
@@ -29,13 +28,20 @@ def _call_for(own: Scope, use: Any, tool: Any) -> Call:
     if tool is not None:
         call.tool, call.parameters = tool.tool_name, tool.tool_spec["inputSchema"].get("json")
         call.is_agent = tool.tool_type == "agent"
-        call.policy = own.conversation.policy_for(call.tool, tool, getattr(tool, "_tool_func", None))
+        call.policy = own.conversation.policy_for(call.tool, getattr(tool, "_tool_func", None))
     return call
 
 
-def _answer(own: Scope, interrupts: list[Interrupt]) -> None:
+def _answer(own: Scope, interrupts: list[Interrupt], response: object) -> None:
     for interrupt in interrupts:
-        own.agent._interrupt_state.interrupts.setdefault(interrupt.id, interrupt).response = own.approve_with
+        own.agent._interrupt_state.interrupts.setdefault(interrupt.id, interrupt).response = response
+
+
+async def _ask_further(own: Scope, call: Call, interrupts: list[Interrupt]) -> None:
+    """For those that the call's approval did not show. Its place keeps an equal call from using the answers."""
+    about = {"tool": call.tool, "arguments": call.arguments, "call": [call.parent, call.place]}
+    for interrupt in interrupts:
+        _answer(own, [interrupt], await own.response_to(interrupt, **about))
 
 
 def _forget(own: Scope, interrupts: list[Interrupt]) -> None:
@@ -55,7 +61,11 @@ async def screen_call(own: Scope, event: Any, invoke_callbacks: Any) -> Any:
                 call = _call_for(own, event.tool_use, event.selected_tool)
                 if call.parent is None:
                     return event, interrupts
+                is_first_round = not raised
                 raised += interrupts
+                if interrupts and not is_first_round:
+                    await _ask_further(own, call, interrupts)
+                    continue
                 call.reason = reason_of(raised) or None
                 if event.cancel_tool or not call.reason_to_ask():
                     return event, []
@@ -66,7 +76,7 @@ async def screen_call(own: Scope, event: Any, invoke_callbacks: Any) -> Any:
                 reply = await ask_about([intent], stops_to_wait=bool(interrupts))
                 if reply.get("rejected") or not interrupts:
                     return event, []
-                _answer(own, interrupts)
+                _answer(own, interrupts, own.approve_with)
         finally:
             own.screenings.remove(screening)
             screening.set_result(None)
@@ -75,8 +85,7 @@ async def screen_call(own: Scope, event: Any, invoke_callbacks: Any) -> Any:
 
 async def journal_call(context: ExecuteToolContext, proceed: Any) -> AsyncGenerator[Any, None]:
     own, tool = scope_of(context.agent), context.tool
-    # The tool for structured output only hands its arguments to the agent, which a replay needs too.
-    if own is None or tool is None or tool.tool_type == "structured_output":
+    if own is None or tool is None:
         async for event in proceed(context):
             yield event
         return
@@ -89,7 +98,8 @@ async def journal_call(context: ExecuteToolContext, proceed: Any) -> AsyncGenera
         while own.screenings:
             await asyncio.wait(own.screenings)
         try:
-            event = await (_run_agent if call.is_agent else _run_tool)(own, call, context, proceed)
+            run = {"agent": _run_agent, "structured_output": _hand_over}.get(tool.tool_type, _run_tool)
+            event = await run(own, call, context, proceed)
         except Exception as error:
             raise Halt(error) from None  # Strands would tell the model of it, and go on.
     if isinstance(event, ToolInterruptEvent):
@@ -114,49 +124,63 @@ def _error_of(tool: Any, event: Any) -> BaseException | None:
     return event.exception or ToolFailedError(text)
 
 
-def _recorded(content: list[Any]) -> str:
+def _recorded(event: Any) -> str:
+    content = event.tool_result["content"]
+    if event.exception:
+        return to_text({"content": content, "raised": record_of(event.exception)})
     is_text = len(content) == 1 and content[0].keys() == {"text"}
     return to_text(content[0]["text"] if is_text else {"content": content})
 
 
 def _result_event(context: Any, reply: Message) -> ToolResultEvent:
     value = from_text(reply["result"])
+    error = None
     if "for_model" in reply:
         content = [{"text": reply["for_model"]}]
-    elif isinstance(value, dict) and value.keys() == {"content"}:
+    elif isinstance(value, dict) and value.keys() - {"raised"} == {"content"}:
         content = value["content"]
+        if raised := value.get("raised"):
+            error = rebuilt(raised) or ToolFailedError(raised["message"])
     else:
         content = [{"text": value if isinstance(value, str) else reply["result"]}]
     status = "success" if reply["outcome"] == "succeeded" else "error"
     result: Any = {"toolUseId": context.tool_use["toolUseId"], "status": status, "content": content}
-    return ToolResultEvent(result)
+    return ToolResultEvent(result, exception=error)
 
 
-async def _run_tool(own: Scope, call: Call, context: Any, proceed: Any) -> ToolResultEvent:
+async def _run_tool(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
     raised: list[Interrupt] = []
+    unanswered: list[Interrupt] = []
 
     async def act(go: Message) -> Message:
         event = await _last_event(context, proceed, go)
-        while isinstance(event, ToolInterruptEvent):
+        if isinstance(event, ToolInterruptEvent):
             # Strands runs a tool from its top after an interrupt, so what it has done so far is safe to repeat.
-            raised.extend(event.interrupts)
-            _answer(own, event.interrupts)
-            if call.reason is None:
-                raise NotSent(reason_of(raised))
-            event = await _last_event(context, proceed, go)
-        result = _recorded(event.tool_result["content"])
+            unanswered[:] = event.interrupts
+            raise NotSent(reason_of(unanswered))
+        result = _recorded(event)
         is_error = event.tool_result["status"] != "success"
         return call.ending_told(result, _error_of(context.tool, event)) if is_error else succeeded(result)
 
     try:
-        try:
-            reply = await call.make(act)
-        except NotSent:
-            call.reason = reason_of(raised)
-            reply = await call.make(act)
+        while True:
+            try:
+                return _result_event(context, await call.make(act))
+            except NotSent:
+                raised += unanswered
+            if call.reason_to_ask():
+                await _ask_further(own, call, unanswered)
+            else:
+                call.reason = reason_of(unanswered)
+                _answer(own, unanswered, own.approve_with)
     finally:
         _forget(own, raised)
-    return _result_event(context, reply)
+
+
+async def _hand_over(_: Scope, call: Call, context: Any, proceed: Any) -> Any:
+    """The tool for structured output only gives its arguments to the agent, which a replay needs too."""
+    gate = await note_step(call.intent(), "approved") if call.reason_to_ask() else {}
+    return _result_event(context, gate) if gate.get("rejected") else await _last_event(context, proceed, gate)
 
 
 async def _run_agent(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
@@ -165,9 +189,7 @@ async def _run_agent(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
     events: list[Any] = []
 
     async def run(conversation: Conversation, reply: Message) -> bool:
-        with setting(
-            scope, dataclasses.replace(own, conversation=conversation, agent=inner, screenings=set())
-        ):
+        with setting(scope, own.of_inner(inner, conversation)):
             events.append(event := await _last_event(context, proceed, reply))
         return isinstance(event, ToolResultEvent) and event.tool_result["status"] == "success"
 
