@@ -26,11 +26,10 @@ struct RelayedRequest {
   JsonObject body;
 };
 
-// What the client of such a request must hear besides the outcome.
+// The provider's refusal of such a request, which its client gets as it is.
 struct RelayTrouble {
-  int status = 0;  // With which the provider refused it, or 0.
+  int status = 0;
   std::string body;
-  std::optional<Failure> flaw;  // Of an answer that is passed on although an agent could not use it.
 };
 
 // One agent's conversation. Only `turns` changes, by growing, and never while a call is under way.

@@ -46,9 +46,9 @@ HostedCall plan_hosted_call(Decision& decision, Task& task, const HostedStep& st
 
   request.needs_approval = step.needs_approval;
   request.parameters = step.parameters;
-  request.destination = [caller = JsonArray{intent.agent, intent.name}] {
-    return fingerprint_of_arguments(caller).front().digest;
-  };
+  JsonArray caller{intent.agent, intent.name};
+  if (!intent.key.empty()) caller.emplace_back(intent.key);
+  request.destination = [caller] { return fingerprint_of_arguments(caller).front().digest; };
   call.edit =
       review_approval(decision, task, request, [&](const ToolResult&) { return request.destination(); });
   if (call.edit) {

@@ -1,4 +1,5 @@
-// The requests of a running process. process_end.cpp has what happens when it has ended.
+// The steps of a running process. relayed_steps.cpp has its requests to the gateway, and process_end.cpp what
+// happens when it has ended.
 
 #include "engine/hosted/hosted_steps.hpp"
 
@@ -6,22 +7,15 @@
 
 #include <algorithm>
 
-#include "engine/hosted/relay.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/steps/approval.hpp"
 #include "engine/steps/limits.hpp"
 
 namespace perdure {
-namespace {
-
-Error not_open(StepNumber step) {
-  return {errors::kConflict, fmt::format("step {} is not open, or this process did not begin it", step)};
-}
-
-}  // namespace
 
 void HostedSteps::on_request(Decision& decision, HostedRequest request) {
   std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
+  end_if_idle(decision);
 }
 
 void HostedSteps::take(Decision& decision, std::uint64_t id, HostedStep step) {
@@ -39,7 +33,7 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
   pending.request = id;
   const Step& step = log_.step(end.step);
   if (pending.step.kind == StepKind::kModel) {
-    if (!relays_.contains(step.number)) task_.attempt->calls.erase(step.number);
+    drop_model_call(decision, step.number);
     if (end.outcome == StepOutcome::kSucceeded) {
       Answer answer = *end.answer;
       answer.echo = end.result->content;
@@ -59,14 +53,20 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
   if (end.outcome == StepOutcome::kUnknown && step.began.effect == ToolEffect::kRead)
     end.outcome = StepOutcome::kFailed;
   // An agent's step has no result of its own, and stays open until the agent gets to its end.
-  if (pending.step.kind != StepKind::kAgent) {
-    finish_step(decision, task_, {task_.attempts}, std::move(end));
-  } else if (end.outcome == StepOutcome::kSucceeded) {
-    finish_step(decision, task_, {task_.attempts}, {.step = end.step, .outcome = end.outcome});
+  if (pending.step.kind == StepKind::kAgent) {
+    if (end.outcome != StepOutcome::kSucceeded) {
+      places_.release(pending.path);
+      return send(decision, {.request = id,
+                             .verdict = HostedVerdict::kReplay,
+                             .end = {.step = end.step, .failure = end.failure}});
+    }
+    end.result.reset();
   }
+  finish_step(decision, task_, {task_.attempts}, std::move(end));
   if (step.end.outcome != StepOutcome::kUnknown) return pass_on(decision, pending, step);
   if (step.began.effect == ToolEffect::kIdempotent) {
-    if (pending.resends++ < Limits::kResendsPerAttempt) return admit(decision, std::move(pending));
+    if (!step.superseded && pending.resends++ < Limits::kResendsPerAttempt)
+      return admit(decision, std::move(pending));
     Failure failure = *step.end.failure;
     failure.message = fmt::format("{}: {}", call_label(step.began.name, step.began.agent), failure.message);
     fail_attempt(decision, task_, std::move(failure));
@@ -83,11 +83,11 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, const HostedAsk& as
   }
   std::vector<StepRequest> requests;
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (!is_closed_ && !places_.is_claimed(paths[i]))
+    if (!is_closed() && !places_.is_claimed(paths[i]))
       requests.push_back(plan(decision, ask.calls[i], paths[i]).request);
   }
   ask_about_steps(decision, task_, {task_.attempts}, requests);
-  bool must_wait = is_closed_;
+  bool must_wait = is_closed();
   for (const StepPath& path : paths) {
     if (!is_being_asked(decision.run, task_, path)) continue;
     questions_.insert(path);
@@ -104,33 +104,6 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, const HostedAsk& as
   send(decision, {.request = id, .is_rejection = is_rejected});
 }
 
-void HostedSteps::take(Decision& decision, std::uint64_t id, HostedRelay relay) {
-  if (!model_) {
-    return refuse(
-        decision, id,
-        {errors::kUsage, fmt::format("task {} names no `model` for the gateway to use", task_.def->id)});
-  }
-  const StepNumber within = relay.within;
-  auto planned = plan_relay(*model_, std::move(relay));
-  if (!planned) return refuse(decision, id, planned.error());
-  if (within != kNoStep) {
-    const auto open = open_.find(within);
-    if (open == open_.end() || open->second.step.kind != StepKind::kModel || relays_.contains(within))
-      return refuse(decision, id, not_open(within));
-    if (task_.attempt->stopping) return tell_to_wait(decision, id);
-    return this->relay(decision, within, id, planned->transcript);
-  }
-  StepPath path = places_.take_free(intent_of(task_, planned->step));
-  // A client that gave up waiting asks again, and gets the answer that is on its way.
-  if (const Step* sent = log_.current(path, StepKind::kModel);
-      sent != nullptr && relays_.contains(sent->number)) {
-    places_.claim(path);
-    relays_[sent->number] = id;
-    return;
-  }
-  admit(decision, {id, std::move(planned->step), std::move(path), planned->transcript});
-}
-
 void HostedSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, HostedLeave leave) {
   for (auto& [number, request] : relays_) {
     if (request != leave.request) continue;
@@ -142,6 +115,17 @@ void HostedSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, HostedLeave
     if (pending.request == leave.request) places_.release(pending.path);
     return pending.request == leave.request;
   });
+}
+
+void HostedSteps::take(Decision& decision, std::uint64_t id, HostedLoss loss) {
+  const auto open = open_.find(loss.step);
+  if (open == open_.end() || open->second.relayed) return;
+  open->second.resends = Limits::kResendsPerAttempt;  // Nobody is left to resend it.
+  take(decision, id,
+       StepFinished{.step = loss.step,
+                    .outcome = StepOutcome::kUnknown,
+                    .failure = Failure{FailureClass::kTransient, errors::kWorkerLost,
+                                       "the process that began it ended while it was running"}});
 }
 
 void HostedSteps::take(Decision& decision, std::uint64_t id, HostedFault fault) {
@@ -157,42 +141,44 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedFault fault) 
   send(decision, {.request = id});
 }
 
-void HostedSteps::on_relayed(Decision& decision, StepNumber number, ModelReply reply) {
-  const std::uint64_t id = relays_.extract(number).mapped();
-  const auto open = open_.find(number);
-  StepFinished end{
-      .step = number, .outcome = StepOutcome::kFailed, .usage = priced(reply.usage, *model_->model)};
-  if (auto* answer = std::get_if<Answer>(&reply.outcome)) {
-    end.outcome = StepOutcome::kSucceeded;
-    end.answer = std::make_shared<const Answer>(std::move(*answer));
-  } else {
-    end.failure = std::get<Failure>(std::move(reply.outcome));
-  }
-  const bool is_own_step = open != open_.end() && open->second.relayed;
-  if (is_own_step) {
-    finish_step(decision, task_, {task_.attempts}, end);
-    if (end.answer) places_.offer_calls(log_.step(number));
-    if (!end.answer) places_.release(open->second.path);
-    open_.erase(open);
-  } else if (open != open_.end()) {
-    open->second.usage += end.usage;
-    task_.attempt->calls.emplace(number, StepKind::kModel);
-  }
-  if (id == 0) return;
-  if (end.failure && task_.attempt->stopping) return tell_to_wait(decision, id);
-  const std::optional<Failure>& flaw = end.failure || !reply.trouble ? end.failure : reply.trouble->flaw;
-  fault_.reset();
-  if (flaw) fault_ = {*flaw, end.answer ? number : kNoStep};
-  send(decision, {.request = id, .verdict = HostedVerdict::kReplay, .end = end, .trouble = reply.trouble});
-}
-
 void HostedSteps::on_woken(Decision& decision) {
-  for (Pending& pending : std::exchange(waiting_for_keys_, {})) admit(decision, std::move(pending));
+  // The attempt is only waiting for the gateway's answers, and now has more to do after them.
+  if (has_ended_) task_.attempt->stopping = true;
+  for (Pending& pending : std::exchange(waiting_for_keys_, {})) {
+    const auto path = pending.step.parent == kNoStep ? pending.path : places_.below_parent(pending.step);
+    if (!path) {
+      refuse(decision, pending.request, path.error());
+    } else {
+      admit(decision, std::move(pending));
+    }
+  }
+  end_if_idle(decision);
 }
 
 Result<StepPath> HostedSteps::place_of(const HostedStep& step) {
-  if (step.parent != kNoStep) return places_.below_parent(step);
-  return places_.take_free(intent_of(task_, step));
+  if (step.parent == kNoStep) return places_.take_free(intent_of(task_, step));
+  PERDURE_ASSIGN(StepPath path, places_.below_parent(step));
+  const auto agent = open_.find(step.parent);
+  if (agent != open_.end() && !has_open_call(agent->second.path) &&
+      !std::exchange(agent->second.has_opening, true))
+    places_.release_below(agent->second.path);
+  return path;
+}
+
+bool HostedSteps::has_open_call(const StepPath& below) const {
+  const auto is_call = [&](const Pending& pending) {
+    return pending.step.kind != StepKind::kAgent && is_within(pending.path, below);
+  };
+  return std::ranges::any_of(open_, [&](const auto& open) { return is_call(open.second); }) ||
+         (!task_.attempt->stopping && std::ranges::any_of(waiting_for_keys_, is_call));
+}
+
+// A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
+// grace period.
+void HostedSteps::end_if_idle(Decision& decision) {
+  if (!was_stopped_ || is_being_ended_ || has_ended_ || has_open_call({1})) return;
+  is_being_ended_ = true;
+  decision.effects.push_back({task_.number, process_, StopCall()});
 }
 
 HostedCall HostedSteps::plan(Decision& decision, const HostedStep& step, const StepPath& path) {
@@ -203,19 +189,16 @@ HostedCall HostedSteps::plan(Decision& decision, const HostedStep& step, const S
 }
 
 // Work that was under way beside a question goes on. What is new may be that of a script which ignored it.
-bool HostedSteps::comes_after_question(Decision& decision, const StepPath& path) {
-  if (questions_.empty() || questions_.contains(path)) return is_closed_;
+bool HostedSteps::comes_after_question(const StepPath& path) const {
+  if (questions_.empty() || questions_.contains(path)) return false;
   const bool is_new = places_.opens_new_thread(path) && !places_.is_claimed({1, path[1], 1});
-  const auto is_cause = [&](const StepPath& question) { return follows_from(path, question); };
-  if (!is_new && std::ranges::none_of(questions_, is_cause)) return is_closed_;
-  if (open_.empty() && !std::exchange(is_closed_, true))
-    decision.effects.push_back({task_.number, process_, StopCall()});
-  return true;
+  return is_new || std::ranges::any_of(
+                       questions_, [&](const StepPath& question) { return follows_from(path, question); });
 }
 
 void HostedSteps::admit(Decision& decision, Pending pending) {
   const StepPath& path = pending.path;
-  if (comes_after_question(decision, path)) {
+  if (is_closed() || comes_after_question(path)) {
     places_.release(path);
     was_stopped_ = true;
     return tell_to_wait(decision, pending.request);
@@ -262,12 +245,6 @@ void HostedSteps::start(Decision& decision, Pending pending, StepNumber number) 
   open_.insert_or_assign(number, std::move(pending));
 }
 
-void HostedSteps::relay(Decision& decision, StepNumber number, std::uint64_t id,
-                        std::shared_ptr<const Transcript> sent) {
-  relays_[number] = id;
-  decision.effects.push_back({task_.number, number, ModelCall{std::move(sent)}});
-}
-
 void HostedSteps::pass_on(Decision& decision, const Pending& pending, const Step& step) {
   if (!step.replays()) places_.release(pending.path);
   if (step.replays() && fault_ && fault_->answer != step.number) fault_.reset();
@@ -286,11 +263,16 @@ void HostedSteps::tell_to_wait(Decision& decision, std::uint64_t id) {
        {.request = id, .verdict = HostedVerdict::kWait, .failure = failure_in_sight(decision.run, task_)});
 }
 
+Error HostedSteps::not_open(StepNumber step) {
+  return {errors::kConflict, fmt::format("step {} is not open, or this process did not begin it", step)};
+}
+
 void HostedSteps::refuse(Decision& decision, std::uint64_t id, const Error& error) const {
   send(decision, {.request = id, .verdict = HostedVerdict::kRefused, .failure = permanent(error)});
 }
 
 void HostedSteps::send(Decision& decision, HostedReply reply) const {
+  if (reply.request == 0) return;
   decision.effects.push_back({task_.number, kNoStep, std::make_shared<const HostedReply>(std::move(reply))});
 }
 

@@ -10,10 +10,11 @@
 
 #include "engine/hosted/hosted_call.hpp"
 #include "engine/hosted/places.hpp"
+#include "engine/hosted/relay.hpp"
 
 namespace perdure {
 
-// It lasts for one life of the process. Every request but a HostedLeave gets one HostedReply, as an effect.
+// It lasts for one life of the process. Every request whose id is not 0 gets one HostedReply, as an effect.
 class HostedSteps {
  public:
   // `model` is null if the task names none.
@@ -38,7 +39,12 @@ class HostedSteps {
     std::shared_ptr<const Transcript> relayed;  // If the engine makes the call.
     std::shared_ptr<const ToolResult> edit;
     unsigned resends = 0;
-    Usage usage;  // Of the requests that the gateway passed on within it.
+    bool has_opening = false;  // Of an agent: its first model step was begun.
+    // Of the requests that the gateway passed on within it: what they used, the latest, and the answer to
+    // that if its client had left.
+    Usage usage;
+    Fingerprint latest;
+    std::optional<HostedReply> unheard;
   };
 
   void take(Decision& decision, std::uint64_t id, HostedStep step);
@@ -46,16 +52,23 @@ class HostedSteps {
   void take(Decision& decision, std::uint64_t id, const HostedAsk& ask);
   void take(Decision& decision, std::uint64_t id, HostedRelay relay);
   void take(Decision& decision, std::uint64_t id, HostedLeave leave);
+  void take(Decision& decision, std::uint64_t id, HostedLoss loss);
   void take(Decision& decision, std::uint64_t id, HostedFault fault);
 
   Result<StepPath> place_of(const HostedStep& step);
+  bool has_open_call(const StepPath& below) const;
+  bool is_closed() const { return is_being_ended_ && !task_.attempt->stopping; }
+  void end_if_idle(Decision& decision);
   HostedCall plan(Decision& decision, const HostedStep& step, const StepPath& path);
-  bool comes_after_question(Decision& decision, const StepPath& path);
+  bool comes_after_question(const StepPath& path) const;
   void admit(Decision& decision, Pending pending);
   void start(Decision& decision, Pending pending, StepNumber number);
   void relay(Decision& decision, StepNumber number, std::uint64_t id, std::shared_ptr<const Transcript> sent);
+  void relay_within(Decision& decision, StepNumber number, std::uint64_t id, PlannedRelay planned);
+  void drop_model_call(Decision& decision, StepNumber number);
   void pass_on(Decision& decision, const Pending& pending, const Step& step);
   void tell_to_wait(Decision& decision, std::uint64_t id);
+  static Error not_open(StepNumber step);
   void refuse(Decision& decision, std::uint64_t id, const Error& error) const;
   void send(Decision& decision, HostedReply reply) const;
 
@@ -70,7 +83,8 @@ class HostedSteps {
   std::set<StepPath> questions_;  // The calls that were told to wait for an approval.
   std::optional<HostedFault> fault_;
   bool was_stopped_ = false;  // Some other step was told to wait.
-  bool is_closed_ = false;    // It went on past a question, and is being ended.
+  bool is_being_ended_ = false;
+  bool has_ended_ = false;
 };
 
 }  // namespace perdure

@@ -49,6 +49,11 @@ struct HostedLeave {
   std::uint64_t request = 0;
 };
 
+// Whoever was told to go with an open step has died, and the task's process goes on.
+struct HostedLoss {
+  StepNumber step = kNoStep;
+};
+
 // Why the process is about to fail, if it does.
 struct HostedFault {
   Failure failure;
@@ -57,7 +62,7 @@ struct HostedFault {
 
 struct HostedRequest {
   std::uint64_t id = 0;
-  std::variant<HostedStep, StepFinished, HostedAsk, HostedRelay, HostedLeave, HostedFault> body;
+  std::variant<HostedStep, StepFinished, HostedAsk, HostedRelay, HostedLeave, HostedLoss, HostedFault> body;
 };
 
 enum class HostedVerdict : std::uint8_t {

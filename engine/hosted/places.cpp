@@ -28,10 +28,11 @@ StepPlaces::StepPlaces(const StepLog& log)
     if (!step.began.hosted) continue;
     threads_ = recorded_threads_ = std::max(threads_, path[1]);
     lives_.emplace(path[1], life);
-    // An approval has the arguments that the process gave, where its call may have a person's.
-    const Step* approval = log.current(path, StepKind::kApproval);
-    if (opens_thread(path) && &step == (approval != nullptr ? approval : log.current(path, step.began.kind)))
-      free_[wanted_by(step.began)].insert(path);
+    if (&step != first_asked_at(path)) continue;
+    if (opens_thread(path)) free_[wanted_by(step.began)].insert(path);
+    if (step.began.kind == StepKind::kModel && step.end.failure &&
+        step.end.failure->type != errors::kWorkerLost)
+      broken_off_.insert(path[1]);
   }
   for (const auto& [number, entry] : log.ledger().entries()) {
     const Step& holder = log.step(entry.holder);
@@ -69,9 +70,17 @@ StepPath StepPlaces::take_free(const StepBegan& step) {
   std::erase_if(places, [&](const StepPath& path) {
     return has_answer(path) && log_.current({path.begin(), path.end() - 1}, StepKind::kModel) == nullptr;
   });
+  // Several answers may ask for one call, and the process acts on whichever comes first.
+  auto best = places.end();
+  for (auto place = places.begin(); place != places.end(); ++place) {
+    const Step* recorded = first_asked_at(*place);
+    if (recorded != nullptr && keys_differ(recorded->began.key, step.key)) continue;
+    if (recorded != nullptr || best == places.end()) best = place;
+    if (recorded != nullptr) break;
+  }
   StepPath path;
-  if (!places.empty()) {
-    path = std::move(places.extract(places.begin()).value());
+  if (best != places.end()) {
+    path = std::move(places.extract(best).value());
   } else {
     path = {1, ++threads_};
     if (step.kind == StepKind::kModel) path.push_back(1);
@@ -94,6 +103,12 @@ void StepPlaces::release(const StepPath& path) {
   if (auto taken = taken_.extract(path)) free_[taken.mapped()].insert(path);
 }
 
+void StepPlaces::release_below(const StepPath& agent) {
+  const auto first = claimed_.upper_bound(agent);
+  claimed_.erase(first, std::find_if_not(first, claimed_.end(),
+                                         [&](const StepPath& path) { return is_within(path, agent); }));
+}
+
 void StepPlaces::offer_calls(const Step& answer) {
   StepPath path = answer.began.path;
   path.push_back(0);
@@ -107,32 +122,52 @@ void StepPlaces::offer_calls(const Step& answer) {
   }
 }
 
-// Threads that one life opened are different work. So is a conversation that this life is replaying beside
-// it.
+// An approval has the arguments that the process gave, where its call may have a person's.
+const Step* StepPlaces::first_asked_at(const StepPath& path) const {
+  const Step* approval = log_.current(path, StepKind::kApproval);
+  return approval != nullptr ? approval : log_.current(path, StepKind::kTool);
+}
+
+// Threads that one life opened are different work, unless the later one was a fallback. So is a conversation
+// that this life is replaying beside it.
 bool StepPlaces::coexists(const StepPath& path, const StepPath& other) const {
   const auto life = lives_.find(path[1]);
-  return (life != lives_.end() && life->second == lives_.at(other[1])) ||
+  const bool is_of_same_life = life != lives_.end() && life->second == lives_.at(other[1]);
+  return (is_of_same_life && (path[1] == other[1] || !broken_off_.contains(path[1]))) ||
          (has_answer(path) && is_claimed({1, other[1], 1}));
+}
+
+// An equal call in another thread is taken for this one, which can do no harm: if both are wanted, the other
+// is then made. Only a conversation's own calls, and those that a person was asked about, are known to be
+// two.
+bool StepPlaces::is_known_twin(const StepPath& path, const StepPath& other) const {
+  return path[1] == other[1] || (log_.current(path, StepKind::kApproval) != nullptr &&
+                                 log_.current(path, StepKind::kTool) == nullptr);
 }
 
 StepNumber StepPlaces::earlier_form_of(const StepBegan& call) const {
   const auto calls = earlier_calls_.find(call.name);
   if (call.kind != StepKind::kTool || calls == earlier_calls_.end()) return kNoStep;
-  const std::string& arguments = call.fingerprint.front().digest;
-  StepNumber other_arguments = kNoStep;
+  const auto stands = [](const LedgerEntry& entry) {
+    return !entry.orphaned && entry.state != EffectState::kNone;
+  };
+  for (auto [own, end] = calls->second.equal_range(call.path); own != end; ++own) {
+    if (stands(*log_.ledger().find(own->second))) return kNoStep;
+  }
+  StepNumber equal = kNoStep;
+  StepNumber changed = kNoStep;
   for (const auto& [path, number] : calls->second) {
     const LedgerEntry& entry = *log_.ledger().find(number);
-    if (path == call.path && !entry.orphaned && entry.state != EffectState::kNone) return kNoStep;
-    if (entry.left_over() && entry.arguments == arguments) return kNoStep;
-    if (entry.orphaned || entry.state == EffectState::kNone || entry.holder > recorded_steps_ ||
-        coexists(call.path, path)) {
-      continue;
-    }
-    if (entry.arguments == arguments) return entry.holder;
-    const bool has_other_key = !entry.key.empty() && !call.key.empty() && entry.key != call.key;
-    if (!has_other_key && other_arguments == kNoStep) other_arguments = entry.holder;
+    const bool has_other_key = keys_differ(entry.key, call.key);
+    const bool has_same_arguments = entry.arguments == call.fingerprint.front().digest;
+    const bool is_equal = has_same_arguments && !has_other_key;
+    if (entry.left_over() && is_equal) return kNoStep;
+    if (!stands(entry) || entry.holder > recorded_steps_) continue;
+    if (coexists(call.path, path) && (!is_equal || is_known_twin(call.path, path))) continue;
+    StepNumber& found = is_equal ? equal : changed;
+    if (found == kNoStep && (has_same_arguments || !has_other_key)) found = entry.holder;
   }
-  return call.effect == ToolEffect::kRead ? kNoStep : other_arguments;
+  return equal != kNoStep || call.effect == ToolEffect::kRead ? equal : changed;
 }
 
 std::vector<StepNumber> StepPlaces::unclaimed() const {

@@ -6,6 +6,7 @@
 // conversation has its turns at 1.N.1, 1.N.2 and so on. Threads begin in any order, so a restarted process
 // finds each one again by what opened it, and equal ones in turn.
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -15,6 +16,10 @@
 #include "engine/steps/step_log.hpp"
 
 namespace perdure {
+
+inline bool is_within(const StepPath& path, const StepPath& outer) {
+  return path.size() > outer.size() && std::equal(outer.begin(), outer.end(), path.begin());
+}
 
 // It lasts for one life of the process.
 class StepPlaces {
@@ -34,6 +39,8 @@ class StepPlaces {
   void claim(const StepPath& path);
   // The process has nothing from the step, so the same request may come again and take its place.
   void release(const StepPath& path);
+  // An agent starts again from its top, so its steps may be asked for again.
+  void release_below(const StepPath& agent);
   // Lets steps without a parent stand for the calls of this answer.
   void offer_calls(const Step& answer);
 
@@ -47,17 +54,22 @@ class StepPlaces {
 
  private:
   static bool has_answer(const StepPath& path) { return path.size() > 3; }
+  const Step* first_asked_at(const StepPath& path) const;
   bool coexists(const StepPath& path, const StepPath& other) const;
+  bool is_known_twin(const StepPath& path, const StepPath& other) const;
 
   const StepLog& log_;
   StepNumber recorded_steps_ = 0;
   std::uint32_t recorded_threads_ = 0;
   std::uint32_t threads_ = 0;
   std::map<std::uint32_t, StepNumber> lives_;  // By recorded thread: the process's step when it was opened.
-  ByName<std::set<StepPath>> free_;            // By what a step must ask for to take the place.
-  std::map<StepPath, std::string> taken_;      // From `free_`.
+  std::set<std::uint32_t>
+      broken_off_;                   // Recorded threads whose model failed, and that others may stand in for.
+  ByName<std::set<StepPath>> free_;  // By what a step must ask for to take the place.
+  std::map<StepPath, std::string> taken_;  // From `free_`.
   std::set<StepPath> claimed_;
-  ByName<std::map<StepPath, StepNumber>> earlier_calls_;  // By tool: the ledger's entries not yet claimed.
+  ByName<std::multimap<StepPath, StepNumber>>
+      earlier_calls_;  // By tool: the ledger's entries not yet claimed.
 };
 
 }  // namespace perdure

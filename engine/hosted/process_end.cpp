@@ -14,6 +14,7 @@ bool HostedSteps::on_process_end(Decision& decision, ToolReply& exit) {
   Attempt& attempt = *task_.attempt;
   const bool succeeded = exit.delivery == Delivery::kSucceeded;
   attempt.waits_for_key = false;
+  has_ended_ = true;
   waiting_for_keys_.clear();
   for (auto& relay : relays_) relay.second = 0;
   const Failure lost{FailureClass::kTransient, errors::kWorkerLost,
@@ -25,11 +26,7 @@ bool HostedSteps::on_process_end(Decision& decision, ToolReply& exit) {
     if (pending.step.kind == StepKind::kAgent) return true;
     const Step& step = log_.step(number);
     const bool acts = step.began.effect != ToolEffect::kRead;
-    if (relays_.contains(number)) {
-      decision.effects.push_back({task_.number, number, StopCall{true}});
-    } else {
-      attempt.calls.erase(number);
-    }
+    drop_model_call(decision, number);
     finish_step(decision, task_, {task_.attempts},
                 {.step = number,
                  .outcome = acts ? StepOutcome::kUnknown : StepOutcome::kFailed,

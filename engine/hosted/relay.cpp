@@ -58,6 +58,8 @@ Fingerprint fingerprint_of_relay(const HostedRelay& relay) {
       parts["settings"].get_object().insert(member);
     }
   }
+  for (const NamedPieces& header : relay.headers)
+    parts["settings"].get_object()[header.name] = header.value.front().text;
   return fingerprint_of_parts(parts);
 }
 

@@ -107,6 +107,15 @@ Result<StepFinished> settlement(const Task& task, const InterruptRaised& request
     return StepFinished{.step = request.step, .outcome = StepOutcome::kNotSent};
   }
   const bool is_task = request.agent.empty();
+  const std::optional<Failure>& failure = task.steps->step(request.step).end.failure;
+  if (is_task &&
+      (task.open_interrupts.size() > 1 || (failure && failure->cause == FailureClass::kDeferral))) {
+    return Error{
+        errors::kConflict,
+        fmt::format("task {} stopped at one of its steps, so it did not run to its end. --not-ran starts it "
+                    "again and replays its steps; `perdure mark` ends it by hand",
+                    task.id)};
+  }
   const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
   std::string output =
       R"({"status":"done","note":"A person confirmed that this call ran. Its result was lost."})";

@@ -87,6 +87,7 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                               .attempt = task.attempts,
                               .endpoint = request.destination(),
                               .arguments = call.arguments,
+                              .key = call.hosted ? call.key : "",
                               .origin = call.origin,
                               .stage = call.stage,
                               .server = call.server,

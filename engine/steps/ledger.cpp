@@ -80,7 +80,7 @@ const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments
     for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
       if (equal_arguments && call.taken.contains(at->second)) continue;
       const LedgerEntry* entry = find(at->second);
-      const bool has_other_key = !entry->key.empty() && !call.key.empty() && entry->key != call.key;
+      const bool has_other_key = keys_differ(entry->key, call.key);
       // Equal arguments under another key may be the same call after an edit of `key`, so a person decides.
       const bool counts = !has_other_key || (!equal_arguments && entry->arguments == call.arguments);
       // So too for a namesake on an MCP server that is gone, which may have been renamed and moved at once.

@@ -35,6 +35,11 @@ struct LedgerEntry {
   }
 };
 
+// A call without a key may be one that was given a key later.
+inline bool keys_differ(std::string_view one, std::string_view other) {
+  return !one.empty() && !other.empty() && one != other;
+}
+
 // How a new call is compared with the ledger.
 struct CallIdentity {
   std::string tool;

@@ -22,9 +22,11 @@ Failure limit_failure(const Run& run, const Task& task, std::string_view key, co
 
 }  // namespace
 
-std::optional<Failure> limit_reached(const Run& run, const Task& task, const StepBegan& step) {
+std::optional<Failure> limit_reached(const Run& run, const Task& task, const StepBegan& step,
+                                     const Usage& unrecorded) {
   const TaskLimits& limits = task.def->limits;
-  const Usage used = task.steps->usage().since(task.usage_at_renewal);
+  Usage used = task.steps->usage().since(task.usage_at_renewal);
+  used += unrecorded;
   if (limits.tool_calls && used.tool_calls >= *limits.tool_calls && task.steps->is_new_tool_call(step)) {
     return limit_failure(
         run, task, "tool_calls",

@@ -8,8 +8,10 @@
 
 namespace perdure {
 
-// Why the step may not go, if the task has used up a limit that applies to it.
-std::optional<Failure> limit_reached(const Run& run, const Task& task, const StepBegan& step);
+// Why the step may not go, if the task has used up a limit that applies to it. `unrecorded` is what an open
+// step has used so far.
+std::optional<Failure> limit_reached(const Run& run, const Task& task, const StepBegan& step,
+                                     const Usage& unrecorded = {});
 
 // The usage of one answer, with its cost at the model's price.
 Usage priced(Usage usage, const ModelDef& model);

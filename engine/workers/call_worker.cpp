@@ -106,11 +106,12 @@ class CallWorker final : public Worker {
   void finish_early(Decision& decision, Task& task, const ToolReply& exit) const {
     const bool is_in_doubt = work_.effect == ToolEffect::kOnce ||
                              (work_.effect != ToolEffect::kRead && exit.delivery == Delivery::kUnknown);
-    finish_step(decision, task, {task.attempts},
-                {.step = process_,
-                 .outcome = is_in_doubt ? StepOutcome::kUnknown : StepOutcome::kFailed,
-                 .failure = Failure{FailureClass::kTransient, errors::kWorkerLost,
-                                    "it ended early, since one of its steps could not go on"}});
+    finish_step(
+        decision, task, {task.attempts},
+        {.step = process_,
+         .outcome = is_in_doubt ? StepOutcome::kUnknown : StepOutcome::kFailed,
+         .failure = Failure{is_in_doubt ? FailureClass::kDeferral : FailureClass::kTransient,
+                            errors::kWorkerLost, "it ended early, since one of its steps could not go on"}});
   }
 
   // The effect has happened, so another try could only read the same output again.

@@ -68,8 +68,7 @@ ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& o
           RelayTrouble{outcome->status, mask.apply_to_json_text(outcome->body)});
     }
     if (!outcome || !outcome->is_success() || failure->cause != FailureClass::kModelAtFault) return reply;
-    reply.trouble = std::make_shared<const RelayTrouble>(RelayTrouble{.flaw = *failure});
-    reply.outcome = Answer();
+    reply.outcome = Answer();  // An agent could not use it, but its client may.
   }
   std::get<Answer>(reply.outcome).echo = masked_body(transcript, outcome->body, mask);
   return reply;

@@ -42,6 +42,7 @@ Result<void> add_hosted_variables(const ToolCall& call, const Environment::Varia
   if (!inherited.contains("PYTHONHASHSEED")) own.emplace("PYTHONHASHSEED", hash_seed_of(call));
   own["PERDURE_STEP_URL"] = hosting.url;
   own["PERDURE_STEP_TOKEN"] = hosting.token;
+  bypass_proxies(inherited, own);
   if (!hosting.model) return {};
   if (hosting.url.empty())
     return Error{errors::kConfiguration,
@@ -53,7 +54,6 @@ Result<void> add_hosted_variables(const ToolCall& call, const Environment::Varia
   own.emplace("OPENAI_DEFAULT_MODEL", *hosting.model);
   // The Agents SDK would send its traces to OpenAI, with the token for a key.
   own.emplace("OPENAI_AGENTS_DISABLE_TRACING", "1");
-  bypass_proxies(inherited, own);
   return {};
 }
 

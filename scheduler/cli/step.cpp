@@ -1,6 +1,7 @@
 // `perdure step`: a client of the step protocol for shell scripts.
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -124,13 +125,26 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   PERDURE_ASSIGN(const JsonObject intent, step_intent(arguments, input));
   PERDURE_ASSIGN(Json reply, post({"steps"}, intent));
   StepProcessEnd end;
-  while (json_text(reply, "verdict") == "go") {
-    if (const Json& delay = field(reply, "delay_seconds"); delay.is_number())
-      std::this_thread::sleep_for(std::chrono::duration<double>(delay.to_number<double>()));
-    hand_on_idempotency_key(std::string(json_text(reply, "idempotency_key")));
-    end = run_step_process(arguments.all("COMMAND"), input);
-    PERDURE_ASSIGN(reply, post({"steps", std::to_string(count_in(reply, "step")), "finish"},
-                               step_outcome(end, keeps_errors)));
+  const off_t input_start = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
+  for (bool is_resend = false; json_text(reply, "verdict") == "go"; is_resend = true) {
+    const std::string step = std::to_string(count_in(reply, "step"));
+    const std::string key(json_text(reply, "idempotency_key"));
+    std::unique_ptr<EventReader> hold;  // If this process is killed, the engine hears of it.
+    if (!key.empty()) {
+      PERDURE_ASSIGN(hold, client->open_stream(api_request("POST", {"steps", step, "hold"})));
+    }
+    if (is_resend && !input && ::lseek(STDIN_FILENO, input_start, SEEK_SET) < 0) {
+      end.reply = {Delivery::kNotSent,
+                   {},
+                   {.message = end.reply.failure.message +
+                               ", and its standard input cannot be read again; give it with --stdin"}};
+    } else {
+      if (const Json& delay = field(reply, "delay_seconds"); delay.is_number())
+        std::this_thread::sleep_for(std::chrono::duration<double>(delay.to_number<double>()));
+      hand_on_idempotency_key(key);
+      end = run_step_process(arguments.all("COMMAND"), input);
+    }
+    PERDURE_ASSIGN(reply, post({"steps", step, "finish"}, step_outcome(end, keeps_errors)));
   }
   const std::string_view why = json_text(field(reply, "error"), "message");
   if (json_text(reply, "verdict") == "wait") {

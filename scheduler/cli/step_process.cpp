@@ -75,6 +75,9 @@ std::string read_step_output(const Descriptor& pipe) {
 StepProcessEnd run_step_process(const std::vector<std::string>& command,
                                 const std::optional<std::string>& input) {
   const std::string name = abbreviate(command.front(), Limits::kNameBytes);
+  if (signal_passed_on != 0)
+    return {{Delivery::kNotSent, {}, {.message = fmt::format("\"{}\" was stopped", name)}},
+            128 + signal_passed_on};
   struct sigaction pass_on{};
   pass_on.sa_handler = pass_signal_on;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaction(signal, &pass_on, nullptr);

@@ -75,6 +75,13 @@ void StepDesk::handle(ApiRequest request, std::shared_ptr<Responder> responder) 
   }
   std::string key = guest_key(token_of(request));
   const Guest guest = guests_.at(key);
+  if (const StepNumber step = step_to_hold(request); step != kNoStep) {
+    responder->open_stream([this, key, step] {
+      if (const auto holder = guests_.find(key); holder != guests_.end())
+        pass_to_engine(holder->second, {.body = HostedLoss{step}});
+    });
+    return;
+  }
   SecretMask own_token;
   own_token.add_api_key(token_of(request));
   const std::string masked =

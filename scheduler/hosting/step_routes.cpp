@@ -48,6 +48,8 @@ Result<HostedStep> read_step(Inputs& inputs) {
   if (step.kind == StepKind::kTool) {
     step.effect = inputs.choice<ToolEffect>("effect").value_or(step.effect);
     step.needs_approval = inputs.text("approval");
+    if (step.needs_approval && step.needs_approval->empty())
+      return bad_step(R"("approval" must say why a person is asked; leave it out to ask nobody)");
     if (step.needs_approval) step.needs_approval = abbreviate(*step.needs_approval, kReasonBytes);
     const std::optional<std::string> key = inputs.text("key");
     if (key && (key->empty() || step.effect == ToolEffect::kRead))
@@ -135,9 +137,9 @@ Result<HostedFault> read_fault(Inputs& inputs) {
   return fault;
 }
 
-StepNumber step_to_finish(const std::vector<std::string>& path) {
+StepNumber step_to(std::string_view action, const std::vector<std::string>& path) {
   StepNumber step = kNoStep;
-  if (path.size() != 5 || path[4] != "finish") return step;
+  if (path.size() != 5 || path[4] != action) return step;
   const std::string_view digits = path[3];
   return std::from_chars(digits.begin(), digits.end(), step).ptr == digits.end() ? step : kNoStep;
 }
@@ -164,13 +166,15 @@ Result<void> check_step_route(const ApiRequest& request) {
   const std::vector<std::string>& path = request.path;
   const bool is_below = path.size() >= 3 && path[0] == "api" && path[1] == "v1" && path[2] == "steps";
   const bool is_known = path.size() == 3 || (path.size() == 4 && (path[3] == "ask" || path[3] == "fault")) ||
-                        step_to_finish(path) != kNoStep;
+                        step_to("finish", path) != kNoStep || step_to("hold", path) != kNoStep;
   if (request.method == "POST" && is_below && is_known) return {};
   return Error{
       errors::kNotFound,
-      "a task's process can POST to /api/v1/steps, and below it to STEP/finish, ask and fault; the rest "
-      "of the API is at the daemon's own address"};
+      "a task's process can POST to /api/v1/steps, and below it to STEP/finish, STEP/hold, ask and fault; "
+      "the rest of the API is at the daemon's own address"};
 }
+
+StepNumber step_to_hold(const ApiRequest& request) { return step_to("hold", request.path); }
 
 Result<HostedRequest> read_step_request(const ApiRequest& request, std::string_view masked) {
   PERDURE_ASSIGN(JsonObject body, parse_request_body(masked));
@@ -178,7 +182,7 @@ Result<HostedRequest> read_step_request(const ApiRequest& request, std::string_v
   if (request.path.size() == 3) return as_request(read_step(inputs));
   if (request.path[3] == "ask") return as_request(read_ask(inputs));
   if (request.path[3] == "fault") return as_request(read_fault(inputs));
-  return as_request(read_finish(step_to_finish(request.path), inputs));
+  return as_request(read_finish(step_to("finish", request.path), inputs));
 }
 
 ApiResponse step_response(const HostedReply& reply) {

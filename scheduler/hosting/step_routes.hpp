@@ -10,6 +10,8 @@
 namespace perdure {
 
 Result<void> check_step_route(const ApiRequest& request);
+// The step that the request ties to its connection, or kNoStep.
+StepNumber step_to_hold(const ApiRequest& request);
 // `masked` is the request's body without secrets.
 Result<HostedRequest> read_step_request(const ApiRequest& request, std::string_view masked);
 ApiResponse step_response(const HostedReply& reply);

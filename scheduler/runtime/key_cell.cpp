@@ -79,7 +79,7 @@ std::vector<KeptKey> keys_to_keep(const Run& run, const Task& task, const StepLo
   std::vector<KeptKey> kept;
   std::set<std::string> seen;
   for (const Step& step : steps.steps()) {
-    if (step.began.key.empty()) continue;
+    if (step.began.kind != StepKind::kTool || step.began.key.empty()) continue;
     KeptKey key{key_cell(run.origin.dag, step.began), {origin}};
     if (!seen.insert(key.cell).second) continue;
     for (const KeyedCall& call : keyed_calls_in(steps, origin, step.began, false))

@@ -68,7 +68,7 @@ def list_tools(request):
         for name in names
     ]
     tools[0]["outputSchema"] = {"type": "object", "properties": {"total": {"type": "number"}}}
-    cursor = request["params"].get("cursor")
+    cursor = request.get("params", {}).get("cursor")
     if "circular" in QUIRKS:
         send(result(request, {"tools": [], "nextCursor": "a" if cursor == "b" else "b"}))
     elif "paged" in QUIRKS:  # The first cursor is the empty string.

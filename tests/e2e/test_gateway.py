@@ -8,7 +8,7 @@ import threading
 import pytest
 from hosted import HERE, REAL_KEY, gateway_dag, script_task
 from provider_apis import APIS, provider
-from replies import provider_error, says
+from replies import asks, provider_error, says
 from stored import store_content
 from waiting import PATIENCE, eventually
 
@@ -16,15 +16,17 @@ RETRY = {"retries": 1, "retry_delay": "0s"}
 # A client with nothing to import, for the tests that are not about the official ones.
 BARE = """
 import json, os, sys, urllib.error, urllib.request
-def ask(body, route="/chat/completions"):
-    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + route, json.dumps(body).encode(), headers)
+def ask(body, route="/chat/completions", headers={}, base=os.environ["OPENAI_BASE_URL"]):
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], **headers}
+    request = urllib.request.Request(base + route, json.dumps(body).encode(), headers)
     try:
         return json.load(urllib.request.urlopen(request))
     except urllib.error.HTTPError as error:
         return [error.code, json.load(error)["error"]]
-def say(text):
-    return ask({"messages": [{"role": "user", "content": text}]})
+def say(text, headers={}):
+    return ask({"messages": [{"role": "user", "content": text}]}, headers=headers)
+def step(body, route=""):
+    return ask(body, "/api/v1/steps" + route, base=os.environ["PERDURE_STEP_URL"])
 """
 
 
@@ -154,6 +156,114 @@ print(say("hi")["choices"][0]["message"]["content"])
     running.finish(0)
 
     assert (perdure.status().task("settle")["output"], endpoint.count) == ("answer 1", 1)
+
+
+def test_requests_within_a_step_are_limited_and_not_paid_for_again(perdure, server):
+    endpoint = numbered(server)
+    first = endpoint.hold_next()
+    source = (
+        BARE
+        + """
+import socket
+within = {"Perdure-Step": str(step({"kind": "model", "name": "m", "request": {"part": 1}})["step"])}
+socket.setdefaulttimeout(0.5)
+for _ in range(2):
+    try: sys.exit(say("hi", within))
+    except OSError: pass
+socket.setdefaulttimeout(None)
+open("gave_up", "w")
+for text in ("hi", "more", "too much"):
+    print(say(text, within), file=open("seen", "a"))
+"""
+    )
+    running = perdure.start_run(gateway_dag(server, script_task(server, source, limits={"turns": 2})))
+    eventually((perdure.folder / "gave_up").exists, "the client to give up")
+    first.release()
+
+    running.finish(1)
+
+    for line, words in zip(
+        perdure.lines("seen"), ("answer 1", "answer 2", "LimitExceededError"), strict=True
+    ):
+        assert words in line
+    assert endpoint.count == perdure.status().task("settle")["usage"]["model_calls"] == 2
+
+
+def test_a_call_is_made_once_whichever_answer_asked_for_it(perdure, server):
+    server.tool("provider").always(asks(("refund", {"order": 17})))
+    slow = server.tool("provider").hold_next()
+    source = (
+        BARE
+        + """
+import socket
+socket.setdefaulttimeout(0.5 if os.environ["PERDURE_ATTEMPT"] == "1" else None)
+try: say("slow")
+except OSError: pass
+socket.setdefaulttimeout(None)
+say("fast")
+reply = step({"name": "refund", "arguments": {"order": 17}})
+print(reply["verdict"], file=open("verdicts", "a"))
+if reply["verdict"] == "go":
+    step({"outcome": "succeeded"}, f"/{reply['step']}/finish")
+    sys.exit(1)
+"""
+    )
+
+    running = perdure.start_run(gateway_dag(server, script_task(server, source, **RETRY)))
+    eventually(lambda: perdure.lines("verdicts"), "the refund")
+    slow.release()
+
+    running.finish(0)
+
+    assert perdure.lines("verdicts") == ["go", "replay"]
+
+
+def test_an_approval_may_be_given_while_an_answer_is_awaited_for_a_process_that_has_ended(perdure, server):
+    endpoint = numbered(server)
+    first = endpoint.hold_next()
+    source = (
+        BARE
+        + """
+import socket
+if not os.path.exists("asked"):
+    socket.setdefaulttimeout(0.5)
+    try: say("hi")
+    except OSError: pass
+    socket.setdefaulttimeout(None)
+    step({"name": "pay", "approval": "always"})
+    open("asked", "w")
+    sys.exit()
+print(say("hi")["choices"][0]["message"]["content"])
+"""
+    )
+    dag = gateway_dag(server, script_task(server, source, on_interrupt="wait"))
+    perdure.serve({"own": dag})
+    perdure.trigger("own")
+    eventually((perdure.folder / "dags/asked").exists, "the question")
+    eventually(lambda: perdure.journal("settle")["steps"][0]["outcome"] == "failed", "its end to be recorded")
+    perdure("approve", "r1-i1")
+
+    first.release()
+
+    assert (perdure.ended().task("settle")["output"], endpoint.count) == ("answer 1", 1)
+
+
+def test_a_cut_off_answer_replays_like_any_other(perdure, server):
+    server.tool("provider").always(says("Once upon a", "length"))
+    source = BARE + "say('a tale'); sys.exit(os.environ['PERDURE_ATTEMPT'] == '1')"
+
+    perdure.run(gateway_dag(server, script_task(server, source, **RETRY)))
+
+    assert server.tool("provider").count == 1
+
+
+def test_a_beta_header_is_part_of_the_request(perdure, server):
+    endpoint = numbered(server)
+    source = BARE + "n = os.environ['PERDURE_ATTEMPT']; say('hi', {'OpenAI-Beta': n}); sys.exit(n == '1')"
+
+    perdure.run(gateway_dag(server, script_task(server, source, **RETRY)))
+
+    assert [request.headers["OpenAI-Beta"] for request in endpoint.requests] == ["1", "2"]
 
 
 def test_requests_that_rely_on_the_providers_state_are_refused(perdure, server):

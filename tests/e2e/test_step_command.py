@@ -61,12 +61,40 @@ def test_a_script_that_ignores_a_deferral_fails_and_does_nothing_more(perdure):
     assert not {"paid", "mailed"} & {path.name for path in perdure.folder.iterdir()}
 
 
-def test_a_step_that_is_stopped_is_not_run_again_by_a_loop(perdure):
-    text = "for try in 1 2; do perdure step pay -- sh -c 'echo pay >> calls; kill $PPID; exec sleep 60' || true; done"
+@pytest.mark.parametrize(("signal", "flags"), [("TERM", ""), ("KILL", ""), ("KILL", "--key 17")])
+def test_a_step_that_is_stopped_is_not_run_again_by_a_loop(perdure, signal, flags):
+    command = f"echo pay >> calls; kill -{signal} $PPID; exec sleep 60"
+    text = f"for try in 1 2; do perdure step pay {flags} -- sh -c '{command}' || true; done"
 
     status = perdure.run(script(text), code=1)
 
     assert (status.error("work")["type"], perdure.lines("calls")) == ("ToolOutcomeUnknownError", ["pay"])
+
+
+@pytest.mark.parametrize(
+    ("step", "read"),
+    [
+        ("perdure step pay $flags -- $pay < order", ["17", "17"]),
+        ("cat order | perdure step pay $flags --stdin -- $pay", ["17", "17"]),
+        ("cat order | perdure step pay $flags -- $pay", ["17"]),
+    ],
+)
+def test_a_command_is_resent_only_with_its_input(perdure, step, read):
+    perdure.write("17\n", "order")
+    perdure.write("cat >> calls; test -e killed || { touch killed; kill -KILL $$; }", "pay.sh")
+
+    perdure.run(script(f"pay='sh pay.sh' flags='--effect idempotent'\n{step} || true", retries=0))
+
+    assert perdure.lines("calls") == read
+
+
+def test_a_command_is_not_resent_after_a_signal_to_stop(perdure):
+    text = "perdure step pay --effect idempotent -- sh -c 'echo pay >> calls; kill $PPID; exec sleep 60'"
+
+    status = perdure.run(script(text, retries=0), code=1)
+
+    assert "code 143" in status.error("work")["message"]
+    assert [step["outcome"] for step in perdure.journal("work")["steps"][1:]] == ["unknown", "not_sent"]
 
 
 def test_a_key_spans_runs(perdure):

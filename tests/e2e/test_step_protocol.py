@@ -6,6 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import pytest
 from api import Client
 from api_spec import STEP_OPERATIONS, Response, check_value
 from waiting import PATIENCE, eventually
@@ -48,9 +49,10 @@ class Life:
         assert go["verdict"] == "go"
         return self("finishStep", {"outcome": outcome, **ending}, go["step"])
 
-    def answer(self, *calls, parent=None):
+    def answer(self, *calls, parent=None, model="m"):
         go = self.begin(
-            {"kind": "model", "name": "m", "request": {"history": 1}} | ({"parent": parent} if parent else {})
+            {"kind": "model", "name": model, "request": {"model": model}}
+            | ({"parent": parent} if parent else {})
         )
         asked = [{"tool": call["name"], "arguments": json.dumps(call["arguments"])} for call in calls]
         return (
@@ -63,9 +65,11 @@ class Life:
         self.exit_file.write_text(str(code))
 
 
-def start(perdure, run="r1", **keys):
+def start(perdure, run="r1", grace="30s", **keys):
     if not (perdure.folder / "dags").exists():
-        perdure.serve({"own": {"tasks": {"work": {"shell": PROXY, "retry_delay": "0s", **keys}}}})
+        perdure.serve(
+            {"own": {"tasks": {"work": {"shell": PROXY, "retry_delay": "0s", **keys}}}}, "--grace", grace
+        )
     os.mkfifo(perdure.folder / f"dags/{run}.exit")
     perdure.trigger("own", run=run)
     return Life(perdure, run=run)
@@ -219,6 +223,115 @@ def test_a_fault_classifies_the_exit_and_withdraws_its_answer(perdure):
     assert (error["type"], error["retryable"]) == ("OutOfStock", False)
 
 
+@pytest.mark.parametrize(("arguments", "verdict"), [({"order": 17}, "replay"), ({"order": "17"}, "wait")])
+def test_a_call_that_a_fallback_model_made_is_not_made_again_for_the_first(perdure, arguments, verdict):
+    first = start(perdure, retries=1)
+    first.finish(first.begin({"kind": "model", "name": "m", "request": {"model": "m"}}), "failed")
+    backup = first.answer(PAY, model="backup")["step"]
+    first.finish(first.begin(PAY | {"parent": backup, "call": 1}), result="paid")
+    first.exit(1)
+    second = Life(perdure, 2)
+    call = PAY | {"arguments": arguments}
+
+    answer = second.answer(call)["step"]
+
+    assert second.begin(call | {"parent": answer, "call": 1})["verdict"] == verdict
+
+
+def test_a_call_is_made_once_whichever_of_two_answers_comes_first(perdure):
+    first = start(perdure, retries=1)
+    slow, fast = (first.answer(PAY, model=model)["step"] for model in ("slow", "fast"))
+    first.finish(first.begin(PAY | {"parent": fast, "call": 1}), result="paid")
+    first.exit(1)
+    second = Life(perdure, 2)
+    for model in ("slow", "fast"):
+        second.answer(PAY, model=model)
+
+    assert second.begin(PAY | {"parent": slow, "call": 1})["result"] == "paid"
+    assert second.begin(PAY | {"parent": fast, "call": 1})["verdict"] == "go"
+
+
+def test_calls_that_differ_only_in_their_keys_keep_their_own_results(perdure):
+    ana, bob = ({"name": "mail", "key": key} for key in ("ana", "bob"))
+    first = start(perdure, retries=1)
+    first.finish(first.begin(ana), "failed")
+    first.finish(first.begin(bob), result="to bob")
+    first.exit(1)
+    second = Life(perdure, 2)
+
+    assert second.finish(second.begin(ana), result="to ana")["result"] == "to ana"
+    assert second.begin(bob)["result"] == "to bob"
+
+
+def test_an_approval_does_not_cover_a_call_with_another_key(perdure):
+    ana, bob = ({"name": "mail", "key": key, "approval": "always"} for key in ("ana", "bob"))
+    first = start(perdure, on_interrupt="wait")
+    first.begin(ana)
+    first.exit(0)
+    perdure.wait_until("work", "waiting")
+    perdure("approve", "r1-i1")
+    second = Life(perdure, 2)
+
+    assert second.begin(bob)["verdict"] == "wait"
+    assert second.begin(ana)["verdict"] == "go"
+
+
+def test_a_once_task_that_stopped_at_a_step_cannot_be_said_to_have_run(perdure):
+    first = start(perdure, on_interrupt="wait", effect="once")
+    first.begin(PAY | {"approval": "always"})
+    first.exit(0)
+    perdure.wait_until("work", "waiting")
+
+    assert "did not run to its end" in perdure.refusal("resolve", "r1-i2", "--ran")["message"]
+    perdure("approve", "r1-i1")
+    assert "did not run to its end" in perdure.refusal("resolve", "r1-i2", "--ran")["message"]
+
+    perdure("resolve", "r1-i2", "--not-ran")
+    assert Life(perdure, 2).begin(PAY | {"approval": "always"})["verdict"] == "go"
+
+
+def test_an_agent_that_is_begun_again_replays_its_steps(perdure):
+    life = start(perdure)
+    agent = {"kind": "agent", "name": "clerk"}
+    go = life.begin(agent)
+    answer = life.answer(PAY, parent=go["step"])["step"]
+    life.finish(life.begin(PAY | {"parent": answer, "call": 1}), result="paid")
+    assert life.finish(go, "failed")["outcome"] == "failed"
+
+    again = life.begin(agent)
+
+    assert life.answer(PAY, parent=again["step"])["step"] == answer
+    assert life.begin(PAY | {"parent": answer, "call": 1})["result"] == "paid"
+
+
+def test_a_call_whose_answer_was_superseded_is_not_resent(perdure):
+    life = start(perdure)
+    agent = {"kind": "agent", "name": "clerk", "parent": life.answer(PAY)["step"], "call": 1}
+    go = life.begin(agent)
+    inner = life.answer(PAY, parent=go["step"])["step"]
+    paying = life.begin(PAY | {"effect": "idempotent", "parent": inner, "call": 1})
+    life.finish(go, "failed")
+    life.begin(agent | {"arguments": {"other": True}})
+
+    assert life.finish(paying, "unknown")["verdict"] == "wait"
+
+
+@pytest.mark.parametrize(
+    ("keys", "outcome", "state"),
+    [
+        ({"limits": {"tool_calls": 1}}, "succeeded", "failed"),
+        ({"on_interrupt": "wait"}, "unknown", "waiting"),
+    ],
+)
+def test_a_process_that_ignores_a_stop_is_ended(perdure, keys, outcome, state):
+    life = start(perdure, grace="1s", **keys)
+    life.finish(life.begin(PAY), outcome)
+
+    assert life.begin({"name": "mail"})["verdict"] == "wait"
+
+    perdure.wait_until("work", state)
+
+
 def test_a_wrong_request_is_refused_and_records_nothing(perdure):
     life = start(perdure)
     answer = life.answer(PAY)["step"]
@@ -231,6 +344,7 @@ def test_a_wrong_request_is_refused_and_records_nothing(perdure):
         (400, "beginStep", PAY | {"effect": "twice"}, None, "one of read, idempotent, once"),
         (400, "beginStep", PAY | {"kind": "approval"}, None, "one of model, tool, agent"),
         (400, "beginStep", PAY | {"key": ""}, None, "must not be empty"),
+        (400, "beginStep", PAY | {"approval": ""}, None, "must say why"),
         (400, "beginStep", PAY | {"key": "k" * 1025}, None, "more than 1024 bytes"),
         (400, "beginStep", PAY | {"call": 1}, None, "go together"),
         (400, "beginStep", {"kind": "model", "name": "m"}, None, 'needs "request"'),

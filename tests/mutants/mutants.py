@@ -135,11 +135,11 @@ MUTANTS = [
         "a cancelled run goes on",
         "stop",
         PROTOCOL,
-        "  if (decision.run.stop) return admissions;",
-        "  for (const std::size_t i : live) {\n"
-        "    if (MUTATED && decision.run.stop) admissions[i] = admitter.let_go(requests[i]);\n"
-        "  }\n"
-        "  if (decision.run.stop) return admissions;",
+        "    if (decision_.run.stop) return {};",
+        "    for (const std::size_t i : live) {\n"
+        "      if (MUTATED && decision_.run.stop) admissions[i] = let_go(requests[i]);\n"
+        "    }\n"
+        "    if (decision_.run.stop) return {};",
     ),
     Mutant(
         "a failed write is taken for a good one",
