@@ -283,7 +283,7 @@ def test_a_once_task_that_stopped_at_a_step_cannot_be_said_to_have_run(perdure):
     perdure.wait_until("work", "waiting")
 
     assert "did not run to its end" in perdure.refusal("resolve", "r1-i2", "--ran")["message"]
-    perdure("approve", "r1-i1")
+    perdure("approve", "r1-i1", code=3)
     assert "did not run to its end" in perdure.refusal("resolve", "r1-i2", "--ran")["message"]
 
     perdure("resolve", "r1-i2", "--not-ran")
