@@ -11,9 +11,9 @@ need_node_peers() {
   cp benchmarks/peers/* "$PEERS"
   ! cmp -s "$lock" "$PEERS/installed" || return 0
   echo "dev: installing the peers into $PEERS" >&2
+  local -x PATH=$PEERS/node/bin:$PATH
   (
     cd "$PEERS" || exit
-    PATH=$PEERS/node/bin:$PATH
     npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error
     npm_config_nodedir=$PEERS/node npm run --silent --prefix node_modules/better-sqlite3 build-release -- --silent
   ) >&2
