@@ -5,6 +5,7 @@
 
 // Read by jemalloc, which would otherwise never unmap, and so run into a `ulimit` that the memory in use
 // fits.
+// NOLINTNEXTLINE(readability-identifier-naming): jemalloc looks for this name.
 extern "C" [[gnu::visibility("default")]] const char* const malloc_conf = "retain:false";
 
 namespace perdure {
