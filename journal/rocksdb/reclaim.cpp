@@ -37,13 +37,22 @@ std::set<std::string> live_tables_of(rocksdb::DB& db) {
   return names;
 }
 
-// Running out of room half-way would end all commits.
-rocksdb::Status check_room_for_copy(rocksdb::DB& db) {
+rocksdb::Status check_room_now(rocksdb::DB& db) {
   std::uint64_t needed = 0;
   std::uint64_t free = 0;
   db.GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &needed);
   if (!db.GetEnv()->GetFreeSpace(db.GetName(), &free).ok() || free >= needed) return rocksdb::Status::OK();
   return rocksdb::Status::NoSpace(fmt::format("it needs {} bytes, and {} are free", needed, free));
+}
+
+// Running out of room half-way would end all commits.
+rocksdb::Status check_room_for_copy(rocksdb::DB& db) {
+  if (check_room_now(db).ok()) return rocksdb::Status::OK();
+  // A compaction holds its old and its new tables until it has ended, and pausing waits for that.
+  if (rocksdb::Status paused = db.PauseBackgroundWork(); !paused.ok()) return paused;
+  const rocksdb::Status room = check_room_now(db);
+  const rocksdb::Status continued = db.ContinueBackgroundWork();
+  return continued.ok() ? room : continued;
 }
 
 // At least 1, where a compaction of level 0 ends.

@@ -1,5 +1,6 @@
 #include "journal/rocksdb/reclaim.hpp"
 
+#include <rocksdb/env.h>
 #include <rocksdb/listener.h>
 
 #include <atomic>
@@ -10,6 +11,14 @@
 
 namespace perdure {
 namespace {
+
+std::unique_ptr<rocksdb::DB> create_plain_database(const std::string& path, rocksdb::Options options) {
+  std::filesystem::create_directories(path);
+  options.create_if_missing = true;
+  rocksdb::DB* opened = nullptr;
+  EXPECT_EQ(rocksdb::DB::Open(options, path, &opened).ToString(), "OK");
+  return std::unique_ptr<rocksdb::DB>(opened);
+}
 
 void move_tables_down(rocksdb::DB& db, int from, int to) {
   std::vector<rocksdb::LiveFileMetaData> tables;
@@ -36,13 +45,10 @@ class SinksTheBottomLevel final : public rocksdb::EventListener {
 TEST(Reclaim, ATableThatSinksBelowTheCompactionIsRewrittenToo) {
   const ScratchStorePath scratch;
   const auto sinker = std::make_shared<SinksTheBottomLevel>();
-  std::filesystem::create_directories(scratch.path());
   rocksdb::Options options = tuned_options();
-  options.create_if_missing = true;
   options.listeners.push_back(sinker);
-  rocksdb::DB* opened = nullptr;
-  ASSERT_EQ(rocksdb::DB::Open(options, scratch.path(), &opened).ToString(), "OK");
-  const std::unique_ptr<rocksdb::DB> db(opened);
+  const auto db = create_plain_database(scratch.path(), options);
+  ASSERT_TRUE(db);
   const auto is_on_disk = [&] {
     return std::ranges::any_of(image_of_folder(scratch.path()), [](const auto& file) {
       return file.second.find("to be forgotten") != std::string::npos;
@@ -57,6 +63,56 @@ TEST(Reclaim, ATableThatSinksBelowTheCompactionIsRewrittenToo) {
 
   EXPECT_FALSE(sinker->is_armed);
   EXPECT_FALSE(is_on_disk());
+}
+
+// A disk that is full until the first compaction has ended, which it does only once the room was asked for.
+class CrowdedDisk final : public rocksdb::EnvWrapper {
+ public:
+  CrowdedDisk() : EnvWrapper(rocksdb::Env::Default()) {}
+
+  rocksdb::Status GetFreeSpace(const std::string& /*path*/, std::uint64_t* free) override {
+    *free = is_full ? 0 : UINT64_MAX;
+    was_asked = true;
+    was_asked.notify_all();
+    return rocksdb::Status::OK();
+  }
+
+  std::atomic<bool> is_full = true;
+  std::atomic<bool> was_asked = false;
+};
+
+class CrowdsTheDisk final : public rocksdb::EventListener {
+ public:
+  explicit CrowdsTheDisk(CrowdedDisk& disk) : disk_(disk) {}
+
+  void OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& /*job*/) override {
+    is_ending = true;
+    is_ending.notify_all();
+    disk_.was_asked.wait(false);
+    disk_.is_full = false;
+  }
+
+  std::atomic<bool> is_ending = false;
+
+ private:
+  CrowdedDisk& disk_;
+};
+
+TEST(Reclaim, RoomThatACompactionIsAboutToFreeIsWaitedFor) {
+  const ScratchStorePath scratch;
+  CrowdedDisk disk;
+  const auto compaction = std::make_shared<CrowdsTheDisk>(disk);
+  rocksdb::Options options = tuned_options();
+  options.env = &disk;
+  options.listeners.push_back(compaction);
+  const auto db = create_plain_database(scratch.path(), options);
+  ASSERT_TRUE(db);
+  for (int table = 0; table < options.level0_file_num_compaction_trigger; ++table) {
+    ASSERT_TRUE(db->Put({}, "record", "value").ok() && db->Flush({}).ok());
+  }
+  compaction->is_ending.wait(false);
+
+  EXPECT_EQ(reclaim_files(*db).ToString(), "OK");
 }
 
 }  // namespace
