@@ -17,7 +17,7 @@ from mutants import MUTANTS
 ROOT = Path(__file__).resolve().parents[2]
 COPIED = ["CMakeLists.txt", "cmake", "docs/openapi.json", "engine", "include", "journal", "operators"]
 COPIED += ["packaging", "scheduler", "tests/journal", "tests/simulation", "tests/support"]
-COPIED += ["tests/stories/fake_loop.hpp", "tests/stories/fake_world.hpp"]
+COPIED += ["tests/stories/fake_loop.hpp", "tests/stories/fake_world.hpp", "benchmarks/slow_syncs.cpp"]
 MOST_SEEDS = 5_000
 SEEDS_WITHOUT_A_MUTANT = 500
 
@@ -34,7 +34,7 @@ def mutated_files():
     return texts
 
 
-def build(folder):
+def configure_copy(folder):
     shutil.rmtree(folder, ignore_errors=True)
     for name in COPIED:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -43,6 +43,10 @@ def build(folder):
         (folder / name).write_text(text)
     options = ["-G", "Ninja", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", "-DPERDURE_TESTS=ON"]
     subprocess.run(["cmake", "-B", "build", *options], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+
+
+def build(folder):
+    configure_copy(folder)
     targets = ["--target", "perdure_simulator", "perdure_tests"]
     subprocess.run(["cmake", "--build", "build", *targets], cwd=folder, stdout=sys.stderr, check=True)
 

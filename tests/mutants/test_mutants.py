@@ -1,6 +1,6 @@
 """The hunt is too slow for CI, which only keeps the mutants from going stale."""
 
-from hunt import ROOT, mutated_files
+from hunt import ROOT, configure_copy, mutated_files
 from mutants import MUTANTS
 
 
@@ -9,6 +9,12 @@ def test_every_mutant_still_fits_the_source():
 
     for mutant in MUTANTS:
         assert f'"{mutant.name}"' in files[mutant.file]
+
+
+def test_the_copy_has_every_file_that_cmake_names(tmp_path):
+    configure_copy(tmp_path)
+
+    assert "perdure_simulator" in (tmp_path / "build/build.ninja").read_text()
 
 
 def test_every_guarantee_has_a_mutant():
