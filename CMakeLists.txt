@@ -31,7 +31,9 @@ target_link_libraries(perdure_operators PUBLIC perdure_engine system::boost_url 
 
 add_library(perdure_scheduler STATIC)
 perdure_add_sources(perdure_scheduler scheduler EXCEPT "^scheduler/(cli/main.cpp|library/)")
-perdure_embed(perdure_scheduler openapi_document scheduler/api/openapi.hpp docs/openapi.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS docs/openapi.json)
+perdure_embed(perdure_scheduler openapi_document scheduler/api/openapi.hpp "${PROJECT_SOURCE_DIR}/docs/openapi.json")
+include(cmake/web.cmake)
 target_link_libraries(perdure_scheduler PUBLIC perdure_journal perdure_operators CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 
 add_executable(perdure scheduler/cli/main.cpp)

@@ -1,12 +1,15 @@
-# Defines `std::string_view perdure::FUNCTION()`, which the header declares, to give the bytes of a file.
-# It is written when CMake runs, not by the build, so that tools can read it before anything is compiled.
+# Defines `std::string_view perdure::FUNCTION()`, which the header declares, to give the bytes of a file, or none
+# if `file` is empty. It is written when CMake runs, not by the build, so that tools can read it before anything
+# is compiled.
 function(perdure_embed target function header file)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
-  file(READ "${PROJECT_SOURCE_DIR}/${file}" hex HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  set(escaped "")
+  if(file)
+    file(READ "${file}" hex HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  endif()
   set(source "${PROJECT_BINARY_DIR}/generated/${function}.cpp")
   file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT [[
-// Made from @file@.
+// Made by cmake/embed.cmake.
 #include "@header@"
 
 std::string_view perdure::@function@() {

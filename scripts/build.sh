@@ -2,6 +2,7 @@
 # The two builds, and the tests that run on either.
 
 SANITIZED=build/sanitize
+export PERDURE_WEB=${PERDURE_WEB:-ON}
 # Ninja's default of two more jobs than cores only adds memory.
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
@@ -11,7 +12,9 @@ configure() {
   shift
   # A folder that plain CMake made keeps its generator.
   [[ -f $folder/CMakeCache.txt ]] || generator=(-G Ninja)
-  cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "$@" >/dev/null
+  [[ $PERDURE_WEB == OFF ]] || need_npm_packages .
+  cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
+    -DPERDURE_WEB="$PERDURE_WEB" "$@" >/dev/null
 }
 
 # build_release [CMAKE_ARG...]
@@ -34,6 +37,7 @@ run_tests() {
   shift
   need_python_tools
   need_node_tools
+  [[ $PERDURE_WEB == OFF ]] || need_browser
   "$folder/perdure_tests" --gtest_brief=1
   PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "$@"
 }

@@ -2,6 +2,7 @@
 # The parts of `dev lint`, quickest first, and `dev format`.
 
 LINT_PARTS=(format includes names shell python javascript coroutines tidy sanitize threads)
+PRETTIER_FILES=(scheduler/web eslint.config.mjs)
 
 # The project's files whose names match any of the patterns, committed or not, each ended by a NUL.
 project_files() {
@@ -17,6 +18,8 @@ format_sources() {
   project_files '*.cpp' '*.hpp' | xargs -0 clang-format-19 -i
   "$VENV/bin/ruff" check --quiet --select I --fix
   "$VENV/bin/ruff" format --quiet
+  need_npm_packages .
+  node_modules/.bin/prettier --log-level warn --write "${PRETTIER_FILES[@]}"
 }
 
 lint_format() {
@@ -55,11 +58,13 @@ lint_python() {
   project_files '*.py' | grep -zv /tests/ | xargs -0 "$VENV/bin/mypy"
 }
 
-# The settings are read from beside the packages that they import.
 lint_javascript() {
-  need_node_tools
-  cp eslint.config.mjs "$NODE_TOOLS"
-  "$NODE_TOOLS/node_modules/.bin/eslint" --config "$NODE_TOOLS/eslint.config.mjs" --max-warnings 0 .
+  need_npm_packages .
+  node_modules/.bin/prettier --log-level warn --check "${PRETTIER_FILES[@]}"
+  node_modules/.bin/openapi-typescript docs/openapi.json --output build/generated/openapi.d.ts \
+    --empty-objects-unknown --default-non-nullable false >/dev/null
+  node_modules/.bin/tsc --project scheduler/web
+  node_modules/.bin/eslint --max-warnings 0 .
 }
 
 lint_coroutines() {

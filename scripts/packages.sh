@@ -9,6 +9,8 @@ case $RELEASE in
   *) BOOST= ;;
 esac
 
+[[ $RELEASE == ubuntu-* ]] && CHROMIUM=chromium-browser || CHROMIUM=chromium
+
 BUILD_PACKAGES=(
   g++ cmake ninja-build pkgconf ccache mold ca-certificates tzdata
   "libboost$BOOST-dev" "libboost-json$BOOST-dev" "libboost-url$BOOST-dev"
@@ -81,15 +83,24 @@ need_python_tools() {
   echo "$wanted" >"$VENV/installed"
 }
 
-# The MCP reference servers and conformance suite, and ESLint.
-need_node_tools() {
+# need_npm_packages FOLDER: those of its package-lock.json.
+need_npm_packages() {
   command -v node >/dev/null || need_packages nodejs
   command -v npm >/dev/null || need_packages npm
-  local lock=tests/e2e/node/package-lock.json
-  ! cmp -s "$lock" "$NODE_TOOLS/installed" || return 0
-  echo "dev: installing the Node.js tools into $NODE_TOOLS" >&2
+  ! cmp -s "$1/package-lock.json" "$1/node_modules/installed" || return 0
+  echo "dev: installing npm packages into $1/node_modules" >&2
+  (cd "$1" && npm ci --include=dev --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error >&2)
+  cp "$1/package-lock.json" "$1/node_modules/installed"
+}
+
+# The MCP reference servers and conformance suite.
+need_node_tools() {
   mkdir -p "$NODE_TOOLS"
-  cp tests/e2e/node/package.json "$lock" "$NODE_TOOLS"
-  (cd "$NODE_TOOLS" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error >&2)
-  cp "$lock" "$NODE_TOOLS/installed"
+  cp tests/e2e/node/package{,-lock}.json "$NODE_TOOLS"
+  need_npm_packages "$NODE_TOOLS"
+}
+
+need_browser() {
+  command -v "${PERDURE_CHROMIUM:-chromium}" >/dev/null || need_packages "$CHROMIUM"
+  need_packages fonts-dejavu-core
 }

@@ -263,7 +263,7 @@ constexpr auto names_of(NotifyOn) { return names("interrupt", "task_failed", "ru
 
 // The members of a notification's `event`. Each is always present.
 inline constexpr auto kEventMembers =
-    names("id", "type", "time", "dag", "run_id", "message", "task", "item", "error", "interrupt");
+    names("id", "type", "time", "dag", "run_id", "message", "url", "task", "item", "error", "interrupt");
 
 struct NotifyDef {
   std::vector<NotifyOn> on;

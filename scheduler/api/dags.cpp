@@ -46,6 +46,7 @@ Result<void> set_paused(Service& service, Exchange& exchange, bool paused) {
   PERDURE_ASSIGN(const auto dag, service.catalog.find(exchange.ids[0]));
   if (service.timetable.set_paused(*dag, paused, exchange.caller)) {
     service.note_change(exchange, paused ? "pause" : "unpause", dag->id);
+    service.runtime.when_durable([&service] { service.events.tell_of_dags(); });
   }
   service.reply(exchange, dag_view(service, dag->source.path));
   return {};

@@ -47,6 +47,7 @@ void EventHub::publish(const Json& event) const {
   std::string text;
   for (const auto& [filter, stream] : listeners_) {
     if (filter.run && *filter.run != json_text(event, "run_id")) continue;
+    if (!filter.types.empty() && std::ranges::count(filter.types, type) == 0) continue;
     if (filter.task ? !task.empty() && *filter.task != task : type == "output") continue;
     if (text.empty()) text = to_json(event);
     stream->send(type, text);

@@ -10,10 +10,14 @@
 
 namespace perdure {
 
+inline constexpr auto kEventTypes =
+    names("run", "task", "step_started", "step", "interrupt", "output", "released", "dags");
+
 struct EventFilter {
   std::optional<std::string> run;
   std::optional<std::string> task;  // Only a stream of one task carries what its processes print.
   std::string token;                // The name of the one that opened the stream, if any.
+  std::vector<std::string> types;   // Of kEventTypes; all if empty.
 };
 
 // Sends what has been committed to the clients that listen. It costs nothing while none does.
@@ -21,6 +25,8 @@ class EventHub final : public RunObserver {
  public:
   void subscribe(EventFilter filter, Responder& responder);
   void end_streams_of(std::string_view token) const;
+  // A DAG file or a pause has changed, and that is on disk.
+  void tell_of_dags() const { publish(JsonObject{{"type", "dags"}}); }
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;

@@ -10,6 +10,7 @@
 
 #include "engine/base/json.hpp"
 #include "engine/base/names.hpp"
+#include "scheduler/api/role.hpp"
 #include "scheduler/http/message.hpp"
 
 namespace perdure {
@@ -59,7 +60,7 @@ struct Exchange {
   std::vector<std::string> ids;  // What stood for the route's {placeholders}.
   Inputs inputs;
   std::string caller;
-  bool is_admin = false;
+  Role role = Role::kViewer;
   bool has_token = false;  // Then the caller is the token's name.
   std::shared_ptr<Responder> responder;
 };

@@ -21,6 +21,7 @@ Result<void> list_runs(Service& service, Exchange& exchange);
 Result<void> get_run(Service& service, Exchange& exchange);
 Result<void> get_journal(Service& service, Exchange& exchange);
 Result<void> get_logs(Service& service, Exchange& exchange);
+Result<void> get_interrupt(Service& service, Exchange& exchange);
 Result<void> list_interrupts(Service& service, Exchange& exchange);
 
 // starting.cpp
@@ -37,6 +38,8 @@ Result<void> post_resolve(Service& service, Exchange& exchange);
 // reopening.cpp
 Result<void> post_retry(Service& service, Exchange& exchange);
 Result<void> post_clear(Service& service, Exchange& exchange);
+// A copy of the run for a dry run, as taking it over would leave it.
+Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id);
 // A checked plan, with the steps that it needs loaded.
 Result<ReopenPlan> prepare_reopen(RunReader& reader, Run& run, ReopenRequest request);
 
@@ -62,6 +65,7 @@ Result<void> post_backup(Service& service, Exchange& exchange);
 // settings.cpp
 Result<void> list_pools(Service& service, Exchange& exchange);
 Result<void> post_pool(Service& service, Exchange& exchange);
+Result<void> get_caller(Service& service, Exchange& exchange);
 Result<void> list_tokens(Service& service, Exchange& exchange);
 Result<void> post_token(Service& service, Exchange& exchange);
 Result<void> post_revoke(Service& service, Exchange& exchange);

@@ -1,5 +1,9 @@
 // The routes for watching the process.
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/openapi.hpp"
 
@@ -30,8 +34,12 @@ Result<void> get_openapi(Service& /*service*/, Exchange& exchange) {
 
 Result<void> get_events(Service& service, Exchange& exchange) {
   EventFilter filter{exchange.inputs.text("run"), exchange.inputs.text("task"),
-                     exchange.has_token ? exchange.caller : ""};
+                     exchange.has_token ? exchange.caller : "",
+                     exchange.inputs.texts("type").value_or(std::vector<std::string>())};
   PERDURE_TRY(exchange.inputs.finish());
+  const auto is_known = [](const std::string& type) { return std::ranges::count(kEventTypes, type) > 0; };
+  if (!std::ranges::all_of(filter.types, is_known))
+    return Error{errors::kUsage, fmt::format(R"("type" takes any of {})", fmt::join(kEventTypes, ", "))};
   service.events.subscribe(std::move(filter), *exchange.responder);
   return {};
 }

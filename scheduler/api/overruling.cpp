@@ -6,6 +6,7 @@
 #include "engine/run/mark.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/new_run.hpp"
+#include "scheduler/views/dry_run.hpp"
 
 namespace perdure {
 namespace {
@@ -25,17 +26,37 @@ Result<void> mark_when_stopped(Service& service, const Exchange& exchange, const
   return {};
 }
 
+Result<void> check_can_cancel(const Run& run) {
+  if (!run.ending || *run.ending == RunState::kCancelled) return {};
+  return Error{errors::kConflict, fmt::format("run {} has already ended as {}, so there is nothing to cancel",
+                                              run.id, name_of(*run.ending))};
+}
+
+Result<Json> forecast_cancel(Runtime& runtime, const std::string& run_id) {
+  PERDURE_ASSIGN(const auto copy, copy_for_dry_run(runtime, run_id));
+  PERDURE_TRY(check_can_cancel(*copy));
+  std::vector<const Task*> stopped;
+  for (Task& task : copy->tasks) {
+    if (task.is_group() || copy->ending || (has_ended(task.state()) && task.open_interrupts.empty()))
+      continue;
+    PERDURE_TRY(runtime.reader().load_steps(*copy, task));
+    stopped.push_back(&task);
+  }
+  return cancel_dry_run_view(*copy, stopped);
+}
+
 }  // namespace
 
 Result<void> post_cancel(Service& service, Exchange& exchange) {
+  const bool dry_run = exchange.inputs.flag("dry_run");
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
-  const Run& run = live->run;
-  if (run.ending && *run.ending != RunState::kCancelled) {
-    return Error{errors::kConflict,
-                 fmt::format("run {} has already ended as {}, so there is nothing to cancel", run.id,
-                             name_of(*run.ending))};
+  if (dry_run) {
+    service.reply_from_store(
+        exchange, [&service, id = exchange.ids[0]] { return forecast_cancel(service.runtime, id); });
+    return {};
   }
+  PERDURE_ASSIGN(const auto live, service.runtime.open(exchange.ids[0]));
+  PERDURE_TRY(check_can_cancel(live->run));
   service.runtime.change(*live, exchange.caller,
                          [](Decision& decision) { stop_run(decision, StopCause::kCancelled); });
   service.reply(exchange, service.status_of(live->run));

@@ -1,5 +1,6 @@
 // The routes that show runs.
 
+#include "engine/run/answers.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
 #include "scheduler/views/events.hpp"
@@ -7,6 +8,24 @@
 #include "scheduler/views/status.hpp"
 
 namespace perdure {
+namespace {
+
+Result<StatusScope> take_status_scope(Inputs& inputs) {
+  StatusScope scope{inputs.text("task")};
+  for (const std::string& part : inputs.texts("omit").value_or(std::vector<std::string>())) {
+    if (part != "instances" && part != "outputs")
+      return Error{errors::kUsage, R"("omit" takes instances, outputs, or both with a comma)"};
+    (part == "instances" ? scope.instances : scope.outputs) = false;
+  }
+  return scope;
+}
+
+Result<void> check_scope(const Run& run, const StatusScope& scope) {
+  if (scope.task) PERDURE_TRY(run.find_task(*scope.task));
+  return {};
+}
+
+}  // namespace
 
 Result<void> list_runs(Service& service, Exchange& exchange) {
   PERDURE_ASSIGN(RunFilter filter, take_run_filter(exchange.inputs, service.runtime.loop().now()));
@@ -31,23 +50,30 @@ Result<void> list_runs(Service& service, Exchange& exchange) {
 
 Result<void> get_run(Service& service, Exchange& exchange) {
   PERDURE_ASSIGN(const Duration wait, take_wait(exchange.inputs));
+  PERDURE_ASSIGN(const StatusScope scope, take_status_scope(exchange.inputs));
   PERDURE_TRY(exchange.inputs.finish());
-  const auto is_only_stored = [&service, exchange, wait] {
+  const auto is_only_stored = [&service, exchange, wait, scope] {
     const LiveRun* live = service.runtime.loaded(exchange.ids[0]);
-    if (live != nullptr) service.reply_with_status(exchange, live->run, wait);
-    return live == nullptr;
+    if (live == nullptr) return true;
+    if (const auto checked = check_scope(live->run, scope); checked) {
+      service.reply_with_status(exchange, live->run, wait, 200, {}, scope);
+    } else {
+      service.reply_from_store(exchange, [error = checked.error()]() -> Result<Json> { return error; });
+    }
+    return false;
   };
   if (!is_only_stored()) return {};
   JsonObject from_outbox;
   service.notifier.add_to_status(from_outbox, exchange.ids[0]);
-  const auto read = [id = exchange.ids[0], from_outbox](RunReader& reader) -> Result<Json> {
+  const auto read = [id = exchange.ids[0], from_outbox, scope](RunReader& reader) -> Result<Json> {
     const auto run = reader.snapshot(id);
     if (!run && run.error().type != errors::kPurged) return run.error();
     if (!run) {
       PERDURE_ASSIGN(const StoredRun stored, reader.find(id));
       return purged_status_view(stored.summary);
     }
-    JsonObject status = status_view(**run, nullptr);
+    PERDURE_TRY(check_scope(**run, scope));
+    JsonObject status = status_view(**run, nullptr, scope);
     status.insert(from_outbox.begin(), from_outbox.end());
     return status;
   };
@@ -84,6 +110,18 @@ Result<void> get_logs(Service& service, Exchange& exchange) {
                       {"state", name_of(task->state())},
                       {"active", active},
                       {"entries", std::move(entries)}};
+  });
+  return {};
+}
+
+Result<void> get_interrupt(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  const auto id = parse_interrupt_id(exchange.ids[0]);
+  if (!id) return no_such_interrupt(exchange.ids[0]);
+  service.reply_from_side(exchange, [id](RunReader& reader) -> Result<Json> {
+    PERDURE_ASSIGN(const auto run, reader.snapshot(id->first));
+    PERDURE_TRY(task_to_answer(*run, id->second));
+    return interrupt_view(*run, run->interrupts[id->second - 1]);
   });
   return {};
 }

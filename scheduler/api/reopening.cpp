@@ -83,15 +83,7 @@ JsonArray warnings_for(Service& service, const Run& run, const ReopenPlan& plan)
 
 Result<Json> forecast(Service& service, const std::string& run_id, const ReopenOrder& order) {
   Runtime& runtime = service.runtime;
-  PERDURE_ASSIGN(const auto copy, runtime.reader().snapshot(run_id));
-  copy->keys = &runtime.keys();
-  if (runtime.loaded(run_id) == nullptr) {
-    Decision recovery(*copy, runtime.loop().now());
-    for (Task& task : copy->tasks) {
-      if (task.is_working()) recover_task(recovery, task);
-    }
-    settle(recovery);
-  }
+  PERDURE_ASSIGN(const auto copy, copy_for_dry_run(runtime, run_id));
   PERDURE_ASSIGN(const ReopenPlan plan, checked_plan(service, *copy, order));
   JsonArray warnings = warnings_for(service, *copy, plan);
   JsonObject view = dry_run_view(*copy, plan, runtime.loop().now());
@@ -135,6 +127,19 @@ Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
 }
 
 }  // namespace
+
+Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id) {
+  PERDURE_ASSIGN(auto copy, runtime.reader().snapshot(run_id));
+  copy->keys = &runtime.keys();
+  if (runtime.loaded(run_id) == nullptr) {
+    Decision recovery(*copy, runtime.loop().now());
+    for (Task& task : copy->tasks) {
+      if (task.is_working()) recover_task(recovery, task);
+    }
+    settle(recovery);
+  }
+  return copy;
+}
 
 Result<ReopenPlan> prepare_reopen(RunReader& reader, Run& run, ReopenRequest request) {
   PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));

@@ -6,6 +6,7 @@
 
 #include "engine/base/text.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/web/page.hpp"
 
 namespace perdure {
 namespace {
@@ -33,6 +34,7 @@ const std::vector<Route>& all_routes() {
       {"GET", "/healthz", kViewer, get_health},
       {"GET", "/metrics", kViewer, get_metrics},
       {"GET", "/api/v1/openapi.json", kViewer, get_openapi},
+      {"GET", "/api/v1/caller", kViewer, get_caller},
       {"GET", "/api/v1/events", kViewer, get_events},
       {"GET", "/api/v1/runs", kViewer, list_runs},
       {"POST", "/api/v1/runs", kTrigger, post_run},
@@ -46,6 +48,7 @@ const std::vector<Route>& all_routes() {
       {"GET", "/api/v1/runs/{run}/tasks/{task}/logs", kViewer, get_logs},
       {"POST", "/api/v1/runs/{run}/tasks/{task}/mark", kAdmin, post_mark},
       {"GET", "/api/v1/interrupts", kViewer, list_interrupts},
+      {"GET", "/api/v1/interrupts/{interrupt}", kViewer, get_interrupt},
       {"POST", "/api/v1/interrupts/{interrupt}/approve", kApprover, post_approve},
       {"POST", "/api/v1/interrupts/{interrupt}/reject", kApprover, post_reject},
       {"POST", "/api/v1/interrupts/{interrupt}/resolve", kApprover, post_resolve},
@@ -111,9 +114,10 @@ Result<Admitted, ApiResponse> admit_request(const Service& service, const ApiReq
 }  // namespace
 
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
+  // What needs no token is answered here, so that no stranger's body is ever read.
+  if (auto file = page_response(head)) return file;
   const auto admitted = admit_request(service_, head);
   if (admitted) return std::nullopt;
-  // The one thing that needs no token is answered here, so that no stranger's body is ever read.
   const auto route = find_route(head);
   return route && (*route)->handler == get_health ? health_response(service_) : admitted.error();
 }
@@ -130,7 +134,7 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
       return Error{errors::kStoreBusy, "the process that holds the store is stopping; try again in a moment"};
     }
     Exchange exchange{.caller = admitted->caller.name,
-                      .is_admin = admitted->caller.role == Role::kAdmin,
+                      .role = admitted->caller.role,
                       .has_token = !request.local_user,
                       .responder = responder};
     PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/views/status.hpp"
-
 namespace perdure {
 
 Service::Service(Runtime& owner)
@@ -79,17 +77,17 @@ bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vect
   return true;
 }
 
-JsonObject Service::status_of(const Run& run) const {
-  JsonObject status = status_view(run, is_active(run.id) ? &runtime.dispatcher() : nullptr);
+JsonObject Service::status_of(const Run& run, const StatusScope& scope) const {
+  JsonObject status = status_view(run, is_active(run.id) ? &runtime.dispatcher() : nullptr, scope);
   notifier.add_to_status(status, run.id);
   return status;
 }
 
 void Service::reply_with_status(const Exchange& exchange, const Run& run, Duration wait, int status,
-                                JsonObject more) {
-  auto answer = [this, exchange = Exchange{.responder = exchange.responder}, status,
-                 more = std::move(more)](const Run& then) {
-    JsonObject view = status_of(then);
+                                JsonObject more, StatusScope scope) {
+  auto answer = [this, exchange = Exchange{.responder = exchange.responder}, status, more = std::move(more),
+                 scope = std::move(scope)](const Run& then) {
+    JsonObject view = status_of(then, scope);
     view.insert(more.begin(), more.end());
     reply(exchange, std::move(view), status);
   };

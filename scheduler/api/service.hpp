@@ -13,6 +13,7 @@
 #include "scheduler/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
 #include "scheduler/upkeep/retention.hpp"
+#include "scheduler/views/status.hpp"
 
 namespace perdure {
 
@@ -30,10 +31,10 @@ struct Service {
   // returns false, it has replied in its place.
   void reply_from_side(const Exchange& exchange, std::function<Result<Json>(RunReader&)> read,
                        std::function<bool()> stands = {});
-  JsonObject status_of(const Run& run) const;
+  JsonObject status_of(const Run& run, const StatusScope& scope = {}) const;
   // Replies with the run's status and `more`, as soon as it is not active or `wait` has passed.
   void reply_with_status(const Exchange& exchange, const Run& run, Duration wait, int status = 200,
-                         JsonObject more = {});
+                         JsonObject more = {}, StatusScope scope = {});
   // Whether this process is carrying the run on.
   bool is_active(std::string_view run_id) const;
 

@@ -41,6 +41,12 @@ Result<void> post_pool(Service& service, Exchange& exchange) {
   return {};
 }
 
+Result<void> get_caller(Service& service, Exchange& exchange) {
+  PERDURE_TRY(exchange.inputs.finish());
+  service.reply(exchange, JsonObject{{"name", exchange.caller}, {"role", name_of(exchange.role)}});
+  return {};
+}
+
 Result<void> list_tokens(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
   service.reply(exchange, JsonObject{{"tokens", service.tokens.list()}});

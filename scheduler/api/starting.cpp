@@ -51,7 +51,7 @@ Result<void> post_run(Service& service, Exchange& exchange) {
   std::optional<JsonObject> file = inputs.object("file");
   PERDURE_ASSIGN(const Duration wait, take_wait(inputs));
   PERDURE_TRY(inputs.finish());
-  if (file && !exchange.is_admin) {
+  if (file && exchange.role != Role::kAdmin) {
     return Error{errors::kForbidden,
                  R"(only an admin can submit a file, since it can run any command; name a "dag" instead)"};
   }

@@ -134,7 +134,9 @@ std::vector<CliCommand> commands_that_steer() {
   return {
       {"cancel",
        "Stop a run in good order",
-       {kRunOperand, kWaitOption},
+       {kRunOperand,
+        {kFlag, "--dry-run", "", "Show what would stop and which effects are at stake"},
+        kWaitOption},
        "Running calls get the grace period. `perdure retry` takes the run up again.\n\nExample:\n  perdure "
        "cancel r1 --wait",
        true,
@@ -222,7 +224,9 @@ std::vector<CliCommand> commands_that_set_up() {
       {"serve",
        "Run a folder of DAGs on their schedules",
        {{kValue, "--dags", "DIR", "The folder, which is watched"},
-        {kValue, "--listen", "HOST:PORT", "Also serve the API over TCP, to holders of tokens"},
+        {kValue, "--listen", "HOST:PORT",
+         "Also serve the web page and the API over TCP, to holders of tokens"},
+        {kValue, "--public-url", "URL", "Where people reach the page, for links in notifications"},
         {kValue, "--tls-cert", "FILE", "With --listen: the certificate chain, in PEM"},
         {kValue, "--tls-key", "FILE", "Its private key"},
         {kValue, "--env-file", "FILE", "Secrets, as NAME=VALUE lines"},

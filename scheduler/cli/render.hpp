@@ -15,6 +15,7 @@ std::string render_journal(const Json& journal, const Terminal& terminal);
 std::string render_logs(const Json& logs, const Terminal& terminal);
 // `mid_line` says, before and after, whether a process's output has stopped within a line.
 std::string render_log_entry(const Json& entry, const Terminal& terminal, bool& mid_line);
+std::string render_cancel_dry_run(const Json& forecast, const Terminal& terminal);
 std::string render_dry_run(const Json& forecast, const Terminal& terminal);
 
 // "3 success, 1 failed".

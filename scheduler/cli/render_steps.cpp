@@ -69,6 +69,7 @@ std::string render_task_forecast(const Json& task, const Terminal& terminal) {
       {"left_over", "reused if asked for with equal arguments; other arguments need approval"},
       {"may_repeat", "RUNS AGAIN if it is asked for"},
       {"runs_again", "sent again, with the same idempotency key"},
+      {"in_flight", "under way; if it outlasts the grace period, its outcome is unknown"},
       {"held", "its outcome is unknown, and holds the task until it is resolved"}};
   std::string text = fmt::format("{} (now {})\n", cell(task, "id"), terminal.paint(cell(task, "state")));
   if (!items(task, "replayed").empty()) {
@@ -138,6 +139,14 @@ std::string render_log_entry(const Json& entry, const Terminal& terminal, bool& 
   const std::string line =
       fmt::format("[{}] {}", time_cell(entry, "time"), one_line(message, message.size()));
   return fmt::format("{}{}\n", std::exchange(mid_line, false) ? "\n" : "", terminal.paint("skipped", line));
+}
+
+std::string render_cancel_dry_run(const Json& forecast, const Terminal& terminal) {
+  std::string text =
+      fmt::format("Cancelling run {} would stop {}. A later retry replays what is recorded.\n\n",
+                  cell(forecast, "run_id"), count_of(items(forecast, "tasks").size(), "task"));
+  for (const Json& task : items(forecast, "tasks")) text += render_task_forecast(task, terminal);
+  return text;
 }
 
 std::string render_dry_run(const Json& forecast, const Terminal& terminal) {

@@ -6,6 +6,7 @@
 #include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
+#include "scheduler/cli/render.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
@@ -70,6 +71,11 @@ Result<ExitCode> do_trigger(Session& session, const Arguments& arguments) {
 
 Result<ExitCode> do_cancel(Session& session, const Arguments& arguments) {
   const std::string run_id = *arguments.one("RUN");
+  if (arguments.has("--dry-run")) {
+    PERDURE_ASSIGN(const Json forecast, session.post({"runs", run_id, "cancel"}, {{"dry_run", true}}));
+    session.console.print(forecast, render_cancel_dry_run);
+    return ExitCode::kDone;
+  }
   PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, arguments.has("--wait"), [&] {
                    return session.post({"runs", run_id, "cancel"}, {});
                  }));

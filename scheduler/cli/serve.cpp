@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "scheduler/cli/actions.hpp"
+#include "scheduler/web/links.hpp"
 
 namespace perdure {
 namespace {
@@ -27,6 +28,10 @@ Result<DaemonOptions> daemon_options(const Arguments& arguments) {
       return Error{errors::kUsage, "TLS needs all of --listen, --tls-cert and --tls-key"};
     }
     options.tls = TlsFiles{*arguments.one("--tls-cert"), *arguments.one("--tls-key")};
+  }
+  if (const std::optional<std::string> given = arguments.one("--public-url")) {
+    if (!options.listen) return Error{errors::kUsage, "--public-url needs --listen, which serves the page"};
+    PERDURE_ASSIGN(options.public_url, checked_page_url(*given));
   }
   PERDURE_ASSIGN(const auto queue_size, number_option(arguments, "--queue-size"));
   if (queue_size == 0U) return Error{errors::kUsage, "--queue-size must be at least 1"};
@@ -68,6 +73,8 @@ Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
   HostOptions options = session.host_options();
   PERDURE_ASSIGN(options.daemon, daemon_options(arguments));
   options.daemon->log = &log;
+  std::error_code ignored;
+  options.daemon->data_directory = std::filesystem::absolute(options.data_directory, ignored).string();
   options.on_signal = [&log, grace = options.runtime.grace](bool again) {
     log.write(LogLevel::kInfo, "draining",
               again ? "ending the running calls now"

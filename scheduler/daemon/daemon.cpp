@@ -5,6 +5,8 @@
 
 #include "engine/base/text.hpp"
 #include "scheduler/daemon/env_file.hpp"
+#include "scheduler/web/links.hpp"
+#include "scheduler/web/page.hpp"
 
 namespace perdure {
 namespace {
@@ -37,15 +39,15 @@ Result<void> Daemon::start(HttpServer& server) {
   PERDURE_TRY(load_environment());
   JsonObject facts;
   std::string where;
+  std::string page_url = options_.public_url.value_or("");
   if (options_.listen) {
     PERDURE_ASSIGN(const std::string url, server.listen_tcp(*options_.listen, options_.tls));
     facts["url"] = url;
     where = ", on " + url;
-    if (service_.tokens.list().empty()) {
-      log.write(LogLevel::kWarning, "no_tokens",
-                "every request over TCP needs a token; `perdure token create NAME --role ROLE` makes one");
-    }
+    if (has_page()) page_url = options_.public_url.value_or(page_url_at(url));
   }
+  service_.notifier.link_to(page_url);
+  tell_how_to_get_in(page_url);
   service_.is_daemon = true;
   service_.queue_size = options_.queue_size;
   service_.runtime.observe(*options_.log);
@@ -81,6 +83,22 @@ Result<void> Daemon::start(HttpServer& server) {
     log.write(LogLevel::kInfo, "ready", message, facts);
   });
   return {};
+}
+
+void Daemon::tell_how_to_get_in(const std::string& page_url) const {
+  const DaemonLog& log = *options_.log;
+  const bool has_tokens = !service_.tokens.list().empty();
+  if (!page_url.empty()) {
+    log.write(LogLevel::kInfo, "page", "the web page is at " + page_url, {{"url", page_url}});
+  } else if (has_page() && !has_tokens) {
+    log.write(LogLevel::kInfo, "page", "for the web page, add --listen 127.0.0.1:8765");
+  }
+  if (!options_.listen || has_tokens) return;
+  log.write(LogLevel::kWarning, "no_tokens",
+            fmt::format("{} needs a token, and there is none yet. As this user, make one with: perdure token "
+                        "create owner --role admin --data {}",
+                        has_page() ? "signing in, like every request over TCP," : "every request over TCP",
+                        shell_word(options_.data_directory)));
 }
 
 void Daemon::reload() {
@@ -146,6 +164,7 @@ void Daemon::take_change(FolderChange change, bool is_first) {
   paths.reserve(change.changed.size());
   for (const ScannedFile& file : change.changed) paths.push_back(file.path);
   service_.catalog.apply(std::move(change));
+  if (!is_first) service_.runtime.when_durable([this] { service_.events.tell_of_dags(); });
   for (const std::string& path : paths) {
     const std::vector<Problem> errors = service_.catalog.errors_of(path);
     if (!errors.empty()) {

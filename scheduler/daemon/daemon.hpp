@@ -14,7 +14,9 @@ namespace perdure {
 
 struct DaemonOptions {
   std::string dags_folder;
+  std::string data_directory;  // Absolute.
   std::optional<std::string> listen;
+  std::optional<std::string> public_url;  // As checked_page_url gives it.
   std::optional<TlsFiles> tls;
   std::optional<std::string> env_file;
   std::size_t queue_size = Limits::kUnfinishedRuns;
@@ -32,6 +34,7 @@ class Daemon {
   void reload();
 
  private:
+  void tell_how_to_get_in(const std::string& page_url) const;
   Result<void> load_environment();
   Result<std::size_t> carry_on_runs();
   void take_change(FolderChange change, bool is_first);

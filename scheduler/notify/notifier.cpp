@@ -21,7 +21,7 @@ Result<void> Notifier::start(Duration grace, Report report) {
 std::function<void()> Notifier::on_decided(const Run& run, std::span<const Record> records,
                                            std::uint64_t sequence) {
   std::vector<Notification> made;
-  for (const RunEvent& event : events_to_notify(run, records, sequence)) {
+  for (const RunEvent& event : events_to_notify(run, records, sequence, page_url_)) {
     for (Notification& notification : notifications_of(run, event, runtime_.loop().now())) {
       if (const auto kept = outbox_.put(notification); !kept) runtime_.fail(kept.error());
       notification.target = nullptr;  // It is read back when its turn comes.

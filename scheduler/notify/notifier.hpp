@@ -44,6 +44,8 @@ class Notifier final : public RunObserver {
 
   // Begins to send, also what earlier processes left. Until then notifications are only stored.
   Result<void> start(Duration grace, Report report);
+  // From now on events link to the page at this URL. Empty for none.
+  void link_to(std::string page_url) { page_url_ = std::move(page_url); }
   // Goes with Runtime::drain: what is under way gets the grace period, or none.
   void drain(bool at_once);
   // Runs `done` once no run is loaded and nothing is due or under way. It does not wait for a later try, and
@@ -83,6 +85,7 @@ class Notifier final : public RunObserver {
   std::set<std::string> forgotten_;                 // Of those.
   std::size_t unwritten_removals_ = 0;
   Counts counts_;
+  std::string page_url_;
   std::string last_failure_;
   Duration grace_{};
   Report report_;

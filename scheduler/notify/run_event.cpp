@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 #include "scheduler/views/status.hpp"
+#include "scheduler/web/links.hpp"
 
 namespace perdure {
 namespace {
@@ -76,8 +77,16 @@ std::string describe_run_failure(const Run& run, JsonObject& event) {
                      is_tasks_fault ? " in task " + failed->id : "", with_cause(failure));
 }
 
+std::string link_for(const Run& run, const Record& record, const Interrupt* interrupt,
+                     std::string_view page_url) {
+  if (interrupt != nullptr) return link_to_view(page_url, {"inbox", interrupt_id(run.id, interrupt->number)});
+  if (record.task == kWholeRun) return link_to_view(page_url, {"runs", run.id});
+  return link_to_view(page_url, {"runs", run.id, "tasks", run.task(record.task).id});
+}
+
 // `interrupt` is the one that the record raised, if it did.
-JsonObject members_of(const Run& run, const Record& record, NotifyOn type, const Interrupt* interrupt) {
+JsonObject members_of(const Run& run, const Record& record, NotifyOn type, const Interrupt* interrupt,
+                      std::string_view page_url) {
   JsonObject event;
   for (const std::string_view member : kEventMembers) event[member] = nullptr;
   event["type"] = name_of(type);
@@ -97,6 +106,11 @@ JsonObject members_of(const Run& run, const Record& record, NotifyOn type, const
       message = fmt::format("Run {} of {} succeeded", run.id, run.origin.dag);
       break;
   }
+  if (!page_url.empty()) {
+    const std::string url = link_for(run, record, interrupt, page_url);
+    event["url"] = url;
+    message += " - " + url;
+  }
   event["message"] = as_one_line(std::move(message));
   return event;
 }
@@ -104,7 +118,7 @@ JsonObject members_of(const Run& run, const Record& record, NotifyOn type, const
 }  // namespace
 
 std::vector<RunEvent> events_to_notify(const Run& run, std::span<const Record> records,
-                                       std::uint64_t sequence) {
+                                       std::uint64_t sequence, std::string_view page_url) {
   std::vector<RunEvent> events;
   if (run.definitions.empty() || run.definitions.back().dag->notify.empty()) return events;
   const std::vector<NotifyDef>& entries = run.definitions.back().dag->notify;
@@ -117,7 +131,7 @@ std::vector<RunEvent> events_to_notify(const Run& run, std::span<const Record> r
     if (interrupt != nullptr && interrupt->closing) continue;
     const auto wants = [&](const NotifyDef& entry) { return std::ranges::count(entry.on, *type) > 0; };
     if (std::ranges::any_of(entries, wants))
-      events.push_back({*type, sequence + i, members_of(run, records[i], *type, interrupt)});
+      events.push_back({*type, sequence + i, members_of(run, records[i], *type, interrupt, page_url)});
   }
   std::ranges::reverse(events);
   return events;

@@ -15,8 +15,8 @@ struct RunEvent {
 };
 
 // The events in one decision's records, which the run has applied, for which the DAG has an entry.
-// `sequence` is the first record's.
+// `sequence` is the first record's. Without a `page_url` the events have no links.
 std::vector<RunEvent> events_to_notify(const Run& run, std::span<const Record> records,
-                                       std::uint64_t sequence);
+                                       std::uint64_t sequence, std::string_view page_url);
 
 }  // namespace perdure

@@ -1,5 +1,7 @@
 #include "scheduler/views/dry_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <span>
 
@@ -11,22 +13,26 @@ namespace perdure {
 namespace {
 
 struct TaskBefore {
-  Task* task;
+  const Task* task;
   TaskState state;
   std::size_t steps;
   std::size_t supersessions;
 };
 
-std::string_view fate_of(const StepLog& log, const LedgerEntry& entry) {
+TaskBefore as_it_stands(const Task& task) {
+  return {&task, task.state(), task.steps->steps().size(), task.steps->supersessions().size()};
+}
+
+std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, bool is_cancel) {
   const Step& holder = log.step(entry.holder);
-  if (entry.state == EffectState::kInFlight) return "runs_again";
+  if (entry.state == EffectState::kInFlight) return is_cancel ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
     return holder.began.effect == ToolEffect::kOnce ? "held" : "runs_again";
   if (!holder.superseded) return "replays";
   return entry.retired ? "may_repeat" : "left_over";
 }
 
-JsonObject task_forecast(const TaskBefore& before) {
+JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
   const Task& task = *before.task;
   const StepLog& log = *task.steps;
   JsonArray replayed;
@@ -51,7 +57,7 @@ JsonObject task_forecast(const TaskBefore& before) {
     effects.emplace_back(JsonObject{{"step", first},
                                     {"tool", entry.tool},
                                     {"arguments", log.arguments_of(log.step(first))},
-                                    {"fate", fate_of(log, entry)}});
+                                    {"fate", fate_of(log, entry, is_cancel)}});
   }
   return {{"id", task.id},
           {"state", name_of(before.state)},
@@ -62,16 +68,14 @@ JsonObject task_forecast(const TaskBefore& before) {
           {"reasons", std::move(reasons)},
           {"next", std::move(next)},
           {"effects", std::move(effects)},
-          {"error", json_of_failure(task.failure)}};
+          {"error", is_cancel ? Json() : json_of_failure(task.failure)}};
 }
 
 }  // namespace
 
 JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
   std::vector<TaskBefore> tasks;
-  for (const auto& [task, cause] : plan.reopened) {
-    tasks.push_back({task, task->state(), task->steps->steps().size(), task->steps->supersessions().size()});
-  }
+  for (const auto& reopened : plan.reopened) tasks.push_back(as_it_stands(*reopened.first));
   Decision decision(copy, now);
   reopen(decision, plan);
   JsonArray recomputed;
@@ -85,7 +89,7 @@ JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
   for (const TaskBefore& before : tasks) {
     if (before.task->state() == TaskState::kQueued && before.state != TaskState::kRunning &&
         !before.task->dag().lacks_code) {
-      start_task(decision, *before.task);
+      start_task(decision, copy.task(before.task->number));
     }
     forecasts.emplace_back(task_forecast(before));
   }
@@ -98,6 +102,24 @@ JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
           {"recomputed", std::move(recomputed)},
           {"added", JsonArray(plan.added.begin(), plan.added.end())},
           {"removed", std::move(removed)}};
+}
+
+JsonObject cancel_dry_run_view(const Run& run, const std::vector<const Task*>& stopped) {
+  JsonArray forecasts;
+  for (const Task* task : stopped) {
+    JsonObject forecast = task_forecast(as_it_stands(*task), true);
+    for (const std::uint32_t number : task->open_interrupts) {
+      const InterruptRaised& request = run.interrupts[number - 1].request;
+      if (!is_gate(request.kind)) continue;
+      forecast["reasons"].get_array().emplace_back(
+          fmt::format("the request to approve {} is withdrawn", request_label(request)));
+    }
+    forecasts.emplace_back(std::move(forecast));
+  }
+  JsonObject view{
+      {"run_id", run.id}, {"dag", run.origin.dag}, {"dry_run", true}, {"tasks", std::move(forecasts)}};
+  for (const char* none : {"recomputed", "added", "removed", "warnings"}) view[none] = JsonArray();
+  return view;
 }
 
 }  // namespace perdure

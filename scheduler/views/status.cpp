@@ -54,12 +54,20 @@ JsonObject instance_counts(const Task& group) {
   return view;
 }
 
-JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatcher) {
+std::string_view work_kind(const TaskDef& task) {
+  if (std::holds_alternative<AgentWork>(task.work)) return "agent";
+  const auto* call = std::get_if<CallWork>(&task.work);
+  if (call == nullptr) return "value";
+  return std::holds_alternative<HttpDef>(call->target) ? "http" : "command";
+}
+
+JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatcher, bool with_output) {
   const std::shared_ptr<const Json>& output = task.history.back().output;
   JsonObject view{{"id", task.id},
+                  {"kind", work_kind(*task.def)},
                   {"state", name_of(task.state())},
                   {"attempts", task.attempts},
-                  {"output", output ? *output : Json()},
+                  {"output", output && with_output ? *output : Json()},
                   {"error", json_of_failure(task.failure)},
                   {"usage", json_of_usage(usage_of(task))},
                   {"saved", json_of_usage(saved_by_replay(task))},
@@ -70,20 +78,26 @@ JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatc
   if (task.parent != nullptr) {
     view["parent"] = task.parent->id;
     view["item"] = task.item;
+  } else {
+    view["depends_on"] = JsonArray(task.def->depends_on.begin(), task.def->depends_on.end());
+    if (!task.def->description.empty()) view["description"] = task.def->description;
   }
   return view;
 }
 
 // Each `for_each` task is followed by its instances: those in its list, then those that once were.
-JsonArray task_views(const Run& run, const Dispatcher* dispatcher) {
+JsonArray task_views(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope) {
   JsonArray views;
-  views.reserve(run.tasks.size());
+  const auto show = [&](const Task& task) {
+    if (scope.covers(task) && (scope.instances || task.parent == nullptr || scope.task == task.id))
+      views.emplace_back(task_view(run, task, dispatcher, scope.outputs));
+  };
   for (const Task& task : run.tasks) {
     if (task.parent != nullptr) continue;
-    views.emplace_back(task_view(run, task, dispatcher));
-    for (const Task* instance : task.listed) views.emplace_back(task_view(run, *instance, dispatcher));
+    show(task);
+    for (const Task* instance : task.listed) show(*instance);
     for (const Task* instance : task.instances) {
-      if (!instance->is_listed) views.emplace_back(task_view(run, *instance, dispatcher));
+      if (!instance->is_listed) show(*instance);
     }
   }
   return views;
@@ -105,7 +119,7 @@ std::optional<Failure> failure_of(const Run& run) {
 
 }  // namespace
 
-JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
+JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope) {
   JsonObject view{{"run_id", run.id},
                   {"dag", run.origin.dag},
                   {"driver", name_of(run.origin.driver)},
@@ -131,10 +145,11 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher) {
   }
   view["usage"] = json_of_usage(used);
   view["saved"] = json_of_usage(saved);
-  view["tasks"] = task_views(run, dispatcher);
+  view["tasks"] = task_views(run, dispatcher, scope);
   JsonArray& interrupts = view["interrupts"].emplace_array();
   for (const Interrupt& interrupt : run.interrupts) {
-    if (!interrupt.closing) interrupts.emplace_back(interrupt_view(run, interrupt));
+    if (!interrupt.closing && scope.covers(run.task(interrupt.task)))
+      interrupts.emplace_back(interrupt_view(run, interrupt));
   }
   return view;
 }

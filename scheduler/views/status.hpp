@@ -6,8 +6,19 @@
 
 namespace perdure {
 
+// How much of a run's status is wanted.
+struct StatusScope {
+  std::optional<std::string> task;  // Only it and its instances, with their interrupts.
+  bool instances = true;            // Their interrupts are shown in any case.
+  bool outputs = true;
+
+  bool covers(const Task& one) const {
+    return !task || task == one.id || (one.parent != nullptr && task == one.parent->id);
+  }
+};
+
 // What `status` prints. `dispatcher` is null unless this process is carrying the run on.
-JsonObject status_view(const Run& run, const Dispatcher* dispatcher);
+JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope = {});
 // The same members, for a run of which only the summary is left.
 JsonObject purged_status_view(const RunSummary& summary);
 // Goes on from "run X".

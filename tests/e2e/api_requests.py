@@ -89,6 +89,8 @@ class Stage(Api):
                 return Call(name, (new, "greet"), {"state": "success"})
             case "resolveInterrupt":
                 return Call(name, (self.local.finish("lost", new).interrupt["id"],), {"outcome": "ran"})
+            case "getInterrupt":
+                return Call(name, (self.local.finish("gated", new).interrupt["id"],))
             case "approveInterrupt" | "rejectInterrupt":
                 return Call(name, (self.local.finish("gated", new).interrupt["id"],), {"note": "seen"})
             case "getDag" | "pauseDag" | "unpauseDag":

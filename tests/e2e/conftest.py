@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("busy_run", "daemon", "driver", "loopback", "processes")
+pytest.register_assert_rewrite("browser", "busy_run", "daemon", "driver", "loopback", "processes")
 
+from browser import Tabs, chromium  # noqa: E402
 from driver import Perdure  # noqa: E402
 from loopback import Server  # noqa: E402
 
@@ -32,3 +33,17 @@ def server() -> Iterator[Server]:
     """Models and HTTP tools on the loopback interface, which count what reaches them."""
     with Server() as loopback:
         yield loopback
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: while Playwright runs, no other test could start an asyncio loop."""
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def tabs(browser) -> Iterator[Tabs]:
+    opened = Tabs(browser)
+    yield opened
+    opened.close()

@@ -41,7 +41,13 @@ def configure_copy(folder):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
     for name, text in mutated_files().items():
         (folder / name).write_text(text)
-    options = ["-G", "Ninja", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", "-DPERDURE_TESTS=ON"]
+    options = [
+        "-G",
+        "Ninja",
+        "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON",
+        "-DPERDURE_TESTS=ON",
+        "-DPERDURE_WEB=OFF",
+    ]
     subprocess.run(["cmake", "-B", "build", *options], cwd=folder, stdout=subprocess.DEVNULL, check=True)
 
 

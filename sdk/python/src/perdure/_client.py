@@ -136,8 +136,8 @@ class Client:
             dry_run=dry_run,
         )
 
-    def cancel(self, run_id: str) -> Object:
-        return self.post("runs", run_id, "cancel")
+    def cancel(self, run_id: str, *, dry_run: bool = False) -> Object:
+        return self.post("runs", run_id, "cancel", dry_run=dry_run)
 
     def resume(self, run_id: str) -> Object:
         return self.post("runs", run_id, "resume")

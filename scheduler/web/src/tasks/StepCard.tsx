@@ -1,0 +1,225 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { structureOf } from "../api/json";
+import type { Step, Supersession, TaskState } from "../api/types";
+import { asText, sentence, cost, oneLine, tokens, visible } from "../format";
+import { Answer } from "../inbox/Answer";
+import { Icon, type IconName } from "../parts/Icon";
+import { Notice } from "../parts/Notice";
+import { Took } from "../parts/Time";
+import { Message, Value } from "../parts/Value";
+import { requestLink, taskLink } from "../routes";
+import type { Entry } from "./journal";
+
+const STATUSES: Record<Step["status"], { tone: TaskState; meaning: string }> = {
+  live: { tone: "running", meaning: "Asked for or run when the task last went on" },
+  replayed: { tone: "success", meaning: "Taken from the journal since: not paid for or run again" },
+  reused: { tone: "queued", meaning: "Nothing ran: it took the result of an earlier, equal call" },
+  superseded: { tone: "pending", meaning: "Withdrawn, and kept for the record" },
+};
+
+const OUTCOMES: Partial<Record<Step["outcome"], [TaskState, string]>> = {
+  open: ["running", "under way"],
+  errored: ["failed", "error"],
+  failed: ["failed", "failed"],
+  not_sent: ["cancelled", "not sent"],
+  unknown: ["waiting", "outcome unknown"],
+};
+
+function outcomeOf({ kind, outcome, status }: Step): [TaskState, string] | undefined {
+  if (kind === "approval" && outcome === "succeeded") return ["success", "approved"];
+  if (kind === "approval" && outcome === "errored") return ["failed", "rejected"];
+  if (outcome === "open" && (status === "superseded" || kind === "agent" || kind === "approval")) {
+    return status === "superseded" ? undefined : ["waiting", kind === "agent" ? "unfinished" : "undecided"];
+  }
+  return OUTCOMES[outcome];
+}
+
+function titleOf({ kind, agent, name, server }: Step): [string, string] {
+  const by = agent === null ? "" : ` of ${agent}`;
+  const tool = server ? `${server}/${name}` : name;
+  if (kind === "model") return [agent ?? "model", `answer from ${name}`];
+  if (kind === "agent") return [name, `inner agent${by}`];
+  if (kind === "discovery") return [name, "list of tools"];
+  return [tool, kind === "tool" && agent === null ? "call" : `${kind}${kind === "tool" ? by : ""}`];
+}
+
+function Part({ label, children }: { label: string; children: ComponentChildren }): JSX.Element {
+  return (
+    <div class="part">
+      <span>{label}</span>
+      {children}
+    </div>
+  );
+}
+
+// Short values stay on one line.
+const compact = (value: unknown): unknown => (asText(value).length <= 160 ? asText(value) : value);
+
+function StepContent({ step, runId, task }: { step: Step; runId: string; task: string }): JSX.Element {
+  const origin = step.reused_from ?? (step.reuses && { run_id: runId, task, step: step.reuses });
+  return (
+    <>
+      {step.prompt && (
+        <Part label="Prompt">
+          <Value of={step.prompt} prose />
+        </Part>
+      )}
+      {step.text && <Value of={step.text} prose />}
+      {step.calls?.map((call, index) => (
+        <Part key={index} label="Asks for">
+          <code>
+            {visible(call.tool)} {oneLine(call.arguments, 120)}
+          </code>
+        </Part>
+      ))}
+      {step.arguments !== undefined && step.arguments !== null && (
+        <Part label="Input">
+          <Value of={compact(step.arguments)} />
+        </Part>
+      )}
+      {step.result !== undefined && step.kind !== "approval" && (
+        <Part label="Result">
+          <Value of={compact(structureOf(step.result))} prose={step.kind === "agent"} />
+        </Part>
+      )}
+      {step.kind === "guardrail" && step.result === undefined && step.outcome === "succeeded" && (
+        <Part label="Verdict">Passed</Part>
+      )}
+      {step.key && (
+        <Part label="Key">
+          <code>{visible(step.key)}</code>
+        </Part>
+      )}
+      {origin ? (
+        <Part label="Taken from">
+          <a href={taskLink(origin.run_id, origin.task, { view: "transcript", step: origin.step })}>
+            step {origin.step}
+            {step.reused_from && ` of ${visible(origin.task)} in ${origin.run_id}`}
+          </a>
+        </Part>
+      ) : null}
+      {step.resends && <Part label="Resends">step {step.resends}, with the same idempotency key</Part>}
+      {step.error && (
+        <Notice tone="failed" title={step.error.type}>
+          <Message text={sentence(step.error.message)} />
+        </Notice>
+      )}
+    </>
+  );
+}
+
+export function Divergence({ of }: { of: Supersession }): JSX.Element {
+  const isAfter = of.cause === "withdrawn" || of.cause === "cleared";
+  return (
+    <p class="divergence">
+      <Icon name="fork" />
+      <span>
+        <b>
+          {isAfter ? "After" : "In"} attempt {of.attempt}
+        </b>
+        , {visible(of.message)}.
+      </span>
+    </p>
+  );
+}
+
+interface StepCardProps {
+  entry: Entry;
+  runId: string;
+  task: string;
+  /** It is scrolled to, and marked. */
+  chosen?: boolean;
+  /** Links to a request that is open, unless the card is shown with that request. */
+  linksToRequests?: boolean;
+  actions?: ComponentChildren;
+}
+
+export function StepCard({ entry, runId, task, chosen, linksToRequests, actions }: StepCardProps): JSX.Element {
+  const { step, depth } = entry;
+  const element = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (chosen) element.current?.scrollIntoView({ block: "center" });
+  }, [chosen]);
+  const [name, what] = titleOf(step);
+  const outcome = outcomeOf(step);
+  const icon: IconName = step.kind === "discovery" ? "search" : step.kind;
+  return (
+    <div
+      ref={element}
+      class="entry"
+      role="listitem"
+      aria-level={depth + 1}
+      aria-current={chosen}
+      style={{ "--depth": depth }}
+    >
+      {entry.supersessions.map((each, index) => (
+        <Divergence key={index} of={each} />
+      ))}
+      <article class="step" data-kind={step.kind} data-status={step.status} aria-label={`Step ${step.step}`}>
+        <header>
+          <span class="step-icon">
+            <Icon name={icon} />
+          </span>
+          <a class="step-number" href={taskLink(runId, task, { view: "transcript", step: step.step })}>
+            #{step.step}
+          </a>
+          <b>{visible(name)}</b>
+          <small>{visible(what)}</small>
+          <span class="badge" data-state={STATUSES[step.status].tone} title={STATUSES[step.status].meaning}>
+            {step.status}
+          </span>
+          {outcome && (
+            <span class="badge" data-state={outcome[0]}>
+              <Icon name={outcome[0]} />
+              {outcome[1]}
+            </span>
+          )}
+          <small class="step-facts">
+            {step.attempt > 1 && <span>attempt {step.attempt}</span>}
+            {step.effect && <span title="The tool’s effect">{step.effect}</span>}
+            {step.usage && step.usage.input_tokens + step.usage.output_tokens > 0 && (
+              <span>tokens {tokens(step.usage)}</span>
+            )}
+            {step.usage && step.usage.cost !== null && <span>cost {cost(step.usage.cost)}</span>}
+            {(step.ended_at !== null || outcome?.[0] === "running") && (
+              <span>
+                <Took of={step} />
+              </span>
+            )}
+          </small>
+          {actions}
+        </header>
+        <StepContent step={step} runId={runId} task={task} />
+        {entry.interrupts.map((interrupt) => (
+          <Part key={interrupt.id} label={interrupt.answer ? "Decision" : "Request"}>
+            {interrupt.answer ? (
+              <Answer of={interrupt.answer} />
+            ) : (
+              <span>
+                <Message text={interrupt.reason} />{" "}
+                {linksToRequests && <a href={requestLink(interrupt.id)}>Review the request</a>}
+              </span>
+            )}
+          </Part>
+        ))}
+      </article>
+    </div>
+  );
+}
+
+export function PromptCard({ prompt }: { prompt: string }): JSX.Element {
+  return (
+    <div class="entry">
+      <article class="step" data-kind="prompt" aria-label="Prompt">
+        <header>
+          <span class="step-icon">
+            <Icon name="prompt" />
+          </span>
+          <b>Prompt</b>
+        </header>
+        <Value of={prompt} prose />
+      </article>
+    </div>
+  );
+}

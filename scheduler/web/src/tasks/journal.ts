@@ -1,0 +1,65 @@
+// A task's journal, and the order in which a transcript shows it.
+
+import { ofTask } from "../api/events";
+import { type Live, useGet } from "../api/live";
+import type { Interrupt, Journal, Step, Supersession } from "../api/types";
+
+export function useJournal(runId: string, task: string): Live<Journal> {
+  const concerns = ofTask(runId, task);
+  return useGet(
+    ["runs", runId, "tasks", task, "journal"],
+    {},
+    (change) => change.type !== "output" && concerns(change),
+  );
+}
+
+export interface Entry {
+  step: Step;
+  /** How many agents, or processes, it is inside of. */
+  depth: number;
+  /** Those that began with this step. */
+  supersessions: Supersession[];
+  interrupts: Interrupt[];
+}
+
+function groupBy<T>(items: T[], keyOf: (item: T) => number): Map<number, T[]> {
+  const groups = new Map<number, T[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item)) ?? [];
+    group.push(item);
+    groups.set(keyOf(item), group);
+  }
+  return groups;
+}
+
+/**
+ * Each step, followed by the steps inside it. Steps are numbered as they began, so those of agents that work at
+ * the same time are mixed; a step's path says whose it is.
+ */
+export function entriesOf({ steps, supersessions, interrupts }: Journal): Entry[] {
+  const callers = new Map<string, Step>();
+  const inside = groupBy(steps, (step) => {
+    let caller;
+    for (let path = step.path; !caller && path.includes(".");) {
+      path = path.slice(0, path.lastIndexOf("."));
+      caller = callers.get(path);
+    }
+    if (step.kind === "agent" || step.kind === "tool") callers.set(step.path, step);
+    return caller?.step ?? 0;
+  });
+  const begun = groupBy(supersessions, ({ step }) => step);
+  const raised = groupBy(interrupts, ({ step }) => step);
+
+  const entries: Entry[] = [];
+  const visit = (caller: Step | undefined, depth: number): void => {
+    let own = inside.get(caller?.step ?? 0) ?? [];
+    // A task's own process may hold several conversations at once, each below a path of its own.
+    if (caller?.kind === "tool") own = [...groupBy(own, ({ path }) => Number(path.split(".")[1])).values()].flat();
+    for (const step of own) {
+      entries.push({ step, depth, supersessions: begun.get(step.step) ?? [], interrupts: raised.get(step.step) ?? [] });
+      visit(step, depth + 1);
+    }
+  };
+  visit(undefined, 0);
+  return entries;
+}
