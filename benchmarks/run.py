@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import browsing
 import daemon
 import foreground
 import scale
@@ -27,6 +28,7 @@ ALONE: dict[str, Callable[[float], Iterator[Row]]] = {
         daemon.folder,
         daemon.for_each,
         waiting.waiting,
+        browsing.page,
     )
 }
 NAMES = ["peers", *ALONE]
@@ -60,7 +62,7 @@ def read_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = read_arguments()
     if arguments.needs:  # For dev, which installs them.
-        print(*(arguments.peers if "peers" in arguments.names else []))
+        print(*(arguments.peers if "peers" in arguments.names else []), *({"page"} & set(arguments.names)))
         return
     size = 0.01 if arguments.quick else 1
     for name in arguments.names:

@@ -27,15 +27,20 @@ need_airflow() {
 
 # bench [ARG...]
 bench() {
-  local needs as_user=()
+  local needs as_user=() python=$SYSTEM_PYTHON
   need_packages "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"
   needs=$("$SYSTEM_PYTHON" benchmarks/run.py --needs "$@")
   [[ $needs != usage:* ]] || { echo "$needs" && return; }
   build_release
   [[ ! $needs =~ restate|dbos|langgraph ]] || need_node_peers
   [[ $needs != *airflow* ]] || need_airflow
+  if [[ $needs == *page* ]]; then
+    need_python_tools
+    need_browser
+    python=$VENV/bin/python
+  fi
   # With no network but loopback: Restate looks for a newer release at each start, whatever its settings say.
   ((EUID == 0)) || as_user=(--map-current-user --keep-caps)
   PERDURE_BIN=$PWD/build/perdure PERDURE_PEERS=$PEERS exec unshare "${as_user[@]}" --net \
-    sh -c 'ip link set lo up && exec "$@"' sh "$SYSTEM_PYTHON" benchmarks/run.py "$@"
+    sh -c 'ip link set lo up && exec "$@"' sh "$python" benchmarks/run.py "$@"
 }

@@ -4,14 +4,14 @@ import { readFileSync, readdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
-function licenceOf(name) {
-  const folder = `node_modules/${name}`;
+function licenceOf(folder) {
   const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
-  return `/*! ${name}\n\n${readFileSync(`${folder}/${file}`, "utf8").replaceAll("*/", "* /")}*/`;
+  return `/*! ${folder}\n\n${readFileSync(`${folder}/${file}`, "utf8").replaceAll("*/", "* /")}*/`;
 }
 
 const source = (name) => fileURLToPath(new URL(`src/${name}`, import.meta.url));
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { packages } = JSON.parse(readFileSync("package-lock.json", "utf8"));
+const bundled = Object.keys(packages).filter((folder) => folder !== "" && !packages[folder].dev);
 
 buildSync({
   entryPoints: [
@@ -23,7 +23,7 @@ buildSync({
   minify: true,
   format: "esm",
   target: ["chrome123", "firefox121", "safari17.5"],
-  footer: { js: Object.keys(dependencies).map(licenceOf).join("\n") },
+  footer: { js: bundled.map(licenceOf).join("\n") },
   legalComments: "none",
   logLevel: "warning",
 });

@@ -28,8 +28,8 @@ def test_markup_from_anywhere_is_shown_as_it_was_written(perdure, server, tabs):
             "send": {"approval": "always"},
         },
         prompt="{{ params.text }}",
-        for_each=[text],
-        for_each_key=key,
+        for_each=[{"key": key, "text": text}],
+        for_each_key="{{ item.key }}",
         on_interrupt="wait",
     )
     dag["tasks"]["fail"] = {"shell": 'echo "$TEXT" >&2; false', "env": {"TEXT": text}}

@@ -1,6 +1,7 @@
 // Where a run's tasks and the edges between them go.
 
-import { type EdgeLabel, Graph, type GraphLabel, type NodeLabel, type Point, layout } from "@dagrejs/dagre";
+// dagre stays at version 1: from 2 on it crosses the edges of graphs as small as four tasks.
+import { graphlib, layout } from "@dagrejs/dagre";
 import type { Task } from "../api/types";
 
 export const NODE_WIDTH = 208;
@@ -9,6 +10,11 @@ const GROUP_HEIGHT = 92;
 // dagre's work grows faster than the graph, and holds the page up meanwhile.
 const MOST_NODES = 300;
 const MOST_EDGES = 900;
+
+interface Point {
+  x: number;
+  y: number;
+}
 
 export interface Box {
   left: number;
@@ -56,7 +62,7 @@ export function layOut(outline: Outline, downward: boolean): Layout | null {
   if (outline.length > MOST_NODES || links.length > MOST_EDGES) return null;
   const node = (id: string): string => numbers.get(id) ?? "";
 
-  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
+  const graph = new graphlib.Graph();
   graph.setGraph({
     rankdir: downward ? "TB" : "LR",
     nodesep: 24,
@@ -70,12 +76,12 @@ export function layOut(outline: Outline, downward: boolean): Layout | null {
   layout(graph);
 
   const boxOf = (id: string): Box => {
-    const { x = 0, y = 0, width, height } = graph.node(node(id));
+    const { x, y, width, height } = graph.node(node(id));
     return { left: x - width / 2, top: y - height / 2, width, height };
   };
   const edges = links.map(({ from, to }) => {
     // Only an edge that passes other tasks needs dagre's bends.
-    const bends = (graph.edge(node(from), node(to)).points ?? []).slice(1, -1);
+    const bends = graph.edge(node(from), node(to)).points.slice(1, -1);
     const points = [
       portOf(boxOf(from), true, downward),
       ...(bends.length > 1 ? bends : []),
