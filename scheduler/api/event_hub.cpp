@@ -6,6 +6,14 @@
 
 namespace perdure {
 
+bool EventFilter::passes(std::string_view type, std::string_view of_run, std::string_view of_task) const {
+  const bool is_named = std::ranges::count(types, type) > 0;
+  if (!types.empty() && !is_named) return false;
+  if (type == "dags") return is_named || !run;
+  if ((run && *run != of_run) || (task && !of_task.empty() && *task != of_task)) return false;
+  return type != "output" || task || (run && is_named);
+}
+
 void EventHub::subscribe(EventFilter filter, Responder& responder) {
   const auto listener = listeners_.insert(listeners_.end(), {std::move(filter), nullptr});
   listener->stream = responder.open_stream([this, listener] { listeners_.erase(listener); });
@@ -46,9 +54,7 @@ void EventHub::publish(const Json& event) const {
   const std::string_view task = json_text(event, "task");
   std::string text;
   for (const auto& [filter, stream] : listeners_) {
-    if (filter.run && *filter.run != json_text(event, "run_id")) continue;
-    if (!filter.types.empty() && std::ranges::count(filter.types, type) == 0) continue;
-    if (filter.task ? !task.empty() && *filter.task != task : type == "output") continue;
+    if (!filter.passes(type, json_text(event, "run_id"), task)) continue;
     if (text.empty()) text = to_json(event);
     stream->send(type, text);
   }

@@ -15,9 +15,12 @@ inline constexpr auto kEventTypes =
 
 struct EventFilter {
   std::optional<std::string> run;
-  std::optional<std::string> task;  // Only a stream of one task carries what its processes print.
-  std::string token;                // The name of the one that opened the stream, if any.
-  std::vector<std::string> types;   // Of kEventTypes; all if empty.
+  std::optional<std::string> task;
+  std::string token;               // The name of the one that opened the stream, if any.
+  std::vector<std::string> types;  // Of kEventTypes; all if empty.
+
+  // What processes print goes only to a stream of one task, or of one run that names the type.
+  bool passes(std::string_view type, std::string_view of_run, std::string_view of_task) const;
 };
 
 // Sends what has been committed to the clients that listen. It costs nothing while none does.

@@ -68,7 +68,7 @@ std::string render_task_forecast(const Json& task, const Terminal& terminal) {
       {"replays", "its result replays, and it does not run again"},
       {"left_over", "reused if asked for with equal arguments; other arguments need approval"},
       {"may_repeat", "RUNS AGAIN if it is asked for"},
-      {"runs_again", "sent again, with the same idempotency key"},
+      {"runs_again", "sent again when the task goes on, with the same idempotency key"},
       {"in_flight", "under way; if it outlasts the grace period, its outcome is unknown"},
       {"held", "its outcome is unknown, and holds the task until it is resolved"}};
   std::string text = fmt::format("{} (now {})\n", cell(task, "id"), terminal.paint(cell(task, "state")));
@@ -78,6 +78,7 @@ std::string render_task_forecast(const Json& task, const Terminal& terminal) {
   }
   for (const Json& reason : items(task, "reasons")) text += indented(json_to_text(reason), 2);
   text += list_line("  goes on with: ", items(task, "next"));
+  if (field(task, "runs_anew") == true) text += "  declares no `effect`, so whatever it does is done again\n";
   for (const Json& effect : items(task, "effects")) {
     const auto fate = kFates.find(json_text(effect, "fate"));
     text +=

@@ -23,9 +23,9 @@ TaskBefore as_it_stands(const Task& task) {
   return {&task, task.state(), task.steps->steps().size(), task.steps->supersessions().size()};
 }
 
-std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, bool is_cancel) {
+std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const TaskBefore& before) {
   const Step& holder = log.step(entry.holder);
-  if (entry.state == EffectState::kInFlight) return is_cancel ? "in_flight" : "runs_again";
+  if (entry.state == EffectState::kInFlight) return entry.holder <= before.steps ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
     return holder.began.effect == ToolEffect::kOnce ? "held" : "runs_again";
   if (!holder.superseded) return "replays";
@@ -57,18 +57,21 @@ JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
     effects.emplace_back(JsonObject{{"step", first},
                                     {"tool", entry.tool},
                                     {"arguments", log.arguments_of(log.step(first))},
-                                    {"fate", fate_of(log, entry, is_cancel)}});
+                                    {"fate", fate_of(log, entry, before)}});
   }
-  return {{"id", task.id},
-          {"state", name_of(before.state)},
-          {"certain",
-           !is_open_ended && task.state() != TaskState::kPending && before.state != TaskState::kRunning},
-          {"replayed", std::move(replayed)},
-          {"superseded", std::move(superseded)},
-          {"reasons", std::move(reasons)},
-          {"next", std::move(next)},
-          {"effects", std::move(effects)},
-          {"error", is_cancel ? Json() : json_of_failure(task.failure)}};
+  const auto* call = std::get_if<CallWork>(&task.def->work);
+  return {
+      {"id", task.id},
+      {"state", name_of(before.state)},
+      {"certain",
+       !is_open_ended && task.state() != TaskState::kPending && before.state != TaskState::kRunning},
+      {"replayed", std::move(replayed)},
+      {"superseded", std::move(superseded)},
+      {"reasons", std::move(reasons)},
+      {"next", std::move(next)},
+      {"effects", std::move(effects)},
+      {"runs_anew", !is_cancel && !task.is_group() && call != nullptr && call->effect == ToolEffect::kRead},
+      {"error", is_cancel ? Json() : json_of_failure(task.failure)}};
 }
 
 }  // namespace

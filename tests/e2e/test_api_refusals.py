@@ -36,7 +36,7 @@ def test_malformed_and_oversized_requests_are_refused(perdure, over):
         (400, head("POST", runs, "Content-Length: 5", "Transfer-Encoding: chunked")),
         (400, head("POST", runs, "Transfer-Encoding: gzip")),
         (400, head("POST", runs, "Transfer-Encoding: chunked") + b"zz\r\nhello\r\n"),
-        (404, head("GET", "/")),
+        (404, head("GET", "/index.php")),
         (404, head("GET", "/api/v2/runs")),
         (404, head("GET", "/api/v1/../v1/runs")),
         (405, head("DELETE", runs)),
@@ -219,7 +219,7 @@ def test_no_odd_value_in_a_query_gives_a_5xx(perdure, server):
     for call in stage.prepare_all([name for name in OPERATIONS.keys() - POSTS if name != "streamEvents"]):
         for key in OPERATIONS[call.name].parameters("query"):
             for value in odd:
-                names_a_thing = call.name == "verify" and key in ("run", "dag")
+                names_a_thing = (call.name, key) in [("verify", "run"), ("verify", "dag"), ("getRun", "task")]
                 status = stage.local.request(call.name, *call.ids, **{key: value}).status
                 assert status in ((400, 404) if names_a_thing else (200, 400))
 

@@ -102,6 +102,7 @@ def test_an_approver_sees_and_sends_exact_numbers_and_unseen_characters(perdure,
         "text": "a\r\nb",
         "__proto__": "hidden",
         "sum": 5,
+        "note": "pay \u200f1 \u00ad2\u200d3\ufe0f \u2764\ufe0f",
     }
     dag = agent_dag(server, {"send": {"approval": "always"}}, on_interrupt="wait")
     server.model().script(asks(("send", given)), says("Sent."))
@@ -109,7 +110,12 @@ def test_an_approver_sees_and_sends_exact_numbers_and_unseen_characters(perdure,
     api.local.finish("refunds", "r1")
     page = tabs.open(api, "inbox/r1-i1")
 
-    for shown in ("9007199254740993", r"ana\u{202e}gro.live\u{e0041}", "hidden"):
+    for shown in (
+        "9007199254740993",
+        r"ana\u{202e}gro.live\u{e0041}",
+        "hidden",
+        "pay \\u{200f}1 \\u{ad}2\\u{200d}3\\u{fe0f} \u2764\ufe0f",
+    ):
         expect(page.get_by_role("region", name="Request").get_by_text(shown, exact=True)).to_be_visible()
     button(page, "Edit arguments").click()
     page.get_by_label("sum").fill("18446744073709551615")

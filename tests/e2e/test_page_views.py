@@ -34,7 +34,7 @@ VIEWS = {
     "effects": ("runs/goodwill-1/tasks/settle?view=effects", "left over"),
     "logs": ("runs/refunds-03-06/tasks/reconcile", "4 lines"),
     "output": (f"{WAITING}/tasks/policy", "arrived chipped"),
-    "clear": ("runs/refunds-03-05?do=clear", "Reused if the model asks"),
+    "clear": ("runs/refunds-03-05?do=clear", "Reused if it is asked for"),
     "retry": ("runs/escalation-1/tasks/settle?do=retry", "Goes on with"),
     "retry-refused": ("runs/refunds-03-05?do=retry", "no failed"),
     "cancel": (f"{WAITING}?do=cancel", "is withdrawn"),

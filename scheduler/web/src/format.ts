@@ -57,12 +57,16 @@ export function ranges(numbers: number[]): string {
   return spans.map(([first, last]) => (first === last ? `${first}` : `${first}–${last}`)).join(", ");
 }
 
-// Controls, characters that reorder or hide text, and the tags that can carry a message unseen.
-const UNSEEN = /[^\P{Cc}\n\t]|[\u200b\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+// The joiners that emoji and Persian are written with, in those places only.
+const JOINED = /\p{ExtPict}\ufe0f?(?:\u200d(?=\p{ExtPict}))?|\p{sc=Arabic}\u200c(?=\p{sc=Arabic})/u;
+const UNSEEN = /[^\P{Cc}\n\t]|[\p{Bidi_Control}\p{Default_Ignorable_Code_Point}\u2028\u2029]/u;
+const SPELT_OUT = new RegExp(`${JOINED.source}|(${UNSEEN.source})`, "gu");
 
-/** Spells out what would be invisible, so that a person sees all that they approve. */
+/** Spells out what would be invisible or reorder its neighbours, so that a person sees all that they approve. */
 export function visible(text: string): string {
-  return text.replaceAll("\r\n", "\n").replace(UNSEEN, (unseen) => `\\u{${(unseen.codePointAt(0) ?? 0).toString(16)}}`);
+  const spell = (found: string, unseen?: string): string =>
+    unseen ? `\\u{${(unseen.codePointAt(0) ?? 0).toString(16)}}` : found;
+  return text.replaceAll("\r\n", "\n").replace(SPELT_OUT, spell);
 }
 
 export const asText = (value: unknown, indent?: number): string =>

@@ -68,8 +68,11 @@ export async function send(
   throw await refusalIn(response);
 }
 
+// Longer than a clear waits for running calls by default. A request must not leave long after its click.
+const PATIENCE_MS = 45_000;
+
 async function exchange<T>(path: string[], query: Query, how: RequestInit): Promise<T> {
-  const response = await send(path, query, how);
+  const response = await send(path, query, { ...how, signal: AbortSignal.timeout(PATIENCE_MS) });
   const text = await response.text().catch(() => {
     throw noReply(how.method);
   });

@@ -7,7 +7,7 @@ import { Shared } from "../shared";
 import { type Query, send } from "./client";
 import type { ServerEvent } from "./types";
 
-export type Change = ServerEvent | { type: "anything" };
+export type Change = ServerEvent | { type: "anything" | "other_runs" };
 
 export const changes = new Shared<Change>({ type: "anything" });
 
@@ -19,9 +19,10 @@ export const ofRun = (run: string) => (change: Change) =>
   "run_id" in change && change.run_id === run && change.type !== "output";
 export const ofTask = (run: string, task: string) => (change: Change) =>
   "task" in change && change.run_id === run && change.task === task;
-export const ofInterrupts = (change: Change): boolean => change.type === "interrupt";
+export const ofInterrupts = (change: Change): boolean => change.type === "interrupt" || change.type === "other_runs";
 
 const SILENCE_MS = 40_000; // The server sends a comment every 15 s.
+const OTHER_RUNS_MS = 15_000; // A stream of one run says nothing of the rest of the inbox.
 const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 5_000;
 
@@ -60,25 +61,26 @@ async function follow(query: Query, stop: AbortSignal, tell: (isOpen: boolean) =
   }
 }
 
-const ignore = (): void => undefined;
-
-/** Feeds `changes` while the tab is visible: a browser has only six connections to a server, for all its tabs. */
-export function useEventStream(
-  { type, run, task }: { type: string; run?: string; task?: string },
-  tell: (isOpen: boolean) => void = ignore,
-): void {
+/**
+ * Feeds `changes`: with all that happens in one run, or without one with the states of all. A browser has six
+ * connections to a server for all its tabs, so a tab has one stream, and only while it is visible.
+ */
+export function useEventStream(run: string | undefined, withOutput: boolean, tell: (isOpen: boolean) => void): void {
+  const type = `run,task,interrupt,released,dags${run ? ",step_started,step" : ""}${withOutput ? ",output" : ""}`;
   useEffect(() => {
     let stop = new AbortController();
     const adjust = (): void => {
       stop.abort();
       stop = new AbortController();
-      if (!document.hidden) void follow({ type, run, task }, stop.signal, tell);
+      if (!document.hidden) void follow({ type, run }, stop.signal, tell);
     };
     adjust();
+    const timer = setInterval(() => run && !document.hidden && changes.set({ type: "other_runs" }), OTHER_RUNS_MS);
     document.addEventListener("visibilitychange", adjust);
     return () => {
       document.removeEventListener("visibilitychange", adjust);
+      clearInterval(timer);
       stop.abort();
     };
-  }, [type, run, task, tell]);
+  }, [type, run, tell]);
 }

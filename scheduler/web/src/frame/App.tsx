@@ -47,7 +47,8 @@ function View({ path }: { path: string[] }): JSX.Element {
 function SignedIn({ caller }: { caller: Caller }): JSX.Element {
   const { path } = useRoute();
   const [isLive, setLive] = useState<boolean>();
-  useEventStream({ type: "run,task,interrupt,released,dags" }, setLive);
+  const [section, run, , task] = path;
+  useEventStream(section === "runs" ? run : undefined, task !== undefined, setLive);
   const main = useRef<HTMLElement>(null);
   const place = link(path);
   const shown = useRef(place);

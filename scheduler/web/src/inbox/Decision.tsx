@@ -12,8 +12,12 @@ import { Icon } from "../parts/Icon";
 import { Notice, Refused } from "../parts/Notice";
 import { useObjectEditor } from "../parts/ObjectEditor";
 
-function Approval({ request }: { request: Interrupt }): JSX.Element {
-  const isEditable = request.kind === "approval" && request.agent !== null && isObject(request.arguments);
+interface DecisionProps {
+  request: Interrupt;
+  isEditable: boolean;
+}
+
+function Approval({ request, isEditable }: DecisionProps): JSX.Element {
   const editor = useObjectEditor(isObject(request.arguments) ? request.arguments : {});
   const [edits, setEdits] = useState(false);
   const [note, setNote] = useState("");
@@ -30,10 +34,11 @@ function Approval({ request }: { request: Interrupt }): JSX.Element {
       )}
       <Field
         label="Note"
-        hint={isEditable ? "optional; with a rejection, the model reads it" : "optional"}
+        hint={request.guardrail ? "optional" : "optional; with a rejection, the agent is told it"}
         value={note}
         set={setNote}
       />
+      {request.guardrail && <p class="faint">Rejecting fails the task.</p>}
       <Refused error={action.error} />
       <div class="actions">
         <button
@@ -99,7 +104,7 @@ function Settlement({ request }: { request: Interrupt }): JSX.Element {
   );
 }
 
-export function Decision({ request }: { request: Interrupt }): JSX.Element {
+export function Decision({ request, isEditable }: DecisionProps): JSX.Element {
   const { name, role } = useContext(CallerContext);
   if (!useMay("approver")) {
     return <Notice tone="pending">Your token has the role {role}. Answering needs an approver’s or an admin’s.</Notice>;
@@ -111,5 +116,9 @@ export function Decision({ request }: { request: Interrupt }): JSX.Element {
       </Notice>
     );
   }
-  return request.kind === "outcome_unknown" ? <Settlement request={request} /> : <Approval request={request} />;
+  return request.kind === "outcome_unknown" ? (
+    <Settlement request={request} />
+  ) : (
+    <Approval request={request} isEditable={isEditable} />
+  );
 }

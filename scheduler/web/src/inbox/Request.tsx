@@ -17,7 +17,7 @@ import { PromptCard, StepCard } from "../tasks/StepCard";
 import { entriesOf, useJournal } from "../tasks/journal";
 import { Answer, RESOLUTIONS } from "./Answer";
 import { Decision } from "./Decision";
-import { question } from "./question";
+import { question, reasonOf } from "./question";
 
 const LAST_STEPS = 8;
 
@@ -148,7 +148,7 @@ function Details({ request, next }: { request: Interrupt; next?: string }): JSX.
         </dl>
         <h3>Why</h3>
         <p>
-          <Message text={request.reason} />
+          <Message text={reasonOf(request)} />
         </p>
         <h3>{request.guardrail ? "The text" : "Arguments"}</h3>
         <Members of={request.arguments} against={request.earlier_call?.arguments} />
@@ -156,7 +156,7 @@ function Details({ request, next }: { request: Interrupt; next?: string }): JSX.
         {request.answer ? (
           <Outcome request={request} answer={request.answer} next={next} />
         ) : (
-          <Decision request={request} />
+          <Decision request={request} isEditable={journal.data?.steps[request.step - 1]?.editable === true} />
         )}
       </section>
       <section aria-label="Conversation">

@@ -9,3 +9,7 @@ export function question({ kind, agent, task, tool, server, guardrail }: Interru
   if (guardrail) return `Guardrail ${visible(guardrail.name)} holds the ${guardrail.stage} of ${asker}`;
   return agent === null ? `Task ${asker} wants to run` : `${asker} wants to call ${call}`;
 }
+
+/** The API gives an approval's condition as the file has it. */
+export const reasonOf = ({ reason }: Interrupt): string =>
+  reason === "always" ? "Every call of this tool needs approval." : reason;

@@ -16,10 +16,30 @@ import { Forecast } from "./Forecast";
 const carryOut = (runId: string, verb: string, request: Reopening) => () =>
   post(["runs", runId, verb], request).then(closeDialog);
 
+/** What a dry run foresees that a person might not want. */
+const surprisesOf = ({ added, removed, tasks }: DryRun): string[] => [
+  ...added.map((id) => `added ${id}`),
+  ...removed.map((id) => `removed ${id}`),
+  ...tasks.flatMap(({ id, state, reasons, effects }) => [
+    ...(state === "failed" || state === "cancelled" ? reasons.map((reason) => `${id} ${reason}`) : []),
+    ...effects.filter(({ fate }) => fate === "may_repeat").map(({ step }) => `${id} repeats ${step}`),
+  ]),
+];
+
 function useDryRun(runId: string, verb: string, request: Reopening): [Live<DryRun>, (() => Promise<void>) | undefined] {
   const read = (): Promise<DryRun> => post(["runs", runId, verb], { ...request, dry_run: true });
-  const dryRun = useLive([runId, verb, request], read, ofRun(runId));
-  return [dryRun, dryRun.data && !dryRun.error ? carryOut(runId, verb, request) : undefined];
+  const dryRun = useLive([runId, verb, request], read, (change) => change.type === "dags" || ofRun(runId)(change));
+  const shown = dryRun.error ? undefined : dryRun.data;
+  if (!shown) return [dryRun, undefined];
+  // No event tells of a file outside the DAG folder.
+  const confirm = async (): Promise<void> => {
+    const known = new Set(surprisesOf(shown));
+    if (surprisesOf(await read()).some((each) => !known.has(each))) {
+      throw new Error("What would happen has changed, so nothing was done. Read it again, then confirm.");
+    }
+    await carryOut(runId, verb, request)();
+  };
+  return [dryRun, confirm];
 }
 
 const MEANINGS = {

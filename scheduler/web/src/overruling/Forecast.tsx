@@ -13,14 +13,18 @@ import { Windowed } from "../parts/Windowed";
 type Fate = TaskForecast["effects"][number]["fate"];
 
 const FATES: Record<Fate, { label: string; tone: TaskState; meaning: string }> = {
-  replays: { label: "done", tone: "success", meaning: "Its result replays. It does not run again." },
+  replays: { label: "done", tone: "success", meaning: "Its recorded result is used. It does not run again." },
   left_over: {
     label: "left over",
     tone: "queued",
-    meaning: "Reused if the model asks with the same arguments. Other arguments need approval.",
+    meaning: "Reused if it is asked for with the same arguments. Other arguments need approval.",
   },
   may_repeat: { label: "may repeat", tone: "failed", meaning: "It runs a second time if it is asked for." },
-  runs_again: { label: "resent", tone: "running", meaning: "It is sent again, with the same idempotency key." },
+  runs_again: {
+    label: "resent",
+    tone: "running",
+    meaning: "When the task goes on it is sent again, with the same idempotency key.",
+  },
   held: {
     label: "unknown",
     tone: "waiting",
@@ -63,7 +67,17 @@ function TaskOutlook({ task, stops }: { task: TaskForecast; stops?: boolean }): 
         <p key={reason}>{sentence(visible(reason))}</p>
       ))}
       <Names label="Goes on with" names={task.next} />
-      {!stops && !task.certain && task.next.length === 0 && <p>Runs again when its turn comes</p>}
+      {!stops && !task.certain && !task.runs_anew && task.next.length === 0 && <p>Runs again when its turn comes</p>}
+      {task.runs_anew && (
+        <p class="stake">
+          <span class="badge" data-state="waiting">
+            runs again
+          </span>
+          <small>
+            <Message text="It declares no `effect`, so whatever it does, it does again." />
+          </small>
+        </p>
+      )}
       {task.error && (
         <p>
           <b>Fails with</b> {task.error.type}
@@ -96,7 +110,10 @@ function Outlook({ dryRun, stops }: { dryRun: DryRun; stops?: boolean }): JSX.El
         <Fact name={stops ? "Tasks stopped" : "Tasks"}>{number(dryRun.tasks.length)}</Fact>
         <Fact name={stops ? "Steps kept" : "Steps replayed"}>{number(total((task) => task.replayed.length))}</Fact>
         {!stops && <Fact name="Steps superseded">{number(total((task) => task.superseded.length))}</Fact>}
-        <Fact name="Effects at stake">{number(total(atRisk))}</Fact>
+        <Fact name="Recorded effects at stake">{number(total(atRisk))}</Fact>
+        {!stops && (
+          <Fact name="Commands and requests run again">{number(total((task) => Number(task.runs_anew)))}</Fact>
+        )}
       </dl>
       {repeats > 0 && <Notice tone="failed" title={`${count(repeats, "finished call")} may run a second time`} />}
       {dryRun.warnings.map((warning) => (

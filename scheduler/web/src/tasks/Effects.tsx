@@ -48,8 +48,9 @@ export function Effects({ run, task }: TaskProps): JSX.Element {
       <Loaded from={useJournal(run.run_id, task.id)}>
         {({ effects }) =>
           effects.length === 0 ? (
-            <Empty icon="tool" title="No side effects">
-              Every call that is not a read is listed here, through all retries and clears.
+            <Empty icon="tool" title="No effects recorded">
+              Every call that is not a read is listed here. A command or an HTTP task counts as a read, and runs again
+              each time, unless it declares an <code>effect</code>.
             </Empty>
           ) : (
             <Windowed

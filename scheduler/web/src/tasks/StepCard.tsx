@@ -4,6 +4,7 @@ import { structureOf } from "../api/json";
 import type { Step, Supersession, TaskState } from "../api/types";
 import { asText, sentence, cost, oneLine, tokens, visible } from "../format";
 import { Answer } from "../inbox/Answer";
+import { reasonOf } from "../inbox/question";
 import { Icon, type IconName } from "../parts/Icon";
 import { Notice } from "../parts/Notice";
 import { Took } from "../parts/Time";
@@ -142,7 +143,7 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
     if (chosen) element.current?.scrollIntoView({ block: "center" });
   }, [chosen]);
   const [name, what] = titleOf(step);
-  const outcome = outcomeOf(step);
+  const outcome: ReturnType<typeof outcomeOf> = entry.paused ? ["waiting", "stopped for a person"] : outcomeOf(step);
   const icon: IconName = step.kind === "discovery" ? "search" : step.kind;
   return (
     <div
@@ -190,14 +191,14 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
           </small>
           {actions}
         </header>
-        <StepContent step={step} runId={runId} task={task} />
+        <StepContent step={entry.paused ? { ...step, error: null } : step} runId={runId} task={task} />
         {entry.interrupts.map((interrupt) => (
           <Part key={interrupt.id} label={interrupt.answer ? "Decision" : "Request"}>
             {interrupt.answer ? (
               <Answer of={interrupt.answer} />
             ) : (
               <span>
-                <Message text={interrupt.reason} />{" "}
+                <Message text={reasonOf(interrupt)} />{" "}
                 {linksToRequests && <a href={requestLink(interrupt.id)}>Review the request</a>}
               </span>
             )}

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { ofRun, useEventStream } from "../api/events";
+import { ofRun } from "../api/events";
 import { useGet, useLive } from "../api/live";
 import type { Run, Task } from "../api/types";
 import { sentence, oneLine } from "../format";
@@ -58,7 +58,6 @@ function tabsOf(props: TaskProps): Record<string, () => JSX.Element> {
 }
 
 function TaskBody({ run, task }: TaskProps): JSX.Element {
-  useEventStream({ type: "step_started,step,output", run: run.run_id, task: task.id });
   return (
     <>
       <dl class="facts card">

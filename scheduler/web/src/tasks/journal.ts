@@ -20,6 +20,8 @@ export interface Entry {
   /** Those that began with this step. */
   supersessions: Supersession[];
   interrupts: Interrupt[];
+  /** It is a task’s own process, which was ended because one of its steps needed a person. */
+  paused: boolean;
 }
 
 function groupBy<T>(items: T[], keyOf: (item: T) => number): Map<number, T[]> {
@@ -50,13 +52,26 @@ export function entriesOf({ steps, supersessions, interrupts }: Journal): Entry[
   const begun = groupBy(supersessions, ({ step }) => step);
   const raised = groupBy(interrupts, ({ step }) => step);
 
+  const isPaused = ({ agent, error, started_at, ended_at }: Step): boolean =>
+    agent === null &&
+    error?.type === "WorkerLostError" &&
+    interrupts.some(
+      ({ kind, created_at: at }) => kind !== "outcome_unknown" && started_at <= at && at <= (ended_at ?? ""),
+    );
+
   const entries: Entry[] = [];
   const visit = (caller: Step | undefined, depth: number): void => {
     let own = inside.get(caller?.step ?? 0) ?? [];
     // A task's own process may hold several conversations at once, each below a path of its own.
     if (caller?.kind === "tool") own = [...groupBy(own, ({ path }) => Number(path.split(".")[1])).values()].flat();
     for (const step of own) {
-      entries.push({ step, depth, supersessions: begun.get(step.step) ?? [], interrupts: raised.get(step.step) ?? [] });
+      entries.push({
+        step,
+        depth,
+        paused: isPaused(step),
+        supersessions: begun.get(step.step) ?? [],
+        interrupts: raised.get(step.step) ?? [],
+      });
       visit(step, depth + 1);
     }
   };
