@@ -22,7 +22,10 @@ target_link_libraries(perdure_engine PUBLIC system::boost_json fmt::fmt OpenSSL:
 
 add_library(perdure_journal STATIC)
 perdure_add_sources(perdure_journal journal)
-target_link_libraries(perdure_journal PUBLIC perdure_engine Threads::Threads PRIVATE system::rocksdb)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS journal/postgres/schema_1.sql)
+perdure_embed(perdure_journal postgres_schema_1 journal/postgres/schema.hpp
+              "${PROJECT_SOURCE_DIR}/journal/postgres/schema_1.sql")
+target_link_libraries(perdure_journal PUBLIC perdure_engine Threads::Threads PRIVATE PostgreSQL::PostgreSQL system::rocksdb)
 
 add_library(perdure_operators STATIC)
 perdure_add_sources(perdure_operators operators)

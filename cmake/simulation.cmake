@@ -6,3 +6,4 @@ target_link_libraries(perdure_simulator PRIVATE perdure_scheduler)
 # Runs' nonces must follow from the seed.
 target_link_options(perdure_simulator PRIVATE LINKER:--wrap=RAND_bytes)
 add_test(NAME perdure_simulator COMMAND perdure_simulator --seeds 2000 --coverage --self-test)
+add_test(NAME perdure_simulator_owners COMMAND perdure_simulator --seeds 500 --coverage --owners)

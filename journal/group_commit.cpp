@@ -22,7 +22,7 @@ std::size_t payload_bytes(const Write& write) {
                                },
                                [](const SetCell& set) { return set.value ? set.value->size() : 0; },
                                [](const PostMessage& post) { return post.body.size(); },
-                               [](const TakeMessages&) { return std::size_t{0}; }},
+                               [](const auto& /*small*/) { return std::size_t{0}; }},
                     write);
 }
 

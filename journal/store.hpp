@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -11,6 +12,7 @@
 
 #include "engine/run/states.hpp"
 #include "journal/envelope.hpp"
+#include "journal/membership.hpp"
 
 namespace perdure {
 
@@ -59,6 +61,13 @@ struct SetCell {
   std::optional<std::string> value;
 };
 
+// Changes a cell that other processes may be changing too. It is never refused. The function gets the present
+// value, on the committing thread and perhaps more than once.
+struct EditCell {
+  std::string name;
+  std::function<std::optional<std::string>(const std::optional<std::string>&)> edit;
+};
+
 // Leaves a message for the owner of a run. Refused if there is no such run.
 struct PostMessage {
   std::string run_id;
@@ -71,7 +80,7 @@ struct TakeMessages {
   std::uint64_t through = 0;
 };
 
-using Write = std::variant<Append, SetCell, PostMessage, TakeMessages>;
+using Write = std::variant<Append, SetCell, EditCell, PostMessage, TakeMessages, ClusterWrite>;
 
 enum class WriteOutcome : std::uint8_t { kApplied, kRefused };
 
@@ -124,6 +133,9 @@ class Store {
     return cells_from(prefix, "", SIZE_MAX);
   }
   virtual Result<std::vector<Message>> mailbox(std::string_view run_id) const = 0;
+
+  // Null unless other processes may be using the store too. Without it, a ClusterWrite does nothing.
+  virtual Membership* membership() const { return nullptr; }
 
   // These two take as long as the store is large, so they belong on a thread of their own, one at a time.
   // Commits and reads go on meanwhile.

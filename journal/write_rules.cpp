@@ -43,15 +43,28 @@ Result<bool> is_accepted(WriteTarget& target, const MailboxWrite& write) {
   return run != nullptr && !run->purged;
 }
 
+template <class Refusable>
+Result<WriteOutcome> apply_write(WriteTarget& target, const Refusable& write) {
+  PERDURE_ASSIGN(const bool accepted, is_accepted(target, write));
+  if (!accepted) return WriteOutcome::kRefused;
+  PERDURE_TRY(target.change(write));
+  return WriteOutcome::kApplied;
+}
+
+Result<WriteOutcome> apply_write(WriteTarget& target, const EditCell& write) {
+  PERDURE_ASSIGN(const auto value, target.cell_value(write.name));
+  return apply_write(target, SetCell{write.name, value, write.edit(value)});
+}
+
+Result<WriteOutcome> apply_write(WriteTarget& target, const ClusterWrite& write) {
+  target.take_cluster_write(write);
+  return WriteOutcome::kApplied;
+}
+
 }  // namespace
 
 Result<std::vector<WriteOutcome>> apply_writes(WriteTarget& target, std::span<const Write> writes) {
-  const auto apply_one = [&target](const auto& write) -> Result<WriteOutcome> {
-    PERDURE_ASSIGN(const bool accepted, is_accepted(target, write));
-    if (!accepted) return WriteOutcome::kRefused;
-    PERDURE_TRY(target.change(write));
-    return WriteOutcome::kApplied;
-  };
+  const auto apply_one = [&target](const auto& write) { return apply_write(target, write); };
   std::vector<WriteOutcome> outcomes;
   outcomes.reserve(writes.size());
   for (const Write& write : writes) {

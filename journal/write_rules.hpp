@@ -26,6 +26,7 @@ class WriteTarget {
   virtual Result<void> change(const SetCell& set) = 0;
   virtual Result<void> change(const PostMessage& post) = 0;
   virtual Result<void> change(const TakeMessages& take) = 0;
+  virtual void take_cluster_write(const ClusterWrite& /*write*/) {}
 };
 
 // Decides, for every kind of store, which writes are accepted, and hands those to the target in order.

@@ -31,6 +31,8 @@ class Environment {
 
 // Lists, with commas between, the variables that are masked in every run, whether or not its DAG names them.
 inline constexpr const char* kMaskedNamesVariable = "PERDURE_MASK";
+// The URL of a shared store. It may hold a password, so it is masked too.
+inline constexpr const char* kStoreVariable = "PERDURE_STORE";
 
 // The variable's value, or "" if it is not set.
 std::string_view variable_of(const Environment::Variables& variables, std::string_view name);

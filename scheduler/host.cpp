@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <csignal>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 
@@ -10,6 +11,7 @@
 #include "scheduler/api/router.hpp"
 #include "scheduler/hosting/step_desk.hpp"
 #include "scheduler/http/server.hpp"
+#include "scheduler/shared_store.hpp"
 
 namespace perdure {
 namespace {
@@ -42,6 +44,14 @@ std::vector<int> signals_to_catch(bool is_daemon) {
   return {SIGINT, SIGTERM, SIGHUP};
 }
 
+Result<std::unique_ptr<Store>> open_store_for(const HostOptions& options) {
+  if (options.store_url.empty()) return open_store_in(options.data_directory);
+  const MemberKind kind = options.daemon       ? MemberKind::kDaemon
+                          : options.takes_work ? MemberKind::kWorker
+                                               : MemberKind::kReader;
+  return open_postgres_store({options.store_url, kind, options.lease});
+}
+
 }  // namespace
 
 // In the order of their making; each may use those before it.
@@ -59,7 +69,9 @@ struct Host::Parts {
   std::unique_ptr<SideReader> side_reader;
   std::unique_ptr<SideReader> upkeep_thread;
   std::unique_ptr<Daemon> daemon;
+  OwnSocket socket;
   Milestone stop;
+  std::optional<Error> loss;  // Of the lease, before any signal.
   std::thread thread;
   bool failed = false;
   bool closing = false;
@@ -69,6 +81,26 @@ struct Host::Parts {
     failed = true;
     server->shut_down([] {});
     if (closing) loop.stop();
+  }
+
+  void take_loss(const Error& error) {
+    loss = error;
+    take_failure();
+    stop.reach();
+  }
+
+  Result<void> listen(const HostOptions& options) {
+    if (options.store_url.empty()) {
+      socket.path = socket_path_in(options.data_directory);
+      return server->listen_local(socket.path);
+    }
+    PERDURE_ASSIGN(socket, listen_beside_shared_store(*server, options.daemon ? options.data_directory : ""));
+    if (options.daemon && !socket.is_in_folder) {
+      options.daemon->log->write(LogLevel::kWarning, "socket",
+                                 "another process serves " + options.data_directory +
+                                     ", so commands reach this one only with --store or --server");
+    }
+    return {};
   }
 
   void close_when_done() {
@@ -85,6 +117,7 @@ struct Host::Parts {
 
   void take_signal(int signal, const std::function<void(bool again)>& tell) {
     const bool again = runtime->draining();
+    if (loss && signal != SIGHUP) std::_Exit(EXIT_FAILURE);  // It would come back up.
     if (signal == SIGHUP && daemon) daemon->reload();
     // When a terminal closes, it and the shell each send one.
     if (signal == SIGHUP && (daemon || again)) return;
@@ -96,11 +129,11 @@ struct Host::Parts {
 };
 
 Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::optional<Embedding> embedding) {
-  const std::string& folder = options.data_directory;
   const bool has_folder = !embedding || !embedding->store;
   auto parts = std::make_unique<Parts>();
   AsioLoop& loop = parts->loop;
-  PERDURE_ASSIGN(parts->store, has_folder ? open_store_in(folder) : std::move(embedding->store));
+  PERDURE_ASSIGN(parts->store, has_folder ? open_store_for(options) : std::move(embedding->store));
+  PERDURE_TRY(check_not_in_transit(*parts->store, options.takes_work));
   parts->committer = std::make_unique<GroupCommit>(
       *parts->store, [&loop](EventLoop::Job job) { loop.post(std::move(job)); });
   RuntimeOptions runtime = options.runtime;
@@ -114,6 +147,12 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
     };
   } else {
     PERDURE_ASSIGN(parts->operators, make_live_operators(loop, parts->environment));
+  }
+  if (const Membership* membership = parts->store->membership(); membership != nullptr && options.daemon) {
+    runtime.on_fatal = [&host = *parts, membership, end = options.runtime.on_fatal](const Error& error) {
+      if (membership->has_lease() || !host.server || host.runtime->draining()) end(error);
+      host.take_loss(error);
+    };
   }
   parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
                                              std::move(runtime));
@@ -129,7 +168,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   PERDURE_TRY(parts->service->load());
   parts->router = std::make_unique<Router>(*parts->service);
   parts->server = make_http_server(loop, *parts->router);
-  if (has_folder) PERDURE_TRY(parts->server->listen_local(socket_path_in(folder)));
+  if (has_folder) PERDURE_TRY(parts->listen(options));
   if (options.takes_work && !embedding) {
     PERDURE_TRY(parts->service->notifier.start(options.runtime.grace, options.on_notify_trouble));
     loop.on_signals(
@@ -156,7 +195,14 @@ Host::~Host() {
   parts.thread.join();
 }
 
-void Host::wait_for_stop() const { parts_->stop.wait(); }
+Result<void> Host::wait_for_stop() const {
+  parts_->stop.wait();
+  return parts_->loss ? *parts_->loss : Result<void>();
+}
+
+const std::string& Host::socket_path() const { return parts_->socket.path; }
+
+std::string Host::url() const { return parts_->daemon ? parts_->daemon->url() : ""; }
 
 void Host::wait_until_done() const {
   const auto done = std::make_shared<Milestone>();

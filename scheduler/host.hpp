@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "journal/postgres/postgres_store.hpp"
 #include "scheduler/daemon/daemon.hpp"
 #include "scheduler/data_folder.hpp"
 
@@ -11,6 +12,8 @@ namespace perdure {
 
 struct HostOptions {
   std::string data_directory;
+  std::string store_url;  // If given, the store is there and not in the folder.
+  Duration lease = kDefaultLease;
   bool takes_work = true;  // If not, it serves reads and refuses changes.
   RuntimeOptions runtime;
   // SIGINT or SIGTERM arrived: for the first time, or again. Called on the loop's thread.
@@ -31,7 +34,8 @@ struct Embedding {
 class Host {
  public:
   // Creates the folder if need be. errors::kStoreBusy if another process holds it.
-  // An embedded host runs no DAGs, leaves signals alone, and outlives a failed write.
+  // An embedded host runs no DAGs, leaves signals alone, and outlives a failed write. A daemon outlives the
+  // loss of its lease: it stops, and can then be opened anew.
   static Result<std::unique_ptr<Host>> open(const HostOptions& options,
                                             std::optional<Embedding> embedding = std::nullopt);
 
@@ -41,8 +45,11 @@ class Host {
   // ended, then lets the store go.
   ~Host();
 
-  // Blocks until a signal has told the host to drain.
-  void wait_for_stop() const;
+  // Blocks until a signal has told the host to drain, or a daemon has lost its lease. Then it returns why.
+  Result<void> wait_for_stop() const;
+  const std::string& socket_path() const;
+  // Where a daemon listens over TCP, or "".
+  std::string url() const;
   // Blocks until the runs have stopped and the notifications that are due have had their grace period.
   void wait_until_done() const;
   // Runs the job on the host's thread. Any thread may call these three.

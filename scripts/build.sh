@@ -38,6 +38,14 @@ run_tests() {
   need_python_tools
   need_node_tools
   [[ $PERDURE_WEB == OFF ]] || need_browser
-  "$folder/perdure_tests" --gtest_brief=1
+  with_postgres "$folder/perdure_tests" --gtest_brief=1
   PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "$@"
 }
+
+# with_postgres COMMAND...: runs it with PERDURE_TEST_POSTGRES naming a server of its own.
+with_postgres() (
+  folder=$(mktemp -d)
+  trap 'scripts/postgres.sh stop "$folder" immediate; rm -rf "$folder"' EXIT
+  url=$(scripts/postgres.sh start "$folder")
+  PERDURE_TEST_POSTGRES=$url "$@"
+)

@@ -20,7 +20,7 @@ forbid "The engine does no I/O, has no threads or locks, and depends on no other
   engine
 forbid "The journal depends on the engine alone" "$include(operators/|scheduler/)" journal
 forbid "Operators depend on the engine alone" "$include(rocksdb/|journal/|scheduler/)" operators
-forbid "RocksDB stays behind the Store" "${include}rocksdb/" scheduler
+forbid "RocksDB and libpq stay behind the Store" "$include(rocksdb/|libpq)" scheduler
 forbid "The installed headers include each other and the standard library alone" \
   '^ *# *include *("[^p]|"p[^e]|<[^>]*[./])' include
 forbid "The library is built on the rest, and not the other way round" "$include(perdure/|scheduler/library/)" \

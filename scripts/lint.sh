@@ -97,7 +97,7 @@ lint_threads() {
   cmake --build "$folder" --target perdure perdure_thread_tests
   collect_sanitizer_reports "$folder"
   export TSAN_OPTIONS="$REPORT_OPTIONS:suppressions='$PWD/scripts/thread_suppressions.txt'"
-  "$folder/perdure_thread_tests" --gtest_brief=1
+  with_postgres "$folder/perdure_thread_tests" --gtest_brief=1
   PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "${THREADED_TESTS[@]}"
 }
 

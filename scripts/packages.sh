@@ -14,14 +14,14 @@ esac
 BUILD_PACKAGES=(
   g++ cmake ninja-build pkgconf ccache mold ca-certificates tzdata
   "libboost$BOOST-dev" "libboost-json$BOOST-dev" "libboost-url$BOOST-dev"
-  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libjemalloc-dev libre2-dev librocksdb-dev
-  libspdlog-dev libssl-dev libyaml-dev
+  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libjemalloc-dev libpq-dev libre2-dev
+  librocksdb-dev libspdlog-dev libssl-dev libyaml-dev
 )
 DEB_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
-  git libgtest-dev librapidcheck-dev json-schema-test-suite openssl procps strace python3-venv "${DEB_PACKAGES[@]}"
+  git libgtest-dev librapidcheck-dev json-schema-test-suite openssl postgresql procps strace python3-venv "${DEB_PACKAGES[@]}"
 )
-BENCH_PACKAGES=(iproute2 python3 strace util-linux)
+BENCH_PACKAGES=(iproute2 postgresql python3 strace util-linux)
 CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)  # The last one symbolises the sanitizers' reports.
 
 # Not the first on the PATH, which may be any version and may lack venv.

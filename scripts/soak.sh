@@ -1,10 +1,14 @@
 # shellcheck shell=bash
 # The parts of `dev soak`: the trials of docs/guarantees.md at their full length.
 
-SOAK_PARTS=(simulation mutants disk kills)
+SOAK_PARTS=(simulation owners mutants disk kills cluster)
 
 soak_simulation() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-100000}" --coverage --self-test
+}
+
+soak_owners() {
+  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-20000}" --coverage --owners
 }
 
 soak_mutants() {
@@ -19,6 +23,12 @@ soak_kills() {
   need_python_tools
   PERDURE_KILLS=${PERDURE_KILLS:-1000} PERDURE_BIN="$PWD/build/perdure" \
     "$VENV/bin/pytest" -n 0 -q -s tests/e2e/test_many_kills.py
+}
+
+soak_cluster() {
+  need_python_tools
+  PERDURE_FAULTS=${PERDURE_FAULTS:-200} PERDURE_BIN="$PWD/build/perdure" \
+    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/test_cluster_storm.py
 }
 
 soak() {

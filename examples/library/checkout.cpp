@@ -94,7 +94,8 @@ int main(int argc, char** argv) {
     std::cerr << "Usage: checkout start|resume|approve|reject|ran|not-ran RUN_ID [QUESTION_ID]\n";
     return 2;
   }
-  const auto store = perdure::Store::open(".perdure");
+  const char* shared_store = std::getenv("PERDURE_STORE");  // A postgresql:// URL.
+  const auto store = perdure::Store::open(shared_store != nullptr ? shared_store : ".perdure");
   if (!store) return report(store.error());
   const perdure::Agent agent = checkout_agent();
   if (command->first == "start")

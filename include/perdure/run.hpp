@@ -22,6 +22,7 @@ class Store {
 
   // A data folder, created if need be. One process holds it at a time, and serves the command line meanwhile.
   // If another holds it for longer than `patience`, the error is a StoreBusyError.
+  // Or a postgresql:// URL, which any number of programs and daemons can share.
   PERDURE_API static Result<Store> open(const std::string& folder,
                                         std::chrono::milliseconds patience = std::chrono::seconds(5));
   PERDURE_API static Result<Store> in_memory();

@@ -38,6 +38,7 @@ SecretMask::SecretMask(const SecretNames& names, const Environment::Variables& v
   for (const std::string& name : split(variable_of(variables, kMaskedNamesVariable), ',')) {
     add_api_key(variable_of(variables, name));
   }
+  add_api_key(variable_of(variables, kStoreVariable));
   for (const std::string& name : names.api_keys) add_api_key(variable_of(variables, name));
 }
 

@@ -3,6 +3,7 @@
 #include "scheduler/api/answering.hpp"
 
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/cluster/late_calls.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
@@ -14,8 +15,7 @@ Result<void> mask_answer(const Operators& operators, const Dag& dag, InterruptAn
   closing.by = operators.mask(dag, std::move(closing.by));
   if (answer.output) answer.output = operators.mask(dag, *std::move(answer.output));
   const std::string arguments = closing.arguments ? to_json(*closing.arguments) : "";
-  if (operators.mask(dag, arguments) == arguments) return {};
-  return Error{errors::kUsage, "the edited arguments hold the value of a secret, and arguments are stored"};
+  return operators.mask(dag, arguments) == arguments ? Result<void>() : secret_in_arguments();
 }
 
 Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer answer) {
@@ -37,12 +37,18 @@ Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer a
 
 }  // namespace
 
+Error secret_in_arguments() {
+  return {errors::kUsage, "the edited arguments hold the value of a secret, and arguments are stored"};
+}
+
 Result<void> record_answer(Service& service, LiveRun& live, const std::string& actor,
                            InterruptAnswer answer) {
   Runtime& runtime = service.runtime;
   PERDURE_ASSIGN(Task* const task, task_to_answer(live.run, answer.closing.interrupt));
   PERDURE_TRY(service.expiries.settle_overdue(live));  // No daemon may have been there to see the time pass.
   PERDURE_TRY(runtime.reader().load_steps(live.run, *task));
+  if (answer.closing.resolution == Resolution::kNotRan)
+    PERDURE_TRY(check_cannot_arrive(runtime, live.run, live.run.interrupts[answer.closing.interrupt - 1]));
   PERDURE_TRY(mask_answer(runtime.operators(), task->dag(), answer));
   Result<void> answered;
   runtime.change(live, actor, [&](Decision& decision) {

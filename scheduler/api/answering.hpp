@@ -9,4 +9,6 @@ namespace perdure {
 // on.
 Result<void> record_answer(Service& service, LiveRun& live, const std::string& actor, InterruptAnswer answer);
 
+Error secret_in_arguments();
+
 }  // namespace perdure

@@ -44,6 +44,7 @@ JsonObject dag_view(const Service& service, const std::string& path) {
 Result<void> set_paused(Service& service, Exchange& exchange, bool paused) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(const auto dag, service.catalog.find(exchange.ids[0]));
+  service.timetable.catch_up();
   if (service.timetable.set_paused(*dag, paused, exchange.caller)) {
     service.note_change(exchange, paused ? "pause" : "unpause", dag->id);
     service.runtime.when_durable([&service] { service.events.tell_of_dags(); });
@@ -59,6 +60,7 @@ Result<void> list_dags(Service& service, Exchange& exchange) {
   const std::string cursor = exchange.inputs.text("cursor").value_or("");
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_TRY(service.catalog.load_remembered());
+  service.timetable.catch_up();
   const auto& files = service.catalog.files();
   JsonArray dags;
   auto file = files.lower_bound(cursor);
@@ -72,6 +74,7 @@ Result<void> list_dags(Service& service, Exchange& exchange) {
 Result<void> get_dag(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(const auto dag, service.catalog.find(exchange.ids[0]));
+  service.timetable.catch_up();
   service.reply(exchange, dag_view(service, dag->source.path));
   return {};
 }

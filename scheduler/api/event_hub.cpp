@@ -5,6 +5,56 @@
 #include "scheduler/views/events.hpp"
 
 namespace perdure {
+namespace {
+
+constexpr const char* kEventsTopic = "events";
+
+// What a process asks the others for. Each is somewhat more than its filters pass.
+constexpr const char* kWatchOutput = "events_with_output";
+constexpr const char* kWatchSteps = "events_with_steps";
+constexpr const char* kWatchStates = "events";
+std::string watch_of_run(std::string_view run_id) { return "events/" + to_hex(sha256({run_id})); }
+
+std::string watch_for(const EventFilter& filter) {
+  if (filter.run) return watch_of_run(*filter.run);
+  if (filter.task) return kWatchOutput;
+  return filter.passes("step", "", "") || filter.passes("step_started", "", "") ? kWatchSteps : kWatchStates;
+}
+
+}  // namespace
+
+EventHub::EventHub(Runtime& runtime) : peers_(runtime.peers()) {
+  if (peers_ == nullptr) return;
+  peers_->on({kEventsTopic}, [this](const std::string& text) {
+    const auto events = parse_json(text);
+    if (!events || !events->is_array()) return;
+    for (const Json& event : events->get_array()) publish(event);
+  });
+  // Its clients then read again what they may have missed, as after any end of a stream.
+  peers_->on({topics::kGap}, [this](const std::string&) {
+    for (const Listener& listener : listeners_) listener.stream->close();
+  });
+}
+
+void EventHub::pass_on(const JsonArray& events) const {
+  if (peers_ == nullptr || events.empty() || peers_->watchers().empty()) return;
+  const auto& watchers = peers_->watchers();
+  const std::string of_run = watch_of_run(json_text(events.front(), "run_id"));
+  std::map<MemberId, JsonArray> parcels;
+  for (const Json& event : events) {
+    const std::string_view type = json_text(event, "type");
+    std::vector<std::string_view> subjects{of_run, kWatchOutput};
+    if (type != "output") subjects.emplace_back(kWatchSteps);
+    if (type != "output" && !type.starts_with("step")) subjects.emplace_back(kWatchStates);
+    std::set<MemberId> members;
+    for (const std::string_view subject : subjects) {
+      if (const auto found = watchers.find(subject); found != watchers.end())
+        members.insert(found->second.begin(), found->second.end());
+    }
+    for (const MemberId member : members) parcels[member].push_back(event);
+  }
+  for (auto& [member, parcel] : parcels) peers_->tell(member, kEventsTopic, to_json(std::move(parcel)));
+}
 
 bool EventFilter::passes(std::string_view type, std::string_view of_run, std::string_view of_task) const {
   const bool is_named = std::ranges::count(types, type) > 0;
@@ -16,6 +66,7 @@ bool EventFilter::passes(std::string_view type, std::string_view of_run, std::st
 
 void EventHub::subscribe(EventFilter filter, Responder& responder) {
   const auto listener = listeners_.insert(listeners_.end(), {std::move(filter), nullptr});
+  if (peers_ != nullptr) listener->watch = peers_->watch(watch_for(listener->filter), true);
   listener->stream = responder.open_stream([this, listener] { listeners_.erase(listener); });
 }
 
@@ -34,26 +85,30 @@ std::function<void()> EventHub::on_decided(const Run& run, std::span<const Recor
   }
   return [this, events = std::move(events)] {
     for (const Json& event : events) publish(event);
+    pass_on(events);
   };
 }
 
 void EventHub::on_released(const Run& run) {
   if (!is_heard(run)) return;
-  publish(JsonObject{
-      {"type", "released"}, {"run_id", run.id}, {"dag", run.origin.dag}, {"state", name_of(run.state())}});
+  JsonArray events;
+  publish(events.emplace_back(JsonObject{
+      {"type", "released"}, {"run_id", run.id}, {"dag", run.origin.dag}, {"state", name_of(run.state())}}));
+  pass_on(events);
 }
 
+// Who listens elsewhere is known only once the events are committed.
 bool EventHub::is_heard(const Run& run) const {
-  return std::ranges::any_of(listeners_, [&](const Listener& listener) {
-    return !listener.filter.run || *listener.filter.run == run.id;
-  });
+  return peers_ != nullptr || std::ranges::any_of(listeners_, [&](const Listener& listener) {
+           return !listener.filter.run || *listener.filter.run == run.id;
+         });
 }
 
 void EventHub::publish(const Json& event) const {
   const std::string_view type = json_text(event, "type");
   const std::string_view task = json_text(event, "task");
   std::string text;
-  for (const auto& [filter, stream] : listeners_) {
+  for (const auto& [filter, stream, watch] : listeners_) {
     if (!filter.passes(type, json_text(event, "run_id"), task)) continue;
     if (text.empty()) text = to_json(event);
     stream->send(type, text);

@@ -23,9 +23,12 @@ struct EventFilter {
   bool passes(std::string_view type, std::string_view of_run, std::string_view of_task) const;
 };
 
-// Sends what has been committed to the clients that listen. It costs nothing while none does.
+// Sends what has been committed to the clients that listen. It costs nothing while none does, unless the
+// store is shared: there it also passes events on to the processes whose clients listen.
 class EventHub final : public RunObserver {
  public:
+  explicit EventHub(Runtime& runtime);
+
   void subscribe(EventFilter filter, Responder& responder);
   void end_streams_of(std::string_view token) const;
   // A DAG file or a pause has changed, and that is on disk.
@@ -39,11 +42,15 @@ class EventHub final : public RunObserver {
   struct Listener {
     EventFilter filter;
     std::shared_ptr<EventStream> stream;
+    std::shared_ptr<void> watch;
   };
 
   bool is_heard(const Run& run) const;
   void publish(const Json& event) const;
 
+  void pass_on(const JsonArray& events) const;
+
+  Peers* peers_;
   std::list<Listener> listeners_;
 };
 

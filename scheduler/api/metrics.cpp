@@ -36,8 +36,7 @@ LabelledCounts with_zeros(LabelledCounts counts, Enum first) {
   return counts;
 }
 
-std::string pool_metrics(const Dispatcher& dispatcher) {
-  const auto pools = dispatcher.pools();
+std::string pool_metrics(const ByName<Dispatcher::PoolUse>& pools) {
   const auto each = [&](std::size_t Dispatcher::PoolUse::* figure) {
     LabelledCounts counts;
     for (const auto& [name, use] : pools) counts[name] = use.*figure;
@@ -58,6 +57,12 @@ Result<std::string> notification_metrics(const Notifier& notifier) {
          metric("notifications_abandoned_total", "Notifications that will never arrive.", counts.abandoned) +
          metric("notification_template_errors_total", "Notifications that could not be rendered as written.",
                 counts.template_errors);
+}
+
+std::string daemon_metric(const Peers* peers) {
+  if (peers == nullptr) return "";
+  const auto daemons = std::ranges::count(peers->members(), MemberKind::kDaemon, &Member::kind);
+  return metric("daemons", "Daemons that have a lease on the store.", static_cast<std::uint64_t>(daemons));
 }
 
 }  // namespace
@@ -82,6 +87,7 @@ std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Re
 Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catalog) const {
   PERDURE_ASSIGN(const auto stored, runtime.store().count(std::nullopt));
   PERDURE_ASSIGN(const std::string notifications, notification_metrics(notifier_));
+  PERDURE_ASSIGN(const auto pools, runtime.pools());
   LabelledCounts runs;
   for (const auto& [state, count] : stored) runs[name_of(state)] = count;
   const auto broken = std::ranges::count_if(
@@ -90,7 +96,7 @@ Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catal
   return metric("runs", "Runs in the store.", "state", with_zeros(runs, RunState::kQueued)) +
          metric("tasks", "Tasks of the runs that this process carries on.", "state",
                 {{"queued", dispatcher.queued_tasks()}, {"running", dispatcher.running_tasks()}}) +
-         pool_metrics(dispatcher) + metric("dags", "DAGs that can be run.", catalog.dag_count()) +
+         pool_metrics(pools) + metric("dags", "DAGs that can be run.", catalog.dag_count()) +
          metric("dag_files_broken", "DAG files with errors.", static_cast<std::uint64_t>(broken)) +
          metric("runs_ended_total", "Runs that ended.", "state",
                 with_zeros(runs_ended_, RunState::kSuccess)) +
@@ -104,7 +110,8 @@ Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catal
          metric("model_calls_total", "Model answers that were paid for.", usage_.model_calls) +
          metric("model_tokens_total", "Tokens of those answers.", "direction",
                 {{"input", usage_.input_tokens}, {"output", usage_.output_tokens}}) +
-         metric("journal_records_total", "Records appended.", records_) + notifications;
+         metric("journal_records_total", "Records appended.", records_) + notifications +
+         daemon_metric(runtime.peers());
 }
 
 }  // namespace perdure

@@ -10,8 +10,10 @@
 namespace perdure {
 
 ApiResponse health_response(const Service& service) {
+  const Peers* peers = service.runtime.peers();
   return json_response(
-      JsonObject{{"status", service.runtime.draining() ? "draining" : "ok"}, {"daemon", service.is_daemon}});
+      JsonObject{{"status", service.runtime.draining() ? "draining" : "ok"},
+                 {"daemon", service.is_daemon || (peers != nullptr && peers->has_daemon())}});
 }
 
 Result<void> get_health(Service& service, Exchange& exchange) {

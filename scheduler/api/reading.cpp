@@ -37,7 +37,7 @@ Result<void> list_runs(Service& service, Exchange& exchange) {
     PERDURE_ASSIGN(const auto by_state, store.count(filter.dag));
     JsonArray runs;
     for (const RunSummary& summary : page.runs)
-      runs.emplace_back(summary_view(summary, service.is_active(summary.id)));
+      runs.emplace_back(summary_view(summary, is_carried(service.runtime, summary)));
     JsonObject counts;
     for (const auto& [state, count] : by_state) {
       if (count > 0) counts[name_of(state)] = count;
@@ -63,9 +63,15 @@ Result<void> get_run(Service& service, Exchange& exchange) {
     return false;
   };
   if (!is_only_stored()) return {};
+  if (wait > Duration::zero() && is_carried(service.runtime, exchange.ids[0])) {
+    service.reply_after_wait(exchange, exchange.ids[0], wait, 200, {}, scope);
+    return {};
+  }
   JsonObject from_outbox;
   service.notifier.add_to_status(from_outbox, exchange.ids[0]);
-  const auto read = [id = exchange.ids[0], from_outbox, scope](RunReader& reader) -> Result<Json> {
+  const auto read = [id = exchange.ids[0], from_outbox, scope,
+                     others =
+                         carrier_of(service.runtime, exchange.ids[0])](RunReader& reader) -> Result<Json> {
     const auto run = reader.snapshot(id);
     if (!run && run.error().type != errors::kPurged) return run.error();
     if (!run) {
@@ -73,7 +79,7 @@ Result<void> get_run(Service& service, Exchange& exchange) {
       return purged_status_view(stored.summary);
     }
     PERDURE_TRY(check_scope(**run, scope));
-    JsonObject status = status_view(**run, nullptr, scope);
+    JsonObject status = status_view(**run, nullptr, scope, others);
     status.insert(from_outbox.begin(), from_outbox.end());
     return status;
   };
@@ -95,7 +101,7 @@ Result<void> get_journal(Service& service, Exchange& exchange) {
 Result<void> get_logs(Service& service, Exchange& exchange) {
   const std::uint64_t after = exchange.inputs.number("after").value_or(0);
   PERDURE_TRY(exchange.inputs.finish());
-  const bool active = service.is_active(exchange.ids[0]);
+  const bool active = is_carried(service.runtime, exchange.ids[0]);
   service.reply_from_side(exchange, [ids = exchange.ids, after, active](RunReader& reader) -> Result<Json> {
     PERDURE_ASSIGN(const auto run, reader.snapshot(ids[0]));
     PERDURE_ASSIGN(const Task* const task, run->find_task(ids[1]));

@@ -87,31 +87,32 @@ Result<const Route*, ApiResponse> find_route(const ApiRequest& request) {
 }
 
 // Whoever reaches the socket owns the data folder. Over TCP, loopback included, only a token says who calls.
-Result<Caller> identify_caller(const Service& service, const ApiRequest& request) {
+Result<Caller> identify_caller(Service& service, const ApiRequest& request) {
   if (request.local_user) return Caller{*request.local_user, Role::kAdmin};
-  if (auto caller = service.tokens.identify(request.bearer_token)) return *std::move(caller);
+  PERDURE_ASSIGN(std::optional<Caller> caller, service.tokens.identify(request.bearer_token));
+  if (caller) return *std::move(caller);
   return Error{errors::kUnauthenticated, request.bearer_token.empty()
                                              ? "this needs a token, as `Authorization: Bearer TOKEN` or in "
                                                "PERDURE_TOKEN; `perdure token create` makes one"
                                              : "the token is not known; it may have been revoked"};
 }
 
-struct Admitted {
-  const Route* route;
-  Caller caller;
-};
-
-Result<Admitted, ApiResponse> admit_request(const Service& service, const ApiRequest& request) {
+Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& request) {
   auto caller = identify_caller(service, request);
   if (!caller) return refusal(caller.error());
   PERDURE_ASSIGN(const Route* route, find_route(request));
-  if (allows(caller->role, route->role)) return Admitted{route, *std::move(caller)};
+  if (allows(caller->role, route->role)) return *std::move(caller);
   return refusal(
       {errors::kForbidden, fmt::format("this needs the role {}, and the token {} has the role {}",
                                        name_of(route->role), caller->name, name_of(caller->role))});
 }
 
 }  // namespace
+
+Router::Router(Service& service) : service_(service) {
+  if (service.runtime.peers() != nullptr)
+    forwarder_.emplace(service.runtime, [this](const AdmittedRequest& admitted) { serve(admitted); });
+}
 
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
   // What needs no token is answered here, so that no stranger's body is ever read.
@@ -123,20 +124,35 @@ std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
-  const auto admitted = admit_request(service_, request);  // Again: the token may have been revoked since.
-  if (!admitted) {
-    responder->send(admitted.error());
+  auto caller = admit_request(service_, request);  // Again: the token may have been revoked since.
+  if (!caller) {
+    responder->send(caller.error());
     return;
   }
-  const Route& route = *admitted->route;
-  const auto serve = [&]() -> Result<void> {
+  AdmittedRequest admitted{std::move(request), *std::move(caller), std::move(responder)};
+  if (forwarder_ && service_.takes_work) {
+    forwarder_->route(std::move(admitted));
+  } else {
+    serve(admitted);
+  }
+}
+
+void Router::serve(const AdmittedRequest& admitted) {
+  const ApiRequest& request = admitted.request;
+  const auto found = find_route(request);
+  if (!found) {  // It was forwarded by a later release.
+    admitted.responder->send(found.error());
+    return;
+  }
+  const Route& route = **found;
+  const auto call_handler = [&]() -> Result<void> {
     if (route.method != "GET" && (!service_.takes_work || service_.runtime.draining())) {
       return Error{errors::kStoreBusy, "the process that holds the store is stopping; try again in a moment"};
     }
-    Exchange exchange{.caller = admitted->caller.name,
-                      .role = admitted->caller.role,
+    Exchange exchange{.caller = admitted.caller.name,
+                      .role = admitted.caller.role,
                       .has_token = !request.local_user,
-                      .responder = responder};
+                      .responder = admitted.responder};
     PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));
     for (std::size_t i = 0; i < route.segments.size(); ++i) {
       if (route.segments[i].front() == '{') exchange.ids.push_back(request.path[i]);
@@ -144,8 +160,9 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
     return route.handler(service_, exchange);
   };
   // A refusal too may tell of a change that is still on its way to disk.
-  if (const auto served = serve(); !served) {
-    service_.runtime.when_durable([responder, error = served.error()] { responder->send(refusal(error)); });
+  if (const auto served = call_handler(); !served) {
+    service_.runtime.when_durable(
+        [responder = admitted.responder, error = served.error()] { responder->send(refusal(error)); });
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/api/forwarder.hpp"
 #include "scheduler/api/service.hpp"
 
 namespace perdure {
@@ -7,13 +8,16 @@ namespace perdure {
 // Finds out who calls, and whether they may, and then the request's handler.
 class Router final : public RequestHandler {
  public:
-  explicit Router(Service& service) : service_(service) {}
+  explicit Router(Service& service);
 
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
 
  private:
+  void serve(const AdmittedRequest& admitted);
+
   Service& service_;
+  std::optional<Forwarder> forwarder_;
 };
 
 }  // namespace perdure

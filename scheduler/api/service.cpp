@@ -3,9 +3,15 @@
 #include <fmt/core.h>
 
 namespace perdure {
+namespace {
+
+constexpr const char* kQueueSizeCell = "serve/queue_size";
+
+}  // namespace
 
 Service::Service(Runtime& owner)
     : runtime(owner),
+      events(owner),
       waits(owner),
       notifier(owner),
       metrics(notifier),
@@ -24,18 +30,42 @@ Service::Service(Runtime& owner)
   runtime.observe(metrics);
   runtime.observe(timetable);
   runtime.observe(retention);
+  pools.follow([this](const std::string& name) { size_pool(name); });
+  timetable.on_pause_elsewhere([this] { events.tell_of_dags(); });
+  if (Peers* peers = runtime.peers()) {
+    changes_noted =
+        peers->self() % 100'000 * 100'000;  // So that two processes' changes of one moment differ.
+    peers->on({kRevokedTopic}, [this](const std::string& token) { turn_away(token); });
+  }
 }
 
 Result<void> Service::load() {
   PERDURE_TRY(tokens.load());
   PERDURE_TRY(pools.load());
   PERDURE_TRY(retention.load());
-  runtime.steer([this](Dispatcher& dispatcher) {
-    boost::json::error_code ignored;
-    for (const std::string& name : pools.names())
-      dispatcher.size_pool(name, pools.get(name).to_number<std::size_t>(ignored));
-  });
+  for (const std::string& name : pools.names()) size_pool(name);
+  PERDURE_ASSIGN(const Json of_daemons, runtime.cells().get(kQueueSizeCell));
+  if (of_daemons.is_int64() && runtime.peers() != nullptr)
+    queue_size = static_cast<std::size_t>(of_daemons.get_int64());
   return {};
+}
+
+Result<void> Service::size_queue(std::size_t size) {
+  queue_size = size;
+  if (runtime.peers() == nullptr) return {};
+  return runtime.cells().edit(kQueueSizeCell, [size](const Json& /*before*/) { return Json(size); });
+}
+
+void Service::size_pool(const std::string& name) {
+  boost::json::error_code ignored;
+  runtime.steer([&](Dispatcher& dispatcher) {
+    dispatcher.size_pool(name, pools.get(name).to_number<std::size_t>(ignored));
+  });
+}
+
+void Service::turn_away(std::string_view token) {
+  events.end_streams_of(token);
+  waits.refuse_those_of(token);
 }
 
 void Service::note_change(const Exchange& exchange, std::string_view action, std::string_view subject) {
@@ -78,29 +108,31 @@ bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vect
 }
 
 JsonObject Service::status_of(const Run& run, const StatusScope& scope) const {
-  JsonObject status = status_view(run, is_active(run.id) ? &runtime.dispatcher() : nullptr, scope);
+  const bool is_here = is_carried_here(runtime, run.id);
+  JsonObject status = status_view(run, is_here ? &runtime.dispatcher() : nullptr, scope,
+                                  is_here || run.rests() ? Carrier() : carrier_of(runtime, run.id));
   notifier.add_to_status(status, run.id);
   return status;
 }
 
 void Service::reply_with_status(const Exchange& exchange, const Run& run, Duration wait, int status,
                                 JsonObject more, StatusScope scope) {
-  auto answer = [this, exchange = Exchange{.responder = exchange.responder}, status, more = std::move(more),
-                 scope = std::move(scope)](const Run& then) {
-    JsonObject view = status_of(then, scope);
-    view.insert(more.begin(), more.end());
-    reply(exchange, std::move(view), status);
-  };
-  if (wait > Duration::zero() && is_active(run.id)) {
-    waits.add(exchange, run.id, wait, std::move(answer));
-  } else {
-    answer(run);
+  if (wait > Duration::zero() && is_carried(runtime, run.id)) {
+    reply_after_wait(exchange, run.id, wait, status, std::move(more), std::move(scope));
+    return;
   }
+  JsonObject view = status_of(run, scope);
+  view.insert(more.begin(), more.end());
+  reply(exchange, std::move(view), status);
 }
 
-bool Service::is_active(std::string_view run_id) const {
-  const LiveRun* live = runtime.loaded(run_id);
-  return live != nullptr && live->carried_on && !live->run.rests();
+void Service::reply_after_wait(const Exchange& exchange, const std::string& run_id, Duration wait, int status,
+                               JsonObject more, StatusScope scope) {
+  waits.add(exchange, run_id, wait,
+            [this, exchange = Exchange{.responder = exchange.responder}, status, more = std::move(more),
+             scope = std::move(scope)](const Run& then) {
+              reply_with_status(exchange, then, {}, status, more, scope);
+            });
 }
 
 std::string changed_file_warning(const Run& run) {

@@ -22,6 +22,8 @@ struct Service {
   explicit Service(Runtime& owner);
   // Reads what every request may need. It must succeed before the first.
   Result<void> load();
+  // In a shared store it also binds the commands that start later.
+  Result<void> size_queue(std::size_t size);
 
   // Sends the reply once everything that it could show is on disk.
   void reply(const Exchange& exchange, const Json& body, int status = 200);
@@ -35,8 +37,11 @@ struct Service {
   // Replies with the run's status and `more`, as soon as it is not active or `wait` has passed.
   void reply_with_status(const Exchange& exchange, const Run& run, Duration wait, int status = 200,
                          JsonObject more = {}, StatusScope scope = {});
-  // Whether this process is carrying the run on.
-  bool is_active(std::string_view run_id) const;
+  // The same for a run that is active, wherever that is.
+  void reply_after_wait(const Exchange& exchange, const std::string& run_id, Duration wait, int status,
+                        JsonObject more, StatusScope scope);
+  // For a token that has been revoked.
+  void turn_away(std::string_view token);
 
   // If any of the tasks is running: stops them, then calls `again`, since they may end otherwise than was
   // planned for, and refuses the request if that fails.
@@ -64,6 +69,9 @@ struct Service {
   // False in a process that holds the store only to read it, or is about to let it go.
   bool takes_work = true;
   std::uint64_t changes_noted = 0;
+
+ private:
+  void size_pool(const std::string& name);
 };
 
 std::string changed_file_warning(const Run& run);

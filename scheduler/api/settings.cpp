@@ -18,9 +18,10 @@ JsonObject pool_view(std::string_view name, const Dispatcher::PoolUse& use) {
 
 Result<void> list_pools(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
+  service.pools.catch_up();
+  PERDURE_ASSIGN(const auto all, service.runtime.pools());
   JsonArray pools;
-  for (const auto& [name, use] : service.runtime.dispatcher().pools())
-    pools.emplace_back(pool_view(name, use));
+  for (const auto& [name, use] : all) pools.emplace_back(pool_view(name, use));
   service.reply(exchange, JsonObject{{"pools", std::move(pools)}});
   return {};
 }
@@ -34,10 +35,12 @@ Result<void> post_pool(Service& service, Exchange& exchange) {
     return Error{errors::kUsage,
                  fmt::format("a pool cannot be named \"{}\": {}", abbreviate(name, 60), fault)};
   }
+  service.pools.catch_up(name);
   service.pools.set(name, *size);
   service.note_change(exchange, "size_pool", fmt::format("{}={}", name, *size));
   service.runtime.steer([&](Dispatcher& dispatcher) { dispatcher.size_pool(name, *size); });
-  service.reply(exchange, pool_view(name, service.runtime.dispatcher().pools().at(name)));
+  PERDURE_ASSIGN(const auto all, service.runtime.pools());
+  service.reply(exchange, pool_view(name, all.at(name)));
   return {};
 }
 
@@ -49,7 +52,8 @@ Result<void> get_caller(Service& service, Exchange& exchange) {
 
 Result<void> list_tokens(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply(exchange, JsonObject{{"tokens", service.tokens.list()}});
+  PERDURE_ASSIGN(JsonArray tokens, service.tokens.list());
+  service.reply(exchange, JsonObject{{"tokens", std::move(tokens)}});
   return {};
 }
 
@@ -70,8 +74,7 @@ Result<void> post_revoke(Service& service, Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(JsonObject revoked, service.tokens.revoke(exchange.ids[0]));
   service.note_change(exchange, "revoke_token", exchange.ids[0]);
-  service.events.end_streams_of(exchange.ids[0]);
-  service.waits.refuse_those_of(exchange.ids[0]);
+  service.turn_away(exchange.ids[0]);
   service.reply(exchange, std::move(revoked));
   return {};
 }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "scheduler/api/role.hpp"
-#include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
 
@@ -13,24 +13,27 @@ struct Caller {
   Role role = Role::kViewer;
 };
 
+// Tells the other processes of a shared store a revoked token's name.
+inline constexpr const char* kRevokedTopic = "revoked";
+
 // Bearer tokens. Only their SHA-256 is stored; with 256 random bits each, a slow hash would add nothing.
 class Tokens {
  public:
-  explicit Tokens(Runtime& runtime) : runtime_(runtime), cells_(runtime, "token/") {}
+  explicit Tokens(Runtime& runtime) : runtime_(runtime) {}
 
   Result<void> load();
-  std::optional<Caller> identify(std::string_view token) const;
+  // A shared store is asked each time, so that a change through any process holds at once.
+  Result<std::optional<Caller>> identify(std::string_view token);
 
   // Its description, and this once the token itself.
   Result<JsonObject> create(const std::string& name, Role role, const std::string& creator);
   Result<JsonObject> revoke(const std::string& name);
-  JsonArray list() const;
+  Result<JsonArray> list() const;
 
  private:
-  JsonObject describe(const std::string& name) const;
+  Result<HoldPtr> hold(const std::string& name) const;
 
   Runtime& runtime_;
-  CellTable cells_;
   ByName<Caller> by_hash_;
 };
 

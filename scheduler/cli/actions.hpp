@@ -44,6 +44,7 @@ Result<ExitCode> do_verify(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_purge(Session& session, const Arguments& arguments);
 Result<ExitCode> do_backup(Session& session, const Arguments& arguments);
+Result<ExitCode> do_copy(Session& session, const Arguments& arguments);
 Result<ExitCode> do_restore(Session& session, const Arguments& arguments);
 
 // Prints the reply once the store is let go, since a pager may keep the text for long.

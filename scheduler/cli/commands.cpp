@@ -232,6 +232,9 @@ std::vector<CliCommand> commands_that_set_up() {
         {kValue, "--env-file", "FILE", "Secrets, as NAME=VALUE lines"},
         {kValue, "--log-format", "text|json", "Of the log on standard error (text)"},
         {kValue, "--queue-size", "N", "Unfinished runs beyond which triggers are refused (20000)"},
+        {kValue, "--capacity", "N", "With --store: the most runs that this daemon carries on at once (1000)"},
+        {kValue, "--lease", "DURATION",
+         "With --store: how long its runs wait for it if it falls silent (15s)"},
         kGraceOption},
        "SIGTERM drains. SIGHUP reads the env file and the folder again.\n\nExamples:\n  perdure serve --dags "
        "dags\n"
@@ -317,6 +320,7 @@ const std::vector<CliCommand>& all_commands() {
 const std::vector<Option>& common_options() {
   static const std::vector<Option> kOptions{
       {kValue, "--data", "DIR", "The data folder (PERDURE_DATA, or .perdure)"},
+      {kValue, "--store", "URL", "A postgresql:// store in place of the folder's (PERDURE_STORE)"},
       {kValue, "--server", "URL", "A daemon to use in its place (PERDURE_SERVER)"},
       {kValue, "--token", "TOKEN", "For --server; PERDURE_TOKEN keeps it out of `ps`"},
       {kFlag, "--json", "", "Print one JSON value"}};

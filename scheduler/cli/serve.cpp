@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
@@ -36,6 +37,8 @@ Result<DaemonOptions> daemon_options(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto queue_size, number_option(arguments, "--queue-size"));
   if (queue_size == 0U) return Error{errors::kUsage, "--queue-size must be at least 1"};
   if (queue_size) options.queue_size = *queue_size;
+  PERDURE_ASSIGN(const auto capacity, number_option(arguments, "--capacity"));
+  if (capacity) options.capacity = *capacity;
   return options;
 }
 
@@ -62,6 +65,30 @@ Result<std::unique_ptr<Host>> open_when_free(const HostOptions& options, const D
   }
 }
 
+Result<void> read_sharing_options(const Arguments& arguments, HostOptions& options) {
+  if (options.store_url.empty() && (arguments.has("--capacity") || arguments.has("--lease")))
+    return Error{errors::kUsage, "--capacity and --lease are for daemons that share a --store"};
+  if (const std::optional<std::string> lease = arguments.one("--lease")) {
+    PERDURE_ASSIGN(options.lease, parse_duration(*lease));
+  }
+  if (options.lease >= std::chrono::seconds(1) && options.lease <= std::chrono::hours(1)) return {};
+  return Error{errors::kUsage, "--lease must be from 1s to 1h"};
+}
+
+// Nothing is running meanwhile, so a signal to stop needs no grace.
+Result<std::unique_ptr<Host>> join_again(const HostOptions& options, const DaemonLog& log) {
+  for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { std::_Exit(EXIT_SUCCESS); });
+  std::signal(SIGHUP, SIG_IGN);
+  for (std::string told;;) {
+    auto host = Host::open(options);
+    if (host || (host.error().type != errors::kConnection && host.error().type != errors::kStore))
+      return host;
+    if (std::exchange(told, host.error().message) != host.error().message)
+      log.write(LogLevel::kWarning, "waiting", told);
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+  }
+}
+
 }  // namespace
 
 Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
@@ -72,6 +99,7 @@ Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
   DaemonLog log(*format);
   HostOptions options = session.host_options();
   PERDURE_ASSIGN(options.daemon, daemon_options(arguments));
+  PERDURE_TRY(read_sharing_options(arguments, options));
   options.daemon->log = &log;
   std::error_code ignored;
   options.daemon->data_directory = std::filesystem::absolute(options.data_directory, ignored).string();
@@ -89,9 +117,18 @@ Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
     std::_Exit(static_cast<int>(ExitCode::kFailed));
   };
   PERDURE_ASSIGN(std::unique_ptr<Host> host, open_when_free(options, log));
-  host->wait_for_stop();
+  for (auto stopped = host->wait_for_stop(); !stopped; stopped = host->wait_for_stop()) {
+    log.write(LogLevel::kError, "lease_lost",
+              stopped.error().message + ". Its calls are ended, and it joins again");
+    if (const std::string url = host->url(); !url.empty())
+      options.daemon->listen = url.substr(url.find("//") + 2);
+    host.reset();
+    PERDURE_ASSIGN(host, join_again(options, log));
+  }
   host.reset();
-  log.write(LogLevel::kInfo, "stopped", "unfinished runs go on at the next start");
+  log.write(LogLevel::kInfo, "stopped",
+            options.store_url.empty() ? "unfinished runs go on at the next start"
+                                      : "unfinished runs go on in any other daemon");
   if (session.console.json) session.console.print(JsonObject{{"stopped", true}}, {});
   return ExitCode::kDone;
 }

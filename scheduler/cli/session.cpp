@@ -77,12 +77,16 @@ Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arg
     // Failed tries are summed up once, at the end.
     if (trouble.kind != NotifyTrouble::Kind::kFailedTry) console.warn(trouble.message);
   };
-  // A --data that was typed outranks a PERDURE_SERVER that was set.
+  // A --data or --store that was typed outranks a PERDURE_SERVER that was set.
+  const bool names_a_store = arguments.has("--data") || arguments.has("--store");
   const std::string server =
-      arguments.one("--server").value_or(arguments.has("--data") ? "" : environment_value("PERDURE_SERVER"));
-  if (arguments.has("--server") && (server.empty() || arguments.has("--data"))) {
-    return Error{errors::kUsage, "--server takes a URL, and does not go with --data"};
+      arguments.one("--server").value_or(names_a_store ? "" : environment_value("PERDURE_SERVER"));
+  if (arguments.has("--server") && (server.empty() || names_a_store)) {
+    return Error{errors::kUsage, "--server takes a URL, and does not go with --data or --store"};
   }
+  options.store_url = arguments.one("--store").value_or(environment_value(kStoreVariable));
+  if (arguments.has("--store") || !options.store_url.empty())
+    PERDURE_TRY(describe_postgres_url(options.store_url));
   session->endpoint_ = {socket_path_in(options.data_directory), server,
                         arguments.one("--token").value_or(environment_value("PERDURE_TOKEN"))};
   if (server.empty()) session->endpoint_.token.clear();
@@ -113,7 +117,7 @@ bool Session::finish_own_work() const {
 }
 
 bool Session::has_nothing_to_read() const {
-  return endpoint_.url.empty() && !has_store(host_options_.data_directory);
+  return endpoint_.url.empty() && host_options_.store_url.empty() && !has_store(host_options_.data_directory);
 }
 
 Result<void> Session::connect() {
@@ -125,6 +129,11 @@ Result<void> Session::connect() {
   };
   if (client_ && greet()) return {};
   ++connections_;
+  // The folder's socket may be that of a daemon on another store.
+  if (!host_ && !is_remote() && !host_options_.store_url.empty()) {
+    PERDURE_ASSIGN(host_, Host::open(host_options_));
+    endpoint_.socket_path = host_->socket_path();
+  }
   client_ = make_api_client(endpoint_);
   if (auto greeted = greet(); greeted || host_ || !endpoint_.url.empty()) return greeted;
   if (!may_create_store_ && has_nothing_to_read()) {

@@ -1,4 +1,4 @@
-// `purge`, `backup` and `restore`.
+// `purge`, `backup`, `restore` and `copy`.
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/render.hpp"
 #include "scheduler/http/local_socket.hpp"
+#include "scheduler/shared_store.hpp"
 #include "scheduler/upkeep/restore.hpp"
 
 namespace perdure {
@@ -59,6 +60,20 @@ std::string render_restored(const Json& restored, const Terminal& /*terminal*/) 
   return text + "\nTokens that were revoked since, and content that was purged since, are back.\n";
 }
 
+Result<Restored> restore_as_asked(const HostOptions& options, const Arguments& arguments) {
+  const std::string actor = name_of_user(::geteuid());
+  const std::optional<std::string> backup = arguments.one("DIR");
+  const std::optional<std::string> as_of = arguments.one("--as-of");
+  if (backup.has_value() == as_of.has_value() || (as_of && options.store_url.empty()))
+    return Error{errors::kUsage,
+                 "restore needs the folder of a backup, or with --store either that or --as-of TIME"};
+  if (options.store_url.empty())
+    return restore_backup(*backup, options.data_directory, actor, wall_clock_now());
+  if (backup) return restore_to_postgres(*backup, options.store_url, actor, wall_clock_now());
+  PERDURE_ASSIGN(const Timestamp time, parse_timestamp(*as_of));
+  return hold_postgres_store(options.store_url, time, actor, wall_clock_now());
+}
+
 }  // namespace
 
 Result<ExitCode> do_purge(Session& session, const Arguments& arguments) {
@@ -100,15 +115,35 @@ Result<ExitCode> do_backup(Session& session, const Arguments& arguments) {
   });
 }
 
+Result<ExitCode> do_copy(Session& session, const Arguments& /*arguments*/) {
+  const HostOptions& options = session.host_options();
+  if (session.is_remote() || options.store_url.empty())
+    return Error{errors::kUsage,
+                 "copy needs --store postgresql://... to copy to, and goes through no server"};
+  PERDURE_ASSIGN(const std::string place, describe_postgres_url(options.store_url));
+  PERDURE_ASSIGN(const Copied copied, copy_to_postgres(options.data_directory, options.store_url));
+  return show_reply(session, JsonObject{{"store", place}, {"runs", copied.runs}, {"records", copied.records}},
+                    [](const Json& made, const Terminal&) {
+                      return fmt::format(
+                          "Copied {} with {} to {}, and checked every chain.\nStart the daemons with --store "
+                          "or PERDURE_STORE. "
+                          "The data folder's store can now only be read.\n",
+                          count_of(count_in(made, "runs"), "run"),
+                          count_of(count_in(made, "records"), "record"), cell(made, "store"));
+                    });
+}
+
 Result<ExitCode> do_restore(Session& session, const Arguments& arguments) {
   if (session.is_remote()) {
     return Error{errors::kUsage,
                  "restore writes a data folder on this machine, and goes through no server; name the folder "
                  "with --data"};
   }
-  const std::string& data = session.host_options().data_directory;
-  PERDURE_ASSIGN(const Restored restored,
-                 restore_backup(*arguments.one("DIR"), data, name_of_user(::geteuid()), wall_clock_now()));
+  const HostOptions& options = session.host_options();
+  PERDURE_ASSIGN(const std::string data, options.store_url.empty()
+                                             ? options.data_directory
+                                             : describe_postgres_url(options.store_url));
+  PERDURE_ASSIGN(const Restored restored, restore_as_asked(options, arguments));
   return show_reply(
       session,
       JsonObject{{"data", data},

@@ -44,14 +44,24 @@ std::vector<CliCommand> commands_for_upkeep() {
        true,
        do_backup},
       {"restore",
-       "Make a data folder from a backup",
-       {{kOperand, "DIR", "", "The backup"}},
-       "The data folder must have no store. Schedules are paused until `perdure unpause`, and runs that\n"
+       "Make a store from a backup",
+       {{kOptionalOperand, "DIR", "", "The backup"},
+        {kValue, "--as-of", "TIME",
+         "In place of DIR: PostgreSQL's own tools have restored the --store to this time"}},
+       "The store must be absent or empty. Schedules are paused until `perdure unpause`, and runs that\n"
        "had not succeeded are held until `perdure resume`.\n\nExample:\n  perdure restore "
        "/backups/perdure/2026-03-01 --data "
        "/var/lib/perdure/data",
        false,
        do_restore},
+      {"copy",
+       "Copy the data folder's store to PostgreSQL",
+       {},
+       "Stop the folder's daemon first. The database must be empty, and the folder's store can only be read\n"
+       "afterwards.\n\nExample:\n  perdure copy --data /var/lib/perdure/data --store "
+       "postgresql://perdure@db/perdure",
+       false,
+       do_copy},
   };
 }
 

@@ -47,9 +47,22 @@ Result<void> Catalog::load_remembered() {
     own_scanner_ = scanner_of(json_to_text(folder));
   }
   FolderChange change = own_scanner_->scan();
-  if (!change.fault.empty()) return Error{errors::kNotFound, change.fault};
+  if (!change.fault.empty() && runtime_.peers() == nullptr) return Error{errors::kNotFound, change.fault};
+  if (!change.fault.empty()) change = stored_versions();  // The daemons' folder is not on this machine.
   apply(std::move(change));
   return {};
+}
+
+FolderChange Catalog::stored_versions() const {
+  FolderChange change;
+  for (const std::string& id : versions_.names()) {
+    const Json stored = versions_.get(id);
+    const DagSource source{std::string(json_text(stored, "path")),
+                           std::string(json_text(stored, "document"))};
+    if (auto dag = restore_dag(source))
+      change.changed.push_back({.path = source.path, .compiled = {.dag = *std::move(dag)}});
+  }
+  return change;
 }
 
 void Catalog::apply(FolderChange change) {
@@ -70,13 +83,15 @@ void Catalog::apply(FolderChange change) {
     if (dag) {
       ids_[dag->source.path] = id;
       dags_[id] = dag;
-      retention_.set_dag(*dag);
-      versions_.set(id, JsonObject{{"path", dag->source.path}, {"document", dag->source.document}});
     } else {
       dags_.erase(id);
-      versions_.set(id, nullptr);
     }
     runtime_.steer([&](Dispatcher& dispatcher) { dispatcher.pin_limits(id, dag); });
+    // In a shared store only daemons say what the folder holds: a command's copy of it may be another.
+    if (!is_watched_ && runtime_.peers() != nullptr) continue;
+    if (dag) retention_.set_dag(*dag);
+    versions_.set(
+        id, dag ? Json(JsonObject{{"path", dag->source.path}, {"document", dag->source.document}}) : Json());
     timetable_.set_dag(id, dag);
   }
   if (is_watched_ && !dags_.empty()) timetable_.end_restore();

@@ -49,6 +49,7 @@ class Catalog {
  private:
   Result<void> load_cells();
   std::unique_ptr<FolderScanner> scanner_of(const std::string& folder) const;
+  FolderChange stored_versions() const;
   void forget_file(const std::string& path, std::set<std::string>& touched);
   std::shared_ptr<const Dag> choose_version(const std::string& id) const;
 

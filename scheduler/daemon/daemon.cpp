@@ -42,14 +42,15 @@ Result<void> Daemon::start(HttpServer& server) {
   std::string page_url = options_.public_url.value_or("");
   if (options_.listen) {
     PERDURE_ASSIGN(const std::string url, server.listen_tcp(*options_.listen, options_.tls));
-    facts["url"] = url;
+    facts["url"] = url_ = url;
     where = ", on " + url;
     if (has_page()) page_url = options_.public_url.value_or(page_url_at(url));
   }
   service_.notifier.link_to(page_url);
-  tell_how_to_get_in(page_url);
+  PERDURE_TRY(tell_how_to_get_in(page_url));
+  const bool is_shared = service_.runtime.peers() != nullptr;
   service_.is_daemon = true;
-  service_.queue_size = options_.queue_size;
+  PERDURE_TRY(service_.size_queue(options_.queue_size));
   service_.runtime.observe(*options_.log);
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
@@ -72,33 +73,63 @@ Result<void> Daemon::start(HttpServer& server) {
       if (file.compiled.dag) dispatcher.pin_limits(file.compiled.dag->id, file.compiled.dag);
     }
   });
-  PERDURE_ASSIGN(const std::size_t runs, carry_on_runs());
+  std::size_t runs = 0;
+  if (is_shared) {
+    take_part();
+  } else {
+    PERDURE_ASSIGN(runs, carry_on_runs());
+  }
   take_change(std::exchange(first_scan_, {}), true);
-  service_.retention.keep_time([&log](const Result<PurgeReport>& report) { log_retention(log, report); });
+  if (!is_shared || lead_->is_ours()) start_retention();
   facts["dags"] = service_.catalog.dag_count();
-  service_.runtime.when_durable([&log, facts,
-                                 message = fmt::format("serving {} from {}{}; carrying on {}",
-                                                       count_of(service_.catalog.dag_count(), "DAG"),
-                                                       options_.dags_folder, where, count_of(runs, "run"))] {
-    log.write(LogLevel::kInfo, "ready", message, facts);
-  });
+  service_.runtime.when_durable(
+      [&log, facts,
+       message = fmt::format("serving {} from {}{}; {}", count_of(service_.catalog.dag_count(), "DAG"),
+                             options_.dags_folder, where,
+                             is_shared ? fmt::format("taking on up to {} of the shared store",
+                                                     count_of(options_.capacity, "run"))
+                                       : "carrying on " + count_of(runs, "run"))] {
+        log.write(LogLevel::kInfo, "ready", message, facts);
+      });
   return {};
 }
 
-void Daemon::tell_how_to_get_in(const std::string& page_url) const {
+Result<void> Daemon::tell_how_to_get_in(const std::string& page_url) const {
   const DaemonLog& log = *options_.log;
-  const bool has_tokens = !service_.tokens.list().empty();
+  PERDURE_ASSIGN(const JsonArray tokens, service_.tokens.list());
+  const bool has_tokens = !tokens.empty();
   if (!page_url.empty()) {
     log.write(LogLevel::kInfo, "page", "the web page is at " + page_url, {{"url", page_url}});
   } else if (has_page() && !has_tokens) {
     log.write(LogLevel::kInfo, "page", "for the web page, add --listen 127.0.0.1:8765");
   }
-  if (!options_.listen || has_tokens) return;
+  if (!options_.listen || has_tokens) return {};
   log.write(LogLevel::kWarning, "no_tokens",
             fmt::format("{} needs a token, and there is none yet. As this user, make one with: perdure token "
                         "create owner --role admin --data {}",
                         has_page() ? "signing in, like every request over TCP," : "every request over TCP",
                         shell_word(options_.data_directory)));
+  return {};
+}
+
+void Daemon::start_retention() {
+  service_.retention.keep_time(
+      [&log = *options_.log](const Result<PurgeReport>& report) { log_retention(log, report); });
+}
+
+void Daemon::take_part() {
+  Runtime& runtime = service_.runtime;
+  claims_ = std::make_unique<RunClaims>(
+      runtime, options_.capacity, [this](const std::string& run_id, const Error& error) {
+        options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + error.message,
+                            {{"run_id", run_id}});
+      });
+  lead_ = std::make_unique<Lead>(runtime, [this](bool leads) {
+    service_.timetable.set_leading(leads);
+    if (!leads) return;
+    options_.log->write(LogLevel::kInfo, "leading", "this daemon now fires the ticks");
+    if (lead_) start_retention();  // Otherwise the folder has yet to be read.
+  });
 }
 
 void Daemon::reload() {

@@ -6,11 +6,15 @@
 
 #include "operators/environment.hpp"
 #include "scheduler/api/service.hpp"
+#include "scheduler/cluster/lead.hpp"
+#include "scheduler/cluster/run_claims.hpp"
 #include "scheduler/daemon/daemon_log.hpp"
 #include "scheduler/daemon/folder_watcher.hpp"
 #include "scheduler/http/server.hpp"
 
 namespace perdure {
+
+inline constexpr std::size_t kDefaultCapacity = 1000;
 
 struct DaemonOptions {
   std::string dags_folder;
@@ -20,7 +24,8 @@ struct DaemonOptions {
   std::optional<TlsFiles> tls;
   std::optional<std::string> env_file;
   std::size_t queue_size = Limits::kUnfinishedRuns;
-  DaemonLog* log = nullptr;  // Outlives the daemon.
+  std::size_t capacity = kDefaultCapacity;  // In a shared store.
+  DaemonLog* log = nullptr;                 // Outlives the daemon.
 };
 
 // What `serve` adds to a host: the watched folder, the ticks, the unfinished runs, and TCP.
@@ -32,9 +37,13 @@ class Daemon {
   Result<void> start(HttpServer& server);
   // Reads the env file and the folder again.
   void reload();
+  // Where it listens over TCP, or "".
+  const std::string& url() const { return url_; }
 
  private:
-  void tell_how_to_get_in(const std::string& page_url) const;
+  Result<void> tell_how_to_get_in(const std::string& page_url) const;
+  void take_part();
+  void start_retention();
   Result<void> load_environment();
   Result<std::size_t> carry_on_runs();
   void take_change(FolderChange change, bool is_first);
@@ -45,6 +54,9 @@ class Daemon {
   const Environment::Snapshot inherited_;
   std::unique_ptr<FolderWatcher> watcher_;
   FolderChange first_scan_;
+  std::string url_;
+  std::unique_ptr<RunClaims> claims_;
+  std::unique_ptr<Lead> lead_;
 };
 
 }  // namespace perdure

@@ -9,6 +9,7 @@ namespace perdure {
 namespace {
 
 constexpr std::string_view kExpiryPrefix = "expiry/";
+constexpr const char* kExpiryTopic = "expiry";
 constexpr std::size_t kExpiriesPerRead = 1024;
 // After a long stop every alarm may be due. The runs of one batch share a sync and leave memory together.
 constexpr std::size_t kWakesPerSync = 256;
@@ -23,6 +24,15 @@ Json expiry_value(Timestamp due) { return due.time_since_epoch().count(); }
 void Expiries::keep_time(std::function<void(const Error&)> on_error) {
   on_error_ = std::move(on_error);
   drop_stale();
+  Peers* peers = runtime_.peers();
+  if (peers == nullptr) return;
+  // Every daemon times every run, since any of them may have it by then.
+  peers->on({topics::kGap}, [this](const std::string&) { drop_stale(); });
+  peers->on({kExpiryTopic}, [this](const std::string& text) {
+    Duration::rep due = 0;
+    std::from_chars(text.data(), text.data() + text.size(), due);
+    add({Timestamp(Duration(due)), text.substr(text.find(' ') + 1)});
+  });
 }
 
 Result<void> Expiries::settle_overdue(LiveRun& live) {
@@ -56,6 +66,7 @@ std::function<void()> Expiries::on_decided(const Run& run, std::span<const Recor
   const Json due = run.expiries.empty() ? Json() : expiry_value(run.expiries.begin()->first);
   if (const auto kept = runtime_.cells().set(expiry_cell(run.id), due); !kept) runtime_.fail(kept.error());
   if (run.expiries.empty()) return {};
+  if (Peers* peers = runtime_.peers()) peers->tell(kNoMember, kExpiryTopic, to_json(due) + " " + run.id);
   // Only once it is on disk, since tidying reads the alarms from there.
   return [this, alarm = Alarm(run.expiries.begin()->first, run.id)] { add(alarm); };
 }
@@ -123,6 +134,11 @@ Result<void> Expiries::wake(const Alarm& alarm) {
   if (!on_error_ && runtime_.loaded(run_id) == nullptr) return {};
   PERDURE_ASSIGN(const Json kept, runtime_.cells().get(expiry_cell(run_id)));
   if (!kept.is_int64() || kept.get_int64() > due.time_since_epoch().count()) return {};
+  const Result<HoldPtr> reserved = runtime_.reserve(run_id);
+  if (!reserved) {  // Its owner sees to it, unless that dies or lets it go first.
+    add({runtime_.loop().now() + std::chrono::seconds(1), run_id});
+    return {};
+  }
   PERDURE_ASSIGN(const auto live, runtime_.open(run_id));
   return settle_overdue(*live);
 }

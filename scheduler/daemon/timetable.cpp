@@ -12,6 +12,7 @@ namespace {
 constexpr Duration kInstant(1);
 // A daemon that is merely busy still fires every tick. One that is later than this was asleep.
 constexpr Duration kLateness = std::chrono::minutes(1);
+constexpr Duration kLookForRoomAfter = std::chrono::milliseconds(250);
 constexpr std::size_t kTicksPerTurn = 256;
 
 // Two calendars with the same text have the same ticks.
@@ -52,6 +53,36 @@ Result<std::vector<std::string>> pause_for_restore(const Store& store, const std
   return dags;
 }
 
+Timetable::Timetable(Runtime& runtime)
+    : runtime_(runtime),
+      cursors_(runtime, kTickPrefix),
+      pauses_(runtime, kPausePrefix),
+      restore_(runtime, kRestorePrefix),
+      leads_(runtime.peers() == nullptr) {
+  cursors_.follow();
+  restore_.follow();
+  pauses_.follow([this](const std::string& id) {
+    cursors_.catch_up(id);  // An unpause moves it in the same commit.
+    reset_clock(id, Duration::zero());
+    if (tell_of_pause_) tell_of_pause_();
+  });
+}
+
+// The ticks since the last leader went are late, and not missed.
+void Timetable::set_leading(bool leads) {
+  pauses_.catch_up();
+  cursors_.catch_up();
+  leads_ = leads;
+  for (const auto& clock : clocks_) reset_clock(clock.first, kLateness);
+}
+
+void Timetable::reset_clock(const std::string& id, Duration forgiven_delay) {
+  const auto clock = clocks_.find(id);
+  if (clock == clocks_.end()) return;
+  clock->second.cursor = cursor_for(*clock->second.dag);
+  fire(clock->second, forgiven_delay);
+}
+
 void Timetable::pause_if_restored(const Dag& dag) {
   const Json pause = restore_.get("pause");
   if (pause.is_null() || !dag.calendar.schedule || !cursors_.get(dag.id).is_null()) return;
@@ -81,7 +112,7 @@ void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
   if (old) runtime_.loop().cancel(old.mapped().timer);
   if (!dag) return;  // Its cursor stays, so that a file that is gone for a while counts as downtime.
   if (!dag->calendar.schedule) {
-    cursors_.set(id, nullptr);
+    if (leads_) cursors_.set(id, nullptr);
     return;
   }
   const Timestamp cursor = cursor_for(*dag);
@@ -111,10 +142,7 @@ bool Timetable::set_paused(const Dag& dag, bool paused, const std::string& calle
   const Timestamp now = runtime_.loop().now();
   pauses_.set(dag.id, paused ? pause_cell(caller, now) : Json());
   if (!paused && dag.calendar.schedule && !dag.calendar.catchup) save(dag, now);
-  if (const auto clock = clocks_.find(dag.id); clock != clocks_.end()) {
-    clock->second.cursor = cursor_for(*clock->second.dag);
-    fire(clock->second, Duration::zero());
-  }
+  reset_clock(dag.id, Duration::zero());
   return true;
 }
 
@@ -128,13 +156,15 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   const Timestamp now = runtime_.loop().now();
   runtime_.loop().cancel(std::exchange(clock.timer, 0));
   clock.waits_for_room = false;
+  if (!leads_) return;
   std::optional<Timestamp> tick = dag.calendar.next_after(clock.cursor);
   if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
   if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
   for (std::size_t fired = 0; tick && *tick <= now && fired < kTicksPerTurn; ++fired) {
     const std::size_t room = dag.max_active_runs.value_or(Limits::kPastRunsAtOnce);
     const bool is_past = dag.calendar.catchup && now - *tick > forgiven_delay;
-    clock.waits_for_room = is_past && runtime_.dispatcher().unfinished_runs(dag.id) >= room;
+    const Result<std::size_t> unfinished = is_past ? runtime_.unfinished_runs(dag.id) : 0;
+    clock.waits_for_room = is_past && (!unfinished || *unfinished >= room);
     if (clock.waits_for_room) break;
     if (const auto made = make_run(clock, *tick); !made) {
       on_error_({made.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
@@ -147,6 +177,8 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   }
   save(dag, clock.cursor);
   if (tick && !clock.waits_for_room) wake(clock, *tick);
+  // Other daemons do not say when their runs end.
+  if (clock.waits_for_room && runtime_.peers() != nullptr) wake(clock, now + kLookForRoomAfter);
 }
 
 Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {
@@ -156,6 +188,7 @@ Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {
 }
 
 void Timetable::wake(Clock& clock, Timestamp due) {
+  runtime_.loop().cancel(clock.timer);
   clock.timer = runtime_.loop().at(due, [this, &clock] { fire(clock, kLateness); });
 }
 

@@ -22,16 +22,18 @@ Result<std::vector<std::string>> pause_for_restore(const Store& store, const std
 // and the run's id comes from the tick, so a crash neither loses nor doubles one.
 class Timetable final : public RunObserver {
  public:
-  explicit Timetable(Runtime& runtime)
-      : runtime_(runtime),
-        cursors_(runtime, kTickPrefix),
-        pauses_(runtime, kPausePrefix),
-        restore_(runtime, kRestorePrefix) {}
+  explicit Timetable(Runtime& runtime);
 
   Result<void> load();
   // Only a daemon fires ticks. It says so before it sets any DAG. `on_error` hears of a tick that made no
   // run.
   void keep_time(std::function<void(const Error&)> on_error) { on_error_ = std::move(on_error); }
+
+  // Of the daemons of a shared store only one fires them, from when it is told to until it is told not to.
+  void set_leading(bool leads);
+  // Takes in the pauses that other processes have changed.
+  void catch_up() { pauses_.catch_up(); }
+  void on_pause_elsewhere(std::function<void()> tell) { tell_of_pause_ = std::move(tell); }
 
   // The DAG is new or has changed, or with null is gone.
   void set_dag(const std::string& id, std::shared_ptr<const Dag> dag);
@@ -55,6 +57,7 @@ class Timetable final : public RunObserver {
     bool waits_for_room = false;
   };
 
+  void reset_clock(const std::string& id, Duration forgiven_delay);
   void pause_if_restored(const Dag& dag);
   Timestamp cursor_for(const Dag& dag) const;
   void save(const Dag& dag, Timestamp cursor);
@@ -67,6 +70,8 @@ class Timetable final : public RunObserver {
   CellTable pauses_;
   CellTable restore_;
   std::function<void(const Error&)> on_error_;
+  std::function<void()> tell_of_pause_;
+  bool leads_;
   ByName<Clock> clocks_;
 };
 

@@ -40,7 +40,8 @@ Result<std::unique_ptr<EmbeddedHost>> EmbeddedHost::open(const std::string& fold
   sha256({random_hex(1)});
   auto opened = std::make_unique<EmbeddedHost>();
   EmbeddedHost& self = *opened;
-  HostOptions options{.data_directory = folder};
+  HostOptions options;
+  (is_postgres_url(folder) ? options.store_url : options.data_directory) = folder;
   options.runtime.on_fatal = [&self](const Error& error) { self.fail(error); };
   const auto make_operators = [&self](AsioLoop& loop) {
     auto operators = std::make_unique<CodeOperators>(loop, make_guest_operators(loop, self.environment_));

@@ -27,7 +27,7 @@ struct Stretch {
 // A Host inside a program. Any thread may use it, and it must outlive those calls.
 class EmbeddedHost final : private RunObserver {
  public:
-  // On the store if one is given, otherwise on the data folder.
+  // On the store if one is given, otherwise on the data folder or PostgreSQL URL.
   static Result<std::unique_ptr<EmbeddedHost>> open(const std::string& folder, std::unique_ptr<Store> store);
 
   EmbeddedHost() = default;

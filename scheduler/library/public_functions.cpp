@@ -44,8 +44,8 @@ Result<std::unique_ptr<EmbeddedHost>> open_patiently(const std::string& folder,
   if (folder.empty()) return Error{errors::kUsage, "Store::open needs the name of a folder"};
   const auto start = std::chrono::steady_clock::now();
   for (;;) {
-    auto opened = EmbeddedHost::open(
-        folder.substr(0, std::max<std::size_t>(folder.find_last_not_of('/') + 1, 1)), nullptr);
+    const std::size_t end = is_postgres_url(folder) ? folder.size() : folder.find_last_not_of('/') + 1;
+    auto opened = EmbeddedHost::open(folder.substr(0, std::max<std::size_t>(end, 1)), nullptr);
     const auto waited =
         std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
     if (opened || opened.error().type != errors::kStoreBusy || waited >= patience) return opened;

@@ -7,15 +7,47 @@
 #include "engine/base/text.hpp"
 
 namespace perdure {
+namespace {
+
+constexpr const char* kNotificationTopic = "notification";
+
+}  // namespace
 
 Result<void> Notifier::start(Duration grace, Report report) {
   grace_ = grace;
   report_ = std::move(report);
+  sends_ = true;
+  Peers* peers = runtime_.peers();
+  if (peers == nullptr) return note_backlog();
+  peers->on({topics::kBeat, topics::kMembers}, [this](const std::string&) { see_to_sending(false); });
+  peers->on({topics::kGap}, [this](const std::string&) { see_to_sending(true); });
+  peers->on({kNotificationTopic}, [this](const std::string& receiver) {
+    if (!is_the_sender()) return;
+    receivers_.note(receiver, {}, runtime_.loop().now());
+    wake();
+  });
+  see_to_sending(false);
+  return {};
+}
+
+Result<void> Notifier::note_backlog() {
   PERDURE_ASSIGN(const auto backlog, outbox_.backlog());
   for (const auto& queue : backlog) receivers_.note(queue.first, {}, runtime_.loop().now());
-  sends_ = true;
   wake();
   return {};
+}
+
+// A command sends only while there is no daemon.
+void Notifier::see_to_sending(bool may_have_missed_some) {
+  Peers& peers = *runtime_.peers();
+  const Member* self = peers.find(peers.self());
+  const bool wants_to = sends_ && !runtime_.draining() && self != nullptr &&
+                        (self->kind == MemberKind::kDaemon || !peers.has_daemon());
+  if (!wants_to && receivers_.under_way() == 0) senders_hold_ = nullptr;
+  if (!wants_to || (senders_hold_ && !may_have_missed_some)) return;
+  senders_hold_ = peers.take("notifications");
+  if (const auto noted = senders_hold_ ? note_backlog() : Result<void>(); !noted)
+    runtime_.fail(noted.error());
 }
 
 std::function<void()> Notifier::on_decided(const Run& run, std::span<const Record> records,
@@ -24,6 +56,7 @@ std::function<void()> Notifier::on_decided(const Run& run, std::span<const Recor
   for (const RunEvent& event : events_to_notify(run, records, sequence, page_url_)) {
     for (Notification& notification : notifications_of(run, event, runtime_.loop().now())) {
       if (const auto kept = outbox_.put(notification); !kept) runtime_.fail(kept.error());
+      if (!is_the_sender()) runtime_.peers()->tell(kNoMember, kNotificationTopic, notification.receiver);
       notification.target = nullptr;  // It is read back when its turn comes.
       made.push_back(std::move(notification));
     }
@@ -32,7 +65,7 @@ std::function<void()> Notifier::on_decided(const Run& run, std::span<const Recor
   return [this, made = std::move(made)] {
     for (const Notification& notification : made) {
       if (notification.template_error) tell_of_template(notification);
-      if (notification.state == NotificationState::kPending)
+      if (notification.state == NotificationState::kPending && is_the_sender())
         receivers_.note(notification.receiver, place_of(notification), runtime_.loop().now());
     }
     wake();
@@ -44,7 +77,8 @@ void Notifier::wake() {
   if (std::exchange(is_woken_, true)) return;
   runtime_.when_durable([this] {
     is_woken_ = false;
-    if (sends_ && !is_out_of_time_ && !runtime_.draining() && unwritten_removals_ == 0) send_due();
+    if (sends_ && is_the_sender() && !is_out_of_time_ && !runtime_.draining() && unwritten_removals_ == 0)
+      send_due();
     finish_if_done();
   });
 }
@@ -72,14 +106,21 @@ Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
     receivers_.wait_for(receiver, places.front());
     return {};
   }
-  PERDURE_ASSIGN(const Notification notification, outbox_.read(places.front()));
+  const std::optional<HoldPtr> held = outbox_.hold(places.front().run_id);
+  PERDURE_ASSIGN(const bool is_free,
+                 !held || !*held ? Result<bool>(held.has_value()) : outbox_.has(places.front()));
   receivers_.begin(receiver, places.front(), now);
+  if (!is_free) {  // Another process is purging its run.
+    receivers_.end(receiver.id, places.front(), NotifyLimits::kFirstDelay, now);
+    return {};
+  }
+  PERDURE_ASSIGN(const Notification notification, outbox_.read(places.front()));
   Result<ToolCall> call = call_for(notification);
   if (!call) {
     conclude(notification, permanent(call.error()));
     return {};
   }
-  const auto done = [this, notification](const ToolReply& reply) {
+  const auto done = [this, notification, held](const ToolReply& reply) {
     calls_.erase(notification.id);
     conclude(notification,
              reply.delivery == Delivery::kSucceeded ? std::nullopt : std::optional(reply.failure));
@@ -189,6 +230,7 @@ void Notifier::kill_all() {
 
 void Notifier::stop() {
   if (!std::exchange(sends_, false) || !report_) return;
+  if (runtime_.peers() != nullptr && runtime_.peers()->has_daemon()) return;
   const Result<std::uint64_t> left = pending();
   if (left && *left == 0) return;
   const std::string message =

@@ -58,6 +58,8 @@ class Notifier final : public RunObserver {
   void add_to_status(JsonObject& status, const std::string& run_id) const;
   Result<std::uint64_t> pending() const;
   Result<bool> has_pending(const std::string& run_id) const;
+  // For forget(). Absent if another process is sending one of the run's.
+  std::optional<HoldPtr> hold(const std::string& run_id) const { return outbox_.hold(run_id); }
   // Removes all of a run's, sent or not. One that is under way is not tried again.
   Result<void> forget(const std::string& run_id);
   const Counts& counts() const { return counts_; }
@@ -67,6 +69,9 @@ class Notifier final : public RunObserver {
   void on_released(const Run& run) override;
 
  private:
+  Result<void> note_backlog();
+  void see_to_sending(bool may_have_missed_some);
+  bool is_the_sender() const { return runtime_.peers() == nullptr || senders_hold_ != nullptr; }
   void wake();
   void send_due();
   Result<void> take_turn(Receivers::Receiver& receiver);
@@ -90,6 +95,7 @@ class Notifier final : public RunObserver {
   Duration grace_{};
   Report report_;
   bool sends_ = false;
+  HoldPtr senders_hold_;  // One process of a shared store sends for all, so that the limits hold.
   bool is_woken_ = false;
   ScopedTimer next_turn_;
 

@@ -54,11 +54,22 @@ Result<void> Outbox::remove(const Notification& notification) {
 Result<void> Outbox::set_queued(const std::string& receiver, const QueuePlace& place, bool queued) {
   Cells& cells = runtime_.cells();
   PERDURE_TRY(cells.set(queue_prefix(receiver) + name_of_place(place), queued ? Json(true) : Json()));
-  const std::string counter = std::string(kBacklogPrefix) + receiver;
-  PERDURE_ASSIGN(const Json before, cells.get(counter));
-  const std::uint64_t length =
-      queued ? length_in(before) + 1 : std::max<std::uint64_t>(length_in(before), 1) - 1;
-  return cells.set(counter, length > 0 ? Json(length) : Json());
+  return cells.edit(std::string(kBacklogPrefix) + receiver, [queued](const Json& before) {
+    const std::uint64_t length =
+        queued ? length_in(before) + 1 : std::max<std::uint64_t>(length_in(before), 1) - 1;
+    return length > 0 ? Json(length) : Json();
+  });
+}
+
+std::optional<HoldPtr> Outbox::hold(const std::string& run_id) const {
+  if (runtime_.peers() == nullptr) return nullptr;
+  HoldPtr held = runtime_.peers()->take(outbox_prefix(run_id));
+  return held ? std::optional(std::move(held)) : std::nullopt;
+}
+
+Result<bool> Outbox::has(const QueuePlace& place) const {
+  PERDURE_ASSIGN(const Json stored, runtime_.cells().get(outbox_prefix(place.run_id) + place.number));
+  return !stored.is_null();
 }
 
 Result<std::vector<QueuePlace>> Outbox::queue(const std::string& receiver, const QueuePlace& from,

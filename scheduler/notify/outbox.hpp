@@ -32,6 +32,11 @@ class Outbox {
   Result<void> dequeue(const std::string& receiver, const QueuePlace& place);
   Result<void> remove(const Notification& notification);
 
+  // In a shared store, a run's stored notifications are changed only under this. Absent if another process
+  // has it.
+  std::optional<HoldPtr> hold(const std::string& run_id) const;
+  Result<bool> has(const QueuePlace& place) const;
+
   // The first places from `from` on. Only what is on disk is seen, so that nothing else can be sent.
   Result<std::vector<QueuePlace>> queue(const std::string& receiver, const QueuePlace& from,
                                         std::size_t limit) const;

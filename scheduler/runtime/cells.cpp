@@ -21,7 +21,30 @@ Result<std::optional<std::string>> Cells::text_of(const std::string& name) const
 
 Result<Json> Cells::get(const std::string& name) const {
   PERDURE_ASSIGN(const auto text, text_of(name));
-  return text ? parse_cell(name, *text) : Json();
+  PERDURE_ASSIGN(Json value, text ? parse_cell(name, *text) : Json());
+  if (const auto waiting = edits_.find(name); waiting != edits_.end()) {
+    for (const Edit& change : waiting->second) value = change(value);
+  }
+  return value;
+}
+
+Result<void> Cells::edit(const std::string& name, const Edit& change) {
+  if (store_.membership() == nullptr) {
+    PERDURE_ASSIGN(const Json value, get(name));
+    return set(name, change(value));
+  }
+  const auto edit_text = [name, change](const std::optional<std::string>& text) {
+    const Result<Json> before = text ? parse_cell(name, *text) : Json();
+    if (!before) return text;
+    const Json after = change(*before);
+    return after.is_null() ? std::nullopt : std::optional(to_json(after));
+  };
+  edits_[name].push_back(change);
+  commit_(EditCell{name, edit_text}, [this, name] {
+    edits_[name].pop_front();
+    if (edits_[name].empty()) edits_.erase(name);
+  });
+  return {};
 }
 
 Result<ByName<Json>> Cells::with_prefix(std::string_view prefix, std::size_t limit) const {

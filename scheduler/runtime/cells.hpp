@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -25,6 +26,10 @@ class Cells {
   Result<ByName<Json>> with_prefix(std::string_view prefix, std::size_t limit = SIZE_MAX) const;
   // Null removes the cell. An unchanged value writes nothing.
   Result<void> set(const std::string& name, const Json& value);
+  // In place of set() for a cell that other processes may be changing at the same time. The function owns all
+  // that it uses, and may be called again, on another thread, with what they made of it.
+  using Edit = std::function<Json(const Json&)>;
+  Result<void> edit(const std::string& name, const Edit& change);
 
  private:
   struct Change {
@@ -37,6 +42,7 @@ class Cells {
   const Store& store_;
   Commit commit_;
   ByName<Change> changes_;
+  ByName<std::deque<Edit>> edits_;  // get() sees them, and for a moment may see one twice.
 };
 
 }  // namespace perdure

@@ -6,6 +6,7 @@ namespace perdure {
 
 void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   DagSlots& dag = dags_[run.origin.dag];
+  dag.gate.shared_name = gate_of_tasks(run.origin.dag);
   RunSlots& slots = runs_[&run];
   slots.run = &run;
   slots.dag = &dag;
@@ -29,6 +30,8 @@ void Dispatcher::remove_run(const Run& run) {
   dag.waiting.erase(slots.age);
   dag.waiting_backfills.erase(slots.age);
   if (dag.active.erase(&slots) > 0 && slots.backfill_runs > 0) --dag.active_backfills;
+  give_back_shared(slots, nullptr);
+  dag.are_runs_refused = dag.are_backfills_refused = false;
   runs_.erase(found);
   admit(dag);
 }
@@ -45,8 +48,10 @@ void Dispatcher::update(const Run& run, Task& task) {
   if (const auto running = slots.running.extract(&task)) {
     for (Gate* gate : running.mapped()->gates) {
       --gate->used;
+      gate->is_refused = false;
       refresh(*gate);
     }
+    give_back_shared(slots, &task);
   }
   if (task.state() != TaskState::kQueued) {
     slots.queued.erase(&task);
@@ -73,6 +78,10 @@ std::optional<Dispatcher::Choice> Dispatcher::next() {
       continue;
     }
     Task* task = lane->tasks.front();
+    if (Gate* closed = gate_that_others_close(*lane, *task)) {
+      park(*lane, *closed);
+      continue;
+    }
     lane->tasks.pop_front();
     slots.running.insert(slots.queued.extract(task));
     for (Gate* gate : lane->gates) {
@@ -95,6 +104,7 @@ void Dispatcher::pin_limits(const std::string& dag_id, std::shared_ptr<const Dag
 void Dispatcher::size_pool(const std::string& name, std::size_t size) {
   Gate& gate = pool_gate(name);
   gate.size = size;
+  gate.is_refused = false;
   refresh(gate);
 }
 
@@ -108,21 +118,32 @@ void Dispatcher::set_limits(DagSlots& dag, std::shared_ptr<const Dag> limits) {
   admit(dag);
 }
 
-// Lets the oldest waiting runs in. A backfill at its own limit does not keep later runs out.
+// The oldest waiting run that fits. A backfill at its own limit does not keep later runs out.
+Dispatcher::RunSlots* Dispatcher::next_to_admit(const DagSlots& dag) {
+  if (dag.are_runs_refused ||
+      (dag.limits->max_active_runs && dag.active.size() >= *dag.limits->max_active_runs))
+    return nullptr;
+  RunSlots* other = dag.waiting.empty() ? nullptr : dag.waiting.begin()->second;
+  if (dag.waiting_backfills.empty() || dag.are_backfills_refused) return other;
+  RunSlots* backfill = dag.waiting_backfills.begin()->second;
+  const bool goes_first =
+      dag.active_backfills < backfill->backfill_runs && (other == nullptr || backfill->age < other->age);
+  return goes_first ? backfill : other;
+}
+
 void Dispatcher::admit(DagSlots& dag) {
-  while (!dag.limits->max_active_runs || dag.active.size() < *dag.limits->max_active_runs) {
-    auto* queue = dag.waiting.empty() ? nullptr : &dag.waiting;
-    if (const auto backfill = dag.waiting_backfills.begin();
-        backfill != dag.waiting_backfills.end() && dag.active_backfills < backfill->second->backfill_runs &&
-        (queue == nullptr || backfill->first < queue->begin()->first)) {
-      queue = &dag.waiting_backfills;
-    }
-    if (queue == nullptr) return;
-    RunSlots& run = *queue->extract(queue->begin()).mapped();
-    run.admitted = true;
-    dag.active.insert(&run);
-    if (run.backfill_runs > 0) ++dag.active_backfills;
-    size_run(run);
+  while (RunSlots* run = next_to_admit(dag)) {
+    if (!others_admit(*run)) continue;
+    (run->backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).erase(run->age);
+    run->admitted = true;
+    dag.active.insert(run);
+    if (run->backfill_runs > 0) ++dag.active_backfills;
+    size_run(*run);
+  }
+  if (dag.waiting.empty() && dag.waiting_backfills.empty()) {
+    with_waiting_runs_.erase(&dag);
+  } else {
+    with_waiting_runs_.insert(&dag);
   }
 }
 
@@ -138,7 +159,8 @@ void Dispatcher::size_run(RunSlots& run) {
 }
 
 Dispatcher::Gate& Dispatcher::pool_gate(const std::string& name) {
-  return pools_.try_emplace(name, Gate{.size = kDefaultPoolSize}).first->second;
+  return pools_.try_emplace(name, Gate{.size = kDefaultPoolSize, .shared_name = gate_of_pool(name)})
+      .first->second;
 }
 
 Dispatcher::LaneKey Dispatcher::lane_key_of(const Task& task) {

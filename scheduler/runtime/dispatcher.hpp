@@ -12,8 +12,28 @@
 #include <vector>
 
 #include "engine/run/run.hpp"
+#include "journal/membership.hpp"
 
 namespace perdure {
+
+// The limits that other processes count against too, each under the name of a gate.
+class SharedSlots {
+ public:
+  virtual ~SharedSlots() = default;
+  // After a refusal, Dispatcher::ask_others_again() is called when it may be worth asking again.
+  virtual bool take(const std::string& gate, const SlotShare::Wish& wish) = 0;
+  virtual void give_back(const std::string& gate) = 0;
+};
+
+// How full those limits are, for saying why a run waits that another process has, or none.
+struct SharedUse {
+  std::map<std::string, SlotUse> by_gate;
+  ByName<std::size_t> pool_sizes;
+
+  // Each is "" if no shared limit is the cause.
+  std::string why_waiting(const Run& run) const;
+  std::string why_waiting(const Run& run, const Task& task) const;
+};
 
 // Chooses which queued task starts next, within the limits of its run, its DAG, its pool and the machine.
 // The order is priority, then DAGs in turn, then the older run. A choice costs the same however many tasks
@@ -50,6 +70,19 @@ class Dispatcher {
   void pin_limits(const std::string& dag_id, std::shared_ptr<const Dag> dag);
   void size_pool(const std::string& name, std::size_t size);
 
+  // From now on all limits but those of a run and of the machine need their leave too.
+  void share_with(SharedSlots& others) { others_ = &others; }
+  void ask_others_again();
+  static std::string gate_of_pool(const std::string& name) { return "pool/" + name; }
+  static std::string gate_of_runs(const std::string& dag_id) { return "runs/" + dag_id; }
+  static std::string gate_of_backfills(const std::string& dag_id) { return "backfills/" + dag_id; }
+  static std::string gate_of_tasks(const std::string& dag_id) { return "tasks/" + dag_id; }
+  // The runs of a DAG are let in by lanes: one for those of backfills with each limit, and one for the rest.
+  static std::string lane_of(const std::string& dag_id, unsigned backfill_runs);
+  static unsigned backfill_runs_in(std::string_view lane);
+  // Those in which a run has yet to be let in.
+  std::vector<std::string> waiting_lanes() const;
+
   // Why the run has not been let in, or "".
   std::string why_waiting(const Run& run) const;
   std::string why_waiting(const Run& run, const Task& task) const;
@@ -62,6 +95,7 @@ class Dispatcher {
     std::size_t queued = 0;
   };
   ByName<PoolUse> pools() const;
+  ByName<std::size_t> pool_sizes() const;
   std::size_t running_tasks() const { return everything_.used; }
   std::size_t queued_tasks() const;
 
@@ -76,7 +110,9 @@ class Dispatcher {
     std::size_t size = SIZE_MAX;
     std::size_t used = 0;
     std::map<DagSlots*, std::map<LaneOrder, Lane*>> parked;
-    bool is_full() const { return used >= size; }
+    std::string shared_name;  // Empty if it is this process's alone.
+    bool is_refused = false;  // By the others.
+    bool is_full() const { return used >= size || is_refused; }
   };
 
   struct Lane {
@@ -101,6 +137,8 @@ class Dispatcher {
     std::map<LaneKey, Lane> lanes;
     std::map<const Task*, Lane*> queued;
     std::map<const Task*, Lane*> running;
+    // The shared gates that each running task has a slot of, and under null those of the run.
+    std::multimap<const Task*, std::string> shared;
   };
 
   struct DagSlots {
@@ -112,10 +150,17 @@ class Dispatcher {
     unsigned active_backfills = 0;
     std::map<Age, RunSlots*> waiting;
     std::map<Age, RunSlots*> waiting_backfills;
+    bool are_runs_refused = false;  // By the others.
+    bool are_backfills_refused = false;
   };
 
   void set_limits(DagSlots& dag, std::shared_ptr<const Dag> limits);
   void admit(DagSlots& dag);
+  static RunSlots* next_to_admit(const DagSlots& dag);
+  bool take_shared(RunSlots& run, const Task* task, const std::string& gate, std::size_t size);
+  void give_back_shared(RunSlots& run, const Task* task);
+  bool others_admit(RunSlots& run);
+  Gate* gate_that_others_close(const Lane& lane, const Task& task);
   void size_run(RunSlots& run);
   Gate& pool_gate(const std::string& name);
   Lane& lane_for(RunSlots& run, const Task& task);
@@ -131,6 +176,9 @@ class Dispatcher {
   Gate everything_;       // Never full. Lanes that no gate has stopped wait here.
   std::set<Gate*> open_;  // Those with a free slot and a lane that waits.
   std::uint64_t counter_ = 0;
+  SharedSlots* others_ = nullptr;
+  std::set<Gate*> refused_;
+  std::set<DagSlots*> with_waiting_runs_;
 };
 
 }  // namespace perdure

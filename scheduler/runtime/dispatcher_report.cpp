@@ -2,20 +2,71 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/base/text.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 
 namespace perdure {
+namespace {
+
+std::string waits_for_runs(const Run& run, std::size_t active) {
+  return fmt::format("waits for max_active_runs: {} has {}", run.origin.dag, count_of(active, "active run"));
+}
+
+std::string waits_for_backfill(std::size_t active) {
+  return fmt::format("waits for its backfill, which has {}", count_of(active, "active run"));
+}
+
+std::string waits_for_tasks(const Run& run, std::size_t running) {
+  return fmt::format("waits for max_active_tasks: {} has {}", run.origin.dag,
+                     count_of(running, "running task"));
+}
+
+std::string waits_for_pool(const std::string& name, std::size_t size) {
+  return fmt::format("waits for a slot in pool {0}, which has {1}; `perdure pool {0} SIZE` changes that",
+                     name, size);
+}
+
+std::size_t used_at(const SharedUse& use, const std::string& gate) {
+  const auto found = use.by_gate.find(gate);
+  return found == use.by_gate.end() ? 0 : found->second.used;
+}
+
+}  // namespace
+
+std::string SharedUse::why_waiting(const Run& run) const {
+  if (run.state() != RunState::kQueued) return "";
+  const std::optional<unsigned> most = run.definitions.back().dag->max_active_runs;
+  const std::size_t active = used_at(*this, Dispatcher::gate_of_runs(run.origin.dag));
+  if (most && active >= *most) return waits_for_runs(run, active);
+  const std::size_t backfilled = used_at(*this, Dispatcher::gate_of_backfills(run.origin.dag));
+  return run.origin.backfill_runs > 0 && backfilled >= run.origin.backfill_runs
+             ? waits_for_backfill(backfilled)
+             : "";
+}
+
+std::string SharedUse::why_waiting(const Run& run, const Task& task) const {
+  if (const std::string& pool = task.def->pool; !pool.empty()) {
+    const auto sized = pool_sizes.find(pool);
+    const std::size_t size = sized == pool_sizes.end() ? Dispatcher::kDefaultPoolSize : sized->second;
+    if (used_at(*this, Dispatcher::gate_of_pool(pool)) >= size) return waits_for_pool(pool, size);
+  }
+  const std::optional<unsigned> most = run.definitions.back().dag->max_active_tasks;
+  const std::size_t running = used_at(*this, Dispatcher::gate_of_tasks(run.origin.dag));
+  if (most && running >= *most) return waits_for_tasks(run, running);
+  const std::string of_run = why_waiting(run);
+  return of_run.empty() ? "" : "its run " + of_run;
+}
 
 std::string Dispatcher::why_waiting(const Run& run) const {
   const auto found = runs_.find(&run);
   if (found == runs_.end() || found->second.admitted) return "";
   const DagSlots& dag = *found->second.dag;
-  if (dag.limits->max_active_runs && dag.active.size() >= *dag.limits->max_active_runs) {
-    return fmt::format("waits for max_active_runs: {} has {}", run.origin.dag,
-                       count_of(dag.active.size(), "active run"));
-  }
-  return fmt::format("waits for its backfill, which has {}", count_of(dag.active_backfills, "active run"));
+  const std::size_t most = dag.limits->max_active_runs ? *dag.limits->max_active_runs : SIZE_MAX;
+  if (dag.are_runs_refused || dag.active.size() >= most)
+    return waits_for_runs(run, std::max(dag.active.size(), most));
+  return waits_for_backfill(std::max(dag.active_backfills, found->second.backfill_runs));
 }
 
 std::string Dispatcher::why_waiting(const Run& run, const Task& task) const {
@@ -24,14 +75,10 @@ std::string Dispatcher::why_waiting(const Run& run, const Task& task) const {
   const RunSlots& slots = found->second;
   if (!slots.admitted) return "its run " + why_waiting(run);
   if (slots.held) return "waits for other tasks of its run to stop";
-  if (const auto pool = pools_.find(task.def->pool); pool != pools_.end() && pool->second.is_full()) {
-    return fmt::format("waits for a slot in pool {0}, which has {1}; `perdure pool {0} SIZE` changes that",
-                       pool->first, pool->second.size);
-  }
-  if (slots.dag->gate.is_full()) {
-    return fmt::format("waits for max_active_tasks: {} has {}", run.origin.dag,
-                       count_of(slots.dag->gate.used, "running task"));
-  }
+  if (const auto pool = pools_.find(task.def->pool); pool != pools_.end() && pool->second.is_full())
+    return waits_for_pool(pool->first, pool->second.size);
+  if (slots.dag->gate.is_full())
+    return waits_for_tasks(run, std::max(slots.dag->gate.used, slots.dag->gate.size));
   if (slots.gate.is_full()) {
     return fmt::format("waits for one of its run's {} running tasks; max_active_tasks changes that number",
                        slots.gate.used);
@@ -57,6 +104,12 @@ ByName<Dispatcher::PoolUse> Dispatcher::pools() const {
     }
   }
   return use;
+}
+
+ByName<std::size_t> Dispatcher::pool_sizes() const {
+  ByName<std::size_t> sizes;
+  for (const auto& [name, gate] : pools_) sizes[name] = gate.size;
+  return sizes;
 }
 
 std::size_t Dispatcher::queued_tasks() const {

@@ -10,6 +10,7 @@
 #include "journal/store.hpp"
 #include "operators/event_loop.hpp"
 #include "operators/operators.hpp"
+#include "scheduler/cluster/peers.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
@@ -36,6 +37,7 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   };
 
   Run run;
+  HoldPtr ownership;  // In a shared store.
   ChainHead head;
   RunSummary summary;  // As last submitted.
   std::size_t unfinished_commits = 0;

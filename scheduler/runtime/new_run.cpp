@@ -32,6 +32,15 @@ Result<void> mask_params(const Operators& operators, const Dag& dag, JsonObject&
   return {};
 }
 
+// In a shared store it is too random for two processes to hit on, since asking would cost a sync.
+std::string unused_run_id(const Runtime& runtime, std::string_view dag) {
+  for (;;) {
+    std::string id = make_run_id(dag, runtime.loop().now());
+    if (runtime.peers() != nullptr) return id + random_hex(4);
+    if (const auto state = state_of_run(runtime, id); !state || !*state) return id;
+  }
+}
+
 }  // namespace
 
 Result<void> check_same_run(const Run& run, const RunRequest& request) {
@@ -63,8 +72,9 @@ Result<void> check_driver(const Runtime& runtime, Driver driver) {
 }
 
 Result<void> check_room(const Runtime& runtime, std::size_t room, std::size_t more) {
-  const std::size_t unfinished = runtime.dispatcher().unfinished_runs();
-  if (more == 0 || unfinished + more <= room) return {};
+  if (more == 0 || room == SIZE_MAX) return {};
+  PERDURE_ASSIGN(const std::size_t unfinished, runtime.unfinished_runs(std::nullopt));
+  if (unfinished + more <= room) return {};
   return Error{
       errors::kQueueFull,
       fmt::format("the queue holds {} unfinished runs at most and has {}, so {} more cannot be taken; try "
@@ -87,8 +97,10 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
   const Driver driver = request.dag->source.path.empty() ? Driver::kLibrary : Driver::kDag;
   PERDURE_TRY(check_driver(runtime, driver));
   const Timestamp now = runtime.loop().now();
+  const bool is_named = request.tick || request.id;
   std::string id = request.tick ? tick_run_id(request.dag->id, *request.tick)
-                                : request.id.value_or(make_run_id(request.dag->id, now));
+                   : request.id ? *request.id
+                                : unused_run_id(runtime, request.dag->id);
   if (const std::string fault = request.id ? check_id(id) : ""; !fault.empty()) {
     return Error{errors::kUsage,
                  fmt::format("the run id \"{}\" cannot be used: {}", abbreviate(id, 60), fault)};
@@ -99,13 +111,17 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
                  request.date ? zone.start_of(*request.date) : request.tick.value_or(now));
   PERDURE_TRY(mask_params(runtime.operators(), *request.dag, request.params));
 
-  const auto known = runtime.open(id);
-  if (known) {
-    PERDURE_TRY(check_same_run((*known)->run, request));
-    runtime.carry_on(**known);
-    return StartedRun{*known, false};
+  HoldPtr reservation;
+  if (is_named) {
+    PERDURE_ASSIGN(reservation, runtime.reserve(id));
+    const auto known = runtime.open(id);
+    if (known) {
+      PERDURE_TRY(check_same_run((*known)->run, request));
+      runtime.carry_on(**known);
+      return StartedRun{*known, false};
+    }
+    if (known.error().type != errors::kNotFound) return known.error();
   }
-  if (known.error().type != errors::kNotFound) return known.error();
   if (request.id && id.find('@') != std::string::npos && parse_timestamp(id.substr(id.rfind('@') + 1))) {
     return Error{errors::kUsage,
                  fmt::format("the run id {} has the form kept for ticks, DAG@TIME; choose another, "

@@ -47,6 +47,11 @@ Driver driver_of(const RunSummary& summary) {
 
 bool is_held(const RunSummary& summary) { return !summary.purged && detail_of(summary, "held") == true; }
 
+bool is_for_daemons(const RunSummary& summary) {
+  return (summary.state == RunState::kQueued || summary.state == RunState::kRunning) &&
+         driver_of(summary) == Driver::kDag && !is_held(summary);
+}
+
 std::optional<Timestamp> end_of(const RunSummary& summary) {
   const auto time = parse_timestamp(json_to_text(detail_of(summary, "ended_at")));
   return time ? std::optional(*time) : std::nullopt;

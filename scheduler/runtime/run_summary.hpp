@@ -15,6 +15,8 @@ RunSummary as_purged(RunSummary summary, Timestamp now);
 Json detail_of(const RunSummary& summary, std::string_view key);
 Driver driver_of(const RunSummary& summary);
 bool is_held(const RunSummary& summary);
+// Whether a daemon is to carry it on.
+bool is_for_daemons(const RunSummary& summary);
 std::optional<Timestamp> end_of(const RunSummary& summary);
 
 // What answers any request for a purged run's content.

@@ -22,8 +22,13 @@ Runtime::Runtime(EventLoop& loop, const Store& store, Committer& committer, Oper
       operators_(operators),
       options_(std::move(options)),
       reader_(store),
-      cells_(store,
-             [this](Write write, std::function<void()> then) { commit(std::move(write), std::move(then)); }) {
+      cells_(store, [this](Write write, std::function<void()> then) {
+        this->write(std::move(write), std::move(then));
+      }) {
+  if (store.membership() == nullptr) return;
+  peers_ = std::make_unique<Peers>(*this, *store.membership());
+  slots_ = std::make_unique<ClusterSlots>(*this, *peers_);
+  dispatcher_.share_with(*slots_);
 }
 
 Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::shared_ptr<const Dag> dag,
@@ -32,10 +37,16 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::share
   live->run.keys = &keys_;
   live->head = empty_chain(id);
   ++live->head.epoch;
-  live->carried_on = true;
+  live->carried_on = takes_on(origin, 0);
+  if (peers_) live->ownership = peers_->take_new(hold_on_run(id));
   PERDURE_CHECK(runs_.emplace(std::move(id), live).second);
   change(*live, actor, [&](Decision& decision) {
     create_run(decision, std::move(origin), std::move(dag), std::move(params));
+  });
+  if (!peers_) return live;
+  ++uncommitted_runs_[live->run.origin.dag];
+  when_durable([this, counted = live->run.origin.dag] {
+    if (--uncommitted_runs_[counted] == 0) uncommitted_runs_.erase(counted);
   });
   return live;
 }
@@ -43,6 +54,14 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::share
 Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
   if (const auto found = runs_.find(id); found != runs_.end()) return found->second;
   if (const auto found = purging_.find(id); found != purging_.end()) return purged_error(found->second);
+  PERDURE_ASSIGN(HoldPtr hold, reserve(id));
+  Result<RunHandle> live = load(id);
+  if (hold && !live) hold->ending.change = SetHold::Change::kDrop;
+  if (live) (*live)->ownership = std::move(hold);
+  return live;
+}
+
+Result<Runtime::RunHandle> Runtime::load(std::string_view id) {
   PERDURE_ASSIGN(StoredRun stored, reader_.find_whole(id));
   auto live = std::make_shared<LiveRun>(std::string(id));
   live->run.keys = &keys_;
@@ -65,8 +84,10 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
 }
 
 void Runtime::carry_on(LiveRun& live) {
-  if (live.run.held || live.run.definitions.back().dag->lacks_code || std::exchange(live.carried_on, true))
+  if (live.carried_on || live.run.held || live.run.definitions.back().dag->lacks_code ||
+      !takes_on(live.run.origin, live.backfill_runs))
     return;
+  live.carried_on = true;
   for (Task& task : live.run.tasks) {
     if (task.state() == TaskState::kUpForRetry) track(live, task);
   }
@@ -79,7 +100,7 @@ LiveRun* Runtime::loaded(std::string_view id) const {
 }
 
 void Runtime::change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide) {
-  if (failed_) return;
+  if (failed_ || (peers_ && !peers_->check_lease())) return;
   Decision decision(live.run, loop_.now(), actor);
   decide(decision);
   submit(live, decision);
@@ -194,6 +215,7 @@ void Runtime::release_if_done(LiveRun& live) {
   dispatcher_.remove_run(live.run);
   const RunHandle kept = runs_.extract(live.run.id).mapped();
   for (RunObserver* observer : observers_) observer->on_released(live.run);
+  give_up_ownership(live);
   if (!runs_.empty()) return;
   for (const auto& done : std::exchange(idle_waiters_, {})) done();
 }

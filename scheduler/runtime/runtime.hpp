@@ -8,6 +8,7 @@
 
 #include "engine/run/decision.hpp"
 #include "journal/committer.hpp"
+#include "scheduler/cluster/cluster_slots.hpp"
 #include "scheduler/runtime/cells.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 #include "scheduler/runtime/live_run.hpp"
@@ -38,12 +39,16 @@ class Runtime {
 
   using RunHandle = std::shared_ptr<LiveRun>;
 
-  // The id must be free. The run starts at once.
+  // In a shared store, keeps other processes from the run, which need not exist, for as long as the result is
+  // kept. errors::kConflict if one of them has it.
+  Result<HoldPtr> reserve(std::string_view id);
+  // The id must be free, and in a shared store reserved or unguessable. The run is carried on.
   RunHandle create(std::string id, RunCreated origin, std::shared_ptr<const Dag> dag, JsonObject params,
                    const std::string& actor);
   // Takes a stored run over, settling what a dead engine left under way. It starts nothing until carry_on().
   Result<RunHandle> open(std::string_view id);
-  // Does nothing for a run that is held, or a program's run that has not been given its code.
+  // Does nothing for a run that is held, or a program's run that has not been given its code. In a shared
+  // store a run that this process has no room for is offered to the daemons.
   void carry_on(LiveRun& live);
   // The run, if this process has it loaded.
   LiveRun* loaded(std::string_view id) const;
@@ -52,8 +57,10 @@ class Runtime {
   void change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide);
   // Stops those of the tasks that run, in good order, and calls `then` before the run does anything else.
   void stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<void()> then);
-  // Commits something that belongs to no run. A refusal is fatal, since this process alone holds the store.
-  void write(Write write);
+  // Commits something that belongs to no run, and that no other process can be changing: a refusal is fatal.
+  void write(Write write, std::function<void()> then = [] {});
+  // The same for a write that may be refused.
+  void try_write(Write write, std::function<void(WriteOutcome)> then);
   // Commits the append that purges a run, which must not be in use. From now on it cannot be opened.
   void purge(Append last);
   bool is_in_use(std::string_view id) const { return runs_.contains(id) || purging_.contains(id); }
@@ -61,6 +68,17 @@ class Runtime {
   void when_durable(std::function<void()> done);
   // Stops for good, as after a failed write. For what should have been committed with a decision, and is not.
   void fail(const Error& error);
+  bool has_failed() const { return failed_; }
+
+  // Null unless the store is shared.
+  Peers* peers() const { return peers_.get(); }
+  // Makes this a daemon of a shared store. Any other process carries runs on only while there is none.
+  void set_capacity(std::size_t runs) { capacity_ = runs; }
+  // Whether it would carry on one more run of this lane. It keeps one of each waiting to be let in.
+  bool has_room_in(const std::string& lane) const;
+  // These two count those of all processes.
+  Result<std::size_t> unfinished_runs(std::optional<std::string_view> dag) const;
+  Result<ByName<Dispatcher::PoolUse>> pools() const;
 
   // Changes the dispatcher's limits, then starts what they allow.
   void steer(const std::function<void(Dispatcher&)>& change);
@@ -80,7 +98,7 @@ class Runtime {
   Cells& cells() { return cells_; }
   StoredKeys& keys() { return keys_; }
   const Store& store() const { return store_; }
-  EventLoop& loop() { return loop_; }
+  EventLoop& loop() const { return loop_; }
   Operators& operators() { return operators_; }
 
  private:
@@ -88,7 +106,9 @@ class Runtime {
   static bool wait_for_holds(LiveRun& live);
   void move_along(LiveRun& live, Decision& decision);
   void dispatch();
-  void commit(Write write, std::function<void()> then);
+  Result<RunHandle> load(std::string_view id);
+  bool takes_on(const RunCreated& origin, unsigned backfill_runs) const;
+  static void give_up_ownership(LiveRun& live);
   void submit(LiveRun& live, Decision& decision);
   void track(LiveRun& live, Task& task);
   void on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence);
@@ -113,6 +133,10 @@ class Runtime {
   bool draining_ = false;
   bool failed_ = false;
   bool dispatch_posted_ = false;
+  std::optional<std::size_t> capacity_;
+  ByName<std::size_t> uncommitted_runs_;  // By DAG, in a shared store.
+  std::unique_ptr<ClusterSlots> slots_;
+  std::unique_ptr<Peers> peers_;  // Last, so that the holds that go with the rest write nothing.
 };
 
 }  // namespace perdure

@@ -50,7 +50,10 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   auto act = [this, kept = live.shared_from_this(), effects = std::exchange(decision.effects, {}),
               tasks = std::move(tasks), announcements = std::move(announcements),
               sequence = live.head.sequence]() mutable {
-    for (Effect& effect : effects) perform(*kept, effect);
+    for (Effect& effect : effects) {
+      if (peers_ && !peers_->check_lease()) return;  // Another process may have the run by now.
+      perform(*kept, effect);
+    }
     for (const auto& announce : announcements) announce();
     on_committed(*kept, tasks, sequence);
   };
@@ -58,27 +61,28 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
     when_durable(std::move(act));
     return;
   }
-  commit(std::move(append), std::move(act));
+  write(std::move(append), std::move(act));
 }
 
-void Runtime::write(Write write) {
-  commit(std::move(write), [] {});
+void Runtime::try_write(Write write, std::function<void(WriteOutcome)> then) {
+  if (failed_) return;
+  committer_.submit(std::move(write), [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
+    if (!outcome) fail(outcome.error());
+    if (!failed_) then(*outcome);
+  });
 }
 
 void Runtime::purge(Append last) {
   const auto [entry, is_new] = purging_.emplace(last.run_id, *last.summary);
   PERDURE_CHECK(is_new && loaded(last.run_id) == nullptr);
-  commit(std::move(last), [this, done = entry] { purging_.erase(done); });
+  write(std::move(last), [this, done = entry] { purging_.erase(done); });
 }
 
-void Runtime::commit(Write write, std::function<void()> then) {
-  if (failed_) return;
-  committer_.submit(std::move(write), [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
-    if (!outcome) {
-      fail(outcome.error());
-    } else if (*outcome == WriteOutcome::kRefused) {
+void Runtime::write(Write write, std::function<void()> then) {
+  try_write(std::move(write), [this, then = std::move(then)](WriteOutcome outcome) {
+    if (outcome == WriteOutcome::kRefused) {
       fail({errors::kStore, "another process has written to the store"});
-    } else if (!failed_) {
+    } else {
       then();
     }
   });

@@ -6,6 +6,18 @@
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
+namespace {
+
+Cells::Edit editing_holders(std::function<void(std::vector<KeyHolder>&)> change) {
+  return [change = std::move(change)](const Json& stored) {
+    auto all = decode_holders("", stored);
+    if (!all) return stored;
+    change(*all);
+    return encode_holders(*all);
+  };
+}
+
+}  // namespace
 
 Result<std::vector<KeyHolder>> StoredKeys::holders(const std::string& cell) const {
   PERDURE_ASSIGN(const Json stored, runtime_.cells().get(cell));
@@ -23,6 +35,12 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const
       live != nullptr && holder.task <= live->run.tasks.size() ? &live->run.task(holder.task) : nullptr;
   if (task != nullptr && task->steps)
     return keyed_calls_in(*task->steps, holder, call, task->attempt != nullptr);
+  if (runtime_.peers() != nullptr && live == nullptr) {
+    // In this order, since a call that is found in flight after its owner has gone is indeed lost.
+    const bool has_owner = runtime_.peers()->other_holder(hold_on_run(holder.run_id)) != kNoMember;
+    PERDURE_ASSIGN(const auto theirs, runtime_.reader().read_steps(holder.run_id, holder.task));
+    return keyed_calls_in(*theirs, holder, call, has_owner);
+  }
   const TaskAddress address(holder.run_id, holder.task);
   const auto kept = std::ranges::find(journals_, address, &ReadJournal::task);
   if (kept != journals_.end()) return keyed_calls_in(*kept->steps, holder, call, false);
@@ -34,7 +52,21 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const Task& task,
                                                           const StepBegan& call) {
-  PERDURE_ASSIGN(auto all, holders(key_cell(run.origin.dag, call)));
+  const std::string cell = key_cell(run.origin.dag, call);
+  if (Peers* peers = runtime_.peers()) {
+    HoldPtr hold = peers->take(cell);
+    if (!hold) return std::vector<KeyedCall>{{.state = EffectState::kInFlight}};
+    runtime_.loop().post([until_the_job_has_ended = std::move(hold)] {});
+  }
+  auto calls = calls_in_cell(cell, run, task, call);
+  // Another process may have purged a run between the reading of the cell and that of its journal.
+  return !calls && calls.error().type == errors::kPurged ? calls_in_cell(cell, run, task, call)
+                                                         : std::move(calls);
+}
+
+Result<std::vector<KeyedCall>> StoredKeys::calls_in_cell(const std::string& cell, const Run& run,
+                                                         const Task& task, const StepBegan& call) {
+  PERDURE_ASSIGN(auto all, holders(cell));
   // It may have sent its first call in the decision that is being made.
   const CallOrigin own{run.id, task.number, task.id};
   if (std::ranges::find(all, own, &KeyHolder::task) == all.end()) all.push_back({own});
@@ -48,7 +80,15 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const 
 }
 
 void StoredKeys::wake_after(const Run& run, const Task& task, const CallOrigin& call) {
-  waiters_[{{call.run_id, call.task}, call.step}].emplace(run.id, task.number);
+  constexpr Duration kLookAgainAfter = std::chrono::milliseconds(100);
+  if (runtime_.peers() == nullptr || runtime_.loaded(call.run_id) != nullptr) {
+    waiters_[{{call.run_id, call.task}, call.step}].emplace(run.id, task.number);
+    return;
+  }
+  EventLoop& loop = runtime_.loop();
+  if (watching_others_.empty())
+    loop.at(loop.now() + kLookAgainAfter, [this] { wake(std::exchange(watching_others_, {})); });
+  watching_others_.emplace(run.id, task.number);
 }
 
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
@@ -58,27 +98,36 @@ Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan
   const CallOrigin own{run.id, task.number, task.id};
   // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
   if (call.reused && std::ranges::find(all, own, &KeyHolder::task) != all.end()) return {};
-  std::vector<KeyHolder> kept;
+  std::vector<CallOrigin> dropped{own};
+  // Without the hold, one of them might be sending its call again just now.
+  const bool may_drop = runtime_.peers() == nullptr || runtime_.peers()->held(cell) != nullptr;
   for (const KeyHolder& holder : all) {
-    if (holder.task == own) continue;
-    PERDURE_ASSIGN(const auto calls, calls_of(holder, run, call));
-    if (!calls.empty()) kept.push_back(holder);
+    if (holder.task == own || !may_drop) continue;
+    const auto calls = calls_of(holder, run, call);
+    if (!calls && calls.error().type != errors::kPurged) return calls.error();
+    if (calls && calls->empty()) dropped.push_back(holder.task);
   }
-  kept.push_back({own});
-  return runtime_.cells().set(cell, encode_holders(kept));
+  return runtime_.cells().edit(cell, editing_holders([own, dropped](std::vector<KeyHolder>& listed) {
+                                 std::erase_if(listed, [&](const KeyHolder& holder) {
+                                   return std::ranges::count(dropped, holder.task) > 0;
+                                 });
+                                 listed.push_back({own});
+                               }));
 }
 
 Result<void> StoredKeys::keep_after_purge(const KeptKey& key) {
   const CallOrigin& purged = key.holder.task;
   std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.task.first == purged.run_id; });
-  PERDURE_ASSIGN(auto all, holders(key.cell));
-  const auto place = std::ranges::find_if(all, [&](const KeyHolder& holder) {
-    return holder.task.run_id == purged.run_id && holder.task.task == purged.task;
-  });
-  if (place == all.end()) return {};
-  *place = key.holder;
-  if (key.holder.purged.empty()) all.erase(place);
-  return runtime_.cells().set(key.cell, encode_holders(all));
+  PERDURE_TRY(holders(key.cell));
+  return runtime_.cells().edit(key.cell, editing_holders([kept = key.holder](std::vector<KeyHolder>& all) {
+                                 const auto place = std::ranges::find_if(all, [&](const KeyHolder& holder) {
+                                   return holder.task.run_id == kept.task.run_id &&
+                                          holder.task.task == kept.task.task;
+                                 });
+                                 if (place == all.end()) return;
+                                 *place = kept;
+                                 if (kept.purged.empty()) all.erase(place);
+                               }));
 }
 
 std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Record> records,
@@ -109,7 +158,7 @@ void StoredKeys::on_released(const Run& run) {
 void StoredKeys::wake(const std::set<TaskAddress>& waiters) {
   for (const auto& [run_id, number] : waiters) {
     LiveRun* live = runtime_.loaded(run_id);
-    if (live == nullptr) continue;
+    if (live == nullptr || number > live->run.tasks.size()) continue;
     Task& task = live->run.task(number);
     runtime_.change(*live, {}, [&](Decision& decision) { wake_task(decision, task); });
   }

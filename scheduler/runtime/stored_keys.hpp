@@ -13,7 +13,8 @@ namespace perdure {
 
 class Runtime;
 
-// Keeps the cell of each key, which is committed with the call's intent, or with the purge of its run.
+// Keeps the cell of each key, which is committed with the call's intent, or with the purge of its run. In a
+// shared store, a key is held from the look at its cell until that commit.
 class StoredKeys final : public KeyBook, public RunObserver {
  public:
   explicit StoredKeys(Runtime& runtime) : runtime_(runtime) {}
@@ -38,12 +39,15 @@ class StoredKeys final : public KeyBook, public RunObserver {
   Result<std::vector<KeyHolder>> holders(const std::string& cell) const;
   Result<std::vector<KeyedCall>> calls_of(const KeyHolder& held, const Run& asking, const StepBegan& call);
   Result<void> claim(const Run& run, const Task& task, const StepBegan& call);
+  Result<std::vector<KeyedCall>> calls_in_cell(const std::string& cell, const Run& run, const Task& task,
+                                               const StepBegan& call);
   void wake(const std::set<TaskAddress>& waiters);
 
   Runtime& runtime_;
   std::map<std::pair<TaskAddress, StepNumber>, std::set<TaskAddress>> waiters_;  // By the call they wait for.
   // The last few that were read, since a run that meets one key of a task is likely to meet its others.
   std::deque<ReadJournal> journals_;
+  std::set<TaskAddress> watching_others_;  // They wait for another process, and look again after a while.
 };
 
 }  // namespace perdure

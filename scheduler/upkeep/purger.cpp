@@ -47,7 +47,8 @@ void Purger::take_plans(const std::shared_ptr<Job>& job, const Result<std::vecto
   }
   PurgeReport& report = job->report;
   for (const PurgePlan& plan : *plans) {
-    if (const Result<void> free = check_still_free(job->order, plan); !free) {
+    std::vector<HoldPtr> holds;
+    if (const Result<void> free = check_still_free(job->order, plan, holds); !free) {
       if (free.error().type != errors::kPurged && ++report.refused <= Limits::kLargestPage)
         report.refused_runs.emplace_back(plan.run_id, free.error());
       continue;
@@ -60,15 +61,29 @@ void Purger::take_plans(const std::shared_ptr<Job>& job, const Result<std::vecto
   go_on(job);
 }
 
-Result<void> Purger::check_still_free(const PurgeOrder& order, const PurgePlan& plan) const {
+Result<void> Purger::check_still_free(const PurgeOrder& order, const PurgePlan& plan,
+                                      std::vector<HoldPtr>& holds) const {
   if (plan.refusal) return *plan.refusal;
+  if (!order.dry_run) {
+    PERDURE_ASSIGN(holds.emplace_back(), runtime_.reserve(plan.run_id));
+  }
   PERDURE_ASSIGN(const StoredRun now, runtime_.reader().find_whole(plan.run_id));
   if (runtime_.is_in_use(plan.run_id) || now.head != plan.run.head) {
     return Error{errors::kConflict,
                  fmt::format("run {} is being changed; try again in a moment", plan.run_id)};
   }
   PERDURE_ASSIGN(const bool has_pending, notifier_.has_pending(plan.run_id));
-  if (!has_pending || order.run_id) return {};
+  // It has ended, so it need not be offered to the daemons.
+  if (!holds.empty() && holds.front()) holds.front()->ending.change = SetHold::Change::kDrop;
+  if (!has_pending || (order.run_id && order.dry_run)) return {};
+  if (order.run_id) {
+    if (std::optional<HoldPtr> held = notifier_.hold(plan.run_id)) {
+      holds.push_back(*std::move(held));
+      return {};
+    }
+    return Error{errors::kConflict,
+                 fmt::format("a notification of run {} is being sent; try again in a moment", plan.run_id)};
+  }
   return Error{
       errors::kConflict,
       fmt::format("run {0} has a notification that has not arrived yet; `perdure purge {0}` drops it",
@@ -77,7 +92,7 @@ Result<void> Purger::check_still_free(const PurgeOrder& order, const PurgePlan& 
 
 // The append comes last: an error before it leaves the keys taken and the run whole.
 Result<void> Purger::carry_out(const PurgeOrder& order, const PurgePlan& plan) {
-  PERDURE_TRY(runtime_.cells().set(kUnreclaimedCell, true));
+  PERDURE_TRY(runtime_.cells().edit(kUnreclaimedCell, [](const Json&) { return Json(true); }));
   for (const KeptKey& key : plan.keys) PERDURE_TRY(runtime_.keys().keep_after_purge(key));
   PERDURE_TRY(notifier_.forget(plan.run_id));
   PERDURE_TRY(expiries_.forget(plan.run_id));
@@ -97,7 +112,8 @@ void Purger::reclaim(const std::shared_ptr<Job>& job) {
   }
   lane_.submit([this, job, covered = purges_, &store = runtime_.store()](RunReader&) {
     return [this, job, covered, reclaimed = store.reclaim()]() mutable {
-      if (reclaimed && covered == purges_) reclaimed = runtime_.cells().set(kUnreclaimedCell, nullptr);
+      if (reclaimed && covered == purges_)
+        reclaimed = runtime_.cells().edit(kUnreclaimedCell, [](const Json&) { return Json(); });
       job->done(reclaimed ? Result<PurgeReport>(job->report)
                           : Error{reclaimed.error().type,
                                   "purged content is still in the files, until a purge succeeds: " +

@@ -47,7 +47,9 @@ class Purger {
 
   void go_on(const std::shared_ptr<Job>& job);
   void take_plans(const std::shared_ptr<Job>& job, const Result<std::vector<PurgePlan>>& plans);
-  Result<void> check_still_free(const PurgeOrder& order, const PurgePlan& plan) const;
+  // The holds keep it so in a shared store.
+  Result<void> check_still_free(const PurgeOrder& order, const PurgePlan& plan,
+                                std::vector<HoldPtr>& holds) const;
   Result<void> carry_out(const PurgeOrder& order, const PurgePlan& plan);
   void reclaim(const std::shared_ptr<Job>& job);
 

@@ -15,6 +15,8 @@
 #include "scheduler/daemon/timetable.hpp"
 #include "scheduler/data_folder.hpp"
 #include "scheduler/runtime/lone_record.hpp"
+#include "scheduler/runtime/new_run.hpp"
+#include "scheduler/shared_store.hpp"
 
 namespace perdure {
 namespace {
@@ -97,6 +99,28 @@ Result<Restored> restore_backup(const std::string& backup, const std::string& da
   std::filesystem::remove_all(draft, fault);
   if (restored) PERDURE_TRY(sync_folder(data_directory));
   return restored;
+}
+
+Result<Restored> restore_to_postgres(const std::string& backup, const std::string& url,
+                                     const std::string& actor, Timestamp now) {
+  std::error_code ignored;
+  const std::string folder =
+      (std::filesystem::temp_directory_path(ignored) / ("perdure-" + random_hex(8))).string();
+  Result<Restored> restored = restore_backup(backup, folder, actor, now);
+  if (const auto copied = restored ? copy_to_postgres(folder, url) : Copied(); !copied)
+    restored = copied.error();
+  std::filesystem::remove_all(folder, ignored);
+  return restored;
+}
+
+Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, const std::string& actor,
+                                     Timestamp now) {
+  PERDURE_ASSIGN(const auto store, open_postgres_store({url}));
+  PERDURE_ASSIGN(const std::vector<Member> members, store->membership()->members());
+  if (members.size() == 1) return hold_store(*store, as_of, actor, now);
+  return Error{
+      errors::kConflict,
+      fmt::format("{} is using the store; stop it, or wait for its lease to run out", members.front().name)};
 }
 
 }  // namespace perdure

@@ -19,7 +19,14 @@ struct Restored {
 Result<Restored> restore_backup(const std::string& backup, const std::string& data_directory,
                                 const std::string& actor, Timestamp now);
 
-// What that does to the store, which nothing else may be using.
+// The same for an empty store on PostgreSQL, by way of a temporary folder.
+Result<Restored> restore_to_postgres(const std::string& backup, const std::string& url,
+                                     const std::string& actor, Timestamp now);
+// For a store on PostgreSQL that other tools have taken back to that time.
+Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, const std::string& actor,
+                                     Timestamp now);
+
+// What a restore does to the store, which nothing else may be using.
 Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const std::string& actor, Timestamp now);
 
 }  // namespace perdure

@@ -11,7 +11,11 @@ namespace perdure {
 class Retention final : public RunObserver {
  public:
   Retention(Runtime& runtime, Purger& purger)
-      : runtime_(runtime), purger_(purger), lengths_(runtime, "retention/"), timer_(runtime.loop()) {}
+      : runtime_(runtime), purger_(purger), lengths_(runtime, "retention/"), timer_(runtime.loop()) {
+    lengths_.follow([this](const std::string& dag) {
+      if (const auto length = length_of(dag)) plan_round_for(*length);
+    });
+  }
 
   Result<void> load() { return lengths_.load(); }
   // For a daemon, once it has read its folder. `report` hears of every round.

@@ -9,6 +9,14 @@
 namespace perdure {
 namespace {
 
+// What carries a run on.
+struct Progression {
+  const Dispatcher* dispatcher = nullptr;  // If it is this process.
+  const Carrier* others = nullptr;         // If it is another.
+
+  bool is_active() const { return dispatcher != nullptr || others != nullptr; }
+};
+
 std::string awaited_tasks(const Run& run, const Task& task) {
   constexpr std::size_t kShown = 3;
   std::set<std::string_view> awaited;
@@ -23,7 +31,7 @@ std::string awaited_tasks(const Run& run, const Task& task) {
 }
 
 // Why the task is not running, or did not.
-std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispatcher) {
+std::string reason_for(const Run& run, const Task& task, const Progression& progression) {
   const TaskState state = task.state();
   if (has_ended(state)) return task.reason;
   if (state == TaskState::kPending && task.parent != nullptr) return "waits for " + task.parent->id;
@@ -34,16 +42,20 @@ std::string reason_for(const Run& run, const Task& task, const Dispatcher* dispa
     return fmt::format("waits for a person: {}", interrupt_id(run.id, *task.open_interrupts.begin()));
   if (task.is_group() && run.waiting) return "its instances wait for a person";
   if (run.held) return "its run is held";
-  if (dispatcher == nullptr && run.origin.driver == Driver::kLibrary)
+  if (!progression.is_active() && run.origin.driver == Driver::kLibrary)
     return "waits for its program to resume it";
-  if (dispatcher == nullptr)
+  if (!progression.is_active())
     return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
   if (state == TaskState::kUpForRetry) {
     return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(task.retry_due);
   }
   if (task.attempt && task.attempt->stopping) return "is stopping, and waits for its calls to end";
   if (task.attempt && task.attempt->waits_for_key) return "waits for another call with the same key to end";
-  return state == TaskState::kQueued ? dispatcher->why_waiting(run, task) : "";
+  if (state != TaskState::kQueued) return "";
+  if (progression.dispatcher != nullptr) return progression.dispatcher->why_waiting(run, task);
+  if (std::string limit = progression.others->limits.why_waiting(run, task); !limit.empty()) return limit;
+  const std::string& owner = progression.others->owner;
+  return owner.empty() ? "waits for a daemon to take its run on" : "waits for its turn in " + owner;
 }
 
 JsonObject instance_counts(const Task& group) {
@@ -61,7 +73,7 @@ std::string_view work_kind(const TaskDef& task) {
   return std::holds_alternative<HttpDef>(call->target) ? "http" : "command";
 }
 
-JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatcher, bool with_output) {
+JsonObject task_view(const Run& run, const Task& task, const Progression& progression, bool with_output) {
   const std::shared_ptr<const Json>& output = task.history.back().output;
   JsonObject view{{"id", task.id},
                   {"kind", work_kind(*task.def)},
@@ -71,7 +83,7 @@ JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatc
                   {"error", json_of_failure(task.failure)},
                   {"usage", json_of_usage(usage_of(task))},
                   {"saved", json_of_usage(saved_by_replay(task))},
-                  {"reason", json_or_null(reason_for(run, task, dispatcher))},
+                  {"reason", json_or_null(reason_for(run, task, progression))},
                   {"started_at", json_of_time(task.started_at)},
                   {"ended_at", json_of_time(task.ended_at)}};
   if (task.is_group()) view["instance_counts"] = instance_counts(task);
@@ -86,11 +98,11 @@ JsonObject task_view(const Run& run, const Task& task, const Dispatcher* dispatc
 }
 
 // Each `for_each` task is followed by its instances: those in its list, then those that once were.
-JsonArray task_views(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope) {
+JsonArray task_views(const Run& run, const Progression& progression, const StatusScope& scope) {
   JsonArray views;
   const auto show = [&](const Task& task) {
     if (scope.covers(task) && (scope.instances || task.parent == nullptr || scope.task == task.id))
-      views.emplace_back(task_view(run, task, dispatcher, scope.outputs));
+      views.emplace_back(task_view(run, task, progression, scope.outputs));
   };
   for (const Task& task : run.tasks) {
     if (task.parent != nullptr) continue;
@@ -103,10 +115,14 @@ JsonArray task_views(const Run& run, const Dispatcher* dispatcher, const StatusS
   return views;
 }
 
-std::string reason_for(const Run& run, const Dispatcher* dispatcher) {
+std::string reason_for(const Run& run, const Progression& progression) {
   if (run.held) return "it " + held_reason(run);
   if (run.stop && !run.ending) return stop_reason(*run.stop) + ", and waits for its running tasks to stop";
-  return dispatcher == nullptr ? "" : dispatcher->why_waiting(run);
+  if (progression.dispatcher != nullptr) return progression.dispatcher->why_waiting(run);
+  if (progression.others == nullptr) return "";
+  std::string limit = progression.others->limits.why_waiting(run);
+  if (!limit.empty() || !progression.others->owner.empty()) return limit;
+  return "waits for a daemon that has room for it under its --capacity";
 }
 
 std::optional<Failure> failure_of(const Run& run) {
@@ -119,14 +135,18 @@ std::optional<Failure> failure_of(const Run& run) {
 
 }  // namespace
 
-JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope) {
+JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope,
+                       const Carrier& others) {
+  const bool is_elsewhere = dispatcher == nullptr && (others.has_daemon || !others.owner.empty()) &&
+                            others.carries(summary_of(run));
+  const Progression progression{dispatcher, is_elsewhere ? &others : nullptr};
   JsonObject view{{"run_id", run.id},
                   {"dag", run.origin.dag},
                   {"driver", name_of(run.origin.driver)},
                   {"state", name_of(run.state())},
-                  {"active", dispatcher != nullptr},
+                  {"active", progression.is_active()},
                   {"held", run.held.has_value()},
-                  {"reason", json_or_null(reason_for(run, dispatcher))},
+                  {"reason", json_or_null(reason_for(run, progression))},
                   {"date", run.origin.date},
                   {"scheduled_at", format_timestamp(run.origin.scheduled_at)},
                   {"params", run.definitions.back().params},
@@ -145,7 +165,7 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const Statu
   }
   view["usage"] = json_of_usage(used);
   view["saved"] = json_of_usage(saved);
-  view["tasks"] = task_views(run, dispatcher, scope);
+  view["tasks"] = task_views(run, progression, scope);
   JsonArray& interrupts = view["interrupts"].emplace_array();
   for (const Interrupt& interrupt : run.interrupts) {
     if (!interrupt.closing && scope.covers(run.task(interrupt.task)))

@@ -9,8 +9,10 @@ import pytest
 pytest.register_assert_rewrite("browser", "busy_run", "daemon", "driver", "loopback", "processes")
 
 from browser import Tabs, chromium  # noqa: E402
+from cluster import Cluster  # noqa: E402
 from driver import Perdure  # noqa: E402
 from loopback import Server  # noqa: E402
+from postgres import Postgres  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -22,10 +24,30 @@ def binary() -> Path:
 
 
 @pytest.fixture
-def perdure(binary: Path, tmp_path: Path) -> Iterator[Perdure]:
-    """The binary, in an empty folder and a clean environment."""
+def perdure(binary: Path, tmp_path: Path, request) -> Iterator[Perdure]:
+    """The binary, in an empty folder and a clean environment. `on_both_stores` also gives it PostgreSQL."""
+    is_shared = getattr(request, "param", "") == "postgres" or os.environ.get("ALL_PG")
+    store = {"PERDURE_STORE": request.getfixturevalue("database")} if is_shared else {}
     with Perdure(binary, tmp_path) as driver:
+        driver.env |= store
         yield driver
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with Postgres() as started:
+        yield started
+
+
+@pytest.fixture
+def database(postgres) -> Iterator[str]:
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture
+def cluster(database, perdure) -> Cluster:
+    return Cluster(perdure, database)
 
 
 @pytest.fixture

@@ -123,6 +123,17 @@ def test_the_cli_shows_the_run_and_records_the_decision(checkout, perdure):
     assert perdure.status().task("checkout")["output"] == SHIPPED.strip()
 
 
+def test_a_program_shares_postgresql_with_a_daemon_that_leaves_its_runs_to_it(checkout, cluster):
+    checkout.env["PERDURE_STORE"] = cluster.url
+    daemon = cluster.start("a")
+    checkout("start", "r1", code=3)
+
+    assert not daemon.api("approveInterrupt", "r1-i1")["active"] and effects(checkout) == (1, 0)
+
+    assert checkout("resume", "r1").out == SHIPPED and effects(checkout) == (1, 1)
+    assert daemon.api("getRun", "r1")["state"] == "success" and not checkout.data.exists()
+
+
 @pytest.mark.parametrize("fixture", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
 def test_a_run_that_an_earlier_build_stored_finishes(checkout, perdure, fixture):
     shutil.copytree(fixture / "store", perdure.data / "store")

@@ -33,9 +33,12 @@ LEFT_TO_SEND = {
 pytestmark = pytest.mark.parametrize("fixture", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
 
 
-@pytest.fixture
-def expected(perdure, server, fixture):
+@pytest.fixture(params=["in_place", "copied_to_postgres"])
+def expected(perdure, server, fixture, request):
     shutil.copytree(fixture / "store", perdure.data / "store")
+    if request.param == "copied_to_postgres":
+        perdure.env["PERDURE_STORE"] = request.getfixturevalue("database")
+        perdure("copy")
     perdure.env |= set_up_world(server)
     return json.loads((fixture / "expected.json").read_text())
 

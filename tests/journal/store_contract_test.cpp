@@ -6,9 +6,11 @@
 #include <random>
 #include <thread>
 
+#include "journal/copy.hpp"
 #include "journal/memory/memory_store.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
 #include "tests/journal/run_author.hpp"
+#include "tests/journal/scratch_database.hpp"
 #include "tests/support/values.hpp"
 
 namespace perdure {
@@ -16,7 +18,7 @@ namespace {
 
 struct StoreKind {
   std::string name;
-  std::function<std::unique_ptr<Store>(const std::string& scratch_path)> open;
+  std::function<std::unique_ptr<Store>(const std::string& scratch_path)> open;  // Empty for PostgreSQL.
   bool reopens = false;  // Between any two commits, so that no cache can stand in for what is stored.
 };
 
@@ -24,11 +26,21 @@ void PrintTo(const StoreKind& kind, std::ostream* out) { *out << kind.name; }
 
 class StoreContract : public testing::TestWithParam<StoreKind> {
  protected:
+  void SetUp() override {
+    if (!GetParam().open) {
+      PERDURE_NEEDS_POSTGRES();
+      database.emplace();
+    }
+    open();
+  }
+
+  void open() { store = database ? database->open() : GetParam().open(scratch.path()); }
+
   std::string commit(const std::vector<Write>& writes) {
     std::string outcomes = commit_to(*store, writes);
     if (GetParam().reopens) {
       store.reset();
-      store = GetParam().open(scratch.path());
+      open();
     }
     return outcomes;
   }
@@ -48,7 +60,8 @@ class StoreContract : public testing::TestWithParam<StoreKind> {
   }
 
   ScratchStorePath scratch;
-  std::unique_ptr<Store> store = GetParam().open(scratch.path());
+  std::optional<ScratchDatabase> database;
+  std::unique_ptr<Store> store;
   RunAuthor run{"r1"};
 };
 
@@ -287,6 +300,33 @@ TEST_P(StoreContract, CellsCompareAndSet) {
   EXPECT_EQ(*store->cell("pool"), std::nullopt);
 }
 
+TEST_P(StoreContract, AnEditSeesTheWritesBeforeIt) {
+  const EditCell longer{"n", [](const std::optional<std::string>& text) { return text.value_or("") + "x"; }};
+  EXPECT_EQ(commit({longer, SetCell{"n", "x", "y"}, longer}), "aaa");
+  EXPECT_EQ(commit({longer, SetCell{"n", "yx", "stale"}}), "ar");
+  EXPECT_EQ(*store->cell("n"), "yxx");
+}
+
+TEST_P(StoreContract, ACopyHasEveryChainAndCell) {
+  const auto original = make_memory_store();
+  RunAuthor purged("r2", "other", 2);
+  ASSERT_EQ(commit_to(*original, {run.record("first"), run.record("step", Channel::kSteps, 1),
+                                  run.enter(RunState::kWaiting, 1), purged.enter(RunState::kSuccess),
+                                  purged.purge(), SetCell{"pool/a", {}, "1"}}),
+            "aaaaaa");
+
+  ASSERT_TRUE(copy_store(*original, *store));
+
+  for (const char* id : {"r1", "r2"}) {
+    const Trail copied = **store->read_trail(id);
+    EXPECT_TRUE(copied.records == (*original->read_trail(id))->records);
+    EXPECT_EQ(copied.run.head, (*original->find(id))->head);
+  }
+  EXPECT_EQ(*store->list({}), *original->list({}));
+  EXPECT_EQ(*store->cells(""), *original->cells(""));
+  EXPECT_FALSE(copy_store(*original, *store));
+}
+
 TEST_P(StoreContract, CellsAreFoundByPrefix) {
   ASSERT_EQ(commit({SetCell{"a", {}, "1"}, SetCell{"a\xff", {}, "2"}, SetCell{"a\xff\xff", {}, "3"},
                     SetCell{"b", {}, "4"}, run.record("not a cell")}),
@@ -344,7 +384,8 @@ std::unique_ptr<Store> rocksdb_at(const std::string& path) { return *open_rocksd
 INSTANTIATE_TEST_SUITE_P(All, StoreContract,
                          testing::Values(StoreKind{"Memory", [](auto&) { return make_memory_store(); }},
                                          StoreKind{"RocksDb", rocksdb_at},
-                                         StoreKind{"RocksDbReopened", rocksdb_at, true}),
+                                         StoreKind{"RocksDbReopened", rocksdb_at, true},
+                                         StoreKind{"Postgres"}, StoreKind{"PostgresReopened", nullptr, true}),
                          testing::PrintToStringParamName());
 
 }  // namespace

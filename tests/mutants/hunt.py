@@ -57,19 +57,20 @@ def build(folder):
     subprocess.run(["cmake", "--build", "build", *targets], cwd=folder, stdout=sys.stderr, check=True)
 
 
-def run_check(folder, awake, check, seeds, first=1):
+def run_check(folder, awake, check, seeds, first=1, owners=False):
     if check == "disk":
         command = ["build/perdure_tests", "--gtest_filter=PowerLoss.NoAcknowledgedCommitIsLost*"]
     else:
         command = ["build/perdure_simulator", "--seed", str(first), "--seeds", str(seeds), "--failures", "1"]
         command += ["--only", check] if check else []
+        command += ["--owners"] if owners else []
     environment = os.environ | {"PERDURE_MUTANT": awake}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
 
 def first_finding(folder, mutant):
     """What its check says is wrong, or None. A crash is no finding, but a seed that never ends is."""
-    result = run_check(folder, mutant.name, mutant.caught_by, MOST_SEEDS, mutant.first_seed)
+    result = run_check(folder, mutant.name, mutant.caught_by, MOST_SEEDS, mutant.first_seed, mutant.owners)
     if mutant.caught_by == "ending" and "went round in circles" in result.stderr:
         return result.stderr.partition(":")[0] + ": it went round in circles"
     found = re.search(r"seed \d+: [^\\\n]*", result.stdout)
@@ -80,8 +81,10 @@ def first_finding(folder, mutant):
 
 def main(folder):
     build(folder)
-    for check in ("disk", None):
-        if (control := run_check(folder, "none", check, SEEDS_WITHOUT_A_MUTANT)).returncode != 0:
+    for check, owners in (("disk", False), (None, False), (None, True)):
+        if (
+            control := run_check(folder, "none", check, SEEDS_WITHOUT_A_MUTANT, owners=owners)
+        ).returncode != 0:
             sys.exit(f"with no mutant awake:\n{control.stdout}{control.stderr}")
     caught = 0
     for mutant in MUTANTS:

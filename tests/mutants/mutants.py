@@ -11,6 +11,7 @@ class Mutant:
     old: str
     new: str  # Behaves like `old` unless MUTATED is true.
     first_seed: int = 1  # For a fault that few seeds meet.
+    owners: bool = False  # Whether it takes several daemons to meet it.
 
 
 COMMIT = "scheduler/runtime/runtime_commit.cpp"
@@ -145,8 +146,9 @@ MUTANTS = [
         "a failed write is taken for a good one",
         "stop",
         COMMIT,
-        "    if (!outcome) {\n",
-        "    if (MUTATED && !outcome) {\n      then();\n    } else if (!outcome) {\n",
+        "    if (!outcome) fail(outcome.error());\n",
+        "    if (MUTATED && !outcome) return then(WriteOutcome::kApplied);\n"
+        "    if (!outcome) fail(outcome.error());\n",
     ),
     Mutant(
         "an answer does not wake its task",
@@ -169,5 +171,29 @@ MUTANTS = [
         "  append.head = live.head;\n",
         "  append.head = live.head;\n"
         '  if (MUTATED && append.records.size() > 2) append.records[1].envelope.actor += "x";\n',
+    ),
+    Mutant(
+        "a daemon does not count the others' slots",
+        "limit",
+        "scheduler/runtime/dispatcher_sharing.cpp",
+        "  if (!others_->take(gate, {size,",
+        "  if (!others_->take(gate, {MUTATED ? 1000 : size,",
+        owners=True,
+    ),
+    Mutant(
+        "a call leaves after its daemon's lease has ended",
+        "stop",
+        "scheduler/cluster/peers.cpp",
+        "if (membership_.has_lease()) return true;",
+        "if (MUTATED || membership_.has_lease()) return true;",
+        owners=True,
+    ),
+    Mutant(
+        "a call that may still arrive is said not to have run",
+        "once",
+        "scheduler/cluster/late_calls.cpp",
+        "if (runtime.loop().now() >= safe) return {};",
+        "if (MUTATED || runtime.loop().now() >= safe) return {};",
+        owners=True,
     ),
 ]

@@ -64,11 +64,11 @@ class CampaignWorkers {
     Tallies tallies;
     while (const std::optional<std::uint64_t> seed = take_seed()) {
       *fmt::format_to_n(last_words.data(), last_words.size() - 1, "seed {}: abort\n  {}\n", *seed,
-                        command_to_reproduce(*seed, campaign_.sabotage))
+                        command_to_reproduce(*seed, campaign_))
            .out = '\0';
       watchdog.rewind();
       Chronicle chronicle(tallies, campaign_.trace);
-      simulate(*seed, campaign_.sabotage, folder, chronicle);
+      (campaign_.several_owners ? simulate_owners : simulate)(*seed, campaign_.sabotage, folder, chronicle);
       const std::optional<Violation>& violation = chronicle.violation();
       if (!violation || violation->guarantee != campaign_.sought.value_or(violation->guarantee)) continue;
       const std::scoped_lock lock(mutex_);
@@ -105,8 +105,10 @@ CampaignReport wage(const Campaign& campaign) {
   return std::move(workers.report);
 }
 
-std::string command_to_reproduce(std::uint64_t seed, Sabotage sabotage) {
-  return fmt::format("{} --seed {} --trace{}", program_invocation_name, seed,
+std::string command_to_reproduce(std::uint64_t seed, const Campaign& campaign) {
+  const Sabotage sabotage = campaign.sabotage;
+  return fmt::format("{} --seed {} --trace{}{}", program_invocation_name, seed,
+                     campaign.several_owners ? " --owners" : "",
                      sabotage == Sabotage::kNone ? "" : fmt::format(" --sabotage {}", name_of(sabotage)));
 }
 

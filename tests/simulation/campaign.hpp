@@ -16,6 +16,7 @@ struct Campaign {
   std::optional<Guarantee> sought;  // Violations of any other are passed over.
   std::size_t most_failures = 1;    // It stops after that many.
   std::FILE* trace = nullptr;       // With one job only.
+  bool several_owners = false;
 };
 
 struct CampaignReport {
@@ -27,6 +28,6 @@ struct CampaignReport {
 // A seed that aborts, or never gives the thread back, is named on standard error as the process dies.
 CampaignReport wage(const Campaign& campaign);
 
-std::string command_to_reproduce(std::uint64_t seed, Sabotage sabotage);
+std::string command_to_reproduce(std::uint64_t seed, const Campaign& campaign);
 
 }  // namespace perdure

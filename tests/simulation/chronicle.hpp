@@ -27,10 +27,11 @@ enum class Guarantee : std::uint8_t {
   kStop,          // Nothing starts after a cancel or a failed write.
   kEnding,        // Runs end, stops finish and requests are answered.
   kChain,         // Hash chains verify.
+  kLimit,         // Several owners together keep within a pool and max_active_runs.
 };
 constexpr auto names_of(Guarantee) {
   return names("once", "key", "approval", "replay", "results", "definition", "acknowledged", "interrupt",
-               "stop", "ending", "chain");
+               "stop", "ending", "chain", "limit");
 }
 
 struct Violation {

@@ -17,10 +17,14 @@ enum class Sabotage : std::uint8_t {
   kResendsSilently,  // The transport sends again after a lost connection.
   kHidesDoubt,       // It reports a lost connection as a call that never left.
   kSwallowsReply,    // It never answers a call.
+  // These are for several owners.
+  kSharesHolds,  // The store lets two members have one key.
+  kGrantsAllSlots,
+  kHidesExpiry,  // A member takes its lease to last for ever.
 };
 constexpr auto names_of(Sabotage) {
   return names("none", "skips-sync", "reports-early", "passes-barriers", "flips-bit", "resends-silently",
-               "hides-doubt", "swallows-reply");
+               "hides-doubt", "swallows-reply", "shares-holds", "grants-all-slots", "hides-expiry");
 }
 
 // How often things go wrong, in percent. Each seed has its own, since one fault can hide what another would

@@ -16,6 +16,7 @@ Runs the engine on generated DAGs, operator actions and faults, and checks its g
   --seed N          The first seed (1)
   --seeds N         How many to run (1)
   --jobs N          On how many threads (one for each core)
+  --owners          Simulate several daemons on one shared store
   --trace           Print all that happens
   --tallies         Print how often each situation arose
   --coverage        Fail if an important situation never did
@@ -54,6 +55,8 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
     const std::string_view word = words[i];
     if (word == "--trace") {
       options.campaign.trace = stdout;
+    } else if (word == "--owners") {
+      options.campaign.several_owners = true;
     } else if (word == "--tallies") {
       options.tallies = true;
     } else if (word == "--coverage") {
@@ -79,7 +82,8 @@ bool run_simulator(const SimulatorOptions& options) {
   fmt::print("{} seeds from {}: {} failed; {:.1f} s, and {:.1f} ms of processor time a seed\n", report.seeds,
              options.campaign.first, report.failures.size(), took.count(),
              1000.0 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC / static_cast<double>(report.seeds));
-  if (const auto missing = situations_missing_from(report.tallies);
+  if (const auto missing = (options.campaign.several_owners ? situations_missing_among_owners
+                                                            : situations_missing_from)(report.tallies);
       passed && options.coverage && !missing.empty()) {
     fmt::print("no seed reached: {}\n", fmt::join(missing, "; "));
     passed = false;

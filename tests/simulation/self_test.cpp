@@ -27,12 +27,16 @@ bool regression_seeds_pass() {
   });
 }
 
-std::string trace_of(std::uint64_t first, std::uint64_t seeds) {
+std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owners = false) {
   char* bytes = nullptr;
   std::size_t size = 0;
   std::FILE* file = ::open_memstream(&bytes, &size);
   PERDURE_CHECK(file != nullptr);
-  wage({.first = first, .seeds = seeds, .most_failures = seeds, .trace = file});
+  wage({.first = first,
+        .seeds = seeds,
+        .most_failures = seeds,
+        .trace = file,
+        .several_owners = several_owners});
   std::fclose(file);
   std::string trace(bytes, size);
   std::free(bytes);
@@ -48,15 +52,20 @@ bool seeds_repeat_themselves() {
   const bool tracing_changes_nothing =
       wage({.seeds = kSeeds, .trace = nowhere}).tallies == wage({.seeds = kSeeds}).tallies;
   std::fclose(nowhere);
-  if (tracing_changes_nothing && !one_by_one.empty() && one_by_one == trace_of(1, kSeeds)) return true;
+  if (tracing_changes_nothing && !one_by_one.empty() && one_by_one == trace_of(1, kSeeds) &&
+      trace_of(1, 1, true) + trace_of(2, 1, true) == trace_of(1, 2, true))
+    return true;
   fmt::print("the first {} seeds do not repeat themselves\n", kSeeds);
   return false;
 }
 
 bool is_caught(Sabotage sabotage, Guarantee guarantee, unsigned jobs) {
   constexpr std::uint64_t kMostSeeds = 500;
-  const CampaignReport report =
-      wage({.seeds = kMostSeeds, .jobs = jobs, .sabotage = sabotage, .sought = guarantee});
+  const CampaignReport report = wage({.seeds = kMostSeeds,
+                                      .jobs = jobs,
+                                      .sabotage = sabotage,
+                                      .sought = guarantee,
+                                      .several_owners = sabotage >= Sabotage::kSharesHolds});
   if (report.failures.empty()) {
     fmt::print("the sabotage {} broke no {} assertion in {} seeds\n", name_of(sabotage), name_of(guarantee),
                kMostSeeds);
@@ -72,7 +81,7 @@ bool is_caught(Sabotage sabotage, Guarantee guarantee, unsigned jobs) {
 bool print_failures(const Campaign& campaign, const CampaignReport& report) {
   for (const auto& [seed, violation] : report.failures) {
     fmt::print("seed {}: {}: {}\n  {}\n", seed, name_of(violation.guarantee), violation.message,
-               command_to_reproduce(seed, campaign.sabotage));
+               command_to_reproduce(seed, campaign));
   }
   return report.failures.empty();
 }
@@ -88,6 +97,9 @@ bool test_the_simulator(unsigned jobs) {
       {Sabotage::kResendsSilently, Guarantee::kOnce},
       {Sabotage::kHidesDoubt, Guarantee::kOnce},
       {Sabotage::kSwallowsReply, Guarantee::kEnding},
+      {Sabotage::kSharesHolds, Guarantee::kKey},
+      {Sabotage::kGrantsAllSlots, Guarantee::kLimit},
+      {Sabotage::kHidesExpiry, Guarantee::kStop},
   });
   bool passed = regression_seeds_pass();
   passed &= seeds_repeat_themselves();

@@ -96,8 +96,10 @@ void play_calm(Desk& desk) {
 
 }  // namespace
 
+void seed_random_bytes(std::uint64_t seed) { nonce_dice = Dice(~seed); }
+
 void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, Chronicle& chronicle) {
-  nonce_dice = Dice(~seed);
+  seed_random_bytes(seed);
   Stage stage(seed, sabotage, chronicle);
   Machine machine(stage);
   Desk desk(stage, machine, folder);

@@ -8,8 +8,13 @@ namespace perdure {
 // Plays one seed to its end or its first violation. The DAG file goes in the folder, which no other thread
 // may be using.
 void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, Chronicle& chronicle);
+// The same for several daemons on one shared store.
+void simulate_owners(std::uint64_t seed, Sabotage sabotage, const std::string& folder, Chronicle& chronicle);
+// Makes runs' nonces and ids follow from the seed.
+void seed_random_bytes(std::uint64_t seed);
 
 // What a set of seeds must have reached for its silence to mean anything, and did not.
 std::vector<std::string> situations_missing_from(const Tallies& tallies);
+std::vector<std::string> situations_missing_among_owners(const Tallies& tallies);
 
 }  // namespace perdure

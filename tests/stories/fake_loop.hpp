@@ -42,6 +42,13 @@ class FakeLoop final : public EventLoop {
     now_ = end;
   }
 
+  // When run_for() would next do anything.
+  Timestamp next_due() const {
+    return !jobs_.empty() ? now_ : timers_.empty() ? Timestamp::max() : timers_.begin()->first.first;
+  }
+  // As for a process that was stopped until then.
+  void skip_to(Timestamp time) { now_ = time; }
+
   bool halted = false;  // The process is dead.
 
  private:

@@ -1,0 +1,182 @@
+"""What becomes of a daemon's runs when it stops, dies, stalls, or loses its way to PostgreSQL."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from cluster import NO_RUNS, SHORT_LEASE
+from dags import posted, posting, refund_dag
+from postgres import Cable, sql
+from processes import is_alive
+from waiting import SANITIZED, eventually
+
+
+@pytest.fixture
+def cable(cluster):
+    with Cable(cluster.url) as laid:
+        yield laid
+
+
+def test_after_sigterm_another_goes_on_without_waiting_for_the_lease(cluster, server):
+    cluster.write(refunds=refund_dag(server))
+    hold = server.tool("issue_refund").hold_next()
+    a = cluster.start("a", "--lease", "1h")
+    a.api("startRun", dag="refunds", run_id="r1")
+    hold.wait()
+    b = cluster.start("b")
+
+    with ThreadPoolExecutor() as threads:
+        stopped = threads.submit(a.daemon.stop)
+        eventually(lambda: a.api("getHealth")["status"] == "draining", "the daemon to drain")
+        hold.release()
+        stopped.result()
+
+    assert b.api.ended("r1")["state"] == "success"
+    b.daemon.wait_for("run", state="success")
+    assert server.model().turns == [1, 2, 3] and server.tool("issue_refund").count == 1
+
+
+def test_the_default_lease_leaves_five_of_twenty_seconds_for_the_takeover(cluster):
+    cluster.start("a")
+
+    left = sql(cluster.url, "SELECT extract(epoch FROM expires_at - clock_timestamp()) FROM perdure.members")
+
+    assert 0 < float(left) <= 15
+
+
+def test_a_killed_daemons_run_replays_elsewhere_under_a_higher_epoch(cluster, perdure, server):
+    cluster.write(refunds=refund_dag(server))
+    hold = server.model().hold_turn(3)
+    a = cluster.start("a", *SHORT_LEASE)
+    a.api("startRun", dag="refunds", run_id="r1")
+    hold.wait()
+    b = cluster.start("b")
+
+    a.daemon.process.kill()
+
+    assert b.api("getRun", "r1", wait="1m")["state"] == "success"
+    assert server.model().turns == [1, 2, 3, 3] and server.tool("issue_refund").count == 1
+    epochs = [json.loads(line)["epoch"] for line in perdure("export", "r1").out.splitlines()[1:]]
+    assert epochs == sorted(epochs) and epochs[0] < epochs[-1]
+
+
+def test_a_change_that_waits_in_the_mailbox_of_a_dead_owner_is_made_by_the_next(cluster, server):
+    cluster.write(job={"tasks": {"wait": posting(server, "wait", retries=1, retry_delay="1h")}})
+    hold = server.tool("wait").hold_next()
+    a = cluster.start("a", *SHORT_LEASE)
+    a.api("startRun", dag="job", run_id="r1")
+    hold.wait()
+    b = cluster.start("b", *NO_RUNS)
+    a.daemon.process.kill()
+
+    assert b.api("cancelRun", "r1", wait="1m")["state"] == "cancelled"
+
+
+def test_a_frozen_daemon_that_wakes_writes_nothing_starts_nothing_and_joins_again(cluster, perdure, server):
+    cluster.write(refunds=refund_dag(server))
+    hold = server.model().hold_turn(2)
+    a = cluster.start("a", *SHORT_LEASE)
+    a.api("startRun", dag="refunds", run_id="r1")
+    hold.wait()
+    b = cluster.start("b")
+    a.freeze()
+    hold.release()  # The answer that asks for the refund lies in its socket.
+    assert b.api.ended("r1")["state"] == "success"
+    head = perdure.json("verify", "r1")["head"]
+
+    a.thaw()
+
+    assert "lease" in a.daemon.wait_for("lease_lost")["message"]
+    a.daemon.wait_for("ready", 2)
+    assert server.tool("issue_refund").count == 1 and perdure.json("verify", "r1")["head"] == head
+    b.daemon.stop()
+    assert a.api.finish("refunds", "r2")["state"] == "success"
+
+
+def test_a_daemon_that_is_cut_off_ends_its_children_before_another_takes_over(cluster, perdure, cable):
+    script = """if [ $MACHINE = a ]; then echo $$ > pid; exec sleep 600; fi
+                if grep -qs 'State:.[RSD]' /proc/$(cat pid)/status; then echo beside it; else echo alone; fi"""
+    cluster.write(job={"tasks": {"work": {"shell": script, "effect": "read"}}})
+    a = cluster.start("a", *SHORT_LEASE, url=cable.url)
+    a.api("startRun", dag="job", run_id="r1")
+    (child,) = perdure.children("dags/pid", 1)
+    b = cluster.start("b")
+
+    cable.cut()
+
+    assert b.api.ended("r1").task("work")["output"] == "alone" and not is_alive(child)
+    a.daemon.wait_for("lease_lost")
+    cable.mend()
+    a.daemon.wait_for("ready", 2)
+    assert a.api("verify")["ok"]
+
+
+def test_not_ran_is_held_for_as_long_as_the_old_owners_call_may_arrive(cluster, perdure, server):
+    timeout = "20s" if SANITIZED else "5s"
+    tasks = {"pay": posting(server, "pay", effect="once", timeout=timeout, on_interrupt="wait")}
+    cluster.write(job={"tasks": tasks})
+    holds = [server.tool("pay").hold_next() for _ in range(2)]
+    a = cluster.start("a", *SHORT_LEASE)
+    for run in ("lost", "paid"):
+        a.api("startRun", dag="job", run_id=run)
+    holds[1].wait()
+    b = cluster.start("b")
+    a.daemon.process.kill()
+    lost, paid = (b.api.ended(run).interrupt["id"] for run in ("lost", "paid"))
+
+    assert "may still arrive until" in perdure.refusal("resolve", lost, "--not-ran")["message"]
+
+    assert b.api("resolveInterrupt", paid, outcome="ran", wait="1m")["state"] == "success"
+    eventually(
+        lambda: b.api.request("resolveInterrupt", lost, outcome="not_ran").status == 200, "the hold's end"
+    )
+    assert b.api.ended("lost")["state"] == "success"
+    assert sorted(posted(server, "pay")) == ["lost", "lost", "paid"]
+
+
+@pytest.mark.parametrize("delivered", [True, False], ids=["reply", "request"])
+@pytest.mark.parametrize("record", ["run_created", "step_began", "step_finished", "run_ended"])
+def test_a_commit_that_is_cut_off_is_made_once(cluster, perdure, server, cable, record, delivered):
+    cluster.write(job={"tasks": {"pay": posting(server, "pay", effect="once")}})
+    a = cluster.start("a", url=cable.url)
+    cable.break_at(record.encode(), delivered=delivered)
+
+    status = a.api("startRun", dag="job", run_id="r1", wait="1m")
+
+    assert cable.sprung.is_set() and status["state"] == "success" and posted(server, "pay") == ["r1"]
+    assert perdure("export", "r1").out.count(f'"type":"{record}"') == 1 and perdure.json("verify")["ok"]
+    assert a.daemon.events("lease_lost") == []
+
+
+@pytest.mark.parametrize("how", ["fast", "immediate"])
+def test_a_restart_of_postgresql_within_the_lease_costs_no_call(cluster, postgres, server, how):
+    cluster.write(refunds=refund_dag(server))
+    hold = server.tool("issue_refund").hold_next()
+    a, b = cluster.start("a", "--lease", "5m"), cluster.start("b", "--lease", "5m")
+    a.api("startRun", dag="refunds", run_id="r1")
+    hold.wait()
+
+    postgres.stop(how)
+    hold.release()
+    postgres.start()
+
+    assert b.api.ended("r1")["state"] == "success"
+    assert server.model().turns == [1, 2, 3] and server.tool("issue_refund").count == 1
+    assert a.daemon.events("lease_lost") == []
+
+
+def test_daemons_outlast_a_long_outage_and_can_be_stopped_during_it(cluster, postgres, server):
+    cluster.write(refunds=refund_dag(server))
+    server.model().hold_turn(3)
+    a, b = cluster.start("a", *SHORT_LEASE, "--listen", "127.0.0.1:0"), cluster.start("b", *SHORT_LEASE)
+    a.api("startRun", dag="refunds", run_id="r1")
+    eventually(lambda: server.model().count == 3, "the last turn")
+
+    postgres.stop()
+    for machine in (a, b):
+        machine.daemon.wait_for("waiting")
+    b.daemon.stop()
+    postgres.start()
+
+    assert a.daemon.wait_for("ready", 2)["url"] == a.daemon.url
+    assert a.api.ended("r1")["state"] == "success" and server.tool("issue_refund").count == 1
