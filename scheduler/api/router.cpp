@@ -124,6 +124,12 @@ std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
+  if (Peers* peers = service_.runtime.peers(); peers != nullptr && !peers->check_lease()) {
+    responder->send(refusal(
+        {errors::kStoreBusy,
+         "this process has lost its lease on the store; try again in a moment, or ask another daemon"}));
+    return;
+  }
   auto caller = admit_request(service_, request);  // Again: the token may have been revoked since.
   if (!caller) {
     responder->send(caller.error());

@@ -100,9 +100,9 @@ LiveRun* Runtime::loaded(std::string_view id) const {
 }
 
 void Runtime::change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide) {
-  if (failed_ || (peers_ && !peers_->check_lease())) return;
   Decision decision(live.run, loop_.now(), actor);
-  decide(decision);
+  decide(decision);  // Also after a failure, when nothing of it gets out: the caller counts on it.
+  if (failed_ || (peers_ && !peers_->check_lease())) return;
   submit(live, decision);
   advance(live);
 }
@@ -206,6 +206,7 @@ void Runtime::when_idle(std::function<void()> done) {
 }
 
 void Runtime::release_if_done(LiveRun& live) {
+  if (failed_) return;  // Its tasks can no longer be brought to rest.
   const bool has_work = live.carried_on && !draining_ && !live.run.rests();
   if (has_work || live.unfinished_commits > 0 || !live.calls.empty() || loaded(live.run.id) != &live) {
     return;

@@ -106,7 +106,7 @@ void Runtime::track(LiveRun& live, Task& task) {
   if (!due) return;
   timer = loop_.at(*due, [this, &live, &task] {
     change(live, {}, [&](Decision& decision) { on_timer(decision, task); });
-    if (!failed_ && wake_time(task)) track(live, task);  // The clock was set back meanwhile.
+    if (wake_time(task)) track(live, task);  // The clock was set back meanwhile.
   });
 }
 

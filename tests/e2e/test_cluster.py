@@ -27,8 +27,9 @@ def test_a_run_is_triggered_on_one_daemon_approved_on_a_second_and_finished_on_a
     a.daemon.stop()
     b, c = cluster.start("b", *NO_RUNS), cluster.start("c")
 
-    status = b.api("approveInterrupt", question["id"], arguments={"order": "17", "amount": 5}, wait="1m")
+    b.api("approveInterrupt", question["id"], arguments={"order": "17", "amount": 5})
 
+    status = b.api("getRun", "r1", wait="1m")
     assert status["state"] == "success"
     assert [task_of(status, name)["output"] for name in ("first", "last")] == ["a", "c"]
     assert server.model().turns == [1, 2, 3] and server.tool("lookup_order").count == 1
@@ -65,11 +66,13 @@ def test_changes_reach_the_owner_under_the_callers_name(cluster, server):
     hold.wait()
 
     assert admin.refusal(404, "markTask", "r1", "nothing", state="failed")["type"] == "NotFoundError"
-    assert "ana" in admin("cancelRun", "r1")["reason"]
+    assert "waits for its running tasks" in admin("cancelRun", "r1")["reason"]
     hold.release()
 
     assert admin.ended("r1")["state"] == "cancelled" and server.tool("then").count == 0
-    assert admin("retryRun", "r1", wait="1m")["state"] == "success"
+    assert b'"actor":"ana"' in admin.request("exportRun", "r1").body
+    admin("retryRun", "r1")
+    assert admin.ended("r1")["state"] == "success"
     assert (server.tool("work").count, server.tool("then").count) == (1, 1)
     assert sql(cluster.url, "SELECT count(*) FROM perdure.messages") == "0"
 
@@ -103,7 +106,7 @@ def test_events_and_logs_come_from_a_daemon_that_does_not_have_the_run(cluster, 
         assert events == here.until(type="run", state="success")
         assert {"run", "task", "step"} <= {event["type"] for event in events}
         assert "said by a" in talk.until(type="output")[-1]["message"]
-    assert b.api("getLogs", "r1", "talk")["events"] == a.api("getLogs", "r1", "talk")["events"]
+    assert b.api("getLogs", "r1", "talk") == a.api("getLogs", "r1", "talk")
     assert "said by a" in perdure("logs", "r1", "talk").out
 
 
@@ -206,7 +209,7 @@ def test_a_token_is_good_at_every_daemon_until_one_revokes_it(cluster):
 
 
 def test_one_daemon_sends_the_notifications_of_all(cluster, server):
-    hook = {"on": "success", "http": {"url": server.tool("hook").url, "body": {"what": "{{ run.id }}"}}}
+    hook = {"on": "run_success", "http": {"url": server.tool("hook").url, "body": {"what": "{{ run.id }}"}}}
     cluster.write(quick=QUICK | {"notify": [hook]})
     machines = cluster.start_three()
     runs = [machine.api("startRun", dag="quick")["run_id"] for machine in machines * 3]

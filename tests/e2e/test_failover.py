@@ -69,7 +69,9 @@ def test_a_change_that_waits_in_the_mailbox_of_a_dead_owner_is_made_by_the_next(
     b = cluster.start("b", *NO_RUNS)
     a.daemon.process.kill()
 
-    assert b.api("cancelRun", "r1", wait="1m")["state"] == "cancelled"
+    b.api("cancelRun", "r1")
+
+    assert b.api.ended("r1")["state"] == "cancelled"
 
 
 def test_a_frozen_daemon_that_wakes_writes_nothing_starts_nothing_and_joins_again(cluster, perdure, server):
@@ -96,7 +98,7 @@ def test_a_frozen_daemon_that_wakes_writes_nothing_starts_nothing_and_joins_agai
 def test_a_daemon_that_is_cut_off_ends_its_children_before_another_takes_over(cluster, perdure, cable):
     script = """if [ $MACHINE = a ]; then echo $$ > pid; exec sleep 600; fi
                 if grep -qs 'State:.[RSD]' /proc/$(cat pid)/status; then echo beside it; else echo alone; fi"""
-    cluster.write(job={"tasks": {"work": {"shell": script, "effect": "read"}}})
+    cluster.write(job={"tasks": {"work": {"shell": script, "retries": 1, "retry_delay": 0}}})
     a = cluster.start("a", *SHORT_LEASE, url=cable.url)
     a.api("startRun", dag="job", run_id="r1")
     (child,) = perdure.children("dags/pid", 1)
@@ -126,11 +128,11 @@ def test_not_ran_is_held_for_as_long_as_the_old_owners_call_may_arrive(cluster, 
 
     assert "may still arrive until" in perdure.refusal("resolve", lost, "--not-ran")["message"]
 
-    assert b.api("resolveInterrupt", paid, outcome="ran", wait="1m")["state"] == "success"
+    b.api("resolveInterrupt", paid, outcome="ran")
     eventually(
         lambda: b.api.request("resolveInterrupt", lost, outcome="not_ran").status == 200, "the hold's end"
     )
-    assert b.api.ended("lost")["state"] == "success"
+    assert [b.api.ended(run)["state"] for run in ("lost", "paid")] == ["success"] * 2
     assert sorted(posted(server, "pay")) == ["lost", "lost", "paid"]
 
 

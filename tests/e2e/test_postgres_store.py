@@ -170,5 +170,6 @@ def test_after_a_restore_by_postgresqls_own_tools_runs_are_held_and_schedules_pa
 
     assert (restored["held_runs"], restored["paused_dags"]) == (1, ["daily"])
     a.start()
-    assert a.api("approveInterrupt", question, wait="1m")["held"] and server.tool("issue_refund").count == 0
-    assert a.api("resumeRun", "r1", wait="1m")["state"] == "success"
+    assert a.api("approveInterrupt", question)["held"] and server.tool("issue_refund").count == 0
+    a.api("resumeRun", "r1")
+    assert a.api.ended("r1")["state"] == "success"

@@ -158,13 +158,6 @@ MUTANTS = [
         "&& task.suspension) {\n    if (!MUTATED) decision.record(",
     ),
     Mutant(
-        "a timer is set again after a failed write",
-        "ending",
-        COMMIT,
-        "if (!failed_ && wake_time(task))",
-        "if ((MUTATED || !failed_) && wake_time(task))",
-    ),
-    Mutant(
         "a record is changed after it is sealed",
         "chain",
         COMMIT,
