@@ -50,6 +50,7 @@ class Perdure(Contender):
 
     name = "Perdure"
     under: Sequence[str] = ()
+    flags: Sequence[str] = ()
 
     def __init__(self, folder: Path, stub: Stub, hops: int = 1) -> None:
         super().__init__(folder, stub, hops)
@@ -62,9 +63,11 @@ class Perdure(Contender):
 
     def start(self) -> None:
         [port] = free_ports(1)
-        self.daemon = self.space.serve("--listen", f"127.0.0.1:{port}", under=self.under)
+        self.daemon = self.space.serve("--listen", f"127.0.0.1:{port}", *self.flags, under=self.under)
         if not self.token:
-            self.token = self.space.api.post("/api/v1/tokens", {"name": "bench", "role": "trigger"})["token"]
+            self.token = self.space.api.post("/api/v1/tokens", {"name": self.folder.name, "role": "trigger"})[
+                "token"
+            ]
         self.endpoint = Endpoint(port, self.token)
 
     def agent(self, turns: int) -> Call:

@@ -62,7 +62,10 @@ class Dbos(NodePeer):
     name = "DBOS"
 
     def start(self) -> None:
-        self.postgres = Postgres(self.processes)
+        self.start_on(Postgres(self.processes))
+
+    def start_on(self, server: Postgres) -> None:
+        self.postgres = server
         self.endpoint = Endpoint(self.start_program("dbos.mjs", DATABASE_URL=self.postgres.url))
 
     def stored_bytes(self) -> int:

@@ -16,6 +16,7 @@ def postgres_program(name: str) -> Path:
 
 class Postgres:
     def __init__(self, processes: Processes) -> None:
+        self.processes = processes
         data = processes.folder / "postgres"
         data.mkdir()
         owner: dict[str, Any] = {}

@@ -9,6 +9,7 @@ import browsing
 import daemon
 import foreground
 import scale
+import sharing
 import waiting
 from chart import chart_of
 from comparison import PEERS, compare
@@ -28,10 +29,14 @@ ALONE: dict[str, Callable[[float], Iterator[Row]]] = {
         daemon.folder,
         daemon.for_each,
         waiting.waiting,
+        sharing.postgres,
+        sharing.daemons,
+        sharing.failover,
         browsing.page,
     )
 }
 NAMES = ["peers", *ALONE]
+NEEDS = {"page": "page", "postgres": "dbos"}
 USUAL_PEERS = "restate,dbos,langgraph"
 
 
@@ -62,7 +67,8 @@ def read_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = read_arguments()
     if arguments.needs:  # For dev, which installs them.
-        print(*(arguments.peers if "peers" in arguments.names else []), *({"page"} & set(arguments.names)))
+        peers = arguments.peers if "peers" in arguments.names else []
+        print(*peers, *(NEEDS[name] for name in arguments.names if name in NEEDS))
         return
     size = 0.01 if arguments.quick else 1
     for name in arguments.names:

@@ -6,7 +6,7 @@ PEERS=$PWD/build/peers
 # The peers are fastest on a newer Node.js than Debian's. Install scripts stay off, since some report installs.
 need_node_peers() {
   local lock=benchmarks/peers/package-lock.json
-  need_packages make postgresql
+  need_packages make
   need_conda_packages "$PEERS/node" nodejs=22
   cp benchmarks/peers/* "$PEERS"
   ! cmp -s "$lock" "$PEERS/installed" || return 0
@@ -21,7 +21,6 @@ need_node_peers() {
 }
 
 need_airflow() {
-  need_packages postgresql
   need_conda_packages "$PEERS/airflow" apache-airflow=3.1.8 python=3.13 psycopg2 asyncpg=0.31 'sqlalchemy<2.1'
 }
 
