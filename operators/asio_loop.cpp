@@ -28,7 +28,8 @@ using Readiness = AsioLoop::Readiness;
 // Turns Asio's single waits into a standing watch on a descriptor that someone else owns.
 class DescriptorWatch : public std::enable_shared_from_this<DescriptorWatch> {
  public:
-  DescriptorWatch(boost::asio::io_context& context, int descriptor) : stream_(context, descriptor) {}
+  DescriptorWatch(boost::asio::io_context& context, int descriptor, const EventLoop::Job& check)
+      : stream_(context, descriptor), check_(check) {}
 
   void want(Readiness wanted, std::function<void(Readiness)> ready) {
     wanted_ = static_cast<unsigned>(wanted);
@@ -55,6 +56,7 @@ class DescriptorWatch : public std::enable_shared_from_this<DescriptorWatch> {
   void report(Readiness kind) {
     const auto bit = static_cast<unsigned>(kind);
     waiting_ &= ~bit;
+    check_();
     if ((wanted_ & bit) == 0) return;
     const auto ready = ready_;  // It may replace itself.
     ready(kind);
@@ -62,6 +64,7 @@ class DescriptorWatch : public std::enable_shared_from_this<DescriptorWatch> {
   }
 
   boost::asio::posix::stream_descriptor stream_;
+  const EventLoop::Job& check_;
   std::function<void(Readiness)> ready_;
   unsigned wanted_ = 0;
   unsigned waiting_ = 0;
@@ -88,7 +91,7 @@ class WallClockTimers {
     if (const auto entry = due_.extract(id)) jobs_.erase(std::pair(entry.mapped(), id));
   }
 
-  void run_due(const boost::asio::io_context& context) {
+  void run_due(const boost::asio::io_context& context, const EventLoop::Job& check) {
     const Timestamp now = wall_clock_now();
     const EventLoop::TimerId newest = last_id_;  // Later ones wait a turn, so that they cannot starve others.
     while (!jobs_.empty() && !context.stopped()) {
@@ -97,6 +100,7 @@ class WallClockTimers {
       const auto entry = jobs_.extract(jobs_.begin());
       due_.erase(id);
       entry.mapped()();
+      check();
     }
     set_alarm(jobs_.empty() ? Timestamp::max() : jobs_.begin()->first.first);
   }
@@ -152,6 +156,7 @@ class SignalWatch {
 struct AsioLoop::State {
   // With a concurrency hint of 1, jobs from other threads would overtake those posted by the loop itself.
   boost::asio::io_context context;
+  Job check = [] {};
   WallClockTimers timers;
   std::unordered_map<int, std::shared_ptr<DescriptorWatch>> watches;
   std::list<SignalWatch> signals;
@@ -159,7 +164,7 @@ struct AsioLoop::State {
 
 AsioLoop::AsioLoop() : state_(std::make_unique<State>()) {
   watch(state_->timers.descriptor(), Readiness::kReadable,
-        [this](Readiness) { state_->timers.run_due(state_->context); });
+        [this](Readiness) { state_->timers.run_due(state_->context, state_->check); });
 }
 
 AsioLoop::~AsioLoop() {
@@ -176,7 +181,14 @@ void AsioLoop::stop() { state_->context.stop(); }
 
 Timestamp AsioLoop::now() const { return wall_clock_now(); }
 
-void AsioLoop::post(Job job) { boost::asio::post(state_->context, std::move(job)); }
+void AsioLoop::post(Job job) {
+  boost::asio::post(state_->context, [this, job = std::move(job)] {
+    state_->check();
+    job();
+  });
+}
+
+void AsioLoop::before_each_job(Job check) { state_->check = std::move(check); }
 
 EventLoop::TimerId AsioLoop::at(Timestamp due, Job job) { return state_->timers.add(due, std::move(job)); }
 
@@ -189,7 +201,7 @@ void AsioLoop::on_signals(const std::vector<int>& signals, std::function<void(in
 
 void AsioLoop::watch(int descriptor, Readiness wanted, std::function<void(Readiness)> ready) {
   auto& watch = state_->watches[descriptor];
-  if (!watch) watch = std::make_shared<DescriptorWatch>(state_->context, descriptor);
+  if (!watch) watch = std::make_shared<DescriptorWatch>(state_->context, descriptor, state_->check);
   watch->want(wanted, std::move(ready));
 }
 

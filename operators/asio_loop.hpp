@@ -35,6 +35,9 @@ class AsioLoop final : public EventLoop {
   TimerId at(Timestamp due, Job job) override;
   void cancel(TimerId timer) override;
 
+  // Runs before each job, timer and report of a descriptor, and may cancel the last two. It must be quick.
+  void before_each_job(Job check);
+
   // Catches these signals for the loop's lifetime, and runs the handler as a job each time one arrives.
   void on_signals(const std::vector<int>& signals, std::function<void(int)> handler);
 

@@ -156,6 +156,12 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   }
   parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
                                              std::move(runtime));
+  if (Peers* peers = parts->runtime->peers()) {
+    // A call can leave long after its dispatch, once it has connected or has had its turn.
+    loop.before_each_job([peers, &guarded = *parts->runtime] {
+      if (!guarded.has_failed()) peers->check_lease();
+    });
+  }
   parts->desk = std::make_unique<StepDesk>(loop, *parts->runtime);
   parts->service = std::make_unique<Service>(*parts->runtime);
   parts->service->is_daemon =

@@ -86,7 +86,7 @@ lint_sanitize() {
 }
 
 # The end-to-end tests in which a process has the most going on at once.
-THREADED_TESTS=(tests/e2e/test_{api_watching,dag_folder,daemon,many_runs,notify,sharing_a_store}.py)
+THREADED_TESTS=(tests/e2e/test_{api_watching,cluster,dag_folder,daemon,failover,many_runs,notify,sharing_a_store}.py)
 
 lint_threads() {
   local folder=build/threads

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <thread>
 
 #include "engine/base/text.hpp"
 
@@ -56,14 +58,27 @@ void PgConnection::Closer::operator()(pg_conn* connection) const { PQfinish(conn
 Result<std::unique_ptr<PgConnection>, PgFault> PgConnection::open(const std::string& url,
                                                                   const std::string& name,
                                                                   Patience keeps_waiting) {
-  // The URL overrides what comes before it.
-  const std::array keys{
-      "connect_timeout", "keepalives_idle",      "keepalives_interval", "tcp_user_timeout",
-      "dbname",          "target_session_attrs", "application_name",    static_cast<const char*>(nullptr)};
-  const std::array values{"3",         "2",          "1",          "6000",
-                          url.c_str(), "read-write", name.c_str(), static_cast<const char*>(nullptr)};
+  // Only libpq's blocking connect gives up on one host for the next, so it gets a thread that can be left
+  // behind.
+  std::packaged_task<std::unique_ptr<pg_conn, Closer>()> connect([url, name] {
+    // The URL overrides what comes before it.
+    const std::array keys{
+        "connect_timeout", "keepalives_idle",      "keepalives_interval", "tcp_user_timeout",
+        "dbname",          "target_session_attrs", "application_name",    static_cast<const char*>(nullptr)};
+    const std::array values{"3",         "2",          "1",          "6000",
+                            url.c_str(), "read-write", name.c_str(), static_cast<const char*>(nullptr)};
+    return std::unique_ptr<pg_conn, Closer>(PQconnectdbParams(keys.data(), values.data(), 1));
+  });
+  auto connected = connect.get_future();
+  std::thread connecting(std::move(connect));
+  while (connected.wait_for(std::chrono::milliseconds(kPatienceSliceMs)) != std::future_status::ready) {
+    if (keeps_waiting()) continue;
+    connecting.detach();
+    return PgFault{"", "the server did not answer"};
+  }
+  connecting.join();
   auto opened = std::make_unique<PgConnection>();
-  opened->connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
+  opened->connection_ = connected.get();
   opened->name_ = name;
   opened->keeps_waiting_ = std::move(keeps_waiting);
   PGconn* connection = opened->connection_.get();

@@ -26,7 +26,7 @@ def binary() -> Path:
 @pytest.fixture
 def perdure(binary: Path, tmp_path: Path, request) -> Iterator[Perdure]:
     """The binary, in an empty folder and a clean environment. `on_both_stores` also gives it PostgreSQL."""
-    is_shared = getattr(request, "param", "") == "postgres" or os.environ.get("ALL_PG")
+    is_shared = getattr(request, "param", "") == "postgres"
     store = {"PERDURE_STORE": request.getfixturevalue("database")} if is_shared else {}
     with Perdure(binary, tmp_path) as driver:
         driver.env |= store

@@ -4,11 +4,13 @@ import itertools
 import socket
 import socketserver
 import ssl
+import subprocess
 import sys
 import threading
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 
@@ -219,3 +221,15 @@ class Server(socketserver.ThreadingTCPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), OSError):  # Tests kill clients on purpose.
             self._faults.append(traceback.format_exc())
+
+
+@contextmanager
+def tls_server(folder, name="IP:127.0.0.1"):
+    """Its certificate is cert.pem in the folder."""
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
+    files = ["-keyout", "key.pem", "-out", "cert.pem", "-addext", f"subjectAltName={name}"]
+    subprocess.run([*make.split(), *files], cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    with Server(context) as server:
+        yield server

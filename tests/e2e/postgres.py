@@ -76,9 +76,11 @@ class Cable:
         self._flows.set()
         _hang_up(self._listener, *self._sockets)
 
-    def cut(self) -> None:
-        """Nothing gets through and nothing is closed. What was sent meanwhile arrives after `mend`."""
+    def cut(self, *, hangs_up: bool = False) -> None:
+        """Nothing gets through until `mend`, and then it arrives late. New connections hang too."""
         self._flows.clear()
+        if hangs_up:
+            _hang_up(*self._sockets)
 
     def mend(self) -> None:
         self._flows.set()

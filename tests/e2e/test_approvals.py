@@ -2,7 +2,10 @@
 
 import pytest
 from dags import LOOKUP, REFUND, add_specialist, agent_dag, noting, refund_dag
+from postgres import on_both_stores
 from replies import asks, says
+
+pytestmark = on_both_stores
 
 
 def test_a_gated_refund_fails_fast_and_goes_through_once_the_gate_is_removed(perdure, server):

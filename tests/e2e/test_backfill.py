@@ -2,7 +2,10 @@
 
 import pytest
 from dags import posted, posting
+from postgres import on_both_stores
 from replies import Reply
+
+pytestmark = on_both_stores
 
 
 def days(first, last):

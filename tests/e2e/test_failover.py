@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from cluster import NO_RUNS, SHORT_LEASE
 from dags import posted, posting, refund_dag
+from loopback import tls_server
 from postgres import Cable, sql
 from processes import is_alive
 from waiting import SANITIZED, eventually
@@ -95,16 +96,38 @@ def test_a_frozen_daemon_that_wakes_writes_nothing_starts_nothing_and_joins_agai
     assert a.api.finish("refunds", "r2")["state"] == "success"
 
 
-def test_a_daemon_that_is_cut_off_ends_its_children_before_another_takes_over(cluster, perdure, cable):
+def test_a_call_that_was_still_connecting_does_not_leave_when_its_daemon_wakes(cluster, perdure):
+    perdure.env["SSL_CERT_FILE"] = str(perdure.folder / "cert.pem")
+    with tls_server(perdure.folder) as server:
+        cluster.write(job={"tasks": {"pay": posting(server, "pay", effect="once")}})
+        a, b = cluster.start("a", *SHORT_LEASE), cluster.start("b", *NO_RUNS)
+        member = cluster.member_of(a)
+        server.socket.context.sni_callback = lambda *_: a.freeze()
+        with a.api.connect() as connection:
+            connection.send(a.api.encode("startRun", dag="job", run_id="r1"))
+            cluster.wait_until_gone(member)
+        server.socket.context.sni_callback = None
+
+        a.thaw()
+
+        a.daemon.wait_for("ready", 2)
+        assert b.api.ended("r1").interrupt["kind"] == "outcome_unknown"
+        assert b.api.finish("job", "r2")["state"] == "success" and posted(server, "pay") == ["r2"]
+
+
+@pytest.mark.parametrize("connections", ["hang", "break and cannot be made again"])
+def test_a_daemon_that_is_cut_off_ends_its_children_before_another_takes_over(
+    cluster, perdure, cable, connections
+):
     script = """if [ $MACHINE = a ]; then echo $$ > pid; exec sleep 600; fi
                 if grep -qs 'State:.[RSD]' /proc/$(cat pid)/status; then echo beside it; else echo alone; fi"""
     cluster.write(job={"tasks": {"work": {"shell": script, "retries": 1, "retry_delay": 0}}})
-    a = cluster.start("a", *SHORT_LEASE, url=cable.url)
+    a = cluster.start("a", *SHORT_LEASE, url=cable.url + "?connect_timeout=40")
     a.api("startRun", dag="job", run_id="r1")
     (child,) = perdure.children("dags/pid", 1)
     b = cluster.start("b")
 
-    cable.cut()
+    cable.cut(hangs_up=connections != "hang")
 
     assert b.api.ended("r1").task("work")["output"] == "alone" and not is_alive(child)
     a.daemon.wait_for("lease_lost")

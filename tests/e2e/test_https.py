@@ -1,22 +1,7 @@
 """Models and tools over TLS, with a certificate made for the test."""
 
-import ssl
-import subprocess
-from contextlib import contextmanager
-
 from dags import refund_dag
-from loopback import Server
-
-
-@contextmanager
-def tls_server(folder, name="IP:127.0.0.1"):
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
-    files = ["-keyout", "key.pem", "-out", "cert.pem", "-addext", f"subjectAltName={name}"]
-    subprocess.run([*make.split(), *files], cwd=folder, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
-    with Server(context) as server:
-        yield server
+from loopback import tls_server
 
 
 def test_an_untrusted_certificate_is_refused_until_it_is_trusted(perdure):

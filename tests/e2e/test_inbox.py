@@ -3,6 +3,9 @@
 import re
 
 from dags import refund_dag
+from postgres import on_both_stores
+
+pytestmark = on_both_stores
 
 
 def listed(result):

@@ -2,7 +2,10 @@
 
 import pytest
 from dags import LOOKUP, REFUND, agent_dag, noting, refund_dag
+from postgres import on_both_stores
 from replies import Reply, asks, provider_error, says
+
+pytestmark = on_both_stores
 
 SMALLER_REFUND = ("issue_refund", {"order": "17", "amount": 400})
 

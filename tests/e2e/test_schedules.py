@@ -3,7 +3,10 @@
 from datetime import datetime
 
 from dags import posted, posting
+from postgres import on_both_stores
 from waiting import eventually
+
+pytestmark = on_both_stores
 
 
 def catching_up(server, **keys):

@@ -3,6 +3,9 @@
 import json
 
 from dags import REFUND, refund_dag
+from postgres import on_both_stores
+
+pytestmark = on_both_stores
 
 
 def waiting_dag(server, **keys):

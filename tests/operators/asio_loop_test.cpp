@@ -1,6 +1,7 @@
 #include "operators/asio_loop.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/eventfd.h>
 
 #include <csignal>
 #include <thread>
@@ -40,6 +41,28 @@ TEST(RealLoop, KeepsTheOrderOfJobsAcrossThreads) {
   });
   loop.run();
   EXPECT_EQ(order, "ab");
+}
+
+TEST(RealLoop, ItsCheckComesBeforeEachJobTimerAndReport) {
+  AsioLoop loop;
+  const Descriptor ready(::eventfd(1, EFD_CLOEXEC));
+  bool is_checked = false;
+  int checked_jobs = 0;
+  int left = 4;
+  const auto job = [&] {
+    checked_jobs += std::exchange(is_checked, false) ? 1 : 0;
+    if (--left == 0) loop.stop();
+  };
+  loop.before_each_job([&] { is_checked = true; });
+  loop.post(job);
+  loop.at(Timestamp(), job);
+  loop.at(Timestamp(), job);
+  loop.watch(ready.number(), AsioLoop::Readiness::kReadable, [&](AsioLoop::Readiness) {
+    loop.unwatch(ready.number());
+    job();
+  });
+  loop.run();
+  EXPECT_EQ(checked_jobs, 4);
 }
 
 TEST(RealLoop, OverdueTimersDoNotStarveJobs) {
