@@ -95,7 +95,11 @@ struct Host::Parts {
       return server->listen_local(socket.path);
     }
     PERDURE_ASSIGN(socket, listen_beside_shared_store(*server, options.daemon ? options.data_directory : ""));
-    if (options.daemon && !socket.is_in_folder) {
+    if (socket.is_in_folder) {
+      PERDURE_ASSIGN(const std::string place, describe_postgres_url(options.store_url));
+      return note_shared_store(options.data_directory, place);
+    }
+    if (options.daemon) {
       options.daemon->log->write(LogLevel::kWarning, "socket",
                                  "another process serves " + options.data_directory +
                                      ", so commands reach this one only with --store or --server");

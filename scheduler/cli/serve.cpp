@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "scheduler/cli/actions.hpp"
+#include "scheduler/daemon/env_file.hpp"
 #include "scheduler/web/links.hpp"
 
 namespace perdure {
@@ -66,6 +67,11 @@ Result<std::unique_ptr<Host>> open_when_free(const HostOptions& options, const D
 }
 
 Result<void> read_sharing_options(const Arguments& arguments, HostOptions& options) {
+  if (const auto file = arguments.one("--env-file"); file && !arguments.has("--store")) {
+    PERDURE_ASSIGN(const Environment::Variables variables, read_env_file(*file));
+    if (const std::string_view url = variable_of(variables, kStoreVariable); !url.empty())
+      options.store_url = url;
+  }
   if (options.store_url.empty() && (arguments.has("--capacity") || arguments.has("--lease")))
     return Error{errors::kUsage, "--capacity and --lease are for daemons that share a --store"};
   if (const std::optional<std::string> lease = arguments.one("--lease")) {

@@ -117,7 +117,8 @@ bool Session::finish_own_work() const {
 }
 
 bool Session::has_nothing_to_read() const {
-  return endpoint_.url.empty() && host_options_.store_url.empty() && !has_store(host_options_.data_directory);
+  return endpoint_.url.empty() && host_options_.store_url.empty() &&
+         !has_store(host_options_.data_directory) && !belongs_to_shared_store(host_options_.data_directory);
 }
 
 Result<void> Session::connect() {

@@ -53,6 +53,21 @@ def test_flags_for_sharing_are_checked(perdure, flags, advice):
     assert advice in perdure.refusal("serve", "--dags", ".", *flags, code=2)["message"]
 
 
+def test_the_env_file_can_name_the_store_and_the_folder_then_gets_no_other(perdure, database):
+    perdure.write(f"PERDURE_STORE={database}", "env")
+    daemon = perdure.serve({"quick": QUICK}, "--env-file", "env")
+    perdure.trigger("quick", "--wait")
+    assert perdure.runs() == perdure.runs("--store", database) == {"r1": "success"}
+    assert [dag["id"] for dag in perdure.json("dags")] == ["quick"]
+    daemon.stop()
+
+    for command in (["runs"], ["pool"], ["run", "dags/quick.json"], ["serve", "--dags", "dags"]):
+        assert database.partition("@")[2] in perdure.refusal(*command)["message"]
+
+    (perdure.data / "shared-store").unlink()
+    assert perdure.run(QUICK, run="r2")["state"] == "success" and list(perdure.runs()) == ["r2"]
+
+
 def test_a_role_needs_only_a_schema_of_its_own(perdure, database):
     role = "owner_of_" + database.rpartition("/")[2]
     sql(database, f"CREATE ROLE {role} LOGIN; CREATE SCHEMA perdure AUTHORIZATION {role}")
