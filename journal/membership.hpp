@@ -35,7 +35,8 @@ struct Member {
 inline constexpr std::string_view kRunHoldPrefix = "run/";
 inline std::string hold_on_run(std::string_view run_id) { return std::string(kRunHoldPrefix).append(run_id); }
 
-// Offers are taken oldest first, and a daemon passes over the lanes that it has no room for.
+// Offers are taken oldest first, and a daemon passes over the lanes that it has no room for. What a member
+// had when it went is offered in the empty lane, as the oldest.
 struct Offer {
   std::string lane;
   Timestamp age;

@@ -57,6 +57,17 @@ Result<void> note_shared_store(const std::string& data_directory, const std::str
                                            shared_note_in(data_directory))};
 }
 
+void forget_shared_store(const std::string& data_directory) {
+  std::error_code absent;
+  std::filesystem::remove(shared_note_in(data_directory), absent);
+}
+
+std::string shared_store_noted_in(const std::string& data_directory) {
+  std::string place;
+  std::getline(std::ifstream(shared_note_in(data_directory)), place);
+  return place;
+}
+
 bool belongs_to_shared_store(const std::string& data_directory) {
   std::error_code ignored;
   return std::filesystem::exists(shared_note_in(data_directory), ignored) && !has_store(data_directory);
@@ -68,12 +79,11 @@ Result<void> prepare_data_folder(const std::string& data_directory) {
 
 Result<std::unique_ptr<Store>> open_store_in(const std::string& data_directory) {
   if (belongs_to_shared_store(data_directory)) {
-    std::string place;
-    std::getline(std::ifstream(shared_note_in(data_directory)), place);
-    return Error{errors::kConflict,
-                 fmt::format("{} is the folder of a daemon on {}; give --store or set PERDURE_STORE. For a "
-                             "separate store in that folder, delete {}",
-                             data_directory, place, shared_note_in(data_directory))};
+    return Error{
+        errors::kConflict,
+        fmt::format("{} is the folder of a daemon on {}; give --store or set PERDURE_STORE. For a "
+                    "separate store in that folder, delete {}",
+                    data_directory, shared_store_noted_in(data_directory), shared_note_in(data_directory))};
   }
   PERDURE_TRY(prepare_data_folder(data_directory));
   PERDURE_TRY(make_private_folder(store_path_in(data_directory)));

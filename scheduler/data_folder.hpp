@@ -17,6 +17,9 @@ bool has_store(const std::string& data_directory);
 
 // A daemon on a shared store leaves its name in the folder, which then gets no store of its own by mistake.
 Result<void> note_shared_store(const std::string& data_directory, const std::string& place);
+void forget_shared_store(const std::string& data_directory);
+// Or "".
+std::string shared_store_noted_in(const std::string& data_directory);
 bool belongs_to_shared_store(const std::string& data_directory);
 
 // Creates the folder if need be, for its owner alone.

@@ -25,6 +25,11 @@ class Milestone {
     changed_.notify_all();
   }
 
+  bool is_reached() {
+    const std::scoped_lock lock(mutex_);
+    return reached_;
+  }
+
   void wait() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return reached_; });
@@ -49,7 +54,8 @@ Result<std::unique_ptr<Store>> open_store_for(const HostOptions& options) {
   const MemberKind kind = options.daemon       ? MemberKind::kDaemon
                           : options.takes_work ? MemberKind::kWorker
                                                : MemberKind::kReader;
-  return open_postgres_store({options.store_url, kind, options.lease});
+  return open_postgres_store(
+      {options.store_url, kind, options.daemon ? options.daemon->lease : kDefaultLease});
 }
 
 }  // namespace
@@ -85,12 +91,14 @@ struct Host::Parts {
 
   void take_loss(const Error& error) {
     loss = error;
+    exit_on_stop_signals();
     take_failure();
     stop.reach();
   }
 
   Result<void> listen(const HostOptions& options) {
     if (options.store_url.empty()) {
+      forget_shared_store(options.data_directory);
       socket.path = socket_path_in(options.data_directory);
       return server->listen_local(socket.path);
     }
@@ -115,22 +123,30 @@ struct Host::Parts {
       }
       service->notifier.stop();
       service->takes_work = false;
+      router->stop_waiting_for_others();
       server->shut_down([this] { loop.stop(); });
     });
   }
 
   void take_signal(int signal, const std::function<void(bool again)>& tell) {
     const bool again = runtime->draining();
-    if (loss && signal != SIGHUP) std::_Exit(EXIT_FAILURE);  // It would come back up.
+    if (loss && signal != SIGHUP) std::_Exit(EXIT_SUCCESS);  // It would come back up.
     if (signal == SIGHUP && daemon) daemon->reload();
     // When a terminal closes, it and the shell each send one.
     if (signal == SIGHUP && (daemon || again)) return;
-    if (tell) tell(again);
+    const bool only_follows =
+        !daemon && runtime->peers() != nullptr && runtime->dispatcher().unfinished_runs() == 0;
+    if (tell && !only_follows) tell(again);
     runtime->drain(again);
     service->notifier.drain(again);
     if (!again) stop.reach();
   }
 };
+
+void exit_on_stop_signals() {
+  for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { std::_Exit(EXIT_SUCCESS); });
+  std::signal(SIGHUP, SIG_IGN);
+}
 
 Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::optional<Embedding> embedding) {
   const bool has_folder = !embedding || !embedding->store;
@@ -198,6 +214,11 @@ Host::Host(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Host::~Host() {
   Parts& parts = *parts_;
   parts.loop.post([&parts] {
+    if (parts.loss) {  // A signal may have been caught just before, and must have its turn.
+      parts.loop.at(parts.loop.now() + std::chrono::milliseconds(20),
+                    [&parts] { parts.loop.post([&parts] { parts.loop.stop(); }); });
+      return;
+    }
     parts.closing = true;
     if (parts.failed) parts.loop.stop();
     parts.close_when_done();
@@ -209,6 +230,8 @@ Result<void> Host::wait_for_stop() const {
   parts_->stop.wait();
   return parts_->loss ? *parts_->loss : Result<void>();
 }
+
+bool Host::is_stopping() const { return parts_->stop.is_reached(); }
 
 const std::string& Host::socket_path() const { return parts_->socket.path; }
 

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 
-#include "journal/postgres/postgres_store.hpp"
 #include "scheduler/daemon/daemon.hpp"
 #include "scheduler/data_folder.hpp"
 
@@ -12,8 +11,7 @@ namespace perdure {
 
 struct HostOptions {
   std::string data_directory;
-  std::string store_url;  // If given, the store is there and not in the folder.
-  Duration lease = kDefaultLease;
+  std::string store_url;   // If given, the store is there and not in the folder.
   bool takes_work = true;  // If not, it serves reads and refuses changes.
   RuntimeOptions runtime;
   // SIGINT or SIGTERM arrived: for the first time, or again. Called on the loop's thread.
@@ -28,6 +26,9 @@ struct Embedding {
   std::function<std::unique_ptr<Operators>(AsioLoop&)> make_operators;
   std::unique_ptr<Store> store;  // If given, it stands in for the data folder, and there is no socket.
 };
+
+// For a daemon that has lost its lease: nothing is running, so a signal to stop needs no grace.
+void exit_on_stop_signals();
 
 // The process's hold on a data folder: the store, the runtime, and the API on the folder's socket, all on a
 // thread of their own. A host that takes work drains on SIGINT and SIGTERM, and kills on a second one.
@@ -47,6 +48,7 @@ class Host {
 
   // Blocks until a signal has told the host to drain, or a daemon has lost its lease. Then it returns why.
   Result<void> wait_for_stop() const;
+  bool is_stopping() const;
   const std::string& socket_path() const;
   // Where a daemon listens over TCP, or "".
   std::string url() const;

@@ -28,7 +28,7 @@ Result<void> swap_cell(Store& store, const SetCell& set) {
 Error copied_away(const std::string& mark) {
   const auto parsed = parse_json(mark);
   return {errors::kConflict, fmt::format("this data folder's store was copied to {}, and can now only be "
-                                         "read; give --store or set PERDURE_STORE",
+                                         "read; give that URL with --store",
                                          parsed ? json_text(*parsed, "to") : "PostgreSQL")};
 }
 
@@ -86,6 +86,24 @@ Result<Copied> copy_to_postgres(const std::string& data_directory, const std::st
   PERDURE_TRY(swap_cell(**source, {copied_away_cell(), moved, mark}));
   PERDURE_TRY(swap_cell(*target, {unfinished_copy_cell(), mark, std::nullopt}));
   return copied;
+}
+
+Result<void> check_nothing_left_behind(const std::string& data_directory) {
+  if (!has_store(data_directory)) return {};
+  PERDURE_ASSIGN(const auto store, open_store_in(data_directory));
+  PERDURE_ASSIGN(const auto moved, store->cell(copied_away_cell()));
+  if (moved) return {};
+  return Error{errors::kConflict,
+               fmt::format("{} has a store of its own, whose runs and tool keys would be left behind; move "
+                           "it with `perdure copy`, or name another folder with --data",
+                           data_directory)};
+}
+
+// A URL that leaves out the host or the database can lead elsewhere in another process.
+bool is_folder_of(const std::string& data_directory, const std::string& url) {
+  const auto place = describe_postgres_url(url);
+  return place && !place->starts_with("postgresql:///") && !place->starts_with("postgresql://:") &&
+         !place->ends_with('/') && *place == shared_store_noted_in(data_directory);
 }
 
 Result<OwnSocket> listen_beside_shared_store(HttpServer& server, const std::string& data_directory) {

@@ -21,6 +21,13 @@ Result<void> check_not_in_transit(const Store& store, bool takes_work);
 // again.
 Result<Copied> copy_to_postgres(const std::string& data_directory, const std::string& url);
 
+// Refuses a data folder whose own store has not been copied away: its runs, keys and ticks would be
+// forgotten.
+Result<void> check_nothing_left_behind(const std::string& data_directory);
+
+// Whether the folder's last daemon was on this store.
+bool is_folder_of(const std::string& data_directory, const std::string& url);
+
 // The socket of a process on a shared store, which has no folder to hold.
 struct OwnSocket {
   std::string path;

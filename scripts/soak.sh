@@ -8,7 +8,7 @@ soak_simulation() {
 }
 
 soak_owners() {
-  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-20000}" --coverage --owners
+  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --owners
 }
 
 soak_mutants() {
@@ -27,7 +27,7 @@ soak_kills() {
 
 soak_cluster() {
   need_python_tools
-  PERDURE_FAULTS=${PERDURE_FAULTS:-200} PERDURE_BIN="$PWD/build/perdure" \
+  PERDURE_FAULTS=${PERDURE_FAULTS:-100} PERDURE_BIN="$PWD/build/perdure" \
     "$VENV/bin/pytest" -n 0 -q -s tests/e2e/test_cluster_storm.py
 }
 

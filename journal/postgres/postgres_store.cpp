@@ -85,20 +85,21 @@ Result<std::string> describe_postgres_url(const std::string& url) {
   // libpq's own message would quote the password.
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
       is_postgres_url(url) ? PQconninfoParse(url.c_str(), nullptr) : nullptr, PQconninfoFree);
-  if (!options) {
-    return Error{
-        errors::kUsage,
-        "the store must be a URL such as postgresql://USER@HOST:PORT/DATABASE, with special characters "
-        "percent-encoded and only parameters that libpq knows"};
-  }
   std::map<std::string_view, std::string> given;
-  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+  for (const PQconninfoOption* option = options.get(); option != nullptr && option->keyword != nullptr;
+       ++option) {
     if (option->val != nullptr) given[option->keyword] = option->val;
   }
-  // An @ that was not encoded leaves the password's end in the host.
-  const std::string host = given["host"].substr(given["host"].rfind('@') + 1);
-  return fmt::format("postgresql://{}{}{}/{}", host, given["port"].empty() ? "" : ":", given["port"],
-                     given["dbname"]);
+  std::string place = fmt::format("postgresql://{}{}{}/{}", given["host"], given["port"].empty() ? "" : ":",
+                                  given["port"], given["dbname"]);
+  // A / or @ in a password that was not encoded leaves pieces of it in these.
+  if (options && place.find('@') == std::string::npos &&
+      given["port"].find_first_not_of("0123456789,") == std::string::npos)
+    return place;
+  return Error{
+      errors::kUsage,
+      "the store must be a URL such as postgresql://USER@HOST:PORT/DATABASE, with special characters "
+      "percent-encoded and only parameters that libpq knows"};
 }
 
 Result<std::unique_ptr<Store>> open_postgres_store(const PostgresOptions& options) {

@@ -102,7 +102,7 @@ CREATE FUNCTION perdure.remove_member(gone bigint) RETURNS void LANGUAGE plpgsql
 BEGIN
   DELETE FROM perdure.members WHERE id = gone;
   DELETE FROM perdure.holds WHERE member = gone AND lane IS NULL;
-  UPDATE perdure.holds SET member = NULL WHERE member = gone;
+  UPDATE perdure.holds SET member = NULL, lane = '', age = 0 WHERE member = gone;
   DELETE FROM perdure.slots WHERE member = gone;
   DELETE FROM perdure.watches WHERE member = gone;
   PERFORM perdure.tell('members');
@@ -154,8 +154,12 @@ BEGIN
   IF (coalesce(before.used, 0), coalesce(before.queued, 0), before.rank, before.age)
      IS DISTINCT FROM (in_use, waiting, my_rank, my_age) THEN
     PERFORM perdure.check_lease(me);
-    INSERT INTO perdure.slots VALUES (g, me, in_use, waiting, my_rank, my_age)
-      ON CONFLICT (gate, member) DO UPDATE SET used = in_use, queued = waiting, rank = my_rank, age = my_age;
+    IF in_use = 0 AND waiting = 0 AND my_rank IS NULL THEN
+      DELETE FROM perdure.slots WHERE gate = g AND member = me;
+    ELSE
+      INSERT INTO perdure.slots VALUES (g, me, in_use, waiting, my_rank, my_age)
+        ON CONFLICT (gate, member) DO UPDATE SET used = in_use, queued = waiting, rank = my_rank, age = my_age;
+    END IF;
   END IF;
   IF (before.used > in_use OR before.rank IS NOT NULL AND (before.rank, before.age) IS DISTINCT FROM (my_rank, my_age))
      AND EXISTS (SELECT FROM perdure.slots WHERE gate = g AND member <> me AND rank IS NOT NULL) THEN

@@ -19,6 +19,17 @@ std::size_t size_in_whole_characters(std::string_view text) {
   return text.size();
 }
 
+// As the URL spells it.
+std::string_view password_in(std::string_view url) {
+  constexpr std::string_view kParameter = "password=";
+  if (const std::size_t at = url.rfind(kParameter); at != std::string_view::npos)
+    return url.substr(at + kParameter.size(), url.find('&', at) - at - kParameter.size());
+  const std::string_view credentials = url.substr(0, url.find('@'));
+  const std::size_t colon = credentials.find(':', credentials.find("//"));
+  return credentials.size() == url.size() || colon == std::string_view::npos ? ""
+                                                                             : credentials.substr(colon + 1);
+}
+
 using StringsByKey = std::map<std::string_view, std::vector<Json*>>;
 
 void gather_strings(Json& value, std::string_view key, StringsByKey& strings) {
@@ -39,6 +50,7 @@ SecretMask::SecretMask(const SecretNames& names, const Environment::Variables& v
     add_api_key(variable_of(variables, name));
   }
   add_api_key(variable_of(variables, kStoreVariable));
+  add_api_key(password_in(variable_of(variables, kStoreVariable)));
   for (const std::string& name : names.api_keys) add_api_key(variable_of(variables, name));
 }
 

@@ -34,6 +34,11 @@ EventHub::EventHub(Runtime& runtime) : peers_(runtime.peers()) {
   peers_->on({topics::kGap}, [this](const std::string&) {
     for (const Listener& listener : listeners_) listener.stream->close();
   });
+  // With the last daemon, the runs that waited for one have stopped being active.
+  peers_->on({topics::kMembers}, [this, had_daemon = peers_->has_daemon()](const std::string&) mutable {
+    if (!std::exchange(had_daemon, peers_->has_daemon()) || had_daemon) return;
+    for (const Listener& listener : listeners_) listener.stream->close();
+  });
 }
 
 void EventHub::pass_on(const JsonArray& events) const {

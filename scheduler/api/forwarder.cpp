@@ -46,6 +46,13 @@ bool may_be_repeated(const ApiRequest& request) {
          (request.path.size() == 5 && (request.path[4] == "resume" || request.path[4] == "cancel"));
 }
 
+Error no_reply_about(const std::string& run_id) {
+  return {errors::kStore,
+          fmt::format("the request went to the process that has run {0}, and no reply came. It may have been "
+                      "carried out, so look at `perdure status {0}` before you repeat it",
+                      run_id)};
+}
+
 // The mailbox is stored too.
 Result<std::string> without_secrets(Runtime& runtime, const Run& run, const ApiRequest& request) {
   std::string text = request.body;
@@ -238,11 +245,16 @@ void Forwarder::give_up_on(std::uint64_t number) {
     route_later(std::move(sent.admitted));
     return;
   }
-  sent.admitted.responder->send(refusal(
-      {errors::kStore,
-       fmt::format("the process that had run {0} took the request, and its reply was lost. It may have "
-                   "been carried out, so look at `perdure status {0}` before you repeat it",
-                   sent.run_id)}));
+  sent.admitted.responder->send(refusal(no_reply_about(sent.run_id)));
+}
+
+void Forwarder::give_up() {
+  for (const auto& [number, sent] : std::exchange(sent_, {})) {
+    sent.admitted.responder->send(refusal(
+        may_be_repeated(sent.admitted.request)
+            ? Error{errors::kStoreBusy, "this process is stopping; send the request again, to another daemon"}
+            : no_reply_about(sent.run_id)));
+  }
 }
 
 }  // namespace perdure

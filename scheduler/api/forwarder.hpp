@@ -27,6 +27,8 @@ class Forwarder {
 
   // Serves it at once if it changes no run, or one that this process has or can take.
   void route(AdmittedRequest admitted);
+  // Answers those that still wait for another process.
+  void give_up();
 
  private:
   struct Sent {

@@ -14,7 +14,7 @@ Result<void> get_health(Service& service, Exchange& exchange);
 Result<void> get_metrics(Service& service, Exchange& exchange);
 Result<void> get_openapi(Service& service, Exchange& exchange);
 Result<void> get_events(Service& service, Exchange& exchange);
-ApiResponse health_response(const Service& service);
+ApiResponse health_response(const Service& service, bool is_local);
 
 // reading.cpp
 Result<void> list_runs(Service& service, Exchange& exchange);

@@ -9,15 +9,18 @@
 
 namespace perdure {
 
-ApiResponse health_response(const Service& service) {
+ApiResponse health_response(const Service& service, bool is_local) {
   const Peers* peers = service.runtime.peers();
+  // So that a load balancer turns to the others.
+  if (peers != nullptr && !is_local && service.runtime.draining())
+    return refusal({errors::kStoreBusy, "this daemon is stopping; ask another"});
   return json_response(
       JsonObject{{"status", service.runtime.draining() ? "draining" : "ok"},
                  {"daemon", service.is_daemon || (peers != nullptr && peers->has_daemon())}});
 }
 
 Result<void> get_health(Service& service, Exchange& exchange) {
-  exchange.responder->send(health_response(service));
+  exchange.responder->send(health_response(service, !exchange.has_token));
   return {};
 }
 

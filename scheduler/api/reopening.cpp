@@ -131,7 +131,7 @@ Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
 Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id) {
   PERDURE_ASSIGN(auto copy, runtime.reader().snapshot(run_id));
   copy->keys = &runtime.keys();
-  if (runtime.loaded(run_id) == nullptr) {
+  if (runtime.loaded(run_id) == nullptr && carrier_of(runtime, run_id).owner.empty()) {
     Decision recovery(*copy, runtime.loop().now());
     for (Task& task : copy->tasks) {
       if (task.is_working()) recover_task(recovery, task);

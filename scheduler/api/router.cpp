@@ -120,7 +120,7 @@ std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
   const auto admitted = admit_request(service_, head);
   if (admitted) return std::nullopt;
   const auto route = find_route(head);
-  return route && (*route)->handler == get_health ? health_response(service_) : admitted.error();
+  return route && (*route)->handler == get_health ? health_response(service_, false) : admitted.error();
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
@@ -141,6 +141,10 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
   } else {
     serve(admitted);
   }
+}
+
+void Router::stop_waiting_for_others() {
+  if (forwarder_) forwarder_->give_up();
 }
 
 void Router::serve(const AdmittedRequest& admitted) {

@@ -12,6 +12,8 @@ class Router final : public RequestHandler {
 
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
+  // Before the server shuts down.
+  void stop_waiting_for_others();
 
  private:
   void serve(const AdmittedRequest& admitted);

@@ -1,5 +1,7 @@
 #include "scheduler/cli/follow.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "scheduler/cli/progress.hpp"
@@ -9,11 +11,11 @@ namespace perdure {
 namespace {
 
 // Shows events until the run is let go or the stream ends.
-void show_until_released(EventReader& events, Progress& progress) {
+void show_until_released(const Session& session, EventReader& events, Progress& progress) {
   constexpr std::chrono::milliseconds kRedraw(100);
   auto next_draw = std::chrono::steady_clock::now();
   std::string data;
-  for (;;) {
+  while (!session.must_stop_following()) {
     const EventReader::Got got = events.next(data, kRedraw);
     if (got == EventReader::Got::kEnd) return;
     if (got == EventReader::Got::kEvent) {
@@ -70,8 +72,14 @@ Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wa
       PERDURE_ASSIGN(status, session.get({"runs", run_id}));
       if (field(status, "active") != true) break;
     }
-    show_until_released(*events, progress);
+    show_until_released(session, *events, progress);
+    const bool was_signalled = session.must_stop_following() && session.finish_own_work();
     PERDURE_ASSIGN(status, session.get({"runs", run_id}));
+    if (was_signalled && field(status, "active") == true) {
+      return Error{errors::kConflict, fmt::format("a signal ended the wait, and run {0} goes on in another "
+                                                  "process; `perdure cancel {0}` stops it",
+                                                  run_id)};
+    }
   }
   show_those_sent(*events, progress);
   if (!warnings.empty()) status.get_object()["warnings"] = warnings;

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
 
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/daemon/env_file.hpp"
+#include "scheduler/shared_store.hpp"
 #include "scheduler/web/links.hpp"
 
 namespace perdure {
@@ -53,7 +53,9 @@ bool is_served_by_daemon(const std::string& data_directory) {
 // A foreground command lets the store go when its runs have stopped, and a daemon that drains does too.
 Result<std::unique_ptr<Host>> open_when_free(const HostOptions& options, const DaemonLog& log) {
   for (bool told = false;; told = true) {
-    auto host = Host::open(options);
+    const auto checked =
+        options.store_url.empty() ? Result<void>() : check_nothing_left_behind(options.data_directory);
+    auto host = checked ? Host::open(options) : checked.error();
     if (host || host.error().type != errors::kStoreBusy) return host;
     if (is_served_by_daemon(options.data_directory)) {
       return Error{
@@ -75,17 +77,16 @@ Result<void> read_sharing_options(const Arguments& arguments, HostOptions& optio
   if (options.store_url.empty() && (arguments.has("--capacity") || arguments.has("--lease")))
     return Error{errors::kUsage, "--capacity and --lease are for daemons that share a --store"};
   if (const std::optional<std::string> lease = arguments.one("--lease")) {
-    PERDURE_ASSIGN(options.lease, parse_duration(*lease));
+    PERDURE_ASSIGN(options.daemon->lease, parse_duration(*lease));
   }
-  if (options.lease >= std::chrono::seconds(1) && options.lease <= std::chrono::hours(1)) return {};
+  if (options.daemon->lease >= std::chrono::seconds(1) && options.daemon->lease <= std::chrono::hours(1))
+    return {};
   return Error{errors::kUsage, "--lease must be from 1s to 1h"};
 }
 
-// Nothing is running meanwhile, so a signal to stop needs no grace.
 Result<std::unique_ptr<Host>> join_again(const HostOptions& options, const DaemonLog& log) {
-  for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { std::_Exit(EXIT_SUCCESS); });
-  std::signal(SIGHUP, SIG_IGN);
   for (std::string told;;) {
+    exit_on_stop_signals();
     auto host = Host::open(options);
     if (host || (host.error().type != errors::kConnection && host.error().type != errors::kStore))
       return host;
@@ -103,7 +104,7 @@ Result<ExitCode> do_serve(Session& session, const Arguments& arguments) {
       from_name<LogFormat>(arguments.one("--log-format").value_or(session.console.json ? "json" : "text"));
   if (!format) return Error{errors::kUsage, "--log-format takes text or json"};
   DaemonLog log(*format);
-  HostOptions options = session.host_options();
+  HostOptions options = session.folder_and_store();
   PERDURE_ASSIGN(options.daemon, daemon_options(arguments));
   PERDURE_TRY(read_sharing_options(arguments, options));
   options.daemon->log = &log;

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "engine/base/text.hpp"
+#include "scheduler/shared_store.hpp"
 
 namespace perdure {
 namespace {
@@ -84,13 +85,22 @@ Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arg
   if (arguments.has("--server") && (server.empty() || names_a_store)) {
     return Error{errors::kUsage, "--server takes a URL, and does not go with --data or --store"};
   }
-  options.store_url = arguments.one("--store").value_or(environment_value(kStoreVariable));
-  if (arguments.has("--store") || !options.store_url.empty())
-    PERDURE_TRY(describe_postgres_url(options.store_url));
+  session->store_url_ = arguments.one("--store").value_or(environment_value(kStoreVariable));
+  if (arguments.has("--store") || !session->store_url_.empty())
+    PERDURE_TRY(describe_postgres_url(session->store_url_));
+  // It also outranks a PERDURE_STORE, unless the folder is that of a daemon on a shared store.
+  if (arguments.has("--store") || !arguments.has("--data") || belongs_to_shared_store(options.data_directory))
+    options.store_url = session->store_url_;
   session->endpoint_ = {socket_path_in(options.data_directory), server,
                         arguments.one("--token").value_or(environment_value("PERDURE_TOKEN"))};
   if (server.empty()) session->endpoint_.token.clear();
   return session;
+}
+
+HostOptions Session::folder_and_store() const {
+  HostOptions options = host_options_;
+  options.store_url = store_url_;
+  return options;
 }
 
 void Session::let_go() {
@@ -130,8 +140,12 @@ Result<void> Session::connect() {
   };
   if (client_ && greet()) return {};
   ++connections_;
-  // The folder's socket may be that of a daemon on another store.
   if (!host_ && !is_remote() && !host_options_.store_url.empty()) {
+    // A daemon on this machine knows the secrets that must be masked.
+    if (is_folder_of(host_options_.data_directory, host_options_.store_url)) {
+      client_ = make_api_client(endpoint_);
+      if (greet()) return {};
+    }
     PERDURE_ASSIGN(host_, Host::open(host_options_));
     endpoint_.socket_path = host_->socket_path();
   }

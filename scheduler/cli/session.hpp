@@ -38,6 +38,10 @@ class Session {
   Result<bool> confirm(std::string_view question, const std::function<Result<std::string>()>& preview);
   // If this process holds the store: waits for its runs and notifications, and returns true.
   bool finish_own_work() const;
+  // Whether a signal has come that stops none of the runs that other processes have.
+  bool must_stop_following() const {
+    return host_ && !host_options_.store_url.empty() && host_->is_stopping();
+  }
 
   // Whether a daemon answered the last request, and will carry runs on by itself.
   bool has_daemon() const { return has_daemon_; }
@@ -46,6 +50,8 @@ class Session {
   // Lets the command make the data folder. Others refuse or answer "nothing" if it is not there.
   void may_create_store() { may_create_store_ = true; }
   const HostOptions& host_options() const { return host_options_; }
+  // For the commands that use both at once, so that --data does not stand in for PERDURE_STORE.
+  HostOptions folder_and_store() const;
   bool has_nothing_to_read() const;
   bool is_remote() const { return !endpoint_.url.empty(); }
 
@@ -58,6 +64,7 @@ class Session {
   Result<Json> send(const ApiRequest& request);
 
   HostOptions host_options_;
+  std::string store_url_;
   Endpoint endpoint_;
   bool may_create_store_ = false;
   bool has_daemon_ = false;

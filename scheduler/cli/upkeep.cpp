@@ -44,7 +44,8 @@ std::string render_restored(const Json& restored, const Terminal& /*terminal*/) 
   std::string text = fmt::format(
       "Restored {} to {}, as of {} UTC.\nWhat happened after that is not in the journal, and may be done "
       "again.\n",
-      count_of(count_in(restored, "runs"), "run"), cell(restored, "data"),
+      count_of(count_in(restored, "runs"), "run"),
+      cell(restored, json_member(restored, "store") != nullptr ? "store" : "data"),
       time_cell(restored, "backed_up_at"));
   if (const std::uint64_t held = count_in(restored, "held_runs"); held > 0) {
     text += fmt::format(
@@ -116,7 +117,7 @@ Result<ExitCode> do_backup(Session& session, const Arguments& arguments) {
 }
 
 Result<ExitCode> do_copy(Session& session, const Arguments& /*arguments*/) {
-  const HostOptions& options = session.host_options();
+  const HostOptions options = session.folder_and_store();
   if (session.is_remote() || options.store_url.empty())
     return Error{errors::kUsage,
                  "copy needs --store postgresql://... to copy to, and goes through no server"};
@@ -146,7 +147,7 @@ Result<ExitCode> do_restore(Session& session, const Arguments& arguments) {
   PERDURE_ASSIGN(const Restored restored, restore_as_asked(options, arguments));
   return show_reply(
       session,
-      JsonObject{{"data", data},
+      JsonObject{{options.store_url.empty() ? "data" : "store", data},
                  {"backed_up_at", format_timestamp(restored.backed_up_at)},
                  {"runs", restored.runs},
                  {"held_runs", restored.held_runs},

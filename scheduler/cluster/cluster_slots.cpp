@@ -8,20 +8,18 @@ namespace perdure {
 
 ClusterSlots::ClusterSlots(Runtime& runtime, Peers& peers)
     : runtime_(runtime), membership_(peers.membership()), next_try_(runtime.loop()) {
-  peers.on({topics::kSlots, topics::kMembers, topics::kGap}, [this](const std::string&) {
-    // A try can free a slot in passing, and so cause another notice.
-    if (!std::exchange(will_try_, true))
-      next_try_.start(std::chrono::milliseconds(1), [this] { try_again(); });
-  });
+  peers.on({topics::kSlots, topics::kMembers, topics::kGap}, [this](const std::string&) { try_soon(); });
   peers.on({topics::kBeat}, [this](const std::string&) {
     count_queues();
     try_again();
   });
 }
 
+// It may use again a slot that it is giving back, since its own commits are made in order.
 bool ClusterSlots::take(const std::string& gate, const SlotShare::Wish& wish) {
   Gate& own = gates_[gate];
-  const Result<bool> granted = membership_.share({gate, own.used, own.queued, wish});
+  const Result<bool> granted = membership_.share(
+      {gate, own.used + own.leaving, own.queued, {{wish.size + own.leaving, wish.rank, wish.age}}});
   if (!granted) runtime_.fail(granted.error());
   own.is_stale = false;
   own.is_wished_for = !granted || !*granted;
@@ -30,10 +28,41 @@ bool ClusterSlots::take(const std::string& gate, const SlotShare::Wish& wish) {
 }
 
 void ClusterSlots::give_back(const std::string& gate) {
-  Gate& own = gates_[gate];
-  --own.used;
-  own.is_stale = true;
-  publish_soon();
+  --gates_[gate].used;
+  ++gates_[gate].leaving;
+  runtime_.loop().post([this, gate] {
+    runtime_.when_durable([this, gate] {
+      Gate& own = gates_[gate];
+      --own.leaving;
+      if (own.is_wished_for) {
+        try_soon();
+      } else {
+        own.is_stale = true;
+        publish_soon();
+      }
+    });
+  });
+}
+
+std::size_t ClusterSlots::runs_between_owners(const std::string& dag_id) {
+  if (!runtime_.peers()->has_daemon()) return 0;  // Nobody would take them on.
+  const auto running = runtime_.store().list({.dag = dag_id, .states = {RunState::kRunning}});
+  auto use = running ? membership_.slot_use() : running.error();
+  if (!use) {
+    runtime_.fail(use.error());
+    return 0;
+  }
+  return static_cast<std::size_t>(std::ranges::count_if(*running, [&](const RunSummary& run) {
+    // The store may be behind on one that has just come to rest here.
+    const LiveRun* live = runtime_.loaded(run.id);
+    return is_for_daemons(live != nullptr ? live->summary : run) &&
+           (*use)[Dispatcher::gate_of_run(run.id)].used == 0;
+  }));
+}
+
+// Not at once: a try can free a slot in passing, and so cause another notice.
+void ClusterSlots::try_soon() {
+  if (!std::exchange(will_try_, true)) next_try_.start(std::chrono::milliseconds(1), [this] { try_again(); });
 }
 
 void ClusterSlots::try_again() {
@@ -50,23 +79,19 @@ void ClusterSlots::count_queues() {
   }
 }
 
-// Once the end of what held a slot is on disk.
 void ClusterSlots::publish_soon() {
-  const auto is_stale = [](const auto& gate) { return gate.second.is_stale; };
-  if (will_publish_ || std::ranges::none_of(gates_, is_stale)) return;
-  will_publish_ = true;
+  if (std::exchange(will_publish_, true)) return;
   runtime_.loop().post([this] {
-    runtime_.when_durable([this] {
-      will_publish_ = false;
-      for (auto& [name, gate] : gates_) {
-        if (!std::exchange(gate.is_stale, false)) continue;
-        gate.is_wished_for = false;
-        if (const auto shared = membership_.share({name, gate.used, gate.queued}); !shared)
-          runtime_.fail(shared.error());
-      }
-      std::erase_if(gates_, [](const auto& gate) {
-        return gate.second.used == 0 && gate.second.queued == 0 && !gate.second.is_wished_for;
-      });
+    will_publish_ = false;
+    for (auto& [name, gate] : gates_) {
+      if (!std::exchange(gate.is_stale, false) || runtime_.has_failed()) continue;
+      gate.is_wished_for = false;
+      if (const auto shared = membership_.share({name, gate.used + gate.leaving, gate.queued}); !shared)
+        runtime_.fail(shared.error());
+    }
+    std::erase_if(gates_, [](const auto& entry) {
+      const Gate& gate = entry.second;
+      return gate.used + gate.leaving + gate.queued == 0 && !gate.is_wished_for;
     });
   });
 }

@@ -31,27 +31,34 @@ Result<void> RunClaims::claim_some() {
   constexpr std::size_t kClaimsPerTurn = 8;
   if (runtime_.has_failed() || !runtime_.has_room_in("")) return {};
   const std::vector<std::string> full_lanes = runtime_.dispatcher().waiting_lanes();
-  PERDURE_ASSIGN(const auto offers, runtime_.peers()->membership().offers(full_lanes, kClaimsPerTurn));
+  const Timestamp now = runtime_.loop().now();
+  std::erase_if(passed_over_until_, [&](const auto& run) { return run.second <= now; });
+  PERDURE_ASSIGN(const auto offers, runtime_.peers()->membership().offers(
+                                        full_lanes, kClaimsPerTurn + passed_over_until_.size()));
   may_find_any_ = !offers.empty() || !full_lanes.empty();
   bool has_tried = false;
   for (const RunOffer& offer : offers) {
-    if (!runtime_.has_room_in(offer.lane)) continue;
+    if (!runtime_.has_room_in(offer.lane) || passed_over_until_.contains(offer.run_id)) continue;
     has_tried = true;
-    if (const auto claimed = claim(offer); !claimed && !runtime_.has_failed())
-      complain_(offer.run_id, claimed.error());
+    const auto claimed = claim(offer);
+    if (claimed || runtime_.has_failed()) continue;
+    passed_over_until_[offer.run_id] = now + std::chrono::minutes(1);
+    complain_(offer.run_id, claimed.error());
   }
   if (has_tried) claim_soon();
   return {};
 }
 
-// One that cannot be read is dropped too, or the daemons would pass it round for ever.
+// One that cannot be read stays on offer, since a daemon of a later release may read it.
 Result<void> RunClaims::claim(const RunOffer& offer) {
   const HoldPtr hold = runtime_.peers()->take(hold_on_run(offer.run_id));
   if (!hold) return {};
   if (runtime_.loaded(offer.run_id) == nullptr) {
-    hold->ending.change = SetHold::Change::kDrop;
     PERDURE_ASSIGN(const auto stored, runtime_.store().find(offer.run_id));
-    if (!stored || !is_for_daemons(stored->summary)) return {};
+    if (!stored || !is_for_daemons(stored->summary)) {
+      hold->ending.change = SetHold::Change::kDrop;
+      return {};
+    }
   }
   PERDURE_ASSIGN(const auto live, runtime_.open(offer.run_id));
   live->backfill_runs = Dispatcher::backfill_runs_in(offer.lane);

@@ -21,6 +21,7 @@ class RunClaims final : public RunObserver {
 
   Runtime& runtime_;
   Complaint complain_;
+  ByName<Timestamp> passed_over_until_;
   bool may_find_any_ = true;
   bool will_claim_ = false;
 };

@@ -89,12 +89,16 @@ void Catalog::apply(FolderChange change) {
     runtime_.steer([&](Dispatcher& dispatcher) { dispatcher.pin_limits(id, dag); });
     // In a shared store only daemons say what the folder holds: a command's copy of it may be another.
     if (!is_watched_ && runtime_.peers() != nullptr) continue;
-    if (dag) retention_.set_dag(*dag);
+    if (dag && timetable_.leads()) retention_.set_dag(*dag);
     versions_.set(
         id, dag ? Json(JsonObject{{"path", dag->source.path}, {"document", dag->source.document}}) : Json());
     timetable_.set_dag(id, dag);
   }
   if (is_watched_ && !dags_.empty()) timetable_.end_restore();
+}
+
+void Catalog::restate_retentions() {
+  for (const auto& [id, dag] : dags_) retention_.set_dag(*dag);
 }
 
 void Catalog::forget_file(const std::string& path, std::set<std::string>& touched) {

@@ -34,6 +34,8 @@ class Catalog {
   // Without a daemon: scans the folder that the last one served, if any.
   Result<void> load_remembered();
   void apply(FolderChange change);
+  // In a shared store only the folder of the daemon that leads says what is purged.
+  void restate_retentions();
 
   // Errors name the nearest DAG, or the errors of a file that has never been valid.
   Result<std::shared_ptr<const Dag>> find(std::string_view id);

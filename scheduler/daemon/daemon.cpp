@@ -119,6 +119,7 @@ void Daemon::start_retention() {
 
 void Daemon::take_part() {
   Runtime& runtime = service_.runtime;
+  service_.timetable.allow_for_takeover(options_.lease);
   claims_ = std::make_unique<RunClaims>(
       runtime, options_.capacity, [this](const std::string& run_id, const Error& error) {
         options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + error.message,
@@ -128,6 +129,7 @@ void Daemon::take_part() {
     service_.timetable.set_leading(leads);
     if (!leads) return;
     options_.log->write(LogLevel::kInfo, "leading", "this daemon now fires the ticks");
+    service_.catalog.restate_retentions();
     if (lead_) start_retention();  // Otherwise the folder has yet to be read.
   });
 }

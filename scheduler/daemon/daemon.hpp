@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "journal/postgres/postgres_store.hpp"
 #include "operators/environment.hpp"
 #include "scheduler/api/service.hpp"
 #include "scheduler/cluster/lead.hpp"
@@ -25,7 +26,8 @@ struct DaemonOptions {
   std::optional<std::string> env_file;
   std::size_t queue_size = Limits::kUnfinishedRuns;
   std::size_t capacity = kDefaultCapacity;  // In a shared store.
-  DaemonLog* log = nullptr;                 // Outlives the daemon.
+  Duration lease = kDefaultLease;
+  DaemonLog* log = nullptr;  // Outlives the daemon.
 };
 
 // What `serve` adds to a host: the watched folder, the ticks, the unfinished runs, and TCP.

@@ -73,7 +73,7 @@ void Timetable::set_leading(bool leads) {
   pauses_.catch_up();
   cursors_.catch_up();
   leads_ = leads;
-  for (const auto& clock : clocks_) reset_clock(clock.first, kLateness);
+  for (const auto& clock : clocks_) reset_clock(clock.first, takeover_ + kLateness);
 }
 
 void Timetable::reset_clock(const std::string& id, Duration forgiven_delay) {
@@ -156,7 +156,10 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   const Timestamp now = runtime_.loop().now();
   runtime_.loop().cancel(std::exchange(clock.timer, 0));
   clock.waits_for_room = false;
-  if (!leads_) return;
+  if (!leads_) {
+    watch_leader(clock);
+    return;
+  }
   std::optional<Timestamp> tick = dag.calendar.next_after(clock.cursor);
   if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
   if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
@@ -179,6 +182,24 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   if (tick && !clock.waits_for_room) wake(clock, *tick);
   // Other daemons do not say when their runs end.
   if (clock.waits_for_room && runtime_.peers() != nullptr) wake(clock, now + kLookForRoomAfter);
+}
+
+void Timetable::watch_leader(Clock& clock) {
+  const Timestamp now = runtime_.loop().now();
+  const std::optional<Timestamp> tick = next_tick(*clock.dag);
+  if (!tick) return;
+  clock.timer = runtime_.loop().at(std::max(*tick, now) + (2 * takeover_), [this, &clock, due = *tick] {
+    const std::optional<Timestamp> cursor = time_in_cell(cursors_.get(clock.dag->id), "cursor");
+    const bool is_behind =
+        cursor && *cursor < due && !clock.dag->calendar.catchup;  // That may wait for room.
+    if ((!cursor || is_behind) && !runtime_.draining()) {
+      on_error_({errors::kConflict,
+                 fmt::format(
+                     "{} was not started; see that the daemon that logged `leading` has the same DAG folder",
+                     tick_run_id(clock.dag->id, due))});
+    }
+    watch_leader(clock);
+  });
 }
 
 Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {

@@ -31,6 +31,9 @@ class Timetable final : public RunObserver {
 
   // Of the daemons of a shared store only one fires them, from when it is told to until it is told not to.
   void set_leading(bool leads);
+  bool leads() const { return leads_; }
+  // For so long there may be no leader.
+  void allow_for_takeover(Duration lease) { takeover_ = lease; }
   // Takes in the pauses that other processes have changed.
   void catch_up() { pauses_.catch_up(); }
   void on_pause_elsewhere(std::function<void()> tell) { tell_of_pause_ = std::move(tell); }
@@ -62,6 +65,7 @@ class Timetable final : public RunObserver {
   Timestamp cursor_for(const Dag& dag) const;
   void save(const Dag& dag, Timestamp cursor);
   void fire(Clock& clock, Duration forgiven_delay);
+  void watch_leader(Clock& clock);
   Result<void> make_run(const Clock& clock, Timestamp tick);
   void wake(Clock& clock, Timestamp due);
 
@@ -72,6 +76,7 @@ class Timetable final : public RunObserver {
   std::function<void(const Error&)> on_error_;
   std::function<void()> tell_of_pause_;
   bool leads_;
+  Duration takeover_ = std::chrono::minutes(1);
   ByName<Clock> clocks_;
 };
 

@@ -10,7 +10,9 @@ void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   RunSlots& slots = runs_[&run];
   slots.run = &run;
   slots.dag = &dag;
-  slots.age = {run.created_at, ++counter_};
+  // One that another process had let in goes before all that wait.
+  slots.age = {others_ != nullptr && run.state() == RunState::kRunning ? Timestamp() : run.created_at,
+               ++counter_};
   slots.backfill_runs = backfill_runs;
   (backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).emplace(slots.age, &slots);
   if (!dag.pinned) set_limits(dag, run.definitions.back().dag);

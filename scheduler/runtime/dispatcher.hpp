@@ -23,6 +23,9 @@ class SharedSlots {
   // After a refusal, Dispatcher::ask_others_again() is called when it may be worth asking again.
   virtual bool take(const std::string& gate, const SlotShare::Wish& wish) = 0;
   virtual void give_back(const std::string& gate) = 0;
+  // How many of the DAG's runs are running and have no slot of its max_active_runs, since they are changing
+  // hands.
+  virtual std::size_t runs_between_owners(const std::string& dag_id) = 0;
 };
 
 // How full those limits are, for saying why a run waits that another process has, or none.
@@ -75,9 +78,12 @@ class Dispatcher {
   void ask_others_again();
   static std::string gate_of_pool(const std::string& name) { return "pool/" + name; }
   static std::string gate_of_runs(const std::string& dag_id) { return "runs/" + dag_id; }
+  // A slot of it marks a run that has one of those.
+  static std::string gate_of_run(const std::string& run_id) { return "admitted/" + run_id; }
   static std::string gate_of_backfills(const std::string& dag_id) { return "backfills/" + dag_id; }
   static std::string gate_of_tasks(const std::string& dag_id) { return "tasks/" + dag_id; }
   // The runs of a DAG are let in by lanes: one for those of backfills with each limit, and one for the rest.
+  // The empty lane is for runs that may be running already, and so have their place.
   static std::string lane_of(const std::string& dag_id, unsigned backfill_runs);
   static unsigned backfill_runs_in(std::string_view lane);
   // Those in which a run has yet to be let in.
@@ -88,6 +94,7 @@ class Dispatcher {
   std::string why_waiting(const Run& run, const Task& task) const;
   std::size_t unfinished_runs() const { return runs_.size(); }
   std::size_t unfinished_runs(std::string_view dag_id) const;
+  std::size_t admitted_runs() const;
 
   struct PoolUse {
     std::size_t size = 0;

@@ -30,6 +30,13 @@ std::vector<std::string> Dispatcher::waiting_lanes() const {
   return lanes;
 }
 
+std::size_t Dispatcher::admitted_runs() const {
+  std::size_t admitted = runs_.size();
+  for (const DagSlots* dag : with_waiting_runs_)
+    admitted -= dag->waiting.size() + dag->waiting_backfills.size();
+  return admitted;
+}
+
 bool Dispatcher::take_shared(RunSlots& run, const Task* task, const std::string& gate, std::size_t size) {
   if (!others_->take(gate, {size, task == nullptr ? 0 : -std::int64_t{task->def->priority}, run.age.first})) {
     give_back_shared(run, task);
@@ -51,8 +58,11 @@ bool Dispatcher::others_admit(RunSlots& run) {
     dag.are_backfills_refused = true;
     return false;
   }
-  const std::optional<unsigned> most = dag.limits->max_active_runs;
-  dag.are_runs_refused = most && !take_shared(run, nullptr, gate_of_runs(id), *most);
+  std::optional<std::size_t> most = dag.limits->max_active_runs;
+  if (most && run.run->state() != RunState::kRunning)
+    *most -= std::min(*most, others_->runs_between_owners(id));
+  dag.are_runs_refused = most && !(take_shared(run, nullptr, gate_of_runs(id), *most) &&
+                                   take_shared(run, nullptr, gate_of_run(run.run->id), INT32_MAX));
   return !dag.are_runs_refused;
 }
 

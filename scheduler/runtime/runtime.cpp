@@ -37,7 +37,7 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::share
   live->run.keys = &keys_;
   live->head = empty_chain(id);
   ++live->head.epoch;
-  live->carried_on = takes_on(origin, 0);
+  live->carried_on = takes_on(origin);
   if (peers_) live->ownership = peers_->take_new(hold_on_run(id));
   PERDURE_CHECK(runs_.emplace(std::move(id), live).second);
   change(*live, actor, [&](Decision& decision) {
@@ -56,7 +56,9 @@ Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
   if (const auto found = purging_.find(id); found != purging_.end()) return purged_error(found->second);
   PERDURE_ASSIGN(HoldPtr hold, reserve(id));
   Result<RunHandle> live = load(id);
-  if (hold && !live) hold->ending.change = SetHold::Change::kDrop;
+  const bool is_gone =
+      !live && (live.error().type == errors::kNotFound || live.error().type == errors::kPurged);
+  if (hold && is_gone) hold->ending.change = SetHold::Change::kDrop;
   if (live) (*live)->ownership = std::move(hold);
   return live;
 }
@@ -84,8 +86,7 @@ Result<Runtime::RunHandle> Runtime::load(std::string_view id) {
 }
 
 void Runtime::carry_on(LiveRun& live) {
-  if (live.carried_on || live.run.held || live.run.definitions.back().dag->lacks_code ||
-      !takes_on(live.run.origin, live.backfill_runs))
+  if (live.carried_on || live.run.held || live.run.definitions.back().dag->lacks_code || !takes_on(live))
     return;
   live.carried_on = true;
   for (Task& task : live.run.tasks) {

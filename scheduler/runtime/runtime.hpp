@@ -107,7 +107,8 @@ class Runtime {
   void move_along(LiveRun& live, Decision& decision);
   void dispatch();
   Result<RunHandle> load(std::string_view id);
-  bool takes_on(const RunCreated& origin, unsigned backfill_runs) const;
+  bool takes_on(const RunCreated& origin) const;
+  bool takes_on(const LiveRun& live) const;
   static void give_up_ownership(LiveRun& live);
   void submit(LiveRun& live, Decision& decision);
   void track(LiveRun& live, Task& task);

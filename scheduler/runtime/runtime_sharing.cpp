@@ -7,6 +7,16 @@
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
+namespace {
+
+Offer offer_of(const LiveRun& live) {
+  const Run& run = live.run;
+  if (run.state() == RunState::kRunning) return {};
+  return {Dispatcher::lane_of(run.origin.dag, std::max(live.backfill_runs, run.origin.backfill_runs)),
+          run.created_at};
+}
+
+}  // namespace
 
 Result<HoldPtr> Runtime::reserve(std::string_view id) {
   // No run has so long an id, and the store could not index it.
@@ -21,23 +31,26 @@ Result<HoldPtr> Runtime::reserve(std::string_view id) {
 
 bool Runtime::has_room_in(const std::string& lane) const {
   if (!capacity_) return !peers_->has_daemon();
+  // Runs that wait to be let in may be waiting for this very one.
+  if (lane.empty()) return !draining_ && dispatcher_.admitted_runs() < *capacity_;
   return !draining_ && dispatcher_.unfinished_runs() < *capacity_ &&
          std::ranges::count(dispatcher_.waiting_lanes(), lane) == 0;
 }
 
-bool Runtime::takes_on(const RunCreated& origin, unsigned backfill_runs) const {
+bool Runtime::takes_on(const RunCreated& origin) const {
   return !peers_ || origin.driver != Driver::kDag ||
-         has_room_in(Dispatcher::lane_of(origin.dag, std::max(backfill_runs, origin.backfill_runs)));
+         has_room_in(Dispatcher::lane_of(origin.dag, origin.backfill_runs));
+}
+
+bool Runtime::takes_on(const LiveRun& live) const {
+  return !peers_ || live.run.origin.driver != Driver::kDag || has_room_in(offer_of(live).lane);
 }
 
 void Runtime::give_up_ownership(LiveRun& live) {
   const HoldPtr hold = std::exchange(live.ownership, nullptr);
   if (!hold) return;
-  const Run& run = live.run;
   hold->ending.change = is_for_daemons(live.summary) ? SetHold::Change::kOffer : SetHold::Change::kDrop;
-  hold->ending.offer = {
-      Dispatcher::lane_of(run.origin.dag, std::max(live.backfill_runs, run.origin.backfill_runs)),
-      run.created_at};
+  hold->ending.offer = offer_of(live);
 }
 
 Result<std::size_t> Runtime::unfinished_runs(std::optional<std::string_view> dag) const {

@@ -115,7 +115,15 @@ Result<Restored> restore_to_postgres(const std::string& backup, const std::strin
 
 Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, const std::string& actor,
                                      Timestamp now) {
+  if (as_of > now)
+    return Error{errors::kUsage, "--as-of is the time that the backup is of, which cannot be in the future"};
   PERDURE_ASSIGN(const auto store, open_postgres_store({url}));
+  PERDURE_ASSIGN(const auto runs, store->count(std::nullopt));
+  PERDURE_ASSIGN(const auto cells, store->cells_from("", "", 1));
+  if (runs.empty() && cells.empty())
+    return Error{
+        errors::kNotFound,
+        "that database has no runs or settings; check the URL, and restore it with PostgreSQL's tools first"};
   PERDURE_ASSIGN(const std::vector<Member> members, store->membership()->members());
   if (members.size() == 1) return hold_store(*store, as_of, actor, now);
   return Error{

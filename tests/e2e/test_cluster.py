@@ -1,5 +1,6 @@
 """Daemons that share PostgreSQL behave as one, whichever of them is asked."""
 
+import signal
 import threading
 import time
 from collections import Counter
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from api import QUICK, Client
-from cluster import NO_RUNS, task_of
+from cluster import NO_RUNS, SHORT_LEASE, task_of
 from dags import posted, posting, refund_dag
 from postgres import sql
 from replies import Reply
@@ -65,6 +66,7 @@ def test_changes_reach_the_owner_under_the_callers_name(cluster, server):
     a.api("startRun", dag="job", run_id="r1")
     hold.wait()
 
+    assert admin("clearRun", "r1", dry_run=True) == a.api("clearRun", "r1", dry_run=True)
     assert admin.refusal(404, "markTask", "r1", "nothing", state="failed")["type"] == "NotFoundError"
     assert "waits for its running tasks" in admin("cancelRun", "r1")["reason"]
     hold.release()
@@ -178,6 +180,7 @@ def test_pools_and_a_dags_bounds_count_across_daemons(cluster, server):
         hold.release()
     assert {machines[0].api.ended(run)["state"] for run in runs} == {"success"}
     assert max(crowd.most for crowd in crowds.values()) == 2
+    eventually(lambda: sql(cluster.url, "SELECT count(*) FROM perdure.slots") == "0", "the slots to go")
 
 
 def test_runs_on_three_daemons_act_once_for_a_key(cluster, server):
@@ -231,3 +234,66 @@ def test_a_command_hands_its_run_to_a_daemon_and_without_one_carries_it_on(clust
 
     assert perdure.run(dag, run="r2").task("where")["output"] == "a"
     assert not (perdure.data / "store").exists() and not (perdure.folder / "a/store").exists()
+
+
+def test_a_signal_ends_a_commands_wait_and_not_the_daemons_run(cluster, perdure, server):
+    hold = server.tool("work").hold_next()
+    a = cluster.start("a")
+    command = perdure.start_run({"tasks": {"work": posting(server, "work")}})
+    hold.wait()
+
+    command.signal(signal.SIGINT)
+
+    result = command.finish(1)
+    assert "perdure cancel r1" in result.json["error"]["message"] and "Stopping" not in result.err
+    hold.release()
+    assert a.api.ended("r1")["state"] == "success"
+
+
+def test_a_command_stops_waiting_for_its_queued_run_when_the_last_daemon_goes(cluster, perdure):
+    a = cluster.start("a", *NO_RUNS)
+    command = perdure.start_run(QUICK)
+    eventually(lambda: a.api("listRuns")["runs"], "the run")
+
+    a.daemon.stop()
+
+    assert "perdure resume r1" in task_of(command.finish(1).json, "greet")["reason"]
+
+
+def test_a_command_goes_through_the_daemon_of_its_folder_which_knows_the_secrets(cluster, perdure):
+    perdure.write("PAY=hunter2-is-secret", "env")
+    cluster.write(quick=QUICK | {"params": {"note": None}})
+    cluster.start(".perdure", "--env-file", "env")
+
+    assert perdure.trigger("quick", "--param", "note=hunter2-is-secret")["params"] == {"note": "***"}
+
+
+def test_only_the_leaders_folder_says_what_is_purged(cluster, perdure):
+    def retention():
+        return int(
+            sql(
+                cluster.url,
+                "SELECT encode(value, 'escape') FROM perdure.cells WHERE name = 'retention/quick'",
+            )
+        )
+
+    cluster.write(quick=QUICK | {"retention": "365d"})
+    perdure.write(QUICK | {"retention": "1d"}, "other/quick.json")
+    a = cluster.start("a")
+    other = perdure.start("serve", "--dags", "other", "--data", "b")
+    other.wait_for("ready")
+    assert retention() == 365 * 86_400_000_000
+
+    a.daemon.stop()
+
+    eventually(lambda: retention() == 86_400_000_000, "the new leader's retention")
+
+
+def test_a_daemon_says_when_the_leader_lacks_a_scheduled_dag(cluster, perdure):
+    cluster.write(beat=QUICK | {"schedule": "every 1s"})
+    (perdure.folder / "empty").mkdir()
+    perdure.start("serve", "--dags", "empty", "--data", "a").wait_for("leading")
+
+    b = cluster.start("b", *SHORT_LEASE)
+
+    assert "the same DAG folder" in b.daemon.wait_for("tick", level="error")["message"]

@@ -1,9 +1,11 @@
 """What becomes of a daemon's runs when it stops, dies, stalls, or loses its way to PostgreSQL."""
 
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from api import QUICK, Client
 from cluster import NO_RUNS, SHORT_LEASE
 from dags import posted, posting, refund_dag
 from loopback import tls_server
@@ -21,7 +23,7 @@ def cable(cluster):
 def test_after_sigterm_another_goes_on_without_waiting_for_the_lease(cluster, server):
     cluster.write(refunds=refund_dag(server))
     hold = server.tool("issue_refund").hold_next()
-    a = cluster.start("a", "--lease", "1h")
+    a = cluster.start("a", "--lease", "1h", "--listen", "127.0.0.1:0")
     a.api("startRun", dag="refunds", run_id="r1")
     hold.wait()
     b = cluster.start("b")
@@ -29,12 +31,84 @@ def test_after_sigterm_another_goes_on_without_waiting_for_the_lease(cluster, se
     with ThreadPoolExecutor() as threads:
         stopped = threads.submit(a.daemon.stop)
         eventually(lambda: a.api("getHealth")["status"] == "draining", "the daemon to drain")
+        Client(a.daemon.url).refusal(503, "getHealth")
         hold.release()
         stopped.result()
 
     assert b.api.ended("r1")["state"] == "success"
     b.daemon.wait_for("run", state="success")
     assert server.model().turns == [1, 2, 3] and server.tool("issue_refund").count == 1
+
+
+@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=lambda end: end.name)
+@pytest.mark.parametrize("capacity", ["1", "9"])
+def test_a_run_that_changes_hands_keeps_its_place_under_max_active_runs(cluster, server, end, capacity):
+    tasks = {
+        "one": posting(server, "work", "{{ run.id }} one", retries=1, retry_delay=0),
+        "two": posting(server, "work", "{{ run.id }} two", depends_on="one"),
+    }
+    cluster.write(job={"max_active_runs": 1, "tasks": tasks})
+    hold = server.tool("work").hold_next()
+    a, b = cluster.start("a", *SHORT_LEASE), cluster.start("b", "--capacity", capacity)
+    a.api("startRun", dag="job", run_id="r1")
+    hold.wait()
+    b.api("startRun", dag="job", run_id="r2")
+
+    a.daemon.process.signal(end)
+    if end == signal.SIGTERM:
+        a.daemon.wait_for("draining")
+    hold.release()
+
+    assert b.api.ended("r2")["state"] == "success"
+    assert list(dict.fromkeys(posted(server, "work"))) == ["r1 one", "r1 two", "r2 one", "r2 two"]
+
+
+def test_a_run_that_one_daemon_cannot_read_waits_for_one_that_can(cluster):
+    cluster.write(quick=QUICK)
+    front = cluster.start("front", *NO_RUNS)
+    for run in ("later", "plain"):
+        front.api("startRun", dag="quick", run_id=run)
+    sql(cluster.url, "UPDATE perdure.records SET version = 2 WHERE run = 'later'")
+    assert cluster.start("old").daemon.wait_for("run", level="error")["run_id"] == "later"
+    assert front.api.ended("plain")["state"] == "success"
+    sql(cluster.url, "UPDATE perdure.records SET version = 1")
+
+    cluster.start("new")
+
+    assert front.api.ended("later")["state"] == "success"
+
+
+def test_a_daemon_that_stops_answers_the_requests_that_it_had_passed_on(cluster, server):
+    cluster.write(job={"tasks": {"work": posting(server, "work")}})
+    hold = server.tool("work").hold_next()
+    a, b = cluster.start("a", "--lease", "1h"), cluster.start("b")
+    a.api("startRun", dag="job", run_id="r1")
+    hold.wait()
+    a.freeze()
+    with b.api.connect() as again, b.api.connect() as clear:
+        again.send(b.api.encode("startRun", dag="job", run_id="r1"))
+        clear.send(b.api.encode("clearRun", "r1"))
+        eventually(lambda: sql(cluster.url, "SELECT count(*) FROM perdure.messages") == "2", "the mail")
+
+        b.daemon.process.signal(signal.SIGTERM)
+
+        assert (
+            again.refusal().status == 503 and "may have been carried out" in clear.refusal().error["message"]
+        )
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_sigterm_is_not_lost_with_the_lease(cluster, attempt):
+    cluster.start("b")
+    a = cluster.start("a", *SHORT_LEASE)
+    member = cluster.member_of(a)
+    a.freeze()
+    cluster.wait_until_gone(member)
+
+    a.thaw()
+    a.daemon.process.signal(signal.SIGTERM)
+
+    assert a.daemon.process.finish(None).code in (0, 1, -signal.SIGTERM)
 
 
 def test_the_default_lease_leaves_five_of_twenty_seconds_for_the_takeover(cluster):

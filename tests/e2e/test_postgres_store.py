@@ -16,7 +16,14 @@ def with_password(url):
 
 
 @pytest.mark.parametrize(
-    "url", ["", "mysql://db/x", f"postgresql://u:{PASSWORD}@[::1/x", f"postgresql://u:{PASSWORD}@h/x?y=z"]
+    "url",
+    [
+        "",
+        "mysql://db/x",
+        f"postgresql://127.0.0.1:1/{PASSWORD}@127.0.0.1:1/x",
+        f"postgresql://u:{PASSWORD}@[::1/x",
+        f"postgresql://u:{PASSWORD}@h/x?y=z",
+    ],
 )
 def test_a_bad_url_is_refused_without_its_password(perdure, url):
     message = perdure.refusal("runs", "--store", url, code=2)["message"]
@@ -39,7 +46,7 @@ def test_a_server_that_is_not_there_is_named_and_no_other_store_is_used(perdure,
 def test_a_task_that_prints_the_url_leaves_no_password_in_the_journal(perdure, database):
     perdure.env["PERDURE_STORE"] = with_password(database)
 
-    perdure.run({"tasks": {"leak": {"shell": "env; env >&2"}}})
+    perdure.run({"tasks": {"leak": {"shell": "env; env >&2; echo $PERDURE_STORE | cut -d: -f3"}}})
 
     export = perdure("export", "r1").out
     assert "PERDURE_RUN_ID=r1" in export and PASSWORD not in export
@@ -66,6 +73,20 @@ def test_the_env_file_can_name_the_store_and_the_folder_then_gets_no_other(perdu
 
     (perdure.data / "shared-store").unlink()
     assert perdure.run(QUICK, run="r2")["state"] == "success" and list(perdure.runs()) == ["r2"]
+
+
+def test_a_typed_folder_outranks_the_variable_and_no_daemon_leaves_its_store_behind(perdure, database):
+    perdure.env["PERDURE_STORE"] = database
+    perdure.run(QUICK, "--data", "own")
+    assert (perdure.runs(), perdure.runs("--data", "own")) == ({}, {"r1": "success"})
+    (perdure.folder / "dags").mkdir()
+
+    assert "perdure copy" in perdure.refusal("serve", "--dags", "dags", "--data", "own")["message"]
+
+    perdure("copy", "--data", "own")
+    perdure.serve({"quick": QUICK}, "--data", "own")
+    perdure.trigger("quick", "--data", "own", "--wait", run="r2")
+    assert list(perdure.runs()) == ["r2", "r1"]
 
 
 def test_a_role_needs_only_a_schema_of_its_own(perdure, database):
@@ -122,6 +143,10 @@ def test_a_copy_keeps_a_waiting_run_and_the_old_store_can_only_be_read(perdure, 
 
 def test_a_copy_replaces_nothing_and_takes_no_store_that_is_in_use(perdure, database):
     assert "--store" in perdure.refusal("copy", code=2)["message"]
+    assert (
+        "no runs or settings"
+        in perdure.refusal("restore", "--as-of", "2026-01-01", "--store", database)["message"]
+    )
     assert "has no store" in perdure.refusal("copy", "--store", database)["message"]
     daemon = perdure.serve({})
     assert "stop its daemon" in perdure.refusal("copy", "--store", database)["message"]
@@ -178,6 +203,7 @@ def test_after_a_restore_by_postgresqls_own_tools_runs_are_held_and_schedules_pa
     )
     a = cluster.start("a")
     question = a.api.finish("refunds", "r1").interrupt["id"]
+    assert "future" in perdure.refusal("restore", "--as-of", "2999-01-01", code=2)["message"]
     assert "is using the store" in perdure.refusal("restore", "--as-of", "2026-01-01")["message"]
     a.daemon.stop()
 

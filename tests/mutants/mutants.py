@@ -174,6 +174,14 @@ MUTANTS = [
         owners=True,
     ),
     Mutant(
+        "a run that changes hands loses its place",
+        "limit",
+        "scheduler/runtime/dispatcher_sharing.cpp",
+        "if (most && run.run->state()",
+        "if (!MUTATED && most && run.run->state()",
+        owners=True,
+    ),
+    Mutant(
         "a call leaves after its daemon's lease has ended",
         "stop",
         "scheduler/cluster/peers.cpp",

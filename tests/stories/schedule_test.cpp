@@ -32,6 +32,20 @@ TEST_F(Ticks, ARunsDateIsThatOfItsTickInTheDagsZone) {
   EXPECT_EQ(world.received.at(0).input, "2026-03-02");
 }
 
+TEST_F(Ticks, ThatPassWhileADeadLeadersLongLeaseRunsOutAllRun) {
+  put("d", edited(kDailyDag, "0 6 * * *", "every 1m"));
+  serve();
+  Timetable& timetable = engine->service.timetable;
+  timetable.allow_for_takeover(5min);
+  timetable.set_leading(false);
+  pass(4min + 30s);
+  EXPECT_EQ(ticks(), Times());
+
+  timetable.set_leading(true);
+  pass(1s);
+  EXPECT_EQ(ticks(), (Times{"03-01T00:01", "03-01T00:02", "03-01T00:03", "03-01T00:04"}));
+}
+
 TEST_F(Ticks, ThatPassDuringAPauseNeverRun) {
   put("d", kDailyDag);
   serve();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/simulation/owners/receivers.hpp"
+
 namespace perdure {
 namespace {
 
@@ -24,7 +26,7 @@ void SimulatedDatabase::remove(MemberId id) {
     return hold.second.member == id && !hold.first.starts_with(kRunHoldPrefix);
   });
   for (auto& [name, hold] : holds) {
-    if (hold.member == id) hold.member = kNoMember;
+    if (hold.member == id) hold = {kNoMember, hold.turn};
   }
   std::erase_if(slots, [&](const auto& slot) { return slot.first.second == id; });
   std::erase_if(watches, [&](const auto& watch) { return watch.first == id; });
@@ -75,7 +77,10 @@ Result<std::vector<WriteOutcome>> SimulatedDatabase::commit(MemberId by, const s
     if (const auto* hold = std::get_if<SetHold>(own)) change(by, *hold);
     if (const auto* announce = std::get_if<Announce>(own)) send(announce->to, announce->notice);
   }
-  return store->commit(writes);
+  auto outcomes = store->commit(writes);
+  if (const auto running = (*store->count("orders"))[RunState::kRunning]; running > kSimulatedActiveRuns)
+    chronicle.violate(Guarantee::kLimit, "{} runs are running", running);
+  return outcomes;
 }
 
 SimulatedMember::SimulatedMember(SimulatedDatabase& database, FakeLoop& own_loop, Duration longest_commit)
