@@ -36,6 +36,7 @@ constexpr const char* kSessionSettings = R"(
 
 std::string as_one_pg_line(const char* message) {
   std::string line(trim(message == nullptr ? "" : message));
+  if (line.ends_with('.')) line.pop_back();
   std::erase(line, '\t');
   std::ranges::replace(line, '\n', ' ');
   return repair_utf8(std::move(line));

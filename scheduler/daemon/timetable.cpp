@@ -170,6 +170,7 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
     clock.waits_for_room = is_past && (!unfinished || *unfinished >= room);
     if (clock.waits_for_room) break;
     if (const auto made = make_run(clock, *tick); !made) {
+      if (runtime_.has_failed()) return;
       on_error_({made.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
                                                 tick_run_id(dag.id, *tick), made.error().message)});
       tick = now + kLateness;

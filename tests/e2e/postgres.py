@@ -101,11 +101,11 @@ class Cable:
                 self._sockets += [client, server]
                 loses_reply = threading.Event()
                 for ends in ((client, server, loses_reply, True), (server, client, loses_reply, False)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
     def _pump(self, source, target, loses_reply: threading.Event, is_request: bool) -> None:
         with contextlib.suppress(OSError):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
                 self._flows.wait()
                 if is_request and (trap := self._trap) and trap[0] in data:

@@ -153,6 +153,10 @@ class Storm:
                         self.let_work(jobs)
                         fault(self.chance.choice(self.machines))
                         self.tally[fault.__name__] += 1
+            except AssertionError:
+                for machine in self.machines:
+                    print(machine.name, machine.daemon.process.errors_so_far()[-1500:])
+                raise
             finally:
                 enough.set()
         for job in jobs:
