@@ -157,6 +157,7 @@ struct AsioLoop::State {
   // With a concurrency hint of 1, jobs from other threads would overtake those posted by the loop itself.
   boost::asio::io_context context;
   Job check = [] {};
+  std::function<bool()> may_send = [] { return true; };
   WallClockTimers timers;
   std::unordered_map<int, std::shared_ptr<DescriptorWatch>> watches;
   std::list<SignalWatch> signals;
@@ -189,6 +190,10 @@ void AsioLoop::post(Job job) {
 }
 
 void AsioLoop::before_each_job(Job check) { state_->check = std::move(check); }
+
+void AsioLoop::send_only_while(std::function<bool()> allowed) { state_->may_send = std::move(allowed); }
+
+bool AsioLoop::may_send() const { return state_->may_send(); }
 
 EventLoop::TimerId AsioLoop::at(Timestamp due, Job job) { return state_->timers.add(due, std::move(job)); }
 

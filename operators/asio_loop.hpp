@@ -37,6 +37,9 @@ class AsioLoop final : public EventLoop {
 
   // Runs before each job, timer and report of a descriptor, and may cancel the last two. It must be quick.
   void before_each_job(Job check);
+  // A job can stall halfway, so a request asks at the last moment. `allowed` must leave the loop alone.
+  void send_only_while(std::function<bool()> allowed);
+  bool may_send() const;
 
   // Catches these signals for the loop's lifetime, and runs the handler as a job each time one arrives.
   void on_signals(const std::vector<int>& signals, std::function<void(int)> handler);

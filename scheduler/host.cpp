@@ -181,6 +181,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
     loop.before_each_job([peers, &guarded = *parts->runtime] {
       if (!guarded.has_failed()) peers->check_lease();
     });
+    loop.send_only_while([peers] { return peers->membership().has_lease(); });
   }
   parts->desk = std::make_unique<StepDesk>(loop, *parts->runtime);
   parts->service = std::make_unique<Service>(*parts->runtime);

@@ -35,7 +35,7 @@ void HttpClient::drop_idle_pools_later() {
 }
 
 std::unique_ptr<HttpTransfer> HttpClient::take_transfer() {
-  if (idle_.empty()) return std::make_unique<HttpTransfer>();
+  if (idle_.empty()) return std::make_unique<HttpTransfer>([&loop = loop_] { return loop.may_send(); });
   auto transfer = std::move(idle_.back());
   idle_.pop_back();
   return transfer;

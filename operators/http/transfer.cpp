@@ -50,7 +50,10 @@ void set_trusted_certificates(CURL* handle, const Environment::Variables& variab
 
 }  // namespace
 
-HttpTransfer::HttpTransfer() : handle_(curl_easy_init()) { PERDURE_CHECK(handle_ != nullptr); }
+HttpTransfer::HttpTransfer(std::function<bool()> may_send)
+    : handle_(curl_easy_init()), may_send_(std::move(may_send)) {
+  PERDURE_CHECK(handle_ != nullptr);
+}
 
 HttpTransfer::~HttpTransfer() {
   curl_easy_cleanup(handle_);
@@ -64,10 +67,8 @@ void HttpTransfer::configure(const Environment::Variables& variables) {
   const curl_write_callback on_body = [](char* bytes, std::size_t, std::size_t count, void* self) {
     return static_cast<HttpTransfer*>(self)->take_body({bytes, count}) ? count : 0;
   };
-  // When a reused connection dies, libcurl sends the request again unasked. This is the one place to stop it.
   const curl_prereq_callback on_beginning = [](void* self, char*, char*, int, int) {
-    const bool first = ++static_cast<HttpTransfer*>(self)->progress_.beginnings == 1;
-    return first ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+    return static_cast<HttpTransfer*>(self)->begin() ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
   };
   static_assert(sizeof error_text_ >= CURL_ERROR_SIZE);
   curl_easy_reset(handle_);
@@ -133,6 +134,12 @@ void HttpTransfer::set_headers(const HttpRequest& request) {
   headers_ = curl_slist_append(headers_, "Expect:");
   headers_ = curl_slist_append(headers_, "Content-Type:");
   curl_easy_setopt(handle_, CURLOPT_HTTPHEADER, headers_);
+}
+
+// When a reused connection dies, libcurl sends the request again unasked. This is the one place to stop it.
+bool HttpTransfer::begin() {
+  if (may_send_ && !may_send_()) return false;
+  return ++progress_.beginnings == 1;
 }
 
 bool HttpTransfer::take_header(std::string_view line) {

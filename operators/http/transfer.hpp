@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string_view>
 
 #include "engine/calls/failure.hpp"
@@ -21,7 +22,9 @@ using HttpOutcome = Result<HttpResponse, HttpFailure>;
 // A libcurl easy handle, and what it gathers during one request. It serves one request after another.
 class HttpTransfer {
  public:
-  HttpTransfer();
+  // `may_send`, if given, is asked once a request has its connection. If it says no, the request fails
+  // unsent.
+  explicit HttpTransfer(std::function<bool()> may_send = {});
   HttpTransfer(const HttpTransfer&) = delete;
   HttpTransfer& operator=(const HttpTransfer&) = delete;
   ~HttpTransfer();
@@ -50,12 +53,14 @@ class HttpTransfer {
   void configure(const Environment::Variables& variables);
   void set_method_and_body(const HttpRequest& request);
   void set_headers(const HttpRequest& request);
+  bool begin();
   bool take_header(std::string_view line);
   bool take_body(std::string_view bytes);
   void read_status();
   Failure explain(int code) const;
 
   void* handle_;
+  std::function<bool()> may_send_;
   curl_slist* headers_ = nullptr;
   Environment::Snapshot configured_for_;
   Progress progress_;

@@ -156,6 +156,20 @@ TEST_F(HttpCalls, WithoutAWholeReplyAreUnknown) {
   EXPECT_EQ(server.requests().size(), 3U);
 }
 
+TEST_F(HttpCalls, DoNotLeaveOnceSendingIsForbiddenThoughTheyHadStarted) {
+  const LoopbackServer server({ok_});
+  bool allowed = true;
+  loop_.send_only_while([&] { return allowed; });
+  for (const char* connection : {"new", "kept"}) {
+    Pending& held = start(post(server.url("/held")));
+    allowed = false;
+    EXPECT_EQ(verdict(wait(held)), "not_sent transient ConnectionError") << connection;
+    allowed = true;
+    EXPECT_EQ(run(post(server.url())).output, "ok") << connection;
+  }
+  EXPECT_EQ(server.requests().size(), 2U);
+}
+
 TEST_F(HttpCalls, AreLimitedByTheDecodedSizeOfTheReply) {
   const auto zeros = [](std::size_t count) {
     return LoopbackServer::reply(200, deflated_zeros(count), "Content-Encoding: deflate\r\n");
