@@ -1,5 +1,6 @@
 """What the loopback server can do with a request."""
 
+import itertools
 import json
 import threading
 from collections.abc import Callable
@@ -81,20 +82,23 @@ def says(text: str, finish_reason: str = "stop") -> Reply:
     return completion({"content": text}, finish_reason)
 
 
+_call_numbers = itertools.count(1)
+
+
 def asks(*calls: tuple[str, Any], finish_reason: str = "tool_calls") -> Callable[[Request], Reply]:
     """An answer of (tool, arguments) calls. As with a real provider, their ids are new each time."""
 
-    def answer(request: Request) -> Reply:
+    def answer(_: Request) -> Reply:
         listed = [
             {
-                "id": f"call_{id(request):x}_{index}",
+                "id": f"call_{next(_call_numbers)}",
                 "type": "function",
                 "function": {
                     "name": tool,
                     "arguments": given if isinstance(given, str) else json.dumps(given),
                 },
             }
-            for index, (tool, given) in enumerate(calls)
+            for tool, given in calls
         ]
         return completion({"content": None, "tool_calls": listed}, finish_reason)
 

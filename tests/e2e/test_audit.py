@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import struct
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +13,11 @@ from replies import Reply
 def exported(perdure, run="r1"):
     text = perdure("export", run).out
     return perdure.write(text, f"{run}.jsonl"), [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def tool_calls(record):
+    answer = record["content"].get("answer")
+    return answer.get("calls", []) if isinstance(answer, dict) else []
 
 
 def test_an_export_has_the_whole_trail_and_verifies_without_the_store(perdure, server):
@@ -69,9 +75,14 @@ def test_an_edited_export_names_its_first_bad_record(perdure, server):
     perdure.run(refund_dag(server))
     name, (_, *records) = exported(perdure)
     first = next(
-        record["sequence"] for record in records if "850" in json.dumps(record["content"].get("answer"))
+        record["sequence"]
+        for record in records
+        for call in tool_calls(record)
+        if call["name"] == "issue_refund"
     )
-    perdure.write((perdure.folder / name).read_text().replace(":850", ":85").replace(": 850", ": 85"), name)
+    text, edits = re.subn(r'(amount\\?": ?)850', r"\g<1>85", (perdure.folder / name).read_text())
+    assert edits > 1
+    perdure.write(text, name)
 
     [problem] = perdure.json("verify", name, code=1)["problems"]
 
