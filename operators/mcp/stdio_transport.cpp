@@ -54,6 +54,7 @@ class McpStdio final : public McpTransport {
     const std::size_t offset = std::exchange(input_bytes_, input_bytes_ + line.size());
     if (message.is_request()) {
       awaited_.emplace(ticket, Awaited{std::move(done), offset});
+      unreadable_replies_ = 0;
     } else if (done) {
       done(Json());
     }
@@ -61,6 +62,7 @@ class McpStdio final : public McpTransport {
 
   bool withdraw(McpTicket ticket) override {
     awaited_.erase(ticket);
+    unreadable_replies_ = 0;
     return true;
   }
 
@@ -108,12 +110,7 @@ class McpStdio final : public McpTransport {
     auto messages = read_mcp_messages(line);
     if (!messages) {
       take_errors(output_mask_.feed(line + end));
-      // With several requests waiting there is no telling whose it was, and the timeout decides.
-      if (awaited_.size() == 1 && looks_like_mcp_response(trim(line))) {
-        awaited_.extract(awaited_.begin())
-            .mapped()
-            .done(mcp_fault(Delivery::kUnknown, "its reply cannot be read: " + messages.error()));
-      }
+      if (looks_like_mcp_response(trim(line))) take_unreadable_reply(messages.error());
       return;
     }
     for (Json& message : *messages) {
@@ -126,6 +123,13 @@ class McpStdio final : public McpTransport {
                                 quote_mcp_text(to_json(message), around_.mask)));
       }
     }
+  }
+
+  // There is no telling whose it was, until there has been one for each request that waits.
+  void take_unreadable_reply(const std::string& why) {
+    if (++unreadable_replies_ < awaited_.size()) return;
+    for (const auto& [ticket, request] : std::exchange(awaited_, {}))
+      request.done(mcp_fault(Delivery::kUnknown, "its reply cannot be read: " + why));
   }
 
   void take_errors(std::string_view masked) {
@@ -166,7 +170,8 @@ class McpStdio final : public McpTransport {
   bool overflowed_ = false;
   std::size_t input_bytes_ = 0;
   std::map<McpTicket, Awaited> awaited_;
-  std::optional<McpFault> gone_;  // What a message meets once there is no process.
+  std::size_t unreadable_replies_ = 0;  // Since a request was last sent or withdrawn.
+  std::optional<McpFault> gone_;        // What a message meets once there is no process.
   std::function<void()> closed_;
   ScopedTimer patience_;
   Child child_;

@@ -26,6 +26,10 @@ def send(message):
     print(json.dumps(message), flush=True)
 
 
+def garble(message):
+    print(json.dumps(message)[:-3], flush=True)
+
+
 def result(request, value):
     return {"jsonrpc": "2.0", "id": request["id"], "result": value}
 
@@ -122,7 +126,11 @@ def call(request):
         case "refuse":
             refuse(request, -32602, "No such item")
         case "garble":
-            print(json.dumps(done)[:-3], flush=True)
+            for reply in (done, *held):
+                garble(reply)
+        case "stutter":
+            garble(done)
+            send([done, *held])
         case "flood":
             send(result(request, text("x" * 33 * 2**20)))
         case "ask" if "requestState" not in params or arguments.get("forever"):

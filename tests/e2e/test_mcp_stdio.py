@@ -177,6 +177,32 @@ def test_a_write_without_a_usable_reply_is_unknown(perdure, server, arguments, w
     assert len([call for call in calls if "requestState" not in call["params"]]) == 1
 
 
+def test_a_slow_server_whose_first_replies_are_unreadable_is_not_waited_for(perdure, server):
+    perdure.write('{"jsonrpc": "2.0", "id": 1, "result": {\n', "reply")
+    after_both_requests = "read -r _; read -r _; cat reply reply; cat > /dev/null"
+    dag = mcp_dag(server, {"command": ["sh", "-c", after_both_requests]}, tool={"timeout": "1h"})
+
+    error = perdure.run(dag, code=1).error("work")
+
+    assert error["type"] == "McpError" and "cannot be read" in error["message"]
+
+
+def test_parallel_calls_whose_replies_are_all_unreadable_are_not_waited_for(perdure, server):
+    calls = [("buy", {"then": "hold"}), ("buy", {"then": "garble"})]
+    perdure.run(mcp_dag(server, shop(), calls, tool={"timeout": "1h"}, on_interrupt="wait"), code=3)
+
+    asked = [(each["kind"], "cannot be read" in each["reason"]) for each in perdure.json("inbox")]
+
+    assert asked == [("outcome_unknown", True)] * 2
+    assert len(received(perdure, "tools/call")) == 2
+
+
+def test_an_unreadable_line_that_could_be_either_calls_fails_neither(perdure, server):
+    turn = [("buy", {"then": "hold"}), ("buy", {"then": "stutter"})]
+    perdure.run(mcp_dag(server, shop(), turn, turn))
+    assert told(server) == ['buy {"then": "hold"}', 'buy {"then": "stutter"}'] * 2
+
+
 def test_a_request_that_a_dying_server_never_read_goes_to_a_new_one(perdure, server):
     perdure.run(mcp_dag(server, shop(), ("set", {"then": "stop_reading"}), BUY))
     assert told(server)[1] == BOUGHT
