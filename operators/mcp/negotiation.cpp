@@ -75,13 +75,18 @@ void McpNegotiation::take_probe(const McpOutcome& outcome) {
 void McpNegotiation::take_versions(const Json* offered, bool accepted) {
   const auto is_offered = [&](std::string_view version) { return offers_mcp_version(offered, version); };
   offers_stateless_ = is_offered(kMcpStatelessVersion);
-  if (handshake_ != 0) return;
+  const bool may_shake_hands = offered == nullptr || std::ranges::any_of(kMcpHandshakeVersions, is_offered);
+  if (handshake_ != 0) {
+    // This says more than the refusal that is likely to follow.
+    if (!offers_stateless_ && !may_shake_hands) failure_ = no_common_mcp_version(offered);
+    return;
+  }
   if (offers_stateless_ && accepted) {
     channel_.speak(kMcpStatelessVersion);
     finish(std::nullopt);
   } else if (offers_stateless_ && probes_ == 1) {
     probe();
-  } else if (offered == nullptr || std::ranges::any_of(kMcpHandshakeVersions, is_offered)) {
+  } else if (may_shake_hands) {
     initialize();
   } else {
     finish(no_common_mcp_version(offered));

@@ -49,7 +49,9 @@ def test_a_stateless_server_gets_the_version_in_every_request(perdure, server, q
     ("mcp", "kind", "words"),
     [
         (shop("from_the_future"), "McpError", "2099-01-01"),
+        (shop("from_the_future", "slow"), "McpError", "2099-01-01"),
         (shop("1999-01-01"), "McpError", "1999-01-01"),
+        (shop("1999-01-01", "slow"), "McpError", "1999-01-01"),
         (shop("circular"), "McpError", "never end"),
         (shop(tools=["bye"]), "ConfigurationError", 'no tool "bye"'),
         (shop(env={"TOKEN": "{{ secrets.UNSET }}"}), "MissingSecretError", "UNSET"),
