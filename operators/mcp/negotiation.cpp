@@ -76,11 +76,7 @@ void McpNegotiation::take_versions(const Json* offered, bool accepted) {
   const auto is_offered = [&](std::string_view version) { return offers_mcp_version(offered, version); };
   offers_stateless_ = is_offered(kMcpStatelessVersion);
   const bool may_shake_hands = offered == nullptr || std::ranges::any_of(kMcpHandshakeVersions, is_offered);
-  if (handshake_ != 0) {
-    // This says more than the refusal that is likely to follow.
-    if (!offers_stateless_ && !may_shake_hands) failure_ = no_common_mcp_version(offered);
-    return;
-  }
+  if (handshake_ != 0 && (offers_stateless_ || may_shake_hands)) return;
   if (offers_stateless_ && accepted) {
     channel_.speak(kMcpStatelessVersion);
     finish(std::nullopt);
@@ -116,7 +112,7 @@ void McpNegotiation::take_handshake(const McpOutcome& outcome) {
   }
   const std::string_view version = json_text(*outcome, "protocolVersion");
   if (std::ranges::find(kMcpHandshakeVersions, version) == kMcpHandshakeVersions.end()) {
-    finish(no_common_mcp_version(json_member(*outcome, "protocolVersion")));
+    if (!settles_for_stateless()) finish(no_common_mcp_version(json_member(*outcome, "protocolVersion")));
     return;
   }
   channel_.withdraw(std::exchange(probe_, 0));
@@ -127,18 +123,21 @@ void McpNegotiation::take_handshake(const McpOutcome& outcome) {
 }
 
 void McpNegotiation::take_refusal(const McpFault& fault) {
-  if (restarts_after(fault)) return;
-  if (offers_stateless_ && probes_ == 1 && !fault.session_lost) {
-    channel_.speak(kMcpStatelessVersion);
-    finish(std::nullopt);
-    return;
-  }
+  if (restarts_after(fault) || (!fault.session_lost && settles_for_stateless())) return;
   if (!failure_ || fault.session_lost) failure_ = failure_to_connect(fault);
   if (probe_ == 0) {
     finish(failure_);
   } else {
     patience_.start(kLateProbePatience, [this] { finish(failure_); });
   }
+}
+
+// For a handshake that came to nothing, behind a question that was answered late.
+bool McpNegotiation::settles_for_stateless() {
+  if (!offers_stateless_ || probes_ != 1) return false;
+  channel_.speak(kMcpStatelessVersion);
+  finish(std::nullopt);
+  return true;
 }
 
 // Some old servers exit when the first message is not `initialize`.

@@ -24,6 +24,7 @@ class McpNegotiation {
   void initialize();
   void take_handshake(const McpOutcome& outcome);
   void take_refusal(const McpFault& fault);
+  bool settles_for_stateless();
   bool restarts_after(const McpFault& fault);
   void finish(std::optional<Failure> failure);
 

@@ -54,7 +54,6 @@ class McpStdio final : public McpTransport {
     const std::size_t offset = std::exchange(input_bytes_, input_bytes_ + line.size());
     if (message.is_request()) {
       awaited_.emplace(ticket, Awaited{std::move(done), offset});
-      unreadable_replies_ = 0;
     } else if (done) {
       done(Json());
     }
@@ -62,7 +61,6 @@ class McpStdio final : public McpTransport {
 
   bool withdraw(McpTicket ticket) override {
     awaited_.erase(ticket);
-    unreadable_replies_ = 0;
     return true;
   }
 
@@ -117,6 +115,7 @@ class McpStdio final : public McpTransport {
       if (!is_mcp_response(message)) {
         receiver_(message);
       } else if (const auto request = awaited_.extract(mcp_ticket_of(message))) {
+        has_replied_ = true;
         request.mapped().done(mcp_outcome_of(std::move(message), around_.mask));
       } else {
         around_.log(fmt::format("a reply that no call waits for: {}\n",
@@ -125,9 +124,11 @@ class McpStdio final : public McpTransport {
     }
   }
 
-  // There is no telling whose it was, until there has been one for each request that waits.
+  // With several calls waiting there is no telling whose it was, and the timeout decides. Until the first
+  // readable reply no call is waiting, so nothing is lost by giving up after one for each request.
   void take_unreadable_reply(const std::string& why) {
-    if (++unreadable_replies_ < awaited_.size()) return;
+    const std::size_t answered = has_replied_ ? 1 : ++unreadable_replies_;
+    if (answered < awaited_.size()) return;
     for (const auto& [ticket, request] : std::exchange(awaited_, {}))
       request.done(mcp_fault(Delivery::kUnknown, "its reply cannot be read: " + why));
   }
@@ -170,7 +171,8 @@ class McpStdio final : public McpTransport {
   bool overflowed_ = false;
   std::size_t input_bytes_ = 0;
   std::map<McpTicket, Awaited> awaited_;
-  std::size_t unreadable_replies_ = 0;  // Since a request was last sent or withdrawn.
+  bool has_replied_ = false;
+  std::size_t unreadable_replies_ = 0;  // Before it had.
   std::optional<McpFault> gone_;        // What a message meets once there is no process.
   std::function<void()> closed_;
   ScopedTimer patience_;

@@ -54,7 +54,9 @@ def discover(request):
 
 
 def initialize(request):
-    if QUIRKS & {"stateless", "from_the_future"}:
+    if "deaf_to_handshakes" in QUIRKS:
+        return
+    if QUIRKS & {"stateless", "from_the_future"} and STATELESS not in QUIRKS:
         refuse(request, -32601, "Method not found")
     else:
         version = next((quirk for quirk in QUIRKS if quirk[0].isdigit()), "2025-11-25")
@@ -126,10 +128,10 @@ def call(request):
         case "refuse":
             refuse(request, -32602, "No such item")
         case "garble":
+            garble(done)
+        case "stutter":
             for reply in (done, *held):
                 garble(reply)
-        case "stutter":
-            garble(done)
             send([done, *held])
         case "flood":
             send(result(request, text("x" * 33 * 2**20)))

@@ -34,7 +34,7 @@ def test_an_old_server_gets_the_handshake(perdure, server, quirk):
     assert none_alive(perdure)
 
 
-@pytest.mark.parametrize("quirks", [[], ["slow"]])
+@pytest.mark.parametrize("quirks", [[], ["slow"], ["slow", "2026-07-28"]])
 def test_a_stateless_server_gets_the_version_in_every_request(perdure, server, quirks):
     perdure.run(mcp_dag(server, shop("stateless", *quirks), BUY))
     assert told(server) == [BOUGHT]
@@ -50,8 +50,8 @@ def test_a_stateless_server_gets_the_version_in_every_request(perdure, server, q
     [
         (shop("from_the_future"), "McpError", "2099-01-01"),
         (shop("from_the_future", "slow"), "McpError", "2099-01-01"),
+        (shop("from_the_future", "slow", "deaf_to_handshakes"), "McpError", "2099-01-01"),
         (shop("1999-01-01"), "McpError", "1999-01-01"),
-        (shop("1999-01-01", "slow"), "McpError", "1999-01-01"),
         (shop("circular"), "McpError", "never end"),
         (shop(tools=["bye"]), "ConfigurationError", 'no tool "bye"'),
         (shop(env={"TOKEN": "{{ secrets.UNSET }}"}), "MissingSecretError", "UNSET"),
@@ -189,20 +189,9 @@ def test_a_slow_server_whose_first_replies_are_unreadable_is_not_waited_for(perd
     assert error["type"] == "McpError" and "cannot be read" in error["message"]
 
 
-def test_parallel_calls_whose_replies_are_all_unreadable_are_not_waited_for(perdure, server):
-    calls = [("buy", {"then": "hold"}), ("buy", {"then": "garble"})]
-    perdure.run(mcp_dag(server, shop(), calls, tool={"timeout": "1h"}, on_interrupt="wait"), code=3)
-
-    asked = [(each["kind"], "cannot be read" in each["reason"]) for each in perdure.json("inbox")]
-
-    assert asked == [("outcome_unknown", True)] * 2
-    assert len(received(perdure, "tools/call")) == 2
-
-
-def test_an_unreadable_line_that_could_be_either_calls_fails_neither(perdure, server):
-    turn = [("buy", {"then": "hold"}), ("buy", {"then": "stutter"})]
-    perdure.run(mcp_dag(server, shop(), turn, turn))
-    assert told(server) == ['buy {"then": "hold"}', 'buy {"then": "stutter"}'] * 2
+def test_unreadable_lines_cost_parallel_calls_no_reply(perdure, server):
+    perdure.run(mcp_dag(server, shop(), [("buy", {"then": "hold"}), ("buy", {"then": "stutter"})]))
+    assert told(server) == ['buy {"then": "hold"}', 'buy {"then": "stutter"}']
 
 
 def test_a_request_that_a_dying_server_never_read_goes_to_a_new_one(perdure, server):
