@@ -3,8 +3,22 @@
 from api import Api
 from browser import button, go, link, node, shown_state, step
 from playwright.sync_api import expect
+from waiting import eventually
 
 MOST_ELEMENTS = 3_000
+# A busy browser may tell of an element's coming into view only together with its leaving.
+REPORT_LATE = """() => {
+  window.IntersectionObserver = class extends IntersectionObserver {
+    constructor(report, options) {
+      const held = [];
+      super((entries) => {
+        held.push(...entries);
+        if (held.at(-1).isIntersecting) window.isHolding = true;
+        else report(held.splice(0));
+      }, options);
+    }
+  };
+}"""
 
 
 def elements(page):
@@ -31,6 +45,20 @@ def test_a_run_of_5000_instances(perdure, tabs):
 
     expect(page.get_by_role("listitem")).to_have_count(1)
     expect(page.get_by_role("listitem")).to_contain_text("each[4321]")
+
+
+def test_rows_that_came_and_went_between_two_reports_leave_the_document(perdure, tabs):
+    api = Api(perdure, {"wide": {"tasks": {"each": {"for_each": list(range(500)), "value": 1}}}})
+    api.local.finish("wide", "r1")
+    page = tabs.open(api)
+    page.evaluate(REPORT_LATE)
+    go(page, "runs/r1/tasks/each")
+    expect(link(page, "each[0]")).to_be_visible()
+    eventually(lambda: page.evaluate("window.isHolding"), "the first rows to be seen")
+
+    page.evaluate("scrollTo(0, document.documentElement.scrollHeight)")
+
+    expect(link(page, "each[0]")).to_have_count(0)
 
 
 def test_a_transcript_of_2000_steps(perdure, tabs):

@@ -13,7 +13,8 @@ function Block(props: { estimate: number; shownFirst: boolean; rows: () => Compo
     if (!block) return;
     const observer = new IntersectionObserver(
       (entries) => {
-        const near = entries.some((entry) => entry.isIntersecting) || block.contains(document.activeElement);
+        // A busy browser reports several changes at once, oldest first.
+        const near = entries.at(-1)?.isIntersecting === true || block.contains(document.activeElement);
         setPlace((old) => (old.near === near ? old : { near, height: block.offsetHeight }));
       },
       { rootMargin: "900px 0px" },
