@@ -40,6 +40,8 @@ Result<void> add_hosted_variables(const ToolCall& call, const Environment::Varia
   const Hosting& hosting = *call.hosting;
   // Python would order its sets anew in each process, and a request that shows one would never replay.
   if (!inherited.contains("PYTHONHASHSEED")) own.emplace("PYTHONHASHSEED", hash_seed_of(call));
+  // It would also hold back what it prints to a pipe, and lose that when it is killed.
+  if (!inherited.contains("PYTHONUNBUFFERED")) own.emplace("PYTHONUNBUFFERED", "1");
   own["PERDURE_STEP_URL"] = hosting.url;
   own["PERDURE_STEP_TOKEN"] = hosting.token;
   bypass_proxies(inherited, own);
