@@ -27,6 +27,7 @@ def python_env(server: Server, framework: str = "", **setup: Any) -> dict[str, s
         "SETUP": json.dumps({"server": server.url, "framework": framework, **setup}),
         "OPENAI_AGENTS_DISABLE_TRACING": "1",
         "OTEL_SDK_DISABLED": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
     }
 
 
@@ -79,7 +80,10 @@ class Provider:
         message = reply.body["choices"][0]["message"]
         calls = message.get("tool_calls", [])
         choice = reply.body["choices"][0] | {
-            "message": {"reasoning_content": "", "content": message["content"] or ""}
+            "message": {
+                "reasoning_content": message.get("reasoning_content", ""),
+                "content": message["content"] or "",
+            }
         }
         events = list(chat_events(reply.body | {"choices": [choice], "created": 1, "model": "m"}))
         if calls:

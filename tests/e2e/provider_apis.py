@@ -33,7 +33,12 @@ def chat_reply(turn: int, text: str, tool: str | None) -> Event:
             {"id": f"call_{turn}", "type": "function", "function": function, "extra_content": signed}
         ]
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if tool else "stop"}
-    usage = {"prompt_tokens": 10, "completion_tokens": 3, "prompt_tokens_details": {"cached_tokens": 4}}
+    usage = {
+        "prompt_tokens": 10,
+        "completion_tokens": 3,
+        "total_tokens": 13,
+        "prompt_tokens_details": {"cached_tokens": 4},
+    }
     return {
         "id": "c",
         "object": "chat.completion",

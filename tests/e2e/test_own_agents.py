@@ -7,7 +7,7 @@ import signal
 import pytest
 from hosted import FRAMEWORKS, Provider, calls_made, python_env, support_command, support_dag
 from processes import Process
-from replies import HANG_UP, Reply, asks, provider_error, says
+from replies import HANG_UP, Reply, asks, completion, provider_error, says
 
 pytestmark = pytest.mark.parametrize("framework", FRAMEWORKS)
 
@@ -207,6 +207,46 @@ def test_the_decorator_holds_under_the_frameworks_own_run(perdure, server, frame
     assert perdure.json("approve", "r1-i1").task("settle")["output"] == "Sent."
 
     assert (provider.turns(), calls_made(server)) == ([1, 2], {"send_email": 1})
+
+
+@pytest.mark.parametrize("unhooked", ["model", "tools", "both"])
+def test_hooks_that_did_not_fire_fail_the_run_before_any_tool(perdure, server, framework, unhooked):
+    Provider(server, support=[REFUND, says("Refunded.")])
+
+    status = perdure.run(support_dag(server, framework, {"unhooked": unhooked}, retries=1), code=1)
+
+    assert "did not fire" in status.error("settle")["message"]
+    assert (status.task("settle")["attempts"], calls_made(server)) == (1, {})
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [
+        says(" \n"),
+        says("<think>Done?</think>"),
+        completion({"content": None, "reasoning_content": "Hm."}, "stop"),
+    ],
+    ids=["blank", "think", "reasoning"],
+)
+def test_an_empty_final_answer_fails_and_is_asked_for_again(perdure, server, framework, empty):
+    provider = Provider(server, support=[REFUND, says("Refunded.")])
+    provider.once["support", 2] = empty
+    failure = perdure.run(support_dag(server, framework, {}), code=1).error("settle")
+    assert (failure["type"], failure["retryable"]) == ("InvalidOutputError", True)
+
+    assert perdure.json("retry", "r1").task("settle")["output"] == "Refunded."
+
+    assert (provider.turns(), calls_made(server)) == ([1, 2, 2], {"issue_refund": 1})
+
+
+def test_an_inner_agents_empty_answer_is_an_error_for_the_outer_model(perdure, server, framework):
+    provider = Provider(
+        server, support=[asks(("specialist", {"input": "Find 17."})), says("Done.")], specialist=[says("")]
+    )
+
+    perdure.run(support_dag(server, framework, {}))
+
+    assert "error" in provider.told()[0]
 
 
 def outside_a_task(perdure, server, framework, **setup):

@@ -60,6 +60,33 @@ def test_anthropics_answers_replay_with_their_signatures(perdure, server):
     assert "signature1" in provider.requests[2].body.decode()
 
 
+@pytest.mark.parametrize("api", ["anthropic", "openai-chat"])
+def test_cached_tokens_count_once_toward_the_limit(perdure, server, api):
+    """Each answer reads 10 tokens, 4 of them from the cache, and writes 3."""
+    provider = provider_of_api(server, api)
+    task = support_dag(server, "strands", {}, api, limits={"tokens": 25})["tasks"]["settle"]
+    del task["model"]  # The gateway would count them itself.
+    task["env"] |= {"ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "made-up"}
+    task["env"] |= {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "made-up"}
+
+    status = perdure.run({"tasks": {"settle": task}}, code=1)
+
+    assert status.error("settle")["type"] == "LimitExceededError"
+    usage = status.task("settle")["usage"]
+    assert (provider.count, usage["input_tokens"], usage["cached_tokens"]) == (2, 20, 8)
+
+
+@pytest.mark.parametrize("retries", ["hook", "middleware"])
+def test_a_retry_by_strands_repeats_a_read_and_not_an_effect(perdure, server, retries):
+    Provider(server, support=REFUNDING)
+    for name in ("lookup_order", "issue_refund"):
+        server.tool(name).next(Reply(status=422))
+
+    perdure.run(support_dag(server, "strands", {"retries": retries}))
+
+    assert calls_made(server) == {"lookup_order": 2, "issue_refund": 1}
+
+
 def test_a_structured_output_replays(perdure, server):
     provider = Provider(server, support=[asks(("Verdict", {"refunded": True}))])
     dag = support_dag(server, "strands", {"typed": True}, retries=1, retry_delay="0s")

@@ -5,12 +5,13 @@ import contextlib
 
 import agents
 from agents import Agent, GuardrailFunctionOutput, function_tool
-from agents.mcp import MCPServerStdio
+from agents.mcp import MCPServerStdio, MCPServerStreamableHttp
+from agents.run_internal import run_loop, turn_preparation
 from pydantic import BaseModel
 from shop import GATED, MCP_SHOP, NAMED, SETUP, main, send
 
 import perdure
-from perdure.openai_agents import run_durably, run_durably_sync
+from perdure.openai_agents import _patches, run_durably, run_durably_sync
 
 assert agents.__version__.startswith("0.20.") == (SETUP["framework"] == "agents-0.20")
 if SETUP["api"] == "openai-chat":
@@ -96,12 +97,31 @@ if SETUP.get("session"):
 async def run_with_mcp():
     async with contextlib.AsyncExitStack() as stack:
         approval = {"buy": "always"} if "buy" in GATED else None
-        server = await stack.enter_async_context(MCPServerStdio(MCP_SHOP, require_approval=approval))
-        support.mcp_servers = [server]
+        server = MCPServerStdio(MCP_SHOP, require_approval=approval)
+        if SETUP["mcp"] == "http":
+            url = f"{SETUP['server']}/mcp"
+            server = MCPServerStreamableHttp(
+                {"url": url},
+                max_retry_attempts=-1,
+                retry_backoff_seconds_base=0,
+                client_session_timeout_seconds=60,
+            )
+        support.mcp_servers = [await stack.enter_async_context(server)]
         return await run_durably(support, "Refund order 17.", tools={"look": perdure.tool(effect="read")})
 
 
+def unhook(what):
+    """As if a release of the SDK no longer went through what is patched."""
+    _patches.install()
+    if what in ("model", "both"):
+        run_loop.get_model = turn_preparation.get_model
+    if what in ("tools", "both"):
+        run_loop.get_all_tools = agents.run.get_all_tools = turn_preparation.get_all_tools
+
+
 def run():
+    if "unhooked" in SETUP:
+        unhook(SETUP["unhooked"])
     if SETUP.get("plain"):
         return agents.Runner.run_sync(support, "Refund order 17.").final_output
     result = (

@@ -1,10 +1,12 @@
 """A support agent on Strands."""
 
 from mcp import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 from pydantic import BaseModel
 from shop import GATED, MCP_SHOP, NAMED, SETUP, main, send
 from strands import Agent, ToolContext, tool
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, BeforeToolsEvent
+from strands.middleware import ExecuteToolStage, InvokeModelStage
 from strands.models.anthropic import AnthropicModel
 from strands.models.openai import OpenAIModel
 from strands.tools.mcp import MCPClient
@@ -54,7 +56,13 @@ def consult(question: str) -> str:
     return str(agent("specialist", [lookup])(question)).strip()
 
 
+retried = set()
+
+
 def after_call(event: AfterToolCallEvent) -> None:
+    if SETUP.get("retries") == "hook" and event.exception and event.tool_use["toolUseId"] not in retried:
+        retried.add(event.tool_use["toolUseId"])
+        event.retry = True
     if SETUP.get("names_errors") and event.exception:
         event.result["content"] = [{"text": type(event.exception).__name__}]
 
@@ -72,6 +80,20 @@ def before_answer(event: BeforeToolsEvent) -> None:
         event.cancel = "the batch was refused"
 
 
+async def try_twice(context, proceed):
+    events = [event async for event in proceed(context)]
+    yield ([event async for event in proceed(context)] if events[-1].exception else events)[-1]
+
+
+def unhook(made, what):
+    """As if a release of Strands no longer went through that middleware."""
+    add = made.add_middleware
+    passed_by = {"model": [InvokeModelStage], "tools": [ExecuteToolStage]}.get(
+        what, [InvokeModelStage, ExecuteToolStage]
+    )
+    made.add_middleware = lambda stage, handler: stage in passed_by or add(stage, handler)
+
+
 def agent(name, tools):
     model = (
         AnthropicModel(model_id="m", max_tokens=100)
@@ -82,6 +104,10 @@ def agent(name, tools):
     made.hooks.add_callback(BeforeToolCallEvent, before_call)
     made.hooks.add_callback(BeforeToolsEvent, before_answer)
     made.hooks.add_callback(AfterToolCallEvent, after_call)
+    if SETUP.get("retries") == "middleware":
+        made.add_middleware(ExecuteToolStage, try_twice)
+    if "unhooked" in SETUP:
+        unhook(made, SETUP["unhooked"])
     return made
 
 
@@ -93,7 +119,9 @@ def run():
         consult,
         agent("specialist", [lookup]).as_tool(name="specialist", description="Knows orders."),
     ]
-    if SETUP.get("mcp"):
+    if SETUP.get("mcp") == "http":
+        tools.append(MCPClient(lambda: streamable_http_client(f"{SETUP['server']}/mcp"), auto_reconnect=True))
+    elif SETUP.get("mcp"):
         tools.append(MCPClient(lambda: stdio_client(StdioServerParameters(**MCP_SHOP))))
     support = agent("support", tools)
     typed = {"structured_output_model": Verdict} if SETUP.get("typed") else {}

@@ -6,6 +6,7 @@
 from perdure._client import Client
 from perdure._errors import (
     ApiError,
+    EmptyAnswerError,
     PerdureError,
     TaskPaused,
     TaskStoppedError,
@@ -20,6 +21,7 @@ from perdure._tool import tool
 __all__ = [
     "ApiError",
     "Client",
+    "EmptyAnswerError",
     "PerdureError",
     "TaskPaused",
     "TaskStoppedError",

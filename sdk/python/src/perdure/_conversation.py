@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -10,8 +11,24 @@ from typing import Any, NoReturn
 from perdure._function import journaled
 from perdure._outcomes import describe, error_in, leaves_doubt, record_of, was_raised
 from perdure._policy import UNDECLARED, Policy, policy_of
-from perdure._steps import Message, Step, note_step, post_async, succeeded
+from perdure._steps import Message, Step, note_step, post_async, report_fault, succeeded
 from perdure._stopping import Halt, setting, stop_for
+
+EMPTY_ANSWER = "the model's final answer was empty, or had only reasoning"
+
+# A member of a recorded answer. It is judged once, when it arrives, so that no later rule changes a replay.
+_IS_EMPTY = "is_empty"
+_REASONING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
+
+
+def says_nothing(text: str) -> bool:
+    return not _REASONING.sub("", text).strip()
+
+
+async def refuse_to_go_on(error: Exception) -> NoReturn:
+    """For a fault that no retry would cure, and that no model may be told of."""
+    await report_fault("ConfigurationError", error, retryable=False)
+    raise Halt(error)
 
 
 def arguments_in(text: str) -> dict[str, Any]:
@@ -149,6 +166,13 @@ class Conversation:
     answer: int | None = None  # The latest.
     calls: dict[str, list[Call]] = field(default_factory=dict)  # Of that answer, by the provider's ids.
     unanswered: Unanswered | None = None  # Its latest request, if that failed.
+    is_answer_empty: bool = False
+    _has_new_answer: bool = False
+
+    def take_new_answer(self) -> bool:
+        """Whether an answer has come through the journal since this was last asked."""
+        has_new, self._has_new_answer = self._has_new_answer, False
+        return has_new
 
     def policy_for(self, name: str, *holders: object) -> Policy:
         own = policy_of(*holders)
@@ -180,7 +204,9 @@ class Conversation:
                 self.unanswered = Unanswered(step.intent, error_in(reply, model), is_recorded=True)
         if self.unanswered:
             raise self.unanswered.error
-        return json.loads(reply["result"])
+        record = json.loads(reply["result"])
+        self.is_answer_empty, self._has_new_answer = record.pop(_IS_EMPTY, False), True
+        return record
 
     async def _pass_failure(self, parts: Mapping[str, str]) -> None:
         """A failure that led to another request, as one for too long a history does, is recorded in place of an
@@ -213,14 +239,20 @@ class Conversation:
 
 
 def answered(
-    result: object, text: str, calls: Iterable[tuple[str, str, str]], usage: Mapping[str, int]
+    record: dict[str, Any],
+    text: str,
+    calls: Iterable[tuple[str, str, str]],
+    usage: Mapping[str, int],
+    has_media: bool = False,
 ) -> Message:
-    """The ending of a model step."""
+    """The ending of a model step. `input_tokens` includes those of the cache."""
+    asked = [{"tool": tool, "arguments": arguments} for _, tool, arguments in calls]
+    is_empty = not asked and not has_media and says_nothing(text)
     return {
         "outcome": "succeeded",
-        "result": json.dumps(result, ensure_ascii=False),
+        "result": json.dumps(record | ({_IS_EMPTY: True} if is_empty else {}), ensure_ascii=False),
         "text": text,
-        "calls": [{"tool": tool, "arguments": arguments} for _, tool, arguments in calls],
+        "calls": asked,
         "usage": dict(usage),
     }
 

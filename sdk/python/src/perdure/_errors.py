@@ -26,6 +26,10 @@ class ToolRejectedError(PerdureError):
         self.note = note
 
 
+class EmptyAnswerError(PerdureError):
+    """A Strands agent's final answer had no text, or only reasoning. The task's retry asks for it again."""
+
+
 class TaskStoppedError(PerdureError):
     """The attempt has failed with the error named in `type`, whatever the process does next."""
 

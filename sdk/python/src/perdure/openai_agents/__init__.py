@@ -14,6 +14,7 @@ from perdure._errors import UnsupportedToolDeferralError
 from perdure._steps import in_task, note_step, report_fault
 from perdure._stopping import framework_run, setting
 from perdure._tool import Decorator, outside_a_task, policies_in
+from perdure.openai_agents._hooks import with_checks
 from perdure.openai_agents._patches import install
 from perdure.openai_agents._scope import Scope, next_scope
 
@@ -41,7 +42,7 @@ async def run_durably(
     async with framework_run():
         try:
             with setting(next_scope, scope):
-                result = await Runner.run(starting_agent, input, **options)
+                result = await Runner.run(starting_agent, input, **with_checks(scope, options))
         except faults.AgentsException as error:
             await _classify(error, scope.conversation.answer)
             raise

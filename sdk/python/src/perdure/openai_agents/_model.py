@@ -7,9 +7,10 @@ from typing import Any
 from agents import FunctionTool, ModelResponse, ModelSettings, Usage, UserError
 from openai.types.responses import Response, ResponseCompletedEvent
 
-from perdure._conversation import answered, ask_about, gateway_headers
+from perdure._conversation import answered, ask_about, gateway_headers, refuse_to_go_on
 from perdure._steps import Message, note_step
 from perdure._stopping import durable_work
+from perdure.openai_agents._hooks import not_hooked
 from perdure.openai_agents._scope import Scope
 from perdure.openai_agents._tools import DurableCalls, calls_of
 
@@ -50,8 +51,6 @@ def _asked(value: object) -> object:
 def _offer(tool: Any) -> object:
     if not isinstance(tool, FunctionTool):
         return [type(tool).__name__, _asked(tool)]
-    if calls_of(tool) is None:
-        raise UserError(f"Perdure cannot journal the tool {tool.name} with this version of the Agents SDK.")
     return [tool.qualified_name, tool.description, tool.params_json_schema]
 
 
@@ -98,7 +97,8 @@ def _ending(output: list[Any], usage: Any, response_id: str | None) -> Message:
     }
     parts = [part for item in output if item.type == "message" for part in item.content or ()]
     text = "".join(getattr(part, "text", None) or "" for part in parts)
-    return answered(record, text, _calls_in(output), counts | cached)
+    has_media = any(item.type == "image_generation_call" for item in output)
+    return answered(record, text, _calls_in(output), counts | cached, has_media)
 
 
 class DurableModel:
@@ -142,6 +142,9 @@ class DurableModel:
                     f"{name} relies on state that the provider keeps, which a replay could neither check nor "
                     "bring back. Pass the conversation as input, or use a session."
                 )
+        for tool in request["tools"]:
+            if isinstance(tool, FunctionTool) and calls_of(tool) is None:
+                await refuse_to_go_on(not_hooked(f"the calls of {tool.name}"))
         settings: ModelSettings = request["model_settings"]
         schema = request["output_schema"]
         model = (

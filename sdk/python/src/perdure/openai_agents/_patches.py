@@ -15,6 +15,7 @@ from agents.run import get_default_agent_runner, set_default_agent_runner
 
 from perdure._conversation import Conversation
 from perdure._stopping import setting
+from perdure.openai_agents._hooks import with_checks
 from perdure.openai_agents._model import DurableModel
 from perdure.openai_agents._scope import Scope, next_scope, scope
 from perdure.openai_agents._session import journaled_session
@@ -40,6 +41,7 @@ class _DurableRunner:
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> Any:
         with _scope_for(starting_agent) as own:
+            options = with_checks(own, options)
             if own is None or options.get("session") is None:
                 return await self._runner.run(starting_agent, input, **options)
             async with journaled_session(options["session"], starting_agent.name) as session:
@@ -48,12 +50,12 @@ class _DurableRunner:
     def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> Any:
         with _scope_for(starting_agent) as own:
             _refuse_session(own, options)
-            return self._runner.run_sync(starting_agent, input, **options)
+            return self._runner.run_sync(starting_agent, input, **with_checks(own, options))
 
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> Any:
         with _scope_for(starting_agent) as own:
             _refuse_session(own, options)
-            return self._runner.run_streamed(starting_agent, input, **options)
+            return self._runner.run_streamed(starting_agent, input, **with_checks(own, options))
 
 
 def _refuse_session(own: Scope | None, options: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from perdure._steps import Message, note_step, succeeded
 from perdure._stopping import Halt, setting
 from perdure._tool import apply_to_sdk_tool, gated_by_name, wrap_body
 from perdure._values import from_text, to_text
+from perdure.openai_agents._mcp import watching_if_mcp
 from perdure.openai_agents._scope import Scope, next_scope
 
 _LOCAL_TOOLS = {"ApplyPatchTool", "ComputerTool", "CustomTool", "LocalShellTool"}
@@ -105,7 +106,8 @@ class DurableCalls:
             return await self._run_agent(call, context, text)
 
         async def act(go: Message) -> Message:
-            result, error = await self._run(context, _as_approved(go, text))
+            with watching_if_mcp(self._tool, call.policy.effect):
+                result, error = await self._run(context, _as_approved(go, text))
             return succeeded(to_text(result)) if error is None else call.ending_told(str(result), error)
 
         reply = await call.make(act)

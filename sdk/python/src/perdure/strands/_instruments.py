@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from strands import Agent
-from strands.hooks import BeforeToolCallEvent
+from strands.hooks import AfterModelCallEvent, AfterToolCallEvent, BeforeToolCallEvent
 from strands.middleware import ExecuteToolStage, InvokeModelStage
 
 from perdure._conversation import Conversation
 from perdure._function import refuse_if_gated
 from perdure._tool import gated_by_name
+from perdure.strands._checks import check_answer
 from perdure.strands._invocation import invoke
 from perdure.strands._model import journal_answer
 from perdure.strands._scope import Scope, scope, scope_of
@@ -32,12 +33,17 @@ def instrument(agent: Any) -> None:
     agent._is_durable = True
     agent.add_middleware(InvokeModelStage, journal_answer)
     agent.add_middleware(ExecuteToolStage, journal_call)
+    agent.hooks.add_callback(AfterModelCallEvent, check_answer)
     invoke_callbacks = agent.hooks.invoke_callbacks_async
 
     async def invoke_and_ask(event: Any) -> Any:
-        if isinstance(event, BeforeToolCallEvent) and (own := scope_of(agent)):
+        own = scope_of(agent)
+        if own and isinstance(event, BeforeToolCallEvent):
             return await screen_call(own, event, invoke_callbacks)
-        return await invoke_callbacks(event)
+        event, interrupts = await invoke_callbacks(event)
+        if own and isinstance(event, AfterToolCallEvent) and event.tool_use["toolUseId"] in own.made:
+            event.retry = False
+        return event, interrupts
 
     agent.hooks.invoke_callbacks_async = invoke_and_ask
 

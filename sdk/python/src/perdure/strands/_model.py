@@ -11,6 +11,7 @@ from strands.types.session import decode_bytes_values, encode_bytes_values
 
 from perdure._conversation import answered, gateway_headers
 from perdure._steps import Message
+from perdure.strands._checks import guard_tools
 from perdure.strands._scope import scope_of
 
 _GATEWAY_MODELS = {"AnthropicModel", "OpenAIModel", "OpenAIResponsesModel"}
@@ -48,7 +49,12 @@ def _ending(stop_reason: str, message: Any, usage: Any, metrics: Any) -> Message
         "cache_write_tokens": "cacheWriteInputTokens",
     }
     counts = {ours: usage.get(theirs) or 0 for ours, theirs in names.items()}
-    return answered(record, _text_of(message), _calls_in(message), counts)
+    # Anthropic and Bedrock leave the cache out of inputTokens, and others do not. totalTokens always has it.
+    cache = counts["cached_tokens"] + counts["cache_write_tokens"]
+    if max(cache, (usage.get("totalTokens") or 0) - counts["output_tokens"]) > counts["input_tokens"]:
+        counts["input_tokens"] += cache
+    has_media = any(block.keys() - {"text", "reasoningContent"} for block in message["content"])
+    return answered(record, _text_of(message), _calls_in(message), counts, has_media)
 
 
 async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGenerator[Any, None]:
@@ -86,6 +92,8 @@ async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGene
 
     prompt = _text_of(context.messages[-1]) if context.messages else None
     record = decode_bytes_values(await own.conversation.ask_model(own.agent.name, model, parts, prompt, act))
+    guard_tools(own.agent)
+    own.made.clear()
     own.conversation.expect(own.agent.name, _calls_in(record["message"]))
     # In one piece, so that a callback handler sees the same on a replay.
     if text := _text_of(record["message"]):

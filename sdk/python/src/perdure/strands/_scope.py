@@ -22,9 +22,11 @@ class Scope:
     instrument: Callable[[Any], None]  # For the agents that it calls as tools.
     # One for each call whose hooks are running.
     screenings: set[asyncio.Future[None]] = field(default_factory=set)
+    # The results of the latest answer's effects, by the provider's ids.
+    made: dict[str, Any] = field(default_factory=dict)
 
     def of_inner(self, agent: Any, conversation: Conversation) -> "Scope":
-        return replace(self, agent=agent, conversation=conversation, screenings=set())
+        return replace(self, agent=agent, conversation=conversation, screenings=set(), made={})
 
     async def response_to(self, interrupt: Interrupt, **about: object) -> object:
         """Makes a question of its own of it."""

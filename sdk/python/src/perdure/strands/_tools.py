@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncGenerator
+from contextlib import nullcontext
 from typing import Any
 
 from strands.interrupt import Interrupt
@@ -10,12 +11,14 @@ from strands.middleware import ExecuteToolContext, ToolResultEvent
 from strands.tools.mcp import MCPAgentTool
 from strands.types._events import ToolInterruptEvent
 
-from perdure._conversation import Call, Conversation, arguments_in, ask_about
+from perdure._conversation import EMPTY_ANSWER, Call, Conversation, arguments_in, ask_about
 from perdure._errors import ToolFailedError
+from perdure._mcp import watching
 from perdure._outcomes import NotSent, rebuilt, record_of
 from perdure._steps import Message, note_step, succeeded
 from perdure._stopping import Halt, durable_work, setting
 from perdure._values import from_text, to_text
+from perdure.strands._checks import let_through
 from perdure.strands._scope import Scope, reason_of, scope, scope_of
 
 
@@ -91,6 +94,9 @@ async def journal_call(context: ExecuteToolContext, proceed: Any) -> AsyncGenera
         return
     call = _call_for(own, context.tool_use, tool)
     waiting = own.conversation.calls.setdefault(context.tool_use["toolUseId"], [])
+    if not waiting and (made := own.made.get(context.tool_use["toolUseId"])):
+        yield made  # Other middleware is trying an effect again.
+        return
     del waiting[:1]
     async with durable_work():
         # No call of an answer starts until the hooks of those beside it have had their say.
@@ -104,15 +110,19 @@ async def journal_call(context: ExecuteToolContext, proceed: Any) -> AsyncGenera
             raise Halt(error) from None  # Strands would tell the model of it, and go on.
     if isinstance(event, ToolInterruptEvent):
         waiting.insert(0, call)  # Strands makes it again after the answer.
+    elif tool.tool_type not in ("agent", "structured_output") and call.policy.effect != "read":
+        own.made[context.tool_use["toolUseId"]] = event
     yield event
 
 
 async def _last_event(context: Any, proceed: Any, reply: Message) -> Any:
     if "arguments" in reply:
         context = context.replace(tool_use={**context.tool_use, "input": reply["arguments"]})
-    return [
-        event async for event in proceed(context) if isinstance(event, ToolResultEvent | ToolInterruptEvent)
-    ][-1]
+    with setting(let_through, True):
+        events = proceed(context)
+        return [event async for event in events if isinstance(event, ToolResultEvent | ToolInterruptEvent)][
+            -1
+        ]
 
 
 def _error_of(tool: Any, event: Any) -> BaseException | None:
@@ -153,7 +163,8 @@ async def _run_tool(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
     unanswered: list[Interrupt] = []
 
     async def act(go: Message) -> Message:
-        event = await _last_event(context, proceed, go)
+        with watching(call.policy.effect) if isinstance(context.tool, MCPAgentTool) else nullcontext():
+            event = await _last_event(context, proceed, go)
         if isinstance(event, ToolInterruptEvent):
             # Strands runs a tool from its top after an interrupt, so what it has done so far is safe to repeat.
             unanswered[:] = event.interrupts
@@ -190,8 +201,13 @@ async def _run_agent(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
 
     async def run(conversation: Conversation, reply: Message) -> bool:
         with setting(scope, own.of_inner(inner, conversation)):
-            events.append(event := await _last_event(context, proceed, reply))
-        return isinstance(event, ToolResultEvent) and event.tool_result["status"] == "success"
+            event = await _last_event(context, proceed, reply)
+        has_ended = isinstance(event, ToolResultEvent) and event.tool_result["status"] == "success"
+        if has_ended and conversation.is_answer_empty:
+            event = _result_event(context, {"outcome": "errored", "result": f"Agent error: {EMPTY_ANSWER}"})
+            has_ended = False
+        events.append(event)
+        return has_ended
 
     refusal = await call.run_agent(own.conversation.policies, run)
     return _result_event(context, refusal) if refusal else events[0]
