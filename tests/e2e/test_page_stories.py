@@ -380,7 +380,7 @@ def test_the_keyboard_alone_triggers_and_approves(perdure, server, tabs):
     page = tabs.open(api)
 
     def press(control):
-        expect(control).to_be_visible()
+        expect(control).to_be_enabled()
         for _ in range(25):
             if control.evaluate("element => element === document.activeElement"):
                 return page.keyboard.press("Enter")

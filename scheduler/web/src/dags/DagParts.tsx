@@ -6,6 +6,7 @@ import { useAction } from "../api/live";
 import { useMay } from "../api/session";
 import type { Dag } from "../api/types";
 import { count } from "../format";
+import { DeliberateButton } from "../parts/Deliberate";
 import { Icon } from "../parts/Icon";
 import { Notice, Refused } from "../parts/Notice";
 import { When } from "../parts/Time";
@@ -63,9 +64,13 @@ export function DagActions({ dag }: { dag: Dag }): JSX.Element | null {
   return (
     <>
       {mayPause && (dag.schedule !== null || dag.paused) && (
-        <button aria-label={`${verb} ${id}`} onClick={() => action.start(() => post(["dags", id, verb.toLowerCase()]))}>
+        <DeliberateButton
+          subject={[verb, id]}
+          aria-label={`${verb} ${id}`}
+          onPress={() => action.start(() => post(["dags", id, verb.toLowerCase()]))}
+        >
           {verb}
-        </button>
+        </DeliberateButton>
       )}
       {mayTrigger && (
         <a class="button" href={here({ do: "trigger", of: id })} aria-label={`Trigger ${id}`}>

@@ -6,7 +6,7 @@ import { useMay } from "../api/session";
 import type { Dag, Run } from "../api/types";
 import { Field } from "../parts/Controls";
 import { Dialog, closeDialog } from "../parts/Dialog";
-import { useObjectEditor } from "../parts/ObjectEditor";
+import { type Edits, useObjectEditor } from "../parts/ObjectEditor";
 import { runLink, useRoute } from "../routes";
 
 // The page chooses the id, so that trying again after a lost reply cannot start a second run.
@@ -17,7 +17,8 @@ function newRunId(dag: string): string {
 }
 
 function TriggerDialog({ id, defaults }: { id: string; defaults: Dag["params"] }): JSX.Element {
-  const params = useObjectEditor(defaults, true);
+  const [edits, setEdits] = useState<Edits>({});
+  const params = useObjectEditor(defaults, edits, setEdits, true);
   const [runId, setRunId] = useState(() => newRunId(id));
   const [date, setDate] = useState("");
   const action = useAction();
@@ -27,7 +28,7 @@ function TriggerDialog({ id, defaults }: { id: string; defaults: Dag["params"] }
     location.hash = runLink(run.run_id);
   };
   return (
-    <Dialog title={`Trigger ${id}`} action={action} confirm="Start the run" work={start}>
+    <Dialog title={`Trigger ${id}`} action={action} confirm="Start the run" subject={defaults} work={start}>
       {Object.keys(defaults).length > 0 && (
         <fieldset>
           <legend>Params</legend>

@@ -7,6 +7,7 @@ import type { Caller } from "../api/types";
 import { DagList } from "../dags/DagList";
 import { DagView } from "../dags/DagView";
 import { Inbox } from "../inbox/Inbox";
+import { UnrecordedElsewhere } from "../inbox/Unrecorded";
 import { Heading } from "../parts/Heading";
 import { Empty, Loaded, Notice } from "../parts/Notice";
 import { link, useRoute } from "../routes";
@@ -70,6 +71,7 @@ function SignedIn({ caller }: { caller: Caller }): JSX.Element {
             What you see may be out of date. The page catches up as soon as it is back.
           </Notice>
         )}
+        <UnrecordedElsewhere shown={section === "inbox" ? path[1] : undefined} />
         <View key={path[0] === "inbox" ? "inbox" : place} path={path} />
       </main>
     </CallerContext.Provider>

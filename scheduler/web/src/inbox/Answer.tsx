@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import type { Interrupt, TaskState } from "../api/types";
-import { oneLine, visible } from "../format";
+import { visible } from "../format";
 import { When } from "../parts/Time";
+import { Changes } from "./Changes";
 
-type Given = NonNullable<Interrupt["answer"]>;
+export type Given = NonNullable<Interrupt["answer"]>;
 
 export const RESOLUTIONS: Record<Given["resolution"], [Extract<TaskState, "success" | "failed" | "pending">, string]> =
   {
@@ -15,19 +16,16 @@ export const RESOLUTIONS: Record<Given["resolution"], [Extract<TaskState, "succe
     expired: ["pending", "Expired"],
   };
 
-/** Who closed an interrupt, how and when. */
-export function Answer({ of }: { of: Given }): JSX.Element {
+/** Who closed an interrupt, how and when, and what they changed in the arguments that were `asked` for. */
+export function Answer({ of, asked }: { of: Given; asked: unknown }): JSX.Element {
   return (
-    <span>
+    <div>
       <b>{RESOLUTIONS[of.resolution][1]}</b>
       {of.caller !== null && ` by ${of.caller}`}
-      {of.by !== null && ` for ${visible(of.by)}`}, <When time={of.at} />
-      {of.arguments && (
-        <>
-          , with the arguments changed to <code>{oneLine(of.arguments, 2_000)}</code>
-        </>
-      )}
+      {of.by !== null && ` for ${visible(of.by)}`}
+      {of.arguments && " with edits"}, <When time={of.at} />
       {of.note !== null && <q>{visible(of.note)}</q>}
-    </span>
+      {of.arguments && <Changes asked={asked} approved={of.arguments} />}
+    </div>
   );
 }

@@ -1,16 +1,17 @@
 // The forms that answer an interrupt.
 
 import type { JSX } from "preact";
-import { useContext, useState } from "preact/hooks";
-import { post } from "../api/client";
+import { useContext } from "preact/hooks";
 import { isObject } from "../api/json";
 import { useAction } from "../api/live";
 import { CallerContext, useMay } from "../api/session";
 import type { Interrupt } from "../api/types";
 import { Field } from "../parts/Controls";
+import { DeliberateButton } from "../parts/Deliberate";
 import { Icon } from "../parts/Icon";
 import { Notice, Refused } from "../parts/Notice";
 import { useObjectEditor } from "../parts/ObjectEditor";
+import { sendAnswer, useDraft } from "./answering";
 
 interface DecisionProps {
   request: Interrupt;
@@ -18,15 +19,17 @@ interface DecisionProps {
 }
 
 function Approval({ request, isEditable }: DecisionProps): JSX.Element {
-  const editor = useObjectEditor(isObject(request.arguments) ? request.arguments : {});
-  const [edits, setEdits] = useState(false);
-  const [note, setNote] = useState("");
+  const [{ note = "", isEdited = false, edits = {} }, change] = useDraft(request);
+  const asked = isObject(request.arguments) ? request.arguments : {};
+  const editor = useObjectEditor(asked, edits, (typed) => change({ edits: typed }));
   const action = useAction();
-  const answer = (verb: string, more: () => object = () => ({})): void =>
-    action.start(() => post(["interrupts", request.id, verb], { note: note || null, ...more() }));
+  const approve = (): Promise<void> =>
+    sendAnswer(request, "approved", { note: note || null, arguments: isEdited ? editor.read() : undefined });
+  const reject = (): Promise<void> => sendAnswer(request, "rejected", { note: note || null });
+  const answering = { subject: [request, isEdited], disabled: action.busy };
   return (
     <div class="decision">
-      {edits && (
+      {isEdited && (
         <fieldset>
           <legend>Arguments to use instead</legend>
           {editor.fields}
@@ -36,28 +39,24 @@ function Approval({ request, isEditable }: DecisionProps): JSX.Element {
         label="Note"
         hint={request.guardrail ? "optional" : "optional; with a rejection, the agent is told it"}
         value={note}
-        set={setNote}
+        set={(text) => change({ note: text })}
       />
       {request.guardrail && <p class="faint">Rejecting fails the task.</p>}
       <Refused error={action.error} />
       <div class="actions">
-        <button
-          class="primary"
-          disabled={action.busy}
-          onClick={() => answer("approve", () => (edits ? { arguments: editor.read() } : {}))}
-        >
+        <DeliberateButton class="primary" {...answering} onPress={() => action.start(approve)}>
           <Icon name="success" />
-          {edits ? "Approve with edits" : "Approve"}
-        </button>
-        <button class="refusing" disabled={action.busy} onClick={() => answer("reject")}>
+          {isEdited ? "Approve with edits" : "Approve"}
+        </DeliberateButton>
+        <DeliberateButton class="refusing" {...answering} onPress={() => action.start(reject)}>
           <Icon name="failed" />
           Reject
-        </button>
-        {isEditable && (
-          <button onClick={() => setEdits(!edits)}>
+        </DeliberateButton>
+        {(isEditable || isEdited) && (
+          <DeliberateButton subject={isEdited} onPress={() => change({ isEdited: !isEdited })}>
             <Icon name="edit" />
-            {edits ? "Keep as asked" : "Edit arguments"}
-          </button>
+            {isEdited ? "Keep as asked" : "Edit arguments"}
+          </DeliberateButton>
         )}
       </div>
     </div>
@@ -70,14 +69,12 @@ const OUTCOMES = [
 ] as const;
 
 function Settlement({ request }: { request: Interrupt }): JSX.Element {
-  const [outcome, setOutcome] = useState<string>();
-  const [output, setOutput] = useState("");
-  const [note, setNote] = useState("");
+  const [{ outcome, output = "", note = "" }, change] = useDraft(request);
   const action = useAction();
   const submit = (event: Event): void => {
     event.preventDefault();
     const body = { outcome, note: note || null, output: outcome === "ran" && output !== "" ? output : null };
-    action.start(() => post(["interrupts", request.id, "resolve"], body));
+    if (outcome) action.start(() => sendAnswer(request, outcome, body));
   };
   return (
     <form class="decision" onSubmit={submit}>
@@ -85,20 +82,27 @@ function Settlement({ request }: { request: Interrupt }): JSX.Element {
         <legend>Look in the receiving system first. What happened?</legend>
         {OUTCOMES.map(([value, label, meaning]) => (
           <label key={value} class="check choice">
-            <input type="radio" name="outcome" checked={outcome === value} onChange={() => setOutcome(value)} />
+            <input
+              type="radio"
+              name="outcome"
+              checked={outcome === value}
+              onChange={() => change({ outcome: value })}
+            />
             <span>
               <b>{label}</b> <small>{meaning}</small>
             </span>
           </label>
         ))}
       </fieldset>
-      {outcome === "ran" && <Field label="What it returned" hint="optional" code value={output} set={setOutput} />}
-      <Field label="Note" hint="optional" value={note} set={setNote} />
+      {outcome === "ran" && (
+        <Field label="What it returned" hint="optional" code value={output} set={(text) => change({ output: text })} />
+      )}
+      <Field label="Note" hint="optional" value={note} set={(text) => change({ note: text })} />
       <Refused error={action.error} />
       <div class="actions">
-        <button class="primary" disabled={!outcome || action.busy}>
+        <DeliberateButton class="primary" subject={[request, outcome]} disabled={!outcome || action.busy}>
           Resolve
-        </button>
+        </DeliberateButton>
       </div>
     </form>
   );
@@ -109,7 +113,7 @@ export function Decision({ request, isEditable }: DecisionProps): JSX.Element {
   if (!useMay("approver")) {
     return <Notice tone="pending">Your token has the role {role}. Answering needs an approver’s or an admin’s.</Notice>;
   }
-  if (request.approvers && !request.approvers.includes(name)) {
+  if (request.approvers && !request.approvers.some((each) => each === name || each === `token:${name}`)) {
     return (
       <Notice tone="pending">
         Only {request.approvers.join(", ")} may answer this, and you are signed in as {name}.

@@ -1,7 +1,7 @@
 // One interrupt: what is asked, by whom and why, and what led to it.
 
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { ofInterrupts } from "../api/events";
 import { structureOf } from "../api/json";
 import { useGet } from "../api/live";
@@ -15,8 +15,9 @@ import { Windowed } from "../parts/Windowed";
 import { dagLink, runLink, taskLink } from "../routes";
 import { PromptCard, StepCard } from "../tasks/StepCard";
 import { entriesOf, useJournal } from "../tasks/journal";
-import { Answer, RESOLUTIONS } from "./Answer";
 import { Decision } from "./Decision";
+import { Outcome } from "./Outcome";
+import { keyOf } from "./memory";
 import { question, reasonOf } from "./question";
 
 const LAST_STEPS = 8;
@@ -48,6 +49,8 @@ function Conversation({ request, journal }: { request: Interrupt; journal: Journ
   );
 }
 
+const argumentsOf = (request: Interrupt): unknown => request.answer?.arguments ?? request.arguments;
+
 function EarlierCall({ request }: { request: Interrupt }): JSX.Element | null {
   const call = request.earlier_call;
   if (!call) return null;
@@ -64,7 +67,7 @@ function EarlierCall({ request }: { request: Interrupt }): JSX.Element | null {
           </a>
           .{!request.answer && " Approving makes a second call."}
         </p>
-        <Members of={call.arguments} against={request.arguments} />
+        <Members of={call.arguments} against={argumentsOf(request)} />
         {call.result !== null && (
           <div class="part">
             <span>It returned</span>
@@ -76,43 +79,10 @@ function EarlierCall({ request }: { request: Interrupt }): JSX.Element | null {
   );
 }
 
-function Outcome({
-  request,
-  answer,
-  next,
-}: {
-  request: Interrupt;
-  answer: NonNullable<Interrupt["answer"]>;
-  next?: string;
-}): JSX.Element {
-  const element = useRef<HTMLDivElement>(null);
-  // The button that was pressed is gone, and the focus with it.
-  useEffect(() => {
-    if (document.activeElement === document.body) element.current?.focus({ preventScroll: true });
-  }, []);
-  const [tone] = RESOLUTIONS[answer.resolution];
-  return (
-    <div ref={element} role="status" tabIndex={-1} class="outcome">
-      <Notice tone={tone} icon={tone === "failed" ? "failed" : undefined}>
-        <Answer of={answer} />
-      </Notice>
-      <div class="actions">
-        <a class="button" href={runLink(request.run_id)}>
-          Watch the run
-        </a>
-        {next && (
-          <a class="button" href={next}>
-            Next request
-          </a>
-        )}
-      </div>
-    </div>
-  );
-}
-
 function Details({ request, next }: { request: Interrupt; next?: string }): JSX.Element {
   const journal = useJournal(request.run_id, request.task);
   const asked = question(request);
+  const [wasOpen] = useState(!request.answer);
   useEffect(() => {
     document.title = `${asked} · Perdure`;
     return () => void (document.title = "Inbox · Perdure");
@@ -150,11 +120,11 @@ function Details({ request, next }: { request: Interrupt; next?: string }): JSX.
         <p>
           <Message text={reasonOf(request)} />
         </p>
-        <h3>{request.guardrail ? "The text" : "Arguments"}</h3>
-        <Members of={request.arguments} against={request.earlier_call?.arguments} />
+        <h3>{request.guardrail ? "The text" : request.answer?.arguments ? "Arguments, as edited" : "Arguments"}</h3>
+        <Members of={argumentsOf(request)} against={request.earlier_call?.arguments} />
         <EarlierCall request={request} />
         {request.answer ? (
-          <Outcome request={request} answer={request.answer} next={next} />
+          <Outcome request={request} answer={request.answer} wasOpen={wasOpen} next={next} />
         ) : (
           <Decision request={request} isEditable={journal.data?.steps[request.step - 1]?.editable === true} />
         )}
@@ -169,5 +139,5 @@ function Details({ request, next }: { request: Interrupt; next?: string }): JSX.
 
 export function Request({ id, next }: { id: string; next?: string }): JSX.Element {
   const request = useGet<Interrupt>(["interrupts", id], {}, ofInterrupts);
-  return <Loaded from={request}>{(found) => <Details request={found} next={next} />}</Loaded>;
+  return <Loaded from={request}>{(found) => <Details key={keyOf(found)} request={found} next={next} />}</Loaded>;
 }

@@ -72,6 +72,7 @@ export function ReopenDialog({
       title={`${capital(verb)} ${visible(task?.id ?? runId)}`}
       action={useAction()}
       confirm={repeats ? `${capital(verb)} and repeat effects` : capital(verb)}
+      subject={[request, dryRun.data && surprisesOf(dryRun.data)]}
       risky={repeats}
       work={work}
     >
@@ -91,7 +92,7 @@ export function ReopenDialog({
 export function CancelDialog({ runId }: { runId: string }): JSX.Element {
   const [dryRun, work] = useDryRun(runId, "cancel", {});
   return (
-    <Dialog title={`Cancel ${runId}`} action={useAction()} confirm="Cancel the run" risky work={work}>
+    <Dialog title={`Cancel ${runId}`} action={useAction()} confirm="Cancel the run" subject={runId} risky work={work}>
       <p class="faint">
         Nothing new starts. Calls under way get the grace period, and are then ended. What is done is not undone, and a
         later retry replays it.
@@ -107,6 +108,7 @@ export function ResumeDialog({ run }: { run: Run }): JSX.Element {
       title={`Resume ${run.run_id}`}
       action={useAction()}
       confirm="Resume"
+      subject={run.held}
       risky={run.held}
       work={carryOut(run.run_id, "resume", {})}
     >

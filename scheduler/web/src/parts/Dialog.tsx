@@ -2,6 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Action } from "../api/live";
 import { here, replaceWith } from "../routes";
+import { DeliberateButton } from "./Deliberate";
 import { Refused } from "./Notice";
 
 /** A dialog is open while the URL has `do`. */
@@ -11,13 +12,15 @@ interface DialogProps {
   title: string;
   action: Action;
   confirm: string;
+  /** What confirming agrees to, as far as that can change while the dialog is open. */
+  subject: unknown;
   /** Without it the dialog cannot be confirmed yet. */
   work?: () => Promise<unknown>;
   risky?: boolean;
   children: ComponentChildren;
 }
 
-export function Dialog({ title, action, confirm, work, risky, children }: DialogProps): JSX.Element {
+export function Dialog({ title, action, confirm, subject, work, risky, children }: DialogProps): JSX.Element {
   const element = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const dialog = element.current;
@@ -41,9 +44,9 @@ export function Dialog({ title, action, confirm, work, risky, children }: Dialog
             <button type="button" onClick={closeDialog}>
               Close
             </button>
-            <button class={risky ? "risky" : "primary"} disabled={!work || action.busy}>
+            <DeliberateButton subject={subject} class={risky ? "risky" : "primary"} disabled={!work || action.busy}>
               {confirm}
-            </button>
+            </DeliberateButton>
           </div>
         </footer>
       </form>

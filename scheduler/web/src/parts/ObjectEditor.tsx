@@ -17,6 +17,12 @@ function parsed(text: string, what: string): unknown {
   }
 }
 
+/** What has been typed: the texts of the fields that were touched, or else the whole as JSON. */
+export interface Edits {
+  fields?: [string, string][];
+  json?: string;
+}
+
 export interface ObjectEditor {
   fields: JSX.Element;
   /** Throws if what is typed is not valid. Members that were not touched are exactly as they were. */
@@ -24,9 +30,15 @@ export interface ObjectEditor {
 }
 
 /** With `nullIsBlank`, a null member is a text that has yet to be given. */
-export function useObjectEditor(initial: Members, nullIsBlank = false): ObjectEditor {
-  const [typed, setTyped] = useState(new Map<string, string>());
-  const [json, setJson] = useState<string>();
+export function useObjectEditor(
+  initial: Members,
+  edits: Edits,
+  setEdits: (edits: Edits) => void,
+  nullIsBlank = false,
+): ObjectEditor {
+  const typed = new Map(edits.fields);
+  const { json } = edits;
+  const setJson = (text: string): void => setEdits({ json: text });
   const [fault, setFault] = useState("");
   const isBlank = (value: unknown): boolean => nullIsBlank && value === null;
   const isText = (value: unknown): boolean => typeof value === "string" || isBlank(value);
@@ -63,7 +75,7 @@ export function useObjectEditor(initial: Members, nullIsBlank = false): ObjectEd
           required={isBlank(value)}
           code
           value={typed.get(name) ?? (isBlank(value) ? "" : asText(value, 2))}
-          set={(text) => setTyped((old) => new Map(old).set(name, text))}
+          set={(text) => setEdits({ fields: [...new Map(typed).set(name, text)] })}
         />
       ))}
       <button type="button" class="more" onClick={switchToJson}>

@@ -41,6 +41,11 @@ export function Value({ of, prose, whole }: ValueProps): JSX.Element {
 const isAmbiguous = (value: unknown): boolean =>
   typeof value === "string" && /^\s|\s$|^(|true|false|null|-?[\d.eE+-]+)$|^"/.test(value);
 
+/** An argument's value, whole. */
+export function Exact({ of }: { of: unknown }): JSX.Element {
+  return <Value of={isAmbiguous(of) && !asText(of).includes("\n") ? JSON.stringify(of) : of} whole />;
+}
+
 /** An object's members as rows, whole. With `against`, those that differ from it are marked. */
 export function Members({ of, against }: { of: unknown; against?: unknown }): JSX.Element {
   if (!isObject(of)) return <Value of={of} whole />;
@@ -60,7 +65,7 @@ export function Members({ of, against }: { of: unknown; against?: unknown }): JS
             )}
           </dt>
           <dd>
-            <Value of={isAmbiguous(value) && !asText(value).includes("\n") ? JSON.stringify(value) : value} whole />
+            <Exact of={value} />
           </dd>
         </div>
       ))}

@@ -195,7 +195,7 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
         {entry.interrupts.map((interrupt) => (
           <Part key={interrupt.id} label={interrupt.answer ? "Decision" : "Request"}>
             {interrupt.answer ? (
-              <Answer of={interrupt.answer} />
+              <Answer of={interrupt.answer} asked={interrupt.arguments} />
             ) : (
               <span>
                 <Message text={reasonOf(interrupt)} />{" "}
