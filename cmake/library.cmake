@@ -11,7 +11,7 @@ target_include_directories(perdure_library INTERFACE "$<INSTALL_INTERFACE:${CMAK
 target_compile_features(perdure_library INTERFACE cxx_std_20)
 set(exports "${PROJECT_SOURCE_DIR}/cmake/library.map")
 # SOVERSION rises whenever a struct of include/perdure gains a member.
-set_target_properties(perdure_library PROPERTIES OUTPUT_NAME perdure EXPORT_NAME perdure SOVERSION 1
+set_target_properties(perdure_library PROPERTIES OUTPUT_NAME perdure EXPORT_NAME perdure SOVERSION 2
                                                  LINK_DEPENDS "${exports}")
 target_link_options(perdure_library PRIVATE "LINKER:--version-script=${exports}")
 if(NOT PERDURE_SANITIZE AND NOT PERDURE_SANITIZE_THREADS)  # The sanitizers' runtime comes with the program.

@@ -31,7 +31,7 @@ PERDURE_STORED(Piece, "", f("kind", r.kind), f("text", r.text));
 PERDURE_STORED(NamedPieces, "", f("name", r.name), f("value", r.value));
 PERDURE_STORED(ProcessTarget, "process", f("argv", r.argv), f("env", r.env), f("stdin", r.input));
 PERDURE_STORED(HttpTarget, "http", f("method", r.method), f("url", r.url), f("headers", r.headers),
-               f("body", r.body));
+               f("body", r.body), f("success_status", r.success_status));
 PERDURE_STORED(CodeTarget, "code", f("name", r.name), f("input", r.input), f("guarded_agent", r.guarded_agent));
 PERDURE_STORED(RequestedCall, "", f("id", r.id), f("name", r.name), f("arguments", r.arguments));
 PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo), f("paused", r.paused));
@@ -60,7 +60,7 @@ PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("du
                f("usage", r.usage));
 PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
                f("reason", r.reason), f("usage", r.usage), f("marked", r.marked));
-PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause));
+PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause), f("acted", r.acted));
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
                f("earlier_call", r.earlier_call), f("expires_at", r.expires_at), f("stage", r.stage),
@@ -82,10 +82,10 @@ PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f(
                f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
                f("reused", r.reused), f("arguments", r.arguments), f("key", r.key), f("origin", r.origin),
                f("stage", r.stage), f("server", r.server), f("hosted", r.hosted), f("given", r.given),
-               f("parameters", r.parameters));
+               f("parameters", r.parameters), f("withheld", r.withheld));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
                f("result", r.result), f("failure", r.failure), f("usage", r.usage),
-               f("destination", r.destination));
+               f("destination", r.destination), f("own_failure", r.own_failure));
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
                f("parts", r.parts), f("attempt", r.attempt));
 PERDURE_STORED(EffectsRetired, "effects_retired", f("entries", r.entries), f("lapsed", r.lapsed));

@@ -176,7 +176,7 @@ Result<void> attach_request_body(HttpTarget& target, const Source& source, const
 }
 
 Result<Target> render_request(const HttpDef& definition, const Scope& scope, const Json* arguments) {
-  HttpTarget target{definition.method};
+  HttpTarget target{.method = definition.method, .success_status = definition.success_status};
   PERDURE_ASSIGN(target.url, render_url(definition.url, scope));
   PERDURE_ASSIGN(target.headers, render_headers(definition.headers, scope));
   const bool takes_query = target.method == "GET" || target.method == "HEAD" || target.method == "DELETE";

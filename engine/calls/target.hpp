@@ -43,6 +43,7 @@ struct HttpTarget {
   Pieces url;
   std::vector<NamedPieces> headers;  // With a Content-Type if there is a body.
   std::optional<Pieces> body;
+  std::vector<unsigned> success_status;  // Beside 2xx. It is no part of the request.
   bool operator==(const HttpTarget&) const = default;
 };
 

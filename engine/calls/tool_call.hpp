@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/calls/failure.hpp"
+#include "engine/calls/outcome.hpp"
 #include "engine/calls/target.hpp"
 #include "engine/dag/definition.hpp"
 
@@ -46,13 +47,6 @@ struct ToolCall {
   bool keep_output = true;        // If not, the output is dropped as it comes and has no size limit.
   std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
   std::shared_ptr<Hosting> hosting;
-};
-
-enum class Delivery : std::uint8_t {
-  kSucceeded,  // Exit code 0, or status 2xx.
-  kErrored,    // Any other exit code, or any other full reply but 502 and 504.
-  kNotSent,    // Certainly nothing happened.
-  kUnknown,    // It may have acted: a timeout, a signal, a lost connection, 502, 504, too much output.
 };
 
 // All its text is valid UTF-8 with secrets masked.

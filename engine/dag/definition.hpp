@@ -36,6 +36,9 @@ struct HttpDef {
   Template url;
   NamedTemplates headers;
   std::optional<ValueTemplate> body;
+  std::vector<unsigned> success_status;  // Beside 2xx.
+
+  bool acts_by_default() const { return method == "POST" || method == "PATCH"; }
 };
 
 // A callable of a program that embeds the C++ library.
@@ -50,6 +53,10 @@ constexpr auto names_of(ToolEffect) { return names("read", "idempotent", "once")
 
 enum class OnError : std::uint8_t { kTellModel, kFail };
 constexpr auto names_of(OnError) { return names("tell_model", "fail"); }
+
+// Whether a model may make a call again, after one like it has acted or may have.
+enum class Repeat : std::uint8_t { kAsk, kAllow };
+constexpr auto names_of(Repeat) { return names("ask", "allow"); }
 
 struct McpServerDef;
 
@@ -68,7 +75,9 @@ struct ToolDef {
   std::optional<Template> key;
   Duration timeout = std::chrono::minutes(5);
   OnError on_error = OnError::kTellModel;
-  std::string folder;  // Where its command runs, if an included file defines it; else empty.
+  std::optional<Repeat> repeat;  // If the file or a trusted hint says.
+  bool parallel = false;         // Its calls do not wait for the earlier effects of their answer.
+  std::string folder;            // Where its command runs, if an included file defines it; else empty.
   // If set, this stands for a server's tools. `target` is its command or URL, and the rules are their
   // defaults.
   std::shared_ptr<const McpServerDef> mcp;
@@ -203,7 +212,8 @@ struct TaskLimits {
 struct CallWork {
   TargetDef target;
   ToolEffect effect = ToolEffect::kRead;
-  std::string model;  // That the gateway passes a process's requests on to, or empty.
+  std::string model;              // That the gateway passes a process's requests on to, or empty.
+  bool errors_are_proof = false;  // `on_error: fail`.
 };
 
 struct ValueWork {

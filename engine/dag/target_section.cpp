@@ -101,6 +101,7 @@ HttpDef read_http_request(const DocField& field, TemplateReader& templates) {
     http.method = "POST";
   }
   if (const auto method = section.take("method")) http.method = read_http_method(*method);
+  read_success_status(section, &http);
   if (body && http.body && http.method == "HEAD") body->error_at_key("cannot go with the method HEAD");
   section.finish();
   return http;
@@ -112,6 +113,18 @@ TargetDef read_target(const DocField& field, TemplateReader& templates) {
   if (field.name() == "command") return read_command_list(field, templates);
   if (field.name() == "shell") return read_shell_script(field, templates);
   return read_http_request(field, templates);
+}
+
+void read_success_status(DocSection& section, HttpDef* http) {
+  constexpr std::size_t kMostStatuses = 100;
+  const auto field = section.take_if(http != nullptr, "success_status", "http requests");
+  if (!field) return;
+  const std::vector<DocField> listed = field->one_or_more();
+  if (listed.size() > kMostStatuses)
+    return field->error(fmt::format("lists over {} statuses", kMostStatuses));
+  for (const DocField& entry : listed) {
+    if (const auto status = entry.whole_number(200, 599)) http->success_status.push_back(*status);
+  }
 }
 
 Template read_env_variable(const DocField& variable, TemplateReader& templates) {

@@ -10,6 +10,9 @@ namespace perdure {
 // `field` is the `command`, `shell` or `http` key.
 TargetDef read_target(const DocField& field, TemplateReader& templates);
 
+// It may stand in the request or beside it. `http` is null where there is no request.
+void read_success_status(DocSection& section, HttpDef* http);
+
 Template read_env_variable(const DocField& variable, TemplateReader& templates);
 NamedTemplates read_env(const DocField& field, TemplateReader& templates);
 NamedTemplates read_headers(const DocField& field, TemplateReader& templates);

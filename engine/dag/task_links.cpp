@@ -87,8 +87,8 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
 void warn_of_keyless_effects(const TaskLinks& links, std::string_view cause) {
   if (!links.keyless_for_each) return;
   links.keyless_for_each->warning(fmt::format(
-      R"(has no "for_each_key", and the task {}; an item that changes in any field gets a new, empty )"
-      R"(ledger, so its effects could repeat. Name each instance, like for_each_key: "{{{{ item.id }}}}")",
+      R"(has no "for_each_key", and the task {}; an item that changes in any field passes for a new one, )"
+      R"(whose effects need approval after a clear. Name each instance, like for_each_key: "{{{{ item.id }}}}")",
       cause));
 }
 

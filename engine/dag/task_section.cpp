@@ -246,14 +246,13 @@ class TaskReader {
     const auto env = section_.take_if(process != nullptr, "env", "command and shell tasks");
     const auto input = section_.take_if(process != nullptr, "stdin", "command and shell tasks");
     const auto model = section_.take_if(process != nullptr, "model", "command and shell tasks");
-    const auto effect = section_.take_if(call != nullptr, "effect", "command, shell and http tasks");
     const auto output = section_.take_if(!std::holds_alternative<ValueWork>(task_.work), "output",
                                          "agent, command, shell and http tasks");
     if (const auto poll = section_.take_if(call != nullptr, "poll", "command, shell and http tasks")) {
       task_.poll = poll->timeout();
     }
     if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
-    if (call != nullptr && effect) call->effect = effect->choice<ToolEffect>().value_or(call->effect);
+    read_effect_keys(call);
     if (process == nullptr) return;
     if (model) call->model = read_model_name(*model);
     if (env) process->env = read_env(*env, templates_);
@@ -262,6 +261,17 @@ class TaskReader {
       process->input = input->node().is_scalar() ? ValueTemplate{templates_.text(*input, SecretUse::kAllowed)}
                                                  : templates_.value(*input, SecretUse::kAllowed);
     }
+  }
+
+  void read_effect_keys(CallWork* call) {
+    const auto effect = section_.take_if(call != nullptr, "effect", "command, shell and http tasks");
+    const auto on_error = section_.take_if(call != nullptr, "on_error", "command, shell and http tasks");
+    auto* http = call == nullptr ? nullptr : std::get_if<HttpDef>(&call->target);
+    read_success_status(section_, http);
+    if (call == nullptr) return;
+    if (http != nullptr && http->acts_by_default() && !task_.poll) call->effect = ToolEffect::kOnce;
+    if (effect) call->effect = effect->choice<ToolEffect>().value_or(call->effect);
+    if (on_error) call->errors_are_proof = on_error->one_of(names("fail")).has_value();
   }
 
   void inherit_env(NamedTemplates& env) {

@@ -51,6 +51,8 @@ void read_call_rules(DocSection& section, TemplateReader& templates, ToolDef& to
   if (const auto timeout = section.take("timeout")) tool.timeout = timeout->timeout().value_or(tool.timeout);
   if (const auto on_error = section.take("on_error"))
     tool.on_error = on_error->choice<OnError>().value_or(tool.on_error);
+  if (const auto repeat = section.take("repeat")) tool.repeat = repeat->choice<Repeat>();
+  if (const auto parallel = section.take("parallel")) tool.parallel = parallel->boolean() == true;
 }
 
 void read_key_rule(DocSection& section, TemplateReader& templates, ToolDef& tool) {
@@ -120,6 +122,7 @@ void read_own_tool(DagDraft& draft, const std::optional<DocField>& target, DocSe
   auto* process = std::get_if<ProcessDef>(&tool.target);
   if (const auto env = section.take_if(process != nullptr, "env", "command and shell tools"))
     process->env = read_env(*env, templates);
+  read_success_status(section, std::get_if<HttpDef>(&tool.target));
   read_call_rules(section, templates, tool);
   read_key_rule(section, templates, tool);
 }

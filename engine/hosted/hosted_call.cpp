@@ -46,6 +46,9 @@ HostedCall plan_hosted_call(Decision& decision, Task& task, const HostedStep& st
 
   request.needs_approval = step.needs_approval;
   request.parameters = step.parameters;
+  request.may_repeat = step.repeat == Repeat::kAllow;
+  request.parallel = step.parallel;
+  request.patient = step.patient;
   JsonArray caller{intent.agent, intent.name};
   if (!intent.key.empty()) caller.emplace_back(intent.key);
   request.destination = [caller] { return fingerprint_of_arguments(caller).front().digest; };
@@ -58,6 +61,7 @@ HostedCall plan_hosted_call(Decision& decision, Task& task, const HostedStep& st
     if (const std::string faults = faults_in(step.arguments, *step.parameters); !faults.empty()) {
       call.refusal = invalid_arguments_result(faults);
       request.needs_approval.reset();
+      request.is_void_effect = intent.effect != ToolEffect::kRead && intent.is_models_call();
       intent.effect = ToolEffect::kRead;
       intent.key.clear();
     }

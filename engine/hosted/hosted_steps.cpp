@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/steps/approval.hpp"
 #include "engine/steps/limits.hpp"
@@ -14,7 +15,10 @@
 namespace perdure {
 
 void HostedSteps::on_request(Decision& decision, HostedRequest request) {
+  const bool may_free_others =
+      !std::holds_alternative<HostedStep>(request.body) && !std::holds_alternative<HostedRelay>(request.body);
   std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
+  if (may_free_others) admit_waiting(decision);
   end_if_idle(decision);
 }
 
@@ -24,6 +28,27 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedStep step) {
     path = Error{errors::kConflict, fmt::format("the step at {} was begun already", format_path(*path))};
   if (!path) return refuse(decision, id, path.error());
   admit(decision, {id, std::move(step), *std::move(path)});
+}
+
+void HostedSteps::take(Decision& decision, std::uint64_t id, HostedError error) {
+  const auto found = open_.find(error.step);
+  if (found == open_.end() || found->second.relayed) return refuse(decision, id, not_open(error.step));
+  const HostedStep& asked = found->second.step;
+  const bool fails_on_error = asked.on_error == OnError::kFail;
+  StepFinished end =
+      end_of_failed_call(log_.step(error.step), error.delivery, fails_on_error,
+                         error.failure.value_or(Failure{FailureClass::kTransient, errors::kToolFailed,
+                                                        abbreviate(error.result->content, 1000)}));
+  // What a model was told is history. A program's error is kept only to stop a second effect.
+  const bool is_kept =
+      error.replays || (!fails_on_error &&
+                        (asked.parent != kNoStep || (end.own_failure && asked.effect == ToolEffect::kOnce)));
+  if (is_kept && end.outcome != StepOutcome::kUnknown && asked.kind == StepKind::kTool) {
+    end.outcome = StepOutcome::kErrored;
+    end.result = std::move(error.result);
+    if (!log_.is_in_doubt(error.step)) end.failure = std::move(error.failure);
+  }
+  take(decision, id, std::move(end));
 }
 
 void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
@@ -64,9 +89,11 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
   }
   finish_step(decision, task_, {task_.attempts}, std::move(end));
   if (step.end.outcome != StepOutcome::kUnknown) return pass_on(decision, pending, step);
+  if (const auto delay = resend_delay(step, pending.resends++)) {
+    pending.delay = *delay;
+    return admit(decision, std::move(pending));
+  }
   if (step.began.effect == ToolEffect::kIdempotent) {
-    if (!step.superseded && pending.resends++ < Limits::kResendsPerAttempt)
-      return admit(decision, std::move(pending));
     Failure failure = *step.end.failure;
     failure.message = fmt::format("{}: {}", call_label(step.began.name, step.began.agent), failure.message);
     fail_attempt(decision, task_, std::move(failure));
@@ -83,10 +110,13 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, const HostedAsk& as
   }
   std::vector<StepRequest> requests;
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (!is_closed() && !places_.is_claimed(paths[i]))
-      requests.push_back(plan(decision, ask.calls[i], paths[i]).request);
+    if (is_closed() || places_.is_claimed(paths[i])) continue;
+    std::optional<HostedCall> call = plan(decision, ask.calls[i], paths[i]);
+    if (!call) return send(decision, {.request = id, .verdict = HostedVerdict::kLater});
+    requests.push_back(std::move(call->request));
   }
-  ask_about_steps(decision, task_, {task_.attempts}, requests);
+  if (!ask_about_steps(decision, task_, {task_.attempts}, requests))
+    return send(decision, {.request = id, .verdict = HostedVerdict::kLater});
   bool must_wait = is_closed();
   for (const StepPath& path : paths) {
     if (!is_being_asked(decision.run, task_, path)) continue;
@@ -111,9 +141,11 @@ void HostedSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, HostedLeave
     if (const auto open = open_.find(number); open != open_.end() && open->second.relayed)
       places_.release(open->second.path);
   }
-  std::erase_if(waiting_for_keys_, [&](const Pending& pending) {
-    if (pending.request == leave.request) places_.release(pending.path);
-    return pending.request == leave.request;
+  std::erase_if(waiting_, [&](const auto& waiting) {
+    if (waiting.second.request != leave.request) return false;
+    places_.release(waiting.first);
+    task_.attempt->order.update(waiting.first, Obstacle::State::kNoResult);
+    return true;
   });
 }
 
@@ -144,7 +176,13 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedFault fault) 
 void HostedSteps::on_woken(Decision& decision) {
   // The attempt is only waiting for the gateway's answers, and now has more to do after them.
   if (has_ended_) task_.attempt->stopping = true;
-  for (Pending& pending : std::exchange(waiting_for_keys_, {})) {
+  admit_waiting(decision);
+  end_if_idle(decision);
+}
+
+void HostedSteps::admit_waiting(Decision& decision) {
+  for (auto& waiting : std::exchange(waiting_, {})) {
+    Pending& pending = waiting.second;
     const auto path = pending.step.parent == kNoStep ? pending.path : places_.below_parent(pending.step);
     if (!path) {
       refuse(decision, pending.request, path.error());
@@ -152,7 +190,6 @@ void HostedSteps::on_woken(Decision& decision) {
       admit(decision, std::move(pending));
     }
   }
-  end_if_idle(decision);
 }
 
 Result<StepPath> HostedSteps::place_of(const HostedStep& step) {
@@ -166,11 +203,11 @@ Result<StepPath> HostedSteps::place_of(const HostedStep& step) {
 }
 
 bool HostedSteps::has_open_call(const StepPath& below) const {
-  const auto is_call = [&](const Pending& pending) {
-    return pending.step.kind != StepKind::kAgent && is_within(pending.path, below);
+  const auto is_call = [&](const auto& held) {
+    return held.second.step.kind != StepKind::kAgent && is_within(held.second.path, below);
   };
-  return std::ranges::any_of(open_, [&](const auto& open) { return is_call(open.second); }) ||
-         (!task_.attempt->stopping && std::ranges::any_of(waiting_for_keys_, is_call));
+  return std::ranges::any_of(open_, is_call) ||
+         (!task_.attempt->stopping && std::ranges::any_of(waiting_, is_call));
 }
 
 // A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
@@ -181,10 +218,14 @@ void HostedSteps::end_if_idle(Decision& decision) {
   decision.effects.push_back({task_.number, process_, StopCall()});
 }
 
-HostedCall HostedSteps::plan(Decision& decision, const HostedStep& step, const StepPath& path) {
+std::optional<HostedCall> HostedSteps::plan(Decision& decision, const HostedStep& step,
+                                            const StepPath& path) {
   HostedCall call = plan_hosted_call(decision, task_, step, path);
-  if (const StepNumber earlier = places_.earlier_form_of(call.request.step); earlier != kNoStep)
-    supersede(decision, task_, {earlier}, SupersedeCause::kUnasked);
+  const StepNumber earlier = places_.earlier_form_of(call.request.step);
+  if (earlier == kNoStep) return call;
+  if (step.patient && log_.step(earlier).began.fingerprint != call.request.step.fingerprint)
+    return std::nullopt;
+  supersede(decision, task_, {earlier}, SupersedeCause::kUnasked);
   return call;
 }
 
@@ -203,27 +244,41 @@ void HostedSteps::admit(Decision& decision, Pending pending) {
     was_stopped_ = true;
     return tell_to_wait(decision, pending.request);
   }
-  HostedCall call = plan(decision, pending.step, path);
-  pending.edit = call.edit;
-  places_.claim(path);
+  std::optional<HostedCall> call = plan(decision, pending.step, path);
   bool& waits_for_key = task_.attempt->waits_for_key;
   const bool others_wait = std::exchange(waits_for_key, false);
-  const Admission admission = begin_steps(decision, task_, {task_.attempts}, {&call.request, 1}).front();
+  const Admission admission =
+      call ? begin_steps(decision, task_, {task_.attempts}, {&call->request, 1}).front()
+           : Admission{Admit::kLater};
   const bool is_key_in_use = std::exchange(waits_for_key, waits_for_key || others_wait);
-  if (admission.verdict != Admit::kWait) questions_.erase(path);
-  if (admission.verdict == Admit::kGo && call.refusal) {
-    finish_step(decision, task_, {task_.attempts},
-                {.step = admission.step, .outcome = StepOutcome::kErrored, .result = call.refusal});
+  if (admission.verdict == Admit::kLater) {
+    places_.release(path);
+    return send(decision, {.request = pending.request, .verdict = HostedVerdict::kLater});
   }
-  if (admission.verdict == Admit::kGo && !call.refusal) {
+  pending.edit = call->edit;
+  pending.step.patient = false;
+  places_.claim(path);
+  if (admission.verdict != Admit::kWait) {
+    questions_.erase(path);
+    held_back_.erase(path);
+  }
+  if (admission.verdict == Admit::kGo && call->refusal) {
+    finish_step(decision, task_, {task_.attempts},
+                {.step = admission.step, .outcome = StepOutcome::kErrored, .result = call->refusal});
+  }
+  if (admission.verdict == Admit::kGo && !call->refusal) {
     start(decision, std::move(pending), admission.step);
-  } else if (admission.verdict != Admit::kWait) {
+  } else if (admission.step != kNoStep) {
     if (pending.relayed) places_.offer_calls(log_.step(admission.step));
     pass_on(decision, pending, log_.step(admission.step));
-  } else if (is_key_in_use && !task_.attempt->stopping) {
-    waiting_for_keys_.push_back(std::move(pending));
+  } else if (admission.verdict == Admit::kQueue || (is_key_in_use && !task_.attempt->stopping)) {
+    waiting_.emplace(StepPath(path), std::move(pending));
   } else {
-    if (is_being_asked(decision.run, task_, path)) questions_.insert(path);
+    if (is_being_asked(decision.run, task_, path)) {
+      questions_.insert(path);
+    } else if (!task_.attempt->stopping) {
+      held_back_.insert(path);
+    }
     places_.release(path);
     tell_to_wait(decision, pending.request);
   }
@@ -240,7 +295,7 @@ void HostedSteps::start(Decision& decision, Pending pending, StepNumber number) 
                     .end = {.step = number, .outcome = StepOutcome::kOpen},
                     .edit = pending.edit,
                     .idempotency_key = acts ? idempotency_key(decision.run, task_, step) : "",
-                    .delay = kResendDelay * pending.resends});
+                    .delay = pending.delay});
   }
   open_.insert_or_assign(number, std::move(pending));
 }

@@ -39,6 +39,7 @@ class HostedSteps {
     std::shared_ptr<const Transcript> relayed;  // If the engine makes the call.
     std::shared_ptr<const ToolResult> edit;
     unsigned resends = 0;
+    Duration delay{};          // Before a resend.
     bool has_opening = false;  // Of an agent: its first model step was begun.
     // Of the requests that the gateway passed on within it: what they used, the latest, and the answer to
     // that if its client had left.
@@ -49,6 +50,7 @@ class HostedSteps {
 
   void take(Decision& decision, std::uint64_t id, HostedStep step);
   void take(Decision& decision, std::uint64_t id, StepFinished end);
+  void take(Decision& decision, std::uint64_t id, HostedError error);
   void take(Decision& decision, std::uint64_t id, const HostedAsk& ask);
   void take(Decision& decision, std::uint64_t id, HostedRelay relay);
   void take(Decision& decision, std::uint64_t id, HostedLeave leave);
@@ -59,7 +61,9 @@ class HostedSteps {
   bool has_open_call(const StepPath& below) const;
   bool is_closed() const { return is_being_ended_ && !task_.attempt->stopping; }
   void end_if_idle(Decision& decision);
-  HostedCall plan(Decision& decision, const HostedStep& step, const StepPath& path);
+  void admit_waiting(Decision& decision);
+  // Nothing, if the step is patient and could be a changed form of a call that has not been asked for yet.
+  std::optional<HostedCall> plan(Decision& decision, const HostedStep& step, const StepPath& path);
   bool comes_after_question(const StepPath& path) const;
   void admit(Decision& decision, Pending pending);
   void start(Decision& decision, Pending pending, StepNumber number);
@@ -79,8 +83,9 @@ class HostedSteps {
   StepPlaces places_;
   std::map<StepNumber, Pending> open_;
   std::map<StepNumber, std::uint64_t> relays_;  // Under way, with the request that waits for each, or 0.
-  std::vector<Pending> waiting_for_keys_;
-  std::set<StepPath> questions_;  // The calls that were told to wait for an approval.
+  std::map<StepPath, Pending> waiting_;         // For a key, or for an earlier effect of their answer.
+  std::set<StepPath> questions_;                // The calls that were told to wait for an approval.
+  std::set<StepPath> held_back_;  // Those that were told to wait because they come after such a call.
   std::optional<HostedFault> fault_;
   bool was_stopped_ = false;  // Some other step was told to wait.
   bool is_being_ended_ = false;

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/calls/outcome.hpp"
 #include "engine/steps/step.hpp"
 
 namespace perdure {
@@ -27,6 +28,19 @@ struct HostedStep {
   std::optional<std::string> needs_approval;  // Why.
   std::string key;
   std::optional<Json> parameters;  // A schema. Without one, an approval cannot edit the arguments.
+  OnError on_error = OnError::kTellModel;
+  Repeat repeat = Repeat::kAsk;
+  bool parallel = false;
+  bool patient = false;  // Other threads may yet ask for the recorded calls.
+};
+
+// A tool's step did not succeed, and the process says what it saw.
+struct HostedError {
+  StepNumber step = kNoStep;
+  Delivery delivery = Delivery::kErrored;
+  std::shared_ptr<const ToolResult> result;  // What replays, if the error is kept.
+  std::optional<Failure> failure;
+  bool replays = false;  // The process wants it kept, whatever the tool's rules.
 };
 
 // Has people asked about those of an answer's calls that need them, and starts none.
@@ -62,7 +76,9 @@ struct HostedFault {
 
 struct HostedRequest {
   std::uint64_t id = 0;
-  std::variant<HostedStep, StepFinished, HostedAsk, HostedRelay, HostedLeave, HostedLoss, HostedFault> body;
+  std::variant<HostedStep, StepFinished, HostedError, HostedAsk, HostedRelay, HostedLeave, HostedLoss,
+               HostedFault>
+      body;
 };
 
 enum class HostedVerdict : std::uint8_t {
@@ -70,8 +86,9 @@ enum class HostedVerdict : std::uint8_t {
   kGo,       // Do it, then finish it.
   kWait,     // End the process. With `failure` the attempt fails; otherwise the process is started again.
   kRefused,  // The request is wrong, as `failure` says.
+  kLater,    // Ask again, once the process's other threads have had their chance.
 };
-constexpr auto names_of(HostedVerdict) { return names("replay", "go", "wait", "refused"); }
+constexpr auto names_of(HostedVerdict) { return names("replay", "go", "wait", "refused", "later"); }
 
 struct HostedReply {
   std::uint64_t request = 0;

@@ -6,7 +6,6 @@
 // conversation has its turns at 1.N.1, 1.N.2 and so on. Threads begin in any order, so a restarted process
 // finds each one again by what opened it, and equal ones in turn.
 
-#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -16,10 +15,6 @@
 #include "engine/steps/step_log.hpp"
 
 namespace perdure {
-
-inline bool is_within(const StepPath& path, const StepPath& outer) {
-  return path.size() > outer.size() && std::equal(outer.begin(), outer.end(), path.begin());
-}
 
 // It lasts for one life of the process.
 class StepPlaces {

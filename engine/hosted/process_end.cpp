@@ -15,7 +15,7 @@ bool HostedSteps::on_process_end(Decision& decision, ToolReply& exit) {
   const bool succeeded = exit.delivery == Delivery::kSucceeded;
   attempt.waits_for_key = false;
   has_ended_ = true;
-  waiting_for_keys_.clear();
+  waiting_.clear();
   for (auto& relay : relays_) relay.second = 0;
   const Failure lost{FailureClass::kTransient, errors::kWorkerLost,
                      "the task's process ended while it was running"};
@@ -40,14 +40,14 @@ bool HostedSteps::on_process_end(Decision& decision, ToolReply& exit) {
     return true;
   });
 
-  if (was_stopped_ || !questions_.empty() || (succeeded && attempt.failure)) {
+  if (was_stopped_ || !questions_.empty() || !held_back_.empty() || (succeeded && attempt.failure)) {
     // If a person has answered meanwhile, there is more to do than to wait.
     const auto is_open = [&](const StepPath& path) { return is_being_asked(decision.run, task_, path); };
     if (questions_.empty() || !std::ranges::all_of(questions_, is_open)) attempt.stopping = true;
     return false;
   }
   if (succeeded) stop_attempt(decision, task_);
-  if (!fault_ || exit.delivery != Delivery::kErrored) return true;
+  if (!fault_ || (exit.delivery != Delivery::kErrored && exit.delivery != Delivery::kRefused)) return true;
   exit.failure = {fault_->failure.cause, fault_->failure.type,
                   fmt::format("{}; then {}", fault_->failure.message, exit.failure.message),
                   fault_->failure.retry_after};

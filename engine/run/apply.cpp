@@ -45,7 +45,9 @@ class StateApplier {
     note_start(group);
     if (!expanded.items.empty()) {
       for (Task* instance : std::exchange(group.listed, {})) instance->is_listed = false;
+      ++group.last_list;
       for (const ListedItem& listed : expanded.items) list_instance(group, listed);
+      find_predecessors(group);
     }
     for (Task* instance : group.instances) {
       // A cancelled instance comes back only when it, or its whole task, is retried or cleared.
@@ -74,6 +76,7 @@ class StateApplier {
 
   void operator()(const AttemptSuspended& suspended) {
     task().suspension = suspended;
+    task().replay_saves = suspended.crashes > 0;
     task().usage = suspended.usage;
     task().failure = suspended.failure;
     task().retry_due = suspended.next_poll.value_or(Timestamp());
@@ -109,6 +112,7 @@ class StateApplier {
     Task& again = task();
     if (reopened.cause <= ReopenCause::kClear) {
       again.retries_used = 0;
+      again.replay_saves = true;
       again.usage_at_renewal = again.usage;
       if (run_.running_since) run_.running_since = record_.time;
       run_.time_used = {};
@@ -116,6 +120,8 @@ class StateApplier {
     if (reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear) {
       ++again.generation;
       again.inputs_at.reset();
+      for (Task* instance : again.instances) instance->has_acted = false;
+      for (const TaskNumber instance : reopened.acted) run_.task(instance).has_acted = true;
     }
     if (reopened.cause == ReopenCause::kClear) give_latest_definition(again);
     make_pending(again);
@@ -189,6 +195,8 @@ class StateApplier {
     if (!instance.inputs_at) instance.item = listed.item;
     instance.removed = false;
     instance.is_listed = true;
+    if (instance.last_list + 1 != group.last_list) instance.first_list = group.last_list;
+    instance.last_list = group.last_list;
     group.listed.push_back(&instance);
   }
 
@@ -233,6 +241,7 @@ class StateApplier {
 
   void end_attempt(const std::optional<Failure>& failure, const Usage& usage) {
     task().failure = failure;
+    task().replay_saves = !failure || failure->type != errors::kDeferral;
     task().usage = usage;
     task().suspension.reset();
   }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "engine/calls/tool_call.hpp"
-#include "engine/steps/step.hpp"
+#include "engine/steps/call_order.hpp"
 
 namespace perdure {
 
@@ -33,6 +33,7 @@ struct Attempt {
   std::map<StepNumber, StepKind> calls;  // Handed to the runtime and not yet answered.
   std::optional<Json> output;
   std::optional<Failure> failure;
+  CallOrder order;
   Usage replayed;
   bool has_sessions = false;   // With MCP servers. To end them is its last call, which is no step.
   bool waits_for_key = false;  // A call of it waits for another with the same key to end.

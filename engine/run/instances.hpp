@@ -14,6 +14,10 @@ std::string instance_id(const Task& group, std::string_view key);
 // Begins a `for_each` task that may run. An empty list skips it, and one that cannot be used fails it.
 void expand(Decision& decision, Task& group);
 
+// An item with no `for_each_key` is known by its content, so one that changes passes for new and has an empty
+// ledger. This sets `predecessor` for each instance that could be such a form of one that has acted.
+void find_predecessors(Task& group);
+
 // Ends one whose instances have all ended.
 void conclude_group(Decision& decision, Task& group);
 

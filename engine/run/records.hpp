@@ -105,6 +105,9 @@ constexpr auto names_of(ReopenCause) { return names("retry", "rerun", "clear", "
 
 struct TaskReopened {
   ReopenCause cause = ReopenCause::kRetry;
+  // Of a task with `for_each` and no `for_each_key` that is to read its list anew: the instances with
+  // effects.
+  std::vector<TaskNumber> acted;
 };
 
 enum class StopCause : std::uint8_t { kCancelled, kTimedOut };

@@ -34,6 +34,11 @@ std::set<std::string> names_of_call(const LedgerEntry& entry, const ByName<std::
   return names;
 }
 
+// A plain task that failed is not among these: it runs again whenever a person asks.
+bool is_failed_step(const Task& task, const LedgerEntry& entry) {
+  return entry.state == EffectState::kFailed && !task.steps->step(entry.first).began.agent.empty();
+}
+
 // The calls that the request lets run again, or with `spared` those that it does not. An unknown outcome
 // that holds the task is neither; but nothing else could free an idempotent call that is left over in doubt.
 std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& request, bool spared) {
@@ -46,7 +51,7 @@ std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& req
                                    return names_of_call(entry, tools).contains(name);
                                  }));
     const bool settled =
-        entry.state == EffectState::kDone ||
+        entry.state == EffectState::kDone || is_failed_step(task, entry) ||
         (entry.left_over() && task.steps->step(entry.holder).began.effect != ToolEffect::kOnce);
     if (settled && !entry.retired && named != spared) entries.push_back(number);
   }
@@ -111,6 +116,28 @@ std::vector<StepNumber> retire_calls(Decision& decision, Task& task, const Reope
   return retired;
 }
 
+// Whether it has effects that the request does not permit to be repeated, or may yet have some.
+bool keeps_effects(const Task& instance, const ReopenRequest& request) {
+  const std::vector<StepNumber> permitted = settled_calls(instance, request, false);
+  return instance.attempt || std::ranges::any_of(instance.steps->ledger().entries(), [&](const auto& each) {
+           const LedgerEntry& entry = each.second;
+           const bool counts = entry.state == EffectState::kFailed ? is_failed_step(instance, entry)
+                                                                   : entry.state != EffectState::kNone;
+           return counts && !(entry.retired && entry.orphaned) &&
+                  !std::ranges::binary_search(permitted, entry.first);
+         });
+}
+
+std::vector<TaskNumber> instances_that_acted(const Task& task, ReopenCause cause,
+                                             const ReopenRequest& request) {
+  std::vector<TaskNumber> acted;
+  if (cause == ReopenCause::kRetry || !task.is_group() || task.def->for_each->key) return acted;
+  for (const Task* instance : task.instances) {
+    if (keeps_effects(*instance, request)) acted.push_back(instance->number);
+  }
+  return acted;
+}
+
 void supersede_from(Decision& decision, Task& task, StepNumber first) {
   std::vector<StepNumber> steps;
   for (const Step& step : task.steps->steps()) {
@@ -119,8 +146,8 @@ void supersede_from(Decision& decision, Task& task, StepNumber first) {
     // An approval is spent with the call that it let through, and with one that may have acted.
     const Step* approval = task.steps->current(step.began.path, StepKind::kApproval);
     const LedgerEntry* call = task.steps->ledger().find(step.entry());
-    const bool is_spent =
-        step.replays() || (call != nullptr && call->in_doubt && call->holder == step.number);
+    const bool is_spent = step.replays() || (call != nullptr && call->state != EffectState::kNone &&
+                                             call->holder == step.number);
     if (approval != nullptr && approval->number < first && is_spent) steps.push_back(approval->number);
   }
   supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
@@ -138,7 +165,7 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
   } else if (task.state() == TaskState::kSuccess || repeats_all) {
     supersede_from(decision, task, 1);
   }
-  decision.record(task, TaskReopened{cause});
+  decision.record(task, TaskReopened{cause, instances_that_acted(task, cause, request)});
   // An unknown outcome holds the task. It fails or waits at once, so that no `when` or rule can skip it
   // instead.
   if (!task.open_interrupts.empty()) record_failure(decision, task, std::nullopt);

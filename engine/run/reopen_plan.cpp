@@ -222,6 +222,10 @@ std::vector<Task*> ReopenPlan::tasks() const {
 std::vector<Task*> ReopenPlan::journals() const {
   std::vector<Task*> all = tasks();
   all.insert(all.end(), absent.begin(), absent.end());
+  // Otherwise a task is reopened with all its instances.
+  if (!request.only_failed) return all;
+  for (const auto& entry : reopened)
+    all.insert(all.end(), entry.first->instances.begin(), entry.first->instances.end());
   return all;
 }
 

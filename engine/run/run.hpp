@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -54,6 +55,11 @@ struct Task {
   Task* parent = nullptr;
   Json item;
   bool is_listed = false;
+  // The lists of its task are numbered from 1. It has been in all of these, and not in the one before them.
+  std::uint32_t first_list = 0;
+  std::uint32_t last_list = 0;        // Of the task itself, its latest.
+  bool has_acted = false;             // When its task was last reopened, if that has no `for_each_key`.
+  const Task* predecessor = nullptr;  // It has acted, and left the list before this one came.
 
   // Past standings stay, so that a task can be shown its upstream as it was at its own first attempt.
   std::vector<Standing> history{Standing{}};
@@ -72,6 +78,8 @@ struct Task {
   Usage usage;             // Up to the end of its last attempt; see usage_of().
   Usage usage_at_renewal;  // What its limits do not count.
   Usage saved;             // By replay, up to the end of its last attempt; see saved_by_replay().
+  // Whether it starts again because something went wrong. Replay saves nothing where it only ends a wait.
+  bool replay_saves = true;
   std::set<std::uint32_t> open_interrupts;
 
   // Derived from the definitions by link_tasks().
@@ -144,7 +152,9 @@ struct Run {
   std::uint32_t open_interrupts = 0;
   bool linked = false;
   std::deque<Task*> to_examine;  // Tasks whose upstream or instances have changed.
-  KeyBook* keys = nullptr;       // Given by whoever starts its tasks.
+  // Tasks below a marked one, by the unfinished task further up that they wait for.
+  std::map<TaskNumber, std::set<TaskNumber>> behind_marks;
+  KeyBook* keys = nullptr;  // Given by whoever starts its tasks.
 
   RunState state() const;
   // Whether it has ended or waits for a person. Then it needs no process.

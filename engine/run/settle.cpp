@@ -4,6 +4,7 @@
 
 #include "engine/run/instances.hpp"
 #include "engine/run/lifecycle.hpp"
+#include "engine/run/mark_barrier.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
 
@@ -55,12 +56,15 @@ void examine_instance(Decision& decision, Task& instance) {
   }
 }
 
-void examine_pending(Decision& decision, Task& task) {
+void examine_pending(Decision& decision, Task& task, MarkBarrier& marks) {
   const RuleVerdict verdict = judge_rule(task.def->trigger_rule, task.upstream);
-  if (verdict == RuleVerdict::kSkip || verdict == RuleVerdict::kUpstreamFailed) {
-    end_unrun(decision, task, verdict != RuleVerdict::kSkip, why_rule_failed(decision.run, task, verdict));
-  } else if (verdict == RuleVerdict::kRun && task.unfinished_reads == 0) {
+  const bool runs = verdict == RuleVerdict::kRun;
+  if (verdict == RuleVerdict::kUndecided || (runs && task.unfinished_reads > 0)) return;
+  if (task.def->trigger_rule != TriggerRule::kAlways && marks.blocks(task)) return;
+  if (runs) {
     queue_if_wanted(decision, task);
+  } else {
+    end_unrun(decision, task, verdict != RuleVerdict::kSkip, why_rule_failed(decision.run, task, verdict));
   }
 }
 
@@ -82,11 +86,14 @@ RunState final_state(const Run& run) {
 void settle(Decision& decision) {
   Run& run = decision.run;
   link_tasks(run);
-  while (!run.to_examine.empty()) {
+  MarkBarrier marks(run);
+  while (!run.to_examine.empty() || marks.release()) {
     Task& task = *run.to_examine.front();
     run.to_examine.pop_front();
-    if (task.state() == TaskState::kPending) {
-      (task.parent != nullptr ? examine_instance : examine_pending)(decision, task);
+    if (task.state() == TaskState::kPending && task.parent != nullptr) {
+      examine_instance(decision, task);
+    } else if (task.state() == TaskState::kPending) {
+      examine_pending(decision, task, marks);
     } else if (task.is_group() && task.state() == TaskState::kRunning && task.unfinished_instances == 0) {
       conclude_group(decision, task);
     }

@@ -1,10 +1,7 @@
 #include "engine/steps/approval.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 
 namespace perdure {
@@ -19,18 +16,6 @@ bool has_open_question(const Run& run, const Task& task, const Step& step) {
   return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
     return run.interrupts[number - 1].request.step == step.number;
   });
-}
-
-std::string reason_from(const EarlierCall& earlier, const StepBegan& call) {
-  const std::string_view ran = earlier.result ? "already ran" : "may have run";
-  if (earlier.run_id.empty() && earlier.tool != call.tool_id())
-    return fmt::format("it {} in step {}, as {}", ran, earlier.step, earlier.tool);
-  if (earlier.run_id.empty())
-    return fmt::format("it {} in step {}, with other arguments{}", ran, earlier.step,
-                       call.key.empty() ? "" : " or another key");
-  return fmt::format("it {} for the key {} in run {}, task {}, step {}{}", ran,
-                     to_json(Json(abbreviate(call.key, 100))), earlier.run_id, earlier.task_id, earlier.step,
-                     earlier.result ? ", with other arguments" : "");
 }
 
 }  // namespace
@@ -75,7 +60,7 @@ const Step* rejection_of(const StepLog& log, const StepPath& path) {
 }
 
 void request_approval(Decision& decision, Task& task, const StepRequest& request,
-                      std::optional<EarlierCall> earlier) {
+                      std::optional<Precedent> precedent) {
   const StepBegan& call = request.step;
   if (!is_being_asked(decision.run, task, call.path)) {
     decision.record(task,
@@ -95,9 +80,10 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                               .given = call.given,
                               .parameters = request.parameters});
     std::string reason = request.needs_approval.value_or("");
-    if (earlier) reason += (reason.empty() ? "" : ", and ") + reason_from(*earlier, call);
+    if (precedent) reason += (reason.empty() ? "" : ", and ") + precedent->reason;
     raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,
-                    task.steps->steps().back(), std::move(reason), std::move(earlier));
+                    task.steps->steps().back(), std::move(reason),
+                    precedent ? std::move(precedent->call) : std::nullopt);
   }
   if (!task.waits_for_people()) stop_attempt(decision, task);
 }

@@ -5,6 +5,7 @@
 // if there are any. Rejected, it has errored, and its result is what the model is told. A guardrail's
 // approval is the same, at the guardrail's path, and covers one verdict on one text.
 
+#include "engine/steps/precedents.hpp"
 #include "engine/steps/protocol.hpp"
 
 namespace perdure {
@@ -24,7 +25,7 @@ const Step* rejection_of(const StepLog& log, const StepPath& path);
 
 // Asks a person, unless one is being asked already. Under `on_interrupt: fail` that stops the attempt.
 void request_approval(Decision& decision, Task& task, const StepRequest& request,
-                      std::optional<EarlierCall> earlier = std::nullopt);
+                      std::optional<Precedent> precedent = std::nullopt);
 
 // Does nothing if a question about the step is open.
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,

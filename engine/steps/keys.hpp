@@ -40,7 +40,7 @@ class KeyBook {
 struct KeyStanding {
   std::optional<KeyedCall> equal;     // It succeeded with equal arguments, so its result is this call's.
   std::optional<CallOrigin> busy;     // It is under way.
-  std::optional<KeyedCall> conflict;  // The latest, which had other arguments or has an unknown outcome.
+  std::optional<KeyedCall> conflict;  // The latest, which had other arguments or did not succeed.
 };
 
 Result<KeyStanding> standing_of_key(const Run& run, const Task& task, const StepBegan& call);

@@ -1,6 +1,7 @@
 #include "engine/steps/ledger.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace perdure {
 namespace {
@@ -19,6 +20,15 @@ void Ledger::on_began(const Step& step) {
     entry.tool = step.began.tool_id();
     entry.arguments = step.began.fingerprint.front().digest;
     entry.endpoint = step.began.endpoint;
+  }
+  acted_.erase({entry.latest_tool, entry.arguments, entry.first});
+  entry.latest_tool = step.began.tool_id();
+  entry.guards_program = step.began.hosted && !step.began.is_models_call();
+  // The model made this call in answer to those that broke off before, so they have had their one next call.
+  if (const auto broken = broken_off_.find(entry.latest_tool); added && broken != broken_off_.end()) {
+    std::erase_if(broken->second, [&](StepNumber earlier) {
+      return find(earlier)->holder < step.asked_by && !keys_differ(find(earlier)->key, step.began.key);
+    });
   }
   // An edit of the file can give one call several keys, and it answers for each.
   if (!step.began.key.empty()) {
@@ -39,17 +49,22 @@ void Ledger::on_finished(const Step& step, bool settled_by_person) {
     entry->state = EffectState::kDone;
     entry->result = step.end.result;
     entry->in_doubt = false;
+    entry->own_failure.reset();
   } else {
     // A resend that fails says nothing of the send before it.
     entry->in_doubt = step.end.outcome == StepOutcome::kUnknown || (entry->in_doubt && !settled_by_person);
-    entry->state = entry->in_doubt ? EffectState::kUnknown : EffectState::kNone;
+    entry->own_failure = std::max(entry->own_failure, step.end.own_failure);
+    const EffectState unless_in_doubt = entry->own_failure ? EffectState::kFailed : EffectState::kNone;
+    entry->state = entry->in_doubt ? EffectState::kUnknown : unless_in_doubt;
   }
+  if (entry->own_failure == OwnFailure::kErrored) broken_off_[entry->latest_tool].insert(entry->first);
   reindex(*entry);
 }
 
-void Ledger::on_superseded(const Step& step) {
+void Ledger::on_superseded(const Step& step, SupersedeCause cause) {
   if (LedgerEntry* entry = held_by(step)) {
     entry->orphaned = true;
+    if (cause == SupersedeCause::kCleared) entry->guards_program = false;  // A person asked for another try.
     reindex(*entry);
   }
 }
@@ -72,14 +87,32 @@ std::vector<const LedgerEntry*> Ledger::with_key(const std::string& tool, const 
   return found;
 }
 
+const LedgerEntry* Ledger::latest_equal(std::string_view tool, std::string_view arguments) const {
+  const auto after = acted_.upper_bound({tool, arguments, std::numeric_limits<StepNumber>::max()});
+  if (after == acted_.begin()) return nullptr;
+  const auto& [its_tool, its_arguments, entry] = *std::prev(after);
+  return its_tool == tool && its_arguments == arguments ? find(entry) : nullptr;
+}
+
+const LedgerEntry* Ledger::broken_off(std::string_view tool, std::string_view key) const {
+  const auto calls = broken_off_.find(tool);
+  if (calls == broken_off_.end()) return nullptr;
+  const auto found = std::ranges::find_if(calls->second, [&](StepNumber number) {
+    const LedgerEntry& entry = *find(number);
+    return entry.state == EffectState::kFailed && !entry.retired && !keys_differ(entry.key, key);
+  });
+  return found == calls->second.end() ? nullptr : find(*found);
+}
+
 const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments) const {
   for (const auto& [tool, calls] : left_over_) {
     const bool same_name = tool == call.tool;
     if (!same_name && (!call.is_defined || call.is_defined(tool))) continue;
     auto at = equal_arguments ? calls.lower_bound({call.arguments, kNoStep}) : calls.begin();
     for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
-      if (equal_arguments && call.taken.contains(at->second)) continue;
       const LedgerEntry* entry = find(at->second);
+      if (equal_arguments && (call.taken.contains(at->second) || entry->state == EffectState::kFailed))
+        continue;
       const bool has_other_key = keys_differ(entry->key, call.key);
       // Equal arguments under another key may be the same call after an edit of `key`, so a person decides.
       const bool counts = !has_other_key || (!equal_arguments && entry->arguments == call.arguments);
@@ -97,6 +130,11 @@ LedgerEntry* Ledger::held_by(const Step& step) {
 }
 
 void Ledger::reindex(const LedgerEntry& entry) {
+  if (entry.state == EffectState::kNone) {
+    acted_.erase({entry.latest_tool, entry.arguments, entry.first});
+  } else {
+    acted_.emplace(entry.latest_tool, entry.arguments, entry.first);
+  }
   if (entry.left_over()) {
     left_over_[entry.tool].emplace(entry.arguments, entry.first);
   } else if (const auto calls = left_over_.find(entry.tool); calls != left_over_.end()) {

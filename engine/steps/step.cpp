@@ -17,4 +17,8 @@ bool follows_from(const StepPath& path, const StepPath& cause) {
   return is_turn && *own > *other;
 }
 
+bool is_within(const StepPath& path, const StepPath& outer) {
+  return path.size() > outer.size() && std::equal(outer.begin(), outer.end(), path.begin());
+}
+
 }  // namespace perdure

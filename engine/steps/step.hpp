@@ -22,6 +22,7 @@ using StepPath = std::vector<std::uint32_t>;
 std::string format_path(const StepPath& path);
 // Whether the step at `path` can only have begun because of what came of the one at `cause`.
 bool follows_from(const StepPath& path, const StepPath& cause);
+bool is_within(const StepPath& path, const StepPath& outer);
 
 enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail, kDiscovery };
 constexpr auto names_of(StepKind) {
@@ -39,6 +40,13 @@ enum class StepOutcome : std::uint8_t {
 constexpr auto names_of(StepOutcome) {
   return names("open", "succeeded", "errored", "failed", "not_sent", "unknown");
 }
+
+// A failure that a tool reported itself, with no proof that it did not act.
+enum class OwnFailure : std::uint8_t {
+  kObjected,  // It said what is wrong, so other arguments make another call.
+  kErrored,   // It broke off, and nobody knows how far it had got.
+};
+constexpr auto names_of(OwnFailure) { return names("objected", "errored"); }
 
 // A digest of one named part of a request, so that a difference can be named.
 struct FingerprintPart {
@@ -79,9 +87,15 @@ struct StepBegan {
   // What that process gave: a call's arguments if its answer does not hold them, or a conversation's prompt.
   std::optional<Json> given;
   std::optional<Json> parameters;  // Of such a call's approval: the schema that an edit must fit.
+  bool withheld = false;           // It does not run, because of an earlier call of its answer.
 
   // What ledgers and keys know the tool as.
   std::string tool_id() const { return server.empty() ? name : server + "/" + name; }
+  // Whether it stands for a call in a model's answer, and not for one that a task or a program makes itself.
+  bool is_models_call() const {
+    return (kind == StepKind::kTool || kind == StepKind::kAgent) && path.size() % 2 == 0 &&
+           !(hosted && path.size() == 2);
+  }
 };
 
 // The record of what came of a step. A person's word on an unknown outcome is a second one.
@@ -92,7 +106,8 @@ struct StepFinished {
   std::shared_ptr<const ToolResult> result;
   std::optional<Failure> failure;
   Usage usage;
-  std::string destination;  // What an approval with edited arguments covers.
+  std::string destination;                // What an approval with edited arguments covers.
+  std::optional<OwnFailure> own_failure;  // If it errored or failed, and may have acted all the same.
 };
 
 enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid, kBlocked, kUnasked };

@@ -54,7 +54,7 @@ void StepLog::take(const StepsSuperseded& record, Timestamp /*time*/) {
     step.superseded = true;
     const auto place = current_.find(place_of(step.began.path, step.began.kind));
     if (place != current_.end() && place->second == number) current_.erase(place);
-    ledger_.on_superseded(step);
+    ledger_.on_superseded(step, record.cause);
     const bool is_opening = step.began.kind == StepKind::kModel && step.began.path.back() == 1;
     if (is_opening && record.cause == SupersedeCause::kCleared) {
       cleared_openings_[step.began.path] = number;
@@ -122,6 +122,11 @@ std::vector<StepNumber> StepLog::with_dependents(const Step& cause) const {
 bool StepLog::is_new_tool_call(const StepBegan& step) const {
   return (step.kind == StepKind::kTool || step.kind == StepKind::kAgent) && !step.agent.empty() &&
          !step.reused && step.continues == kNoStep && current(step.path, step.kind) == nullptr;
+}
+
+bool StepLog::is_in_doubt(StepNumber number) const {
+  const LedgerEntry* entry = ledger_.find(step(number).entry());
+  return entry != nullptr && entry->in_doubt;
 }
 
 Json arguments_of(const RequestedCall& call) {

@@ -42,6 +42,8 @@ class StepLog {
   std::vector<StepNumber> with_dependents(const Step& cause) const;
   // Whether the step would count as one more of an agent's tool calls: it is no resend, reuse or second try.
   bool is_new_tool_call(const StepBegan& step) const;
+  // Whether an earlier send of the step's call has an unknown outcome that nothing has settled.
+  bool is_in_doubt(StepNumber number) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
   Json arguments_of(const Step& call) const;
 

@@ -47,17 +47,16 @@ class AgentWorker final : public Worker {
     }
     const CallSlot slot = awaited_.extract(step).mapped();
     const bool can_go_on = std::visit([&](auto& body) { return take_reply(slot, step, body); }, reply);
-    if (can_go_on) carry_on(*slot.conversation);
+    if (!can_go_on) return;
+    carry_on(*slot.conversation);
+    if (const Step& ended = task.steps->step(step); ended.began.effect != ToolEffect::kRead)
+      begin_next_calls(ended);
   }
 
   void on_woken(Decision& decision, Task& task) override {
     enter(decision, task);
     const std::vector<Conversation*> guarded = std::exchange(guarded_, {});
-    // A conversation lives for as long as it lacks a result, so those of the later slots outlive the earlier.
-    for (CallSlot& slot : std::exchange(held_, {})) {
-      begin_calls({&slot, 1});
-      carry_on(*slot.conversation);
-    }
+    begin_waiting_calls();
     for (Conversation* conversation : guarded) carry_on(*conversation);
   }
 
@@ -65,6 +64,30 @@ class AgentWorker final : public Worker {
   void enter(Decision& decision, Task& task) {
     decision_ = &decision;
     task_ = &task;
+  }
+
+  // A conversation lives for as long as it lacks a result, so that of a waiting call is still there.
+  void begin_again(CallSlot slot) {
+    begin_calls({&slot, 1});
+    carry_on(*slot.conversation);
+  }
+
+  void begin_waiting_calls() {
+    held_.merge(queued_);
+    for (auto& [path, slot] : std::exchange(held_, {})) begin_again(std::move(slot));
+  }
+
+  void begin_next_calls(const Step& effect) {
+    // A failure may also rule out calls that wait for a person.
+    if (effect.end.outcome != StepOutcome::kSucceeded) return begin_waiting_calls();
+    const StepPath answer(effect.began.path.begin(), effect.began.path.end() - 1);
+    for (auto next = queued_.upper_bound(answer); next != queued_.end() && is_within(next->first, answer);) {
+      const StepPath path = next->first;
+      begin_again(std::move(queued_.extract(next).mapped()));
+      if (path.size() == effect.began.path.size() && queued_.contains(path))
+        return;  // So are those after it.
+      next = queued_.upper_bound(path);
+    }
   }
 
   void open_root() {
@@ -183,8 +206,7 @@ class AgentWorker final : public Worker {
   PlannedCall plan_slot(CallSlot& slot) {
     const Conversation& conversation = *slot.conversation;
     const RequestedCall& call = conversation.turn.answer->calls[slot.index];
-    StepPath path = conversation.path;
-    path.push_back(static_cast<std::uint32_t>(slot.index + 1));
+    const StepPath path = slot.path();
     PlannedCall plan = plan_call(decision_->run, *task_, conversation.tools, call, path);
     const auto plan_edited = [&](const ToolResult& edit) {
       return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit.content}, path);
@@ -221,8 +243,8 @@ class AgentWorker final : public Worker {
   }
 
   void perform(const CallSlot& slot, PlannedCall& plan, const Admission& admission) {
-    if (admission.verdict == Admit::kWait) {
-      held_.push_back(slot);
+    if (admission.verdict == Admit::kWait || admission.verdict == Admit::kQueue) {
+      (admission.verdict == Admit::kWait ? held_ : queued_).emplace(slot.path(), slot);
     } else if (admission.verdict == Admit::kReplay) {
       const Step& replayed = task_->steps->step(admission.step);
       fill(slot, {replayed.end.result, replayed.began.kind == StepKind::kApproval});
@@ -242,7 +264,7 @@ class AgentWorker final : public Worker {
                      {.target = *plan.target,
                       .folder = plan.tool->def->folder,
                       .timeout = plan.tool->def->timeout,
-                      .delay = kResendDelay * slot.resends,
+                      .delay = slot.delay,
                       .mcp = std::move(plan.mcp)});
     }
   }
@@ -266,29 +288,33 @@ class AgentWorker final : public Worker {
   bool take_reply(const CallSlot& slot, StepNumber step, ToolReply& reply) {
     if (task_->steps->step(step).began.stage) return finish_guardrail(*decision_, *task_, step, reply);
     const ToolDef& tool = *slot.tool->def;
-    StepFinished end = end_of_call(*task_, step, reply);
+    const bool fails_on_error = tool.on_error == OnError::kFail;
+    StepFinished reported = end_of_call(*task_, step, reply, fails_on_error);
     // The model hears of a tool's own errors, but not of a call that the engine's stop cut off.
     const bool cut_off = reply.delivery == Delivery::kUnknown && task_->attempt->stopping;
-    if (end.outcome == StepOutcome::kFailed && tool.on_error == OnError::kTellModel && !cut_off) {
-      end = {.step = step, .outcome = StepOutcome::kErrored, .result = error_result(reply)};
+    if (reported.outcome == StepOutcome::kFailed && !fails_on_error && !cut_off) {
+      reported.outcome = StepOutcome::kErrored;
+      reported.result = error_result(reply);
+      if (!task_->steps->is_in_doubt(step)) reported.failure.reset();
     }
-    finish(end);
+    finish(std::move(reported));
+    const StepFinished& end = task_->steps->step(step).end;
     if (end.result) {
       fill(slot, {end.result});
       return true;
     }
-    const bool resend = end.outcome == StepOutcome::kUnknown && tool.effect == ToolEffect::kIdempotent &&
-                        reply.failure.retryable() && slot.resends < Limits::kResendsPerAttempt &&
-                        !task_->attempt->stopping;
-    if (resend) {
-      CallSlot again{slot.conversation, slot.index, slot.resends + 1};
+    Failure failure = *end.failure;
+    const auto delay = resend_delay(task_->steps->step(step), slot.resends);
+    if (delay && !task_->attempt->stopping) {
+      CallSlot again{slot.conversation, slot.index, slot.resends + 1, *delay};
       begin_calls({&again, 1});
       return false;
     }
-    if (reply.delivery == Delivery::kErrored) reply.failure.type = errors::kToolFailed;
-    reply.failure.message =
-        fmt::format("{}: {}", call_label(tool.name, slot.conversation->agent.name), reply.failure.message);
-    fail(std::move(reply.failure));
+    if (end.outcome == StepOutcome::kFailed && reply.delivery != Delivery::kUnknown)
+      failure.type = errors::kToolFailed;
+    failure.message =
+        fmt::format("{}: {}", call_label(tool.name, slot.conversation->agent.name), failure.message);
+    fail(std::move(failure));
     return false;
   }
 
@@ -317,8 +343,9 @@ class AgentWorker final : public Worker {
   std::map<const AgentDef*, Toolbox> toolboxes_;
   std::unique_ptr<Conversation> root_;
   std::map<StepNumber, CallSlot> awaited_;
-  std::vector<CallSlot> held_;
-  std::vector<Conversation*> guarded_;  // Held by a guardrail.
+  std::map<StepPath, CallSlot> held_;    // For a person or a key.
+  std::map<StepPath, CallSlot> queued_;  // Behind earlier effects.
+  std::vector<Conversation*> guarded_;   // Held by a guardrail.
   // Those of the input that is being handled.
   Decision* decision_ = nullptr;
   Task* task_ = nullptr;

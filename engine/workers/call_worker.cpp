@@ -13,6 +13,29 @@
 namespace perdure {
 namespace {
 
+// A request that was sent as a read is in no ledger, so only the journal shows that it may have acted.
+std::optional<std::string> doubt_about_earlier_send(const StepLog& log, const CallWork& work) {
+  const auto* http = std::get_if<HttpDef>(&work.target);
+  if (http == nullptr || !http->acts_by_default() || work.effect == ToolEffect::kRead) return std::nullopt;
+  if (!log.ledger().entries().empty()) return std::nullopt;
+  for (const Step& step : log.steps()) {
+    const bool was_cut_off = step.end.outcome == StepOutcome::kFailed && step.end.failure &&
+                             step.end.failure->type != errors::kHttpStatus;
+    if (step.began.kind == StepKind::kTool && (step.end.outcome == StepOutcome::kSucceeded || was_cut_off))
+      return fmt::format("it was sent in step {}, when it counted as a read, and may have acted",
+                         step.number);
+  }
+  return std::nullopt;
+}
+
+Failure unproven_failure(const Run& run, const Task& task, const Failure& failure) {
+  return permanent(
+      {failure.type,
+       fmt::format("{}. It may have acted first, so it is not retried by itself: find out, then run `perdure "
+                   "retry {} {}`. Exit code {} or `on_error: fail` says that a failure had no effect",
+                   failure.message, run.id, shell_word(task.id), kExitCodeOfNoEffect)});
+}
+
 // A `command`, `shell` or `http` task: one tool step, named after the task. A process may take more of its
 // own.
 class CallWorker final : public Worker {
@@ -38,6 +61,7 @@ class CallWorker final : public Worker {
                          .effect = work_.effect,
                          .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target)}};
     request.destination = [&target] { return destination_digest(target); };
+    request.needs_approval = doubt_about_earlier_send(*task.steps, work_);
     review_approval(decision, task, request);
     const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
     if (rejection_of(*task.steps, {1}) != nullptr) {
@@ -71,7 +95,9 @@ class CallWorker final : public Worker {
       return hosted_->on_relayed(decision, step, std::move(*relayed));
     auto& reply = std::get<ToolReply>(any);
     if (hosted_ && !hosted_->on_process_end(decision, reply)) return finish_early(decision, task, reply);
-    StepFinished end = end_of_call(task, step, reply);
+    StepFinished end = end_of_call(task, step, reply, work_.errors_are_proof);
+    if (end.own_failure && work_.effect == ToolEffect::kOnce)
+      end.failure = unproven_failure(decision.run, task, *end.failure);
     if (end.result && work_.effect == ToolEffect::kRead) {
       // Such a call runs again rather than replays, so the task's output is the only copy that is needed.
       if (const auto delivered = deliver_output(task, std::exchange(end.result, nullptr)->content);
@@ -80,11 +106,12 @@ class CallWorker final : public Worker {
         end.failure = Failure{FailureClass::kTransient, delivered.error().type, delivered.error().message};
       }
     }
-    finish_step(decision, task, {task.attempts}, end);
-    const bool put_off = task.attempt->suspending && end.outcome == StepOutcome::kNotSent &&
-                         end.failure->type == errors::kWorkerLost;
-    if (end.result) take_result(decision, task, task.steps->step(step));
-    if (end.failure && !put_off) fail_attempt(decision, task, *end.failure);
+    finish_step(decision, task, {task.attempts}, std::move(end));
+    const Step& finished = task.steps->step(step);
+    const bool put_off = task.attempt->suspending && finished.end.outcome == StepOutcome::kNotSent &&
+                         finished.end.failure->type == errors::kWorkerLost;
+    if (finished.end.result) take_result(decision, task, finished);
+    if (finished.end.failure && !put_off) fail_attempt(decision, task, *finished.end.failure);
     if (task.attempt->output && step > 1) hosted(task).on_success(decision);
   }
 

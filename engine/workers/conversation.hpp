@@ -19,8 +19,11 @@ struct CallSlot {
   Conversation* conversation = nullptr;
   std::size_t index = 0;
   unsigned resends = 0;
+  Duration delay{};                        // Before a resend.
   std::shared_ptr<const ToolResult> edit;  // The arguments that a person put in place of the model's.
   const OfferedTool* tool = nullptr;       // Once the call has left.
+
+  StepPath path() const;
 };
 
 // What a call came to, without what the model is told of an edit.
@@ -66,5 +69,11 @@ struct Conversation {
   // again.
   void take_final_answer();
 };
+
+inline StepPath CallSlot::path() const {
+  StepPath own = conversation->path;
+  own.push_back(static_cast<std::uint32_t>(index + 1));
+  return own;
+}
 
 }  // namespace perdure

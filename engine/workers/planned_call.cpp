@@ -80,6 +80,8 @@ void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& 
   plan.target = std::make_shared<const Target>(*std::move(target));
   plan.request.destination = [sent = plan.target] { return destination_digest(*sent); };
   plan.request.step.effect = tool.effect;
+  plan.request.may_repeat = tool.repeat == Repeat::kAllow;
+  plan.request.parallel = tool.parallel;
   if (tool.effect != ToolEffect::kRead)
     plan.request.step.endpoint = endpoint_digest(tool.target, is_mcp ? tool.name : "");
   plan.request.needs_approval = approval_reason(tool, scope, arguments);
@@ -100,6 +102,7 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
   const OfferedTool* offered = tools.find(call.name);
   if (offered == nullptr) {
     plan.refusal = unknown_tool(tools, plan.request.step.name);
+    plan.request.is_void_effect = true;  // It may be a slip for one.
     return plan;
   }
   const ToolDef& tool = *offered->def;
@@ -119,6 +122,7 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
   } else {
     plan_tool_call(plan, *offered, TaskScope::of_inputs(run, task, &*arguments), *arguments);
   }
+  plan.request.is_void_effect = plan.refusal && offered->inner == nullptr && tool.effect != ToolEffect::kRead;
   return plan;
 }
 
@@ -135,7 +139,7 @@ std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, con
 }
 
 std::shared_ptr<const ToolResult> error_result(const ToolReply& reply) {
-  const bool is_whole = reply.delivery == Delivery::kErrored;
+  const bool is_whole = reply.delivery != Delivery::kUnknown;
   return told_error("tool_failed", reply.failure.message, is_whole ? reply.output : std::string_view());
 }
 

@@ -22,15 +22,20 @@ const ToolDef& agent_as_tool() {
   return kTool;
 }
 
-// A key says that the tool acts, whatever its server claims.
-ToolEffect hinted_effect(const Json& listing, bool has_key) {
+void apply_hints(ToolDef& tool, const Json& listing) {
   const Json* hints = json_member(listing, "annotations");
   const auto says = [&](std::string_view hint) {
     const Json* value = hints != nullptr ? json_member(*hints, hint) : nullptr;
     return value != nullptr && *value == true;
   };
-  if (says("readOnlyHint") && !has_key) return ToolEffect::kRead;
-  return says("idempotentHint") ? ToolEffect::kIdempotent : ToolEffect::kOnce;
+  if (!tool.declares_effect) {
+    tool.effect = says("idempotentHint") ? ToolEffect::kIdempotent : ToolEffect::kOnce;
+    // A key says that the tool acts, whatever its server claims.
+    if (says("readOnlyHint") && !tool.key) tool.effect = ToolEffect::kRead;
+  }
+  // The hint is that equal arguments add nothing, which is more than `effect: idempotent` says of a resend.
+  if (says("idempotentHint") && tool.effect != ToolEffect::kOnce && !tool.repeat)
+    tool.repeat = Repeat::kAllow;
 }
 
 ToolDef discovered_tool(const ToolDef& server, const Json& listing) {
@@ -41,8 +46,7 @@ ToolDef discovered_tool(const ToolDef& server, const Json& listing) {
   tool.name = name;
   tool.folder = server.folder;
   if (&rules == &server || tool.description.empty()) tool.description = json_text(listing, "description");
-  if (server.mcp->trust_hints && !tool.declares_effect)
-    tool.effect = hinted_effect(listing, tool.key.has_value());
+  if (server.mcp->trust_hints) apply_hints(tool, listing);
   const Json* schema = json_member(listing, "inputSchema");
   JsonObject parameters = schema != nullptr && schema->is_object() ? schema->get_object() : JsonObject();
   parameters.emplace("type", "object");  // Providers demand both.

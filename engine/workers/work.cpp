@@ -37,7 +37,7 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
       false;  // An approved call can leave during a stop, and the next stop must reach it.
 }
 
-StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply) {
+StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bool errors_are_proof) {
   if (reply.delivery == Delivery::kSucceeded) {
     return {.step = step,
             .outcome = StepOutcome::kSucceeded,
@@ -46,12 +46,11 @@ StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply) {
   if (task.attempt->timed_out && reply.failure.type == errors::kWorkerLost) {
     reply.failure = {FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
   }
-  StepFinished end{.step = step, .outcome = StepOutcome::kFailed, .failure = reply.failure};
-  if (reply.delivery == Delivery::kNotSent) end.outcome = StepOutcome::kNotSent;
-  if (reply.delivery == Delivery::kUnknown && task.steps->step(step).began.effect != ToolEffect::kRead) {
-    end.outcome = StepOutcome::kUnknown;
-  }
-  return end;
+  const Step& begun = task.steps->step(step);
+  // Nothing about a read is in doubt, so to it any status is the tool's own error.
+  if (begun.began.effect == ToolEffect::kRead && reply.failure.type == errors::kHttpStatus)
+    reply.delivery = Delivery::kErrored;
+  return end_of_failed_call(begun, reply.delivery, errors_are_proof, reply.failure);
 }
 
 Result<Json> read_output(const Task& task, std::string_view text) {

@@ -17,7 +17,7 @@ const InputsRendered* kept_inputs(Decision& decision, Task& task,
 void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall call);
 
 // The record of a tool's reply, for one whose errors fail the attempt.
-StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply);
+StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bool errors_are_proof);
 
 // The text, read as the task's `output` says.
 Result<Json> read_output(const Task& task, std::string_view text);

@@ -39,6 +39,9 @@ class Callable {
 // Whether a call that may have been cut off can be made again: freely, with the same key, or not at all.
 enum class Effect { kRead, kIdempotent, kOnce };
 
+// Whether a model needs approval for a call that equals an earlier one of the run.
+enum class Repeat { kAsk, kAllow };
+
 struct ToolCall {
   std::string arguments;        // They fit the tool's schema.
   std::string idempotency_key;  // The same whenever this call is made again. Empty for a read.
@@ -90,6 +93,8 @@ struct Tool {
   Effect effect = Effect::kOnce;
   Approval approval{};
   Callable<ToolOutput, ToolCall> function{};
+  Repeat repeat = Repeat::kAsk;
+  bool parallel = false;  // Its calls run whatever comes of the earlier effects of their answer.
 
   bool operator==(const Tool&) const = default;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "operators/secrets/fill.hpp"
@@ -59,16 +61,18 @@ class HttpCall final : public Operation {
     // Of a body that is dropped only the start is here, and it may end inside a secret.
     std::string body = call_.keep_output ? mask_.apply_to_json_text(std::move(response.body))
                                          : StreamMask(mask_).feed(response.body);
-    if (response.is_success()) {
+    if (response.is_success() || std::ranges::count(target().success_status, status) > 0) {
       conclude_({Delivery::kSucceeded, kept(std::move(body))}, {});
       return;
     }
 
     std::string message = fmt::format("status {}", status);
-    if (status / 100 == 3) message += " (redirects are not followed; use the final URL)";
+    if (status / 100 == 3)
+      message +=
+          " (redirects are not followed; use the final URL, or `success_status` if this means success)";
     if (!trim(body).empty()) message += ": " + abbreviate(trim(body), 1000);
     const auto cause = status == 401 || status == 403 ? FailureClass::kPermanent : FailureClass::kTransient;
-    fail(response.is_lost_by_gateway() ? Delivery::kUnknown : Delivery::kErrored,
+    fail(response.delivery(),
          {cause, errors::kHttpStatus, std::move(message), response.retry_after(loop_.now())},
          kept(std::move(body)));
   }

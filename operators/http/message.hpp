@@ -8,6 +8,7 @@
 
 #include "engine/base/result.hpp"
 #include "engine/base/time.hpp"
+#include "engine/calls/outcome.hpp"
 #include "engine/calls/target.hpp"
 #include "operators/environment.hpp"
 
@@ -43,8 +44,8 @@ struct HttpResponse {
 
   bool is_success() const { return status >= 200 && status < 300; }
   bool is_event_stream() const;
-  // A gateway gave up, and cannot tell whether the server behind it acted. The last two are Cloudflare's.
-  bool is_lost_by_gateway() const { return status == 502 || status == 504 || status == 520 || status == 524; }
+  // What its status says of the call that it answers.
+  Delivery delivery() const { return delivery_of_status(status, !header("retry-after").empty()); }
   // The first value, or "".
   std::string_view header(std::string_view lowercase_name) const;
   // The wait that retry-after-ms or Retry-After asks for, up to a day. Zero if there is none.

@@ -30,7 +30,7 @@ class McpCalling final : public McpDialogue {
     if (text.size() > Limits::kPayloadBytes) return reply_of_mcp_fault(mcp_oversized_reply());
     if (!is_mcp_error_result(result)) return ToolReply{Delivery::kSucceeded, std::move(text)};
     ToolReply reply =
-        fail(Delivery::kErrored, fmt::format("\"{}\" failed: {}", name(), abbreviate(trim(text), 1000)));
+        fail(Delivery::kObjected, fmt::format("\"{}\" failed: {}", name(), abbreviate(trim(text), 1000)));
     reply.output = std::move(text);
     return reply;
   }
@@ -80,7 +80,7 @@ class McpCalling final : public McpDialogue {
         } else if (method == "roots/list") {
           responses[input.key()] = JsonObject{{"roots", JsonArray()}};
         } else {
-          return fail(Delivery::kErrored,
+          return fail(Delivery::kObjected,
                       fmt::format("\"{}\" needs {}, which Perdure does not offer; use another tool", name(),
                                   abbreviate(setting_.mask(std::string(method)), 200)));
         }

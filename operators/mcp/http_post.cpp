@@ -176,7 +176,7 @@ void McpPost::take_broken_stream(Failure why) {
 McpFault McpPost::fault_of_status(const HttpResponse& response) const {
   const int status = response.status;
   const SecretMask& mask = endpoint_.around.mask;
-  McpFault fault = mcp_fault(Delivery::kErrored, quote_mcp_text(response.body, mask));
+  McpFault fault = mcp_fault(response.delivery(), quote_mcp_text(response.body, mask));
   bool has_result = false;
   bool was_handled = false;
   if (auto messages = read_mcp_messages(response.body); messages && is_mcp_response(messages->front())) {
@@ -186,6 +186,8 @@ McpFault McpPost::fault_of_status(const HttpResponse& response) const {
     if (!told && told.error().code) fault = told.error();
     has_result = is_own && told;
     was_handled = is_own && lowercase(fault.failure.message).find("session") == std::string::npos;
+    // An error of the call's own handler counts as well as the status. One of the transport adds nothing.
+    fault.delivery = was_handled ? std::max(fault.delivery, response.delivery()) : response.delivery();
   }
   Failure& failure = fault.failure;
   failure.message =
@@ -198,7 +200,7 @@ McpFault McpPost::fault_of_status(const HttpResponse& response) const {
   // Many servers say 400 for a session that they do not know, but only 404 promises that nothing was done.
   fault.session_lost = in_session_ && !was_handled && (status == 404 || status == 400);
   if (fault.session_lost && status == 404) fault.delivery = Delivery::kNotSent;
-  if (resuming_ || has_result || response.is_lost_by_gateway()) fault.delivery = Delivery::kUnknown;
+  if (resuming_ || has_result) fault.delivery = Delivery::kUnknown;
   return fault;
 }
 

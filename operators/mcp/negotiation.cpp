@@ -66,8 +66,8 @@ void McpNegotiation::take_probe(const McpOutcome& outcome) {
     finish(fault.failure);
   } else {
     // An old server may stumble over the question. A new one that is unwell will refuse the handshake too.
-    if (!failure_ && (fault.http_status >= 500 || fault.delivery == Delivery::kUnknown))
-      failure_ = fault.failure;
+    const bool is_unanswered = fault.delivery == Delivery::kUnknown && !fault.code && fault.http_status == 0;
+    if (!failure_ && (fault.http_status >= 500 || is_unanswered)) failure_ = fault.failure;
     initialize();
   }
 }

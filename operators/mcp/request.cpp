@@ -98,7 +98,7 @@ class McpOperation final : public Operation, McpSession::User {
       return;
     }
     McpFault fault = outcome.error();
-    if (call_has_begun_ && fault.delivery == Delivery::kNotSent) fault.delivery = Delivery::kUnknown;
+    if (call_has_begun_ && fault.delivery <= Delivery::kRefused) fault.delivery = Delivery::kUnknown;
     if (fault.session_lost) session_->retire();
     if (fault.session_lost && fault.delivery == Delivery::kNotSent && std::exchange(may_renew_, false)) {
       session_->leave(*this);

@@ -19,8 +19,9 @@ McpFault fault_of_rpc_error(const Json& error, const SecretMask& mask) {
   } else if (data != nullptr && !data->is_null()) {
     text += fmt::format(" ({})", json_to_text(*data));
   }
-  McpFault fault = mcp_fault(Delivery::kErrored, "");
+  McpFault fault = mcp_fault(Delivery::kUnknown, "");
   if (code != nullptr && code->is_int64()) fault.code = code->get_int64();
+  if (fault.code) fault.delivery = delivery_of_rpc_error(*fault.code);
   if (data != nullptr) fault.data = *data;
   fault.failure.message = fmt::format("error{}: {}", fault.code ? fmt::format(" {}", *fault.code) : "",
                                       quote_mcp_text(std::move(text), mask));

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <cstring>
 
 #include "engine/base/text.hpp"
@@ -18,12 +17,6 @@ std::string name_of_signal(int signal) {
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
-// Shells report the death of a child as 128 plus its signal.
-bool reports_killed_child(int code) {
-  const int signal = code - 128;
-  return signal == SIGKILL || signal == SIGTERM || signal == SIGSEGV || signal == SIGABRT;
-}
-
 }  // namespace
 
 ToolReply judge_exit(std::optional<int> status) {
@@ -35,9 +28,9 @@ ToolReply judge_exit(std::optional<int> status) {
     return failed(Delivery::kUnknown, "was killed by " + name_of_signal(WTERMSIG(*status)));
   }
   const int code = WEXITSTATUS(*status);
-  if (code == 0) return {Delivery::kSucceeded};
-  if (!reports_killed_child(code))
-    return failed(Delivery::kErrored, fmt::format("exited with code {}", code));
+  const Delivery delivery = delivery_of_exit_code(code);
+  if (delivery == Delivery::kSucceeded) return {delivery};
+  if (delivery != Delivery::kUnknown) return failed(delivery, fmt::format("exited with code {}", code));
   return failed(Delivery::kUnknown,
                 fmt::format("exited with code {}, as when a process it ran is killed by {}", code,
                             name_of_signal(code - 128)));

@@ -32,25 +32,24 @@ Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<s
   if (std::ranges::any_of(command, is_binary) || (input && is_binary(*input)))
     return Error{errors::kUsage, "a step's arguments must be UTF-8 text; pass other data in a file"};
   JsonObject intent = texts_of(arguments, {"effect", "key"});
+  if (const auto on_error = arguments.one("--on-error")) intent["on_error"] = *on_error;
   intent["name"] = *arguments.one("NAME");
   intent["arguments"] = std::move(given);
   if (arguments.has("--approval")) intent["approval"] = "always";
   return intent;
 }
 
-// An error that is kept replays, so the command does not run again.
-JsonObject step_outcome(const StepProcessEnd& end, bool keeps_errors) {
+JsonObject step_outcome(const StepProcessEnd& end) {
   const ToolReply& reply = end.reply;
+  if (reply.delivery == Delivery::kUnknown || reply.delivery == Delivery::kNotSent)
+    return {{"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : "not_sent"},
+            {"error", reply.failure.message}};
   JsonObject outcome{{"outcome", "succeeded"}, {"result", reply.output}};
-  if (reply.delivery == Delivery::kErrored && keeps_errors) {
+  if (reply.delivery != Delivery::kSucceeded) {
     outcome = {{"outcome", "errored"},
                {"result", to_json(JsonObject{{"exit_code", end.exit_code}, {"output", reply.output}})},
                {"error", reply.failure.message}};
-  } else if (reply.delivery != Delivery::kSucceeded) {
-    const bool was_sent = reply.delivery != Delivery::kNotSent;
-    return {
-        {"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : (was_sent ? "failed" : "not_sent")},
-        {"error", reply.failure.message}};
+    outcome["saw"].emplace_array().emplace_back(JsonObject{{"exit_code", end.exit_code}});
   }
   if (to_json(outcome).size() <= Limits::kPayloadBytes) return outcome;
   return {{"outcome", "unknown"},
@@ -58,10 +57,18 @@ JsonObject step_outcome(const StepProcessEnd& end, bool keeps_errors) {
                                 Limits::kPayloadBytes / Limits::kMiB)}};
 }
 
-Result<bool> keeps_step_errors(const Arguments& arguments) {
-  const std::optional<std::string> on_error = arguments.one("--on-error");
-  if (on_error && *on_error != "fail") return Error{errors::kUsage, "the only value of --on-error is fail"};
-  return !on_error && arguments.one("--effect").value_or("once") == "once";
+// Steps that a script runs side by side come in any order, and a new one must not be taken for a changed form
+// of a recorded one that is about to come too. Nothing shows whether any are left, so it gives them some
+// time.
+template <class Post>
+Result<Json> begin_step(const Post& post, JsonObject intent) {
+  constexpr int kTries = 20;
+  for (int tries = 1;; ++tries) {
+    intent["patient"] = tries < kTries;
+    PERDURE_ASSIGN(Json reply, post({"steps"}, intent));
+    if (json_text(reply, "verdict") != "later") return reply;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
 }
 
 void hand_on_idempotency_key(const std::string& key) {
@@ -75,7 +82,9 @@ void hand_on_idempotency_key(const std::string& key) {
 // An exit code of the command's is passed on, although the enum has no name for it.
 ExitCode report_step_failure(const Console& console, const StepProcessEnd& end, std::string_view why) {
   if (end.reply.delivery != Delivery::kUnknown) console.out.write(end.reply.output);
-  if (end.reply.delivery != Delivery::kErrored && !why.empty()) console.note(fmt::format("error: {}", why));
+  const bool has_exited =
+      end.reply.delivery == Delivery::kErrored || end.reply.delivery == Delivery::kRefused;
+  if (!has_exited && !why.empty()) console.note(fmt::format("error: {}", why));
   return static_cast<ExitCode>(end.exit_code == 0 && !why.empty() ? 1 : end.exit_code);
 }
 
@@ -97,7 +106,7 @@ Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& ar
     return Error{errors::kUsage, "this step needs approval, and nobody can be asked outside a task"};
   console.warn("this is not the process of a task, so the step is not recorded");
   const StepProcessEnd end = run_step_process(arguments.all("COMMAND"), std::nullopt);
-  return report_step_failure(console, end, json_text(step_outcome(end, false), "error"));
+  return report_step_failure(console, end, json_text(step_outcome(end), "error"));
 }
 
 }  // namespace
@@ -106,7 +115,8 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   const Console& console = session.console;
   const Endpoint engine{.url = environment_value("PERDURE_STEP_URL"),
                         .token = environment_value("PERDURE_STEP_TOKEN")};
-  PERDURE_ASSIGN(const bool keeps_errors, keeps_step_errors(arguments));
+  if (arguments.one("--on-error").value_or("fail") != "fail")
+    return Error{errors::kUsage, "the only value of --on-error is fail"};
   if (engine.token.empty()) return step_outside_a_task(console, arguments);
   if (engine.url.empty())
     return Error{errors::kConfiguration,
@@ -123,7 +133,7 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
     PERDURE_ASSIGN(input, read_step_input());
   }
   PERDURE_ASSIGN(const JsonObject intent, step_intent(arguments, input));
-  PERDURE_ASSIGN(Json reply, post({"steps"}, intent));
+  PERDURE_ASSIGN(Json reply, begin_step(post, intent));
   StepProcessEnd end;
   const off_t input_start = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
   for (bool is_resend = false; json_text(reply, "verdict") == "go"; is_resend = true) {
@@ -144,7 +154,7 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
       hand_on_idempotency_key(key);
       end = run_step_process(arguments.all("COMMAND"), input);
     }
-    PERDURE_ASSIGN(reply, post({"steps", step, "finish"}, step_outcome(end, keeps_errors)));
+    PERDURE_ASSIGN(reply, post({"steps", step, "finish"}, step_outcome(end)));
   }
   const std::string_view why = json_text(field(reply, "error"), "message");
   if (json_text(reply, "verdict") == "wait") {

@@ -9,6 +9,7 @@
 #include "engine/steps/step_log.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "scheduler/api/exchange.hpp"
+#include "scheduler/hosting/observations.hpp"
 
 namespace perdure {
 namespace {
@@ -56,6 +57,10 @@ Result<HostedStep> read_step(Inputs& inputs) {
       return bad_step(R"("key" must not be empty, and is for the effects once and idempotent)");
     step.key = key.value_or("");
     if (auto parameters = inputs.object("parameters")) step.parameters.emplace(*std::move(parameters));
+    step.on_error = inputs.choice<OnError>("on_error").value_or(step.on_error);
+    step.repeat = inputs.choice<Repeat>("repeat").value_or(step.repeat);
+    step.parallel = inputs.flag("parallel");
+    step.patient = inputs.flag("patient");
   }
   PERDURE_TRY(inputs.finish());
   if (step.name.empty()) return bad_step(R"(a step needs a "name")");
@@ -69,6 +74,7 @@ Result<HostedStep> read_step(Inputs& inputs) {
 
 Result<HostedAsk> read_ask(Inputs& inputs) {
   std::vector<Inputs> calls = inputs.objects("calls");
+  const bool patient = inputs.flag("patient");
   PERDURE_TRY(inputs.finish());
   PERDURE_TRY(check_size("calls", calls.size(), Limits::kCallsPerAnswer, "items"));
   HostedAsk ask;
@@ -76,6 +82,7 @@ Result<HostedAsk> read_ask(Inputs& inputs) {
     PERDURE_ASSIGN(HostedStep step, read_step(call));
     if (step.kind != StepKind::kTool || step.parent == kNoStep)
       return bad_step(R"(each of "calls" must be a tool's step, with "parent" and "call")");
+    step.patient = patient;
     ask.calls.push_back(std::move(step));
   }
   return ask;
@@ -103,25 +110,31 @@ Result<Answer> read_answer(Inputs& inputs) {
   return answer;
 }
 
-Result<StepFinished> read_finish(StepNumber step, Inputs& inputs) {
+Result<HostedRequest> read_finish(StepNumber step, Inputs& inputs) {
   StepFinished end{.step = step,
                    .outcome = inputs.choice<StepOutcome>("outcome").value_or(StepOutcome::kOpen)};
   std::string result = inputs.text("result").value_or("");
-  const std::string message = inputs.text("error").value_or("the process gave no reason");
+  const std::optional<std::string> message = inputs.text("error");
   PERDURE_ASSIGN(Answer answer, read_answer(inputs));
   PERDURE_ASSIGN(end.usage, read_usage(Inputs(inputs.object("usage").value_or(JsonObject()))));
+  PERDURE_ASSIGN(const std::optional<Delivery> seen, read_observations(inputs.objects("saw")));
   PERDURE_TRY(inputs.finish());
   if (end.outcome == StepOutcome::kOpen)
     return bad_step(R"("outcome" must be succeeded, errored, failed, not_sent or unknown)");
   PERDURE_TRY(check_size("result", result.size(), Limits::kPayloadBytes, "bytes"));
   const bool is_error = end.outcome == StepOutcome::kErrored;
-  if (end.outcome == StepOutcome::kSucceeded || is_error) {
+  if (seen && !is_error) return bad_step(R"("saw" goes with the outcome errored)");
+  if (end.outcome == StepOutcome::kSucceeded || is_error)
     end.result = std::make_shared<const ToolResult>(ToolResult{std::move(result), is_error});
-    end.answer = std::make_shared<const Answer>(std::move(answer));
+  if (end.outcome != StepOutcome::kSucceeded && (!is_error || message)) {
+    end.failure = {FailureClass::kTransient, errors::kToolFailed,
+                   abbreviate(message.value_or("the process gave no reason"), kReasonBytes)};
   }
-  if (end.outcome != StepOutcome::kSucceeded && (!is_error || inputs.text("error")))
-    end.failure = {FailureClass::kTransient, errors::kToolFailed, abbreviate(message, kReasonBytes)};
-  return end;
+  if (is_error)
+    return HostedRequest{
+        .body = HostedError{step, seen.value_or(Delivery::kErrored), end.result, end.failure, !seen}};
+  if (end.result) end.answer = std::make_shared<const Answer>(std::move(answer));
+  return HostedRequest{.body = std::move(end)};
 }
 
 Result<HostedFault> read_fault(Inputs& inputs) {
@@ -182,7 +195,7 @@ Result<HostedRequest> read_step_request(const ApiRequest& request, std::string_v
   if (request.path.size() == 3) return as_request(read_step(inputs));
   if (request.path[3] == "ask") return as_request(read_ask(inputs));
   if (request.path[3] == "fault") return as_request(read_fault(inputs));
-  return as_request(read_finish(step_to("finish", request.path), inputs));
+  return read_finish(step_to("finish", request.path), inputs);
 }
 
 ApiResponse step_response(const HostedReply& reply) {

@@ -58,6 +58,8 @@ Result<JsonObject> tool_entry(const v1::Tool& tool) {
     case v1::Effect::kIdempotent: entry["effect"] = name_of(ToolEffect::kIdempotent); break;
     case v1::Effect::kOnce: entry["effect"] = name_of(ToolEffect::kOnce); break;
   }
+  if (tool.repeat == v1::Repeat::kAllow) entry["repeat"] = name_of(Repeat::kAllow);
+  if (tool.parallel) entry["parallel"] = true;
   return entry;
 }
 

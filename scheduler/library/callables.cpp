@@ -83,7 +83,7 @@ ToolReply call_in_program(const Program& program, const ToolCall& call) {
   }
   std::string text = program.mask().apply_to_json_text(std::move(output->text));
   if (!output->is_error) return {Delivery::kSucceeded, std::move(text)};
-  return {Delivery::kErrored, {}, {FailureClass::kTransient, errors::kToolFailed, std::move(text)}};
+  return {Delivery::kRefused, {}, {FailureClass::kTransient, errors::kToolFailed, std::move(text)}};
 }
 
 ModelReply ask_in_program(const Program& program, const Transcript& transcript) {

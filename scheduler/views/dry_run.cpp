@@ -28,7 +28,9 @@ std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const Tas
   if (entry.state == EffectState::kInFlight) return entry.holder <= before.steps ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
     return holder.began.effect == ToolEffect::kOnce ? "held" : "runs_again";
-  if (!holder.superseded) return "replays";
+  if (!holder.superseded) return holder.replays() ? "replays" : "runs_again";
+  if (entry.state == EffectState::kFailed && !entry.left_over() && !holder.began.is_models_call())
+    return "runs_again";
   return entry.retired ? "may_repeat" : "left_over";
 }
 

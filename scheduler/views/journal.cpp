@@ -50,6 +50,7 @@ JsonObject step_view(const Task& task, const Step& step) {
   if (step.began.kind == StepKind::kTool) view["effect"] = name_of(step.began.effect);
   if (const StepBegan& asked = step.began; asked.kind == StepKind::kApproval)
     view["editable"] = !asked.stage && !asked.agent.empty() && (!asked.hosted || asked.parameters);
+  if (step.began.withheld) view["withheld"] = true;
   if (!step.began.server.empty()) view["server"] = step.began.server;
   if (step.began.stage) view["stage"] = name_of(*step.began.stage);
   if (!step.began.key.empty()) view["key"] = step.began.key;

@@ -59,7 +59,7 @@ def test_an_installation_runs_an_example(way, request, tmp_path):
             assert script.read_text() == installed("completion", shell).out
     assert os.access(root / "share/perdure/examples/refund/demo.sh", os.X_OK)
     assert (root / "share/doc/perdure/docs/operating.md").is_file()
-    for part in ("include/perdure/perdure.hpp", "lib*/**/libperdure.so.1", "lib*/**/perdure-config.cmake"):
+    for part in ("include/perdure/perdure.hpp", "lib*/**/libperdure.so.2", "lib*/**/perdure-config.cmake"):
         assert list(root.glob(part)), part
 
 

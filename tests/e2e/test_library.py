@@ -76,7 +76,7 @@ def test_the_installation_shows_nothing_of_what_it_is_built_on(prefix):
         for included in re.findall(r"^\s*#\s*include\s*(\S+)", text, re.MULTILINE):
             assert re.fullmatch(r"<[a-z_]+>", included) or included.strip('"') in headers
     (library,) = prefix.glob("lib*/**/libperdure.so")
-    assert "[libperdure.so.1]" in output_of("readelf", "--dynamic", library)
+    assert "[libperdure.so.2]" in output_of("readelf", "--dynamic", library)
     exported = output_of("nm", "-DC", "--defined-only", "--format=just-symbols", library).splitlines()
     assert exported and all(name.startswith("perdure::v1::") for name in exported)
     assert (

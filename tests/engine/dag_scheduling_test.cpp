@@ -130,7 +130,7 @@ TEST(DagScheduling, WarnsOfEffectsInInstancesWithoutKeys) {
   EXPECT_TRUE(
       contains(lines("agent: payer, prompt: p"),
                R"(5:17: warning: task "a": "for_each" has no "for_each_key", and the task can call "pay")"));
-  EXPECT_TRUE(contains(lines("shell: x, effect: idempotent"), "new, empty ledger"));
+  EXPECT_TRUE(contains(lines("shell: x, effect: idempotent"), "passes for a new one"));
   EXPECT_EQ(lines("agent: reader, prompt: p") + lines("shell: x"), "");
 }
 

@@ -72,7 +72,8 @@ TEST_F(LibraryAgents, AgentsShareCopiesOfAToolButNotItsName) {
     agent.agents = {{.name = "aide", .model = script({})},
                     {.name = "boss", .model = script({}), .agents = {aide}}};
   }));
-  const Tool note = tool("note");
+  Tool note = tool("note");
+  note.repeat = v1::Repeat::kAllow;
   const Agent aide{.name = "aide", .model = script({calls("note"), says("Noted.")}), .tools = {note}};
   const Agent boss{.name = "boss",
                    .model = script({calls("note"), calls("aide", R"({"input": "Go."})"), says("Done.")}),

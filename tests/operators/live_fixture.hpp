@@ -102,7 +102,7 @@ class LiveFixture : public testing::Test {
 
   // Such as "unknown transient TimeoutError".
   static std::string verdict(const ToolReply& reply) {
-    constexpr auto kDeliveries = names("succeeded", "errored", "not_sent", "unknown");
+    constexpr auto kDeliveries = names("succeeded", "not_sent", "refused", "objected", "errored", "unknown");
     std::string text(kDeliveries.at(static_cast<std::size_t>(reply.delivery)));
     if (reply.delivery == Delivery::kSucceeded) return text;
     return text + " " + std::string(name_of(reply.failure.cause)) + " " + reply.failure.type;

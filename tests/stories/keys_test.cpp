@@ -95,7 +95,7 @@ TEST_F(Keys, EditedArgumentsTakeTheirOwnKey) {
 }
 
 TEST_F(Keys, ACallWaitsForOneThatIsUnderWay) {
-  world.next["refund"] = {{.takes = 1min, .delivery = Delivery::kErrored}, {.takes = 1min}};
+  world.next["refund"] = {{.takes = 1min, .delivery = Delivery::kRefused}, {.takes = 1min}};
   start(kKeyedDag);
   run("b");
   run("c");

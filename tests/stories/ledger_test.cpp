@@ -19,7 +19,7 @@ TEST_F(Effects, AreReusedThroughAnyNumberOfClears) {
 }
 
 TEST_F(Effects, AreReusedOnceEach) {
-  start(kSupportDag);
+  start(edited(kSupportDag, "timeout: 1m", "repeat: allow"));
   edit("{amount: 85}}]", "{amount: 85}}, {tool: refund, arguments: {amount: 85}}]");
   clear();
   EXPECT_TRUE(contains(steps("settle"), "refund:reused refund:live"));
@@ -29,7 +29,7 @@ TEST_F(Effects, EqualCallsInDoubtAreEachResentUnderTheirOwnKey) {
   world.next["refund"].assign(2, {.takes = 50s});
   start(
       edited(edited(kSupportDag, "{amount: 85}}]", "{amount: 85}}, {tool: refund, arguments: {amount: 85}}]"),
-             "timeout: 1m", "effect: idempotent"));
+             "timeout: 1m", "effect: idempotent, repeat: allow, parallel: true"));
   crash();
   clear(R"({"task":"settle","from_step":3})");
   EXPECT_EQ(run_state(), "success");
@@ -124,7 +124,7 @@ TEST_F(Effects, OfAPlainTaskCanBeRepeatedWhenInDoubtOrUnreadable) {
 }
 
 TEST_F(Effects, ThatErroredAreNeverReused) {
-  world.next["refund"] = {{.delivery = Delivery::kErrored}};
+  world.next["refund"] = {{.delivery = Delivery::kRefused}};
   start(kSupportDag);
   EXPECT_TRUE(contains(world.told["main:3"], "tool_failed"));
   clear();

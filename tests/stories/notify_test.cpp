@@ -139,8 +139,8 @@ TEST_F(Notifying, SettlingOneOfTwoUnknownOutcomesIsNoNewFailure) {
   plan("refund", 2, {.delivery = Delivery::kUnknown});
   std::string dag =
       edited(kNotifyingDag, "{amount: 850}}", "{amount: 1}}, {tool: refund, arguments: {amount: 2}}");
-  start(
-      edited(edited(edited(dag, ", approval: always", ""), ", on_interrupt: wait", ""), ", run_failed", ""));
+  start(edited(edited(edited(dag, "approval: always", "parallel: true"), ", on_interrupt: wait", ""),
+               ", run_failed", ""));
   resolve_first("ran");
   EXPECT_EQ(heard(), "interrupt:settle interrupt:settle task_failed:settle");
   EXPECT_TRUE(json_text(events().at(0), "message").ends_with("resolve r-i1"));

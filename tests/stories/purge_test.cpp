@@ -106,7 +106,7 @@ TEST_F(Purging, AKeyStaysTakenWhenEveryRunThatMetItIsPurged) {
 }
 
 TEST_F(Purging, AKeyWhoseCallDidNothingIsFree) {
-  world.next["refund"] = {{.delivery = Delivery::kErrored}};
+  world.next["refund"] = {{.delivery = Delivery::kRefused}};
   start(kPurgedDag);
   purge();
   EXPECT_TRUE(store->cells("key/")->empty());
