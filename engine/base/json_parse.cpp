@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "engine/base/json.hpp"
+#include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
 
 namespace perdure {
@@ -86,6 +87,14 @@ JsonError json_error_at(std::string_view text, std::size_t offset, std::string_v
 }  // namespace
 
 Result<Json, JsonError> parse_json(std::string_view text, std::size_t max_nesting) {
+  auto value = parse_strict_json(text, max_nesting);
+  if (value || text.find("\\u") == std::string_view::npos) return value;
+  const std::string mended = mend_surrogates(std::string(text));
+  if (mended == text) return value;
+  return parse_strict_json(mended, max_nesting);
+}
+
+Result<Json, JsonError> parse_strict_json(std::string_view text, std::size_t max_nesting) {
   if (trim(text).empty()) return JsonError{0, "the text is empty"};
   boost::json::parse_options options;
   options.max_depth = max_nesting;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
 #include "engine/expression/value.hpp"
 
@@ -49,7 +50,7 @@ std::size_t append_unescaped(std::string& out, std::string_view text) {
     case '"': out += text[1]; break;
     case 'u':
       for (const std::size_t length : {6U, 12U}) {  // One code unit, or a surrogate pair.
-        if (const auto decoded = parse_json(fmt::format("\"{}\"", text.substr(0, length)))) {
+        if (const auto decoded = parse_strict_json(fmt::format("\"{}\"", text.substr(0, length)))) {
           out += std::string_view(decoded->get_string());
           return length;
         }

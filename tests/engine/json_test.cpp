@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "engine/base/json_surrogates.hpp"
 #include "tests/engine/expression_scope.hpp"
 
 namespace perdure {
@@ -32,6 +33,19 @@ TEST(JsonText, KeepsValuesExactly) {
                                                {"[0.30000000000000000000000001]", "[0.3]"}}) {
     EXPECT_EQ(to_json(json_of(text)), written);
   }
+}
+
+TEST(JsonText, HalfASurrogatePairIsTheReplacementCharacter) {
+  for (const auto& [text, written] : TextCases{{R"("cut \ud83d")", "\"cut \uFFFD\""},
+                                               {R"("\uDE00a")", "\"\uFFFDa\""},
+                                               {R"("\ud83d\u0041")", "\"\uFFFDA\""},
+                                               {R"("\ud83d\ud83d\ude00\ude00")", "\"\uFFFD😀\uFFFD\""},
+                                               {R"({"\ud83d":"\\ud83d"})", "{\"\uFFFD\":\"\\\\ud83d\"}"}}) {
+    EXPECT_EQ(to_json(json_of(text)), written);
+    EXPECT_FALSE(parse_strict_json(text)) << text;
+  }
+  EXPECT_TRUE(contains(parse_json(R"(["\ud83d", ])").error().message, "column 12"));
+  EXPECT_FALSE(parse_json(R"("\ud83)"));
 }
 
 TEST(JsonText, RefusesWithAPosition) {
