@@ -3,10 +3,28 @@
 #include <fmt/core.h>
 
 #include "engine/base/digest.hpp"
+#include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
 #include "operators/models/provider_error.hpp"
 
 namespace perdure {
+namespace {
+
+// Some servers begin a stream of arguments with {}, and some encode them twice.
+std::string readable_arguments(std::string text) {
+  const std::string_view trimmed = trim(text);
+  if (trimmed.empty()) return "{}";
+  if (trimmed.starts_with("{}") && trim(trimmed.substr(2)).starts_with('{')) {
+    text = std::string(trim(trimmed.substr(2)));
+  } else if (trimmed.starts_with('"')) {
+    const auto outer = parse_json(trimmed);
+    const auto inner = outer ? parse_json(outer->get_string()) : outer;
+    if (inner && inner->is_object()) text = json_to_text(*outer);
+  }
+  return mend_surrogates(std::move(text));
+}
+
+}  // namespace
 
 std::string made_up_call_id(std::size_t turn, std::size_t position, std::size_t variant) {
   return to_hex(sha256({fmt::format("{}.{}.{}", turn, position, variant)})).substr(0, 9);
@@ -28,13 +46,17 @@ Result<void, Failure> add_requested_call(Answer& answer, std::string_view id, st
     return unusable_answer(
         fmt::format("the answer asks for more than {} tool calls, the limit", Limits::kCallsPerAnswer));
   }
-  const std::string text = arguments.is_null() ? "" : json_to_text(arguments);
-  answer.calls.push_back({std::string(id), std::string(name), trim(text).empty() ? "{}" : text});
+  answer.calls.push_back({std::string(id), std::string(name),
+                          readable_arguments(arguments.is_null() ? "" : json_to_text(arguments))});
   return {};
 }
 
 Failure unusable_answer(std::string why) {
   return {FailureClass::kModelAtFault, errors::kModelResponse, std::move(why)};
+}
+
+Failure answer_that_is_not_text() {
+  return unusable_answer("the answer holds bytes that are not text, so it is not used");
 }
 
 Failure truncated_answer(std::string_view setting) {

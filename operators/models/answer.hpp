@@ -23,6 +23,7 @@ Result<void, Failure> add_requested_call(Answer& answer, std::string_view id, st
 
 // Answers that were paid for, and that asking again may mend.
 Failure unusable_answer(std::string why);
+Failure answer_that_is_not_text();
 // `setting` names what raises the limit.
 Failure truncated_answer(std::string_view setting);
 Failure refused_answer(std::string_view words, const SecretMask& mask);

@@ -59,12 +59,14 @@ bool begins_another_call(const Json& call, const Json& fragment) {
   return arguments.ends_with('}') && json_text(more, "arguments").starts_with('{') && parse_json(arguments);
 }
 
-// Under its own id a call may come again whole, or first with {} and then with its arguments.
+// Under its own id a call may come again whole, or first with {} and then with its arguments. A server that
+// gives ids would give one to a new call, so a fragment without any is of the same call.
 bool restates_call(const Json& call, const Json& fragment) {
   const std::string_view id = json_text(fragment, "id");
   const Json& function = member_or_null(call, "function");
   const Json& again = member_or_null(fragment, "function");
-  if (id.empty() || id == "null" || id != json_text(call, "id") ||
+  const std::string_view own = json_text(call, "id");
+  if (own.empty() || own == "null" || (!id.empty() && id != own) ||
       json_text(again, "name") != json_text(function, "name"))
     return false;
   const auto before = parse_json(json_to_text(member_or_null(function, "arguments")));
