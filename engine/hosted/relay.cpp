@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/tool_choice.hpp"
 #include "engine/steps/fingerprint.hpp"
 
 namespace perdure {
@@ -41,6 +42,16 @@ std::string_view state_at_provider(ModelApi api, const JsonObject& body) {
   return refers ? "item_reference" : "";
 }
 
+// Whether the request's history holds anything that a model wrote, or a result that answers it.
+bool is_past_first_turn(const JsonObject& body) {
+  const Json* history = body.contains("messages") ? &body.at("messages") : body.if_contains("input");
+  if (history == nullptr || !history->is_array()) return false;
+  return std::ranges::any_of(history->get_array(), [](const Json& item) {
+    const std::string_view role = json_text(item, "role");
+    return role != "user" && role != "system" && role != "developer";
+  });
+}
+
 Fingerprint fingerprint_of_relay(const HostedRelay& relay) {
   JsonObject parts{{"model", JsonArray{name_of(relay.api)}}, {"settings", JsonObject()}};
   for (const auto& member : relay.body) {
@@ -74,6 +85,7 @@ Result<PlannedRelay> plan_relay(const Transcript& model, HostedRelay relay) {
                     "model of that provider",
                     name_of(relay.api), def.id, name_of(def.api))};
   }
+  const bool leaves_tool_choice = !relay.body.contains("tool_choice");
   if (relay.api == def.api) {
     for (const auto& setting : model.settings) {
       if (!setting.value().is_null()) relay.body.insert(setting);
@@ -91,6 +103,9 @@ Result<PlannedRelay> plan_relay(const Transcript& model, HostedRelay relay) {
                      .name = abbreviate(json_to_text(relay.body.at("model")), Limits::kNameBytes),
                      .arguments = std::move(relay.prompt),
                      .request = fingerprint_of_relay(relay)}};
+  if (Json* choice = relay.body.if_contains("tool_choice");
+      choice != nullptr && leaves_tool_choice && is_past_first_turn(relay.body))
+    *choice = unforced_tool_choice(std::move(*choice));
   for (auto& member : relay.unmasked) relay.body[member.key()] = std::move(member.value());
   const auto request = std::make_shared<RelayedRequest>(RelayedRequest{def, std::move(relay.body)});
   request->model.api = relay.api;

@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "engine/base/json_surrogates.hpp"
+#include "engine/calls/tool_choice.hpp"
 #include "engine/dag/ids.hpp"
 #include "operators/models/answer.hpp"
 #include "operators/models/codec.hpp"
@@ -13,6 +15,7 @@ constexpr std::string_view kRequestBodyEnd = "]}";
 
 struct EncodedRequest {
   std::string body;  // Its history comes last, so that it grows at the end.
+  bool is_for_first_turn = false;
   std::size_t turns = 0;
   std::unordered_set<std::string> call_ids;
 };
@@ -28,7 +31,7 @@ std::string encode_opening(const Transcript& transcript) {
 
 // Strict servers check the calls in the history too. The call's result tells the model what it got wrong.
 std::string acceptable_arguments(const std::string& arguments) {
-  const auto value = parse_json(arguments);
+  const auto value = parse_strict_json(arguments);
   return value && value->is_object() ? arguments : "{}";
 }
 
@@ -75,8 +78,11 @@ void append_next_turn(const Transcript& transcript, EncodedRequest& request) {
 
 std::string_view encode_model_request(const Transcript& transcript) {
   auto* request = std::any_cast<EncodedRequest>(&transcript.encoded);
-  if (request == nullptr) {
-    request = &transcript.encoded.emplace<EncodedRequest>(EncodedRequest{encode_opening(transcript)});
+  const bool is_first_turn = transcript.turns.empty();
+  if (request == nullptr ||
+      (request->is_for_first_turn && !is_first_turn && transcript.settings.contains("tool_choice"))) {
+    request = &transcript.encoded.emplace<EncodedRequest>(
+        EncodedRequest{encode_opening(transcript), is_first_turn});
   }
   for (; request->turns < transcript.turns.size(); ++request->turns) append_next_turn(transcript, *request);
   return request->body;
@@ -89,7 +95,7 @@ bool call_id_is_taken(const Transcript& transcript, const std::string& id) {
 
 JsonObject request_with_settings(const Transcript& transcript, const JsonObject& defaults) {
   JsonObject request{{"model", transcript.model_name}};
-  for (const auto& setting : transcript.settings) {
+  for (const auto& setting : settings_for_next_turn(transcript)) {
     if (!setting.value().is_null() || !defaults.contains(setting.key()))
       request.emplace(setting.key(), setting.value());
   }
