@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/hosted/hosted_steps.hpp"
+#include "engine/hosted/prices.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/steps/limits.hpp"
 
@@ -20,11 +21,15 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedRelay relay) 
   if (within != kNoStep) return relay_within(decision, within, id, *std::move(planned));
   StepPath path = places_.take_free(intent_of(task_, planned->step));
   // A client that gave up waiting asks again, and gets the answer that is on its way.
-  if (const Step* sent = log_.current(path, StepKind::kModel);
-      sent != nullptr && relays_.contains(sent->number)) {
+  const Step* sent = log_.current(path, StepKind::kModel);
+  if (sent != nullptr && relays_.contains(sent->number)) {
     places_.claim(path);
     relays_[sent->number] = id;
     return;
+  }
+  if (sent == nullptr || !sent->replays()) {
+    if (auto failure = HostedPrices(decision.run, task_, *model_).uncountable(planned->step.name))
+      fail_after_calls(task_, *std::move(failure));
   }
   admit(decision, {id, std::move(planned->step), std::move(path), planned->transcript});
 }
@@ -53,7 +58,10 @@ void HostedSteps::relay_within(Decision& decision, StepNumber number, std::uint6
     if (auto failure = limit_reached(decision.run, task_, log_.step(number).began, used))
       fail_after_calls(task_, *std::move(failure));
   }
+  if (auto failure = HostedPrices(decision.run, task_, *model_).uncountable(planned.step.name))
+    fail_after_calls(task_, *std::move(failure));
   if (task_.attempt->stopping) return tell_to_wait(decision, id);
+  pending.step.name = planned.step.name;  // The request knows best which model is to be paid.
   pending.latest = std::move(planned.step.request);
   relay(decision, number, id, planned.transcript);
 }
@@ -76,8 +84,9 @@ void HostedSteps::drop_model_call(Decision& decision, StepNumber number) {
 void HostedSteps::on_relayed(Decision& decision, StepNumber number, ModelReply reply) {
   const std::uint64_t id = relays_.extract(number).mapped();
   const auto open = open_.find(number);
-  StepFinished end{
-      .step = number, .outcome = StepOutcome::kFailed, .usage = priced(reply.usage, *model_->model)};
+  StepFinished end{.step = number, .outcome = StepOutcome::kFailed, .usage = reply.usage};
+  if (open != open_.end())
+    end.usage = HostedPrices(decision.run, task_, *model_).priced_as(reply.usage, open->second.step.name);
   if (auto* answer = std::get_if<Answer>(&reply.outcome)) {
     end.outcome = StepOutcome::kSucceeded;
     end.answer = std::make_shared<const Answer>(std::move(*answer));
