@@ -9,6 +9,7 @@
 
 #include "engine/base/limits.hpp"
 #include "engine/base/text.hpp"
+#include "operators/http/charset.hpp"
 
 namespace perdure {
 namespace {
@@ -179,7 +180,15 @@ void HttpTransfer::read_status() {
 HttpOutcome HttpTransfer::take_outcome(int code) {
   if (code != CURLE_OK && !progress_.has_enough) return HttpFailure{explain(code), has_begun()};
   read_status();
-  return std::move(progress_.response);
+  HttpResponse& response = progress_.response;
+  // An event stream is UTF-8, whatever it declares.
+  if (!response.is_event_stream()) {
+    auto text = decode_declared_charset(std::move(response.body), response.header("content-type"));
+    progress_.too_large = !text;
+    if (!text) return HttpFailure{explain(code), true};
+    response.body = *std::move(text);
+  }
+  return std::move(response);
 }
 
 Failure HttpTransfer::explain(int code) const {
