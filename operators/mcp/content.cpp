@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/schema/schema.hpp"
 
 namespace perdure {
@@ -37,6 +39,26 @@ std::string text_of_mcp_block(const Json& block) {
   return fmt::format("[{}]\n{}", name, json_text(*resource, "text"));
 }
 
+bool spells_mcp_value(std::string_view text, const Json& value) {
+  if (value.is_string() && value.get_string() == text) return true;
+  const auto parsed = parse_json(text, Limits::kValueNesting);
+  return parsed && *parsed == value;
+}
+
+// Most servers repeat it as text. What is no map they wrap, and they give a list's items a block each.
+bool repeats_structured_content(const std::vector<std::string_view>& texts, const Json& structured) {
+  const auto is_in_a_block = [&](const Json& value) {
+    return std::ranges::any_of(texts, [&](std::string_view text) { return spells_mcp_value(text, value); });
+  };
+  if (is_in_a_block(structured)) return true;
+  if (!structured.is_object() || structured.get_object().size() != 1) return false;
+  const auto& only = *structured.get_object().begin();
+  if (only.key() != "result" && only.key() != "content") return false;
+  const Json& wrapped = only.value();
+  return is_in_a_block(wrapped) || (!texts.empty() && wrapped.is_array() &&
+                                    std::ranges::equal(texts, wrapped.get_array(), spells_mcp_value));
+}
+
 }  // namespace
 
 bool is_mcp_error_result(const Json& result) {
@@ -47,7 +69,7 @@ bool is_mcp_error_result(const Json& result) {
 std::string text_of_mcp_result(const Json& result, const Json& tool,
                                const std::function<std::string(std::string text)>& mask) {
   std::vector<std::string> parts;
-  bool has_text = false;
+  std::vector<std::string_view> texts;
   if (const Json* content = json_member(result, "content"); content != nullptr && content->is_array()) {
     std::string joined;
     std::string masked_apart;
@@ -57,7 +79,7 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
             fmt::format("[{} more blocks left out]", content->get_array().size() - kMostContentBlocks));
         break;
       }
-      has_text |= !json_text(block, "text").empty();
+      if (!json_text(block, "text").empty()) texts.push_back(json_text(block, "text"));
       const std::string text = text_of_mcp_block(block);
       joined += text;
       masked_apart += parts.emplace_back(mask(text));
@@ -75,7 +97,8 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
       const auto masked = parse_json(text, Limits::kValueNesting);
       if (masked && !compiled.check(*structured).empty()) problems = compiled.check(*masked);
     }
-    if (!has_text && !structured->is_null()) parts.push_back(std::move(text));
+    if (!structured->is_null() && !repeats_structured_content(texts, *structured))
+      parts.push_back(std::move(text));
     if (!problems.empty()) {
       parts.push_back(fmt::format("[the call succeeded, but its result breaks the tool's output schema: {}]",
                                   fmt::join(problems, "; ")));
