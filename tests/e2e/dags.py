@@ -52,8 +52,9 @@ def noting(name: str, then: str = "true", **keys: Any) -> dict[str, Any]:
 
 
 def posting(server: Server, tool: str, what: Any = "{{ run.id }}", **keys: Any) -> dict[str, Any]:
-    """A task that sends a value to one of the server's tools, where `posted` finds it."""
-    return {"http": {"url": server.tool(tool).url, "method": "POST", "body": {"what": what}}, **keys}
+    """A task that sends a value to one of the server's tools, where `posted` finds it. It may run again."""
+    request = {"url": server.tool(tool).url, "method": "POST", "body": {"what": what}}
+    return {"http": request, "effect": "read", **keys}
 
 
 def posted(server: Server, tool: str) -> list[Any]:

@@ -65,8 +65,9 @@ def test_a_bad_call_goes_back_to_the_model_which_corrects_it(perdure, server, ca
     assert server.tool("issue_refund").arguments == [REFUND[1]]
 
 
-def test_the_calls_of_one_answer_run_at_the_same_time(perdure, server):
-    dag = agent_dag(server, {"meet": {}})
+@pytest.mark.parametrize("keys", [{"effect": "read"}, {"parallel": True}], ids=["read", "parallel"])
+def test_the_calls_of_one_answer_run_at_the_same_time(perdure, server, keys):
+    dag = agent_dag(server, {"meet": keys})
     add_specialist(server, dag)
     everyone = threading.Barrier(4, timeout=PATIENCE)
 

@@ -83,7 +83,7 @@ def test_a_kill_while_the_store_is_being_created(perdure, server, seed):
 
 
 def test_parallel_tools_that_finish_in_the_opposite_order_after_a_crash_keep_their_results(perdure, server):
-    dag = agent_dag(server, {"lookup": {"effect": "idempotent"}})
+    dag = agent_dag(server, {"lookup": {"effect": "idempotent", "parallel": True}})
     server.model().script(asks(*[("lookup", {"order": order}) for order in "abc"]), says("Done."))
     lookup = server.tool("lookup")
     holds = [lookup.hold_next() for _ in "abc"]

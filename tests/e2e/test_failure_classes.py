@@ -99,7 +99,7 @@ def test_an_invalid_final_output_is_asked_for_again(perdure, server):
 
 def test_a_tools_error_is_told_to_the_model_and_replays_as_history(perdure, server):
     dag = refund_dag(server, retries=1)
-    server.tool("issue_refund").next(Reply("the card has expired", 500))
+    server.tool("issue_refund").next(Reply("the card has expired", 402))
     server.model().at_turn(3, provider_error(500))
 
     perdure.run(dag)
@@ -111,7 +111,7 @@ def test_a_tools_error_is_told_to_the_model_and_replays_as_history(perdure, serv
 
 def test_under_on_error_fail_the_retry_runs_only_the_failed_call(perdure, server):
     dag = refund_dag(server, {"on_error": "fail"}, retries=1)
-    server.tool("issue_refund").next(Reply("try later", 503), Reply("try later", 503))
+    server.tool("issue_refund").next(Reply("try later", 429), Reply("try later", 409))
 
     status = perdure.run(dag, code=1)
 

@@ -1,7 +1,7 @@
 """Only proof says that a call did not act. Every request that reaches a tool here counts as an effect."""
 
 import pytest
-from dags import REFUND, agent_dag, noting, posting
+from dags import REFUND, agent_dag, noting
 from mcp_peers import mcp_dag
 from replies import HANG_UP, Reply, asks, says
 from test_mcp_http import BUY, Shop
@@ -17,6 +17,10 @@ def status_of(reply):
     return str(reply.status)
 
 
+def ordering(server, **keys):
+    return {"http": {"url": server.tool("order").url, "body": {"item": 1}}, **keys}
+
+
 def tries_twice(server, **keys):
     server.model().script(asks(REFUND), asks(REFUND), says("Done."))
     return agent_dag(server, {"issue_refund": keys})
@@ -25,7 +29,7 @@ def tries_twice(server, **keys):
 @pytest.mark.parametrize("reply", PROOFS, ids=status_of)
 def test_a_refused_request_is_sent_again(perdure, server, reply):
     dag = tries_twice(server)
-    dag["tasks"]["order"] = posting(server, "order", retries=1)
+    dag["tasks"]["order"] = ordering(server, retries=1)
     for tool in ("issue_refund", "order"):
         server.tool(tool).next(reply)
 
@@ -37,7 +41,7 @@ def test_a_refused_request_is_sent_again(perdure, server, reply):
 @pytest.mark.parametrize("reply", DOUBTS, ids=status_of)
 def test_any_other_status_goes_to_a_person(perdure, server, reply):
     dag = tries_twice(server, on_error="fail")
-    dag["tasks"]["order"] = posting(server, "order", retries=1)
+    dag["tasks"]["order"] = ordering(server, retries=1)
     for tool in ("issue_refund", "order"):
         server.tool(tool).next(reply)
 
@@ -58,7 +62,7 @@ def test_a_read_is_told_of_any_status_with_its_body(perdure, server):
 def test_success_status_adds_to_2xx(perdure, server):
     server.model().script(asks(REFUND), says("Done."))
     dag = agent_dag(server, {"issue_refund": {"success_status": 409}})
-    dag["tasks"]["order"] = posting(server, "order")
+    dag["tasks"]["order"] = ordering(server)
     dag["tasks"]["order"]["http"]["success_status"] = [302, 303]
     server.tool("issue_refund").next(Reply("refunded already", 409))
     server.tool("order").next(Reply("see the receipt", 303, {"Location": "/orders/1"}))
@@ -87,9 +91,9 @@ def test_a_clear_resends_only_a_request_that_is_a_read(perdure, server, method, 
 
 
 def test_a_post_that_was_sent_as_a_read_is_not_sent_again_unasked(perdure, server):
-    perdure.run({"tasks": {"order": posting(server, "order", effect="read")}})
+    perdure.run({"tasks": {"order": ordering(server, effect="read")}})
 
-    status = perdure.clear({"tasks": {"order": posting(server, "order")}}, code=1)
+    status = perdure.clear({"tasks": {"order": ordering(server)}}, code=1)
 
     assert "when it counted as a read" in status.interrupt["reason"]
     assert server.tool("order").count == 1
@@ -139,7 +143,7 @@ def test_only_a_malformed_mcp_request_did_not_act(perdure, server, code, status,
     ended = perdure.run(mcp_dag(server, shop.mcp, BUY), code=int(is_unknown))
 
     assert [each["kind"] for each in ended["interrupts"]] == ["outcome_unknown"] * is_unknown
-    assert perdure.journal("settle")["effects"][0]["state"] == ("unknown" if is_unknown else "none")
+    assert perdure.journal("work")["effects"][0]["state"] == ("unknown" if is_unknown else "none")
 
 
 def test_the_engine_judges_what_a_process_saw(perdure):

@@ -128,7 +128,7 @@ def test_from_step_replays_the_steps_before_it(perdure, server):
 
 
 def test_a_left_over_call_is_reused_once_whatever_the_order_of_its_keys(perdure, server):
-    dag = refund_dag(server)
+    dag = refund_dag(server, {"repeat": "allow"})
     server.tool("issue_refund").next(Reply("first"), Reply("second"))
     perdure.run(dag)
     respelt = ("issue_refund", '{"amount": 850.0, "order": "17"}')

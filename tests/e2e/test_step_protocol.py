@@ -173,7 +173,8 @@ def test_a_key_holds_another_run_until_the_call_has_ended(perdure):
 
 def test_an_answers_calls_are_asked_about_together_and_can_be_edited(perdure):
     first = start(perdure, on_interrupt="wait")
-    gated = PAY | {"approval": "always", "parameters": {"type": "object", "required": ["order"]}}
+    schema = {"type": "object", "required": ["order"]}
+    gated = PAY | {"approval": "always", "repeat": "allow", "parameters": schema}
     answer = first.answer(PAY, PAY)["step"]
     calls = [gated | {"parent": answer, "call": place} for place in (1, 2)]
     assert first("askAboutSteps", {"calls": calls}) == {"verdict": "wait", "error": None}
@@ -248,7 +249,8 @@ def test_a_call_is_made_once_whichever_of_two_answers_comes_first(perdure):
         second.answer(PAY, model=model)
 
     assert second.begin(PAY | {"parent": slow, "call": 1})["result"] == "paid"
-    assert second.begin(PAY | {"parent": fast, "call": 1})["verdict"] == "go"
+    assert second.begin(PAY | {"parent": fast, "call": 1})["verdict"] == "wait"
+    assert "an equal call already ran" in perdure.status().interrupt["reason"]
 
 
 def test_calls_that_differ_only_in_their_keys_keep_their_own_results(perdure):

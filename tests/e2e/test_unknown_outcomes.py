@@ -69,7 +69,7 @@ def test_an_idempotent_call_that_is_cut_off_is_resent_with_the_same_key(perdure,
 
 
 def test_the_key_outlives_a_crash_and_belongs_to_one_call(perdure, server):
-    dag = agent_dag(server, {"issue_refund": {"effect": "idempotent"}})
+    dag = agent_dag(server, {"issue_refund": {"effect": "idempotent", "repeat": "allow"}})
     server.model().script(asks(REFUND), asks(REFUND), says("Refunded twice."))
     refund = server.tool("issue_refund")
     delivered = refund.hold_next()
@@ -160,7 +160,7 @@ def test_a_resolve_that_makes_no_sense_settles_nothing(perdure, server):
 
 
 def test_the_task_goes_on_only_when_every_call_is_settled(perdure, server):
-    dag = agent_dag(server, {"issue_refund": {}, "send_email": {}})
+    dag = agent_dag(server, {"issue_refund": {}, "send_email": {"parallel": True}})
     server.model().script(asks(REFUND, ("send_email", {})), says("Done."))
     holds = [server.tool(name).hold_next() for name in dag["tools"]]
     run = perdure.start_run(dag)
