@@ -77,6 +77,7 @@ TEST_F(Commands, ThatCannotStartSayWhy) {
 TEST_F(Commands, AreJudgedByHowTheyEnd) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"echo out; echo why >&2; exit 3", "errored", "\"/bin/sh\" exited with code 3: why"},
+      {"exit 199", "refused", "code 199"},
       {"exit 130", "errored", "code 130"},
       {"kill -KILL $$", "unknown", "was killed by SIGKILL"},
       {"sh -c 'kill -KILL $$'; exit $?", "unknown", "code 137"},

@@ -101,9 +101,10 @@ TEST_F(HttpCalls, AreNotResentWhenAReusedConnectionCloses) {
 
 TEST_F(HttpCalls, AreJudgedByTheirStatus) {
   const std::vector<std::pair<int, std::string>> cases = {
-      {302, "errored transient"}, {400, "errored transient"}, {401, "errored permanent"},
-      {403, "errored permanent"}, {500, "errored transient"}, {502, "unknown transient"},
-      {503, "errored transient"}, {504, "unknown transient"}};
+      {302, "unknown transient"}, {307, "refused transient"}, {400, "refused transient"},
+      {401, "refused permanent"}, {403, "refused permanent"}, {409, "objected transient"},
+      {500, "unknown transient"}, {502, "unknown transient"}, {503, "refused transient"},
+      {504, "unknown transient"}};
   for (const auto& [status, expected] : cases) {
     const LoopbackServer server({LoopbackServer::reply(status, "why", "Location: /b\r\nRETRY-after: 7\r\n")});
     const ToolReply reply = run(post(server.url("/a")));
