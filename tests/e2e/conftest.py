@@ -1,6 +1,7 @@
 """The fixtures of the end-to-end tests. PERDURE_BIN names the binary under test."""
 
 import os
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,12 @@ from cluster import Cluster  # noqa: E402
 from driver import Perdure  # noqa: E402
 from loopback import Server  # noqa: E402
 from postgres import Postgres  # noqa: E402
+
+# `nohup` and `&` start the tests with these ignored. Every process would inherit that, and rightly pass over
+# the signal that a test sends it. A handler keeps this process deaf, and is not inherited.
+for inherited in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(inherited) == signal.SIG_IGN:
+        signal.signal(inherited, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

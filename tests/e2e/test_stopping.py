@@ -36,6 +36,17 @@ def test_a_refund_in_flight_at_a_signal_is_recorded_and_nothing_is_unknown(perdu
     assert perdure.lines("ran") == ["report"]
 
 
+def test_under_nohup_a_hang_up_stops_nothing(perdure, server):
+    perdure.launcher = ["nohup"]
+    run, refund = start_and_hold_the_refund(perdure, server)
+
+    run.signal(signal.SIGHUP)
+    refund.release()
+
+    assert run.finish().json["state"] == "success"
+    assert perdure.lines("ran") == ["report"]
+
+
 def test_a_refund_that_outlasts_the_grace_period_is_unknown(perdure, server):
     run, _ = start_and_hold_the_refund(perdure, server, "--grace", "50ms")
 
