@@ -18,8 +18,12 @@ namespace {
 
 class LiveOperators final : public Operators {
  public:
-  LiveOperators(AsioLoop& loop, std::shared_ptr<Environment> environment)
-      : loop_(loop), environment_(std::move(environment)), http_(loop) {}
+  LiveOperators(AsioLoop& loop, std::shared_ptr<Environment> environment,
+                std::vector<std::string> store_credentials)
+      : loop_(loop),
+        environment_(std::move(environment)),
+        store_credentials_(std::move(store_credentials)),
+        http_(loop) {}
 
   CallId ask(ModelCall call, std::function<void(ModelReply)> done) override {
     const CallId id = ++last_id_;
@@ -32,18 +36,13 @@ class LiveOperators final : public Operators {
   }
 
   CallId call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) override {
-    const CallId id = ++last_id_;
-    Entry& entry = calls_.try_emplace(id, loop_).first->second;
-    const Duration delay = call.delay;
-    entry.call = std::move(call);
-    entry.log = std::move(log);
-    entry.done = std::move(done);
-    if (delay > Duration::zero()) {
-      entry.delay.start(delay, [this, id] { send(id); });
-    } else {
-      send(id);
-    }
-    return id;
+    const ChildKind kind = call.hosting ? ChildKind::kTask : ChildKind::kTool;
+    return enter(std::move(call), kind, std::move(log), std::move(done));
+  }
+
+  CallId notify(ToolCall notification, bool task_started_run, std::function<void(ToolReply)> done) override {
+    const ChildKind kind = task_started_run ? ChildKind::kConfinedNotification : ChildKind::kNotification;
+    return enter(std::move(notification), kind, [](const std::string& /*log*/) {}, std::move(done));
   }
 
   void wind_down(CallId call) override { stop(call, &Operation::wind_down); }
@@ -57,7 +56,8 @@ class LiveOperators final : public Operators {
   struct Entry {
     explicit Entry(EventLoop& loop) : delay(loop) {}
 
-    ToolCall call;  // These four serve tool calls only.
+    ToolCall call;  // These five serve tool calls only.
+    ChildKind kind = ChildKind::kTool;
     LogSink log;
     std::function<void(ToolReply)> done;
     ScopedTimer delay;
@@ -67,6 +67,22 @@ class LiveOperators final : public Operators {
   };
 
   SecretMask mask_of(const Dag& dag) const { return {dag.secret_names, *environment_->snapshot()}; }
+
+  CallId enter(ToolCall call, ChildKind kind, LogSink log, std::function<void(ToolReply)> done) {
+    const CallId id = ++last_id_;
+    Entry& entry = calls_.try_emplace(id, loop_).first->second;
+    const Duration delay = call.delay;
+    entry.call = std::move(call);
+    entry.kind = kind;
+    entry.log = std::move(log);
+    entry.done = std::move(done);
+    if (delay > Duration::zero()) {
+      entry.delay.start(delay, [this, id] { send(id); });
+    } else {
+      send(id);
+    }
+    return id;
+  }
 
   Entry* unanswered(CallId id) {
     const auto found = calls_.find(id);
@@ -104,8 +120,9 @@ class LiveOperators final : public Operators {
       if (entry == nullptr) continue;
       ++processes_;
       entry->holds_process_slot = true;
-      entry->operation = start_process_call(loop_, watchdog_, std::exchange(entry->call, {}),
-                                            *environment_->snapshot(), entry->log, conclusion_of(id));
+      entry->operation =
+          start_process_call(loop_, watchdog_, std::exchange(entry->call, {}), *environment_->snapshot(),
+                             {entry->kind, store_credentials_}, entry->log, conclusion_of(id));
     }
   }
 
@@ -138,6 +155,7 @@ class LiveOperators final : public Operators {
 
   AsioLoop& loop_;
   std::shared_ptr<Environment> environment_;
+  std::vector<std::string> store_credentials_;
   HttpClient http_;
   ModelClient models_{loop_, http_, *environment_};
   Watchdog watchdog_;
@@ -169,14 +187,16 @@ Result<void> keep_exit_codes() {
 }  // namespace
 
 Result<std::unique_ptr<Operators>> make_live_operators(AsioLoop& loop,
-                                                       std::shared_ptr<Environment> environment) {
+                                                       std::shared_ptr<Environment> environment,
+                                                       std::vector<std::string> store_credentials) {
   raise_descriptor_limit();
   PERDURE_TRY(keep_exit_codes());
-  return make_guest_operators(loop, std::move(environment));
+  return std::unique_ptr<Operators>(
+      std::make_unique<LiveOperators>(loop, std::move(environment), std::move(store_credentials)));
 }
 
 std::unique_ptr<Operators> make_guest_operators(AsioLoop& loop, std::shared_ptr<Environment> environment) {
-  return std::make_unique<LiveOperators>(loop, std::move(environment));
+  return std::make_unique<LiveOperators>(loop, std::move(environment), std::vector<std::string>());
 }
 
 }  // namespace perdure

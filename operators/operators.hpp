@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "engine/calls/model_call.hpp"
 #include "engine/calls/tool_call.hpp"
@@ -22,6 +23,12 @@ class Operators {
   // The call leaves at most once. `log` gets masked UTF-8 in few large pieces, the last of them just before
   // `done`, in the same job. When `done` runs, no process that the call started is left.
   virtual CallId call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) = 0;
+  // The same for a notification, which logs nothing. Its command has the engine's own rights, unless the run
+  // was started by a task, a tool or an MCP server.
+  virtual CallId notify(ToolCall notification, bool /*task_started_run*/,
+                        std::function<void(ToolReply)> done) {
+    return call(std::move(notification), [](const std::string& /*log*/) {}, std::move(done));
+  }
 
   // Lets what has left finish, and sends nothing more: a call that waits for its turn, its delay or another
   // try is answered now, with its last failure or as not sent (errors::kWorkerLost, transient).

@@ -8,10 +8,12 @@
 
 #include "journal/group_commit.hpp"
 #include "operators/live_operators.hpp"
+#include "operators/process/inheritance.hpp"
 #include "scheduler/api/router.hpp"
 #include "scheduler/hosting/step_desk.hpp"
 #include "scheduler/http/server.hpp"
 #include "scheduler/shared_store.hpp"
+#include "scheduler/store_owner.hpp"
 
 namespace perdure {
 namespace {
@@ -154,6 +156,10 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   AsioLoop& loop = parts->loop;
   PERDURE_ASSIGN(parts->store, has_folder ? open_store_for(options) : std::move(embedding->store));
   PERDURE_TRY(check_not_in_transit(*parts->store, options.takes_work));
+  PERDURE_ASSIGN(const ProcessRank owner_rank,
+                 has_folder ? settle_owner_rank(*parts->store, options.takes_work) : own_rank());
+  if (options.daemon && own_rank() < owner_rank)
+    return refusal_of_descendant("start the daemon from a terminal or a service manager");
   parts->committer = std::make_unique<GroupCommit>(
       *parts->store, [&loop](EventLoop::Job job) { loop.post(std::move(job)); });
   RuntimeOptions runtime = options.runtime;
@@ -166,7 +172,10 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
       host.take_failure();
     };
   } else {
-    PERDURE_ASSIGN(parts->operators, make_live_operators(loop, parts->environment));
+    PERDURE_ASSIGN(parts->operators,
+                   make_live_operators(loop, parts->environment,
+                                       options.store_url.empty() ? std::vector<std::string>()
+                                                                 : postgres_credential_variables()));
   }
   if (const Membership* membership = parts->store->membership(); membership != nullptr && options.daemon) {
     runtime.on_fatal = [&host = *parts, membership, end = options.runtime.on_fatal](const Error& error) {
@@ -193,7 +202,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   parts->upkeep_thread = std::make_unique<SideReader>(loop, *parts->store);
   parts->service->upkeep.thread = parts->upkeep_thread.get();
   PERDURE_TRY(parts->service->load());
-  parts->router = std::make_unique<Router>(*parts->service);
+  parts->router = std::make_unique<Router>(*parts->service, owner_rank);
   parts->server = make_http_server(loop, *parts->router);
   if (has_folder) PERDURE_TRY(parts->listen(options));
   if (options.takes_work && !embedding) {

@@ -24,8 +24,24 @@ Error already_closed(const std::string& id, const Interrupt& interrupt) {
                   format_timestamp(interrupt.closed_at))};
 }
 
+Result<void> check_approver(const Decision& decision, const Task& task, const std::vector<std::string>& own) {
+  const std::vector<std::string>& approvers = task.def->interrupts.approvers;
+  if (approvers.empty() || std::ranges::find_first_of(approvers, own) != approvers.end()) return {};
+  std::string message = fmt::format("{} is not among the `approvers` of task {}: {}", decision.actor, task.id,
+                                    fmt::join(approvers, ", "));
+  const auto is_namesake = [&](const std::string& listed) {
+    return listed == decision.actor || listed.ends_with(":" + decision.actor);
+  };
+  if (!own.empty() && std::ranges::any_of(approvers, is_namesake)) {
+    message += fmt::format(". A token and a Unix user of one name are different approvers, and you are {}",
+                           own.front());
+  }
+  return Error{errors::kForbidden, std::move(message)};
+}
+
 Result<void> check_answer(const Decision& decision, const Task& task, const Interrupt& interrupt,
-                          Resolution resolution) {
+                          const InterruptAnswer& answer) {
+  const Resolution resolution = answer.closing.resolution;
   const std::string id = interrupt_id(decision.run.id, interrupt.number);
   if (interrupt.closing) return already_closed(id, interrupt);
   const bool is_approval = is_gate(interrupt.request.kind);
@@ -40,11 +56,7 @@ Result<void> check_answer(const Decision& decision, const Task& task, const Inte
                           "or `--not-ran`",
                           id)};
   }
-  const std::vector<std::string>& approvers = task.def->interrupts.approvers;
-  if (!approvers.empty() && std::ranges::find(approvers, decision.actor) == approvers.end()) {
-    return Error{errors::kForbidden, fmt::format("{} is not among the `approvers` of task {}: {}",
-                                                 decision.actor, task.id, fmt::join(approvers, ", "))};
-  }
+  PERDURE_TRY(check_approver(decision, task, answer.approver_names));
   if (is_approval || !task.attempt) return {};
   return Error{
       errors::kConflict,
@@ -187,7 +199,7 @@ Result<void> answer_interrupt(Decision& decision, Task& task, InterruptAnswer an
   InterruptClosed& closing = answer.closing;
   const Interrupt& interrupt = decision.run.interrupts[closing.interrupt - 1];
   const InterruptRaised& request = interrupt.request;
-  PERDURE_TRY(check_answer(decision, task, interrupt, closing.resolution));
+  PERDURE_TRY(check_answer(decision, task, interrupt, answer));
   Result<StepFinished> end = rejection(request.step, closing.note);
   if (closing.resolution == Resolution::kApproved) end = approval(decision.run, task, request, closing);
   if (request.kind == InterruptKind::kOutcomeUnknown) end = settlement(task, request, answer);

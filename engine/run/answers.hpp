@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/run/decision.hpp"
 
@@ -12,6 +13,8 @@ namespace perdure {
 struct InterruptAnswer {
   InterruptClosed closing;            // Approved, perhaps with arguments; rejected; ran; or not_ran.
   std::optional<std::string> output;  // What the call returned, if it ran and that is known.
+  // The entries of `approvers` that stand for the actor. The first says whether that is a user or a token.
+  std::vector<std::string> approver_names;
 };
 
 Error no_such_interrupt(std::string_view id);

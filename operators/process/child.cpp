@@ -37,6 +37,7 @@ Result<void, Errno> Child::start(Command& command) {
   }
   leader_ = *spawned;
   watchdog_.guard(leader_);
+  if (command.is_confined) confined_.emplace(leader_, command.may_answer_run);
   streams_.start(std::move(command.input));
   trial.close();
   wait_for(open_process(leader_));
@@ -101,6 +102,7 @@ void Child::finish() {
   wait_for({});
   timer_.cancel();
   streams_.close();
+  confined_.reset();
   watchdog_.release(std::exchange(leader_, 0));
   on_end_(ending_);
 }

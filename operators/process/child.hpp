@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "operators/process/child_streams.hpp"
+#include "operators/process/descent.hpp"
 #include "operators/process/watchdog.hpp"
 #include "operators/scoped_timer.hpp"
 
@@ -47,6 +48,7 @@ class Child {
   ChildStreams streams_;
   ScopedTimer timer_;
   Descriptor awaited_;
+  std::optional<ConfinedSession> confined_;
   pid_t leader_ = 0;  // 0 before the start and after the end.
   bool reaped_ = false;
   bool in_grace_ = false;

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "engine/base/text.hpp"
+#include "operators/process/descent.hpp"
 #include "operators/process/hosted_variables.hpp"
 #include "operators/secrets/fill.hpp"
 
@@ -106,10 +107,17 @@ std::string explain_bad_format(const Command& command) {
 }  // namespace
 
 Result<Command> prepare_command(const ToolCall& call, const ProcessTarget& target,
-                                const Environment::Variables& variables) {
+                                const Environment::Variables& variables, const Inheritance& inheritance) {
+  if (own_rank() == 0) {
+    return Error{
+        errors::kConfiguration,
+        "the hard limit on file locks is 0, and Perdure marks its children by a lower one; raise it"};
+  }
   Command command{.folder = call.folder.empty()
                                 ? std::filesystem::path(call.dag->source.path).parent_path().string()
-                                : call.folder};
+                                : call.folder,
+                  .is_confined = inheritance.kind != ChildKind::kNotification};
+  if (inheritance.kind == ChildKind::kConfinedNotification) command.may_answer_run = call.run_id;
   for (const Pieces& argument : target.argv) {
     PERDURE_ASSIGN(command.argv.emplace_back(), fill_secrets(argument, variables));
   }
@@ -118,7 +126,7 @@ Result<Command> prepare_command(const ToolCall& call, const ProcessTarget& targe
   own.emplace("PWD", command.folder);
   for (const auto& [name, value] : own) command.env.emplace_back(name).append("=").append(value);
   for (const auto& [name, value] : variables) {
-    if (own.contains(name) || is_withheld(call, variables, name)) continue;
+    if (own.contains(name) || !inheritance.includes(name) || is_withheld(call, variables, name)) continue;
     command.env.emplace_back(name).append("=").append(value);
   }
   PERDURE_TRY(refuse_nul(command.argv, "an argument"));

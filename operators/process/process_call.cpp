@@ -25,12 +25,12 @@ class ProcessCall final : public Operation {
                 .on_errors = [this](std::string_view bytes) { take_errors(errors_mask_.feed(bytes)); },
                 .on_end = [this](Child::Ending ending) { finish(ending); }}) {}
 
-  void start(const ToolCall& call, const Environment::Variables& variables) {
+  void start(const ToolCall& call, const Environment::Variables& variables, const Inheritance& inheritance) {
     const auto& target = std::get<ProcessTarget>(call.target);
     if (!target.argv.empty()) name_ = abbreviate(mask_.apply(show(target.argv.front())), 200);
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
-    auto command = prepare_command(call, target, variables);
+    auto command = prepare_command(call, target, variables, inheritance);
     if (!command) {
       refuse(permanent(command.error()));
       return;
@@ -121,13 +121,14 @@ class ProcessCall final : public Operation {
 }  // namespace
 
 std::unique_ptr<Operation> start_process_call(AsioLoop& loop, Watchdog& watchdog, const ToolCall& call,
-                                              const Environment::Variables& variables, Operators::LogSink log,
+                                              const Environment::Variables& variables,
+                                              const Inheritance& inheritance, Operators::LogSink log,
                                               Operation::ConcludeTool conclude) {
   SecretMask mask(call.dag->secret_names, variables);
   if (call.hosting) mask.add_api_key(call.hosting->token);
   auto process =
       std::make_unique<ProcessCall>(loop, watchdog, std::move(mask), std::move(log), std::move(conclude));
-  process->start(call, variables);
+  process->start(call, variables, inheritance);
   return process;
 }
 

@@ -1,11 +1,16 @@
 #include "operators/process/spawn.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
-#include <cstring>
+#include <tuple>
+
+#include "operators/process/descent.hpp"
+#include "operators/process/session.hpp"
 
 namespace perdure {
 namespace {
@@ -17,17 +22,54 @@ Descriptor above_standard_streams(int number) {
   return Descriptor(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
-int add_file_actions(posix_spawn_file_actions_t& actions, const Command& command,
-                     const std::array<int, 3>& standard_streams) {
-  int target = 0;
-  for (const int source : standard_streams) {
-    const int error = source < 0 ? posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0)
-                                 : posix_spawn_file_actions_adddup2(&actions, source, target);
-    if (error != 0) return error;
-    ++target;
-  }
-  const int error = posix_spawn_file_actions_addclosefrom_np(&actions, target);
-  return error != 0 ? error : posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
+// All that the child needs, made beforehand: until exec it shares our memory, and may only make system calls.
+// posix_spawn works in the same way, but cannot lower a limit before the program runs.
+struct SpawnPlan {
+  const char* folder;
+  const char* program;
+  char* const* argv;
+  char* const* env;
+  std::array<int, 3> streams;
+  const rlimit* rank;  // Null to keep ours.
+  int report;          // Takes the errno if the program cannot be started.
+};
+
+[[noreturn]] void report_errno_and_exit(int report) {
+  const int error = errno;
+  std::ignore = write(report, &error, sizeof error);
+  _exit(127);
+}
+
+bool set_standard_stream(int target, int source) {
+  if (source == target) return fcntl(target, F_SETFD, 0) == 0;
+  if (source >= 0) return dup2(source, target) == target;
+  close(target);
+  return open("/dev/null", O_RDWR) == target;
+}
+
+[[noreturn]] void become_program(const SpawnPlan& plan) {
+  // The kernel's form of SIG_DFL. sigaction refuses two signals, which we may have been started ignoring.
+  const std::array<unsigned long, 4> by_default{};
+  for (int number = 1; number < NSIG; ++number)
+    syscall(SYS_rt_sigaction, number, by_default.data(), nullptr, NSIG / 8);
+  bool is_ready = setsid() >= 0 && (plan.rank == nullptr || setrlimit(RLIMIT_LOCKS, plan.rank) == 0);
+  int next = 0;
+  for (const int source : plan.streams) is_ready = is_ready && set_standard_stream(next++, source);
+  if (!is_ready || (plan.report != next && dup3(plan.report, next, O_CLOEXEC) != next))
+    report_errno_and_exit(plan.report);
+  closefrom(next + 1);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  if (chdir(plan.folder) == 0) execve(plan.program, plan.argv, plan.env);
+  report_errno_and_exit(next);
+}
+
+// A function of its own, so that the child overwrites no variable that we still need.
+[[gnu::noinline]] pid_t start_program(const SpawnPlan& plan) {
+  const pid_t child = vfork();
+  if (child == 0) become_program(plan);
+  return child;
 }
 
 }  // namespace
@@ -49,27 +91,24 @@ Result<Pipe, Errno> open_pipe() {
 }
 
 Result<pid_t, Errno> spawn_session(const Command& command, const std::array<int, 3>& standard_streams) {
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  std::memset(&signals, 0xFF, sizeof signals);  // sigfillset leaves out two, which the child would ignore.
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  int error = add_file_actions(actions, command, standard_streams);
-  pid_t leader = 0;
-  if (error == 0) {
-    error = posix_spawn(&leader, command.program.c_str(), &actions, &attributes,
-                        c_strings_of(command.argv).data(), c_strings_of(command.env).data());
-  }
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) return Errno{error};
-  return leader;
+  PERDURE_ASSIGN(Pipe report, open_pipe());
+  const std::vector<char*> argv = c_strings_of(command.argv);
+  const std::vector<char*> env = c_strings_of(command.env);
+  const rlimit rank{rank_for_children(), rank_for_children()};
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);  // No handler of ours may run in the child.
+  const pid_t leader =
+      start_program({command.folder.c_str(), command.program.c_str(), argv.data(), env.data(),
+                     standard_streams, command.is_confined ? &rank : nullptr, report.write_end.number()});
+  int error = errno;
+  report.write_end.close();
+  const bool has_failed = leader < 0 || read(report.read_end.number(), &error, sizeof error) > 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (!has_failed) return leader;
+  if (leader > 0) reap_child(leader);
+  return Errno{error};
 }
 
 }  // namespace perdure

@@ -2,8 +2,11 @@
 
 #include "scheduler/api/answering.hpp"
 
+#include <unistd.h>
+
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/cluster/late_calls.hpp"
+#include "scheduler/http/local_socket.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
@@ -18,6 +21,21 @@ Result<void> mask_answer(const Operators& operators, const Dag& dag, InterruptAn
   return operators.mask(dag, arguments) == arguments ? Result<void>() : secret_in_arguments();
 }
 
+// The entries of `approvers` that stand for the caller. A plain name stands for one approver only: the Unix
+// user, if that is root or the one whose socket this is; else the token, if there is one; else the Unix user.
+Result<std::vector<std::string>> approver_names_of(const Service& service, const Exchange& exchange) {
+  const std::string& name = exchange.caller;
+  std::vector<std::string> entries{(exchange.has_token ? "token:" : "user:") + name};
+  if (name.starts_with("token:") || name.starts_with("user:")) return entries;
+  // A command that goes straight to PostgreSQL serves only itself, and may be anybody's.
+  const bool serves_folder = service.is_daemon || service.runtime.peers() == nullptr;
+  static const std::string own_user = name_of_user(::geteuid());
+  PERDURE_ASSIGN(const bool has_token, service.tokens.has(name));
+  const bool means_token = has_token && name != "root" && !(serves_folder && name == own_user);
+  if (means_token == exchange.has_token) entries.push_back(name);
+  return entries;
+}
+
 Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer answer) {
   answer.closing.note = exchange.inputs.text("note").value_or("");
   answer.closing.by = exchange.inputs.text("by").value_or("");
@@ -25,6 +43,7 @@ Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer a
   const auto id = parse_interrupt_id(exchange.ids[0]);
   if (!id) return no_such_interrupt(exchange.ids[0]);
   answer.closing.interrupt = id->second;
+  PERDURE_ASSIGN(answer.approver_names, approver_names_of(service, exchange));
 
   Runtime& runtime = service.runtime;
   PERDURE_ASSIGN(const auto live, runtime.open(id->first));

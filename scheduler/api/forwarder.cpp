@@ -144,7 +144,7 @@ Result<void> Forwarder::post(const std::string& run_id, const AdmittedRequest& a
                         {"body", body},
                         {"caller", admitted.caller.name},
                         {"role", name_of(admitted.caller.role)},
-                        {"is_local", request.local_user.has_value()}};
+                        {"is_local", admitted.caller.is_unix_user}};
   if (sent_.empty()) next_look_.start(kLookAfterMail, [this] { look_after_sent(); });
   sent_[number] = {admitted, run_id};
   runtime_.try_write(PostMessage{run_id, to_json(mail)}, [this, number](WriteOutcome outcome) {
@@ -188,7 +188,7 @@ void Forwarder::read_mailbox(const std::string& run_id) {
                              std::make_shared<MailResponder>(peers_, from, number)};
     for (const Json& segment : path->get_array()) admitted.request.path.push_back(json_to_text(segment));
     if (const Json* is_local = json_member(*mail, "is_local"); is_local != nullptr && *is_local == true)
-      admitted.request.local_user = admitted.caller.name;
+      admitted.caller.is_unix_user = true;
     peers_.tell(from, kTakenTopic, to_json(JsonObject{{"number", number}, {"by", peers_.self()}}));
     serve_(admitted);
   }

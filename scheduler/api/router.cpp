@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/run/interrupt.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/runtime/task_actor.hpp"
+#include "scheduler/store_owner.hpp"
 #include "scheduler/web/page.hpp"
 
 namespace perdure {
@@ -86,22 +89,39 @@ Result<const Route*, ApiResponse> find_route(const ApiRequest& request) {
   return response;
 }
 
-// Whoever reaches the socket owns the data folder. Over TCP, loopback included, only a token says who calls.
-Result<Caller> identify_caller(Service& service, const ApiRequest& request) {
-  if (request.local_user) return Caller{*request.local_user, Role::kAdmin};
+bool answers_own_run(const ApiRequest& request) {
+  const auto route = find_route(request);
+  if (!route || (*route)->role != Role::kApprover) return false;
+  const auto id = parse_interrupt_id(request.path[3]);
+  return id && !id->first.empty() && id->first == request.descent.may_answer_run;
+}
+
+// Whoever reaches the socket owns the data folder, unless a task or a tool started them. Then, as over TCP,
+// loopback included, only a token gives more.
+Result<Caller> identify_caller(Service& service, const ApiRequest& request, ProcessRank owner_rank) {
+  const std::optional<std::string>& user = request.local_user;
+  if (user && request.descent.rank >= owner_rank) return Caller{*user, Role::kAdmin, true};
+  if (user && answers_own_run(request)) return Caller{*user, Role::kApprover, true};
   PERDURE_ASSIGN(std::optional<Caller> caller, service.tokens.identify(request.bearer_token));
   if (caller) return *std::move(caller);
+  if (user) return Caller{task_actor(*user), Role::kTrigger, true};
   return Error{errors::kUnauthenticated, request.bearer_token.empty()
                                              ? "this needs a token, as `Authorization: Bearer TOKEN` or in "
                                                "PERDURE_TOKEN; `perdure token create` makes one"
                                              : "the token is not known; it may have been revoked"};
 }
 
-Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& request) {
-  auto caller = identify_caller(service, request);
+Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& request,
+                                          ProcessRank owner_rank) {
+  auto caller = identify_caller(service, request, owner_rank);
   if (!caller) return refusal(caller.error());
   PERDURE_ASSIGN(const Route* route, find_route(request));
   if (allows(caller->role, route->role)) return *std::move(caller);
+  if (caller->is_unix_user) {
+    return refusal(refusal_of_descendant(
+        fmt::format("this needs a token with the role {} in PERDURE_TOKEN{}", name_of(route->role),
+                    request.bearer_token.empty() ? "" : ", and the one given is not known")));
+  }
   return refusal(
       {errors::kForbidden, fmt::format("this needs the role {}, and the token {} has the role {}",
                                        name_of(route->role), caller->name, name_of(caller->role))});
@@ -109,7 +129,7 @@ Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& re
 
 }  // namespace
 
-Router::Router(Service& service) : service_(service) {
+Router::Router(Service& service, ProcessRank owner_rank) : service_(service), owner_rank_(owner_rank) {
   if (service.runtime.peers() != nullptr)
     forwarder_.emplace(service.runtime, [this](const AdmittedRequest& admitted) { serve(admitted); });
 }
@@ -117,7 +137,7 @@ Router::Router(Service& service) : service_(service) {
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
   // What needs no token is answered here, so that no stranger's body is ever read.
   if (auto file = page_response(head)) return file;
-  const auto admitted = admit_request(service_, head);
+  const auto admitted = admit_request(service_, head, owner_rank_);
   if (admitted) return std::nullopt;
   const auto route = find_route(head);
   return route && (*route)->handler == get_health ? health_response(service_, false) : admitted.error();
@@ -130,7 +150,8 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
          "this process has lost its lease on the store; try again in a moment, or ask another daemon"}));
     return;
   }
-  auto caller = admit_request(service_, request);  // Again: the token may have been revoked since.
+  auto caller =
+      admit_request(service_, request, owner_rank_);  // Again: the token may have been revoked since.
   if (!caller) {
     responder->send(caller.error());
     return;
@@ -161,7 +182,7 @@ void Router::serve(const AdmittedRequest& admitted) {
     }
     Exchange exchange{.caller = admitted.caller.name,
                       .role = admitted.caller.role,
-                      .has_token = !request.local_user,
+                      .has_token = !admitted.caller.is_unix_user,
                       .responder = admitted.responder};
     PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));
     for (std::size_t i = 0; i < route.segments.size(); ++i) {

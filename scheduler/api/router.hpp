@@ -8,7 +8,8 @@ namespace perdure {
 // Finds out who calls, and whether they may, and then the request's handler.
 class Router final : public RequestHandler {
  public:
-  explicit Router(Service& service);
+  // On the socket, a process below that rank is confined: it may only read and trigger.
+  explicit Router(Service& service, ProcessRank owner_rank = kTopRank);
 
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
@@ -19,6 +20,7 @@ class Router final : public RequestHandler {
   void serve(const AdmittedRequest& admitted);
 
   Service& service_;
+  ProcessRank owner_rank_;
   std::optional<Forwarder> forwarder_;
 };
 

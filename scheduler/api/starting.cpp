@@ -5,6 +5,8 @@
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
+#include "scheduler/runtime/task_actor.hpp"
+#include "scheduler/store_owner.hpp"
 
 namespace perdure {
 namespace {
@@ -51,6 +53,8 @@ Result<void> post_run(Service& service, Exchange& exchange) {
   std::optional<JsonObject> file = inputs.object("file");
   PERDURE_ASSIGN(const Duration wait, take_wait(inputs));
   PERDURE_TRY(inputs.finish());
+  if (file && is_task_actor(exchange.caller))
+    return refusal_of_descendant("to run a file, give it an admin's token, or a new folder with --data");
   if (file && exchange.role != Role::kAdmin) {
     return Error{errors::kForbidden,
                  R"(only an admin can submit a file, since it can run any command; name a "dag" instead)"};

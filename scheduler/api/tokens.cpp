@@ -87,6 +87,11 @@ Result<JsonObject> Tokens::revoke(const std::string& name) {
   return token_view(name, cell);
 }
 
+Result<bool> Tokens::has(const std::string& name) const {
+  PERDURE_ASSIGN(const Json cell, runtime_.cells().get(kTokenPrefix + name));
+  return !cell.is_null();
+}
+
 Result<JsonArray> Tokens::list() const {
   PERDURE_ASSIGN(const auto cells, runtime_.cells().with_prefix(kTokenPrefix));
   JsonArray all;

@@ -11,6 +11,7 @@ namespace perdure {
 struct Caller {
   std::string name;
   Role role = Role::kViewer;
+  bool is_unix_user = false;  // If not, the name is a token's.
 };
 
 // Tells the other processes of a shared store a revoked token's name.
@@ -29,6 +30,7 @@ class Tokens {
   Result<JsonObject> create(const std::string& name, Role role, const std::string& creator);
   Result<JsonObject> revoke(const std::string& name);
   Result<JsonArray> list() const;
+  Result<bool> has(const std::string& name) const;
 
  private:
   Result<HoldPtr> hold(const std::string& name) const;

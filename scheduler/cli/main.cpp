@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "operators/process/descent.hpp"
 #include "scheduler/cli/session.hpp"
 
 // Read by jemalloc, which would otherwise never unmap, and so run into a `ulimit` that the memory in use
@@ -34,6 +35,7 @@ ExitCode run_program(const std::vector<std::string>& words) {
 }  // namespace perdure
 
 int main(int argc, char** argv) {
+  perdure::hide_from_other_processes();  // Any command may hold secrets, and tools run as the same user.
   // A closed pipe, or a full disk under a size limit, is an error to handle and not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

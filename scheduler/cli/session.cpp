@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "engine/base/text.hpp"
+#include "operators/process/descent.hpp"
 #include "scheduler/shared_store.hpp"
 
 namespace perdure {
@@ -93,7 +94,8 @@ Result<std::unique_ptr<Session>> Session::open(const Console& console, const Arg
     options.store_url = session->store_url_;
   session->endpoint_ = {socket_path_in(options.data_directory), server,
                         arguments.one("--token").value_or(environment_value("PERDURE_TOKEN"))};
-  if (server.empty()) session->endpoint_.token.clear();
+  // On the socket a token counts only for a confined process.
+  if (server.empty() && own_rank() == kTopRank) session->endpoint_.token.clear();
   return session;
 }
 

@@ -11,6 +11,7 @@
 #include "scheduler/cli/render.hpp"
 #include "scheduler/http/local_socket.hpp"
 #include "scheduler/shared_store.hpp"
+#include "scheduler/store_owner.hpp"
 #include "scheduler/upkeep/restore.hpp"
 
 namespace perdure {
@@ -71,6 +72,7 @@ Result<Restored> restore_as_asked(const HostOptions& options, const Arguments& a
   if (options.store_url.empty())
     return restore_backup(*backup, options.data_directory, actor, wall_clock_now());
   if (backup) return restore_to_postgres(*backup, options.store_url, actor, wall_clock_now());
+  if (descends_from_task()) return refusal_of_descendant("run `restore --as-of` yourself");
   PERDURE_ASSIGN(const Timestamp time, parse_timestamp(*as_of));
   return hold_postgres_store(options.store_url, time, actor, wall_clock_now());
 }
@@ -121,6 +123,7 @@ Result<ExitCode> do_copy(Session& session, const Arguments& /*arguments*/) {
   if (session.is_remote() || options.store_url.empty())
     return Error{errors::kUsage,
                  "copy needs --store postgresql://... to copy to, and goes through no server"};
+  if (descends_from_task()) return refusal_of_descendant("run `copy` yourself");
   PERDURE_ASSIGN(const std::string place, describe_postgres_url(options.store_url));
   PERDURE_ASSIGN(const Copied copied, copy_to_postgres(options.data_directory, options.store_url));
   return show_reply(session, JsonObject{{"store", place}, {"runs", copied.runs}, {"records", copied.records}},

@@ -170,6 +170,7 @@ std::optional<ApiResponse> HttpConnection::screen() {
     return busy;
   }
   reader_->request().local_user = peer_.local_user;
+  reader_->request().descent = peer_.descent;
   return host_.handler.screen(reader_->request());
 }
 

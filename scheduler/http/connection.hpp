@@ -8,6 +8,7 @@
 #include <string>
 
 #include "operators/asio_loop.hpp"
+#include "operators/process/descent.hpp"
 #include "operators/scoped_timer.hpp"
 #include "scheduler/http/channel.hpp"
 #include "scheduler/http/request_reader.hpp"
@@ -29,6 +30,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   struct Peer {
     std::optional<std::string> local_user;
+    Descent descent;
     bool is_one_too_many = false;  // If so, its request is refused.
   };
 

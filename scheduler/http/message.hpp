@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/base/error.hpp"
+#include "operators/process/descent.hpp"
 
 namespace perdure {
 
@@ -22,6 +23,7 @@ struct ApiRequest {
   std::string body;
   // The peer's user name, on the Unix socket. Absent over TCP.
   std::optional<std::string> local_user;
+  Descent descent;      // Of that peer.
   StringPairs headers;  // As the server got them, with their names in lower case. A client sends none.
 
   // The first one's value, or "".

@@ -118,7 +118,7 @@ class SocketHttpServer final : public HttpServer {
 
   void admit(Descriptor socket, const Listener& listener) {
     HttpConnection::Peer peer;
-    if (listener.is_local) peer.local_user = local_peer_name(socket.number());
+    if (listener.is_local) peer = {local_peer_name(socket.number()), descent_of_peer(socket.number())};
     while (!listener.is_local && !peer.is_one_too_many && remote_.size() >= host_.limits.tcp_connections) {
       peer.is_one_too_many = !evict_one();
     }

@@ -10,6 +10,7 @@
 #include "engine/steps/fingerprint.hpp"
 #include "journal/record_codec.hpp"
 #include "scheduler/http/error_json.hpp"
+#include "scheduler/runtime/task_actor.hpp"
 #include "scheduler/views/json_values.hpp"
 
 namespace perdure {
@@ -95,6 +96,7 @@ std::vector<Notification> notifications_of(const Run& run, const RunEvent& event
     made.id = short_digest(fmt::format("{}/{}/notify/{}", run.origin.nonce, run.id, made.number));
     made.type = name_of(event.type);
     made.dag_path = dag.source.path;
+    made.task_started_run = is_task_actor(run.created_by);
     made.secret_names = dag.secret_names;
     made.timeout = dag.notify[entry].timeout;
     made.created_at = made.due = now;
@@ -148,6 +150,7 @@ Json encode_notification(const Notification& notification) {
                     {"task", notification.task},
                     {"receiver", notification.receiver},
                     {"dag_path", notification.dag_path},
+                    {"task_started_run", notification.task_started_run},
                     {"secrets", JsonArray(secrets.begin(), secrets.end())},
                     {"api_keys", JsonArray(api_keys.begin(), api_keys.end())},
                     {"target", notification.target},
@@ -169,6 +172,7 @@ Notification decode_notification(std::string run_id, std::string number, const J
           .task = members.text("task"),
           .receiver = members.text("receiver"),
           .dag_path = members.text("dag_path"),
+          .task_started_run = members.any("task_started_run") == true,
           .secret_names = {members.texts("secrets"), members.texts("api_keys")},
           .target = members.any("target"),
           .timeout = Duration(members.number("timeout")),

@@ -35,6 +35,7 @@ struct Notification {
   std::string task;
   std::string receiver;  // Equal for those that go to the same place.
   std::string dag_path;
+  bool task_started_run = false;  // Then its command is confined.
   SecretNames secret_names;
   Json target;  // As the journal spells it. Null once it will not be sent again.
   Duration timeout{};

@@ -126,7 +126,7 @@ Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
              reply.delivery == Delivery::kSucceeded ? std::nullopt : std::optional(reply.failure));
   };
   calls_[notification.id] =
-      runtime_.operators().call(*std::move(call), [](const std::string& /*log*/) {}, done);
+      runtime_.operators().notify(*std::move(call), notification.task_started_run, done);
   return {};
 }
 

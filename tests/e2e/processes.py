@@ -17,6 +17,8 @@ from typing import Any
 from waiting import PATIENCE, eventually
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+# Only root, if just of a user namespace, sees which files the binary has open.
+STRACE = [*([] if os.geteuid() == 0 else ["unshare", "--user", "--map-root-user"]), "strace", "-f"]
 
 
 @dataclass

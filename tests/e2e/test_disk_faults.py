@@ -10,6 +10,7 @@ import pytest
 from api import QUICK, Api
 from busy_run import REQUESTS, busy_dag, recover_and_check
 from dags import refund_dag
+from processes import STRACE
 from waiting import SANITIZED
 
 
@@ -130,7 +131,7 @@ def test_a_request_does_not_leave_if_the_sync_before_it_fails(perdure, server, r
     """The record is in the page cache, so the journal shows afterwards what the engine had meant to do."""
     logs = [f"--trace-path={perdure.data}/store/{number:06}.log" for number in range(1, 10)]
     fault = f"--inject=fdatasync:error=EIO:when={request_number}"
-    perdure.launcher = ["strace", "-f", "--trace=fdatasync", *logs, fault, "-o", os.devnull]
+    perdure.launcher = [*STRACE, "--trace=fdatasync", *logs, fault, "-o", os.devnull]
 
     error = perdure.run(refund_dag(server), code=1)["error"]
 

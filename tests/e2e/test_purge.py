@@ -7,6 +7,7 @@ import signal
 
 import pytest
 from dags import agent_dag
+from processes import STRACE
 from replies import Reply, asks, says
 from waiting import SANITIZED
 
@@ -151,7 +152,7 @@ def test_a_purge_that_is_killed_between_its_commit_and_the_rewrite_is_finished_b
     perdure.run({"tasks": {"greet": {"value": texts["output"]}}})
     tables = (perdure.data / f"store/{number:06}.sst" for number in range(60))
     new_tables = [f"--trace-path={table}" for table in tables if not table.exists()]
-    perdure.launcher = ["strace", "-f", *new_tables, "--inject=write:signal=KILL", "-o", os.devnull]
+    perdure.launcher = [*STRACE, *new_tables, "--inject=write:signal=KILL", "-o", os.devnull]
     perdure("purge", "r1", code=-signal.SIGKILL)
     perdure.launcher = []
     assert perdure.status()["purged_at"] and in_files(perdure, texts)

@@ -26,7 +26,10 @@ TEST_F(Commands, RunInTheDagsFolderWithTheirArgumentsInputAndVariables) {
   EXPECT_EQ(reply.output, "a b; `c`|in|" + folder_.string() + "|own|r1 t 2 k\n");
 
   set_variable("PERDURE_IDEMPOTENCY_KEY", "outer");
-  EXPECT_EQ(run(shell("echo $A ${PERDURE_IDEMPOTENCY_KEY-none}")).output, "inherited none\n");
+  ToolCall look = shell("echo ${A-none} ${PERDURE_IDEMPOTENCY_KEY-none}");
+  EXPECT_EQ(run(look).output, "none none\n");
+  look.hosting = std::make_shared<Hosting>();  // That makes it a task's.
+  EXPECT_EQ(run(look).output, "inherited none\n");
 }
 
 TEST_F(Commands, InheritNoDescriptorsAndNoSignalSettings) {
