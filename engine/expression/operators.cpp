@@ -180,7 +180,16 @@ Computed<Json> apply_operator(BinaryOperator op, const Json& left, const Json& r
 Computed<std::partial_ordering> order_values(const Json& left, const Json& right) {
   if (left.is_number() && right.is_number()) return exact_number(left) <=> exact_number(right);
   if (!left.is_string() || !right.is_string()) return incomparable(left, right);
-  return std::string_view(left.get_string()) <=> std::string_view(right.get_string());
+  const std::partial_ordering as_text =
+      std::string_view(left.get_string()) <=> std::string_view(right.get_string());
+  if (!spells_number(left.get_string()) || !spells_number(right.get_string())) return as_text;
+  // Outputs and required params are text, and as text '1000' would pass the condition `amount < '500'`.
+  const Computed<Json> first = number_from_text(left.get_string());
+  const Computed<Json> second = number_from_text(right.get_string());
+  if (!first || !second || (exact_number(*first) <=> exact_number(*second)) == as_text) return as_text;
+  return ValueFault{
+      fmt::format("{} and {} have one order as text and another as numbers; convert both with number()",
+                  describe_value(left), describe_value(right))};
 }
 
 }  // namespace perdure
