@@ -36,7 +36,9 @@ std::string read_dag_id(const std::optional<DocField>& field, std::string_view p
 void read_param_defaults(DagDraft& draft, const std::optional<DocField>& section) {
   for (const DocField& param : named_entries(section, "param", check_task_id)) {
     draft.dag.params.emplace(param.name(), param.value());
-    if (find_template(param.node().text)) param.warning("is data, so its {{ }} is passed on as it stands");
+    if (!draft.is_stored && find_template(param.node().text)) {
+      param.error(R"(is data, so its {{ }} would be passed on as it stands; compute it in a "value" task)");
+    }
   }
 }
 
@@ -117,6 +119,7 @@ std::shared_ptr<Dag> compile_inputs(DagInputs& inputs, const IncludeReader* read
   DagDraft draft{problems};
   draft.dag.source.path = own.path;
   draft.is_code = draft.dag.lacks_code = own.path.empty();
+  draft.is_stored = read_include == nullptr;
   if (draft.is_code) top.take("history");  // Only the program reads it.
   draft.lacks_an_include = !inputs.complete();
   read_dag(draft, top, inputs);

@@ -52,6 +52,8 @@ struct DagDraft {
   bool has_mcp_server = false;  // Then not every tool's name is known.
   // It describes a program's agent. Its text holds no templates, and its tools and guardrails are callables.
   bool is_code = false;
+  // A run stored it. That run must be able to finish, so rules that only catch a file's slips do not apply.
+  bool is_stored = false;
 
   // Whether a model, tool or agent that is not defined is an error in itself.
   bool needs_definitions() const { return !reading_unused && !lacks_an_include; }

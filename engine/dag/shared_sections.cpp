@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/dag/ids.hpp"
+#include "engine/dag/secret_route.hpp"
 
 namespace perdure {
 namespace {
@@ -115,8 +116,10 @@ void read_shared_sections(DagDraft& draft, DagInputs& inputs, const std::vector<
   for (const auto& [name, entry] : callables.entries()) {
     draft.reading_unused = !entry.used;
     (entry.is_agent ? read_agent : read_tool)(draft, entry.field);
-    if (entry.is_agent || entry.file == &own) continue;
-    draft.dag.tools.at(std::string(name)).folder = folder_of_file(entry.file->path);
+    if (entry.is_agent) continue;
+    ToolDef& tool = draft.dag.tools.at(std::string(name));
+    if (entry.file != &own) tool.folder = folder_of_file(entry.file->path);
+    if (!draft.is_stored) check_secret_route(entry.field, tool);
   }
   draft.reading_unused = false;
   check_agent_nesting(draft, agents);

@@ -193,10 +193,6 @@ class TaskReader {
       task_.work = AgentWork{read_agent_name(*field)};
     } else if (field->name() == "value") {
       task_.work = ValueWork{templates_.value(*field, SecretUse::kRefused)};
-      const std::string& text = field->node().text;
-      if ((text.starts_with("tasks.") || text.starts_with("params.")) && !find_template(text)) {
-        field->warning(R"(is plain text; to compute it, write "{{ ... }}" around it)");
-      }
     } else {
       task_.work = CallWork{read_target(*field, templates_)};
     }

@@ -66,6 +66,14 @@ bool holds_template_braces(const DocNode& node) {
                              [](const DocNode* child) { return holds_template_braces(*child); });
 }
 
+bool holds_text_like_a_name(const DocNode& node) {
+  const std::size_t dot = node.text.find('.');
+  return (dot != std::string::npos &&
+          is_listed_name(kTemplateRoots, std::string_view(node.text).substr(0, dot))) ||
+         std::ranges::any_of(node.children,
+                             [](const DocNode* child) { return holds_text_like_a_name(*child); });
+}
+
 }  // namespace
 
 TemplateReader TemplateReader::with_names(std::span<const std::string_view> more) const {
@@ -83,6 +91,7 @@ Template TemplateReader::text(const DocField& field, SecretUse secrets) {
   const std::optional<std::string_view> source = field.text();
   if (!source) return {};
   if (draft_.is_code) return Template::literal(std::string(*source));
+  refuse_bare_expressions(field);
   Result<Template, SyntaxError> parsed = Template::parse(*source);
   if (!parsed) {
     field.error_within(parsed.error().offset, fmt::format("has a bad template: {}", parsed.error().message));
@@ -93,7 +102,10 @@ Template TemplateReader::text(const DocField& field, SecretUse secrets) {
 }
 
 ValueTemplate TemplateReader::value(const DocField& field, SecretUse secrets) {
-  if (draft_.is_code || !holds_template_braces(field.node())) return {field.value()};
+  if (draft_.is_code || !holds_template_braces(field.node())) {
+    refuse_bare_expressions(field);
+    return {field.value()};
+  }
   if (field.node().is_scalar()) return {text(field, secrets)};
   if (field.is(DocKind::kList)) {
     ValueTemplate::List list;
@@ -140,6 +152,31 @@ std::optional<Expression> TemplateReader::condition(const DocField& field) {
                        fmt::format("has a bad expression: {}", parsed.error().message));
   }
   return std::nullopt;
+}
+
+void TemplateReader::refuse_bare_expressions(const DocField& field) const {
+  if (draft_.is_stored || !holds_text_like_a_name(field.node())) return;
+  if (!field.node().is_scalar()) {
+    for (const DocField& inner : field.is(DocKind::kList) ? field.items() : field.members())
+      refuse_bare_expressions(inner);
+    return;
+  }
+  const Result<Expression, SyntaxError> parsed = Expression::parse(field.node().text);
+  const auto is_known = [&](const Reference& reference) { return has_value(reference); };
+  if (!parsed || !std::ranges::any_of(parsed->references(), is_known)) return;
+  field.error(
+      R"(would be passed on as plain text; write "{{ ... }}" around it, or "{{ '...' }}" if the text is meant)");
+}
+
+// Only names that exist count, since `params.json` and `run.sh` are files.
+bool TemplateReader::has_value(const Reference& reference) const {
+  const std::vector<std::string>& path = reference.path;
+  if (path.size() < 2) return false;
+  if (path[0] == "params") return draft_.dag.params.contains(path[1]);
+  if (path[0] == "run") return is_listed_name(kReadableOfRun, path[1]);
+  if (path[0] == "tasks") return path.size() > 2 && is_listed_name(kReadableOfTask, path[2]);
+  const Json* properties = parameters_ == nullptr ? nullptr : json_member(*parameters_, "properties");
+  return path[0] == "args" && properties != nullptr && json_member(*properties, path[1]) != nullptr;
 }
 
 void TemplateReader::check(const DocField& field, const Reference& reference, SecretUse secrets) {

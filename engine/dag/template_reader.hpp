@@ -35,6 +35,9 @@ class TemplateReader {
   std::optional<Expression> condition(const DocField& field);
 
  private:
+  // Refuses text in the field, at any depth, that is an expression without its {{ }}.
+  void refuse_bare_expressions(const DocField& field) const;
+  bool has_value(const Reference& reference) const;
   void check(const DocField& field, const Reference& reference, SecretUse secrets);
   // Each returns what is wrong with the reference, as the end of a sentence, or "".
   std::string check_param(const Reference& reference);

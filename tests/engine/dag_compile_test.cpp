@@ -142,13 +142,11 @@ TEST(DagCompile, WarnsWithoutRefusing) {
       contains(problem_lines(gated), "34:19: warning: task \"settle\" can call refund (specialist);"));
   EXPECT_TRUE(contains(problem_lines(gated), "UnsupportedToolDeferralError"));
 
-  const CompiledDag slips = compile_dag_text(R"(params: {day: "{{ run.date }}"}
-models: {m: {api: scripted, answers: [{calls: [{tool: nothing}]}]}}
-tasks: {a: {value: params.day}})");
-  EXPECT_NE(slips.dag, nullptr);
-  for (const char* warning : {"is data", "neither a tool nor an agent", "is plain text"}) {
-    EXPECT_TRUE(contains(problem_lines(slips), warning));
-  }
+  const CompiledDag slip =
+      compile_dag_text(R"(models: {m: {api: scripted, answers: [{calls: [{tool: nothing}]}]}}
+tasks: {a: {value: 1}})");
+  EXPECT_NE(slip.dag, nullptr);
+  EXPECT_TRUE(contains(problem_lines(slip), "neither a tool nor an agent"));
 }
 
 TEST(DagCompile, RefusesBadTasks) {

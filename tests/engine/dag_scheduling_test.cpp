@@ -83,7 +83,8 @@ TEST(DagScheduling, RefusesBadTaskKeys) {
   expect_dags_refused({
       {task + "for_each: 3", "4:15", "must be a list"},
       {task + "for_each: {a: 1}", "4:15", "must be a list"},
-      {task + "for_each: tasks.b.output", "4:15", "must be a list"},
+      {task + "for_each: tasks.b.output", "4:15", R"(write "{{ ... }}" around it)"},
+      {task + "for_each: orders", "4:15", "must be a list"},
       {task + "for_each: 'x{{ run.id }}'", "4:15", "must be a list"},
       {task + "for_each: '{{ item }}'", "4:19", "cannot read item"},
       {task + "for_each: '{{ secrets.A }}'", "4:19", "would be stored"},
