@@ -1,5 +1,6 @@
 #include "operators/models/anthropic_stream.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "engine/base/text.hpp"
@@ -11,7 +12,16 @@ namespace {
 struct StreamedBlock {
   JsonObject members;
   std::string input;  // The fragments of its JSON so far.
+  bool is_closed = false;
 };
+
+// Blank input means {}, but only if the stream says that no more was to come.
+bool lacks_its_input(const StreamedBlock& block) {
+  const Json* type = block.members.if_contains("type");
+  const Json* input = block.members.if_contains("input");
+  return type != nullptr && *type == "tool_use" && !block.is_closed && trim(block.input).empty() &&
+         (input == nullptr || *input == JsonObject());
+}
 
 void overwrite_members(JsonObject& target, const Json& source) {
   if (!source.is_object()) return;
@@ -72,6 +82,9 @@ class AnthropicAssembler final : public StreamAssembler {
   std::size_t bytes() const override { return bytes_; }
 
   Json finish() override {
+    if (message_["stop_reason"] != "max_tokens" &&
+        std::ranges::any_of(blocks_, [](const auto& block) { return lacks_its_input(block.second); }))
+      message_["error"] = "the stream begins a tool call, and neither gives its input nor ends it";
     JsonArray& content = make_list(message_["content"]);
     for (auto& [index, block] : blocks_) content.push_back(whole_block(std::move(block)));
     if (lost_a_block_) message_["error"] = "the stream adds to a block that it never began";
@@ -93,6 +106,8 @@ class AnthropicAssembler final : public StreamAssembler {
       if (found != blocks_.end()) add_block_delta(found->second, delta.get_object());
     } else if (type == "content_block_stop" && member_or_null(event, "incomplete") == true) {
       blocks_.erase(index);
+    } else if (type == "content_block_stop" && blocks_.contains(index)) {
+      blocks_[index].is_closed = true;
     }
   }
 

@@ -118,6 +118,14 @@ TEST_F(Anthropic, AStreamIsJoinedAndMaskedAcrossFragments) {
     {"type": "server_tool_use", "input": {"q": "***"}}, )" + call_ + "]"));
 }
 
+TEST_F(Anthropic, ACallWithoutInputCountsOnlyIfItsBlockEnds) {
+  const std::string close = R"({"type": "content_block_stop", "index": 0})";
+  EXPECT_EQ(answer_in(decode_events({start_, begin(0, call_), close, ending_, stop_})).calls.at(0).arguments,
+            "{}");
+  EXPECT_EQ(kind_of_reply(decode_events({start_, begin(0, call_), ending_, stop_})),
+            "transient ModelUnavailableError");
+}
+
 TEST_F(Anthropic, AStreamThatFailsKeepsOnlyItsUsage) {
   const auto error = [](std::string_view members) {
     return fmt::format(R"({{"type": "error", "error": {{{}}}}})", members);
