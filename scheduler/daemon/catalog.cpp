@@ -5,10 +5,17 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
+#include "scheduler/runtime/key_cell.hpp"
 #include "scheduler/upkeep/retention.hpp"
 
 namespace perdure {
+namespace {
+
+std::string version_digest(std::string_view document) { return to_hex(sha256({document})); }
+
+}  // namespace
 
 Problem taken_id_problem(const std::string& file, std::string_view id, std::string_view owner) {
   return {.file = file,
@@ -20,6 +27,7 @@ Result<void> Catalog::load_cells() {
   PERDURE_TRY(timetable_.load());
   PERDURE_TRY(settings_.load());
   PERDURE_TRY(versions_.load());
+  PERDURE_TRY(gone_.load());
   if (!ids_.empty()) return {};
   for (const std::string& id : versions_.names()) ids_.emplace(json_text(versions_.get(id), "path"), id);
   return {};
@@ -76,6 +84,7 @@ void Catalog::apply(FolderChange change) {
   // All are chosen before any is changed, since two files may have swapped their ids.
   ByName<std::shared_ptr<const Dag>> chosen;
   for (const std::string& id : touched) chosen[id] = choose_version(id);
+  refuse_renames(chosen);
   for (const std::string& id : touched) ids_.erase(std::string(json_text(versions_.get(id), "path")));
   for (const auto& [name, version] : chosen) {
     const std::string& id = name;
@@ -90,11 +99,36 @@ void Catalog::apply(FolderChange change) {
     // In a shared store only daemons say what the folder holds: a command's copy of it may be another.
     if (!is_watched_ && runtime_.peers() != nullptr) continue;
     if (dag && timetable_.leads()) retention_.set_dag(*dag);
+    if (const Json last = versions_.get(id); dag || !last.is_null())
+      gone_.set(id, dag ? Json() : Json(version_digest(json_text(last, "document"))));
     versions_.set(
         id, dag ? Json(JsonObject{{"path", dag->source.path}, {"document", dag->source.document}}) : Json());
     timetable_.set_dag(id, dag);
   }
   if (is_watched_ && !dags_.empty()) timetable_.end_restore();
+}
+
+// A file without `id` goes by its name, so to rename it makes a new DAG, which knows of no tick and no key.
+void Catalog::refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen) {
+  ByName<std::string> ids_by_digest;
+  for (const std::string& id : gone_.names()) ids_by_digest[json_to_text(gone_.get(id))] = id;
+  for (const auto& [id, dag] : chosen) {
+    if (const Json last = dag ? Json() : versions_.get(id); !last.is_null())
+      ids_by_digest[version_digest(json_text(last, "document"))] = id;
+  }
+  for (auto& [id, dag] : chosen) {
+    former_ids_.erase(id);
+    if (!dag || ids_by_digest.empty() || !versions_.get(id).is_null() || !gone_.get(id).is_null()) continue;
+    const auto former = ids_by_digest.find(version_digest(dag->source.document));
+    if (former == ids_by_digest.end() || !would_repeat_effects(*dag, former->second)) continue;
+    former_ids_[id] = former->second;
+    dag = nullptr;
+  }
+}
+
+bool Catalog::would_repeat_effects(const Dag& dag, const std::string& former_id) const {
+  const auto keys = runtime_.cells().with_prefix(key_cell_prefix(former_id), 1);
+  return dag.calendar.catchup || !keys || !keys->empty();
 }
 
 void Catalog::restate_retentions() {
@@ -135,7 +169,7 @@ Result<std::shared_ptr<const Dag>> Catalog::find(std::string_view id) {
         "no folder of DAGs is known here; start `perdure serve --dags DIR`, or use `perdure run FILE`"};
   }
   for (const auto& [path, compiled] : files_) {
-    if (compiled.dag || std::filesystem::path(path).stem() != id) continue;
+    if (compiled.dag ? compiled.dag->id != id : std::filesystem::path(path).stem() != id) continue;
     return Error{errors::kInvalidDag, describe(errors_of(path).front())};
   }
   std::vector<std::string_view> known;
@@ -157,8 +191,17 @@ std::vector<Problem> Catalog::errors_of(std::string_view path) const {
   std::vector<Problem> errors;
   std::ranges::copy_if(compiled.problems, std::back_inserter(errors),
                        [](const Problem& problem) { return problem.severity == Severity::kError; });
-  if (compiled.dag && dag_of(path) == nullptr) {
-    errors.push_back(taken_id_problem(file, compiled.dag->id, dags_.at(compiled.dag->id)->source.path));
+  if (!compiled.dag || dag_of(path) != nullptr) return errors;
+  const std::string& id = compiled.dag->id;
+  if (const auto former = former_ids_.find(id); former != former_ids_.end()) {
+    errors.push_back({.file = file,
+                      .message = fmt::format(
+                          "this is DAG {0} under a new name, and would act again for ticks or keys that it "
+                          "has dealt with, so it does not run; add `id: {0}` to keep them, or `id: {1}` to "
+                          "start afresh",
+                          former->second, id)});
+  } else {
+    errors.push_back(taken_id_problem(file, id, dags_.at(id)->source.path));
   }
   return errors;
 }

@@ -27,6 +27,7 @@ class Catalog {
         timetable_(timetable),
         retention_(retention),
         versions_(runtime, kDagVersionPrefix),
+        gone_(runtime, "gone/"),
         settings_(runtime, "serve/") {}
 
   // Makes this the data folder's DAG folder. What the scanner finds goes to apply().
@@ -54,11 +55,14 @@ class Catalog {
   FolderChange stored_versions() const;
   void forget_file(const std::string& path, std::set<std::string>& touched);
   std::shared_ptr<const Dag> choose_version(const std::string& id) const;
+  void refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen);
+  bool would_repeat_effects(const Dag& dag, const std::string& former_id) const;
 
   Runtime& runtime_;
   Timetable& timetable_;
   Retention& retention_;
   CellTable versions_;
+  CellTable gone_;  // The digest of the last version of each DAG that has left the folder.
   CellTable settings_;
   bool is_watched_ = false;
   std::unique_ptr<FolderScanner> own_scanner_;
@@ -66,6 +70,7 @@ class Catalog {
   ByName<std::set<std::string>> claims_;  // The valid files that have each id.
   ByName<std::string> ids_;               // Of the files that an id belongs to.
   ByName<std::shared_ptr<const Dag>> dags_;
+  ByName<std::string> former_ids_;  // Of the ids that are refused as renames.
 };
 
 }  // namespace perdure

@@ -39,9 +39,43 @@ std::optional<KeyHolder> decode_holder(const Json& stored) {
 
 }  // namespace
 
+std::string key_cell_prefix(std::string_view dag) { return fmt::format("key/{}/", dag); }
+
 // The key is users' data, so the name holds only its digest.
 std::string key_cell(std::string_view dag, const StepBegan& call) {
-  return fmt::format("key/{}/{}/{}", dag, call.tool_id(), to_hex(sha256({call.key})));
+  return fmt::format("{}{}/{}", key_cell_prefix(dag), call.tool_id(), to_hex(sha256({call.key})));
+}
+
+std::string keyed_tools_cell(std::string_view dag) { return fmt::format("keyed_tools/{}", dag); }
+
+Json keyed_tool_entry(const StepBegan& call) {
+  return JsonObject{{"server", call.server}, {"name", call.name}, {"endpoint", call.endpoint}};
+}
+
+std::vector<StepBegan> under_former_names(const Json& tools, const Dag& dag, const StepBegan& call) {
+  std::vector<StepBegan> formers;
+  if (!tools.is_array()) return formers;
+  std::set<std::string> ids{call.tool_id()};
+  std::set<std::string> endpoints{call.endpoint};
+  for (std::size_t known = 0; known < ids.size() + endpoints.size();) {
+    known = ids.size() + endpoints.size();
+    for (const Json& listed : tools.get_array()) {
+      StepBegan former{.kind = StepKind::kTool,
+                       .name = std::string(json_text(listed, "name")),
+                       .fingerprint = call.fingerprint,
+                       .endpoint = std::string(json_text(listed, "endpoint")),
+                       .key = call.key,
+                       .server = std::string(json_text(listed, "server"))};
+      if (ids.contains(former.tool_id())) {
+        endpoints.insert(former.endpoint);
+      } else if (endpoints.contains(former.endpoint) &&
+                 !dag.tools.contains(former.server.empty() ? former.name : former.server)) {
+        ids.insert(former.tool_id());
+        formers.push_back(std::move(former));
+      }
+    }
+  }
+  return formers;
 }
 
 Json encode_holders(const std::vector<KeyHolder>& holders) {

@@ -50,8 +50,25 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const
   return keyed_calls_in(*journals_.back().steps, holder, call, false);
 }
 
+// A tool that took over another's command or URL may do something else with it, so a call under a former name
+// is never taken for an equal one. It is shown to a person.
 Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const Task& task,
                                                           const StepBegan& call) {
+  PERDURE_ASSIGN(auto calls, calls_under_name(run, task, call));
+  if (call.endpoint.empty()) return calls;
+  PERDURE_ASSIGN(const Json tools, runtime_.cells().get(keyed_tools_cell(run.origin.dag)));
+  for (const StepBegan& former : under_former_names(tools, task.dag(), call)) {
+    PERDURE_ASSIGN(auto earlier, calls_under_name(run, task, former));
+    for (KeyedCall& each : earlier) each.arguments_digest.clear();
+    // A run that began before the rename may have acted last.
+    const bool is_later = !calls.empty() && !earlier.empty() && earlier.back().sent_at > calls.back().sent_at;
+    calls.insert(is_later ? calls.end() : calls.begin(), earlier.begin(), earlier.end());
+  }
+  return calls;
+}
+
+Result<std::vector<KeyedCall>> StoredKeys::calls_under_name(const Run& run, const Task& task,
+                                                            const StepBegan& call) {
   const std::string cell = key_cell(run.origin.dag, call);
   if (Peers* peers = runtime_.peers()) {
     HoldPtr hold = peers->take(cell);
@@ -91,10 +108,23 @@ void StoredKeys::wake_after(const Run& run, const Task& task, const CallOrigin& 
   watching_others_.emplace(run.id, task.number);
 }
 
+Result<void> StoredKeys::note_tool(const Run& run, const StepBegan& call) {
+  if (call.kind != StepKind::kTool || call.endpoint.empty()) return {};
+  const std::string cell = keyed_tools_cell(run.origin.dag);
+  const Json tool = keyed_tool_entry(call);
+  if (!noted_tools_.insert(cell + to_json(tool)).second) return {};
+  return runtime_.cells().edit(cell, [tool](const Json& stored) {
+    JsonArray tools = stored.is_array() ? stored.get_array() : JsonArray();
+    if (std::ranges::count(tools, tool) == 0) tools.push_back(tool);
+    return Json(std::move(tools));
+  });
+}
+
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
 Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan& call) {
   const std::string cell = key_cell(run.origin.dag, call);
   PERDURE_ASSIGN(const auto all, holders(cell));
+  PERDURE_TRY(note_tool(run, call));
   const CallOrigin own{run.id, task.number, task.id};
   // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
   if (call.reused && std::ranges::find(all, own, &KeyHolder::task) != all.end()) return {};

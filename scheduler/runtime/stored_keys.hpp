@@ -38,6 +38,8 @@ class StoredKeys final : public KeyBook, public RunObserver {
 
   Result<std::vector<KeyHolder>> holders(const std::string& cell) const;
   Result<std::vector<KeyedCall>> calls_of(const KeyHolder& held, const Run& asking, const StepBegan& call);
+  Result<std::vector<KeyedCall>> calls_under_name(const Run& run, const Task& task, const StepBegan& call);
+  Result<void> note_tool(const Run& run, const StepBegan& call);
   Result<void> claim(const Run& run, const Task& task, const StepBegan& call);
   Result<std::vector<KeyedCall>> calls_in_cell(const std::string& cell, const Run& run, const Task& task,
                                                const StepBegan& call);
@@ -48,6 +50,7 @@ class StoredKeys final : public KeyBook, public RunObserver {
   // The last few that were read, since a run that meets one key of a task is likely to meet its others.
   std::deque<ReadJournal> journals_;
   std::set<TaskAddress> watching_others_;  // They wait for another process, and look again after a while.
+  std::set<std::string> noted_tools_;      // Those that this process has put in their DAG's list.
 };
 
 }  // namespace perdure
