@@ -229,6 +229,7 @@ std::vector<CliCommand> commands_that_set_up() {
         {kValue, "--public-url", "URL", "Where people reach the page, for links in notifications"},
         {kValue, "--tls-cert", "FILE", "With --listen: the certificate chain, in PEM"},
         {kValue, "--tls-key", "FILE", "Its private key"},
+        {kFlag, "--no-tls", "", "Listen beyond loopback without TLS, as behind a proxy on a trusted network"},
         {kValue, "--env-file", "FILE", "Secrets, as NAME=VALUE lines"},
         {kValue, "--log-format", "text|json", "Of the log on standard error (text)"},
         {kValue, "--queue-size", "N", "Unfinished runs beyond which triggers are refused (20000)"},

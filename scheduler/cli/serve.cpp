@@ -6,11 +6,25 @@
 
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/daemon/env_file.hpp"
+#include "scheduler/http/tcp_socket.hpp"
 #include "scheduler/shared_store.hpp"
 #include "scheduler/web/links.hpp"
 
 namespace perdure {
 namespace {
+
+Result<void> check_tokens_stay_private(const DaemonOptions& options, bool no_tls) {
+  if (no_tls && (options.tls || !options.listen))
+    return Error{errors::kUsage, "--no-tls goes with --listen, in place of --tls-cert and --tls-key"};
+  if (no_tls || options.tls || !options.listen) return {};
+  PERDURE_ASSIGN(const bool is_loopback, is_loopback_address(*options.listen));
+  if (is_loopback) return {};
+  return Error{
+      errors::kUsage,
+      fmt::format("on {} tokens would cross the network in the clear; add --tls-cert and --tls-key, or "
+                  "--no-tls if that network is trusted",
+                  *options.listen)};
+}
 
 Result<DaemonOptions> daemon_options(const Arguments& arguments) {
   const std::optional<std::string> folder = arguments.one("--dags");
@@ -31,6 +45,7 @@ Result<DaemonOptions> daemon_options(const Arguments& arguments) {
     }
     options.tls = TlsFiles{*arguments.one("--tls-cert"), *arguments.one("--tls-key")};
   }
+  PERDURE_TRY(check_tokens_stay_private(options, arguments.has("--no-tls")));
   if (const std::optional<std::string> given = arguments.one("--public-url")) {
     if (!options.listen) return Error{errors::kUsage, "--public-url needs --listen, which serves the page"};
     PERDURE_ASSIGN(options.public_url, checked_page_url(*given));

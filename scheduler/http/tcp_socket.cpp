@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstdint>
@@ -61,20 +62,34 @@ std::uint16_t bound_tcp_port(const Descriptor& socket) {
   return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }
 
-}  // namespace
-
-Result<ListeningTcpSocket> listen_on_tcp(const std::string& address) {
+Result<std::shared_ptr<const addrinfo>> resolve_listen_address(const std::string& address) {
   PERDURE_ASSIGN(const ListenAddress parts, parse_listen_address(address));
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int problem = getaddrinfo(parts.name.c_str(), parts.port.c_str(), &hints, &found); problem != 0) {
     return cannot_listen_on_tcp(address, gai_strerror(problem), "check the host's name");
   }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  const std::shared_ptr<addrinfo> owner(found, freeaddrinfo);
   const addrinfo* chosen = found;
   while (chosen != nullptr && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
-  if (chosen == nullptr) chosen = found;
+  return std::shared_ptr<const addrinfo>(owner, chosen != nullptr ? chosen : found);
+}
 
+}  // namespace
+
+Result<bool> is_loopback_address(const std::string& address) {
+  PERDURE_ASSIGN(const auto chosen, resolve_listen_address(address));
+  std::array<char, NI_MAXHOST> text{};
+  if (getnameinfo(chosen->ai_addr, chosen->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                  NI_NUMERICHOST) != 0)
+    return false;
+  const std::string_view numeric(text.data());
+  return numeric.starts_with("127.") || numeric == "::1";
+}
+
+Result<ListeningTcpSocket> listen_on_tcp(const std::string& address) {
+  PERDURE_ASSIGN(const ListenAddress parts, parse_listen_address(address));
+  PERDURE_ASSIGN(const auto chosen, resolve_listen_address(address));
   Descriptor socket(::socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const int on = 1;
   if (!socket || setsockopt(socket.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||

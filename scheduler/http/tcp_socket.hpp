@@ -15,5 +15,7 @@ struct ListeningTcpSocket {
 // Takes the addresses of HttpServer::listen_tcp. A name with several addresses gets the first, IPv4 before
 // IPv6.
 Result<ListeningTcpSocket> listen_on_tcp(const std::string& address);
+// Whether only this machine could reach that socket.
+Result<bool> is_loopback_address(const std::string& address);
 
 }  // namespace perdure
