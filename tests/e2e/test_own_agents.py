@@ -84,7 +84,7 @@ def test_it_waits_through_a_restart_and_repeats_nothing(perdure, server, framewo
     status = perdure.trigger("own", "--wait", code=3)
 
     assert (status.interrupt["tool"], status.interrupt["arguments"]) == ("issue_refund", ORDER)
-    assert calls_made(server) == {"lookup_order": 1, "send_email": 1}
+    assert calls_made(server) == {"lookup_order": 1}
     assert not os.path.exists(f"/proc/{perdure.lines('dags/pids')[0]}")
     daemon.process.kill()
     perdure.serve({})
@@ -101,7 +101,8 @@ def test_it_waits_through_a_restart_and_repeats_nothing(perdure, server, framewo
     else:
         assert server.tool("issue_refund").count == 0
         assert (told["error"], told["note"]) == ("rejected", "too old")
-    assert server.tool("lookup_order").count == server.tool("send_email").count == 1
+        assert json.loads(provider.told()[2])["error"] == "not_run"
+    assert (server.tool("lookup_order").count, server.tool("send_email").count) == (1, decision == "approve")
 
 
 def test_a_process_killed_during_a_call_leaves_its_outcome_unknown(perdure, server, framework):
@@ -259,7 +260,7 @@ def outside_a_task(perdure, server, framework, **setup):
 def test_outside_a_task_perdures_own_approval_ends_the_run(perdure, server, framework, tool):
     Provider(server, support=[LOOK, asks((tool, {"order": "big"})), says("Done.")])
 
-    result = outside_a_task(perdure, server, framework, named="issue_refund").finish(1)
+    result = outside_a_task(perdure, server, framework, named={"issue_refund": {"approval": True}}).finish(1)
 
     assert f"UnsupportedToolDeferralError: {tool} needs approval" in result.err
     assert calls_made(server) == {"lookup_order": 1}

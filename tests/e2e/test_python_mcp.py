@@ -1,8 +1,12 @@
 """MCP calls over HTTP that the Agents SDK or Strands makes, counted at the server."""
 
+import json
+import threading
+
 import pytest
 from hosted import FRAMEWORKS, Provider, support_dag
-from replies import Reply, asks, says
+from replies import Reply, asks, provider_error, says
+from waiting import PATIENCE
 
 pytestmark = pytest.mark.parametrize("framework", FRAMEWORKS)
 
@@ -32,9 +36,10 @@ def rpc_error(code, status=200):
     return rpc(status, error={"code": code, "message": "No."})
 
 
-def shop(server, first):
-    """Its first call gets that reply. Returns the arguments of the calls, as they come."""
-    calls = []
+def shop(server, *firsts, together=False):
+    """Its first calls get those replies, perhaps only once all have come. Returns the calls' arguments, as they come."""
+    calls, replies = [], list(firsts)
+    all_came = threading.Barrier(len(firsts) if together else 1, timeout=PATIENCE)
 
     def reply(request):
         if request.method != "POST" or "id" not in request.json:
@@ -43,7 +48,8 @@ def shop(server, first):
         behaviour = rpc(result=RESULTS[method]) if method in RESULTS else rpc_error(-32601)
         if method == "tools/call":
             calls.append(request.json["params"]["arguments"])
-            behaviour = first if len(calls) == 1 else behaviour
+            behaviour = replies.pop(0) if replies else behaviour
+            all_came.wait()
         return behaviour(request) if callable(behaviour) else behaviour
 
     server.tool("mcp").always(reply)
@@ -72,3 +78,58 @@ def test_the_framework_still_resends_a_read(perdure, server, framework):
     perdure.run(support_dag(server, framework, {"mcp": "http"}))
 
     assert (len(calls), provider.told()) == (2, ["Bought."])
+
+
+IN_DOUBT = {
+    "504": Reply("<html>", 504, {"Content-Type": "text/html"}),
+    "524": Reply("", 524),
+    "303": Reply("", 303, {"Location": "/receipt"}),
+    "202": Reply("", 202),
+    "a page": Reply("<html>", headers={"Content-Type": "text/html"}),
+    "cut JSON": Reply('{"jsonrpc": "2.0", "res'),
+    "a cut event": Reply('data: {"jsonrpc": "2.0", "res\n\n', headers=STREAM),
+    "an internal error": rpc_error(-32603),
+    "an internal error in a 400": rpc_error(-32603, 400),
+}
+PROOF = [
+    Reply("", 429),
+    Reply("", 503, {"Retry-After": "1"}),
+    rpc_error(-32602),
+    lambda request: Reply(f"data: {json.dumps(rpc_error(-32602)(request).body)}\n\n", headers=STREAM),
+]
+
+
+def test_a_reply_that_proves_nothing_leaves_the_outcome_unknown(perdure, server, framework):
+    """One answer makes all the calls, to spare a process for each."""
+    replies = list(IN_DOUBT.values())
+    calls = shop(server, *replies, together=True)
+    provider = Provider(server, support=[asks(*(("buy", {"item": item}) for item in range(len(replies))))])
+
+    status = perdure.run(
+        support_dag(server, framework, {"mcp": "http", "named": {"buy": {"parallel": True}}}), code=1
+    )
+
+    assert [each["kind"] for each in status["interrupts"]] == ["outcome_unknown"] * len(replies)
+    assert (len(calls), provider.turns()) == (len(replies), [1])
+
+
+def test_after_proof_a_model_may_make_the_call_again(perdure, server, framework):
+    calls = shop(server, *PROOF)
+    provider = Provider(server, support=[*[BUY] * (len(PROOF) + 1), says("Done.")])
+
+    perdure.run(support_dag(server, framework, {"mcp": "http"}))
+
+    assert (len(calls), provider.told()[-1]) == (len(PROOF) + 1, "Bought.")
+
+
+def test_after_an_error_result_a_model_may_correct_its_call_but_not_repeat_it(perdure, server, framework):
+    calls = shop(server, rpc(result={"content": [{"type": "text", "text": "Sold out."}], "isError": True}))
+    other = ("buy", {"item": 2})
+    provider = Provider(server, support=[asks(("buy", {"item": 1}), other), asks(other), BUY])
+    provider.once["support", 2] = provider_error(500)
+    dag = support_dag(server, framework, {"mcp": "http"}, on_interrupt="wait", retries=1, retry_delay="0s")
+
+    assert perdure.run(dag, code=3).interrupt["arguments"] == {"item": 1}
+
+    assert (calls, provider.turns()) == ([{"item": 1}, {"item": 2}], [1, 2, 2, 3])
+    assert provider.told()[0] == "Sold out."

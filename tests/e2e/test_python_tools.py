@@ -74,7 +74,7 @@ sys.exit(FIRST)
     assert calls_made(server) == {"charge": calls}
 
 
-@pytest.mark.parametrize("reply", [HANG_UP, Reply(status=504)], ids=["lost", "504"])
+@pytest.mark.parametrize("reply", [HANG_UP, Reply(status=500), Reply(status=524)], ids=["lost", "500", "524"])
 @pytest.mark.parametrize(("effect", "calls", "state"), [("once", 1, "failed"), ("idempotent", 2, "success")])
 def test_a_call_in_doubt_is_resent_or_waits(perdure, server, reply, effect, calls, state):
     server.tool("charge").next(reply)
@@ -89,6 +89,93 @@ except perdure.ToolOutcomeUnknownError:
 """
     assert perdure.run(dag_of(server, source), code=None)["state"] == state
     assert server.tool("charge").arguments == server.tool("charge").arguments[:1] * calls
+
+
+def test_no_effect_lets_a_call_run_again_but_not_the_call_around_it(perdure, server):
+    source = """
+@perdure.tool
+def charge():
+    send("charge")
+    raise perdure.NoEffect("the card was declined") from TimeoutError()
+@perdure.tool
+def mail_and_charge():
+    send("mail")
+    charge()
+for call in (mail_and_charge, charge):
+    try:
+        call()
+    except perdure.NoEffect as error:
+        print(error)
+sys.exit(FIRST)
+"""
+    output = perdure.run(dag_of(server, source)).task("settle")["output"]
+
+    assert output.splitlines() == ["the card was declined"] * 2
+    assert calls_made(server) == {"mail": 1, "charge": 3}
+
+
+NEW_CALLS_FIRST = {
+    "threads": """
+refund = perdure.tool(name="refund")(lambda order: send("refund", order=order))
+def refund_last():
+    was_answered.wait()
+    refund("a")
+if FIRST:
+    refund("a")
+    sys.exit(1)
+threads = [threading.Thread(target=refund, args=order) for order in "bc"] + [threading.Thread(target=refund_last)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+""",
+    "asyncio": """
+@perdure.tool
+async def refund(order):
+    return send("refund", order=order)
+async def refund_last():
+    while not was_answered.is_set():
+        await asyncio.sleep(0.01)
+    await refund("a")
+async def main():
+    await (refund("a") if FIRST else asyncio.gather(refund("b"), refund("c"), refund_last()))
+asyncio.run(main())
+sys.exit(FIRST)
+""",
+}
+
+
+@pytest.mark.parametrize("way", NEW_CALLS_FIRST)
+def test_a_retrys_new_calls_may_come_before_the_recorded_one(perdure, server, way):
+    watch = """
+import threading
+was_answered, post = threading.Event(), perdure._steps.post
+def watched_post(route, body):
+    reply = post(route, body)
+    was_answered.set()
+    return reply
+perdure._steps.post = watched_post
+"""
+    status = perdure.run(dag_of(server, watch + NEW_CALLS_FIRST[way]))
+
+    assert status["interrupts"] == []
+    assert sorted(each["order"] for each in server.tool("refund").arguments) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    ["", "threading.Thread(target=threading.Event().wait, daemon=True).start()"],
+    ids=["alone", "beside a thread"],
+)
+def test_a_changed_call_still_needs_approval_once_nothing_else_comes(perdure, server, beside):
+    source = f"""
+import threading
+perdure._patience.QUIET_SECONDS = {0.2 if beside else 3600}
+{beside}
+perdure.tool(name="refund")(lambda order: send("refund"))("a" if FIRST else "b")
+sys.exit(FIRST)
+"""
+    assert perdure.run(dag_of(server, source, on_interrupt="wait"), code=3).interrupt["arguments"] == {
+        "order": "b"
+    }
+    assert calls_made(server) == {"refund": 1}
 
 
 def test_a_pause_lets_the_calls_beside_it_finish(perdure, server):

@@ -13,13 +13,15 @@ import urllib.request
 import uuid
 from pathlib import Path
 
+import botocore.exceptions
 import httpx
 import pydantic
 import pytest
 import requests
 
 import perdure
-from perdure._outcomes import ending_for, error_in, leaves_doubt
+from perdure._observations import LOST, seen_in
+from perdure._outcomes import ending_for, error_in, was_raised
 from perdure._values import from_text, to_text
 
 
@@ -108,7 +110,7 @@ def test_a_refused_connection_leaves_no_doubt_and_a_timeout_does(get, monkeypatc
         with pytest.raises((OSError, httpx.HTTPError)) as unanswered:
             get(url, timeout=0.05)
 
-    assert (leaves_doubt(refused.value), leaves_doubt(unanswered.value)) == (False, True)
+    assert (LOST in seen_in(refused.value), LOST in seen_in(unanswered.value)) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +134,7 @@ def test_a_refusal_does_not_excuse_the_backup_that_hung_up(get, monkeypatch):
         with pytest.raises((OSError, httpx.HTTPError)) as lost:
             call()
 
-    assert leaves_doubt(lost.value)
+    assert LOST in seen_in(lost.value)
 
 
 def test_doubt_is_found_behind_other_exceptions():
@@ -141,14 +143,54 @@ def test_doubt_is_found_behind_other_exceptions():
     retried = ConnectionRefusedError()
     retried.__context__ = TimeoutError()
 
-    assert [leaves_doubt(error) for error in (wrapped, retried, ValueError())] == [True, True, False]
+    assert [LOST in seen_in(error) for error in (wrapped, retried, ValueError())] == [True, True, False]
+
+
+def status_errors(status, headers):
+    response = requests.Response()
+    response.status_code = status
+    response.headers.update(headers)
+    yield requests.HTTPError(response=response)
+    yield urllib.error.HTTPError("http://pay", status, "", headers, None)
+    yield httpx.HTTPStatusError("", request=None, response=httpx.Response(status, headers=headers))
+    yield botocore.exceptions.ClientError(
+        {"ResponseMetadata": {"HTTPStatusCode": status, "HTTPHeaders": headers}}, "Put"
+    )
+
+
+@pytest.mark.parametrize(("status", "headers"), [(404, {}), (520, {}), (503, {"Retry-After": "1"})])
+def test_any_status_behind_an_exception_is_reported(status, headers):
+    for cause in status_errors(status, headers):
+        error = RuntimeError("the refund failed")
+        error.__cause__ = cause
+
+        assert seen_in(error) == [
+            {"exception": "RuntimeError"},
+            {"http_status": status, "retry_after": bool(headers)},
+        ]
+
+
+def test_more_than_the_engine_takes_is_reported_as_doubt():
+    causes = [
+        urllib.error.HTTPError("http://pay", status, "", {}, None) for status in (*range(400, 440), 504)
+    ]
+
+    assert seen_in(ExceptionGroup("many", causes)) == [LOST]
+
+
+def test_an_exception_that_the_first_release_recorded_is_raised_again():
+    result = '{"exception": "builtins:KeyError", "message": "\'k\'", "args": ["k"], "attributes": {}}'
+    reply = {"step": 2, "outcome": "errored", "result": result, "error": {"message": "KeyError: 'k'"}}
+
+    assert was_raised(reply)
+    assert repr(error_in(reply, "charge")) == "KeyError('k')"
 
 
 @pytest.mark.parametrize(
     "error", [KeyError("order"), urllib.error.HTTPError("http://pay", 402, "Pay up", {}, None)], ids=repr
 )
 def test_a_kept_exception_comes_back_as_its_class(error):
-    again = error_in(ending_for(error, is_kept=True) | {"step": 2}, "charge")
+    again = error_in(ending_for(error, acts=True) | {"step": 2}, "charge")
 
     assert (type(again), str(again)) == (type(error), str(error))
     assert "--from-step 2" in str(again.__cause__)
@@ -174,6 +216,8 @@ def test_outside_a_task_a_tool_is_its_function_unless_it_needs_approval(monkeypa
         {"key": 1},
         {"effect": "read", "key": "a"},
         {"on_error": "retry"},
+        {"repeat": True},
+        {"parallel": "yes"},
     ],
 )
 def test_a_wrong_option_is_refused_where_it_is_written(options):

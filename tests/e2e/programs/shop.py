@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -10,7 +11,11 @@ import perdure
 
 SETUP = json.loads(os.environ["SETUP"])
 GATED = SETUP.get("gated", [])
-NAMED = {"tools": {SETUP["named"]: perdure.tool(approval=True)}} if "named" in SETUP else {}
+NAMED = (
+    {"tools": {name: perdure.tool(**options) for name, options in SETUP["named"].items()}}
+    if "named" in SETUP
+    else {}
+)
 MCP_SHOP = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp_shop.py")]}
 
 
@@ -18,6 +23,16 @@ def send(tool, **arguments):
     request = urllib.request.Request(f"{SETUP['server']}/{tool}", json.dumps(arguments).encode())
     with urllib.request.urlopen(request) as response:
         return response.read().decode()
+
+
+def refund(order):
+    """The payment service answers 402 before it has done anything."""
+    try:
+        return send("issue_refund", order=order)
+    except urllib.error.HTTPError as error:
+        if error.code == 402:
+            raise perdure.NoEffect("the account is empty") from error
+        raise
 
 
 def main(run):

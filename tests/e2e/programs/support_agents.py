@@ -8,7 +8,7 @@ from agents import Agent, GuardrailFunctionOutput, function_tool
 from agents.mcp import MCPServerStdio, MCPServerStreamableHttp
 from agents.run_internal import run_loop, turn_preparation
 from pydantic import BaseModel
-from shop import GATED, MCP_SHOP, NAMED, SETUP, main, send
+from shop import GATED, MCP_SHOP, NAMED, SETUP, main, refund, send
 
 import perdure
 from perdure.openai_agents import _patches, run_durably, run_durably_sync
@@ -28,9 +28,27 @@ def lookup_order(order: str) -> str:
     return send("lookup_order", order=order)
 
 
-@function_tool(needs_approval="issue_refund" in GATED, timeout=SETUP.get("timeout"))
+@agents.tool_input_guardrail
+async def screen(data):
+    for _ in range(100):  # The calls after it get to their tools first.
+        await asyncio.sleep(0)
+    if "blocked" in data.context.tool_arguments:
+        return agents.ToolGuardrailFunctionOutput.reject_content("not allowed")
+    return agents.ToolGuardrailFunctionOutput.allow()
+
+
+def tell(_context, error):
+    return SETUP["error_text"]
+
+
+@function_tool(
+    needs_approval="issue_refund" in GATED,
+    timeout=SETUP.get("timeout"),
+    tool_input_guardrails=[screen],
+    **({"failure_error_function": tell} if "error_text" in SETUP else {}),
+)
 async def issue_refund(order: str) -> str:
-    return await asyncio.to_thread(send, "issue_refund", order=order)
+    return await asyncio.to_thread(refund, order)
 
 
 @perdure.tool(key="order", approval=lambda args: args["order"] == "big" and "a big order")
@@ -90,6 +108,10 @@ if SETUP.get("hosted_mcp"):
 if SETUP.get("local_shell"):
     support.tools.append(agents.LocalShellTool(executor=lambda _: ""))
 options = SETUP.get("options", {}) | NAMED
+if SETUP.get("executor") == "one_at_a_time":
+    options["run_config"] = agents.RunConfig(
+        tool_execution=agents.ToolExecutionConfig(max_function_tool_concurrency=1)
+    )
 if SETUP.get("session"):
     options["session"] = agents.SQLiteSession("ana", "sessions.db")
 
@@ -107,7 +129,9 @@ async def run_with_mcp():
                 client_session_timeout_seconds=60,
             )
         support.mcp_servers = [await stack.enter_async_context(server)]
-        return await run_durably(support, "Refund order 17.", tools={"look": perdure.tool(effect="read")})
+        return await run_durably(
+            support, "Refund order 17.", tools={"look": perdure.tool(effect="read")} | NAMED.get("tools", {})
+        )
 
 
 def unhook(what):

@@ -1,9 +1,12 @@
 """A support agent on Strands."""
 
+import asyncio
+
+from executors import EXECUTORS
 from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import BaseModel
-from shop import GATED, MCP_SHOP, NAMED, SETUP, main, send
+from shop import GATED, MCP_SHOP, NAMED, SETUP, main, refund, send
 from strands import Agent, ToolContext, tool
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, BeforeToolsEvent
 from strands.middleware import ExecuteToolStage, InvokeModelStage
@@ -33,7 +36,12 @@ def issue_refund(order: str, tool_context: ToolContext) -> str:
         return "not refunded"
     if SETUP.get("asks_again") == "inside" and not tool_context.interrupt("again"):
         return "not refunded"
-    return send("issue_refund", order=order)
+    try:
+        return refund(order)
+    except OSError:
+        if "error_text" not in SETUP:
+            raise
+    return {"status": "error", "content": [{"text": SETUP["error_text"]}]}
 
 
 @perdure.tool(key="order", approval=lambda args: args["order"] == "big" and "a big order")
@@ -67,7 +75,12 @@ def after_call(event: AfterToolCallEvent) -> None:
         event.result["content"] = [{"text": type(event.exception).__name__}]
 
 
-def before_call(event: BeforeToolCallEvent) -> None:
+async def before_call(event: BeforeToolCallEvent) -> None:
+    if event.tool_use["name"] == "issue_refund":
+        for _ in range(100):  # The calls after it get to their tools first.
+            await asyncio.sleep(0)
+    if "blocked" in str(event.tool_use["input"]):
+        event.cancel_tool = "not allowed"
     if event.tool_use["name"] in GATED and event.interrupt("approval", reason="it is gated") != "y":
         event.cancel_tool = "not allowed"
     if event.tool_use["name"] in GATED and SETUP.get("asks_again") == "hook" and not event.interrupt("again"):
@@ -85,6 +98,13 @@ async def try_twice(context, proceed):
     yield ([event async for event in proceed(context)] if events[-1].exception else events)[-1]
 
 
+async def ask_first(context, proceed):
+    if context.tool_use["name"] == "issue_refund":
+        context.interrupt("first")
+    async for event in proceed(context):
+        yield event
+
+
 def unhook(made, what):
     """As if a release of Strands no longer went through that middleware."""
     add = made.add_middleware
@@ -100,12 +120,17 @@ def agent(name, tools):
         if SETUP["api"] == "anthropic"
         else OpenAIModel(model_id="m")
     )
-    made = Agent(model, name=name, system_prompt=name, tools=tools, callback_handler=None)
+    executor = EXECUTORS[SETUP.get("executor", "concurrent")]()
+    made = Agent(
+        model, name=name, system_prompt=name, tools=tools, callback_handler=None, tool_executor=executor
+    )
     made.hooks.add_callback(BeforeToolCallEvent, before_call)
     made.hooks.add_callback(BeforeToolsEvent, before_answer)
     made.hooks.add_callback(AfterToolCallEvent, after_call)
     if SETUP.get("retries") == "middleware":
         made.add_middleware(ExecuteToolStage, try_twice)
+    if SETUP.get("middleware_asks"):
+        made.add_middleware(ExecuteToolStage, ask_first)
     if "unhooked" in SETUP:
         unhook(made, SETUP["unhooked"])
     return made

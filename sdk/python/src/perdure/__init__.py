@@ -7,6 +7,7 @@ from perdure._client import Client
 from perdure._errors import (
     ApiError,
     EmptyAnswerError,
+    NoEffect,
     PerdureError,
     TaskPaused,
     TaskStoppedError,
@@ -22,6 +23,7 @@ __all__ = [
     "ApiError",
     "Client",
     "EmptyAnswerError",
+    "NoEffect",
     "PerdureError",
     "TaskPaused",
     "TaskStoppedError",

@@ -39,11 +39,12 @@ class Client:
             raise ValueError("give either url or data")
         if url is None and data is None:
             url = os.environ.get("PERDURE_SERVER") or None
+        token = token or os.environ.get("PERDURE_TOKEN", "")
         if url is not None:
-            self._endpoint = Endpoint(url, token or os.environ.get("PERDURE_TOKEN", ""), tls)
+            self._endpoint = Endpoint(url, token, tls)
         else:
             self._endpoint = Endpoint(
-                Path(data or os.environ.get("PERDURE_DATA") or ".perdure", "api.sock").absolute()
+                Path(data or os.environ.get("PERDURE_DATA") or ".perdure", "api.sock").absolute(), token
             )
 
     def get(self, *path: str, **query: object) -> Object:

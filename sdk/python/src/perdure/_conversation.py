@@ -8,10 +8,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+from perdure._call import Call, arguments_in
 from perdure._function import journaled
-from perdure._outcomes import describe, error_in, leaves_doubt, record_of, was_raised
+from perdure._outcomes import describe, error_in, is_record, record_of
 from perdure._policy import UNDECLARED, Policy, policy_of
-from perdure._steps import Message, Step, note_step, post_async, report_fault, succeeded
+from perdure._steps import Message, Step, note_step, post_patiently_async, report_fault, succeeded
 from perdure._stopping import Halt, setting, stop_for
 
 EMPTY_ANSWER = "the model's final answer was empty, or had only reasoning"
@@ -31,23 +32,6 @@ async def refuse_to_go_on(error: Exception) -> NoReturn:
     raise Halt(error)
 
 
-def arguments_in(text: str) -> dict[str, Any]:
-    """What is not an object that the engine can hold is recorded as text."""
-
-    def refuse(_: str) -> NoReturn:
-        raise ValueError
-
-    def whole(digits: str) -> int:
-        return number if -(2**63) <= (number := int(digits)) < 2**64 else refuse(digits)
-
-    try:
-        value = json.loads(text or "{}", parse_constant=refuse, parse_int=whole)
-        json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError):
-        value = None
-    return value if isinstance(value, dict) else {"input": text}
-
-
 def gateway_headers(go: Message) -> dict[str, str]:
     """They tell the gateway that a request belongs to this model step, and is no step of its own."""
     return {"Perdure-Step": str(go["step"])} if "PERDURE_MODEL" in os.environ else {}
@@ -61,93 +45,6 @@ def _digest(part: object) -> str:
         return value.model_dump(mode="json") if hasattr(value, "model_dump") else type(value).__qualname__
 
     return hashlib.sha256(json.dumps(part, sort_keys=True, default=stand_in).encode()).hexdigest()
-
-
-@dataclass
-class Call:
-    """One that a model asked for."""
-
-    agent: str
-    tool: str
-    arguments: dict[str, Any]
-    parent: int | None = None
-    place: int | None = None
-    policy: Policy = UNDECLARED
-    parameters: Mapping[str, Any] | None = None
-    reason: str | None = None  # The framework's own, to ask a person.
-    is_agent: bool = False
-    _gate: Message | None = None
-    _inner: "Conversation | None" = None
-
-    def identity(self) -> Message:
-        return {
-            "name": self.policy.name or self.tool,
-            "agent": self.agent,
-            "parent": self.parent,
-            "call": self.place,
-            "arguments": self.arguments,
-        }
-
-    def reason_to_ask(self) -> str | None:
-        return self.reason or self.policy.reason_to_ask(self.arguments)
-
-    def intent(self) -> Message:
-        """Raises ValueError if the tool's key cannot be made from the arguments."""
-        return self.identity() | {
-            "effect": "read" if self.is_agent else self.policy.effect,  # An agent's calls are its effects.
-            "approval": self.reason_to_ask(),
-            "key": None if self.is_agent else self.policy.key_of(self.arguments),
-            "parameters": self.parameters,
-        }
-
-    async def make(self, act: Callable[[Message], Awaitable[Message]]) -> Message:
-        """Returns the engine's reply if it has a result for the model, and otherwise raises the call's error."""
-        try:
-            step = Step(self.intent(), keeps_errors=self.policy.on_error != "fail")
-        except ValueError as error:
-            told = json.dumps({"error": "invalid_arguments", "message": f"The tool did not run: {error}."})
-            return {"outcome": "errored", "result": told}
-        with setting(journaled, self.policy):
-            reply = await step.take_async(act)
-        if reply["outcome"] != "succeeded" and was_raised(reply):
-            raise step.error or error_in(reply, self.tool)
-        return reply
-
-    async def run_agent(
-        self, policies: Mapping[str, Policy], run: Callable[["Conversation", Message], Awaitable[bool]]
-    ) -> Message | None:
-        """An agent has steps of its own and no recorded result, so it always runs. `run` says whether it got to
-        its end, and if not it may be run further. Returns the engine's reply if the call was refused."""
-
-        async def act(reply: Message, parent: int | None) -> Message:
-            self._inner = self._inner or Conversation(policies, parent)
-            with setting(journaled, self.policy):
-                if await run(self._inner, reply):
-                    return succeeded("")
-            if self._inner.unanswered:  # A replay would not meet this error, so no model may be told of it.
-                raise Halt(self._inner.unanswered.error)
-            return {"outcome": "failed"}
-
-        if self.reason_to_ask():
-            # Its approval takes the call's place, so the conversation stands by itself.
-            self._gate = self._gate or await note_step(self.intent(), "approved")
-            if self._gate["outcome"] != "succeeded":
-                return self._gate
-            await act(self._gate, None)
-            return None
-        step = Step(self.identity() | {"kind": "agent"})
-        await step.take_async(lambda go: act(go, go["step"]))
-        if step.error:
-            raise step.error
-        return None
-
-    def ending_told(self, result: str, error: BaseException | None) -> Message:
-        """For an error that the framework has turned into a result for the model."""
-        if error is not None and (
-            self.policy.on_error == "fail" or (self.policy.effect != "read" and leaves_doubt(error))
-        ):
-            raise error
-        return {"outcome": "errored", "result": result} | ({"error": describe(error)} if error else {})
 
 
 @dataclass
@@ -168,6 +65,9 @@ class Conversation:
     unanswered: Unanswered | None = None  # Its latest request, if that failed.
     is_answer_empty: bool = False
     _has_new_answer: bool = False
+    # Of the latest answer's calls of agents.
+    _inner: dict[Call, "Conversation"] = field(default_factory=dict)
+    _approvals: dict[Call, Message] = field(default_factory=dict)
 
     def take_new_answer(self) -> bool:
         """Whether an answer has come through the journal since this was last asked."""
@@ -200,7 +100,7 @@ class Conversation:
             self.unanswered = Unanswered(step.intent, step.error or RuntimeError(reply["error"]["message"]))
         else:
             self.parent = self.answer = reply["step"]
-            if was_raised(reply):
+            if is_record(reply["result"]):
                 self.unanswered = Unanswered(step.intent, error_in(reply, model), is_recorded=True)
         if self.unanswered:
             raise self.unanswered.error
@@ -223,12 +123,41 @@ class Conversation:
             self.parent = (await Step(failed.intent).take_async(act))["step"]
         self.unanswered = None
 
+    async def run_agent(
+        self, call: Call, run: Callable[["Conversation", Message], Awaitable[bool]]
+    ) -> Message | None:
+        """An agent has steps of its own and no recorded result, so it always runs. `run` says whether it got to
+        its end, and if not it may be run further. Returns the engine's reply if the call was refused."""
+
+        async def act(reply: Message, parent: int | None) -> Message:
+            inner = self._inner.setdefault(call, Conversation(self.policies, parent))
+            with setting(journaled, call.policy):
+                if await run(inner, reply):
+                    return succeeded("")
+            if inner.unanswered:  # A replay would not meet this error, so no model may be told of it.
+                raise Halt(inner.unanswered.error)
+            return {"outcome": "failed"}
+
+        if call.reason_to_ask():
+            # Its approval takes the call's place, so the conversation stands by itself.
+            if call not in self._approvals:
+                self._approvals[call] = await note_step(call.intent(), "approved")
+            if self._approvals[call]["outcome"] != "succeeded":
+                return self._approvals[call]
+            await act(self._approvals[call], None)
+            return None
+        step = Step(call.identity() | {"kind": "agent"})
+        await step.take_async(lambda go: act(go, go["step"]))
+        if step.error:
+            raise step.error
+        return None
+
     def expect(self, agent: str, calls: Iterable[tuple[str, str, str]]) -> list[Call]:
         """Takes the id, tool and arguments of each call in the latest answer, in its order."""
-        self.calls = {}
-        expected = []
+        self.calls, self._inner, self._approvals = {}, {}, {}
+        expected: list[Call] = []
         for place, (call_id, tool, arguments) in enumerate(calls, 1):
-            expected.append(Call(agent, tool, arguments_in(arguments), self.answer, place))
+            expected.append(Call(agent, tool, arguments_in(arguments), self.answer, place, answer=expected))
             self.calls.setdefault(call_id, []).append(expected[-1])
         return expected
 
@@ -259,7 +188,7 @@ def answered(
 
 async def ask_about(intents: list[Message], *, stops_to_wait: bool) -> Message:
     """Has people asked about those of an answer's calls that need it, before any of them begins."""
-    reply = await post_async("/ask", {"calls": intents})
+    reply = await post_patiently_async("/ask", {"calls": intents})
     if reply["verdict"] == "wait" and (stops_to_wait or reply["error"]):
         raise stop_for(reply["error"])
     return reply

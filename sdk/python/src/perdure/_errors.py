@@ -14,6 +14,12 @@ class ApiError(PerdureError):
         self.status = status
 
 
+class NoEffect(PerdureError):
+    """Raised by a tool to declare that this call did not act, so that it may be made again."""
+
+    has_left_its_step = False
+
+
 class ToolFailedError(PerdureError):
     """A call ended in an error, whose own exception cannot be raised here."""
 

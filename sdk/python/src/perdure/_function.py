@@ -81,7 +81,7 @@ class FunctionCall:
         intent = {
             "name": self.name,
             "arguments": given,
-            "effect": self.policy.effect,
+            **self.policy.terms(),
             "approval": self.policy.reason_to_ask(self.arguments),
             "key": self.policy.key_of(self.arguments),
             "parameters": {
@@ -91,7 +91,7 @@ class FunctionCall:
                 "additionalProperties": False,
             },
         }
-        return Step(intent, keeps_errors=self.policy.effect == "once" and self.policy.on_error != "fail")
+        return Step(intent)
 
     def _edits_in(self, go: Message) -> Arguments:
         edits = go.get("arguments", {})

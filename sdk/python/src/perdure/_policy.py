@@ -7,6 +7,7 @@ from typing import Any, Literal
 Arguments = dict[str, Any]
 Effect = Literal["read", "idempotent", "once"]
 OnError = Literal["tell_model", "fail"]
+Repeat = Literal["ask", "allow"]
 Approval = bool | Callable[[Arguments], bool | str]
 Key = str | Callable[[Arguments], object]
 
@@ -20,12 +21,18 @@ class Policy:
     key: Key | None = None
     on_error: OnError = "tell_model"
     name: str | None = None
+    repeat: Repeat = "ask"
+    parallel: bool = False
 
     def __post_init__(self) -> None:
         if self.effect not in ("read", "idempotent", "once"):
             raise ValueError(f"effect must be 'read', 'idempotent' or 'once', not {self.effect!r}")
         if self.on_error not in ("tell_model", "fail"):
             raise ValueError(f"on_error must be 'tell_model' or 'fail', not {self.on_error!r}")
+        if self.repeat not in ("ask", "allow"):
+            raise ValueError(f"repeat must be 'ask' or 'allow', not {self.repeat!r}")
+        if not isinstance(self.parallel, bool):
+            raise TypeError(f"parallel must be True or False, not {self.parallel!r}")
         if not isinstance(self.approval, bool) and not callable(self.approval):
             raise TypeError(
                 f"approval must be True, False or a function of the arguments, not {self.approval!r}"
@@ -36,6 +43,15 @@ class Policy:
             )
         if self.key is not None and self.effect == "read":
             raise ValueError("a key makes a tool act once, and a read does not act; remove one of the two")
+
+    def terms(self) -> dict[str, object]:
+        """Those that the engine applies."""
+        return {
+            "effect": self.effect,
+            "on_error": self.on_error,
+            "repeat": self.repeat,
+            "parallel": self.parallel,
+        }
 
     def reason_to_ask(self, arguments: Arguments) -> str | None:
         """A condition that cannot be evaluated asks."""

@@ -14,6 +14,7 @@ from typing import Any
 from perdure._errors import ApiError
 from perdure._http import Endpoint, encode_body
 from perdure._outcomes import ending_for, is_interruption
+from perdure._patience import SENDER_THREAD, Patience, note_progress, running_step
 from perdure._stopping import durable_work, setting, stop_for
 
 Message = dict[str, Any]
@@ -40,6 +41,8 @@ def post(route: str, body: Message) -> Message:
     reply: Message = Endpoint(url, os.environ["PERDURE_STEP_TOKEN"]).call(
         "POST", f"/api/v1/steps{route}", body
     )
+    if reply["verdict"] != "later":
+        note_progress()
     return reply
 
 
@@ -67,12 +70,28 @@ async def post_async(route: str, body: Message) -> Message:
         if done.exception() is None:
             _decline(done.result())
 
-    threading.Thread(target=send, name="perdure", daemon=False).start()
+    threading.Thread(target=send, name=SENDER_THREAD, daemon=False).start()
     try:
         return await asyncio.wrap_future(sent)
     except asyncio.CancelledError:
         sent.add_done_callback(give_back)
         raise
+
+
+def post_patiently(route: str, body: Message) -> Message:
+    patience = Patience(is_async=False)
+    while (reply := post(route, body | patience.for_next_send()))["verdict"] == "later":
+        for seconds in patience.pauses():
+            time.sleep(seconds)
+    return reply
+
+
+async def post_patiently_async(route: str, body: Message) -> Message:
+    patience = Patience(is_async=True)
+    while (reply := await post_async(route, body | patience.for_next_send()))["verdict"] == "later":
+        for seconds in patience.pauses():
+            await asyncio.sleep(seconds)
+    return reply
 
 
 def _within_limit(ending: Message) -> Message:
@@ -88,19 +107,23 @@ class Step:
     that says what was recorded, and raise if the process must stop."""
 
     intent: Message
-    keeps_errors: bool = False
+    on_wait: Callable[[], None] | None = None  # Called when the engine has told this very step to wait.
     error: BaseException | None = None  # What the last try in this process raised.
 
+    @property
+    def acts(self) -> bool:
+        return self.intent.get("effect") in ("once", "idempotent")
+
     def take(self, act: Callable[[Message], Message]) -> Message:
-        reply = post("", self.intent)
+        reply = (post_patiently if self.acts else post)("", self.intent)
         while reply["verdict"] == "go":
             self.error = None
             try:
                 time.sleep(reply.get("delay_seconds", 0))
-                with setting(_key, reply.get("idempotency_key")):
+                with running_step(), setting(_key, reply.get("idempotency_key")):
                     ending = _within_limit(act(reply))
             except BaseException as error:
-                self.error, ending = error, ending_for(error, self.keeps_errors)
+                self.error, ending = error, ending_for(error, self.acts)
             reply = post(f"/{reply['step']}/finish", ending)
             if self.error and is_interruption(self.error):
                 _decline(reply)
@@ -109,16 +132,16 @@ class Step:
 
     async def take_async(self, act: Callable[[Message], Awaitable[Message]]) -> Message:
         async with durable_work():
-            reply = await post_async("", self.intent)
+            reply = await (post_patiently_async if self.acts else post_async)("", self.intent)
             while reply["verdict"] == "go":
                 self.error = None
                 try:
                     if delay := reply.get("delay_seconds"):
                         await asyncio.sleep(delay)
-                    with setting(_key, reply.get("idempotency_key")):
+                    with running_step(), setting(_key, reply.get("idempotency_key")):
                         ending = _within_limit(await act(reply))
                 except BaseException as error:
-                    self.error, ending = error, ending_for(error, self.keeps_errors)
+                    self.error, ending = error, ending_for(error, self.acts)
                 if self.error and is_interruption(self.error):
                     # Not awaited, since the event loop may be closing.
                     _decline(post(f"/{reply['step']}/finish", ending))
@@ -128,6 +151,8 @@ class Step:
 
     def _conclude(self, reply: Message) -> Message:
         if reply["verdict"] == "wait":
+            if self.on_wait:
+                self.on_wait()
             raise stop_for(reply["error"]) from self.error
         return reply
 

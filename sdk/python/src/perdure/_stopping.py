@@ -5,7 +5,7 @@ held back until all other durable work on the event loop has ended, or has been 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -32,7 +32,9 @@ STOPS = (Halt, TaskPaused, TaskStoppedError)
 # Work that shows no progress for so long may be waiting for a lock that the stopped coroutine holds.
 PATIENCE_SECONDS = 600.0
 
-_under_way: set[asyncio.Future[None]] = set()
+OnError = Callable[[BaseException], None]
+
+_under_way: dict[asyncio.Future[None], OnError | None] = {}
 _enclosing: ContextVar[tuple[asyncio.Future[None], ...]] = ContextVar("enclosing", default=())
 _in_framework = ContextVar("in_framework", default=False)
 
@@ -60,27 +62,32 @@ def stop_for(failure: Mapping[str, Any] | None) -> BaseException:
 
 
 @asynccontextmanager
-async def durable_work() -> AsyncIterator[None]:
+async def durable_work(on_error: OnError | None = None) -> AsyncIterator[None]:
+    """`on_error` hears of an exception at once, also of a stop that is being held back further in."""
     loop = asyncio.get_running_loop()
     own = loop.create_future()
-    _under_way.add(own)
+    _under_way[own] = on_error
 
-    def end(work: asyncio.Future[None]) -> None:
+    def end(work: asyncio.Future[None], error: BaseException | None = None) -> None:
         if work in _under_way and work.get_loop() is loop:
-            _under_way.remove(work)
+            if (listener := _under_way.pop(work)) and error:
+                listener(error)
             work.set_result(None)
 
     try:
         with setting(_enclosing, (*_enclosing.get(), own)):
             yield
-    except STOPS:
+    except STOPS as stop:
         for work in (*_enclosing.get(), own):
-            end(work)
+            end(work, stop)
         waited_for: set[asyncio.Future[None]] = set()
         while (
             others := {work for work in _under_way.copy() if work.get_loop() is loop}
         ) and others != waited_for:
             await asyncio.wait(waited_for := others, timeout=PATIENCE_SECONDS)
+        raise
+    except BaseException as error:
+        end(own, error)
         raise
     finally:
         end(own)

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast, overload
 
-from perdure._conversation import arguments_in
+from perdure._call import arguments_in
 from perdure._function import FunctionCall, durable_function
-from perdure._policy import ATTRIBUTE, Approval, Effect, Key, OnError, Policy, policy_of
+from perdure._policy import ATTRIBUTE, Approval, Effect, Key, OnError, Policy, Repeat, policy_of
 from perdure._stopping import in_framework, setting
 
 T = TypeVar("T")
@@ -80,6 +80,8 @@ def tool(
     key: Key | None = ...,
     on_error: OnError = ...,
     name: str | None = ...,
+    repeat: Repeat = ...,
+    parallel: bool = ...,
 ) -> Decorator: ...
 
 
@@ -92,18 +94,22 @@ def tool(
     key: Key | None = None,
     on_error: OnError = "tell_model",
     name: str | None = None,
+    repeat: Repeat = "ask",
+    parallel: bool = False,
 ) -> object:
     """Journals each call of a sync or async function, so that a retry gets its result and does not run it.
 
     effect: "read" runs freely, "idempotent" may be sent again with the same `idempotency_key()`, and "once" never is.
     approval: True, or a function of the arguments, as a dict, that returns True or the reason to ask a person.
     key: an argument's name, or a function of the arguments. The tool acts once for each key, across the DAG's runs.
-    on_error: "fail" declares that a call which raised is safe to run again.
+    on_error: "fail" declares that a call which raised did not act. Raising `NoEffect` declares it for one call.
     name: the tool's name in the journal, if not the function's.
+    repeat: "allow" lets a model repeat a call without a person's approval.
+    parallel: True lets a call run beside the earlier effects of its answer, whatever becomes of them.
 
     Outside a task the function is simply called, unless it needs approval.
     """
-    decorator = Decorator(Policy(effect, approval, key, on_error, name))
+    decorator = Decorator(Policy(effect, approval, key, on_error, name, repeat, parallel))
     return decorator if function is None else decorator(function)
 
 

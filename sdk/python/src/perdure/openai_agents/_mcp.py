@@ -33,3 +33,8 @@ def watching_if_mcp(tool: FunctionTool, effect: Effect) -> Iterator[McpCall | No
     _hide_retry_budget()
     with watching(effect) as call:
         yield call
+
+
+def text_of_mcp_result(output: Any) -> str:
+    parts = output if isinstance(output, list) else [output]
+    return "\n".join(part if isinstance(part, str) else part.get("text", "") for part in parts)

@@ -186,15 +186,20 @@ class DurableModel:
         offered: dict[str, DurableCalls] = {
             tool.qualified_name: own for tool in tools if (own := calls_of(tool))
         }
-        intents = []
+        targets = {handoff.tool_name: handoff.agent_name for handoff in handoffs}
+        intents, unknown = [], []
         for call, item in zip(calls, [item for item in output if item.type in _CALLS], strict=True):
             if item.type == "mcp_approval_request":
                 call.reason = "require_approval"
                 intents.append(call.intent() | {"effect": "read"})
-            elif call.tool in offered and (intent := await offered[call.tool].prepare(call, item)):
-                intents.append(intent)
+            elif call.tool in offered:
+                if intent := await offered[call.tool].prepare(call, item):
+                    intents.append(intent)
+            elif call.tool not in targets:
+                unknown.append(call)
+        for call in unknown:
+            await call.note_refusal(f"There is no tool {call.tool}.")
         if intents and len(calls) > 1:
             await ask_about(intents, stops_to_wait=False)
-        targets = {handoff.tool_name: handoff.agent_name for handoff in handoffs}
         for call in [call for call in calls if call.tool in targets][:1]:  # The SDK follows only the first.
             await note_step(call.identity(), targets[call.tool])

@@ -1,7 +1,8 @@
 """Hooks into the SDK. Outside a durable run they change nothing.
 
 The SDK's own hooks can watch a call but not replace it, and copies of the agents would miss those that handoffs,
-`as_tool` and guardrails reach. So the two functions by which its loop finds a model and tools are wrapped.
+`as_tool` and guardrails reach. So the functions by which its loop finds a model and tools, and runs
+a call, are wrapped.
 """
 
 import functools
@@ -19,7 +20,7 @@ from perdure.openai_agents._hooks import with_checks
 from perdure.openai_agents._model import DurableModel
 from perdure.openai_agents._scope import Scope, next_scope, scope
 from perdure.openai_agents._session import journaled_session
-from perdure.openai_agents._tools import durable_tool, tool_outside_a_task
+from perdure.openai_agents._tools import calls_of, durable_tool, tool_outside_a_task
 
 
 @contextmanager
@@ -87,8 +88,22 @@ def _wrap_the_loop() -> None:
         runner.get_all_tools = get_durable_tools
 
 
+@functools.cache
+def _wrap_each_call() -> None:
+    """The SDK gives each call a task, in the answer's order, which ends whether or not the tool is invoked."""
+    batch: Any = importlib.import_module("agents.run_internal.tool_execution")._FunctionToolBatchExecutor
+    run_call = batch._run_single_tool
+
+    async def run_in_turn(self: object, *, func_tool: Any, tool_call: Any, **named: Any) -> Any:
+        run = functools.partial(run_call, self, func_tool=func_tool, tool_call=tool_call, **named)
+        return await (own.run_in_turn(tool_call, run) if (own := calls_of(func_tool)) else run())
+
+    batch._run_single_tool = run_in_turn
+
+
 def install() -> None:
     _wrap_the_loop()
+    _wrap_each_call()
     runner: Any = get_default_agent_runner()
     if not isinstance(runner, _DurableRunner):
         runner = _DurableRunner(runner)

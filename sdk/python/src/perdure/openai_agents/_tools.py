@@ -4,23 +4,33 @@ import copy
 import dataclasses
 import functools
 import json
+import traceback
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Any
 
 import agents.tool
-from agents import FunctionTool, HostedMCPTool, UserError
+from agents import FunctionTool, HostedMCPTool, ModelBehaviorError, UserError
 from agents.run_internal.tool_execution import function_needs_approval
 from agents.tool_context import ToolContext
 
-from perdure._conversation import Call, Conversation, arguments_in
+from perdure._call import Call, arguments_in
+from perdure._conversation import Conversation, refuse_to_go_on
+from perdure._errors import NoEffect, ToolFailedError
+from perdure._observations import NO_EFFECT, seen_in
 from perdure._outcomes import describe, is_interruption
 from perdure._steps import Message, note_step, succeeded
 from perdure._stopping import Halt, setting
 from perdure._tool import apply_to_sdk_tool, gated_by_name, wrap_body
 from perdure._values import from_text, to_text
-from perdure.openai_agents._mcp import watching_if_mcp
+from perdure.openai_agents._hooks import not_hooked
+from perdure.openai_agents._mcp import text_of_mcp_result, watching_if_mcp
 from perdure.openai_agents._scope import Scope, next_scope
 
 _LOCAL_TOOLS = {"ApplyPatchTool", "ComputerTool", "CustomTool", "LocalShellTool"}
+
+# The call that the SDK is handling, until its tool is invoked.
+_unmade: ContextVar[list[Call] | None] = ContextVar("unmade", default=None)
 
 
 def calls_of(tool: object) -> "DurableCalls | None":
@@ -70,6 +80,17 @@ def _for_model(context: ToolContext[Any], text: str) -> str:
     return text
 
 
+def _is_about_arguments(error: BaseException) -> bool:
+    """Whether the SDK refused the call's arguments. It has then not entered the tool, which could raise the same."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if any(
+        frame.f_globals.get("__name__", "").partition(".")[0] not in ("agents", "perdure") for frame in frames
+    ):
+        return False
+    is_mcps_check = any(frame.f_code.co_name == "_validate_required_parameters" for frame in frames)
+    return is_mcps_check or isinstance(error, ModelBehaviorError)
+
+
 class DurableCalls:
     """Those of one function tool, MCP tool or agent."""
 
@@ -97,23 +118,53 @@ class DurableCalls:
         except ValueError:
             return None
 
+    async def run_in_turn(self, item: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        """`run` is the SDK's handling of the call: its guardrails, its hooks and `invoke`."""
+        call = self._scope.conversation.claim(item.call_id, self._unasked(item.arguments))
+        call.turn.take()
+        unmade = [call]
+        async with call.in_turn():
+            with setting(_unmade, unmade):
+                result = await run()
+            if unmade:
+                await call.note_refusal(str(getattr(result, "output", result)))
+        return result
+
+    def _unasked(self, text: str) -> Call:
+        return Call(self._agent, self._tool.qualified_name, arguments_in(text))
+
     async def invoke(self, context: ToolContext[Any], text: str) -> Any:
-        unasked = Call(self._agent, self._tool.qualified_name, arguments_in(text))
-        call = self._scope.conversation.claim(context.tool_call_id, unasked)
+        if (unmade := _unmade.get()) is None:
+            await refuse_to_go_on(not_hooked(f"the order of the calls of {self._agent}"))
+        call = unmade.pop() if unmade else self._unasked(text)
         if call.parameters is None:
             await self.prepare(call, context.tool_call)
         if call.is_agent:
             return await self._run_agent(call, context, text)
 
-        async def act(go: Message) -> Message:
-            with watching_if_mcp(self._tool, call.policy.effect):
-                result, error = await self._run(context, _as_approved(go, text))
-            return succeeded(to_text(result)) if error is None else call.ending_told(str(result), error)
-
-        reply = await call.make(act)
+        reply = await call.make(lambda go: self._act(call, context, _as_approved(go, text)))
         if reply["outcome"] != "succeeded" or "for_model" in reply:
             return _for_model(context, reply["for_model" if "for_model" in reply else "result"])
         return from_text(reply["result"])
+
+    async def _act(self, call: Call, context: ToolContext[Any], text: str) -> Message:
+        told: str | None = None
+        with watching_if_mcp(self._tool, call.policy.effect) as mcp:
+            try:
+                result, error = await self._run(context, text)
+            except Exception as raised:  # The tool has no function that makes a text of it.
+                error = raised
+            else:
+                told = str(result) if error else None
+        if told and isinstance(error, NoEffect) and self._tool._use_default_failure_error_function:
+            told = describe(error)  # It is written for the model, and the SDK's own text may leave it out.
+        if error is None and mcp and mcp.is_error_result():
+            told = text_of_mcp_result(result)
+            error = ToolFailedError(told)
+        if error is None:
+            return succeeded(to_text(result))
+        saw = (mcp and mcp.seen()) or ([NO_EFFECT] if _is_about_arguments(error) else seen_in(error))
+        return call.ending_for(error, saw, told)
 
     async def _run(self, context: ToolContext[Any], text: str) -> tuple[Any, BaseException | None]:
         """Returns the result, and the exception that the SDK made it from, if any."""
@@ -149,5 +200,5 @@ class DurableCalls:
             results.append(result)
             return error is None
 
-        refusal = await call.run_agent(self._scope.conversation.policies, run)
+        refusal = await self._scope.conversation.run_agent(call, run)
         return _for_model(context, refusal["result"]) if refusal else results[0]

@@ -12,6 +12,7 @@ from perdure._conversation import Conversation
 from perdure._function import refuse_if_gated
 from perdure._tool import gated_by_name
 from perdure.strands._checks import check_answer
+from perdure.strands._executor import follow, rejoin_invocation
 from perdure.strands._invocation import invoke
 from perdure.strands._model import journal_answer
 from perdure.strands._scope import Scope, scope, scope_of
@@ -28,6 +29,7 @@ def instrument(agent: Any) -> None:
         raise ValueError(
             f"{agent.name} has background tasks, whose results a replay would meet in another order."
         )
+    follow(agent.tool_executor)
     if getattr(agent, "_is_durable", False):
         return
     agent._is_durable = True
@@ -37,6 +39,8 @@ def instrument(agent: Any) -> None:
     invoke_callbacks = agent.hooks.invoke_callbacks_async
 
     async def invoke_and_ask(event: Any) -> Any:
+        if isinstance(event, BeforeToolCallEvent):
+            rejoin_invocation(agent)
         own = scope_of(agent)
         if own and isinstance(event, BeforeToolCallEvent):
             return await screen_call(own, event, invoke_callbacks)

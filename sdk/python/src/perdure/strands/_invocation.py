@@ -34,5 +34,5 @@ async def invoke(own: Scope, prompt: Any, options: dict[str, Any]) -> AgentResul
             # These belong to no one call, as those of BeforeToolsEvent do.
             prompt = [
                 {"interruptResponse": {"interruptId": each.id, "response": await own.response_to(each)}}
-                for each in result.interrupts or ()
+                for each in {each.id: each for each in result.interrupts or ()}.values()
             ]

@@ -12,7 +12,7 @@ from strands.types.session import decode_bytes_values, encode_bytes_values
 from perdure._conversation import answered, gateway_headers
 from perdure._steps import Message
 from perdure.strands._checks import guard_tools
-from perdure.strands._scope import scope_of
+from perdure.strands._scope import scope_of, text_in
 
 _GATEWAY_MODELS = {"AnthropicModel", "OpenAIModel", "OpenAIResponsesModel"}
 
@@ -20,10 +20,6 @@ _GATEWAY_MODELS = {"AnthropicModel", "OpenAIModel", "OpenAIResponsesModel"}
 def _calls_in(message: Any) -> Iterator[tuple[str, str, str]]:
     for use in (block["toolUse"] for block in message["content"] if "toolUse" in block):
         yield use["toolUseId"], use["name"], json.dumps(use["input"], ensure_ascii=False)
-
-
-def _text_of(message: Any) -> str:
-    return "".join(block.get("text", "") for block in message["content"])
 
 
 def _with_headers(model: Any, headers: dict[str, str]) -> Any:
@@ -54,7 +50,7 @@ def _ending(stop_reason: str, message: Any, usage: Any, metrics: Any) -> Message
     if max(cache, (usage.get("totalTokens") or 0) - counts["output_tokens"]) > counts["input_tokens"]:
         counts["input_tokens"] += cache
     has_media = any(block.keys() - {"text", "reasoningContent"} for block in message["content"])
-    return answered(record, _text_of(message), _calls_in(message), counts, has_media)
+    return answered(record, text_in(message), _calls_in(message), counts, has_media)
 
 
 async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGenerator[Any, None]:
@@ -90,12 +86,12 @@ async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGene
             raise RuntimeError("the agent was cancelled before the model had answered")
         return _ending(*stop)
 
-    prompt = _text_of(context.messages[-1]) if context.messages else None
+    prompt = text_in(context.messages[-1]) if context.messages else None
     record = decode_bytes_values(await own.conversation.ask_model(own.agent.name, model, parts, prompt, act))
     guard_tools(own.agent)
     own.made.clear()
     own.conversation.expect(own.agent.name, _calls_in(record["message"]))
     # In one piece, so that a callback handler sees the same on a replay.
-    if text := _text_of(record["message"]):
+    if text := text_in(record["message"]):
         yield TextStreamEvent({"text": text}, text)
     yield ModelStopReason(**record)

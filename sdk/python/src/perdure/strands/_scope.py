@@ -9,6 +9,7 @@ from typing import Any
 
 from strands.interrupt import Interrupt
 
+from perdure._call import Call
 from perdure._conversation import Conversation
 from perdure._steps import note_step
 
@@ -27,6 +28,14 @@ class Scope:
 
     def of_inner(self, agent: Any, conversation: Conversation) -> "Scope":
         return replace(self, agent=agent, conversation=conversation, screenings=set(), made={})
+
+    def described(self, call: Call, tool: Any) -> Call:
+        """Gives the call what is known of its tool, if there is one."""
+        if tool is not None:
+            call.tool, call.parameters = tool.tool_name, tool.tool_spec["inputSchema"].get("json")
+            call.is_agent = tool.tool_type == "agent"
+            call.policy = self.conversation.policy_for(call.tool, getattr(tool, "_tool_func", None))
+        return call
 
     async def response_to(self, interrupt: Interrupt, **about: object) -> object:
         """Makes a question of its own of it."""
@@ -47,6 +56,11 @@ scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
 def scope_of(agent: object) -> Scope | None:
     own = scope.get()
     return own if own is not None and own.agent is agent else None
+
+
+def text_in(holder: Any) -> str:
+    """Of a message or a tool's result."""
+    return "".join(block.get("text", "") for block in holder["content"])
 
 
 def reason_of(interrupts: Iterable[Interrupt]) -> str:

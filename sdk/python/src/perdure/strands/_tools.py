@@ -2,24 +2,29 @@
 
 import asyncio
 import json
+import traceback
 from collections.abc import AsyncGenerator
 from contextlib import nullcontext
 from typing import Any
 
 from strands.interrupt import Interrupt
 from strands.middleware import ExecuteToolContext, ToolResultEvent
+from strands.tools.decorator import FunctionToolMetadata
 from strands.tools.mcp import MCPAgentTool
 from strands.types._events import ToolInterruptEvent
 
-from perdure._conversation import EMPTY_ANSWER, Call, Conversation, arguments_in, ask_about
+from perdure._call import Call, arguments_in
+from perdure._conversation import EMPTY_ANSWER, Conversation, ask_about
 from perdure._errors import ToolFailedError
-from perdure._mcp import watching
+from perdure._mcp import McpCall, watching
+from perdure._observations import ERROR_RESULT, LOST, NO_EFFECT, Observation, seen_in
 from perdure._outcomes import NotSent, rebuilt, record_of
 from perdure._steps import Message, note_step, succeeded
 from perdure._stopping import Halt, durable_work, setting
 from perdure._values import from_text, to_text
-from perdure.strands._checks import let_through
-from perdure.strands._scope import Scope, reason_of, scope, scope_of
+from perdure.strands._checks import let_through, refuse_unhooked
+from perdure.strands._executor import Postponed
+from perdure.strands._scope import Scope, reason_of, scope, scope_of, text_in
 
 
 def _call_for(own: Scope, use: Any, tool: Any) -> Call:
@@ -28,11 +33,7 @@ def _call_for(own: Scope, use: Any, tool: Any) -> Call:
     waiting = own.conversation.calls.get(use["toolUseId"])
     call = waiting[0] if waiting else Call(own.agent.name, use["name"], arguments)
     call.arguments = arguments
-    if tool is not None:
-        call.tool, call.parameters = tool.tool_name, tool.tool_spec["inputSchema"].get("json")
-        call.is_agent = tool.tool_type == "agent"
-        call.policy = own.conversation.policy_for(call.tool, getattr(tool, "_tool_func", None))
-    return call
+    return own.described(call, tool)
 
 
 def _answer(own: Scope, interrupts: list[Interrupt], response: object) -> None:
@@ -56,8 +57,21 @@ def _forget(own: Scope, interrupts: list[Interrupt]) -> None:
 async def screen_call(own: Scope, event: Any, invoke_callbacks: Any) -> Any:
     """Runs the hooks before a call, and again once a person has approved what they interrupted."""
     raised: list[Interrupt] = []
-    async with durable_work():
-        own.screenings.add(screening := asyncio.get_running_loop().create_future())
+    waiting = own.conversation.calls.get(event.tool_use["toolUseId"])
+    own.screenings.add(screening := asyncio.get_running_loop().create_future())
+
+    def end_screening() -> None:
+        if not screening.done():
+            own.screenings.remove(screening)
+            screening.set_result(None)
+
+    def break_off(error: BaseException) -> None:
+        """A stop is held back until the other calls have ended, so they must not wait for this."""
+        end_screening()
+        if waiting:
+            waiting[0].turn.end(error)
+
+    async with durable_work(on_error=break_off):
         try:
             while True:
                 event, interrupts = await invoke_callbacks(event)
@@ -76,13 +90,16 @@ async def screen_call(own: Scope, event: Any, invoke_callbacks: Any) -> Any:
                     intent = call.intent()
                 except ValueError:
                     return event, []  # The call is refused when it is made.
-                reply = await ask_about([intent], stops_to_wait=bool(interrupts))
+                try:
+                    reply = await ask_about([intent], stops_to_wait=bool(interrupts))
+                except Halt:
+                    call.turn.end()  # The engine knows that it waits.
+                    raise
                 if reply.get("rejected") or not interrupts:
                     return event, []
                 _answer(own, interrupts, own.approve_with)
         finally:
-            own.screenings.remove(screening)
-            screening.set_result(None)
+            end_screening()
             _forget(own, raised)
 
 
@@ -93,26 +110,39 @@ async def journal_call(context: ExecuteToolContext, proceed: Any) -> AsyncGenera
             yield event
         return
     call = _call_for(own, context.tool_use, tool)
+    if call.parent is not None and not call.turn.is_taken:
+        await refuse_unhooked(f"the order of the calls of {own.agent.name}")
     waiting = own.conversation.calls.setdefault(context.tool_use["toolUseId"], [])
     if not waiting and (made := own.made.get(context.tool_use["toolUseId"])):
         yield made  # Other middleware is trying an effect again.
         return
     del waiting[:1]
+    try:
+        event = await _make_in_turn(own, call, context, proceed)
+    except Postponed as earlier:
+        event = ToolInterruptEvent(context.tool_use, earlier.interrupts)
+    if isinstance(event, ToolInterruptEvent):
+        waiting.insert(0, call)  # Strands makes it again after the answer.
+    elif call.acts() and tool.tool_type != "structured_output":
+        own.made[context.tool_use["toolUseId"]] = event
+    yield event
+
+
+async def _make_in_turn(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
     async with durable_work():
         # No call of an answer starts until the hooks of those beside it have had their say.
         await asyncio.sleep(0)
-        while own.screenings:
-            await asyncio.wait(own.screenings)
+        loop = asyncio.get_running_loop()
+        while screenings := [each for each in own.screenings.copy() if each.get_loop() is loop]:
+            await asyncio.wait(screenings)
+        run = {"agent": _run_agent, "structured_output": _hand_over}.get(context.tool.tool_type, _run_tool)
         try:
-            run = {"agent": _run_agent, "structured_output": _hand_over}.get(tool.tool_type, _run_tool)
-            event = await run(own, call, context, proceed)
+            async with call.in_turn():
+                return await run(own, call, context, proceed)
+        except Postponed:
+            raise
         except Exception as error:
             raise Halt(error) from None  # Strands would tell the model of it, and go on.
-    if isinstance(event, ToolInterruptEvent):
-        waiting.insert(0, call)  # Strands makes it again after the answer.
-    elif tool.tool_type not in ("agent", "structured_output") and call.policy.effect != "read":
-        own.made[context.tool_use["toolUseId"]] = event
-    yield event
 
 
 async def _last_event(context: Any, proceed: Any, reply: Message) -> Any:
@@ -125,13 +155,19 @@ async def _last_event(context: Any, proceed: Any, reply: Message) -> Any:
         ]
 
 
-def _error_of(tool: Any, event: Any) -> BaseException | None:
-    result = event.tool_result
-    text = "".join(block.get("text", "") for block in result["content"])
+def _is_about_arguments(error: BaseException) -> bool:
+    """Whether Strands refused the call's arguments, before it entered the tool."""
+    inner = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)][1:]
+    return inner == [FunctionToolMetadata.validate_input.__code__]
+
+
+def _seen_in(event: Any, mcp: McpCall | None) -> list[Observation]:
+    if mcp and (seen := mcp.seen()):
+        return seen
+    if event.exception:
+        return [NO_EFFECT] if _is_about_arguments(event.exception) else seen_in(event.exception)
     # Strands's MCP client hides its exceptions, and only a server's reply has isError.
-    if isinstance(tool, MCPAgentTool) and "isError" not in result:
-        return ConnectionError(text)
-    return event.exception or ToolFailedError(text)
+    return [LOST if mcp and "isError" not in event.tool_result else ERROR_RESULT]
 
 
 def _recorded(event: Any) -> str:
@@ -163,15 +199,16 @@ async def _run_tool(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
     unanswered: list[Interrupt] = []
 
     async def act(go: Message) -> Message:
-        with watching(call.policy.effect) if isinstance(context.tool, MCPAgentTool) else nullcontext():
+        with watching(call.policy.effect) if isinstance(context.tool, MCPAgentTool) else nullcontext() as mcp:
             event = await _last_event(context, proceed, go)
         if isinstance(event, ToolInterruptEvent):
             # Strands runs a tool from its top after an interrupt, so what it has done so far is safe to repeat.
             unanswered[:] = event.interrupts
             raise NotSent(reason_of(unanswered))
-        result = _recorded(event)
-        is_error = event.tool_result["status"] != "success"
-        return call.ending_told(result, _error_of(context.tool, event)) if is_error else succeeded(result)
+        if event.tool_result["status"] == "success":
+            return succeeded(_recorded(event))
+        error = event.exception or ToolFailedError(text_in(event.tool_result))
+        return call.ending_for(error, _seen_in(event, mcp), _recorded(event))
 
     try:
         while True:
@@ -209,5 +246,5 @@ async def _run_agent(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
         events.append(event)
         return has_ended
 
-    refusal = await call.run_agent(own.conversation.policies, run)
+    refusal = await own.conversation.run_agent(call, run)
     return _result_event(context, refusal) if refusal else events[0]
