@@ -91,7 +91,7 @@ def error_in(reply: dict[str, Any], tool: str) -> Exception:
     if reply.get("rejected"):
         note = told.get("note")
         return ToolRejectedError(f"a person rejected {tool}" + (f": {note}" if note else ""), note)
-    if not was_raised(reply):  # The engine did not let it run.
+    if not is_record(reply["result"]):  # The engine did not let it run.
         return ToolFailedError(f"{tool}: {told['message']}")
     advice = f"This is the recorded error of step {reply['step']}; `perdure clear RUN TASK --from-step {reply['step']}` runs it again."
     if (error := rebuilt(told)) is None:
