@@ -29,12 +29,14 @@ PERDURE_STORED(Failure, "", f("class", r.cause), f("type", r.type), f("message",
                f("retry_after", r.retry_after));
 PERDURE_STORED(Piece, "", f("kind", r.kind), f("text", r.text));
 PERDURE_STORED(NamedPieces, "", f("name", r.name), f("value", r.value));
-PERDURE_STORED(ProcessTarget, "process", f("argv", r.argv), f("env", r.env), f("stdin", r.input));
+PERDURE_STORED(ProcessTarget, "process", f("argv", r.argv), f("env", r.env), f("stdin", r.input),
+               f("script", r.is_script));
 PERDURE_STORED(HttpTarget, "http", f("method", r.method), f("url", r.url), f("headers", r.headers),
                f("body", r.body), f("success_status", r.success_status));
 PERDURE_STORED(CodeTarget, "code", f("name", r.name), f("input", r.input), f("guarded_agent", r.guarded_agent));
 PERDURE_STORED(RequestedCall, "", f("id", r.id), f("name", r.name), f("arguments", r.arguments));
-PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo), f("paused", r.paused));
+PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo), f("paused", r.paused),
+               f("output", r.output), f("flaw", r.flaw));
 PERDURE_STORED(ToolResult, "", f("content", r.content), f("is_error", r.is_error));
 PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("arguments", r.arguments),
                f("result", r.result), f("run_id", r.run_id), f("task_id", r.task_id));

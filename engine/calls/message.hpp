@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/base/json.hpp"
+#include "engine/base/names.hpp"
 
 namespace perdure {
 
@@ -38,6 +40,10 @@ struct RequestedCall {
   std::string arguments;  // As the model wrote them, so perhaps not JSON. "{}" if it wrote none.
 };
 
+// Why an answer without calls will not do as a final one.
+enum class AnswerFlaw : std::uint8_t { kEmpty, kCallAsText };
+constexpr auto names_of(AnswerFlaw) { return names("empty", "call_as_text"); }
+
 // A complete answer. With no calls it is final, unless the provider only paused.
 struct Answer {
   std::string text;
@@ -46,6 +52,9 @@ struct Answer {
   // nothing. It does not repeat the text or the calls.
   Json echo;
   bool paused = false;  // The model goes on when it is sent this answer back.
+  // The verdict on a final answer (engine/workers/final_answer.hpp).
+  std::optional<std::string> output;  // What is handed on, if not all of the text.
+  std::optional<AnswerFlaw> flaw;
 };
 
 struct ToolResult {

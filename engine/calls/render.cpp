@@ -29,7 +29,7 @@ Result<Pieces> render_process_string(PieceWriter& writer, const Template& text, 
 }
 
 Result<Target> render_process(const ProcessDef& definition, const Scope& scope, const Json* arguments) {
-  ProcessTarget target;
+  ProcessTarget target{.is_script = definition.is_script};
   PieceWriter writer(scope);
   for (const Template& word : definition.argv) {
     PERDURE_ASSIGN(Pieces pieces,

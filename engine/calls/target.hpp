@@ -35,6 +35,7 @@ struct ProcessTarget {
   std::vector<Pieces> argv;
   std::vector<NamedPieces> env;
   Pieces input;
+  bool is_script = false;  // It is a `shell`, which operators/process/script.hpp starts.
   bool operator==(const ProcessTarget&) const = default;
 };
 

@@ -29,6 +29,7 @@ struct ProcessDef {
   std::vector<Template> argv;
   NamedTemplates env;
   std::optional<ValueTemplate> input;  // `stdin`.
+  bool is_script = false;
 };
 
 struct HttpDef {

@@ -74,7 +74,9 @@ ProcessDef read_shell_script(const DocField& field, const TemplateReader& templa
                                  ? "in \"stdin\""
                                  : fmt::format("read the {} from stdin", templates.payload())));
   }
-  return {{Template::literal("/bin/sh"), Template::literal("-c"), Template::literal(std::string(*script))}};
+  return {.argv = {Template::literal("/bin/sh"), Template::literal("-c"),
+                   Template::literal(std::string(*script))},
+          .is_script = true};
 }
 
 std::string read_http_method(const DocField& field) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/json_surrogates.hpp"
 #include "engine/calls/render.hpp"
 
 namespace perdure {
@@ -130,7 +131,7 @@ bool StepLog::is_in_doubt(StepNumber number) const {
 }
 
 Json arguments_of(const RequestedCall& call) {
-  auto parsed = parse_json(call.arguments);
+  auto parsed = parse_strict_json(call.arguments);
   return parsed ? *std::move(parsed) : Json(call.arguments);
 }
 

@@ -11,6 +11,7 @@
 #include "engine/steps/limits.hpp"
 #include "engine/workers/discovery.hpp"
 #include "engine/workers/ending.hpp"
+#include "engine/workers/final_answer.hpp"
 #include "engine/workers/guardrails.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "engine/workers/transcript.hpp"
@@ -122,7 +123,8 @@ class AgentWorker final : public Worker {
     while (!conversation.ending) {
       if (!conversation.turn.answer && !ask_model(conversation)) return false;
       if (conversation.turn.answer->calls.empty()) {
-        conversation.take_final_answer();
+        conversation.take_final_answer(&conversation == root_.get() &&
+                                       task_->def->output == OutputFormat::kNone);
       } else if (!complete_calls(conversation)) {
         return false;
       }
@@ -279,7 +281,8 @@ class AgentWorker final : public Worker {
       if (last) fail(*last);
       return !last;
     }
-    auto answer = std::make_shared<const Answer>(std::get<Answer>(std::move(reply.outcome)));
+    auto answer = std::make_shared<Answer>(std::get<Answer>(std::move(reply.outcome)));
+    judge_answer(*answer, *slot.conversation->models.current());
     finish({.step = step, .outcome = StepOutcome::kSucceeded, .answer = answer, .usage = reply.usage});
     slot.conversation->turn.answer = std::move(answer);
     return true;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/run/task_scope.hpp"
+#include "engine/workers/final_answer.hpp"
 #include "engine/workers/typed_output.hpp"
 
 namespace perdure {
@@ -79,18 +80,31 @@ Result<void> Conversation::apply_stop_rule(const Scope& scope) {
   return {};
 }
 
-void Conversation::take_final_answer() {
+void Conversation::take_final_answer(bool output_is_dropped) {
   if (turn.answer->paused) return;
-  std::string text = turn.answer->text;
+  std::string text = turn.answer->output.value_or(turn.answer->text);
+  std::optional<AnswerFlaw> flaw = turn.answer->flaw;
+  const auto has_calls = [](const Turn& earlier) { return !earlier.results.empty(); };
+  if (flaw == AnswerFlaw::kEmpty && output_is_dropped &&
+      std::ranges::any_of(models.current()->turns, has_calls))
+    flaw.reset();
+  std::string correction;
   if (agent.output_schema) {
-    const auto value = read_typed_output(*agent.output_schema, text);
-    if (value) text = to_json(*value);
-    if (!value && corrections++ < agent.output_schema->corrections) {
-      turn.follow_up = correction_for(value.error());
-      return;
+    if (const auto value = read_typed_output(*agent.output_schema, text)) {
+      text = to_json(*value);
+      flaw.reset();
+    } else {
+      correction = correction_for(value.error());
     }
   }
-  ending.emplace().end.result = std::make_shared<const ToolResult>(ToolResult{std::move(text)});
+  if (flaw) correction = correction_for(*flaw);
+  const unsigned allowed = agent.output_schema ? agent.output_schema->corrections : kFinalAnswerCorrections;
+  if (!correction.empty() && corrections++ < allowed) {
+    turn.follow_up = std::move(correction);
+    return;
+  }
+  ending =
+      ConversationEnd{.end = {std::make_shared<const ToolResult>(ToolResult{std::move(text)})}, .flaw = flaw};
 }
 
 }  // namespace perdure

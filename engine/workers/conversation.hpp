@@ -35,7 +35,8 @@ struct CallEnd {
 // What a conversation ends with: its final answer, or the call that met its agent's `stop_when`.
 struct ConversationEnd {
   CallEnd end;
-  std::string tool;  // Empty for a final answer.
+  std::string tool;                // Empty for a final answer.
+  std::optional<AnswerFlaw> flaw;  // That no correction mended.
 };
 
 struct Conversation {
@@ -66,8 +67,8 @@ struct Conversation {
   // Ends the conversation if the current turn has met `stop_when`.
   Result<void> apply_stop_rule(const Scope& scope);
   // Ends the conversation with the current answer, which has no calls, unless the model is to go on or try
-  // again.
-  void take_final_answer();
+  // again. If nobody reads the output, a model that has called a tool need say nothing.
+  void take_final_answer(bool output_is_dropped = false);
 };
 
 inline StepPath CallSlot::path() const {

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "engine/run/stopping.hpp"
+#include "engine/workers/final_answer.hpp"
 #include "engine/workers/typed_output.hpp"
 #include "engine/workers/work.hpp"
 
@@ -23,10 +26,18 @@ Result<Json> read_ending(const Task& task, const Conversation& conversation, boo
   const ConversationEnd& ending = *conversation.ending;
   const ToolResult& result = *ending.end.result;
   const std::optional<OutputSchema>& schema = conversation.agent.output_schema;
+  if (ending.flaw) {
+    return Error{errors::kInvalidOutput, fmt::format("after {}, the final answer of {} {}",
+                                                     count_of(conversation.corrections - 1, "correction"),
+                                                     conversation.agent.name, describe(*ending.flaw))};
+  }
+  if (is_root && !ending.tool.empty() && task.def->output != OutputFormat::kNone)
+    PERDURE_TRY(check_is_text(result.content));
   if (!schema || result.is_error)
     return is_root && task.def->output == OutputFormat::kJson ? read_output(task, result.content)
                                                               : Json(result.content);
-  auto value = read_typed_output(*schema, result.content);
+  auto value =
+      read_typed_output(*schema, ending.tool.empty() ? result.content : mend_surrogates(result.content));
   if (value) return *std::move(value);
   const std::string what =
       ending.tool.empty() ? fmt::format("after {}, the final answer of {}",

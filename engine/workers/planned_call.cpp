@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/run/task_scope.hpp"
@@ -91,7 +92,7 @@ void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& 
 
 PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, const RequestedCall& call,
                       StepPath path) {
-  const auto arguments = parse_json(call.arguments);
+  const auto arguments = parse_strict_json(call.arguments);
   PlannedCall plan;
   plan.request.step = {
       .path = std::move(path),
