@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/hosted/prices.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/steps/approval.hpp"
 #include "engine/steps/limits.hpp"
@@ -69,8 +70,14 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
       if (end.failure) end.failure->type = errors::kModelResponse;
     }
     end.result.reset();
-    if (model_) end.usage = priced(end.usage, *model_->model);
-    if (pending.usage != Usage()) end.usage = pending.usage;
+    if (pending.usage != Usage()) {
+      end.usage = pending.usage;
+    } else if (model_ && end.usage.tokens() > 0) {
+      const HostedPrices prices(decision.run, task_, *model_);
+      end.usage = prices.priced_as(end.usage, step.began.name);
+      // Only now is it clear that the gateway had no part in the call.
+      if (auto failure = prices.uncountable(step.began.name)) fail_after_calls(task_, *std::move(failure));
+    }
   } else {
     end.answer.reset();
     end.usage = {};
