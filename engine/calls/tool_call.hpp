@@ -55,6 +55,7 @@ struct ToolReply {
   std::string output;  // Standard output or the response's body, whole.
   // Unless it succeeded: what went wrong, with the end of standard error or the start of the body.
   Failure failure;
+  bool is_redirect = false;  // An HTTP request failed with a 3xx.
 };
 
 }  // namespace perdure

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
 
@@ -72,6 +73,7 @@ Result<Json> read_output(const Task& task, std::string_view text) {
 }
 
 Result<void> deliver_output(Task& task, std::string_view text) {
+  if (task.def->output != OutputFormat::kNone) PERDURE_TRY(check_is_text(text));
   PERDURE_ASSIGN(task.attempt->output, read_output(task, text));
   return {};
 }

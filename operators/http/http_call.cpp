@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "engine/calls/render.hpp"
 #include "operators/secrets/fill.hpp"
 #include "operators/secrets/mask.hpp"
@@ -58,32 +59,35 @@ class HttpCall final : public Operation {
 
   void judge(HttpResponse response) {
     const int status = response.status;
+    const bool is_text = is_utf8(response.body);
     // Of a body that is dropped only the start is here, and it may end inside a secret.
     std::string body = call_.keep_output ? mask_.apply_to_json_text(std::move(response.body))
                                          : StreamMask(mask_).feed(response.body);
     if (response.is_success() || std::ranges::count(target().success_status, status) > 0) {
-      conclude_({Delivery::kSucceeded, kept(std::move(body))}, {});
+      conclude_({Delivery::kSucceeded, kept(std::move(body), is_text)}, {});
       return;
     }
 
     std::string message = fmt::format("status {}", status);
     if (status / 100 == 3)
-      message +=
-          " (redirects are not followed; use the final URL, or `success_status` if this means success)";
+      message += fmt::format(" ({}, or `success_status` if this means success)",
+                             advice_on_redirect(response, target(), mask_));
     if (!trim(body).empty()) message += ": " + abbreviate(trim(body), 1000);
     const auto cause = status == 401 || status == 403 ? FailureClass::kPermanent : FailureClass::kTransient;
     fail(response.delivery(),
          {cause, errors::kHttpStatus, std::move(message), response.retry_after(loop_.now())},
-         kept(std::move(body)));
+         kept(std::move(body), is_text), status / 100 == 3);
   }
 
-  std::string kept(std::string body) const { return call_.keep_output ? std::move(body) : std::string(); }
+  std::string kept(std::string body, bool was_text) const {
+    return call_.keep_output ? note_replaced_bytes(std::move(body), was_text) : std::string();
+  }
 
-  void fail(Delivery delivery, Failure failure, std::string output = {}) {
+  void fail(Delivery delivery, Failure failure, std::string output = {}, bool is_redirect = false) {
     failure.message =
         fmt::format("{} {}: {}", target().method, abbreviate(mask_.apply(show(target().url)), 300),
                     mask_.apply(std::move(failure.message)));
-    conclude_({delivery, std::move(output), std::move(failure)}, {});
+    conclude_({delivery, std::move(output), std::move(failure), is_redirect}, {});
   }
 
   EventLoop& loop_;

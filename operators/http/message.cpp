@@ -8,6 +8,7 @@
 
 #include "engine/base/text.hpp"
 #include "operators/secrets/fill.hpp"
+#include "operators/secrets/mask.hpp"
 
 namespace perdure {
 namespace {
@@ -27,13 +28,16 @@ double seconds_asked_for(const HttpResponse& response, Timestamp now) {
   return static_cast<double>(date) - std::chrono::duration<double>(now.time_since_epoch()).count();
 }
 
+bool has_secret_url(const HttpTarget& target) {
+  return std::ranges::any_of(target.url, [](const Piece& piece) { return piece.kind == PieceKind::kSecret; });
+}
+
 }  // namespace
 
 Result<HttpRequest> fill_request(const HttpTarget& target, const Environment::Variables& variables) {
   HttpRequest request{.method = target.method};
   PERDURE_ASSIGN(request.url, fill_secrets(target.url, variables));
-  request.url_is_secret =
-      std::ranges::any_of(target.url, [](const Piece& piece) { return piece.kind == PieceKind::kSecret; });
+  request.url_is_secret = has_secret_url(target);
   request.headers.reserve(target.headers.size() + 1);
   for (const NamedPieces& header : target.headers) {
     PERDURE_ASSIGN(request.headers.emplace_back(), fill_header(header, variables));
@@ -66,6 +70,14 @@ Duration HttpResponse::retry_after(Timestamp now) const {
   constexpr double kDay = 24 * 3600;
   return std::chrono::round<Duration>(
       std::chrono::duration<double>(std::clamp(seconds_asked_for(*this, now), 0.0, kDay)));
+}
+
+std::string advice_on_redirect(const HttpResponse& response, const HttpTarget& target,
+                               const SecretMask& mask) {
+  const std::string_view location = response.header("location");
+  if (location.empty() || has_secret_url(target)) return "redirects are not followed; use the final URL";
+  return "it redirects to " + abbreviate(mask.apply(std::string(location)), 300) +
+         ", which is not followed; use the final URL";
 }
 
 }  // namespace perdure

@@ -14,6 +14,7 @@
 
 namespace perdure {
 
+class SecretMask;
 struct HttpResponse;
 
 // It holds the values of secrets.
@@ -51,5 +52,10 @@ struct HttpResponse {
   // The wait that retry-after-ms or Retry-After asks for, up to a day. Zero if there is none.
   Duration retry_after(Timestamp now) const;
 };
+
+// What to do about a redirect, with the place that it leads to, masked. That is left out if the target's URL
+// is itself a secret, of which it would show a part.
+std::string advice_on_redirect(const HttpResponse& response, const HttpTarget& target,
+                               const SecretMask& mask);
 
 }  // namespace perdure

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "operators/mcp/content.hpp"
 #include "operators/mcp/dialogue.hpp"
 #include "operators/mcp/headers.hpp"
@@ -26,7 +27,8 @@ class McpCalling final : public McpDialogue {
       return fail(Delivery::kUnknown,
                   "its reply is not a tool's result: " + abbreviate(setting_.mask(to_json(result)), 1000));
     }
-    std::string text = text_of_mcp_result(result, request_.tool, setting_.mask);
+    std::string text = note_replaced_bytes(text_of_mcp_result(result, request_.tool, setting_.mask),
+                                           json_member(result, kMcpRepairedKey) == nullptr);
     if (text.size() > Limits::kPayloadBytes) return reply_of_mcp_fault(mcp_oversized_reply());
     if (!is_mcp_error_result(result)) return ToolReply{Delivery::kSucceeded, std::move(text)};
     ToolReply reply =

@@ -14,7 +14,6 @@ constexpr unsigned kFruitlessResumptions = 3;
 constexpr Duration kShortestResumeDelay = std::chrono::milliseconds(50);
 
 std::string_view advice_on_mcp_status(int status, bool in_session) {
-  if (status / 100 == 3) return "; redirects are not followed, so use the final URL";
   if (status == 401 || status == 403) return "; check the credentials in its `headers`";
   if (status == 404 && in_session) return "; it has forgotten the session";
   if (status == 404 || status == 405) return "; check that `url` is its Streamable HTTP endpoint, often /mcp";
@@ -194,6 +193,7 @@ McpFault McpPost::fault_of_status(const HttpResponse& response) const {
       fmt::format("{}status {}{}{}{}", resuming_ ? "its reply broke off, and resuming it met " : "", status,
                   failure.message.empty() ? "" : ": ", failure.message,
                   resuming_ ? "" : advice_on_mcp_status(status, in_session_));
+  if (status / 100 == 3) failure.message += "; " + advice_on_redirect(response, endpoint_.target, mask);
   failure.retry_after = response.retry_after(loop_.now());
   if (status == 401 || status == 403) failure.cause = FailureClass::kPermanent;
   fault.http_status = status;

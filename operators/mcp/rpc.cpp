@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 
 namespace perdure {
 namespace {
@@ -58,6 +59,11 @@ Result<JsonArray, std::string> read_mcp_messages(std::string_view text) {
   };
   if (messages.empty() || !std::ranges::all_of(messages, is_message))
     return std::string("it is not JSON-RPC");
+  if (is_utf8(text)) return messages;
+  for (Json& message : messages) {
+    if (Json* result = message.get_object().if_contains("result"); result != nullptr && result->is_object())
+      result->get_object()[kMcpRepairedKey] = true;
+  }
   return messages;
 }
 

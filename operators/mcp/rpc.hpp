@@ -55,6 +55,9 @@ McpFault mcp_fault(Delivery delivery, std::string message, FailureClass cause = 
 // A reply passed Limits::kPayloadBytes.
 McpFault mcp_oversized_reply();
 
+// A member that a result gets if its message held bytes that are not UTF-8, which are then replaced.
+inline constexpr const char* kMcpRepairedKey = "perdure/repaired";
+
 // One message, or those of a batch. The error says why the text is neither.
 Result<JsonArray, std::string> read_mcp_messages(std::string_view text);
 bool is_mcp_response(const Json& message);

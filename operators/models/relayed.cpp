@@ -1,6 +1,7 @@
 #include "operators/models/relayed.hpp"
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "operators/http/sse.hpp"
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/openai_chat.hpp"
@@ -68,6 +69,7 @@ ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& o
           RelayTrouble{outcome->status, mask.apply_to_json_text(outcome->body)});
     }
     if (!outcome || !outcome->is_success() || failure->cause != FailureClass::kModelAtFault) return reply;
+    if (!is_utf8(outcome->body)) return reply;
     reply.outcome = Answer();  // An agent could not use it, but its client may.
   }
   std::get<Answer>(reply.outcome).echo = masked_body(transcript, outcome->body, mask);

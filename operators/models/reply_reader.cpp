@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "operators/models/answer.hpp"
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/provider_error.hpp"
@@ -13,10 +15,9 @@
 namespace perdure {
 namespace {
 
-Result<Json, JsonError> parse_reply(const std::string& text) {
-  auto value = parse_json(text, kReplyNesting);
-  if (!value) return parse_json(repair_utf8(text), kReplyNesting);
-  return value;
+bool shows_replaced_bytes(const Answer& answer) {
+  return has_replacement_character(answer.text) ||
+         std::ranges::any_of(answer.calls, has_replacement_character, &RequestedCall::arguments);
 }
 
 bool looks_like_events(std::string_view body) {
@@ -48,6 +49,14 @@ void make_call_ids_unique(Answer& answer, const Transcript& transcript) {
 }
 
 }  // namespace
+
+// An error or a count of tokens is worth reading whatever bytes surround it.
+Result<Json, JsonError> ReplyReader::parse_reply(const std::string& text) {
+  auto value = parse_json(text, kReplyNesting);
+  if (value || is_utf8(text)) return value;
+  was_repaired_ = true;
+  return parse_json(repair_utf8(text), kReplyNesting);
+}
 
 bool ReplyReader::feed(const HttpResponse& head, std::string_view bytes) {
   if (has_ended_) return !failure_;
@@ -113,7 +122,7 @@ ModelReply ReplyReader::finish_stream(const HttpOutcome& outcome, Timestamp now)
           usage_in(body)};
 }
 
-ModelReply ReplyReader::read_plain(const HttpResponse& response, Timestamp now) const {
+ModelReply ReplyReader::read_plain(const HttpResponse& response, Timestamp now) {
   const auto body = parse_reply(response.body);
   if (body) return read_body(response, *body, now);
   if (!response.is_success()) return {classify_provider_error(response, nullptr, mask_, now)};
@@ -132,6 +141,7 @@ ModelReply ReplyReader::read_body(const HttpResponse& response, const Json& body
   auto answer = codec_.answer(body, mask_);
   if (answer || answer.error().cause == FailureClass::kModelAtFault) usage.model_calls = 1;
   if (!answer) return {answer.error(), usage};
+  if (was_repaired_ && shows_replaced_bytes(*answer)) return {answer_that_is_not_text(), usage};
   make_call_ids_unique(*answer, transcript_);
   return {*std::move(answer), usage};
 }

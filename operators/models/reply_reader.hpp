@@ -26,10 +26,11 @@ class ReplyReader {
   ModelReply finish(const HttpOutcome& outcome, Timestamp now);
 
  private:
+  Result<Json, JsonError> parse_reply(const std::string& text);
   void take_event(const SseEvent& event);
   void fail(Failure failure);
   ModelReply finish_stream(const HttpOutcome& outcome, Timestamp now);
-  ModelReply read_plain(const HttpResponse& response, Timestamp now) const;
+  ModelReply read_plain(const HttpResponse& response, Timestamp now);
   ModelReply read_body(const HttpResponse& response, const Json& body, Timestamp now) const;
   Failure from_wrong_place(const HttpResponse& response) const;
   Usage usage_in(const Json& body) const;
@@ -43,6 +44,7 @@ class ReplyReader {
   std::optional<Json> error_;       // The one that the stream reported.
   std::optional<Failure> failure_;  // Why the stream cannot be read.
   bool is_plain_ = false;
+  bool was_repaired_ = false;
   bool has_ended_ = false;
 };
 

@@ -1,6 +1,7 @@
 // `perdure step`: a client of the step protocol for shell scripts.
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <thread>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/step_process.hpp"
 
@@ -28,8 +30,7 @@ Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<s
   JsonObject given{{"command", JsonArray(command.begin(), command.end())}};
   if (input) given["stdin"] = *input;
   // Two calls that differ only in bytes that JSON cannot hold would pass for one.
-  const auto is_binary = [](const std::string& text) { return find_invalid_utf8(text) != std::string::npos; };
-  if (std::ranges::any_of(command, is_binary) || (input && is_binary(*input)))
+  if (!std::ranges::all_of(command, is_utf8) || (input && !is_utf8(*input)))
     return Error{errors::kUsage, "a step's arguments must be UTF-8 text; pass other data in a file"};
   JsonObject intent = texts_of(arguments, {"effect", "key"});
   if (const auto on_error = arguments.one("--on-error")) intent["on_error"] = *on_error;
@@ -44,10 +45,11 @@ JsonObject step_outcome(const StepProcessEnd& end) {
   if (reply.delivery == Delivery::kUnknown || reply.delivery == Delivery::kNotSent)
     return {{"outcome", reply.delivery == Delivery::kUnknown ? "unknown" : "not_sent"},
             {"error", reply.failure.message}};
-  JsonObject outcome{{"outcome", "succeeded"}, {"result", reply.output}};
+  const std::string output = note_replaced_bytes(repair_utf8(reply.output), is_utf8(reply.output));
+  JsonObject outcome{{"outcome", "succeeded"}, {"result", output}};
   if (reply.delivery != Delivery::kSucceeded) {
     outcome = {{"outcome", "errored"},
-               {"result", to_json(JsonObject{{"exit_code", end.exit_code}, {"output", reply.output}})},
+               {"result", to_json(JsonObject{{"exit_code", end.exit_code}, {"output", output}})},
                {"error", reply.failure.message}};
     outcome["saw"].emplace_array().emplace_back(JsonObject{{"exit_code", end.exit_code}});
   }
@@ -99,6 +101,23 @@ ExitCode report_kept_error(const Console& console, const Json& reply, bool is_li
                     json_text(field(reply, "error"), "message"), count_in(reply, "step")));
   }
   return code == 0 ? ExitCode::kFailed : static_cast<ExitCode>(code);
+}
+
+bool is_output_discarded() {
+  struct stat output{};
+  struct stat null{};
+  return ::fstat(STDOUT_FILENO, &output) == 0 && ::stat("/dev/null", &null) == 0 && S_ISCHR(output.st_mode) &&
+         output.st_rdev == null.st_rdev;
+}
+
+Result<ExitCode> report_step_result(const Console& console, std::string_view result) {
+  if (const auto checked = check_is_text(result); !checked && !is_output_discarded()) {
+    return Error{checked.error().type,
+                 checked.error().message +
+                     ". The command has succeeded; to go on without its output, send that to /dev/null"};
+  }
+  console.out.write(result);
+  return ExitCode::kDone;
 }
 
 Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& arguments) {
@@ -167,8 +186,7 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   }
   if (json_text(reply, "outcome") == "errored") return report_kept_error(console, reply, end.exit_code != 0);
   if (json_text(reply, "outcome") != "succeeded") return report_step_failure(console, end, why);
-  console.out.write(json_text(reply, "result"));
-  return ExitCode::kDone;
+  return report_step_result(console, json_text(reply, "result"));
 }
 
 }  // namespace perdure

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/calls/not_text.hpp"
+#include "engine/calls/tool_choice.hpp"
 #include "engine/workers/guardrails.hpp"
 #include "operators/models/answer.hpp"
 #include "scheduler/library/caught.hpp"
@@ -33,29 +35,26 @@ ToolReply judge_in_program(const Program& program, const CodeTarget& target) {
 v1::ModelRequest request_of(const Transcript& transcript) {
   v1::ModelRequest request{.instructions = transcript.instructions,
                            .items = {v1::Item::user(transcript.prompt)},
-                           .settings = to_json(transcript.settings)};
+                           .settings = to_json(settings_for_next_turn(transcript))};
   for (const Turn& turn : transcript.turns) append_turn(request.items, turn);
   for (const ToolOffer& tool : transcript.tools)
     request.tools.push_back({tool.name, tool.description, to_json(tool.parameters)});
   return request;
 }
 
-Result<Answer> answer_of(v1::ModelAnswer given, const Items& items, std::size_t turn,
-                         const SecretMask& mask) {
+Result<Answer, Failure> answer_of(v1::ModelAnswer given, const Items& items, std::size_t turn,
+                                  const SecretMask& mask) {
   Answer answer{std::move(given.text)};
+  if (!is_utf8(answer.text)) return answer_that_is_not_text();
   std::size_t bytes = answer.text.size();
-  for (v1::ModelAnswer::Call& call : given.calls) {
-    if (call.name.empty())
-      return Error{errors::kModelResponse, "the answer has a tool call that names no tool"};
+  for (const v1::ModelAnswer::Call& call : given.calls) {
+    if (!is_utf8(call.arguments)) return answer_that_is_not_text();
     bytes += call.id.size() + call.name.size() + call.arguments.size();
-    answer.calls.push_back({std::move(call.id), std::move(call.name),
-                            trim(call.arguments).empty() ? "{}" : std::move(call.arguments)});
+    PERDURE_TRY(add_requested_call(answer, call.id, call.name, Json(call.arguments)));
   }
-  if (answer.calls.size() > Limits::kCallsPerAnswer || bytes > Limits::kPayloadBytes) {
-    return Error{errors::kModelResponse,
-                 fmt::format("the answer has more than {} calls or {} MiB", Limits::kCallsPerAnswer,
-                             Limits::kPayloadBytes / Limits::kMiB)};
-  }
+  if (bytes > Limits::kPayloadBytes)
+    return unusable_answer(
+        fmt::format("the answer has more than {} MiB", Limits::kPayloadBytes / Limits::kMiB));
   mask_answer(answer, mask);
   std::set<std::string_view> taken{""};
   for (const v1::Item& item : items) taken.insert(item.call_id);
@@ -81,7 +80,8 @@ ToolReply call_in_program(const Program& program, const ToolCall& call) {
             permanent({errors::kPayloadTooLarge,
                        fmt::format("it returned more than {} MiB", Limits::kPayloadBytes / Limits::kMiB)})};
   }
-  std::string text = program.mask().apply_to_json_text(std::move(output->text));
+  const bool is_text = is_utf8(output->text);
+  std::string text = note_replaced_bytes(program.mask().apply_to_json_text(std::move(output->text)), is_text);
   if (!output->is_error) return {Delivery::kSucceeded, std::move(text)};
   return {Delivery::kRefused, {}, {FailureClass::kTransient, errors::kToolFailed, std::move(text)}};
 }

@@ -123,7 +123,8 @@ Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
   const auto done = [this, notification, held](const ToolReply& reply) {
     calls_.erase(notification.id);
     conclude(notification,
-             reply.delivery == Delivery::kSucceeded ? std::nullopt : std::optional(reply.failure));
+             reply.delivery == Delivery::kSucceeded ? std::nullopt : std::optional(reply.failure),
+             reply.is_redirect);
   };
   calls_[notification.id] =
       runtime_.operators().notify(*std::move(call), notification.task_started_run, done);
@@ -131,8 +132,14 @@ Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
 }
 
 // The slot stays taken until the outcome is on disk, since until then the queue still shows the old place.
-void Notifier::conclude(const Notification& tried, const std::optional<Failure>& failure) {
+void Notifier::conclude(const Notification& tried, const std::optional<Failure>& failure,
+                        bool was_redirected) {
   Notification next = after_try(tried, failure, runtime_.loop().now());
+  // Every further try would meet the redirect too, and each may follow a delivery.
+  if (was_redirected) {
+    next.state = NotificationState::kAbandoned;
+    next.target = nullptr;
+  }
   if (forgotten_.erase(tried.id) == 0) {
     Result<void> kept = outbox_.dequeue(tried.receiver, place_of(tried));
     if (kept) kept = outbox_.put(next);
@@ -168,7 +175,8 @@ void Notifier::tell_of_try(const Notification& notification) {
   if (notification.state == NotificationState::kAbandoned) {
     ++counts_.abandoned;
     tell(NotifyTrouble::Kind::kLost, notification,
-         fmt::format("was abandoned after {} tries: {}", notification.tries, notification.error->message));
+         fmt::format("was abandoned after {} {}: {}", notification.tries,
+                     notification.tries == 1 ? "try" : "tries", notification.error->message));
     return;
   }
   last_failure_ = notification.error->message;

@@ -75,7 +75,8 @@ class Notifier final : public RunObserver {
   void wake();
   void send_due();
   Result<void> take_turn(Receivers::Receiver& receiver);
-  void conclude(const Notification& tried, const std::optional<Failure>& failure);
+  void conclude(const Notification& tried, const std::optional<Failure>& failure,
+                bool was_redirected = false);
   void tell_of_template(const Notification& notification);
   void tell_of_try(const Notification& notification);
   void tell(NotifyTrouble::Kind kind, const Notification& notification, std::string_view what) const;

@@ -116,7 +116,8 @@ TEST_F(OpenAiChat, UnusableAnswersArePaidForAndCallNothing) {
       {with_calls(1), "error", "transient ModelUnavailableError"},
       {"{}", "insufficient_system_resource", "transient ModelUnavailableError"},
       {R"({}, "error": {"code": 429})", "error", "transient ModelRateLimitError"},
-      {"{\"content\": \"\xFF\"}", "stop", "answer"},
+      {"{\"content\": \"\xFF\"}", "stop", "model_at_fault ModelResponseError"},
+      {"{\"content\": \"Hi\", \"reasoning\": \"\xFF\"}", "stop", "answer"},
   };
   for (const auto& [message, reason, kind] : cases) {
     const ModelReply reply = decode_message(message, reason);
