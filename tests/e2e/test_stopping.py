@@ -69,10 +69,10 @@ def test_a_second_signal_ends_the_grace_period(perdure, server):
 
 
 def test_a_siblings_failure_waits_for_the_refund_and_keeps_its_result(perdure, server):
-    dag = agent_dag(server, {"issue_refund": {}, "check": {"on_error": "fail"}}, retries=1)
+    dag = agent_dag(server, {"issue_refund": {}, "check": {"on_error": "fail", "parallel": True}}, retries=1)
     server.model().script(asks(REFUND, ("check", {})), says("Done."))
     refund = server.tool("issue_refund").hold_next()
-    server.tool("check").next(lambda _: refund.wait() or Reply("down", 500))
+    server.tool("check").next(lambda _: refund.wait() or Reply("later", 429))
     run = perdure.start_run(dag)
 
     run.wait_for("check (support) failed")

@@ -188,7 +188,7 @@ TEST_F(Guardrails, AnApprovalDoesNotCoverAnotherText) {
 
 TEST_F(Guardrails, AnInnerAgentsHoldOnlyItsOwnCall) {
   world.next["mail"] = {{.takes = 1min}};
-  start(edited(edited(kTeamDag, "Search.,",
+  start(edited(edited(edited(kTeamDag, "effect: idempotent", "parallel: true"), "Search.,",
                       "Search., guardrails: [{name: i, stage: input, match: a, action: require_approval}, "
                       "{name: o, stage: output, match: Found, action: require_approval}],"),
                "prompt: Go.", "prompt: Go., on_interrupt: wait"));
