@@ -56,16 +56,13 @@ function EarlierCall({ request }: { request: Interrupt }): JSX.Element | null {
   if (!call) return null;
   return (
     <section aria-label="Earlier call">
-      <Notice
-        tone="failed"
-        title={call.result === null ? "A similar call may already have run" : "A similar call has already run"}
-      >
+      <Notice tone="failed" title="This may repeat an earlier call">
         <p>
           <code>{visible(call.tool)}</code> in{" "}
           <a href={taskLink(call.run_id, call.task, { view: "transcript", step: call.step })}>
             step {call.step} of {visible(call.task)}, run {call.run_id}
           </a>
-          .{!request.answer && " Approving makes a second call."}
+          .{!request.answer && " Approving makes another call."}
         </p>
         <Members of={call.arguments} against={argumentsOf(request)} />
         {call.result !== null && (

@@ -12,4 +12,6 @@ export function question({ kind, agent, task, tool, server, guardrail }: Interru
 
 /** The API gives an approval's condition as the file has it. */
 export const reasonOf = ({ reason }: Interrupt): string =>
-  reason === "always" ? "Every call of this tool needs approval." : reason;
+  reason === "always"
+    ? "Every call of this tool needs approval."
+    : reason.replace(/^always, and /, "Every call of this tool needs approval, and ");

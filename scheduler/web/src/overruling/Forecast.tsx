@@ -13,17 +13,21 @@ import { Windowed } from "../parts/Windowed";
 type Fate = TaskForecast["effects"][number]["fate"];
 
 const FATES: Record<Fate, { label: string; tone: TaskState; meaning: string }> = {
-  replays: { label: "done", tone: "success", meaning: "Its recorded result is used. It does not run again." },
+  replays: {
+    label: "recorded",
+    tone: "success",
+    meaning: "Its recorded result or error is used. It does not run again.",
+  },
   left_over: {
     label: "left over",
     tone: "queued",
-    meaning: "Reused if it is asked for with the same arguments. Other arguments need approval.",
+    meaning: "If it succeeded, it is reused when asked for with the same arguments. Any other try needs approval.",
   },
   may_repeat: { label: "may repeat", tone: "failed", meaning: "It runs a second time if it is asked for." },
   runs_again: {
     label: "resent",
     tone: "running",
-    meaning: "When the task goes on it is sent again, with the same idempotency key.",
+    meaning: "It may have acted, and is sent again when the task goes on.",
   },
   held: {
     label: "unknown",

@@ -15,6 +15,7 @@ const STATES: Record<Effect["state"], [TaskState, string]> = {
   in_flight: ["running", "under way"],
   done: ["success", "done"],
   none: ["cancelled", "did not act"],
+  failed: ["failed", "failed, may have acted"],
   unknown: ["waiting", "outcome unknown"],
 };
 

@@ -27,7 +27,8 @@ const OUTCOMES: Partial<Record<Step["outcome"], [TaskState, string]>> = {
   unknown: ["waiting", "outcome unknown"],
 };
 
-function outcomeOf({ kind, outcome, status }: Step): [TaskState, string] | undefined {
+function outcomeOf({ kind, outcome, status, withheld }: Step): [TaskState, string] | undefined {
+  if (withheld) return ["cancelled", "did not run"];
   if (kind === "approval" && outcome === "succeeded") return ["success", "approved"];
   if (kind === "approval" && outcome === "errored") return ["failed", "rejected"];
   if (outcome === "open" && (status === "superseded" || kind === "agent" || kind === "approval")) {
@@ -80,7 +81,7 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
         </Part>
       )}
       {step.result !== undefined && step.kind !== "approval" && (
-        <Part label="Result">
+        <Part label={step.withheld ? "Model is told" : "Result"}>
           <Value of={compact(structureOf(step.result))} prose={step.kind === "agent"} />
         </Part>
       )}
@@ -178,7 +179,7 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
           )}
           <small class="step-facts">
             {step.attempt > 1 && <span>attempt {step.attempt}</span>}
-            {step.effect && <span title="The tool’s effect">{step.effect}</span>}
+            {step.effect && !step.withheld && <span title="The tool’s effect">{step.effect}</span>}
             {step.usage && step.usage.input_tokens + step.usage.output_tokens > 0 && (
               <span>tokens {tokens(step.usage)}</span>
             )}
