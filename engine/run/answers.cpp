@@ -111,6 +111,15 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
                            plan.fault, abbreviate(to_json(request.arguments), 500))};
 }
 
+// A task that would take a made-up output for the real one, or null.
+const TaskDef* reader_of_output(const Task& task) {
+  if (task.removed || task.def->output == OutputFormat::kNone) return nullptr;
+  const std::vector<TaskDef>& tasks = task.dag().tasks;
+  const auto reader = std::ranges::find_if(
+      tasks, [&](const TaskDef& other) { return std::ranges::count(other.reads, task.def->id) > 0; });
+  return reader == tasks.end() ? nullptr : &*reader;
+}
+
 Result<StepFinished> settlement(const Task& task, const InterruptRaised& request,
                                 const InterruptAnswer& answer) {
   if (answer.closing.resolution == Resolution::kNotRan) {
@@ -127,6 +136,12 @@ Result<StepFinished> settlement(const Task& task, const InterruptRaised& request
         fmt::format("task {} stopped at one of its steps, so it did not run to its end. --not-ran starts it "
                     "again and replays its steps; `perdure mark` ends it by hand",
                     task.id)};
+  }
+  if (const TaskDef* reader = is_task && !answer.output ? reader_of_output(task) : nullptr) {
+    return Error{
+        errors::kUsage,
+        fmt::format("task {} reads task {}, whose output was lost; give the output that it would have had",
+                    reader->id, task.id)};
   }
   const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
   std::string output =

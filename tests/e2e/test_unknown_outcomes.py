@@ -181,3 +181,14 @@ def test_a_command_tool_that_is_killed_has_an_unknown_outcome(perdure, server):
 
     assert_held(perdure.run(dag, code=1))
     assert perdure.lines("ran") == ["refund"]
+
+
+def test_a_task_that_another_reads_is_not_given_a_made_up_output(perdure):
+    create = {"shell": "kill -9 $$", "effect": "once"}
+    use = {"depends_on": "create", "shell": "cat >> used", "stdin": "/orders/{{ tasks.create.output }}"}
+    interrupt = perdure.run({"tasks": {"create": create, "use": use}}, code=1).interrupt["id"]
+
+    assert "task use reads task create" in perdure.refusal("resolve", interrupt, "--ran", code=2)["message"]
+    perdure("resolve", interrupt, "--ran", "--output", "17")
+
+    assert perdure.lines("used") == ["/orders/17"]
