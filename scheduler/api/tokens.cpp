@@ -9,8 +9,6 @@
 namespace perdure {
 namespace {
 
-constexpr const char* kTokenPrefix = "token/";
-
 std::string token_hash(std::string_view token) { return to_hex(sha256({token})); }
 
 JsonObject token_view(const std::string& name, const Json& cell) {

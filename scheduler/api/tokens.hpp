@@ -14,6 +14,8 @@ struct Caller {
   bool is_unix_user = false;  // If not, the name is a token's.
 };
 
+inline constexpr const char* kTokenPrefix = "token/";
+
 // Tells the other processes of a shared store a revoked token's name.
 inline constexpr const char* kRevokedTopic = "revoked";
 

@@ -59,22 +59,25 @@ std::string render_restored(const Json& restored, const Terminal& /*terminal*/) 
         "\nPaused, until `perdure unpause DAG`. The ticks up to now run only through `perdure backfill`:\n" +
         first_of(dags, dags.size(), json_to_text);
   }
-  return text + "\nTokens that were revoked since, and content that was purged since, are back.\n";
+  if (const JsonArray& tokens = items(restored, "revoked_tokens"); !tokens.empty()) {
+    text += "\nRevoked; `perdure token create` makes new ones for those who should still have them:\n" +
+            first_of(tokens, tokens.size(), json_to_text);
+  }
+  return text + "\nContent that was purged since is back.\n";
 }
 
 Result<Restored> restore_as_asked(const HostOptions& options, const Arguments& arguments) {
-  const std::string actor = name_of_user(::geteuid());
+  const RestoreRequest request{name_of_user(::geteuid()), wall_clock_now(), arguments.has("--keep-tokens")};
   const std::optional<std::string> backup = arguments.one("DIR");
   const std::optional<std::string> as_of = arguments.one("--as-of");
   if (backup.has_value() == as_of.has_value() || (as_of && options.store_url.empty()))
     return Error{errors::kUsage,
                  "restore needs the folder of a backup, or with --store either that or --as-of TIME"};
-  if (options.store_url.empty())
-    return restore_backup(*backup, options.data_directory, actor, wall_clock_now());
-  if (backup) return restore_to_postgres(*backup, options.store_url, actor, wall_clock_now());
+  if (options.store_url.empty()) return restore_backup(*backup, options.data_directory, request);
+  if (backup) return restore_to_postgres(*backup, options.store_url, request);
   if (descends_from_task()) return refusal_of_descendant("run `restore --as-of` yourself");
   PERDURE_ASSIGN(const Timestamp time, parse_timestamp(*as_of));
-  return hold_postgres_store(options.store_url, time, actor, wall_clock_now());
+  return hold_postgres_store(options.store_url, time, request);
 }
 
 }  // namespace
@@ -150,11 +153,13 @@ Result<ExitCode> do_restore(Session& session, const Arguments& arguments) {
   PERDURE_ASSIGN(const Restored restored, restore_as_asked(options, arguments));
   return show_reply(
       session,
-      JsonObject{{options.store_url.empty() ? "data" : "store", data},
-                 {"backed_up_at", format_timestamp(restored.backed_up_at)},
-                 {"runs", restored.runs},
-                 {"held_runs", restored.held_runs},
-                 {"paused_dags", JsonArray(restored.paused_dags.begin(), restored.paused_dags.end())}},
+      JsonObject{
+          {options.store_url.empty() ? "data" : "store", data},
+          {"backed_up_at", format_timestamp(restored.backed_up_at)},
+          {"runs", restored.runs},
+          {"held_runs", restored.held_runs},
+          {"paused_dags", JsonArray(restored.paused_dags.begin(), restored.paused_dags.end())},
+          {"revoked_tokens", JsonArray(restored.revoked_tokens.begin(), restored.revoked_tokens.end())}},
       render_restored);
 }
 

@@ -47,9 +47,11 @@ std::vector<CliCommand> commands_for_upkeep() {
        "Make a store from a backup",
        {{kOptionalOperand, "DIR", "", "The backup"},
         {kValue, "--as-of", "TIME",
-         "In place of DIR: PostgreSQL's own tools have restored the --store to this time"}},
+         "In place of DIR: PostgreSQL's own tools have restored the --store to this time"},
+        {kFlag, "--keep-tokens", "", "Keep the backup's tokens, also any that were revoked since"}},
        "The store must be absent or empty. Schedules are paused until `perdure unpause`, and runs that\n"
-       "had not succeeded are held until `perdure resume`.\n\nExample:\n  perdure restore "
+       "had not succeeded are held until `perdure resume`. Tokens are revoked.\n\nExample:\n  perdure "
+       "restore "
        "/backups/perdure/2026-03-01 --data "
        "/var/lib/perdure/data",
        false,

@@ -12,6 +12,7 @@
 #include "journal/rocksdb/store_folder.hpp"
 #include "operators/descriptor.hpp"
 #include "scheduler/api/changes.hpp"
+#include "scheduler/api/tokens.hpp"
 #include "scheduler/daemon/timetable.hpp"
 #include "scheduler/data_folder.hpp"
 #include "scheduler/runtime/lone_record.hpp"
@@ -48,10 +49,10 @@ Result<void> hold_runs(Store& store, RunFilter filter, const std::string& actor,
 }
 
 Result<Restored> restore_into(const std::string& folder, const std::string& backup, Timestamp backed_up_at,
-                              const std::string& actor, Timestamp now) {
+                              const RestoreRequest& request) {
   PERDURE_TRY(unpack_backup(backup, folder));
   PERDURE_ASSIGN(const auto store, open_rocksdb_store(folder));
-  return hold_store(*store, backed_up_at, actor, now);
+  return hold_store(*store, backed_up_at, request);
 }
 
 Error store_in_the_way(const std::string& data_directory) {
@@ -63,8 +64,10 @@ Error store_in_the_way(const std::string& data_directory) {
 
 }  // namespace
 
-Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const std::string& actor, Timestamp now) {
+Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const RestoreRequest& request) {
   using enum RunState;
+  const std::string& actor = request.actor;
+  const Timestamp now = request.now;
   Restored restored{backed_up_at};
   // One that had failed is the likeliest to have been retried since.
   PERDURE_TRY(
@@ -73,6 +76,13 @@ Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const std::str
   PERDURE_TRY(hold_runs(store, {.states = {kSuccess}, .with_interrupts = true}, actor, now, restored));
   std::vector<Write> writes{change_cell(now, 0, actor, "restore", format_timestamp(backed_up_at))};
   PERDURE_ASSIGN(restored.paused_dags, pause_for_restore(store, actor, now, writes));
+  if (!request.keeps_tokens) {
+    PERDURE_ASSIGN(const auto tokens, store.cells(kTokenPrefix));
+    for (const auto& [name, text] : tokens) {
+      restored.revoked_tokens.push_back(name.substr(std::string_view(kTokenPrefix).size()));
+      writes.emplace_back(SetCell{name, text, std::nullopt});
+    }
+  }
   PERDURE_TRY(commit_restored(store, writes));
   PERDURE_ASSIGN(const auto counts, store.count(std::nullopt));
   for (const auto& count : counts) restored.runs += count.second;
@@ -80,7 +90,7 @@ Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const std::str
 }
 
 Result<Restored> restore_backup(const std::string& backup, const std::string& data_directory,
-                                const std::string& actor, Timestamp now) {
+                                const RestoreRequest& request) {
   PERDURE_ASSIGN(const Timestamp backed_up_at, time_of_backup(backup));
   PERDURE_TRY(prepare_data_folder(data_directory));
   const Descriptor lock(::open(data_directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -93,7 +103,7 @@ Result<Restored> restore_backup(const std::string& backup, const std::string& da
   const std::string draft = restoring_path_in(data_directory);
   std::error_code fault;
   std::filesystem::remove_all(draft, fault);
-  Result<Restored> restored = restore_into(draft, backup, backed_up_at, actor, now);
+  Result<Restored> restored = restore_into(draft, backup, backed_up_at, request);
   if (restored && ::rename(draft.c_str(), store_path_in(data_directory).c_str()) != 0)
     restored = store_in_the_way(data_directory);
   std::filesystem::remove_all(draft, fault);
@@ -102,20 +112,19 @@ Result<Restored> restore_backup(const std::string& backup, const std::string& da
 }
 
 Result<Restored> restore_to_postgres(const std::string& backup, const std::string& url,
-                                     const std::string& actor, Timestamp now) {
+                                     const RestoreRequest& request) {
   std::error_code ignored;
   const std::string folder =
       (std::filesystem::temp_directory_path(ignored) / ("perdure-" + random_hex(8))).string();
-  Result<Restored> restored = restore_backup(backup, folder, actor, now);
+  Result<Restored> restored = restore_backup(backup, folder, request);
   if (const auto copied = restored ? copy_to_postgres(folder, url) : Copied(); !copied)
     restored = copied.error();
   std::filesystem::remove_all(folder, ignored);
   return restored;
 }
 
-Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, const std::string& actor,
-                                     Timestamp now) {
-  if (as_of > now)
+Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, const RestoreRequest& request) {
+  if (as_of > request.now)
     return Error{errors::kUsage, "--as-of is the time that the backup is of, which cannot be in the future"};
   PERDURE_ASSIGN(const auto store, open_postgres_store({url}));
   PERDURE_ASSIGN(const auto runs, store->count(std::nullopt));
@@ -125,7 +134,7 @@ Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, co
         errors::kNotFound,
         "that database has no runs or settings; check the URL, and restore it with PostgreSQL's tools first"};
   PERDURE_ASSIGN(const std::vector<Member> members, store->membership()->members());
-  if (members.size() == 1) return hold_store(*store, as_of, actor, now);
+  if (members.size() == 1) return hold_store(*store, as_of, request);
   return Error{
       errors::kConflict,
       fmt::format("{} is using the store; stop it, or wait for its lease to run out", members.front().name)};

@@ -119,3 +119,15 @@ def test_a_damaged_backup_leaves_no_store(perdure, damage):
     assert list(perdure.data.iterdir()) == []
     table.write_bytes(whole)
     assert perdure.json("restore", "saved")["runs"] == 1
+
+
+def test_a_restore_brings_no_revoked_token_back_unless_asked(perdure):
+    perdure.run(QUICK)
+    perdure("token", "create", "eve", "--role", "approver")
+    perdure("backup", "saved")
+    perdure("token", "revoke", "eve")
+
+    assert perdure.json("restore", "saved", "--data", "new")["revoked_tokens"] == ["eve"]
+    assert "eve" not in perdure("token", "list", "--data", "new").out
+    assert perdure.json("restore", "saved", "--data", "kept", "--keep-tokens")["revoked_tokens"] == []
+    assert "eve" in perdure("token", "list", "--data", "kept").out

@@ -14,7 +14,7 @@ class Restoring : public Served {
     const Timestamp backed_up_at = engine->loop.now();
     crash();
     pass(lost);
-    const Restored restored = *hold_store(*store, backed_up_at, "ops", engine->loop.now());
+    const Restored restored = *hold_store(*store, backed_up_at, {"ops", engine->loop.now()});
     restart_after({});
     return restored;
   }
