@@ -8,7 +8,7 @@ from hosted import FRAMEWORKS, Provider, support_dag
 from replies import Reply, asks, provider_error, says
 from waiting import PATIENCE
 
-pytestmark = pytest.mark.parametrize("framework", FRAMEWORKS)
+each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
 
 BUY = asks(("buy", {"item": 1}))
 STREAM = {"Content-Type": "text/event-stream"}
@@ -61,6 +61,7 @@ def closes(request):
     return rpc(error={"code": -32000, "message": "Connection closed"})(request)
 
 
+@each_framework
 def test_the_framework_does_not_resend_a_once_call(perdure, server, framework):
     calls = shop(server, closes)
     provider = Provider(server, support=[BUY])
@@ -71,6 +72,7 @@ def test_the_framework_does_not_resend_a_once_call(perdure, server, framework):
     assert (len(calls), provider.turns()) == (1, [1])
 
 
+@each_framework
 def test_the_framework_still_resends_a_read(perdure, server, framework):
     calls = shop(server, closes)
     provider = Provider(server, support=[asks(("look", {"item": 1})), says("Done.")])
@@ -93,15 +95,18 @@ IN_DOUBT = {
 }
 PROOF = [
     Reply("", 429),
-    Reply("", 503, {"Retry-After": "1"}),
     rpc_error(-32602),
     lambda request: Reply(f"data: {json.dumps(rpc_error(-32602)(request).body)}\n\n", headers=STREAM),
 ]
 
 
-def test_a_reply_that_proves_nothing_leaves_the_outcome_unknown(perdure, server, framework):
-    """One answer makes all the calls, to spare a process for each."""
-    replies = list(IN_DOUBT.values())
+@pytest.mark.parametrize(
+    ("framework", "kinds"),
+    [("agents", IN_DOUBT), ("strands", IN_DOUBT), ("agents-0.20", ["504"]), ("agents-0.20", ["303"])],
+)
+def test_a_reply_that_proves_nothing_leaves_the_outcome_unknown(perdure, server, framework, kinds):
+    """One answer makes all the calls, to spare a process for each. Version 0.20 sends only one at a time."""
+    replies = [IN_DOUBT[kind] for kind in kinds]
     calls = shop(server, *replies, together=True)
     provider = Provider(server, support=[asks(*(("buy", {"item": item}) for item in range(len(replies))))])
 
@@ -113,15 +118,20 @@ def test_a_reply_that_proves_nothing_leaves_the_outcome_unknown(perdure, server,
     assert (len(calls), provider.turns()) == (len(replies), [1])
 
 
+@each_framework
 def test_after_proof_a_model_may_make_the_call_again(perdure, server, framework):
-    calls = shop(server, *PROOF)
-    provider = Provider(server, support=[*[BUY] * (len(PROOF) + 1), says("Done.")])
+    busy = (
+        [] if framework == "agents-0.20" else [Reply("", 503, {"Retry-After": "1"})]
+    )  # A 5xx ends its session.
+    calls = shop(server, *(replies := PROOF + busy))
+    provider = Provider(server, support=[*[BUY] * (len(replies) + 1), says("Done.")])
 
     perdure.run(support_dag(server, framework, {"mcp": "http"}))
 
-    assert (len(calls), provider.told()[-1]) == (len(PROOF) + 1, "Bought.")
+    assert (len(calls), provider.told()[-1]) == (len(replies) + 1, "Bought.")
 
 
+@each_framework
 def test_after_an_error_result_a_model_may_correct_its_call_but_not_repeat_it(perdure, server, framework):
     calls = shop(server, rpc(result={"content": [{"type": "text", "text": "Sold out."}], "isError": True}))
     other = ("buy", {"item": 2})
