@@ -14,7 +14,7 @@
 namespace perdure {
 
 // The stored format that this build writes. It refuses any later one.
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 // What stays of a record when its content is purged. Envelopes form a SHA-256 chain per run.
 struct Envelope {

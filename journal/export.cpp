@@ -16,8 +16,15 @@ constexpr auto kChannelNames = names("state", "steps", "log");
 constexpr std::string_view kContentKey = R"(,"content":)";
 constexpr std::size_t kEnvelopeTextBytes = std::size_t{16} * 1024;
 
-std::string header_line(std::string_view run_id, const ChainHead& head) {
-  return to_json(JsonObject{{"perdure_export", kFormatVersion},
+// That of the latest record, so that a run's export stays the same from one release to the next.
+std::uint32_t format_of(const Trail& trail) {
+  std::uint32_t format = 1;
+  for (const StoredRecord& record : trail.records) format = std::max(format, record.envelope.version);
+  return std::min(format, kFormatVersion);
+}
+
+std::string header_line(std::uint64_t format, std::string_view run_id, const ChainHead& head) {
+  return to_json(JsonObject{{"perdure_export", format},
                             {"run_id", run_id},
                             {"records", head.sequence},
                             {"head", to_hex(head.hash)}});
@@ -112,8 +119,8 @@ Result<ExportCheck> read_export_header(std::FILE* file) {
   if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
   const auto parsed = parse_json(line);
   const Json header = parsed ? *parsed : Json();
-  if (const auto version = exported_number<std::uint64_t>(header, "perdure_export");
-      version > kFormatVersion) {
+  const auto version = exported_number<std::uint64_t>(header, "perdure_export");
+  if (version > kFormatVersion) {
     return Error{errors::kUsage,
                  fmt::format("it has format {}, but this Perdure reads formats up to {}; upgrade Perdure",
                              version, kFormatVersion)};
@@ -121,7 +128,8 @@ Result<ExportCheck> read_export_header(std::FILE* file) {
   ExportCheck check{std::string(json_text(header, "run_id")),
                     {.sequence = exported_number<std::uint64_t>(header, "records"), .epoch = UINT64_MAX}};
   fill_from_hex(check.head.hash, json_text(header, "head"));
-  if (check.head.sequence > 0 && line == header_line(check.run_id, check.head)) return check;
+  if (version > 0 && check.head.sequence > 0 && line == header_line(version, check.run_id, check.head))
+    return check;
   return Error{errors::kUsage,
                "its first line is not that of an export; give the file as `perdure export RUN` "
                "wrote it, in UTF-8 and without --json"};
@@ -145,7 +153,7 @@ std::optional<ChainFault> first_fault_in_lines(std::FILE* file, TrailAudit& audi
 }  // namespace
 
 std::string export_text(const Trail& trail) {
-  std::string text = header_line(trail.run.summary.id, trail.run.head) + '\n';
+  std::string text = header_line(format_of(trail), trail.run.summary.id, trail.run.head) + '\n';
   for (const StoredRecord& record : trail.records) {
     text.append(envelope_text(record))
         .append(record.content ? std::string_view(record.content->bytes) : "null")

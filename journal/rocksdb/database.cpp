@@ -45,6 +45,7 @@ Database::~Database() {
 }
 
 Result<void> Database::write(rocksdb::WriteBatch& batch) {
+  PERDURE_TRY(folder_->raise_format());
   rocksdb::WriteOptions options;
   options.sync = true;
   const rocksdb::Status status = db_->Write(options, &batch);

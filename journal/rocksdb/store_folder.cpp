@@ -18,7 +18,8 @@ namespace perdure {
 namespace {
 
 constexpr const char* kMarkerFile = "FORMAT";
-// Stands in for the marker while the database is being created, so that a crash leaves a folder we know.
+// A marker is written here and then renamed. While the database is being created this stands in for it, so
+// that a crash leaves a folder we know.
 constexpr const char* kDraftMarkerFile = "FORMAT.new";
 constexpr std::string_view kMarkerWords = "perdure store format ";
 
@@ -92,7 +93,8 @@ Result<std::unique_ptr<StoreFolder>> StoreFolder::claim(const std::string& path)
                  fmt::format("the store in {} is already open; wait for its holder to finish", path)};
   }
   if (::faccessat(descriptor, kMarkerFile, F_OK, 0) == 0) {
-    PERDURE_TRY(folder->check_marker());
+    PERDURE_ASSIGN(const std::uint64_t format, folder->read_marker());
+    folder->has_earlier_format_ = format < kFormatVersion;
     return folder;
   }
   if (::faccessat(descriptor, kDraftMarkerFile, F_OK, 0) != 0) PERDURE_TRY(check_folder_is_empty(path));
@@ -108,14 +110,27 @@ StoreFolder::~StoreFolder() {
 }
 
 Result<void> StoreFolder::mark_created() {
-  if (::renameat(descriptor_, kDraftMarkerFile, descriptor_, kMarkerFile) != 0 || ::fsync(descriptor_) != 0) {
-    return folder_error("write to", path_);
-  }
+  PERDURE_TRY(install_marker());
   is_new_ = false;
   return {};
 }
 
-Result<void> StoreFolder::check_marker() const {
+Result<void> StoreFolder::raise_format() {
+  if (!has_earlier_format_) return {};
+  PERDURE_TRY(draft_marker());
+  PERDURE_TRY(install_marker());
+  has_earlier_format_ = false;
+  return {};
+}
+
+Result<void> StoreFolder::install_marker() const {
+  if (::renameat(descriptor_, kDraftMarkerFile, descriptor_, kMarkerFile) != 0 || ::fsync(descriptor_) != 0) {
+    return folder_error("write to", path_);
+  }
+  return {};
+}
+
+Result<std::uint64_t> StoreFolder::read_marker() const {
   const int file = ::openat(descriptor_, kMarkerFile, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) return folder_error("read", path_);
   std::array<char, 64> buffer{};
@@ -126,7 +141,7 @@ Result<void> StoreFolder::check_marker() const {
   if (text.starts_with(kMarkerWords))
     std::from_chars(text.begin() + kMarkerWords.size(), text.end(), version);
   if (version == 0) return not_a_store(path_, "its FORMAT file names no format of Perdure");
-  if (version <= kFormatVersion) return {};
+  if (version <= kFormatVersion) return version;
   return Error{errors::kStore,
                fmt::format("the store in {} has format {}, but this Perdure reads formats up to {}; "
                            "upgrade Perdure",

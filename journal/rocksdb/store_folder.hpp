@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,14 +27,19 @@ class StoreFolder {
   // Whether the database is yet to be created. In any other folder, a missing database is damage.
   bool is_new() const { return is_new_; }
   Result<void> mark_created();
+  // Call it before each write. It marks a folder of an earlier format as this build's, so that an earlier
+  // release refuses the whole store, rather than fail at the first record that it cannot read.
+  Result<void> raise_format();
 
  private:
-  Result<void> check_marker() const;
+  Result<std::uint64_t> read_marker() const;
   Result<void> draft_marker() const;
+  Result<void> install_marker() const;
 
   std::string path_;
   int descriptor_;
   bool is_new_ = false;
+  bool has_earlier_format_ = false;
 };
 
 // With its parents, each for its owner alone, and so that a power loss cannot take it.

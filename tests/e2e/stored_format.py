@@ -2,9 +2,10 @@
 
 A released fixture is never written again. To add one for a new format:
 
-    python stored_format.py PERDURE CHECKOUT FOLDER
+    cmake --build build --target perdure checkout
+    build/venv/bin/python tests/e2e/stored_format.py build/perdure build/checkout tests/formats/NUMBER
 
-CHECKOUT is the built examples/library. The runs reach the test's server through the secret SERVER.
+`checkout` is examples/library. The runs reach the test's server through the secret SERVER.
 """
 
 import json
@@ -23,6 +24,11 @@ from waiting import eventually
 PROJECT = Path(__file__).parents[2]
 FORMATS = PROJECT / "tests" / "formats"
 NIGHTLY = {"schedule": "0 6 1 1 *", "retention": "36500d", "tasks": {"greet": {"value": "{{ run.date }}"}}}
+# Fields of format 1 that no run here stores.
+UNCOVERED_FIELDS = """
+    backfill_runs body cache_write_tokens crashes flaw given_params guarded_agent headers input lapsed
+    next_poll origin parameters params parts paused progress retry_after reused script server stdin
+"""
 
 
 def set_up_world(server):
@@ -31,13 +37,22 @@ def set_up_world(server):
         provider(server, api, api)
     for tool in (*TOOLS, "chat"):
         server.tool(tool).always(Reply(f"{tool} is done"))
+    server.tool("receipt").always(Reply(status=303, headers={"Location": "/nowhere"}))
     return {"SERVER": server.url}
+
+
+def url_of(tool):
+    return f"{{{{ secrets.SERVER }}}}/{tool}?run={{{{ run.id }}}}"
 
 
 def fixture_dag(api="openai-chat", refund=None, agent=None, dag=None, **task_keys):
     def tool(name, keys):
-        url = f"{{{{ secrets.SERVER }}}}/{name}?run={{{{ run.id }}}}"
-        return {"description": f"Does {name}.", "parameters": PARAMETERS, "http": {"url": url}, **keys}
+        return {
+            "description": f"Does {name}.",
+            "parameters": PARAMETERS,
+            "http": {"url": url_of(name)},
+            **keys,
+        }
 
     model = {"api": api, "name": "m", "base_url": f"{{{{ secrets.SERVER }}}}/{api}/v1", "request_retries": 0}
     return {
@@ -68,6 +83,29 @@ def nested_dag():
     dag["agents"]["lead"] = {"model": "lead", "tools": ["support"]}
     dag["tasks"]["settle"]["agent"] = "lead"
     return dag
+
+
+def repeating_dag():
+    """Its model asks for a refund and a message, and then for the same refund."""
+    dag = fixture_dag(on_interrupt="wait")
+    refund = {"tool": "issue_refund", "arguments": {"order": "17"}}
+    answers = [{"calls": [refund, {"tool": "chat", "arguments": {}}]}, {"calls": [refund]}, "Done."]
+    dag["models"]["main"] = {"api": "scripted", "answers": answers}
+    dag["tools"]["chat"] = dag["tools"]["issue_refund"] | {"http": {"url": url_of("chat")}}
+    dag["agents"]["support"]["tools"].append("chat")
+    return dag
+
+
+def posting_dag(tool, **task_keys):
+    task = {"http": {"url": url_of(tool), "method": "POST"}, "on_interrupt": "wait"}
+    return {"id": "refunds", "tasks": {"pay": task | task_keys}}
+
+
+def command_dag():
+    """Its command exits with 1 if the receiver answers with an error."""
+    command = ["python3", "-c", "import os, urllib.request as u; u.urlopen(os.environ['URL'])"]
+    task = {"command": command, "env": {"URL": url_of("issue_refund")}, "effect": "once", "retries": 1}
+    return {"id": "refunds", "tasks": {"pay": task}}
 
 
 def script_dag():
@@ -125,8 +163,22 @@ class Author:
         self.perdure.ended("expired")
         self.rest("cancelled", fixture_dag(refund=gated, on_interrupt="wait"))
         self.api("cancelRun", "cancelled")
-        refund.next(Reply(status=500))
+        refund.next(Reply(status=429))
         self.rest("failed", fixture_dag(refund={"on_error": "fail"}))
+        refund.next(Reply(status=429))
+        self.rest("retried", fixture_dag(refund={"on_error": "fail"}, retries=1, retry_delay=0))
+        refund.next(Reply(status=500))
+        self.rest("failed-command", command_dag())
+        refund.next(Reply(status=409))
+        self.rest("waiting-repeat", repeating_dag())
+        self.server.tool("receipt").next(Reply(status=429))
+        self.rest("failed-receipt", posting_dag("receipt", success_status=[303]))
+
+    def a_run_whose_item_changed(self):
+        self.perdure.write(posting_dag("issue_refund", for_each=[{"order": 17}]), "orders.json")
+        self.perdure("run", "orders.json", "--run-id", "waiting-item")
+        self.perdure.write(posting_dag("issue_refund", for_each=[{"order": 17, "late": True}]), "orders.json")
+        self.perdure("clear", "waiting-item", "--wait", code=3)
 
     def a_run_that_was_cleared(self):
         dag = {"id": "chores", "tasks": {"mail": {"shell": "true", "effect": "once"}, "old": {"value": 1}}}
@@ -141,19 +193,19 @@ class Author:
         self.api("sizePool", "closed", size=0)
         self.start("queued", fixture_dag(pool="closed"))
         self.server.tool("chat").always(Reply(status=503))
-        notify = [{"on": ["run_success"], "http": {"url": "{{ secrets.SERVER }}/chat?run={{ run.id }}"}}]
+        notify = [{"on": ["run_success"], "http": {"url": url_of("chat")}}]
         self.rest("notifying", fixture_dag(dag={"notify": notify}))
         self.rest(
             "expiring",
             fixture_dag(
                 refund={"approval": "always"},
                 on_interrupt="wait",
-                interrupt_timeout="5s",
+                interrupt_timeout="15s",
                 on_interrupt_timeout="reject",
             ),
         )
-        refund.next(Reply(status=500))
-        self.start("retrying", fixture_dag(refund={"on_error": "fail"}, retries=1, retry_delay="5s"))
+        refund.next(Reply(status=429))
+        self.start("retrying", fixture_dag(refund={"on_error": "fail"}, retries=1, retry_delay="15s"))
         self.perdure.wait_until("settle", "up_for_retry", "retrying")
         for run, tool in zip(("running-read", "running-once"), TOOLS, strict=True):
             hold = self.server.tool(tool).hold_next()
@@ -176,6 +228,7 @@ class Author:
         perdure("pause", "nightly")
         token = self.api("createToken", name="auditor", role="viewer")["token"]
         self.a_run_that_was_cleared()
+        self.a_run_whose_item_changed()
         self.runs_that_rest()
         self.runs_under_way()
         daemon.process.kill()  # So that the last commits are only in the write-ahead log.
@@ -185,19 +238,25 @@ class Author:
         (target / "export.jsonl").write_text(perdure("export", "success").out)
         runs = {run: self.describe(run) for run in sorted(perdure.runs())}
         (target / "expected.json").write_text(json.dumps({"token": token, "runs": runs}, indent=1) + "\n")
-        stored = {
-            line["content"]["type"]
-            for run in runs
-            for line in perdure.json("export", run)[1:]
-            if line["content"]
-        }
-        known = set(
-            re.findall(r'PERDURE_STORED\(\w+, "(\w+)"', (PROJECT / "journal/record_fields.hpp").read_text())
+        assert (runs["expiring"]["state"], runs["retrying"]["tasks"]["settle"]["state"]) == (
+            "waiting",
+            "up_for_retry",
         )
-        assert known - stored == {"process", "http", "code"}, known - stored  # Those three are no records.
+        check_coverage("".join(perdure("export", run).out for run in runs))
 
     def describe(self, run):
         return facts_of(self.perdure, run) | {"head": self.perdure.json("verify", run)["head"]}
+
+
+def check_coverage(exports):
+    """A new type of record or a new field needs a run that stores it."""
+    source = (PROJECT / "journal/record_fields.hpp").read_text()
+    types = set(re.findall(r'PERDURE_STORED\(\w+, "(\w+)"', source))
+    missing = types - set(re.findall(r'"content":\{"type":"(\w+)"', exports))
+    assert missing == {"process", "http", "code"}, missing  # Those three are no records.
+    missing = set(re.findall(r'\bf\("(\w+)"', source)) - set(re.findall(r'"(\w+)":', exports))
+    missing -= set(UNCOVERED_FIELDS.split())
+    assert not missing, missing
 
 
 def facts_of(perdure, run):

@@ -68,10 +68,10 @@ def test_a_run_that_one_daemon_cannot_read_waits_for_one_that_can(cluster):
     front = cluster.start("front", *NO_RUNS)
     for run in ("later", "plain"):
         front.api("startRun", dag="quick", run_id=run)
-    sql(cluster.url, "UPDATE perdure.records SET version = 2 WHERE run = 'later'")
+    sql(cluster.url, "UPDATE perdure.records SET version = 3 WHERE run = 'later'")
     assert cluster.start("old").daemon.wait_for("run", level="error")["run_id"] == "later"
     assert front.api.ended("plain")["state"] == "success"
-    sql(cluster.url, "UPDATE perdure.records SET version = 1")
+    sql(cluster.url, "UPDATE perdure.records SET version = 2")
 
     cluster.start("new")
 

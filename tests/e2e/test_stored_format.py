@@ -12,7 +12,7 @@ from stored_format import FORMATS, NIGHTLY, facts_of, keyed_dag, set_up_world
 from waiting import eventually
 
 # What is left for each run to send: the turns that it asks for, and its calls.
-LEFT_TO_SEND = {
+LEFT_IN_FORMAT_1 = {
     "cancelled": ["issue_refund", 3],
     "deferred": ["issue_refund", 3],
     "expiring": [3],
@@ -29,6 +29,17 @@ LEFT_TO_SEND = {
     "waiting-unknown": [3],
     **{f"waiting-{api}": ["issue_refund", 3] for api in APIS},
 }
+LEFT_TO_SEND = {
+    "1": LEFT_IN_FORMAT_1,
+    "2": LEFT_IN_FORMAT_1
+    | {
+        "failed-command": ["issue_refund"],
+        "failed-receipt": ["receipt"],
+        "waiting-item": ["issue_refund"],
+        "waiting-repeat": ["issue_refund"],
+    },
+}
+LATEST = max(map(int, LEFT_TO_SEND))
 
 pytestmark = pytest.mark.parametrize("fixture", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
 
@@ -65,13 +76,13 @@ def test_every_run_shows_what_it_did(perdure, fixture, expected):
     assert shown == expected["runs"]
 
 
-def test_every_run_finishes_and_sends_only_what_was_left(perdure, server, expected):
+def test_every_run_finishes_and_sends_only_what_was_left(perdure, server, fixture, expected):
     daemon = perdure.serve({"nightly": NIGHTLY}, "--listen", "127.0.0.1:0")
     api = Client(perdure.data)
     assert Client(daemon.url, expected["token"])("getDag", "nightly")["paused"]
     api("sizePool", "closed", size=1)
     api("resumeRun", "held")
-    for run in ("cancelled", "failed"):
+    for run in {"cancelled", "failed", "failed-command", "failed-receipt"} & expected["runs"].keys():
         api("retryRun", run)
     api("approveInterrupt", "deferred-i1")
     perdure.ended("expiring")
@@ -86,9 +97,32 @@ def test_every_run_finishes_and_sends_only_what_was_left(perdure, server, expect
 
     eventually(answer_until_all_succeed, "every run to succeed")
 
-    assert sent(server) == LEFT_TO_SEND
+    assert sent(server) == LEFT_TO_SEND[fixture.name]
     for run, facts in expected["runs"].items():
         assert api("verify", run=run, head=facts["head"])["ok"]
+
+
+def test_a_run_goes_on_in_the_latest_format_and_its_export_verifies(perdure, fixture, expected):
+    perdure("approve", "deferred-i1")
+
+    header, *records = perdure.json("export", "deferred")
+    versions = [record["version"] for record in records]
+    assert versions == sorted(versions)
+    assert (versions[0], versions[-1], header["perdure_export"]) == (int(fixture.name), LATEST, LATEST)
+    perdure.write(perdure("export", "deferred").out, "export.jsonl")
+    perdure("verify", "export.jsonl", "--head", expected["runs"]["deferred"]["head"])
+
+
+def test_the_folder_keeps_its_format_until_something_is_written(perdure, fixture):
+    store = shutil.copytree(fixture / "store", perdure.data / "store")
+
+    for command in (["runs"], ["status", "success"], ["inbox"], ["verify"], ["export", "success"]):
+        perdure(*command)
+    assert (store / "FORMAT").read_text() == f"perdure store format {fixture.name}\n"
+
+    perdure("backup", "saved")
+    assert (store / "FORMAT").read_text() == f"perdure store format {LATEST}\n"
+    assert json.loads((perdure.folder / "saved/BACKUP").read_text())["perdure_backup"] == LATEST
 
 
 def test_keys_and_run_ids_stay_taken(perdure, server, expected):
@@ -106,4 +140,4 @@ def test_the_backup_restores(perdure, server, fixture):
     perdure("approve", "held-i1", code=3)
 
     assert perdure.json("resume", "held")["state"] == "success"
-    assert sent(server) == {"held": LEFT_TO_SEND["held"]}
+    assert sent(server) == {"held": LEFT_TO_SEND[fixture.name]["held"]}

@@ -129,7 +129,26 @@ TEST_F(Audit, AListThatShowsAnotherEndingIsFound) {
 }
 
 TEST_F(Audit, ALaterFormatIsRefusedByName) {
-  EXPECT_TRUE(contains(of_file(R"({"perdure_export":2})"), "has format 2"));
+  EXPECT_TRUE(contains(of_file(R"({"perdure_export":3})"), "has format 3"));
+}
+
+TEST_F(Audit, AnExportHasTheFormatOfItsLatestRecord) {
+  Digest previous = empty_chain("r1").hash;
+  for (StoredRecord& record : trail.records) {
+    record.envelope.version = 1;
+    record.envelope.previous = previous;
+    previous = hash_of(record.envelope);
+  }
+  trail.run.head.hash = previous;
+  std::string text = export_text(trail);
+  EXPECT_TRUE(text.starts_with(R"({"perdure_export":1,)"));
+  EXPECT_EQ(of_file(text), "sound");
+  EXPECT_TRUE(contains(of_file(text.replace(text.find('1'), 1, "0")), "not that of an export"));
+
+  add(Logged{1, "later"}, "", 1);
+  EXPECT_TRUE(export_text(trail).starts_with(R"({"perdure_export":2,)"));
+  EXPECT_EQ(of_file(export_text(trail), previous), "sound");
+  EXPECT_EQ(of_store(previous), "sound");
 }
 
 TEST_F(Audit, OfTwoRowsEditedInRocksDbTheFirstIsNamed) {

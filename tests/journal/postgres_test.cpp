@@ -211,6 +211,24 @@ TEST_F(SharedPostgres, TheSchemaIsMigratedWholeOnceNobodyUsesItAndALaterOneIsRef
 
   EXPECT_EQ(database->run("SELECT later FROM perdure.runs").number(0, 0), 7U);
   EXPECT_TRUE(contains(open_postgres_store({database->url()}).error().message,
+                       "has version 3, and this build's is 2"));
+}
+
+TEST_F(SharedPostgres, ASchemaOfVersion1IsRaisedOnceItsLastUserHasGone) {
+  const ScratchDatabase old;
+  const PgLink link(old.url(), "db");
+  ASSERT_TRUE(migrate_postgres(link, {postgres_schema_1()}));
+  old.run("INSERT INTO perdure.cells VALUES ('pool/p', '3')");
+  old.run("INSERT INTO perdure.members (kind, name, expires_at) VALUES ('daemon', 'old', now() + '1 hour')");
+
+  EXPECT_TRUE(contains(open_postgres_store({old.url()}).error().message, "stop every process"));
+  EXPECT_TRUE(migrate_postgres(link, {postgres_schema_1()}));
+
+  old.run("UPDATE perdure.members SET expires_at = now()");
+  const auto store = open_postgres_store({old.url()});
+  ASSERT_TRUE(store);
+  EXPECT_EQ(*(*store)->cell("pool/p"), "3");
+  EXPECT_TRUE(contains(migrate_postgres(link, {postgres_schema_1()}).error().message,
                        "has version 2, and this build's is 1"));
 }
 

@@ -4,6 +4,8 @@
 #include <rocksdb/perf_context.h>
 #include <rocksdb/perf_level.h>
 
+#include <filesystem>
+
 #include "journal/rocksdb/batch_writer.hpp"
 #include "tests/journal/store_on_disk.hpp"
 #include "tests/support/values.hpp"
@@ -48,7 +50,7 @@ TEST_F(RocksDbFolder, OtherFoldersAreRefusedUntouched) {
       {{{"notes.txt", "mine"}}, R"(is not a Perdure store: it holds "notes.txt")"},
       {{{"CURRENT", "MANIFEST-000004\n"}}, "is not a Perdure store"},
       {{{"FORMAT", "A4"}}, "is not a Perdure store"},
-      {{{"FORMAT", "perdure store format 2\n"}}, "has format 2, but this Perdure reads formats up to 1"},
+      {{{"FORMAT", "perdure store format 3\n"}}, "has format 3, but this Perdure reads formats up to 2"},
   };
   for (const auto& [files, expected] : cases) {
     restore(files);
@@ -62,6 +64,35 @@ TEST_F(RocksDbFolder, OtherFoldersAreRefusedUntouched) {
 TEST_F(RocksDbFolder, AnInterruptedCreationIsFinished) {
   restore({{"FORMAT.new", ""}, {"LOCK", ""}});
   ASSERT_EQ(reopen(), "");
+  EXPECT_EQ(image().at("FORMAT"), "perdure store format 2\n");
+}
+
+TEST_F(RocksDbFolder, AnEarlierFormatIsRaisedByTheFirstWrite) {
+  FolderImage files = crash_after({"kept"});
+  files["FORMAT"] = "perdure store format 1\n";
+  files["FORMAT.new"] = "perdure st";  // What a crash during an earlier try left.
+  restore(files);
+  ASSERT_EQ(reopen(), "");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "kept ");
+  EXPECT_EQ(image().at("FORMAT"), "perdure store format 1\n");
+
+  EXPECT_EQ(commit_to(*store, {run.record("more")}), "a");
+  EXPECT_EQ(image().at("FORMAT"), "perdure store format 2\n");
+  EXPECT_FALSE(image().contains("FORMAT.new"));
+}
+
+TEST_F(RocksDbFolder, NothingIsWrittenUnderAnEarlierFormatsMarker) {
+  FolderImage files = crash_after({"kept"});
+  files["FORMAT"] = "perdure store format 1\n";
+  restore(files);
+  ASSERT_EQ(reopen(), "");
+  std::filesystem::create_directory(path + "/FORMAT.new");
+
+  EXPECT_TRUE(contains(commit_to(*store, {run.record("more")}), "cannot write to the folder"));
+
+  std::filesystem::remove(path + "/FORMAT.new");
+  ASSERT_EQ(reopen(), "");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "kept ");
   EXPECT_EQ(image().at("FORMAT"), "perdure store format 1\n");
 }
 

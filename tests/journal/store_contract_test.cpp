@@ -208,7 +208,7 @@ TEST_P(StoreContract, ReadsRefuseChangedContentAndNewerFormats) {
   Append newer = RunAuthor("r2").record("?");
   newer.records[0].envelope.version = kFormatVersion + 1;
   ASSERT_EQ(commit({changed, newer}), "aa");
-  for (const auto& [id, expected] : {std::pair("r1", "does not match its digest"), {"r2", "has format 2"}}) {
+  for (const auto& [id, expected] : {std::pair("r1", "does not match its digest"), {"r2", "has format 3"}}) {
     EXPECT_TRUE(contains(record_contents(store->read_all(id)), expected));
     EXPECT_TRUE(contains(record_contents(store->read(id, Channel::kState, kWholeRun, 0)), expected));
   }

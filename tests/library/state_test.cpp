@@ -1,9 +1,32 @@
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <array>
+#include <boost/json.hpp>
+
 #include "tests/library/shop.hpp"
 
 namespace perdure::v1 {
 namespace {
 
 using LibraryState = Shop;
+
+// The digest is that of the other members, with all keys sorted.
+std::string in_format_1(const State& state) {
+  const boost::json::value given = boost::json::parse(state.to_json());
+  boost::json::array records;
+  for (const boost::json::value& record : given.at("records").as_array()) {
+    boost::json::object sorted;
+    for (const char* key : {"actor", "channel", "content", "task", "time"}) sorted[key] = record.at(key);
+    records.emplace_back(std::move(sorted));
+  }
+  boost::json::object old{{"perdure_state", 1}, {"records", records}, {"run_id", given.at("run_id")}};
+  const std::string text = boost::json::serialize(old);
+  std::array<unsigned char, 32> digest{};
+  EXPECT_EQ(EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha256(), nullptr), 1);
+  old["digest"] = fmt::format("{:02x}", fmt::join(digest, ""));
+  return boost::json::serialize(old);
+}
 
 TEST_F(LibraryState, APausedRunTravelsAsJsonAndGoesOn) {
   const RunResult paused = must(run(checkout(), "Buy."));
@@ -21,6 +44,16 @@ TEST_F(LibraryState, APausedRunTravelsAsJsonAndGoesOn) {
   EXPECT_TRUE(refused(approve(done.state.value()), "ConflictError", "has ended"));
   EXPECT_EQ((std::vector{count("charge"), count("ship"), requests.size()}),
             (std::vector<std::size_t>{1, 1, 3}));
+}
+
+TEST_F(LibraryState, AStateOfFormat1GoesOnInFormat2) {
+  const State paused = must(State::from_json(in_format_1(must(run(checkout(), "Buy.")).state.value())));
+
+  const State approved = must(approve(paused));
+
+  EXPECT_TRUE(approved.to_json().starts_with(R"({"perdure_state":2,)"));
+  EXPECT_EQ(must(run(checkout(), approved)).output, "Sold.");
+  EXPECT_EQ((std::vector{count("charge"), count("ship")}), (std::vector<std::size_t>{1, 1}));
 }
 
 TEST_F(LibraryState, DecidingIsPure) {
@@ -67,7 +100,7 @@ TEST_F(LibraryState, DamagedJsonAndAnotherAgentAreRefused) {
   EXPECT_TRUE(refused(State::from_json(json.substr(0, json.size() / 2)), "UsageError", "not JSON"));
   EXPECT_TRUE(refused(State::from_json("[1]"), "UsageError", "not a run's state"));
   EXPECT_TRUE(refused(with("charge done", "charge gone"), "UsageError", "does not match its digest"));
-  EXPECT_TRUE(refused(with(R"("perdure_state":1)", R"("perdure_state":2)"), "UsageError", "upgrade"));
+  EXPECT_TRUE(refused(with(R"("perdure_state":2)", R"("perdure_state":3)"), "UsageError", "upgrade"));
   Agent other = checkout();
   other.name = "refunds";
   EXPECT_TRUE(
