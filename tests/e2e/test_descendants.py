@@ -165,6 +165,16 @@ def test_a_process_that_outlives_its_task_and_its_engine_stays_confined(perdure,
     assert nothing_was_refunded(perdure, server)
 
 
+@pytest.mark.parametrize("limit", ["0", "unlimited"])
+def test_a_task_that_changes_its_limit_stays_confined(perdure, limit):
+    """Root can raise it, and `sudo` may do so unasked."""
+    script = f"prlimit --pid $$ --locks={limit} || true; perdure token create own --role admin --json"
+
+    perdure.run({"tasks": {"try": {"shell": noting_reply(f"{{ {script}; }}")}}})
+
+    assert is_confined(reply_in(perdure))
+
+
 def test_a_connection_whose_process_has_gone_is_confined(perdure, server):
     """Its id says nothing any more. The daemon is stopped meanwhile, so that it looks too late."""
     leave_a_refund_waiting(perdure, server)

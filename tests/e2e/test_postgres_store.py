@@ -45,8 +45,9 @@ def test_a_server_that_is_not_there_is_named_and_no_other_store_is_used(perdure,
 
 def test_a_task_that_prints_the_url_leaves_no_password_in_the_journal(perdure, database):
     perdure.env["PERDURE_STORE"] = with_password(database)
+    leak = {"shell": "env; env >&2; echo $URL | cut -d: -f3"}
 
-    perdure.run({"tasks": {"leak": {"shell": "env; env >&2; echo $PERDURE_STORE | cut -d: -f3"}}})
+    perdure.run({"tasks": {"leak": leak}}, env={"URL": perdure.env["PERDURE_STORE"]})
 
     export = perdure("export", "r1").out
     assert "PERDURE_RUN_ID=r1" in export and PASSWORD not in export
