@@ -26,8 +26,8 @@ FORMATS = PROJECT / "tests" / "formats"
 NIGHTLY = {"schedule": "0 6 1 1 *", "retention": "36500d", "tasks": {"greet": {"value": "{{ run.date }}"}}}
 # Fields of format 1 that no run here stores.
 UNCOVERED_FIELDS = """
-    backfill_runs body cache_write_tokens crashes flaw given_params guarded_agent headers input lapsed
-    next_poll origin parameters params parts paused progress retry_after reused script server stdin
+    backfill_runs body cache_write_tokens crashes given_params guarded_agent headers input lapsed
+    next_poll origin parameters params parts paused progress retry_after reused server stdin
 """
 
 
@@ -96,6 +96,12 @@ def repeating_dag():
     return dag
 
 
+def reasoning_dag():
+    """Its model first answers with reasoning alone."""
+    model = {"api": "scripted", "answers": ["<think>Hm.</think>", "<think>Ah.</think>Done."]}
+    return fixture_dag(dag={"models": {"main": model}})
+
+
 def posting_dag(tool, **task_keys):
     task = {"http": {"url": url_of(tool), "method": "POST"}, "on_interrupt": "wait"}
     return {"id": "refunds", "tasks": {"pay": task | task_keys}}
@@ -144,6 +150,7 @@ class Author:
         self.rest("success", keyed_dag("keyed"))
         self.rest("purged", keyed_dag("forgotten"))
         self.api("purge", run_id="purged")
+        self.rest("corrected", reasoning_dag())
         self.rest("deferred", fixture_dag(refund=gated))
         for api in APIS:
             self.rest(f"waiting-{api}", fixture_dag(api, gated, on_interrupt="wait"))
