@@ -47,7 +47,7 @@ bool set_standard_stream(int target, int source) {
   return open("/dev/null", O_RDWR) == target;
 }
 
-[[noreturn]] void become_program(const SpawnPlan& plan) {
+[[noreturn, gnu::noinline]] void become_program(const SpawnPlan& plan) {
   // The kernel's form of SIG_DFL. sigaction refuses two signals, which we may have been started ignoring.
   const std::array<unsigned long, 4> by_default{};
   for (int number = 1; number < NSIG; ++number)
@@ -65,7 +65,7 @@ bool set_standard_stream(int target, int source) {
   report_errno_and_exit(next);
 }
 
-// A function of its own, so that the child overwrites no variable that we still need.
+// Neither this nor become_program is inlined, so that the child overwrites no variable that we still need.
 [[gnu::noinline]] pid_t start_program(const SpawnPlan& plan) {
   const pid_t child = vfork();
   if (child == 0) become_program(plan);
