@@ -113,7 +113,7 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
 
 // A task that would take a made-up output for the real one, or null.
 const TaskDef* reader_of_output(const Task& task) {
-  if (task.removed || task.def->output == OutputFormat::kNone) return nullptr;
+  if (task.def->output == OutputFormat::kNone) return nullptr;
   const std::vector<TaskDef>& tasks = task.dag().tasks;
   const auto reader = std::ranges::find_if(
       tasks, [&](const TaskDef& other) { return std::ranges::count(other.reads, task.def->id) > 0; });

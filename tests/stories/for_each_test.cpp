@@ -72,7 +72,8 @@ TEST_F(ForEach, AnUnknownOutcomeHoldsItsTaskEvenWhenItsItemIsGone) {
   EXPECT_EQ(inbox().at(0).at("item"), json_of(R"({"id":"a"})"));
   clear();
   EXPECT_EQ(run_state(), "failed");
-  resolve_first("ran");
+  EXPECT_TRUE(contains(refusal_of(resolve_first("ran")), "reads task pay[a], whose output was lost"));
+  post("interrupts/r-i1/resolve", R"({"outcome": "ran", "output": "paid"})");
   EXPECT_EQ(run_state(), "success");
   EXPECT_EQ(world.calls("pay"), 2);
 }
