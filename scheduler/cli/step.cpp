@@ -123,6 +123,9 @@ Result<ExitCode> report_step_result(const Console& console, std::string_view res
 Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& arguments) {
   if (arguments.has("--approval"))
     return Error{errors::kUsage, "this step needs approval, and nobody can be asked outside a task"};
+  if (arguments.has("--key") && !environment_value("PERDURE_RUN_ID").empty())
+    return Error{errors::kUsage,
+                 "only a task's own process has steps, so --key would not hold here; give the tool a `key`"};
   console.warn("this is not the process of a task, so the step is not recorded");
   const StepProcessEnd end = run_step_process(arguments.all("COMMAND"), std::nullopt);
   return report_step_failure(console, end, json_text(step_outcome(end), "error"));

@@ -119,3 +119,10 @@ def test_outside_a_task_it_runs_what_needs_no_approval(perdure):
     assert "nobody can be asked" in perdure("step", "pay", "--approval", "--", "touch", "paid", code=2).err
     assert "goes after --" in perdure("step", "pay", "touch", "paid", code=2).err
     assert not (perdure.folder / "paid").exists() and not perdure.data.exists()
+
+
+def test_a_key_that_cannot_hold_is_refused(perdure):
+    step = ("step", "pay", "--key", "17", "--", "sh", "-c", "echo pay >> calls")
+
+    assert "give the tool a `key`" in perdure(*step, env={"PERDURE_RUN_ID": "r1"}, code=2).err
+    assert perdure.lines("calls") == []
