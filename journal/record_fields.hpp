@@ -47,7 +47,8 @@ PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
                f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params),
                f("backfill_runs", r.backfill_runs));
-PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params));
+PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params),
+               f("env", r.env));
 PERDURE_STORED(TaskAdded, "task_added", f("id", r.id));
 PERDURE_STORED(TaskRemoved, "task_removed");
 PERDURE_STORED(TaskQueued, "task_queued");

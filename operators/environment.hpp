@@ -4,8 +4,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace perdure {
 
@@ -13,7 +15,15 @@ namespace perdure {
 // Safe to use from any thread.
 class Environment {
  public:
-  using Variables = std::map<std::string, std::string, std::less<>>;
+  struct Variables : std::map<std::string, std::string, std::less<>> {
+    using map::map;
+
+    // By name, what a daemon's env file has now and had before, the latest last. A call that began before a
+    // rotation may still print the old value.
+    std::map<std::string, std::vector<std::string>, std::less<>> file_values;
+    // The names that any DAG of a daemon's folder uses as a secret or an API key.
+    std::set<std::string, std::less<>> folder_secrets;
+  };
   using Snapshot = std::shared_ptr<const Variables>;
 
   explicit Environment(Variables variables);

@@ -183,6 +183,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
       host.take_loss(error);
     };
   }
+  runtime.environment = parts->environment;
   parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
                                              std::move(runtime));
   if (Peers* peers = parts->runtime->peers()) {

@@ -39,6 +39,7 @@ inline constexpr const char* kInterruptTimeout = "InterruptTimeoutError";
 inline constexpr const char* kInvalidOutput = "InvalidOutputError";
 inline constexpr const char* kLimitExceeded = "LimitExceededError";
 inline constexpr const char* kMarkedFailed = "MarkedFailedError";
+inline constexpr const char* kMaskedSecret = "MaskedSecretError";
 inline constexpr const char* kMcp = "McpError";
 inline constexpr const char* kMissingSecret = "MissingSecretError";
 inline constexpr const char* kModelAuthentication = "ModelAuthenticationError";

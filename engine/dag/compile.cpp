@@ -65,7 +65,17 @@ SecretNames collect_secret_names(const DagDraft& draft) {
     if (std::string variable = api_key_variable(model); !variable.empty())
       api_keys.insert(std::move(variable));
   }
-  return {{draft.secrets.begin(), draft.secrets.end()}, {api_keys.begin(), api_keys.end()}};
+  for (const auto& [name, place] : draft.setting_places) {
+    if (!draft.secrets.contains(name) && !api_keys.contains(name)) continue;
+    draft.problems.add(
+        Severity::kError, place,
+        fmt::format("env.{} would be stored with each run, but this DAG also uses that variable "
+                    "as a secret; read it in one way only",
+                    name));
+  }
+  return {{draft.secrets.begin(), draft.secrets.end()},
+          {api_keys.begin(), api_keys.end()},
+          draft.dag.secret_names.settings};
 }
 
 void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {

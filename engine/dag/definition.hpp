@@ -296,6 +296,7 @@ struct DagSource {
 struct SecretNames {
   std::vector<std::string> secrets;
   std::vector<std::string> api_keys;
+  ByName<bool> settings;  // Those that are read as `env.NAME`, and so are no secret. True if one must be set.
 };
 
 struct Dag {

@@ -41,6 +41,7 @@ struct DagDraft {
   ProblemList& problems;
   Dag dag;
   std::set<std::string> secrets;
+  ByName<DocPlace> setting_places;    // The first mention of each `env.NAME`.
   std::vector<TaskLinks> task_links;  // Beside dag.tasks.
   ByName<TemplateReads> model_reads;
   ByName<TemplateReads> tool_and_agent_reads;

@@ -66,7 +66,7 @@ ProcessDef read_shell_script(const DocField& field, const TemplateReader& templa
   if (!script) return {};
   if (trim(*script).empty()) field.error("is empty");
   refuse_nul_character(field);
-  if (const std::optional<std::size_t> offset = find_template(*script)) {
+  if (const std::optional<std::size_t> offset = find_template(*script, templates.is_stored())) {
     field.error_within(
         *offset, fmt::format("takes no templates, because a value could be run as code; pass the value in "
                              "\"env\" and write \"$NAME\", or {}",

@@ -8,11 +8,12 @@
 
 #include "engine/dag/ids.hpp"
 #include "engine/dag/scalar.hpp"
+#include "engine/dag/sensitivity.hpp"
 
 namespace perdure {
 namespace {
 
-constexpr auto kTemplateRoots = names("params", "run", "tasks", "item", "args", "secrets");
+constexpr auto kTemplateRoots = names("params", "run", "tasks", "item", "args", "env", "secrets");
 constexpr auto kReadableOfRun = names("id", "date", "scheduled_at");
 constexpr auto kReadableOfTask = names("output", "state", "instances");
 
@@ -44,8 +45,9 @@ const JsonObject* closed_properties(const Json& schema) {
   return properties == nullptr ? nullptr : properties->if_object();
 }
 
-bool mentions_template_root(std::string_view inside) {
+bool mentions_template_root(std::string_view inside, bool is_stored) {
   const auto mentions = [&](std::string_view root) {
+    if (is_stored && root == "env") return false;
     if (trim(inside) == root) return true;
     for (std::size_t at = inside.find(root); at != std::string_view::npos; at = inside.find(root, at + 1)) {
       const std::string_view after = inside.substr(at + root.size());
@@ -114,7 +116,8 @@ ValueTemplate TemplateReader::value(const DocField& field, SecretUse secrets) {
   }
   ValueTemplate::Map map;
   for (const DocField& member : field.members()) {
-    if (find_template(member.name())) member.error_at_key("is a key, and only values take templates");
+    if (find_template(member.name(), is_stored()))
+      member.error_at_key("is a key, and only values take templates");
     map.emplace_back(member.name(), value(member, secrets));
   }
   return {std::move(map)};
@@ -138,7 +141,7 @@ std::optional<Expression> TemplateReader::condition(const DocField& field) {
   }
   const auto start = static_cast<std::size_t>(source.data() - written->data());
   Result<Expression, SyntaxError> parsed = Expression::parse(source);
-  if (parsed && !find_template(source)) {
+  if (parsed && !find_template(source, is_stored())) {
     for (Reference& reference : parsed->references()) {
       reference.offset += start;
       check(field, reference, SecretUse::kRefused);
@@ -194,6 +197,8 @@ void TemplateReader::check(const DocField& field, const Reference& reference, Se
     fault = check_task(reference, field);
   } else if (root == "args") {
     fault = check_argument(reference);
+  } else if (root == "env") {
+    fault = check_setting(reference, field);
   } else if (root == "secrets") {
     fault = check_secret(reference, secrets);
   } else if (is_listed_name(names_, root)) {
@@ -259,6 +264,21 @@ std::string TemplateReader::check_own_name(const Reference& reference) {
   return "which an event does not have" + nearest_or_all(draft_.problems, reference.path[1], kEventMembers);
 }
 
+std::string TemplateReader::check_setting(const Reference& reference, const DocField& field) {
+  if (reference.path.size() != 2 || !is_variable_name(reference.path[1])) {
+    return fmt::format("but must name one environment variable, like env.REGION{}",
+                       draft_.dag.params.contains("env") ? "; did you mean \"params.env\"?" : "");
+  }
+  const std::string& name = reference.path[1];
+  if (names_a_secret(name))
+    return fmt::format("which each run would store, and that is a secret's name; write {{{{ secrets.{} }}}}",
+                       name);
+  if (draft_.reading_unused) return {};
+  draft_.dag.secret_names.settings[name] |= !reference.optional;
+  draft_.setting_places.emplace(name, field.node().place_within(reference.offset));
+  return {};
+}
+
 std::string TemplateReader::check_secret(const Reference& reference, SecretUse secrets) {
   if (secrets == SecretUse::kRefused) {
     return "but a secret here would be stored in the journal; secrets go in command, env, stdin and http, "
@@ -272,11 +292,11 @@ std::string TemplateReader::check_secret(const Reference& reference, SecretUse s
   return {};
 }
 
-std::optional<std::size_t> find_template(std::string_view text) {
+std::optional<std::size_t> find_template(std::string_view text, bool is_stored) {
   for (std::size_t open = text.find("{{"); open != std::string_view::npos;) {
     const std::size_t close = text.find("}}", open + 2);
     if (close == std::string_view::npos) break;
-    if (mentions_template_root(text.substr(open + 2, close - open - 2))) return open;
+    if (mentions_template_root(text.substr(open + 2, close - open - 2), is_stored)) return open;
     open = text.find("{{", close);
   }
   return std::nullopt;

@@ -28,6 +28,8 @@ class TemplateReader {
   // "arguments" or "event". Empty for a task.
   std::string_view payload() const;
 
+  bool is_stored() const { return draft_.is_stored; }
+
   // An empty template if the field is wrong.
   Template text(const DocField& field, SecretUse secrets);
   ValueTemplate value(const DocField& field, SecretUse secrets);
@@ -45,6 +47,7 @@ class TemplateReader {
   std::string check_task(const Reference& reference, const DocField& field);
   std::string check_argument(const Reference& reference);
   std::string check_own_name(const Reference& reference);
+  std::string check_setting(const Reference& reference, const DocField& field);
   std::string check_secret(const Reference& reference, SecretUse secrets);
 
   DagDraft& draft_;
@@ -54,7 +57,8 @@ class TemplateReader {
 };
 
 // For text that takes no templates: the offset of the first {{ }} that reads one of Perdure's names. Other
-// braces, such as those of awk or of Go templates, do not count.
-std::optional<std::size_t> find_template(std::string_view text);
+// braces, such as those of awk or of Go templates, do not count. Nor does `env` in what a run stored, which
+// may be older than that name.
+std::optional<std::size_t> find_template(std::string_view text, bool is_stored = false);
 
 }  // namespace perdure

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "engine/base/text.hpp"
+#include "engine/expression/masked_operands.hpp"
 #include "engine/expression/number.hpp"
 #include "engine/expression/syntax.hpp"
 
@@ -82,6 +83,12 @@ class ExpressionEvaluator {
     return std::move(operand).take();
   }
 
+  Computed<Json> final_result(const SyntaxNode& root) {
+    PERDURE_ASSIGN(Json value, result(root));
+    if (!scope_.shows_masked_text()) PERDURE_TRY(unless_masked(root, check_unmasked(value)));
+    return value;
+  }
+
   Computed<bool> holds(const SyntaxNode& node) {
     PERDURE_ASSIGN(const Operand operand, evaluate(node));
     if (operand.get().is_bool()) return operand.get().get_bool();
@@ -121,6 +128,12 @@ class ExpressionEvaluator {
 
   ValueFault located(const SyntaxNode& node, const ValueFault& fault) const {
     return {fmt::format("{}: {}", text_of(node), fault.message)};
+  }
+
+  Computed<void> unless_masked(const SyntaxNode& node, const Computed<void>& check) const {
+    if (check) return {};
+    return ValueFault{.message = "what `" + text_of(node) + "` reads",
+                      .masked_variable = check.error().masked_variable};
   }
 
   Computed<std::size_t> account_for(const SyntaxNode& node, const Json& value) {
@@ -167,6 +180,8 @@ class ExpressionEvaluator {
       PERDURE_ASSIGN(const Operand key, evaluate(step));
       const auto child = step_into(*value, key.get());
       if (!child) {
+        PERDURE_TRY(unless_masked(node, check_unmasked(key.get())));
+        PERDURE_TRY(unless_masked(node, check_unmasked_keys(*value)));
         return ValueFault{fmt::format("{} {}", text_between(node.begin, step.end), child.error().message),
                           child.error().missing};
       }
@@ -204,6 +219,7 @@ class ExpressionEvaluator {
       PERDURE_ASSIGN(Operand operand, evaluate(argument));
       arguments.push_back(&operands.emplace_back(std::move(operand)).get());
     }
+    PERDURE_TRY(unless_masked(node, check_unmasked_arguments(node.function->name, arguments)));
     return built(node, node.function->call(arguments));
   }
 
@@ -226,6 +242,7 @@ class ExpressionEvaluator {
     PERDURE_ASSIGN(Operand left, evaluate(node.operands[0]));
     for (const SyntaxNode& term : std::span(node.operands).subspan(1)) {
       PERDURE_ASSIGN(const Operand right, evaluate(term));
+      PERDURE_TRY(unless_masked(node, check_unmasked_operands(term.op, left.get(), right.get())));
       PERDURE_ASSIGN(left, built(node, apply_operator(term.op, left.get(), right.get())));
     }
     return left;
@@ -248,7 +265,7 @@ class ExpressionEvaluator {
 }  // namespace
 
 Computed<Json> evaluate_syntax(const SyntaxNode& root, std::string_view source, const Scope& scope) {
-  return ExpressionEvaluator(root, source, scope).result(root);
+  return ExpressionEvaluator(root, source, scope).final_result(root);
 }
 
 Computed<bool> test_syntax(const SyntaxNode& root, std::string_view source, const Scope& scope) {

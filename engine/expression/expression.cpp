@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/expression/syntax.hpp"
 
 namespace perdure {
@@ -27,6 +28,11 @@ void collect_references(const SyntaxNode& node, bool optional, std::vector<Refer
   for (const SyntaxNode& operand : rest) {
     collect_references(operand, optional || (is_default && &operand != &rest.back()), found);
   }
+}
+
+Error error_of_fault(const ValueFault& fault) {
+  if (fault.masked_variable.empty()) return {errors::kExpression, fault.message};
+  return masked_secret_error(fault.message, fault.masked_variable);
 }
 
 }  // namespace
@@ -60,13 +66,13 @@ Result<Expression, SyntaxError> Expression::parse_hole(std::string_view source, 
 
 Result<Json> Expression::evaluate(const Scope& scope) const {
   auto value = evaluate_syntax(parsed_->root, parsed_->source, scope);
-  if (!value) return Error{errors::kExpression, value.error().message};
+  if (!value) return error_of_fault(value.error());
   return *std::move(value);
 }
 
 Result<bool> Expression::test(const Scope& scope) const {
   const auto truth = test_syntax(parsed_->root, parsed_->source, scope);
-  if (!truth) return Error{errors::kExpression, truth.error().message};
+  if (!truth) return error_of_fault(truth.error());
   return *truth;
 }
 

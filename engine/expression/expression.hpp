@@ -20,6 +20,8 @@ class Scope {
   virtual const Json* task_field(std::string_view task, std::string_view field) const = 0;
   // If so, a list is true where a condition is wanted unless it is empty.
   virtual bool takes_lists_as_conditions() const { return false; }
+  // If so, a value may be masked text: it is only shown or recorded. Otherwise that is errors::kMaskedSecret.
+  virtual bool shows_masked_text() const { return false; }
 };
 
 // A name that an expression reads, as far as its path is constant: `tasks.a.output[i]` gives
@@ -44,7 +46,7 @@ class Expression {
   // The expression in a template from `offset`, which moves past its `}}`. Offsets are into the template.
   static Result<Expression, SyntaxError> parse_hole(std::string_view source, std::size_t& offset);
 
-  // Errors have the type errors::kExpression. A missing name is an error.
+  // Errors have the type errors::kExpression or errors::kMaskedSecret. A missing name is an error.
   Result<Json> evaluate(const Scope& scope) const;
   // As evaluate(), but anything other than true or false is an error.
   Result<bool> test(const Scope& scope) const;

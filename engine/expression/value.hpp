@@ -13,7 +13,8 @@ namespace perdure {
 // Why a value could not be computed. The evaluator adds where.
 struct ValueFault {
   std::string message;
-  bool missing = false;  // A name, key or index is absent, which default() forgives.
+  bool missing = false;         // A name, key or index is absent, which default() forgives.
+  std::string masked_variable;  // If set, the value is masked text, and `message` only says where it is.
 };
 
 template <class T>

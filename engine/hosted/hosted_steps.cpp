@@ -180,6 +180,11 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedFault fault) 
   send(decision, {.request = id});
 }
 
+void HostedSteps::take(Decision& decision, std::uint64_t id, HostedAbort abort) {
+  fail_attempt(decision, task_, std::move(abort.failure));
+  tell_to_wait(decision, id);
+}
+
 void HostedSteps::on_woken(Decision& decision) {
   // The attempt is only waiting for the gateway's answers, and now has more to do after them.
   if (has_ended_) task_.attempt->stopping = true;

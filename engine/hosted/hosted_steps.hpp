@@ -56,6 +56,7 @@ class HostedSteps {
   void take(Decision& decision, std::uint64_t id, HostedLeave leave);
   void take(Decision& decision, std::uint64_t id, HostedLoss loss);
   void take(Decision& decision, std::uint64_t id, HostedFault fault);
+  void take(Decision& decision, std::uint64_t id, HostedAbort abort);
 
   Result<StepPath> place_of(const HostedStep& step);
   bool has_open_call(const StepPath& below) const;

@@ -74,10 +74,16 @@ struct HostedFault {
   StepNumber answer = kNoStep;  // To be asked for again.
 };
 
+// Not from the process: what it asked cannot be taken or answered, so the attempt fails and it is told to
+// end.
+struct HostedAbort {
+  Failure failure;
+};
+
 struct HostedRequest {
   std::uint64_t id = 0;
   std::variant<HostedStep, StepFinished, HostedError, HostedAsk, HostedRelay, HostedLeave, HostedLoss,
-               HostedFault>
+               HostedFault, HostedAbort>
       body;
 };
 

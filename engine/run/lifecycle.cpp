@@ -17,9 +17,9 @@ Failure worker_lost(std::string message) {
 
 }  // namespace
 
-void create_run(Decision& decision, RunCreated origin, std::shared_ptr<const Dag> dag, JsonObject params) {
+void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definition) {
   decision.record(std::move(origin));
-  decision.record(DefinitionAdopted{std::move(dag), std::move(params)});
+  decision.record(std::move(definition));
 }
 
 void start_task(Decision& decision, Task& task) {

@@ -10,7 +10,7 @@
 
 namespace perdure {
 
-void create_run(Decision& decision, RunCreated origin, std::shared_ptr<const Dag> dag, JsonObject params);
+void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definition);
 
 // Queues, skips or blocks the tasks whose upstream has decided it, and ends the run when nothing is left.
 void settle(Decision& decision);

@@ -32,6 +32,7 @@ struct RunCreated {
 struct DefinitionAdopted {
   std::shared_ptr<const Dag> dag;  // Stored as its DagSource.
   JsonObject params;
+  JsonObject env;  // The variables that it reads as `env.NAME`, as they were then.
 };
 
 struct TaskAdded {

@@ -20,6 +20,7 @@ struct ReopenRequest {
   std::optional<StepNumber> from_step;
   // The settled calls that may run again: of a TOOL or plain task, or the one at TOOL:STEP. Empty means all.
   std::optional<std::vector<std::string>> repeat_effects;
+  JsonObject env;  // The settings that `file` reads, as they are now.
 };
 
 struct ReopenPlan {

@@ -21,6 +21,7 @@ struct Definition {
   std::size_t number = 0;  // Later ones are higher.
   std::shared_ptr<const Dag> dag;
   Json params;
+  Json env;
 };
 
 // A moment in a run's history: the count of its tasks' state changes so far.

@@ -6,6 +6,7 @@ namespace perdure {
 
 const Json* TaskScope::root(std::string_view name) const {
   if (name == "params") return &task_.definition->params;
+  if (name == "env") return &task_.definition->env;
   if (name == "run") return &run_.facts;
   if (name == "item" && task_.parent != nullptr) return &task_.item;
   return name == "args" ? arguments_ : nullptr;

@@ -43,6 +43,21 @@ class WiderScope final : public Scope {
   const JsonObject& names_;
 };
 
+// For text that is only shown or recorded, such as a prompt or a notification. It may be masked.
+class ShownScope final : public Scope {
+ public:
+  explicit ShownScope(const Scope& outer) : outer_(outer) {}
+
+  const Json* root(std::string_view name) const override { return outer_.root(name); }
+  const Json* task_field(std::string_view task, std::string_view field) const override {
+    return outer_.task_field(task, field);
+  }
+  bool shows_masked_text() const override { return true; }
+
+ private:
+  const Scope& outer_;
+};
+
 // Puts the key that an expression came from before its error.
 Error in_key(std::string_view key, const Error& error);
 

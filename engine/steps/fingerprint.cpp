@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/base/overloaded.hpp"
 #include "engine/calls/render.hpp"
 
@@ -12,8 +13,11 @@ constexpr std::string_view kFingerprintScheme = "perdure fingerprint 1\n";
 
 std::string stored_digest(const Digest& digest) { return to_hex(std::span(digest).first(16)); }
 
+// Markers count as bare stars, so that a process's request matches the one that format 1 recorded.
 FingerprintPart part_of(std::string name, const Json& value) {
-  return {std::move(name), stored_digest(sha256({kFingerprintScheme, canonical_json(value)}))};
+  std::string text = canonical_json(value);
+  if (masked_variable_in(text)) text = with_bare_markers(text);
+  return {std::move(name), stored_digest(sha256({kFingerprintScheme, text}))};
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ class AgentWorker final : public Worker {
     token_ = {task.attempts};
     const InputsRendered* inputs =
         kept_inputs(decision, task, [&](const Scope& scope) -> Result<InputsRendered> {
-          auto prompt = work_.prompt.render(scope);
+          auto prompt = work_.prompt.render(ShownScope(scope));
           if (!prompt) return in_key("prompt", prompt.error());
           return InputsRendered{.prompt = *std::move(prompt)};
         });
@@ -230,6 +230,7 @@ class AgentWorker final : public Worker {
     std::vector<StepRequest> requests;
     for (CallSlot& slot : slots) {
       plans.push_back(plan_slot(slot));
+      if (plans.back().masked) return fail_for_masked_text(*slot.conversation, *plans.back().masked);
       requests.push_back(std::move(plans.back().request));
     }
     const auto is_defined = [&](std::string_view tool) {
@@ -242,6 +243,16 @@ class AgentWorker final : public Worker {
         if ((plans[i].inner != nullptr) == inner) perform(slots[i], plans[i], admissions[i]);
       }
     }
+  }
+
+  // No call of the answer runs. If the model wrote the masked text, another attempt asks it again.
+  void fail_for_masked_text(const Conversation& conversation, Failure failure) {
+    if (failure.cause == FailureClass::kModelAtFault) {
+      const StepLog& log = *task_->steps;
+      supersede(*decision_, *task_, log.with_dependents(log.step(conversation.answer_step)),
+                SupersedeCause::kInvalid);
+    }
+    fail(std::move(failure));
   }
 
   void perform(const CallSlot& slot, PlannedCall& plan, const Admission& admission) {

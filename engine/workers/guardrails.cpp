@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/run/task_scope.hpp"
@@ -71,6 +72,14 @@ class GuardrailCheck {
  private:
   Guarded judge(const GuardrailDef& guardrail, const StepPath& path, StepNumber& judging) {
     const bool is_code = std::holds_alternative<CodeDef>(guardrail.test);
+    // A pattern or a function reads the whole text. A condition may not, and asks if it cannot be evaluated.
+    if (const auto variable = masked_variable_in(subject_.text);
+        variable && !std::holds_alternative<Expression>(guardrail.test)) {
+      const std::string what = fmt::format("the {} that guardrail {} must judge", name_of(subject_.stage),
+                                           call_label(guardrail.name, subject_.agent.name));
+      fail_attempt(decision_, task_, permanent(masked_secret_error(what, *variable)));
+      return Guarded::kBlocked;
+    }
     const std::string verdict = is_code ? "" : evaluate(guardrail);
     // A rule that reads params can change its mind about the same text, so its verdict is part of the
     // request.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/json_surrogates.hpp"
+#include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/run/task_scope.hpp"
@@ -53,6 +54,7 @@ Result<std::string> render_key(const ToolDef& tool, const Scope& scope) {
   for (const Template::Part& part : tool.key->parts) {
     const auto* hole = std::get_if<Expression>(&part);
     const Result<Json> value = hole != nullptr ? hole->evaluate(scope) : Json(std::get<std::string>(part));
+    if (!value && value.error().type == errors::kMaskedSecret) return in_key("key", value.error());
     if (!value) return refuse("cannot be made: " + value.error().message);
     // Calls that lack the value would all share one key.
     if (value->is_null() || *value == "")
@@ -72,7 +74,9 @@ void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& 
   auto target = render_target(tool.target, scope, is_mcp ? nullptr : &arguments);
   auto key = render_key(tool, scope);
   if (!target || !key) {
-    refuse_arguments(plan, (target ? key.error() : target.error()).message);
+    const Error& error = target ? key.error() : target.error();
+    if (error.type == errors::kMaskedSecret) plan.masked = permanent(in_key(tool.name, error));
+    refuse_arguments(plan, error.message);
     return;
   }
   plan.request.step.key = *std::move(key);
@@ -109,7 +113,12 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
   const ToolDef& tool = *offered->def;
   plan.request.step.server = offered->server;
   if (!offered->server.empty()) plan.request.step.name = tool.name;
-  if (!arguments) {
+  // An inner agent's input is a prompt, which may be masked.
+  if (const auto variable = masked_variable_in(call.arguments); variable && offered->inner == nullptr) {
+    const Error error =
+        masked_secret_error("the arguments of " + call_label(tool.name, tools.agent().name), *variable);
+    plan.masked = Failure{FailureClass::kModelAtFault, error.type, error.message};
+  } else if (!arguments) {
     refuse_arguments(plan, fmt::format("its arguments are not valid JSON ({}); you wrote: {}",
                                        arguments.error().message, abbreviate(call.arguments, 1000)));
   } else if (!arguments->is_object()) {

@@ -18,6 +18,8 @@ struct PlannedCall {
   std::optional<McpRequest> mcp;
   const AgentDef* inner = nullptr;
   std::string input;
+  // In place of all three: it would be sent with masked text, so the task must fail.
+  std::optional<Failure> masked;
 };
 
 PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, const RequestedCall& call,

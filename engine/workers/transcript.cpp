@@ -32,7 +32,7 @@ Result<void> render_model(const ModelDef& model, const Scope& scope, Transcript&
   }
   transcript.settings = std::move(settings.get_object());
   for (const ScriptedAnswer& scripted : model.answers) {
-    PERDURE_ASSIGN(transcript.script.emplace_back(), render_scripted_answer(scripted, scope));
+    PERDURE_ASSIGN(transcript.script.emplace_back(), render_scripted_answer(scripted, ShownScope(scope)));
   }
   return {};
 }
@@ -55,7 +55,7 @@ Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& 
   const TaskScope scope = TaskScope::of_inputs(run, task);
   PERDURE_ASSIGN(auto transcript, empty_transcript(run, task, model));
   transcript->prompt = std::move(prompt);
-  auto instructions = agent.instructions.render(scope);
+  auto instructions = agent.instructions.render(ShownScope(scope));
   if (!instructions) return in_key("instructions of " + agent.name, instructions.error());
   transcript->instructions = *std::move(instructions);
   transcript->tools = tools.offers();

@@ -10,7 +10,7 @@ class ValueWorker final : public Worker {
   explicit ValueWorker(const ValueWork& work) : work_(work) {}
 
   void start(Decision& decision, Task& task) override {
-    auto value = work_.value.render(TaskScope::of_inputs(decision.run, task));
+    auto value = work_.value.render(ShownScope(TaskScope::of_inputs(decision.run, task)));
     if (value) {
       task.attempt->output = *std::move(value);
     } else {

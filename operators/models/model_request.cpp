@@ -61,7 +61,8 @@ class ModelRequest final : public Operation {
  private:
   void update_mask(const Environment::Variables& variables) {
     mask_ = SecretMask(transcript_->dag->secret_names, variables);
-    mask_.add_api_key(variable_of(variables, model_key_variable(*transcript_)));
+    const std::string key_variable(model_key_variable(*transcript_));
+    mask_.add_api_key(variable_of(variables, key_variable), key_variable);
   }
 
   void send() {

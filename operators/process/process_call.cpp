@@ -125,7 +125,7 @@ std::unique_ptr<Operation> start_process_call(AsioLoop& loop, Watchdog& watchdog
                                               const Inheritance& inheritance, Operators::LogSink log,
                                               Operation::ConcludeTool conclude) {
   SecretMask mask(call.dag->secret_names, variables);
-  if (call.hosting) mask.add_api_key(call.hosting->token);
+  if (call.hosting) mask.add_api_key(call.hosting->token, "PERDURE_STEP_TOKEN");
   auto process =
       std::make_unique<ProcessCall>(loop, watchdog, std::move(mask), std::move(log), std::move(conclude));
   process->start(call, variables, inheritance);

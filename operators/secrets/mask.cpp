@@ -5,7 +5,9 @@
 #include <map>
 #include <utility>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
+#include "engine/dag/sensitivity.hpp"
 
 namespace perdure {
 namespace {
@@ -17,17 +19,6 @@ std::size_t size_in_whole_characters(std::string_view text) {
     if (length != 1) return std::cmp_greater(length, back) ? text.size() - back : text.size();
   }
   return text.size();
-}
-
-// As the URL spells it.
-std::string_view password_in(std::string_view url) {
-  constexpr std::string_view kParameter = "password=";
-  if (const std::size_t at = url.rfind(kParameter); at != std::string_view::npos)
-    return url.substr(at + kParameter.size(), url.find('&', at) - at - kParameter.size());
-  const std::string_view credentials = url.substr(0, url.find('@'));
-  const std::size_t colon = credentials.find(':', credentials.find("//"));
-  return credentials.size() == url.size() || colon == std::string_view::npos ? ""
-                                                                             : credentials.substr(colon + 1);
 }
 
 using StringsByKey = std::map<std::string_view, std::vector<Json*>>;
@@ -45,35 +36,50 @@ void gather_strings(Json& value, std::string_view key, StringsByKey& strings) {
 }  // namespace
 
 SecretMask::SecretMask(const SecretNames& names, const Environment::Variables& variables) {
-  for (const std::string& name : names.secrets) add(variable_of(variables, name), kShortestSecret);
-  for (const std::string& name : split(variable_of(variables, kMaskedNamesVariable), ',')) {
-    add_api_key(variable_of(variables, name));
+  for (const std::string& name : names.secrets) add_variable(variables, name, kShortestSecret);
+  for (const std::string& name : names.api_keys) add_variable(variables, name, kShortestApiKey);
+  for (const std::string& name : split(variable_of(variables, kMaskedNamesVariable), ','))
+    add_variable(variables, name, kShortestApiKey);
+  add_api_key(variable_of(variables, kStoreVariable), kStoreVariable);
+  add_api_key(password_in(variable_of(variables, kStoreVariable)), kStoreVariable);
+  for (const auto& [name, values] : variables.file_values) {
+    if (names.settings.contains(name)) continue;
+    for (const std::string& value : values) {
+      if (!is_plain_setting(name, value)) add_api_key(value, name);
+    }
   }
-  add_api_key(variable_of(variables, kStoreVariable));
-  add_api_key(password_in(variable_of(variables, kStoreVariable)));
-  for (const std::string& name : names.api_keys) add_api_key(variable_of(variables, name));
 }
 
-void SecretMask::add(std::string_view value, std::size_t shortest) {
-  if (value.size() < shortest || std::ranges::find(values_, value) != values_.end()) return;
-  values_.emplace_back(value);
+void SecretMask::add_variable(const Environment::Variables& variables, std::string_view name,
+                              std::size_t shortest) {
+  add(name, variable_of(variables, name), shortest);
+  const auto earlier = variables.file_values.find(name);
+  if (earlier == variables.file_values.end()) return;
+  for (const std::string& value : earlier->second) add(name, value, shortest);
+}
+
+void SecretMask::add(std::string_view variable, std::string_view value, std::size_t shortest) {
+  if (value.size() < shortest || std::ranges::find(secrets_, value, &Secret::value) != secrets_.end()) return;
+  secrets_.push_back({std::string(value), text_of_marker({variable})});
   for (const char byte : first_bytes_of_spellings(value)) first_bytes_.set(static_cast<unsigned char>(byte));
   // A value that was read from a file often ends in a newline, which shells and servers drop.
-  add(trim(value), shortest);
-  add(repair_utf8(std::string(value)), shortest);  // As it is written into JSON.
+  add(variable, trim(value), shortest);
+  add(variable, repair_utf8(std::string(value)), shortest);  // As it is written into JSON.
 }
 
-SpellingMatch SecretMask::match_at(std::string_view text, std::size_t at) const {
-  SpellingMatch longest;
-  for (const std::string& value : values_) {
-    const SpellingMatch match = match_spelling(value, text.substr(at));
-    longest = {std::max(longest.size, match.size), longest.undecided || match.undecided};
+SecretMask::Match SecretMask::match_at(std::string_view text, std::size_t at) const {
+  Match longest;
+  for (const Secret& secret : secrets_) {
+    const SpellingMatch match = match_spelling(secret.value, text.substr(at));
+    if (match.size > longest.size || (match.undecided && longest.secret == nullptr)) longest.secret = &secret;
+    longest.size = std::max(longest.size, match.size);
+    longest.undecided = longest.undecided || match.undecided;
   }
   return longest;
 }
 
 std::size_t SecretMask::next_candidate(std::string_view text, std::size_t at) const {
-  if (values_.empty()) return text.size();
+  if (secrets_.empty()) return text.size();
   while (at < text.size() && !first_bytes_[static_cast<unsigned char>(text[at])]) ++at;
   return at;
 }
@@ -93,11 +99,11 @@ std::string SecretMask::apply(std::string text) const {
 std::string SecretMask::apply_before(std::string_view text, std::size_t end, std::size_t& covered) const {
   std::string masked;
   for (std::size_t at = 0; (at = next_candidate(text.substr(0, end), at)) < end; ++at) {
-    const std::size_t size = match_at(text, at).size;
-    if (size == 0) continue;
-    // Secrets that overlap share one ***, so that no part of either shows.
-    if (at >= covered) masked.append(text.substr(covered, at - covered)).append("***");
-    covered = std::max(covered, at + size);
+    const Match match = match_at(text, at);
+    if (match.size == 0) continue;
+    // Secrets that overlap share one marker, so that no part of either shows.
+    if (at >= covered) masked.append(text.substr(covered, at - covered)).append(match.secret->marker);
+    covered = std::max(covered, at + match.size);
   }
   if (covered < end) masked.append(text.substr(covered, end - covered));
   covered -= std::min(covered, end);
@@ -105,7 +111,7 @@ std::string SecretMask::apply_before(std::string_view text, std::size_t end, std
 }
 
 void SecretMask::apply_within(Json& value) const {
-  if (values_.empty()) return;
+  if (secrets_.empty()) return;
   StringsByKey strings;
   gather_strings(value, "", strings);
   for (const auto& [key, parts] : strings) {
@@ -146,7 +152,7 @@ bool SecretMask::apply_to_each(Json& value) const {
 }
 
 std::string SecretMask::apply_to_json_text(std::string text) const {
-  if (!values_.empty() && text.find('\\') != std::string::npos) {
+  if (!secrets_.empty() && text.find('\\') != std::string::npos) {
     if (auto value = parse_json(text); value && apply_to_each(*value)) text = to_json(*value);
   }
   return apply(std::move(text));
@@ -154,7 +160,8 @@ std::string SecretMask::apply_to_json_text(std::string text) const {
 
 std::size_t SecretMask::undecided_from(std::string_view text) const {
   std::size_t reach = 0;
-  for (const std::string& value : values_) reach = std::max(reach, value.size() * kLongestSpellingOfAByte);
+  for (const Secret& secret : secrets_)
+    reach = std::max(reach, secret.value.size() * kLongestSpellingOfAByte);
   std::size_t at = text.size() - std::min(text.size(), reach);
   while ((at = next_candidate(text, at)) < text.size() && !match_at(text, at).undecided) ++at;
   return at;
@@ -168,8 +175,9 @@ std::string StreamMask::feed(std::string_view piece) {
 std::string StreamMask::cut_off() {
   const std::size_t from = mask_.undecided_from(held_);
   if (held_.size() - from < SecretMask::kShortestSecret) return finish();
+  const std::string& marker = mask_.match_at(held_, from).secret->marker;
   std::string masked = release(from);
-  if (std::exchange(covered_, 0) == 0) masked += "***";
+  if (std::exchange(covered_, 0) == 0) masked += marker;
   held_.clear();
   return masked;
 }

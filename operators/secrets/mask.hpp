@@ -13,7 +13,8 @@
 
 namespace perdure {
 
-// Replaces the values of secrets with ***, whether they are spelt raw, as in JSON or as in a URL.
+// Replaces the values of secrets with markers (engine/base/masked_text.hpp), whether they are spelt raw, as
+// in JSON or as in a URL.
 class SecretMask {
  public:
   // Shorter values are placeholders, and masking them would garble ordinary text.
@@ -22,7 +23,9 @@ class SecretMask {
 
   SecretMask() = default;
   SecretMask(const SecretNames& names, const Environment::Variables& variables);
-  void add_api_key(std::string_view value) { add(value, kShortestApiKey); }
+  void add_api_key(std::string_view value, std::string_view variable) {
+    add(variable, value, kShortestApiKey);
+  }
 
   // The result is valid UTF-8.
   std::string apply(std::string text) const;
@@ -35,22 +38,32 @@ class SecretMask {
  private:
   friend class StreamMask;
 
-  void add(std::string_view value, std::size_t shortest);
+  struct Secret {
+    std::string value;
+    std::string marker;
+  };
+  struct Match : SpellingMatch {
+    const Secret* secret = nullptr;  // Whose spelling is the longest; if none is whole, one that may yet be.
+  };
+
+  void add(std::string_view variable, std::string_view value, std::size_t shortest);
+  // Its value, and those that it had before it was rotated.
+  void add_variable(const Environment::Variables& variables, std::string_view name, std::size_t shortest);
   // The first offset from `at` on where a secret could start, or the text's size.
   std::size_t next_candidate(std::string_view text, std::size_t at) const;
   // The longest spelling of any value at this offset.
-  SpellingMatch match_at(std::string_view text, std::size_t at) const;
+  Match match_at(std::string_view text, std::size_t at) const;
   bool occurs_in(std::string_view text) const;
   // Masks every string and key by itself. Returns whether any of them changed.
   bool apply_to_each(Json& value) const;
   void apply_across(const std::vector<Json*>& parts) const;
   // The offset from which the text could be the beginning of a secret, or its size.
   std::size_t undecided_from(std::string_view text) const;
-  // Masks the text before `end`. `covered` counts the leading bytes that an earlier *** stands for, and is
+  // Masks the text before `end`. `covered` counts the leading bytes that an earlier marker stands for, and is
   // updated for the text from `end` on.
   std::string apply_before(std::string_view text, std::size_t end, std::size_t& covered) const;
 
-  std::vector<std::string> values_;
+  std::vector<Secret> secrets_;
   std::bitset<256> first_bytes_;
 };
 

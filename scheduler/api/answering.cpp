@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "engine/base/masked_text.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/cluster/late_calls.hpp"
 #include "scheduler/http/local_socket.hpp"
@@ -17,8 +18,8 @@ Result<void> mask_answer(const Operators& operators, const Dag& dag, InterruptAn
   closing.note = operators.mask(dag, std::move(closing.note));
   closing.by = operators.mask(dag, std::move(closing.by));
   if (answer.output) answer.output = operators.mask(dag, *std::move(answer.output));
-  const std::string arguments = closing.arguments ? to_json(*closing.arguments) : "";
-  return operators.mask(dag, arguments) == arguments ? Result<void>() : secret_in_arguments();
+  const std::string arguments = operators.mask(dag, closing.arguments ? to_json(*closing.arguments) : "");
+  return masked_variable_in(arguments) ? secret_in_arguments(arguments) : Result<void>();
 }
 
 // The entries of `approvers` that stand for the caller. A plain name stands for one approver only: the Unix
@@ -56,8 +57,10 @@ Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer a
 
 }  // namespace
 
-Error secret_in_arguments() {
-  return {errors::kUsage, "the edited arguments hold the value of a secret, and arguments are stored"};
+Error secret_in_arguments(std::string_view masked) {
+  return {errors::kUsage, "the edited arguments hold the value of a secret, " +
+                              masked_variable_in(masked).value_or("") +
+                              ", or its masked form. Arguments are stored, so leave it out"};
 }
 
 Result<void> record_answer(Service& service, LiveRun& live, const std::string& actor,

@@ -9,6 +9,7 @@ namespace perdure {
 // on.
 Result<void> record_answer(Service& service, LiveRun& live, const std::string& actor, InterruptAnswer answer);
 
-Error secret_in_arguments();
+// For edited arguments, as they are once they are masked.
+Error secret_in_arguments(std::string_view masked);
 
 }  // namespace perdure

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/dag/params.hpp"
+#include "operators/secrets/settings.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/new_run.hpp"
@@ -57,7 +58,7 @@ Result<void> clear_tick(Runtime& runtime, const RunRequest& request, Reprocess r
   PERDURE_ASSIGN(const auto live, runtime.open(tick_run_id(request.dag->id, *request.tick)));
   if (!request.params.empty()) PERDURE_TRY(check_same_run(live->run, request));
   PERDURE_ASSIGN(const ReopenPlan plan,
-                 prepare_reopen(runtime.reader(), live->run,
+                 prepare_reopen(runtime, live->run,
                                 {.file = request.dag, .only_failed = reprocess == Reprocess::kFailed}));
   live->backfill_runs = request.backfill_runs;
   runtime.change(*live, request.actor, [&](Decision& decision) { reopen(decision, plan); });
@@ -138,6 +139,7 @@ Result<void> post_backfill(Service& service, Exchange& exchange) {
   if (request.backfill_runs == 0) return Error{errors::kUsage, "--max-active-runs must be at least 1"};
   PERDURE_ASSIGN(request.dag, service.catalog.find(exchange.ids[0]));
   PERDURE_TRY(resolve_params(*request.dag, request.params));
+  PERDURE_TRY(read_settings(request.dag->secret_names, *service.runtime.environment().snapshot()));
   PERDURE_ASSIGN(const auto ticks, ticks_between(service, *request.dag, *from, *to));
   if (!dry_run) {
     std::size_t more = 0;

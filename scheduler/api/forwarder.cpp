@@ -60,7 +60,8 @@ Result<std::string> without_secrets(Runtime& runtime, const Run& run, const ApiR
     text = runtime.operators().mask(*definition.dag, std::move(text));
   auto masked = members_of_body(text);
   auto given = members_of_body(request.body);
-  if (!masked || (*masked)["arguments"] != (*given)["arguments"]) return secret_in_arguments();
+  if (!masked || (*masked)["arguments"] != (*given)["arguments"])
+    return secret_in_arguments(masked ? to_json((*masked)["arguments"]) : text);
   return text;
 }
 

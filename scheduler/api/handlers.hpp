@@ -27,6 +27,8 @@ Result<void> list_interrupts(Service& service, Exchange& exchange);
 // starting.cpp
 Result<void> post_run(Service& service, Exchange& exchange);
 Result<void> post_resume(Service& service, Exchange& exchange);
+// {"path", "content"} with the file's text, or {"path", "document"} with its value.
+Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& file);
 // Refuses a program's run, without taking it over.
 Result<void> check_has_file(Service& service, std::string_view run_id, std::string_view advice);
 
@@ -40,8 +42,10 @@ Result<void> post_retry(Service& service, Exchange& exchange);
 Result<void> post_clear(Service& service, Exchange& exchange);
 // A copy of the run for a dry run, as taking it over would leave it.
 Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id);
+// What a clear takes. A file that has been moved within the DAG folder is found by its id.
+Result<std::shared_ptr<const Dag>> file_as_it_is_now(Service& service, const Run& run);
 // A checked plan, with the steps that it needs loaded.
-Result<ReopenPlan> prepare_reopen(RunReader& reader, Run& run, ReopenRequest request);
+Result<ReopenPlan> prepare_reopen(Runtime& runtime, Run& run, ReopenRequest request);
 
 // overruling.cpp
 Result<void> post_cancel(Service& service, Exchange& exchange);

@@ -8,6 +8,7 @@
 #include "engine/run/graph_walk.hpp"
 #include "engine/run/lifecycle.hpp"
 #include "engine/run/reopen.hpp"
+#include "operators/secrets/settings.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
@@ -40,21 +41,12 @@ ReopenOrder take_reopen_order(Inputs& inputs, bool is_clear) {
   return order;
 }
 
-// A file that has been moved within the DAG folder is found by its id.
-Result<std::shared_ptr<const Dag>> file_as_it_is_now(Service& service, const Run& run) {
-  const std::string& path = run.definitions.back().dag->source.path;
-  std::error_code ignored;
-  if (std::filesystem::exists(path, ignored)) return valid_dag(load_dag_file(path));
-  const auto moved = service.catalog.find(run.origin.dag);
-  return valid_dag(load_dag_file(moved ? (*moved)->source.path : path));
-}
-
 Result<ReopenPlan> checked_plan(Service& service, Run& run, const ReopenOrder& order) {
   ReopenRequest request = order.request;
   if (order.is_clear) {
     PERDURE_ASSIGN(request.file, file_as_it_is_now(service, run));
   }
-  return prepare_reopen(service.runtime.reader(), run, std::move(request));
+  return prepare_reopen(service.runtime, run, std::move(request));
 }
 
 // Tasks that are about to run on a definition other than the file's.
@@ -128,6 +120,14 @@ Result<void> post_reopen(Service& service, Exchange& exchange, bool is_clear) {
 
 }  // namespace
 
+Result<std::shared_ptr<const Dag>> file_as_it_is_now(Service& service, const Run& run) {
+  const std::string& path = run.definitions.back().dag->source.path;
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored)) return valid_dag(load_dag_file(path));
+  const auto moved = service.catalog.find(run.origin.dag);
+  return valid_dag(load_dag_file(moved ? (*moved)->source.path : path));
+}
+
 Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id) {
   PERDURE_ASSIGN(auto copy, runtime.reader().snapshot(run_id));
   copy->keys = &runtime.keys();
@@ -141,9 +141,12 @@ Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::strin
   return copy;
 }
 
-Result<ReopenPlan> prepare_reopen(RunReader& reader, Run& run, ReopenRequest request) {
+Result<ReopenPlan> prepare_reopen(Runtime& runtime, Run& run, ReopenRequest request) {
+  if (request.file) {
+    PERDURE_ASSIGN(request.env, read_settings(request.file->secret_names, *runtime.environment().snapshot()));
+  }
   PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));
-  for (Task* task : plan.journals()) PERDURE_TRY(reader.load_steps(run, *task));
+  for (Task* task : plan.journals()) PERDURE_TRY(runtime.reader().load_steps(run, *task));
   PERDURE_TRY(check_reopen(run, plan));
   return plan;
 }

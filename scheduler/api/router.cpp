@@ -130,8 +130,10 @@ Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& re
 }  // namespace
 
 Router::Router(Service& service, ProcessRank owner_rank) : service_(service), owner_rank_(owner_rank) {
-  if (service.runtime.peers() != nullptr)
-    forwarder_.emplace(service.runtime, [this](const AdmittedRequest& admitted) { serve(admitted); });
+  if (service.runtime.peers() == nullptr) return;
+  forwarder_.emplace(service.runtime, [this](const AdmittedRequest& admitted) { serve(admitted); });
+  daemon_environment_.emplace(service,
+                              [this](const AdmittedRequest& admitted) { forwarder_->route(admitted); });
 }
 
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
@@ -158,13 +160,14 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
   }
   AdmittedRequest admitted{std::move(request), *std::move(caller), std::move(responder)};
   if (forwarder_ && service_.takes_work) {
-    forwarder_->route(std::move(admitted));
+    daemon_environment_->consult(std::move(admitted));
   } else {
     serve(admitted);
   }
 }
 
 void Router::stop_waiting_for_others() {
+  if (daemon_environment_) daemon_environment_->give_up();
   if (forwarder_) forwarder_->give_up();
 }
 

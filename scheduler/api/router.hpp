@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/api/daemon_environment.hpp"
 #include "scheduler/api/forwarder.hpp"
 #include "scheduler/api/service.hpp"
 
@@ -22,6 +23,7 @@ class Router final : public RequestHandler {
   Service& service_;
   ProcessRank owner_rank_;
   std::optional<Forwarder> forwarder_;
+  std::optional<DaemonEnvironment> daemon_environment_;
 };
 
 }  // namespace perdure

@@ -9,9 +9,7 @@
 #include "scheduler/store_owner.hpp"
 
 namespace perdure {
-namespace {
 
-// {"path", "content"} with the file's text, or {"path", "document"} with its value.
 Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& file) {
   const std::string path(json_text(file, "path"));
   const Json* content = json_member(file, "content");
@@ -26,8 +24,6 @@ Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& 
   if (!restored) return Error{errors::kInvalidDag, restored.error().message};
   return restored;
 }
-
-}  // namespace
 
 Result<void> check_has_file(Service& service, std::string_view run_id, std::string_view advice) {
   Driver driver = Driver::kDag;

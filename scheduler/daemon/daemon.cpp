@@ -11,6 +11,9 @@
 namespace perdure {
 namespace {
 
+// Of one variable of the env file, as it is rotated. Each one slows masking.
+constexpr std::size_t kValuesKeptMasked = 100;
+
 void log_retention(const DaemonLog& log, const Result<PurgeReport>& report) {
   if (!report) {
     log.write(LogLevel::kError, "retention", report.error().message);
@@ -149,8 +152,17 @@ Result<void> Daemon::load_environment() {
   if (!options_.env_file) return {};
   PERDURE_ASSIGN(Environment::Variables variables, read_env_file(*options_.env_file));
   std::string masked(variable_of(*inherited_, kMaskedNamesVariable));
-  for (const auto& variable : variables) masked.append(",").append(variable.first);
-  variables[kMaskedNamesVariable] = masked;
+  if (const auto listed = variables.extract(kMaskedNamesVariable)) masked.append(",").append(listed.mapped());
+  const Environment::Snapshot before = environment_.snapshot();
+  variables.folder_secrets = before->folder_secrets;
+  variables.file_values = before->file_values;
+  for (const auto& [name, value] : variables) {
+    std::vector<std::string>& values = variables.file_values[name];
+    std::erase(values, value);
+    values.push_back(value);
+    if (values.size() > kValuesKeptMasked) values.erase(values.begin());
+  }
+  if (!masked.empty()) variables[kMaskedNamesVariable] = masked;
   variables.insert(inherited_->begin(), inherited_->end());
   environment_.replace(std::move(variables));
   return {};
@@ -187,6 +199,20 @@ Result<std::size_t> Daemon::carry_on_runs() {
   return count;
 }
 
+void Daemon::note_secrets(const FolderChange& change) {
+  for (const std::string& path : change.removed) secrets_by_file_.erase(path);
+  for (const ScannedFile& file : change.changed) {
+    if (file.compiled.dag) secrets_by_file_[file.path] = file.compiled.dag->secret_names;
+  }
+  Environment::Variables variables = *environment_.snapshot();
+  variables.folder_secrets.clear();
+  for (const auto& [path, names] : secrets_by_file_) {
+    variables.folder_secrets.insert(names.secrets.begin(), names.secrets.end());
+    variables.folder_secrets.insert(names.api_keys.begin(), names.api_keys.end());
+  }
+  environment_.replace(std::move(variables));
+}
+
 void Daemon::take_change(FolderChange change, bool is_first) {
   const DaemonLog& log = *options_.log;
   if (!change.fault.empty())
@@ -196,6 +222,7 @@ void Daemon::take_change(FolderChange change, bool is_first) {
   std::vector<std::string> paths;
   paths.reserve(change.changed.size());
   for (const ScannedFile& file : change.changed) paths.push_back(file.path);
+  note_secrets(change);
   service_.catalog.apply(std::move(change));
   if (!is_first) service_.runtime.when_durable([this] { service_.events.tell_of_dags(); });
   for (const std::string& path : paths) {

@@ -48,6 +48,8 @@ class Daemon {
   void start_retention();
   Result<void> load_environment();
   Result<std::size_t> carry_on_runs();
+  // Keeps Variables::folder_secrets up to date.
+  void note_secrets(const FolderChange& change);
   void take_change(FolderChange change, bool is_first);
 
   DaemonOptions options_;
@@ -56,6 +58,7 @@ class Daemon {
   const Environment::Snapshot inherited_;
   std::unique_ptr<FolderWatcher> watcher_;
   FolderChange first_scan_;
+  ByName<SecretNames> secrets_by_file_;
   std::string url_;
   std::unique_ptr<RunClaims> claims_;
   std::unique_ptr<Lead> lead_;

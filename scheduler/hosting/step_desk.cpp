@@ -1,6 +1,7 @@
 #include "scheduler/hosting/step_desk.hpp"
 
 #include "engine/base/digest.hpp"
+#include "engine/base/masked_text.hpp"
 #include "engine/run/lifecycle.hpp"
 #include "operators/secrets/mask.hpp"
 #include "scheduler/api/exchange.hpp"
@@ -52,10 +53,14 @@ void StepDesk::dismiss(const Hosting& hosting) {
 }
 
 void StepDesk::deliver(const HostedReply& reply) {
-  const auto node = waiters_.extract(reply.request);
-  if (!node) return;
-  const Waiter& waiter = node.mapped();
-  waiter.responder->send(waiter.is_gateway ? gateway_response(reply) : step_response(reply));
+  const auto found = waiters_.find(reply.request);
+  if (found == waiters_.end()) return;
+  const Guest guest = guests_.at(found->second.guest);
+  const auto told =
+      found->second.unmasking.restore(reply, guest.task->dag(), *runtime_.environment().snapshot());
+  if (!told) return pass_to_engine(guest, {reply.request, HostedAbort{permanent(told.error())}});
+  const Waiter waiter = std::move(waiters_.extract(found).mapped());
+  waiter.responder->send(waiter.is_gateway ? gateway_response(*told) : step_response(*told));
 }
 
 std::optional<ApiResponse> StepDesk::screen(const ApiRequest& head) {
@@ -83,7 +88,7 @@ void StepDesk::handle(ApiRequest request, std::shared_ptr<Responder> responder) 
     return;
   }
   SecretMask own_token;
-  own_token.add_api_key(token_of(request));
+  own_token.add_api_key(token_of(request), "PERDURE_STEP_TOKEN");
   const std::string masked =
       runtime_.operators().mask(guest.task->dag(), own_token.apply_to_json_text(request.body));
   const bool is_gateway = is_for_gateway(request);
@@ -92,9 +97,19 @@ void StepDesk::handle(ApiRequest request, std::shared_ptr<Responder> responder) 
     responder->send(refuse_guest(request, read.error()));
     return;
   }
+  Waiter waiter{std::move(responder), std::move(key), is_gateway};
+  if (masked_variable_in(masked)) {
+    const Environment::Snapshot variables = runtime_.environment().snapshot();
+    waiter.unmasking = Unmasking(request.body, masked, *variables);
+    settle_masked_names(*read);
+    if (!is_gateway) {
+      auto sent = read_step_request(request, request.body);
+      if (sent) waiter.unmasking.take_result(*read, *sent, guest.task->dag(), *variables);
+    }
+  }
   const std::uint64_t id = read->id = ++last_request_;
-  responder->end_if_client_leaves([this, id] { on_client_left(id); });
-  waiters_[id] = {std::move(responder), std::move(key), is_gateway};
+  waiter.responder->end_if_client_leaves([this, id] { on_client_left(id); });
+  waiters_[id] = std::move(waiter);
   pass_to_engine(guest, *std::move(read));
 }
 

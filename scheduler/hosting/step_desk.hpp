@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "scheduler/hosting/unmasking.hpp"
 #include "scheduler/http/server.hpp"
 #include "scheduler/runtime/process_desk.hpp"
 #include "scheduler/runtime/runtime.hpp"
@@ -28,6 +29,7 @@ class StepDesk final : public ProcessDesk, private RequestHandler {
     std::shared_ptr<Responder> responder;
     std::string guest;  // Its key in `guests_`.
     bool is_gateway = false;
+    Unmasking unmasking;
   };
 
   std::optional<ApiResponse> screen(const ApiRequest& head) override;

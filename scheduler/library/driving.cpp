@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/dag/compile.hpp"
 #include "operators/wall_clock.hpp"
 #include "scheduler/library/caught.hpp"
@@ -115,7 +116,9 @@ Result<void> check_same_input(const Run& run, const DagSource& given) {
   constexpr std::size_t kShownBytes = 500;
   const Items expected = input_of(run.definitions.back().dag->source);
   const Items received = input_of(given);
-  if (expected == received) return {};
+  // Format 1 stored bare stars for a secret.
+  const auto bare = [](const Items& items) { return with_bare_markers(to_json(json_of_items(items))); };
+  if (expected == received || bare(expected) == bare(received)) return {};
   const auto [one, other] = std::ranges::mismatch(expected, received);
   return Error{
       errors::kConflict,

@@ -97,7 +97,7 @@ Result<Runtime::RunHandle> EmbeddedHost::take_up(Service& service, const Stretch
     return Error{errors::kConflict, fmt::format("run {} {}", stretch.run_id, held_reason(live->run))};
   if (stretch.answer) PERDURE_TRY(record_answer(service, *live, kProgramActor, *stretch.answer));
   if (stretch.retries) {
-    PERDURE_ASSIGN(const ReopenPlan plan, prepare_reopen(runtime.reader(), live->run, {}));
+    PERDURE_ASSIGN(const ReopenPlan plan, prepare_reopen(runtime, live->run, {}));
     runtime.change(*live, kProgramActor, [&](Decision& decision) { reopen(decision, plan); });
   }
   attach_code(live->run, stretch.dag);

@@ -38,9 +38,10 @@ std::string receiver_of(const Dag& dag, const TargetDef& definition, const Targe
 void render_into(Notification& notification, const Run& run, std::size_t entry, Json event) {
   const Definition& latest = run.definitions.back();
   const TargetDef& definition = latest.dag->notify[entry].target;
-  const JsonObject own{{"event", std::move(event)}, {"params", latest.params}};
+  const JsonObject own{{"event", std::move(event)}, {"params", latest.params}, {"env", latest.env}};
   const TaskScope tasks(run, run.tasks.front(), kLatest);
-  const WiderScope scope(tasks, own);
+  const WiderScope with_event(tasks, own);
+  const ShownScope scope(with_event);
   Result<Target> target = render_target(definition, scope, &own.at("event"));
   if (!target) notification.template_error = in_key(fmt::format("notify[{}]", entry), target.error());
   if (const auto* request = std::get_if<HttpDef>(&definition);
@@ -144,7 +145,7 @@ Notification after_try(Notification notification, const std::optional<Failure>& 
 }
 
 Json encode_notification(const Notification& notification) {
-  const auto& [secrets, api_keys] = notification.secret_names;
+  const auto& [secrets, api_keys, settings] = notification.secret_names;
   return JsonObject{{"id", notification.id},
                     {"type", notification.type},
                     {"task", notification.task},

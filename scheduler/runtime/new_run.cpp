@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <openssl/rand.h>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "engine/dag/params.hpp"
+#include "operators/secrets/settings.hpp"
 
 namespace perdure {
 namespace {
@@ -22,11 +24,13 @@ void mask_strings(const Operators& operators, const Dag& dag, Json& value) {
 Result<void> mask_params(const Operators& operators, const Dag& dag, JsonObject& params) {
   for (auto& param : params) {
     mask_strings(operators, dag, param.value());
-    if (const std::string text = to_json(param.value()); operators.mask(dag, text) != text) {
+    const std::string text = to_json(param.value());
+    // Not in the markers, one of whose words may be a secret's value too.
+    if (const auto variable = masked_variable_in(operators.mask(dag, with_bare_markers(text)))) {
       return Error{errors::kUsage,
                    fmt::format("param {} holds the value of a secret as a number or a key, and params "
-                               "are stored; use {{{{ secrets.NAME }}}} in the file instead",
-                               std::string_view(param.key()))};
+                               "are stored; use {{{{ secrets.{} }}}} in the file instead",
+                               std::string_view(param.key()), *variable)};
     }
   }
   return {};
@@ -129,6 +133,7 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
                              id)};
   }
   PERDURE_ASSIGN(JsonObject params, resolve_params(*request.dag, request.params));
+  PERDURE_ASSIGN(JsonObject env, read_settings(request.dag->secret_names, *runtime.environment().snapshot()));
   PERDURE_TRY(check_room(runtime, request.room, 1));
   RunCreated origin{.dag = request.dag->id,
                     .driver = driver,
@@ -137,8 +142,9 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
                     .scheduled_at = scheduled_at,
                     .given_params = std::move(request.params),
                     .backfill_runs = request.backfill_runs};
-  return StartedRun{
-      runtime.create(std::move(id), std::move(origin), request.dag, std::move(params), request.actor), true};
+  return StartedRun{runtime.create(std::move(id), std::move(origin),
+                                   {request.dag, std::move(params), std::move(env)}, request.actor),
+                    true};
 }
 
 std::string make_run_id(std::string_view dag, Timestamp now) {

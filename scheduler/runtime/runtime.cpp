@@ -31,8 +31,8 @@ Runtime::Runtime(EventLoop& loop, const Store& store, Committer& committer, Oper
   dispatcher_.share_with(*slots_);
 }
 
-Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::shared_ptr<const Dag> dag,
-                                   JsonObject params, const std::string& actor) {
+Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, DefinitionAdopted definition,
+                                   const std::string& actor) {
   auto live = std::make_shared<LiveRun>(id);
   live->run.keys = &keys_;
   live->head = empty_chain(id);
@@ -40,9 +40,8 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, std::share
   live->carried_on = takes_on(origin);
   if (peers_) live->ownership = peers_->take_new(hold_on_run(id));
   PERDURE_CHECK(runs_.emplace(std::move(id), live).second);
-  change(*live, actor, [&](Decision& decision) {
-    create_run(decision, std::move(origin), std::move(dag), std::move(params));
-  });
+  change(*live, actor,
+         [&](Decision& decision) { create_run(decision, std::move(origin), std::move(definition)); });
   if (!peers_) return live;
   ++uncommitted_runs_[live->run.origin.dag];
   when_durable([this, counted = live->run.origin.dag] {

@@ -8,6 +8,7 @@
 
 #include "engine/run/decision.hpp"
 #include "journal/committer.hpp"
+#include "operators/environment.hpp"
 #include "scheduler/cluster/cluster_slots.hpp"
 #include "scheduler/runtime/cells.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
@@ -25,6 +26,8 @@ struct RuntimeOptions {
   // A write failed. The runtime has stopped for good, and its owner should exit.
   std::function<void(const Error&)> on_fatal;
   bool runs_dags = true;  // Not in a program that embeds the library.
+  // The one that the operators have.
+  std::shared_ptr<Environment> environment = std::make_shared<Environment>(Environment::Variables());
 };
 
 // Joins the engine to the store and the outside world: it commits each decision's records, and only then
@@ -43,8 +46,7 @@ class Runtime {
   // kept. errors::kConflict if one of them has it.
   Result<HoldPtr> reserve(std::string_view id);
   // The id must be free, and in a shared store reserved or unguessable. The run is carried on.
-  RunHandle create(std::string id, RunCreated origin, std::shared_ptr<const Dag> dag, JsonObject params,
-                   const std::string& actor);
+  RunHandle create(std::string id, RunCreated origin, DefinitionAdopted definition, const std::string& actor);
   // Takes a stored run over, settling what a dead engine left under way. It starts nothing until carry_on().
   Result<RunHandle> open(std::string_view id);
   // Does nothing for a run that is held, or a program's run that has not been given its code. In a shared
@@ -100,6 +102,7 @@ class Runtime {
   const Store& store() const { return store_; }
   EventLoop& loop() const { return loop_; }
   Operators& operators() { return operators_; }
+  Environment& environment() const { return *options_.environment; }
 
  private:
   void advance(LiveRun& live);

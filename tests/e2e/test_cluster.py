@@ -265,7 +265,9 @@ def test_a_command_goes_through_the_daemon_of_its_folder_which_knows_the_secrets
     cluster.write(quick=QUICK | {"params": {"note": None}})
     cluster.start(".perdure", "--env-file", "env")
 
-    assert perdure.trigger("quick", "--param", "note=hunter2-is-secret")["params"] == {"note": "***"}
+    assert perdure.trigger("quick", "--param", "note=hunter2-is-secret")["params"] == {
+        "note": "***[masked:PAY]"
+    }
 
 
 def test_only_the_leaders_folder_says_what_is_purged(cluster, perdure):

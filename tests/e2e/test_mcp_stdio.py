@@ -224,7 +224,7 @@ def test_secrets_reach_the_server_and_nothing_else(perdure, server):
         server, shop(env={"TOKEN": "{{ secrets.KEY }}"}), ("buy", {"then": "leak"}), ("buy", {"then": "die"})
     )
     status = perdure.run(dag, code=1)
-    assert told(server) == ["the token is ***"]
+    assert told(server) == ["the token is ***[masked:KEY]"]
     assert "out of stock ***" in json.dumps(status) and "using ***" in perdure("logs", "r1", "work").out
     assert not any(b"s3cret-value" in path.read_bytes() for path in perdure.data.rglob("*") if path.is_file())
 

@@ -326,12 +326,12 @@ print(answer.content)
     assert (model.turns, calls_made(server)) == ([1, 2, 2, 3], {"look": 1, "refund": 1})
 
 
-def test_secrets_in_a_call_are_masked_before_the_script_sees_its_result(perdure, server):
+def test_secrets_in_a_call_are_masked_in_the_journal_and_not_for_the_script(perdure, server):
     source = """
 @perdure.tool
 def log_in(pin):
     return {"echo": pin}
-print(log_in(os.environ["PIN"]) == {"echo": "***"})
+print(log_in(os.environ["PIN"]) == {"echo": os.environ["PIN"]})
 """
     dag = dag_of(server, source)
     dag["tasks"]["settle"]["env"]["PIN"] = "{{ secrets.PIN }}"

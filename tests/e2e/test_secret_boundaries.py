@@ -98,7 +98,7 @@ def check(perdure, server, dag):
     shown = everything_shown(perdure, server, dag)
 
     assert leaks(shown) == {}
-    assert "***" in shown["the store"].replace('"note":"***"', ""), "the secret never came"
+    assert "***" in shown["the store"].replace('"note":"***[masked:T]"', ""), "the secret never came"
 
 
 def as_agent(server, *answers, api="openai-chat", **tools):

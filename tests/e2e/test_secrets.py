@@ -39,8 +39,8 @@ def test_secrets_that_everything_echoes_are_in_no_output_and_no_stored_byte(perd
     assert refund.requests[0].headers["X-Token"] == token
     assert refund.requests[0].path == f"/issue_refund?t={token}"
     assert model.requests[0].headers["Authorization"] == f"Bearer {key}"
-    assert [request.results for request in model.requests[1:]] == [["paid with ***"]] * 2
-    assert perdure.status().task("echo")["output"] == "is ***"
+    assert [request.results for request in model.requests[1:]] == [["paid with ***[masked:PAY_TOKEN]"]] * 2
+    assert perdure.status().task("echo")["output"] == "is ***[masked:PAY_TOKEN]"
     assert b"paid with ***" in stored and b"err ***" in stored
     for secret in SECRETS.values():
         assert secret.encode() not in stored + store_content(perdure.data)
@@ -65,7 +65,7 @@ def test_a_secret_in_a_persons_answer_is_masked_too(perdure, server):
 
     assert b"saw ***" in stored and token.encode() not in stored
     assert token not in str(status) + str(perdure.journal("settle"))
-    assert server.model().requests[-1].results[-1] == "by ***"
+    assert server.model().requests[-1].results[-1] == "by ***[masked:PAY_TOKEN]"
 
 
 def test_a_secret_is_read_when_the_call_leaves(perdure, server):
@@ -106,7 +106,9 @@ def test_a_secret_is_masked_however_json_spells_it(perdure):
         "env": {"T": "{{ secrets.PAY_TOKEN }}"},
         "output": "json",
     }
-    assert perdure.run({"tasks": {"show": task}}, env=SECRETS).task("show")["output"] == "***"
+    assert (
+        perdure.run({"tasks": {"show": task}}, env=SECRETS).task("show")["output"] == "***[masked:PAY_TOKEN]"
+    )
 
 
 def test_a_param_that_cannot_be_masked_is_refused(perdure):
@@ -121,4 +123,4 @@ def test_a_param_that_cannot_be_masked_is_refused(perdure):
 def test_the_env_file_is_masked_in_a_dag_that_does_not_name_it(perdure):
     env_file = perdure.write(f"PAY_TOKEN={SECRETS['PAY_TOKEN']}\n", "secrets.env")
     perdure.serve({"nosy": {"tasks": {"a": {"shell": "echo token $PAY_TOKEN"}}}}, "--env-file", env_file)
-    assert perdure.json("trigger", "nosy", "--wait").task("a")["output"] == "token ***"
+    assert perdure.json("trigger", "nosy", "--wait").task("a")["output"] == "token ***[masked:PAY_TOKEN]"

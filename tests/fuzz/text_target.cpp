@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "engine/dag/encoding.hpp"
 #include "operators/secrets/spelling.hpp"
@@ -115,7 +116,7 @@ void check_masked_text(std::string_view input) {
     for (const PieceKind kind : {PieceKind::kSecret, PieceKind::kSecretInJson, PieceKind::kSecretInUrl}) {
       const std::string spelling = spell_secret(secret, kind);
       if (spelling.find("\xEF\xBF\xBD") == std::string::npos)
-        require(whole.find(spelling) == std::string::npos, whole);
+        require(with_bare_markers(whole).find(spelling) == std::string::npos, whole);
     }
   }
 }

@@ -118,7 +118,8 @@ TEST_F(LibraryState, ItHoldsNoKeyAndNoUrl) {
   unsetenv("PERDURE_TEST_KEY");
   EXPECT_FALSE(mentions(paused.state.value().to_json(), key));
   EXPECT_FALSE(mentions(paused.state.value().to_json(), "hidden"));
-  EXPECT_EQ(outline(requests.back().items), (Texts{"user: Use ***", "call charge", "result: paid with ***"}));
+  EXPECT_EQ(outline(requests.back().items), (Texts{"user: Use ***[masked:PERDURE_TEST_KEY]", "call charge",
+                                                   "result: paid with ***[masked:PERDURE_TEST_KEY]"}));
 }
 
 }  // namespace

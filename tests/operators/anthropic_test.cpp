@@ -76,7 +76,7 @@ TEST_F(Anthropic, ASecretThatSpansBlocksIsMasked) {
   const Answer answer = answer_in(decode_message(R"([{"type": "thinking", "thinking": "hunter2"},
     {"type": "text", "text": "a hun"}, {"type": "text", "text": "ter2 b"}])"));
   EXPECT_EQ(to_json(history_of(answer).at(0).at("content")),
-            R"([{"type":"thinking","thinking":"***"},{"type":"text","text":"a *** b"}])");
+            R"([{"type":"thinking","thinking":"***[masked:S]"},{"type":"text","text":"a ***[masked:S] b"}])");
 }
 
 TEST_F(Anthropic, OnlyAKnownEndingIsAnAnswerButAllArePaidFor) {
@@ -114,8 +114,8 @@ TEST_F(Anthropic, AStreamIsJoinedAndMaskedAcrossFragments) {
   const Answer answer = answer_in(reply);
   EXPECT_EQ(answer.calls.at(0).arguments, "{oops");
   EXPECT_EQ(canonical_json(history_of(answer).at(0).at("content")), canonical(R"([
-    {"type": "thinking", "thinking": "***", "signature": "s"}, {"type": "text", "text": "Wait", "citations": [{"url": "u"}]},
-    {"type": "server_tool_use", "input": {"q": "***"}}, )" + call_ + "]"));
+    {"type": "thinking", "thinking": "***[masked:S]", "signature": "s"}, {"type": "text", "text": "Wait", "citations": [{"url": "u"}]},
+    {"type": "server_tool_use", "input": {"q": "***[masked:S]"}}, )" + call_ + "]"));
 }
 
 TEST_F(Anthropic, ACallWithoutInputCountsOnlyIfItsBlockEnds) {

@@ -47,7 +47,7 @@ TEST_F(AskingModels, SendsTheNamedKeyAndMasksIt) {
   model_.api_key_env = "KEY";
   EXPECT_EQ(kind_of_reply(ask(server.url())), "permanent MissingSecretError");
   set_variable("KEY", "sk-12345678");
-  EXPECT_EQ(words_of_reply(ask(server.url())), "Hello ***");
+  EXPECT_EQ(words_of_reply(ask(server.url())), "Hello ***[masked:KEY]");
   ASSERT_EQ(server.requests().size(), 2U);
   EXPECT_TRUE(contains(server.requests()[1].head, "Authorization: Bearer sk-12345678\r\n"));
 }
@@ -180,7 +180,7 @@ TEST_F(AskingModels, AScriptAnswersTurnByTurnUntilItEnds) {
   EXPECT_NE(answer.calls.at(0).id, answer.calls.at(1).id);
   EXPECT_EQ(first.usage, (Usage{1, 0, 0}));
   add_turn(*transcript_, answer);
-  EXPECT_EQ(words_of_reply(ask()), "Bye ***");
+  EXPECT_EQ(words_of_reply(ask()), "Bye ***[masked:TOKEN]");
   add_turn(*transcript_, answer);
   const ModelReply past = ask();
   EXPECT_EQ(kind_of_reply(past), "permanent ConfigurationError");

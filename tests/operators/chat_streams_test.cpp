@@ -83,13 +83,14 @@ TEST_F(ChatStreams, JoinsReasoningAndSignaturesAndMasksAcrossFragments) {
           "extra_content": {"google": {"thought_signature": "t"}}, "function": {"name": "f", "arguments": "{\"p\":\"hun"}}]})",
       R"({"tool_calls": [{"function": {"arguments": "ter2\"}"}}]})",
   });
-  EXPECT_EQ(canonical_json(history_of(answer).at(0)), canonical(R"({"role": "assistant", "reasoning": "***",
+  EXPECT_EQ(canonical_json(history_of(answer).at(0)),
+            canonical(R"({"role": "assistant", "reasoning": "***[masked:S]",
     "novel": "same", "reasoning_details": [
-      {"type": "reasoning.text", "index": 0, "text": "***", "format": "f", "signature": "s"},
+      {"type": "reasoning.text", "index": 0, "text": "***[masked:S]", "format": "f", "signature": "s"},
       {"type": "reasoning.encrypted", "index": 0, "data": "d"}],
-    "content": [{"type": "thinking", "thinking": [{"type": "text", "text": "***"}]}, {"type": "text", "text": "haha"}],
+    "content": [{"type": "thinking", "thinking": [{"type": "text", "text": "***[masked:S]"}]}, {"type": "text", "text": "haha"}],
     "tool_calls": [{"id": "a", "type": "function", "extra_content": {"google": {"thought_signature": "t"}},
-                    "function": {"name": "f", "arguments": "{\"p\":\"***\"}"}}]})"));
+                    "function": {"name": "f", "arguments": "{\"p\":\"***[masked:S]\"}"}}]})"));
 }
 
 TEST_F(ChatStreams, OnlyAWholeStreamIsAnAnswer) {

@@ -144,10 +144,10 @@ TEST_F(Commands, GetSecretsAndNeverShowThem) {
   run_until([&] { return !pending.log.empty(); });
   write_file("go", "\n", false);
   const ToolReply reply = wait(pending);
-  EXPECT_EQ(reply.output, "*** 15\n");
-  EXPECT_EQ(pending.log, (std::vector<std::string>{"see ", "***.\n"}));
-  EXPECT_TRUE(contains(reply.failure.message, ": see ***."));
-  EXPECT_EQ(operators_->mask(*dag_, std::string("a ") + kToken), "a ***");
+  EXPECT_EQ(reply.output, "***[masked:TOKEN] 15\n");
+  EXPECT_EQ(pending.log, (std::vector<std::string>{"see ", "***[masked:TOKEN].\n"}));
+  EXPECT_TRUE(contains(reply.failure.message, ": see ***[masked:TOKEN]."));
+  EXPECT_EQ(operators_->mask(*dag_, std::string("a ") + kToken), "a ***[masked:TOKEN]");
 }
 
 TEST_F(Commands, ReadSecretsAsTheyLeave) {

@@ -191,8 +191,8 @@ TEST_F(HttpCalls, ShowNoSecretInAnyMessage) {
   ToolCall call = post("");
   target_of(call).url = {secret_piece("HOOK")};
   const ToolReply reply = run(call);
-  EXPECT_EQ(reply.output, padding + "***");
-  EXPECT_EQ(reply.failure.message, "POST {{ secrets.HOOK }}: status 400: " + padding + "***");
+  EXPECT_EQ(reply.output, padding + "***[masked:TOKEN]");
+  EXPECT_EQ(reply.failure.message, "POST {{ secrets.HOOK }}: status 400: " + padding + "***[m...");
 
   const RefusingPort refusing;
   set_variable("HOOK", refusing.url("/private"));

@@ -1,4 +1,6 @@
+#include "engine/base/masked_text.hpp"
 #include "operators/secrets/mask.hpp"
+#include "operators/secrets/seal.hpp"
 #include "tests/support/values.hpp"
 
 namespace perdure {
@@ -7,7 +9,10 @@ namespace {
 SecretMask mask_of_values(const std::vector<std::string>& values) {
   SecretNames secret_names;
   Environment::Variables variables;
-  for (const std::string& value : values) variables[secret_names.secrets.emplace_back("S" + value)] = value;
+  for (const std::string& value : values) {
+    const std::string name = "S" + std::to_string(variables.size());
+    variables[secret_names.secrets.emplace_back(name)] = value;
+  }
   return {secret_names, variables};
 }
 
@@ -37,24 +42,47 @@ TEST(Masking, GivesOneResultHoweverTheTextIsSplit) {
   };
   for (const auto& [secrets, text, masked] : cases) {
     const SecretMask mask = mask_of_values(secrets);
-    EXPECT_EQ(mask.apply(text), masked);
+    EXPECT_EQ(with_bare_markers(mask.apply(text)), masked);
     for (std::size_t size = 1; size <= text.size(); ++size) {
       StreamMask stream(mask);
       std::string joined;
       for (std::size_t at = 0; at < text.size(); at += size) joined += stream.feed(text.substr(at, size));
-      EXPECT_EQ(joined + stream.finish(), masked) << "in pieces of " << size;
+      EXPECT_EQ(joined + stream.finish(), mask.apply(text)) << "in pieces of " << size;
     }
   }
 }
 
 TEST(Masking, TakesShortApiKeysForPlaceholders) {
   const SecretMask mask({.api_keys = {"A", "B", "UNSET"}}, {{"A", "seven77"}, {"B", "eight888"}});
-  EXPECT_EQ(mask.apply("seven77 eight888"), "seven77 ***");
+  EXPECT_EQ(mask.apply("seven77 eight888"), "seven77 ***[masked:B]");
+}
+
+TEST(Masking, CoversEveryValueThatTheEnvFileHasHadButPlainSettings) {
+  Environment::Variables variables{{"PIN", "5678"}, {"STAGE", "production"}};
+  variables.file_values = {{"PIN", {"1234", "5678"}}, {"GONE", {"Zq81xVw4Kd07"}}, {"STAGE", {"production"}}};
+  EXPECT_EQ(SecretMask({.secrets = {"PIN"}}, variables).apply("1234 5678 Zq81xVw4Kd07 production"),
+            "***[masked:PIN] ***[masked:PIN] ***[masked:GONE] production");
+}
+
+TEST(Masking, ASealRestoresOnlyTheTextThatItWasMadeOf) {
+  const Environment::Variables variables{{"T", "Zq81/xVw4Kd07\"Hh52"}};
+  const SecretMask mask({.secrets = {"T"}}, variables);
+  for (const std::string text :
+       {"is Zq81/xVw4Kd07\"Hh52", R"(["Zq81/xVw4Kd07\"Hh52"])", "?Zq81%2FxVw4Kd07%22Hh52"}) {
+    const std::string sealed = seal_text(mask.apply(text), text, "dag", variables);
+    EXPECT_EQ(unseal_text(sealed, "dag", variables), text);
+    EXPECT_FALSE(unseal_text(sealed + "!", "dag", variables));
+    EXPECT_FALSE(unseal_text(sealed, "other", variables));
+    EXPECT_FALSE(unseal_text(sealed, "dag", {{"T", "another-long-value"}}));
+    EXPECT_FALSE(unseal_text(mask.apply(text), "dag", variables));
+  }
+  EXPECT_EQ(seal_text("***[masked:T]", "hunter2", "dag", {{"T", "hunter2"}}), "***[masked:T]");
 }
 
 TEST(Masking, SeesThroughAnyJsonEscape) {
   const SecretMask mask = mask_of_values({"hunter2"});
-  EXPECT_EQ(mask.apply_to_json_text(R"({"\u0068unter2": ["hunte\u00722!"]})"), R"({"***":["***!"]})");
+  EXPECT_EQ(with_bare_markers(mask.apply_to_json_text(R"({"\u0068unter2": ["hunte\u00722!"]})")),
+            R"({"***":["***!"]})");
   EXPECT_EQ(mask.apply_to_json_text(R"({"a":  "\u0068"})"), R"({"a":  "\u0068"})");
 }
 
@@ -62,8 +90,9 @@ TEST(Masking, FindsASecretThatSpansThePartsOfAMessage) {
   Json parts = *parse_json(R"([{"type": "a", "text": "it is hu"}, {"type": "b", "in": [{"text": "nt"}]},
                                {"type": "c", "text": "er2, or hunter"}, {"type": "hunter2", "text": "3"}])");
   mask_of_values({"hunter2"}).apply_within(parts);
-  EXPECT_EQ(to_json(parts), R"([{"type":"a","text":"it is ***"},{"type":"b","in":[{"text":""}]},)"
-                            R"({"type":"c","text":", or hunter"},{"type":"***","text":"3"}])");
+  EXPECT_EQ(with_bare_markers(to_json(parts)),
+            R"([{"type":"a","text":"it is ***"},{"type":"b","in":[{"text":""}]},)"
+            R"({"type":"c","text":", or hunter"},{"type":"***","text":"3"}])");
 }
 
 TEST(Masking, LeavesTheSeparateValuesOfAToolsResultApart) {
@@ -81,7 +110,7 @@ TEST(Masking, HidesTheStartOfASecretWhoseWriterWasKilled) {
                                                         {"hunter2 hunt.", "*** hunt."}}) {
     StreamMask stream(mask);
     const std::string start = stream.feed(text);
-    EXPECT_EQ(start + stream.cut_off(), masked);
+    EXPECT_EQ(with_bare_markers(start + stream.cut_off()), masked);
   }
 }
 

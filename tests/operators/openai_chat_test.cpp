@@ -92,11 +92,13 @@ TEST_F(OpenAiChat, MasksEveryStringOfAnAnswer) {
       answer_to(R"({"content": [{"type": "text", "text": "hun"}, {"type": "text", "text": "ter2"}],
     "reasoning": "\u0068unter2", "tool_calls": [{"id": "hunter2", "x": "hunter2",
     "function": {"name": "hunter2", "arguments": "{\"p\": \"\\u0068unter2\"}"}}]})");
-  EXPECT_EQ(answer.text + answer.calls[0].id + answer.calls[0].name, "*********");
-  EXPECT_EQ(answer.calls[0].arguments, R"({"p":"***"})");
-  EXPECT_EQ(canonical_json(answer.echo), R"({"calls":[{"x":"***"}],"fields":{"reasoning":"***"}})");
+  EXPECT_EQ(answer.text + answer.calls[0].id + answer.calls[0].name,
+            "***[masked:S]***[masked:S]***[masked:S]");
+  EXPECT_EQ(answer.calls[0].arguments, R"({"p":"***[masked:S]"})");
+  EXPECT_EQ(canonical_json(answer.echo),
+            R"({"calls":[{"x":"***[masked:S]"}],"fields":{"reasoning":"***[masked:S]"}})");
   const std::string padding(996, '.');
-  EXPECT_EQ(words_of_reply(decode(500, padding + "hunter2")), "status 500: " + padding + "***");
+  EXPECT_EQ(words_of_reply(decode(500, padding + "hunter2")), "status 500: " + padding + "***[...");
 }
 
 TEST_F(OpenAiChat, UnusableAnswersArePaidForAndCallNothing) {

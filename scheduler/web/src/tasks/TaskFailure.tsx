@@ -20,6 +20,7 @@ const ADVICE: Partial<Record<string, string>> = {
   LimitExceededError: "Retry renews the limits. To raise them, change the file and Clear.",
   InstancesFailedError: "Open the failed instances for their errors. Retry takes only those.",
   MarkedFailedError: "A person marked it as failed. Retry or Clear runs it again.",
+  MaskedSecretError: "Keep the secret out of that text, or read the variable as env.NAME, then Clear.",
   MissingSecretError: "Set the variable for the daemon and reload it, then Retry.",
   ExpressionError: FIX_THE_FILE,
   ConfigurationError: FIX_THE_FILE,

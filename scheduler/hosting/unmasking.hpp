@@ -1,0 +1,44 @@
+#pragma once
+
+// The engine sees and records a process's requests with secrets masked, but the process acts on what it is
+// told. So a reply gets the true text back, or is not given at all.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/dag/definition.hpp"
+#include "engine/hosted/messages.hpp"
+#include "operators/environment.hpp"
+
+namespace perdure {
+
+// What one request held before it was masked. It is never stored.
+class Unmasking {
+ public:
+  Unmasking() = default;
+  Unmasking(std::string_view body, std::string_view masked_body, const Environment::Variables& variables);
+
+  // Keeps any result that the process sent, and seals the masked one for later attempts.
+  void take_result(HostedRequest& masked, HostedRequest& sent, const Dag& dag,
+                   const Environment::Variables& variables);
+
+  // errors::kMaskedSecret if the true result or answer is not known.
+  Result<HostedReply> restore(HostedReply reply, const Dag& dag,
+                              const Environment::Variables& variables) const;
+
+ private:
+  std::optional<std::string> true_text(std::string_view masked, bool is_answer, const Dag& dag,
+                                       const Environment::Variables& variables) const;
+
+  std::string masked_result_;
+  std::string result_;
+  // Values that a model was sent, and so may repeat. Only those that every encoding spells alike.
+  ByName<std::string> shown_;
+};
+
+// A key that holds a secret cannot be stored, so its request becomes a HostedAbort. Names get the bare stars
+// that format 1 recorded them with.
+void settle_masked_names(HostedRequest& request);
+
+}  // namespace perdure
