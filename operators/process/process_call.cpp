@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "engine/calls/render.hpp"
 #include "operators/process/call_log.hpp"
 #include "operators/process/child.hpp"
 #include "operators/process/exit_report.hpp"
+#include "operators/process/script.hpp"
 #include "operators/secrets/mask.hpp"
 
 namespace perdure {
@@ -26,11 +28,18 @@ class ProcessCall final : public Operation {
                 .on_end = [this](Child::Ending ending) { finish(ending); }}) {}
 
   void start(const ToolCall& call, const Environment::Variables& variables, const Inheritance& inheritance) {
-    const auto& target = std::get<ProcessTarget>(call.target);
-    if (!target.argv.empty()) name_ = abbreviate(mask_.apply(show(target.argv.front())), 200);
+    const auto& given = std::get<ProcessTarget>(call.target);
+    if (!given.argv.empty())
+      name_ =
+          abbreviate(mask_.apply(given.is_script ? interpreter_of(given) : show(given.argv.front())), 200);
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
-    auto command = prepare_command(call, target, variables, inheritance);
+    const Result<ProcessTarget, Failure> target = given.is_script ? script_.command_for(given) : given;
+    if (!target) {
+      refuse(target.error());
+      return;
+    }
+    auto command = prepare_command(call, *target, variables, inheritance);
     if (!command) {
       refuse(permanent(command.error()));
       return;
@@ -93,7 +102,8 @@ class ProcessCall final : public Operation {
       reply.output = whole.feed(output_);
       reply.output += whole.cut_off();
     } else {
-      reply.output = mask_.apply_to_json_text(std::move(output_));
+      const bool is_text = is_utf8(output_);
+      reply.output = note_replaced_bytes(mask_.apply_to_json_text(std::move(output_)), is_text);
     }
     if (reply.delivery != Delivery::kSucceeded) {
       reply.failure.message =
@@ -115,6 +125,7 @@ class ProcessCall final : public Operation {
   bool keep_output_ = true;
   bool overflowed_ = false;
   std::optional<Failure> stop_reason_;
+  Script script_;
   Child child_;
 };
 

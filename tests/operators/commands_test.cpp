@@ -128,7 +128,7 @@ TEST_F(Commands, LogUpToTheLimitAndStillReportTheirLastWords) {
 
 TEST_F(Commands, LogTheirOutputOnlyWhenAsked) {
   ToolCall call = shell(R"(printf 'out\377')");
-  EXPECT_EQ(run(call).output, "out\uFFFD");
+  EXPECT_TRUE(run(call).output.ends_with("not text. Each is shown as U+FFFD.]\nout\uFFFD"));
   EXPECT_EQ(last_log(), "");
   call.log_output = true;
   run(call);
