@@ -28,6 +28,13 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedStep step) {
   if (path && places_.is_claimed(*path))
     path = Error{errors::kConflict, fmt::format("the step at {} was begun already", format_path(*path))};
   if (!path) return refuse(decision, id, path.error());
+  if (!step.context.empty() && places_.has_lookalike(intent_of(task_, step), step.context)) {
+    step.needs_approval =
+        "it differs from an earlier step only in what is not recorded (a variable, its folder or its input), "
+        "so "
+        "after a restart either may have been taken for the other; put the difference in its arguments or "
+        "its key";
+  }
   admit(decision, {id, std::move(step), *std::move(path)});
 }
 

@@ -32,6 +32,8 @@ struct HostedStep {
   Repeat repeat = Repeat::kAsk;
   bool parallel = false;
   bool patient = false;  // Other threads may yet ask for the recorded calls.
+  std::string
+      context;  // Stands for what else it depends on. It is not recorded, since it may change between lives.
 };
 
 // A tool's step did not succeed, and the process says what it saw.

@@ -89,6 +89,10 @@ StepPath StepPlaces::take_free(const StepBegan& step) {
   return path;
 }
 
+bool StepPlaces::has_lookalike(const StepBegan& step, const std::string& context) {
+  return contexts_.try_emplace(wanted_by(step) + step.key, context).first->second != context;
+}
+
 void StepPlaces::claim(const StepPath& path) {
   claimed_.insert(path);
   const Step* call = log_.current(path, StepKind::kTool);

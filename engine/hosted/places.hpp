@@ -30,6 +30,10 @@ class StepPlaces {
     return path[1] > recorded_threads_ && !has_answer(path);
   }
 
+  // Whether this life has begun an equal step in another context. They are then different work, which a later
+  // life could tell apart only by their order.
+  bool has_lookalike(const StepBegan& step, const std::string& context);
+
   bool is_claimed(const StepPath& path) const { return claimed_.contains(path); }
   void claim(const StepPath& path);
   // The process has nothing from the step, so the same request may come again and take its place.
@@ -63,6 +67,7 @@ class StepPlaces {
   ByName<std::set<StepPath>> free_;  // By what a step must ask for to take the place.
   std::map<StepPath, std::string> taken_;  // From `free_`.
   std::set<StepPath> claimed_;
+  ByName<std::string> contexts_;  // Of the first of each set of equal steps.
   ByName<std::multimap<StepPath, StepNumber>>
       earlier_calls_;  // By tool: the ledger's entries not yet claimed.
 };

@@ -6,10 +6,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
+#include "engine/base/digest.hpp"
+#include "engine/base/names.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/not_text.hpp"
+#include "operators/environment.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/step_process.hpp"
 
@@ -25,6 +29,21 @@ Result<std::string> read_step_input() {
                            Limits::kFileBytes / Limits::kMiB)};
 }
 
+// A digest of what the command gets besides its words: its variables, its folder and, unless that is
+// recorded, the file or pipe that it reads.
+std::string step_context(bool records_input) {
+  std::error_code ignored;
+  JsonArray parts{std::filesystem::current_path(ignored).string()};
+  constexpr auto kSetByShells = names("_", "SHLVL", "PWD", "OLDPWD");
+  const auto variables = Environment::of_process()->snapshot();
+  for (const auto& [name, value] : *variables) {
+    if (std::ranges::count(kSetByShells, name) == 0) parts.emplace_back(JsonArray{name, value});
+  }
+  if (struct stat input{}; !records_input && ::fstat(STDIN_FILENO, &input) == 0)
+    parts.emplace_back(JsonArray{input.st_dev, input.st_ino});
+  return to_hex(sha256({to_json(parts)}));
+}
+
 Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<std::string>& input) {
   const std::vector<std::string>& command = arguments.all("COMMAND");
   JsonObject given{{"command", JsonArray(command.begin(), command.end())}};
@@ -36,6 +55,7 @@ Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<s
   if (const auto on_error = arguments.one("--on-error")) intent["on_error"] = *on_error;
   intent["name"] = *arguments.one("NAME");
   intent["arguments"] = std::move(given);
+  intent["context"] = step_context(input.has_value());
   if (arguments.has("--approval")) intent["approval"] = "always";
   return intent;
 }

@@ -61,6 +61,8 @@ Result<HostedStep> read_step(Inputs& inputs) {
     step.repeat = inputs.choice<Repeat>("repeat").value_or(step.repeat);
     step.parallel = inputs.flag("parallel");
     step.patient = inputs.flag("patient");
+    step.context = inputs.text("context").value_or("");
+    PERDURE_TRY(check_size("context", step.context.size(), Limits::kNameBytes, "bytes"));
   }
   PERDURE_TRY(inputs.finish());
   if (step.name.empty()) return bad_step(R"(a step needs a "name")");

@@ -126,3 +126,34 @@ def test_a_key_that_cannot_hold_is_refused(perdure):
 
     assert "give the tool a `key`" in perdure(*step, env={"PERDURE_RUN_ID": "r1"}, code=2).err
     assert perdure.lines("calls") == []
+
+
+LOOKALIKES = {
+    "variable": "C=$c perdure step pay -- sh -c 'echo $C >> calls'",
+    "folder": "(mkdir -p $c; cd $c; perdure step pay -- sh -c 'basename $PWD >> ../calls')",
+    "input": "echo $c | perdure step pay -- sh -c 'cat >> calls'",
+}
+
+
+@pytest.mark.parametrize("step", LOOKALIKES.values(), ids=LOOKALIKES)
+def test_steps_that_differ_only_in_what_is_not_recorded_are_not_swapped(perdure, step):
+    text = f"""
+if [ $PERDURE_ATTEMPT = 1 ]; then c=ana; {step}; exit 1; fi
+for c in bob ana; do {step}; done"""
+
+    status = perdure.run(script(text), code=1)
+
+    assert "only in what is not recorded" in status.interrupt["reason"]
+    assert perdure.lines("calls") == ["ana"]
+
+
+def test_equal_steps_and_those_with_keys_run_and_replay_in_turn(perdure):
+    text = """
+for c in ana bob; do
+  perdure step ping -- sh -c 'echo ping >> calls'
+  C=$c perdure step pay --key $c -- sh -c 'echo $C >> calls'
+done"""
+
+    perdure.run(script(text + AGAIN))
+
+    assert perdure.lines("calls") == ["ping", "ana", "ping", "bob"]
