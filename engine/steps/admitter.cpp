@@ -26,6 +26,7 @@ std::vector<std::size_t> Admitter::screen(std::span<StepRequest> requests, std::
     if (!verdict && decision_.run.stop) verdict.emplace();  // Nobody is asked about a call that cannot run.
     if (!verdict) verdict = rule_out(requests[i]);
     if (!verdict) verdict = check_key(requests[i]);
+    if (!verdict) check_equal(requests[i]);
     if (!verdict) verdict = ask_if_needed(requests[i]);
     note_in_order(requests[i], verdict);
     if (verdict) {
@@ -128,6 +129,22 @@ std::optional<Admission> Admitter::check_key(StepRequest& request) {
   return std::nullopt;
 }
 
+// An equal call can act while a request is open, and a person's edit can make a call equal to one that has.
+// Whoever approved it then had not seen that call, and is asked again.
+void Admitter::check_equal(StepRequest& request) {
+  StepBegan& asked = request.step;
+  if (!is_models_effect(asked) || request.may_repeat || !asked.key.empty() || was_sent(asked) ||
+      is_being_asked(decision_.run, task_, asked.path))
+    return;
+  std::optional<Precedent> equal = equal_precedent(log_, identity_of(asked));
+  if (!equal) return;
+  asked.origin = CallOrigin{decision_.run.id, task_.number, task_.id, equal->call->step};
+  conflicts_[asked.path] = *std::move(equal);
+  const Step* approval = log_.current(asked.path, StepKind::kApproval);
+  if (approval != nullptr && approval->began.origin != asked.origin)
+    supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
+}
+
 std::optional<Admission> Admitter::ask_if_needed(const StepRequest& request) {
   const StepBegan& asked = request.step;
   if (asked.kind != StepKind::kTool) return std::nullopt;
@@ -148,7 +165,7 @@ std::optional<Admission> Admitter::ask_if_needed(const StepRequest& request) {
     if (precedent && request.patient && !is_open) return Admission{Admit::kLater};
   }
   if (!precedent && is_new_effect && asked.is_models_call() && !request.may_repeat)
-    precedent = repeated_precedent(log_, asked);
+    precedent = repeated_precedent(log_, identity_of(asked));
   if (!precedent && is_new_effect) precedent = item_precedent(task_, asked);
   if (!precedent && !request.needs_approval && !is_open) return std::nullopt;
   request_approval(decision_, task_, request, std::move(precedent));

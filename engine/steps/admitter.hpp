@@ -38,6 +38,7 @@ class Admitter {
   std::optional<Admission> recall(StepBegan& asked);
   std::optional<Admission> rule_out(const StepRequest& request);
   std::optional<Admission> check_key(StepRequest& request);
+  void check_equal(StepRequest& request);
   std::optional<Admission> ask_if_needed(const StepRequest& request);
   std::optional<Admission> wait_for_turn(const StepRequest& request);
 
@@ -61,7 +62,7 @@ class Admitter {
   const Purpose purpose_;
   const std::size_t earlier_steps_ = log_.steps().size();
   std::set<StepNumber> claimed_;             // Left-over calls in doubt that this group will resend.
-  std::map<StepPath, Precedent> conflicts_;  // By key.
+  std::map<StepPath, Precedent> conflicts_;  // Earlier calls with the same key, or equal ones.
 };
 
 }  // namespace perdure

@@ -23,6 +23,8 @@ void Ledger::on_began(const Step& step) {
   }
   acted_.erase({entry.latest_tool, entry.arguments, entry.first});
   entry.latest_tool = step.began.tool_id();
+  StepNumber& latest_call = latest_calls_[step.began.endpoint][entry.latest_tool];
+  if (added) latest_call = entry.first;
   entry.guards_program = step.began.hosted && !step.began.is_models_call();
   // The model made this call in answer to those that broke off before, so they have had their one next call.
   if (const auto broken = broken_off_.find(entry.latest_tool); added && broken != broken_off_.end()) {
@@ -87,21 +89,45 @@ std::vector<const LedgerEntry*> Ledger::with_key(const std::string& tool, const 
   return found;
 }
 
-const LedgerEntry* Ledger::latest_equal(std::string_view tool, std::string_view arguments) const {
-  const auto after = acted_.upper_bound({tool, arguments, std::numeric_limits<StepNumber>::max()});
-  if (after == acted_.begin()) return nullptr;
-  const auto& [its_tool, its_arguments, entry] = *std::prev(after);
-  return its_tool == tool && its_arguments == arguments ? find(entry) : nullptr;
+std::vector<std::string_view> Ledger::known_names(const CallIdentity& call) const {
+  std::vector<std::string_view> known{call.tool};
+  const auto tools = latest_calls_.find(call.endpoint);
+  if (tools == latest_calls_.end() || !call.is_defined) return known;
+  for (const auto& [tool, latest] : tools->second) {
+    if (tool != call.tool && !call.is_defined(tool)) known.emplace_back(tool);
+  }
+  return known;
 }
 
-const LedgerEntry* Ledger::broken_off(std::string_view tool, std::string_view key) const {
-  const auto calls = broken_off_.find(tool);
-  if (calls == broken_off_.end()) return nullptr;
-  const auto found = std::ranges::find_if(calls->second, [&](StepNumber number) {
-    const LedgerEntry& entry = *find(number);
-    return entry.state == EffectState::kFailed && !entry.retired && !keys_differ(entry.key, key);
-  });
-  return found == calls->second.end() ? nullptr : find(*found);
+const LedgerEntry* Ledger::latest_equal(const CallIdentity& call) const {
+  StepNumber latest = kNoStep;
+  for (const std::string_view tool : known_names(call)) {
+    const auto after = acted_.upper_bound({tool, call.arguments, std::numeric_limits<StepNumber>::max()});
+    if (after == acted_.begin()) continue;
+    const auto& [its_tool, its_arguments, entry] = *std::prev(after);
+    if (its_tool == tool && its_arguments == call.arguments) latest = std::max(latest, entry);
+  }
+  return find(latest);
+}
+
+const LedgerEntry* Ledger::broken_off(const CallIdentity& call) const {
+  // A call under the new name is the next one for those that broke off under the old.
+  const auto has_had_next = [&](const LedgerEntry& entry) {
+    const ByName<StepNumber>& tools = latest_calls_.find(call.endpoint)->second;
+    const auto latest = tools.find(call.tool);
+    return latest != tools.end() && latest->second > entry.holder;
+  };
+  for (const std::string_view tool : known_names(call)) {
+    const auto calls = broken_off_.find(tool);
+    if (calls == broken_off_.end()) continue;
+    const auto found = std::ranges::find_if(calls->second, [&](StepNumber number) {
+      const LedgerEntry& entry = *find(number);
+      return entry.state == EffectState::kFailed && !entry.retired && !keys_differ(entry.key, call.key) &&
+             (tool == call.tool || !has_had_next(entry));
+    });
+    if (found != calls->second.end()) return find(*found);
+  }
+  return nullptr;
 }
 
 const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments) const {

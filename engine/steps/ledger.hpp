@@ -82,15 +82,17 @@ class Ledger {
   const LedgerEntry* any_left_over(const CallIdentity& call) const { return search(call, false); }
 
   // The latest call of the tool with these arguments that acted, may have, or is acting now, or null.
-  const LedgerEntry* latest_equal(std::string_view tool, std::string_view arguments) const;
+  const LedgerEntry* latest_equal(const CallIdentity& call) const;
   // A call of the tool that broke off, unless it has another key or the model has since had another try.
-  const LedgerEntry* broken_off(std::string_view tool, std::string_view key) const;
+  const LedgerEntry* broken_off(const CallIdentity& call) const;
 
   // The calls of the tool with this key, oldest first.
   std::vector<const LedgerEntry*> with_key(const std::string& tool, const std::string& key) const;
 
  private:
   const LedgerEntry* search(const CallIdentity& call, bool equal_arguments) const;
+  // The tool's name, and then those that it had before a rename.
+  std::vector<std::string_view> known_names(const CallIdentity& call) const;
   LedgerEntry* held_by(const Step& step);
   void reindex(const LedgerEntry& entry);
 
@@ -99,6 +101,7 @@ class Ledger {
   std::multimap<std::pair<std::string, std::string>, StepNumber> keyed_;        // By tool and key.
   std::set<std::tuple<std::string_view, std::string_view, StepNumber>> acted_;  // By tool and arguments.
   ByName<std::set<StepNumber>> broken_off_;                                     // By tool.
+  ByName<ByName<StepNumber>> latest_calls_;                                     // By endpoint, then tool.
 };
 
 }  // namespace perdure

@@ -23,6 +23,13 @@ Precedent precedent_in(const StepLog& log, const LedgerEntry& entry, std::string
                                          result_to_show(entry.result)}};
 }
 
+Precedent precedent_of_repeat(const StepLog& log, const LedgerEntry& earlier, std::string_view which) {
+  return precedent_in(log, earlier,
+                      fmt::format("{} {} in step {} (a tool that may be called again freely says `repeat: "
+                                  "allow`, or `effect: read` if it changes nothing)",
+                                  which, how_it_went(earlier.state), earlier.first));
+}
+
 }  // namespace
 
 Precedent precedent_of_key(const KeyedCall& earlier, const StepBegan& call) {
@@ -47,17 +54,17 @@ std::optional<Precedent> left_over_precedent(const StepLog& log, const StepBegan
   return precedent_in(log, *left, std::move(reason));
 }
 
-std::optional<Precedent> repeated_precedent(const StepLog& log, const StepBegan& call) {
-  const std::string tool = call.tool_id();
-  const LedgerEntry* equal = log.ledger().latest_equal(tool, call.fingerprint.front().digest);
-  const bool is_repeat = equal != nullptr && !equal->retired;
-  const LedgerEntry* earlier = is_repeat ? equal : log.ledger().broken_off(tool, call.key);
-  if (earlier == nullptr) return std::nullopt;
-  return precedent_in(log, *earlier,
-                      fmt::format("{} {} in step {} (a tool that may be called again freely says `repeat: "
-                                  "allow`, or `effect: read` if it changes nothing)",
-                                  is_repeat ? "an equal call" : "an earlier call",
-                                  how_it_went(earlier->state), earlier->first));
+std::optional<Precedent> equal_precedent(const StepLog& log, const CallIdentity& call) {
+  const LedgerEntry* equal = log.ledger().latest_equal(call);
+  if (equal == nullptr || equal->retired) return std::nullopt;
+  return precedent_of_repeat(log, *equal, "an equal call");
+}
+
+std::optional<Precedent> repeated_precedent(const StepLog& log, const CallIdentity& call) {
+  if (auto equal = equal_precedent(log, call)) return equal;
+  const LedgerEntry* failed = log.ledger().broken_off(call);
+  if (failed == nullptr) return std::nullopt;
+  return precedent_of_repeat(log, *failed, "an earlier call");
 }
 
 std::optional<Precedent> item_precedent(const Task& task, const StepBegan& call) {

@@ -23,8 +23,10 @@ Precedent precedent_of_key(const KeyedCall& earlier, const StepBegan& call);
 std::optional<Precedent> left_over_precedent(const StepLog& log, const StepBegan& call,
                                              const CallIdentity& identity);
 
-// For a model's call: an equal one that acted or may have, or one of the same tool that has just broken off.
-std::optional<Precedent> repeated_precedent(const StepLog& log, const StepBegan& call);
+// For a model's call: the latest equal one that acted or may have.
+std::optional<Precedent> equal_precedent(const StepLog& log, const CallIdentity& call);
+// That one, or else one of the same tool that has just broken off.
+std::optional<Precedent> repeated_precedent(const StepLog& log, const CallIdentity& call);
 
 // For the call of an instance whose item may be a changed form of one that has been dealt with.
 std::optional<Precedent> item_precedent(const Task& task, const StepBegan& call);

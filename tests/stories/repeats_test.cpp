@@ -64,6 +64,19 @@ TEST_F(Repeats, AreSeenAcrossInnerAgents) {
   EXPECT_EQ(world.calls("mail"), 1);
 }
 
+TEST_F(Repeats, AreAskedAboutAgainIfTheRequestDidNotShowTheEqualCall) {
+  start(edited(dag({{kClerk, kClerk}}), "command: [mail]", "command: [mail], approval: always"));
+  EXPECT_EQ(inbox().size(), 2U);
+  approve(1);
+  approve(2);
+  EXPECT_EQ(world.calls("mail"), 1);
+  EXPECT_TRUE(contains(question(), "an equal call already ran"));
+  crash();
+  approve(3);
+  EXPECT_EQ(world.calls("mail"), 2);
+  EXPECT_EQ(run_state(), "success");
+}
+
 TEST_F(Repeats, InOneAnswerRunOnceAndHoldUpNothing) {
   world.next["pay"] = {{.takes = 10s}};
   start(dag({{kPay, kPay, kMail}}, ", effect: idempotent, approval: always"));
@@ -97,6 +110,26 @@ TEST_F(Repeats, AfterAClearReuseOnceAndThenAsk) {
   clear();
   EXPECT_TRUE(contains(question(), "an equal call may have acted"));
   EXPECT_EQ(world.calls("pay"), 1);
+}
+
+TEST_F(Repeats, OfAFailedCallAreSeenAfterItsToolIsRenamed) {
+  for (const auto& [again, reason] : {std::pair("order: 17", "an equal call may have acted"),
+                                      std::pair("order: 18", "an earlier call may have acted")}) {
+    start_over();
+    world.next["pay"] = {{.delivery = Delivery::kErrored}};
+    start(dag({{kPay}, {"{tool: look, arguments: {order: 19}}"}}));
+    edit("tool: pay", "tool: charge");
+    edit("order: 17", again);
+    edit("tool: look, arguments: {order", "tool: charge, arguments: {order");
+    edit("pay: {command", "charge: {command");
+    edit("look, pay,", "look, charge,");
+    clear();
+    EXPECT_TRUE(contains(question(), reason));
+    EXPECT_EQ(world.calls("pay"), 1);
+    approve(1);
+    EXPECT_EQ(run_state(), "success");
+    EXPECT_EQ(world.calls("pay"), 3);
+  }
 }
 
 TEST_F(Repeats, ThatTheAdviceInTheErrorPermitsRunOnce) {
