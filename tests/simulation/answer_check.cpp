@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "tests/simulation/deeds.hpp"
+#include "tests/simulation/order_check.hpp"
+
 namespace perdure {
 namespace {
 
@@ -164,6 +167,7 @@ void AnswerCheck::check_history(const Utterance& asked, const Transcript& reques
                           call.program, call.arguments, result.content);
       }
     }
+    if (turn + 1 == request.turns.size()) check_order(evidence_, *standing[turn], results);
   }
 }
 
@@ -182,15 +186,15 @@ bool AnswerCheck::is_true_result(const Utterance& answer, const WantedCall& call
                                         {std::string(json_text(*told, "result")), result.is_error}, revision);
   }
   if (result.is_error) return is_true_error(answer, call, result);
+  // A duplicate can only have the result of a call that is left over.
+  if (call.is_duplicate && std::ranges::none_of(evidence_.instructions, &Instruction::overrules))
+    return false;
   const auto source = std::ranges::find_if(evidence_.sendings, [&](const Sending& sent) {
     if (!sent.acted || sent.program != call.program || sent.arguments != call.arguments) return false;
     if (sent.task != answer.task && sent.subject.empty()) return false;
     if (sent.result == result.content) return true;
     // Unless a person gives its output, the model is only told that it ran.
-    return !result.content.starts_with("result") &&
-           std::ranges::any_of(evidence_.instructions, [&](const Instruction& resolve) {
-             return resolve.ran && !resolve.refused && resolve.idempotency_key == sent.idempotency_key;
-           });
+    return !result.content.starts_with("result") && evidence_.is_said_to_have_run(sent);
   });
   if (source == evidence_.sendings.end()) return false;
   if (run_of(source->task) != run_of(answer.task))
@@ -202,8 +206,12 @@ bool AnswerCheck::is_true_result(const Utterance& answer, const WantedCall& call
 
 bool AnswerCheck::is_true_error(const Utterance& answer, const WantedCall& call,
                                 const ToolResult& result) const {
-  const auto told = parse_json(result.content);
-  const std::string_view error = told ? json_text(*told, "error") : "";
+  const std::string error = error_in(result);
+  if (error == "not_run") return true;  // check_order() asks why.
+  if (error == "duplicate") {
+    evidence_.chronicle.count("a duplicate told to the model");
+    return call.is_duplicate;
+  }
   if (error == "rejected") {
     evidence_.chronicle.count("a rejection told to the model");
     return may_reject_when_late(evidence_, answer.task) ||
@@ -213,11 +221,15 @@ bool AnswerCheck::is_true_error(const Utterance& answer, const WantedCall& call,
            });
   }
   if (error != "tool_failed") return call.is_malformed;
+  const Deeds deeds = deeds_of(evidence_, call.program);
   return std::ranges::any_of(evidence_.sendings, [&](const Sending& sent) {
-    const bool has_failed = sent.heard == Delivery::kErrored ||
-                            (sent.heard == Delivery::kUnknown && sent.effect == ToolEffect::kRead);
-    return has_failed && sent.task == answer.task && sent.program == call.program &&
-           sent.arguments == call.arguments && sent.sent_at > answer.given_at;
+    if (sent.program != call.program) return false;
+    // A model that hears of a failure takes it that nothing happened, so it never hears of a call in doubt.
+    const bool has_failed = sent.effect == ToolEffect::kRead
+                                ? !sent.is_under_way() && !sent.succeeded()
+                                : sent.gave_error && !deeds.at(sent.idempotency_key).is_unsettled;
+    return has_failed && sent.task == answer.task && sent.arguments == call.arguments &&
+           sent.sent_at > answer.given_at;
   });
 }
 

@@ -20,10 +20,13 @@ ToolEffect draw_effect(Dice& dice) {
 ToolPlan draw_tool(Dice& dice, std::size_t index) {
   ToolPlan tool{fmt::format("t{}", index), draw_effect(dice), draw_gating(dice)};
   tool.keyed = tool.effect != ToolEffect::kRead && dice.percent(35);
-  tool.is_mcp = dice.percent(10);
+  using enum Protocol;
+  tool.protocol = dice.one_of({kCommand, kCommand, kCommand, kHttp, kHttp, kMcp});
+  tool.allows_repeats = tool.effect != ToolEffect::kRead && dice.percent(15);
+  tool.is_parallel = tool.effect != ToolEffect::kRead && dice.percent(25);
   tool.fails_on_error = dice.percent(30);
   tool.has_short_timeout = dice.percent(40);
-  tool.renamable = !tool.keyed && !tool.is_mcp && dice.percent(30);
+  tool.renamable = !tool.keyed && tool.protocol != kMcp && dice.percent(30);
   return tool;
 }
 
@@ -66,7 +69,11 @@ JsonObject draw_task_options(Dice& dice, const TaskPlan& task) {
 TaskPlan draw_task(Dice& dice, std::string id, const Blueprint& blueprint, bool is_agent) {
   TaskPlan task{std::move(id)};
   if (is_agent) task.agent = dice.percent(80) ? 0 : dice.below(blueprint.agents.size());
-  if (!is_agent) task.effect = draw_effect(dice);
+  if (!is_agent) {
+    task.effect = draw_effect(dice);
+    task.protocol = dice.one_of({Protocol::kCommand, Protocol::kHttp});
+    task.fails_on_error = task.effect != ToolEffect::kRead && dice.percent(25);
+  }
   if (dice.percent(25)) task.listing = blueprint.task(kLister) ? Listing::kFromLister : Listing::kFixed;
   for (const TaskPlan& above : blueprint.tasks) {
     const bool is_needed = above.id == kLister && task.listing == Listing::kFromLister;

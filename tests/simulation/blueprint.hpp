@@ -9,6 +9,7 @@
 
 #include "engine/dag/definition.hpp"
 #include "tests/simulation/dice.hpp"
+#include "tests/simulation/error_reply.hpp"
 
 namespace perdure {
 
@@ -25,13 +26,15 @@ struct ToolPlan {
   ToolEffect effect = ToolEffect::kOnce;
   Gating gating = Gating::kNever;
   bool keyed = false;  // By `order`.
-  bool is_mcp = false;
-  bool fails_on_error = false;
+  Protocol protocol = Protocol::kCommand;
+  bool fails_on_error = false;  // Then it keeps its word, and never acts before an error of its own.
+  bool allows_repeats = false;
+  bool is_parallel = false;
   bool has_short_timeout = false;
   // A tool that is both renamed and moved is another tool, so edits do only one of the two.
   bool renamable = false;
   unsigned renames = 0;
-  unsigned site = 0;  // Part of its command.
+  unsigned site = 0;  // Part of its command or URL.
 
   std::string name() const;
 };
@@ -55,6 +58,8 @@ struct TaskPlan {
   std::string id;                    // Also the program of a plain task.
   std::optional<std::size_t> agent;  // Otherwise it is plain.
   ToolEffect effect = ToolEffect::kRead;
+  Protocol protocol = Protocol::kCommand;
+  bool fails_on_error = false;
   Listing listing = Listing::kNone;
   std::vector<std::string> depends_on;  // Earlier tasks.
   bool reads_upstream = false;

@@ -7,10 +7,6 @@
 namespace perdure {
 namespace {
 
-std::string call_name(const Sending& call) {
-  return fmt::format("{}{} of {}", call.program, call.arguments, call.task);
-}
-
 bool is_gated(const ToolPlan* tool, const Sending& call) {
   if (tool == nullptr || tool->gating == Gating::kNever) return false;
   const Json arguments = *parse_json(call.arguments);
@@ -18,24 +14,7 @@ bool is_gated(const ToolPlan* tool, const Sending& call) {
   return tool->gating == Gating::kAlways || amount == nullptr || amount->to_number<double>() > kLargeAmount;
 }
 
-std::string shown_arguments(const Instruction& approval) {
-  return canonical_json(approval.interrupt.at("arguments"));
-}
-
-bool approves(const Instruction& approval, const TaskName& task, std::string_view program) {
-  return approval.verb == Verb::kApprove && approval.answers(task) &&
-         stem_of(json_text(approval.interrupt, "tool")) == program;
-}
-
 }  // namespace
-
-bool is_in_doubt(const Evidence& evidence, const Sending& call) {
-  return !call.is_under_way() && call.heard == Delivery::kUnknown &&
-         std::ranges::none_of(evidence.instructions, [&](const Instruction& resolve) {
-           return resolve.verb == Verb::kResolve && resolve.idempotency_key == call.idempotency_key &&
-                  resolve.may_follow(call.heard_at);
-         });
-}
 
 void CallCheck::on_sent(const Sending& call) {
   const ToolPlan* tool = evidence_.revisions.at(call.revision).tool(call.program);
@@ -45,7 +24,7 @@ void CallCheck::on_sent(const Sending& call) {
   if (call.effect == ToolEffect::kRead) {
     if (tool != nullptr) check_read(call);
   } else {
-    deeds = deeds_of(call.program);
+    deeds = deeds_of(evidence_, call.program);
     const auto earlier = deeds.find(call.idempotency_key);
     if (earlier != deeds.end()) check_resend(call, earlier->second);
     if (earlier == deeds.end() || !earlier->second.counts()) check_repeat(call, deeds);
@@ -67,32 +46,6 @@ void CallCheck::on_sent(const Sending& call) {
   if (call.effect == ToolEffect::kRead) return;
   covering_[call.idempotency_key] = std::move(approvals);
   check_approvals_are_not_shared(call, deeds);
-}
-
-CallCheck::Deeds CallCheck::deeds_of(std::string_view program) const {
-  Deeds deeds;
-  for (const Sending& call : evidence_.sendings) {
-    if (call.program != program || call.effect == ToolEffect::kRead) continue;
-    Deed& deed = deeds[call.idempotency_key];
-    if (deed.first == nullptr) deed.first = &call;
-    deed.acted |= call.acted;
-    deed.is_confirmed |= call.succeeded();
-    deed.is_unsettled |= call.is_under_way() || is_in_doubt(evidence_, call);
-  }
-  // A person who settles the last send of a call speaks for all of them.
-  for (const Instruction& resolve : evidence_.instructions) {
-    const auto deed = deeds.find(resolve.idempotency_key);
-    if (deed != deeds.end() && resolve.accepted && resolve.ran) deed->second.is_confirmed = true;
-  }
-  return deeds;
-}
-
-bool CallCheck::may_be_retired(const Deed& deed) const {
-  const Sending& call = *deed.first;
-  return std::ranges::any_of(evidence_.instructions, [&](const Instruction& leave) {
-    return leave.repeats && (leave.repeats->empty() || *leave.repeats == call.program) &&
-           leave.takes(call.task) && leave.may_follow(call.sent_at);
-  });
 }
 
 // An approval lasts only as long as the answer that made its call.
@@ -117,13 +70,7 @@ bool CallCheck::rests_on_standing_answer(const Instruction& approval, const Task
 
 std::size_t CallCheck::times_wanted(const TaskName& task, std::string_view program,
                                     std::string_view arguments) const {
-  std::size_t times = 0;
-  for (const Utterance& answer : evidence_.utterances) {
-    if (!answer.stands || answer.task != task) continue;
-    for (const WantedCall& wanted : answer.calls) {
-      if (wanted.program == program && wanted.arguments == arguments) ++times;
-    }
-  }
+  std::size_t times = evidence_.wishes_for(task, program, arguments).size();
   for (const Instruction& approval : evidence_.instructions) {
     if (approval.edited == arguments && approves(approval, task, program) &&
         rests_on_standing_answer(approval, task))
@@ -134,9 +81,10 @@ std::size_t CallCheck::times_wanted(const TaskName& task, std::string_view progr
 
 std::set<std::string> CallCheck::left_overs(const TaskName& task, std::string_view program) const {
   std::map<std::string, std::size_t> made;
-  for (const auto& entry : deeds_of(program)) {
+  for (const auto& entry : deeds_of(evidence_, program)) {
     const Deed& deed = entry.second;
-    if (deed.first->task == task && deed.counts() && !may_be_retired(deed)) ++made[deed.first->arguments];
+    if (deed.first->task == task && deed.can_stand_in() && !may_be_permitted_again(evidence_, *deed.first))
+      ++made[deed.first->arguments];
   }
   std::set<std::string> left;
   for (const auto& [arguments, times] : made) {
@@ -168,11 +116,12 @@ void CallCheck::check_resend(const Sending& call, const Deed& deed) {
                       call_name(*deed.first));
   } else if (deed.is_confirmed) {
     chronicle.violate(Guarantee::kOnce, "{} was sent again after it had succeeded", call_name(call));
-  } else if (call.effect == ToolEffect::kOnce && deed.counts()) {
+  } else if (call.effect == ToolEffect::kOnce && (call.is_plain() ? deed.can_stand_in() : deed.counts())) {
     chronicle.violate(Guarantee::kOnce, "{} was sent again, though it {}", call_name(call),
                       deed.acted ? "had acted" : "might have acted");
   }
-  chronicle.count(deed.counts() ? "an idempotent call resent in doubt" : "a call resent that had not acted");
+  if (deed.is_unsettled) chronicle.count("an idempotent call resent in doubt");
+  if (!deed.counts()) chronicle.count("a call resent that had not acted");
 }
 
 // Left-over calls are reused before anything is sent, so a call is never made more often than it is wanted.
@@ -180,15 +129,15 @@ void CallCheck::check_repeat(const Sending& call, const Deeds& deeds) {
   std::size_t made = 0;
   for (const auto& entry : deeds) {
     const Deed& deed = entry.second;
-    if (deed.first->task != call.task || deed.first->arguments != call.arguments || !deed.counts()) continue;
-    if (may_be_retired(deed)) {
-      evidence_.chronicle.count("a call repeated by leave");
+    if (deed.first->task != call.task || deed.first->arguments != call.arguments || !deed.can_stand_in())
+      continue;
+    if (may_be_permitted_again(evidence_, *deed.first)) {
+      evidence_.chronicle.count("a call repeated with a permit");
     } else {
       ++made;
     }
   }
-  const bool is_plain = call.program == stem_of(id_of(call.task));
-  const std::size_t wanted = is_plain ? 1 : times_wanted(call.task, call.program, call.arguments);
+  const std::size_t wanted = call.is_plain() ? 1 : times_wanted(call.task, call.program, call.arguments);
   if (made < wanted) return;
   evidence_.chronicle.violate(Guarantee::kOnce,
                               "{} was sent anew, though {} such calls were made and {} are wanted",
@@ -201,7 +150,8 @@ const Sending* CallCheck::check_subject(const Sending& call, const Deeds& deeds)
   for (const auto& [key, deed] : deeds) {
     if (deed.first->subject != call.subject || key == call.idempotency_key || !deed.counts()) continue;
     others.push_back(&deed);
-    if (deed.first->task == call.task && may_be_retired(deed)) freed = std::max(freed, deed.first->sent_at);
+    if (deed.first->task == call.task && may_be_permitted_again(evidence_, *deed.first))
+      freed = std::max(freed, deed.first->sent_at);
   }
   const Sending* latest = nullptr;
   for (const Deed* deed : others) {
@@ -211,6 +161,8 @@ const Sending* CallCheck::check_subject(const Sending& call, const Deeds& deeds)
       evidence_.chronicle.violate(Guarantee::kKey, "{} was sent, though {} had succeeded with its key",
                                   call_name(call), call_name(other));
     }
+    if (deed->has_failed && !deed->can_stand_in())
+      evidence_.chronicle.count("a key that a failed call had taken");
     if (latest == nullptr || other.sent_at > latest->sent_at) latest = &other;
   }
   return latest;
@@ -237,10 +189,10 @@ bool CallCheck::may_have_been_let_go(const Sending& call) const {
   if (call.effect != ToolEffect::kIdempotent) return false;
   // A plain task's call is free to go until the task has made another.
   const auto first = std::ranges::find(evidence_.sendings, call.task, &Sending::task);
-  if (call.program == stem_of(id_of(call.task)) && evidence_.first_crash < first->sent_at) return true;
+  if (call.is_plain() && evidence_.first_crash < first->sent_at) return true;
   const bool was_approved = std::ranges::any_of(evidence_.instructions, [&](const Instruction& approval) {
     return approves(approval, call.task, call.program) && approval.sent_at < evidence_.last_crash &&
-           (approval.edited.empty() ? shown_arguments(approval) : approval.edited) == call.arguments;
+           approved_arguments(approval) == call.arguments;
   });
   return was_approved || std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
            return answer.task == call.task && answer.given_at < evidence_.last_crash &&
@@ -262,7 +214,7 @@ CallCheck::Approvals CallCheck::approvals_for(const Sending& call, const Sending
   for (const Instruction& approval : evidence_.instructions) {
     if (!approves(approval, call.task, call.program) || site_in(approval.revision) < site_in(call.revision))
       continue;
-    if ((approval.edited.empty() ? shown_arguments(approval) : approval.edited) != call.arguments) continue;
+    if (approved_arguments(approval) != call.arguments) continue;
     const Json* shown = json_member(approval.interrupt, "earlier_call");
     const bool saw_conflict =
         conflict == nullptr ||
@@ -290,7 +242,7 @@ void CallCheck::check_approvals_are_not_shared(const Sending& call, const Deeds&
   for (const auto& [key, deed] : deeds) {
     if (key == call.idempotency_key || !covering_.contains(key) || !deed.counts()) continue;
     // A call that was given up while in doubt never came to a result, so its approval is unspent.
-    if (!deed.is_confirmed && may_be_retired(deed)) continue;
+    if (!deed.is_confirmed && may_be_permitted_again(evidence_, *deed.first)) continue;
     tried.clear();
     provided = provided && provide(key);
   }

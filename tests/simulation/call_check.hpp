@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/simulation/evidence.hpp"
+#include "tests/simulation/deeds.hpp"
 
 namespace perdure {
 
@@ -16,20 +16,8 @@ class CallCheck {
   std::set<std::string> left_overs(const TaskName& task, std::string_view program) const;
 
  private:
-  // All the sends under one idempotency key.
-  struct Deed {
-    const Sending* first = nullptr;
-    bool acted = false;
-    bool is_confirmed = false;  // The engine knows that it succeeded.
-    bool is_unsettled = false;  // It is under way, or in doubt.
-
-    bool counts() const { return acted || is_unsettled; }
-  };
-  using Deeds = std::map<std::string_view, Deed>;
   using Approvals = std::vector<const Instruction*>;
 
-  Deeds deeds_of(std::string_view program) const;
-  bool may_be_retired(const Deed& deed) const;
   std::size_t times_wanted(const TaskName& task, std::string_view program, std::string_view arguments) const;
   bool rests_on_standing_answer(const Instruction& approval, const TaskName& task) const;
 
@@ -46,8 +34,5 @@ class CallCheck {
   Evidence& evidence_;
   std::map<std::string, Approvals, std::less<>> covering_;  // By idempotency key: those it could have had.
 };
-
-// Whether the engine must take it that the call may have acted, and nobody has said.
-bool is_in_doubt(const Evidence& evidence, const Sending& call);
 
 }  // namespace perdure

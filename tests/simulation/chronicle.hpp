@@ -19,6 +19,7 @@ enum class Guarantee : std::uint8_t {
   kOnce,          // A call that acted, or may have, is not made again.
   kKey,           // Nor, in any run, is one with its key.
   kApproval,      // What needs a person's approval has its own.
+  kOrder,         // An answer's effects run in its order, and stop at one that comes to nothing.
   kReplay,        // A recorded answer or result is not asked for again without a cause.
   kResults,       // A model is told what came of its own calls.
   kDefinition,    // A task keeps its definition until it is cleared.
@@ -30,8 +31,8 @@ enum class Guarantee : std::uint8_t {
   kLimit,         // Several owners together keep within a pool and max_active_runs.
 };
 constexpr auto names_of(Guarantee) {
-  return names("once", "key", "approval", "replay", "results", "definition", "acknowledged", "interrupt",
-               "stop", "ending", "chain", "limit");
+  return names("once", "key", "approval", "order", "replay", "results", "definition", "acknowledged",
+               "interrupt", "stop", "ending", "chain", "limit");
 }
 
 struct Violation {

@@ -13,15 +13,21 @@ JsonObject tool_document(const ToolPlan& tool) {
   if (tool.gating == Gating::kLargeAmounts) rules["approval"] = fmt::format("args.amount > {}", kLargeAmount);
   if (tool.keyed) rules["key"] = "{{ args.order }}";
   if (tool.fails_on_error) rules["on_error"] = "fail";
+  if (tool.allows_repeats) rules["repeat"] = "allow";
+  if (tool.is_parallel) rules["parallel"] = true;
   const JsonArray command{tool.program, fmt::format("site{}", tool.site)};
-  if (tool.is_mcp) {
+  if (tool.protocol == Protocol::kMcp) {
     JsonObject offered;
     offered[tool.program] = std::move(rules);
     JsonObject server;
     server["mcp"] = JsonObject{{"command", command}, {"tools", std::move(offered)}};
     return server;
   }
-  rules["command"] = command;
+  if (tool.protocol == Protocol::kHttp) {
+    rules["http"] = fmt::format("http://{}/site{}", tool.program, tool.site);
+  } else {
+    rules["command"] = command;
+  }
   rules["parameters"] = tool_parameters();
   return rules;
 }
@@ -64,11 +70,16 @@ JsonObject task_document(const Blueprint& blueprint, const TaskPlan& task) {
   if (task.agent) {
     document["agent"] = blueprint.agents[*task.agent].name;
     document["prompt"] = text;
+  } else if (task.protocol == Protocol::kHttp) {
+    document["http"] = JsonObject{{"url", fmt::format("http://{}/", task.id)}, {"body", text}};
+    // A POST is `once` without being told.
+    if (task.effect != ToolEffect::kOnce) document["effect"] = name_of(task.effect);
   } else {
     document["command"].emplace_array().emplace_back(task.id);
     document["stdin"] = text;
     document["effect"] = name_of(task.effect);
   }
+  if (task.fails_on_error) document["on_error"] = "fail";
   if (task.listing == Listing::kFixed) document["for_each"] = JsonArray{"a", "b"};
   if (task.listing == Listing::kFromLister)
     document["for_each"] = fmt::format("{{{{ tasks.{}.output }}}}", kLister);

@@ -1,5 +1,7 @@
 #include "tests/simulation/evidence.hpp"
 
+#include <algorithm>
+
 namespace perdure {
 
 bool Instruction::takes(std::string_view name) const {
@@ -21,6 +23,24 @@ std::vector<Utterance*> Evidence::standing(std::string_view conversation) {
   return found;
 }
 
+std::vector<Wish> Evidence::wishes_for(const TaskName& task, std::string_view program,
+                                       std::string_view arguments) const {
+  std::vector<Wish> wishes;
+  for (const Utterance& answer : utterances) {
+    if (!answer.stands || answer.task != task) continue;
+    for (const WantedCall& call : answer.calls) {
+      if (call.program == program && call.arguments == arguments) wishes.push_back({&answer, &call});
+    }
+  }
+  return wishes;
+}
+
+bool Evidence::is_said_to_have_run(const Sending& call) const {
+  return std::ranges::any_of(instructions, [&](const Instruction& resolve) {
+    return resolve.ran && !resolve.refused && resolve.idempotency_key == call.idempotency_key;
+  });
+}
+
 void Evidence::take_crash() {
   last_crash = announced = tick();
   first_crash = std::min(first_crash, now);
@@ -31,7 +51,7 @@ void Evidence::take_crash() {
   }
   for (Sending& call : sendings) {
     if (call.heard_at <= saved) continue;
-    call.heard = Delivery::kUnknown;
+    call.heard = Heard::kDoubt;
     call.heard_at = now;
     if (call.effect == ToolEffect::kOnce && call.acted) chronicle.count("a crash after a once call acted");
   }

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "engine/calls/tool_call.hpp"
 #include "tests/simulation/blueprint.hpp"
 #include "tests/simulation/chronicle.hpp"
 
@@ -37,16 +36,21 @@ struct Sending {
   bool acted = false;
   Moment sent_at = 0;
   Moment heard_at = kNotYet;
-  Delivery heard = Delivery::kUnknown;  // What the engine was told. A crash can take that back.
+  Heard heard = Heard::kDoubt;  // A crash can take it back.
+  bool gave_error = false;      // Its receiver did, as against a timeout or a lost connection.
 
   bool is_under_way() const { return heard_at == kNotYet; }
-  bool succeeded() const { return !is_under_way() && heard == Delivery::kSucceeded; }
+  bool succeeded() const { return !is_under_way() && heard == Heard::kSuccess; }
+  bool failed_without_proof() const { return heard == Heard::kFailure || heard == Heard::kObjection; }
+  bool is_plain() const { return program == stem_of(id_of(task)); }
 };
 
 struct WantedCall {
   std::string program;    // Or an inner agent.
   std::string arguments;  // Canonical JSON.
+  bool is_effect = false;
   bool is_malformed = false;
+  bool is_duplicate = false;         // Of an earlier call of its answer, so that it must not run.
   std::string inner;                 // The conversation that it opens.
   std::set<std::string> left_overs;  // The arguments of the tool's calls that were left over by then.
 };
@@ -63,6 +67,12 @@ struct Utterance {
   bool is_invalid = false;  // A final answer that does not fit its schema.
   Moment given_at = 0;
   bool stands = true;  // Until the model is asked for it, or for something before it, again.
+};
+
+// A call, and the answer that it is in.
+struct Wish {
+  const Utterance* answer = nullptr;
+  const WantedCall* call = nullptr;
 };
 
 enum class Verb : std::uint8_t {
@@ -118,6 +128,10 @@ struct Evidence {
   const Blueprint& file() const { return revisions.back(); }
   // The answers of a conversation that stand, in order.
   std::vector<Utterance*> standing(std::string_view conversation);
+  // Where the task's standing answers ask for the call, oldest first.
+  std::vector<Wish> wishes_for(const TaskName& task, std::string_view program,
+                               std::string_view arguments) const;
+  bool is_said_to_have_run(const Sending& call) const;
   // Replies that were handed to the engine and had not reached the disk are lost with it.
   void take_crash();
 

@@ -1,5 +1,7 @@
 #include "tests/simulation/fickle_model.hpp"
 
+#include <algorithm>
+
 namespace perdure {
 namespace {
 
@@ -25,19 +27,76 @@ JsonObject draw_arguments(Dice& habit, Dice& dice, const ToolPlan& tool, WantedC
   return arguments;
 }
 
+const ToolOffer* offer_of(const Transcript& request, std::string_view program) {
+  const auto offer =
+      std::ranges::find(request.tools, program, [](const ToolOffer& each) { return stem_of(each.name); });
+  return offer == request.tools.end() ? nullptr : &*offer;
+}
+
+// An effect that the task has asked for already, in this answer or another, of a tool that is on offer.
+const WantedCall* draw_echo(Stage& stage, const Transcript& request, const Utterance& utterance) {
+  std::vector<const WantedCall*> made;
+  const auto collect = [&](const Utterance& answer) {
+    for (const WantedCall& call : answer.calls) {
+      if (call.is_effect && offer_of(request, call.program) != nullptr) made.push_back(&call);
+    }
+  };
+  for (const Utterance& answer : stage.evidence.utterances) {
+    if (answer.task == utterance.task) collect(answer);
+  }
+  collect(utterance);
+  return made.empty() ? nullptr : stage.dice.among(made);
+}
+
+// The call of the turn before that the model was told had failed, or null.
+const WantedCall* failed_call(Stage& stage, const Utterance& utterance) {
+  const auto turns = stage.evidence.standing(utterance.conversation);
+  const auto failed = std::ranges::find_if(
+      utterance.told, [](const std::string& told) { return mentions(told, "tool_failed"); });
+  if (failed == utterance.told.end() || turns.size() < utterance.turn) return nullptr;
+  const WantedCall& call = turns[utterance.turn - 1]->calls.at(failed - utterance.told.begin());
+  return call.is_effect ? &call : nullptr;
+}
+
+// The model may say again what it has said. After a failure it is apt to, with the same or other arguments.
+std::optional<WantedCall> draw_repeat(Stage& stage, const Transcript& request, const Utterance& utterance) {
+  const WantedCall* failed = utterance.calls.empty() ? failed_call(stage, utterance) : nullptr;
+  if (failed != nullptr && stage.dice.percent(70)) {
+    WantedCall again = *failed;
+    JsonObject arguments = parse_json(again.arguments)->as_object();
+    if (stage.dice.percent(60)) arguments["amount"] = stage.dice.between(1, 3);
+    again.arguments = canonical_json(arguments);
+    return again;
+  }
+  const WantedCall* echo =
+      stage.dice.percent(stage.climate.echoes) ? draw_echo(stage, request, utterance) : nullptr;
+  return echo == nullptr ? std::nullopt : std::optional(*echo);
+}
+
 void want_call(Stage& stage, Dice& habit, const Transcript& request, Utterance& utterance, Answer& answer) {
-  const std::string& name = habit.among(request.tools).name;
+  std::string name = habit.among(request.tools).name;
   const std::string tag = fmt::format("{}.{}", utterance.text, answer.calls.size() + 1);
-  WantedCall& wanted = utterance.calls.emplace_back(WantedCall{std::string(stem_of(name))});
+  WantedCall wanted{std::string(stem_of(name))};
   JsonObject arguments;
-  if (const ToolPlan* tool = stage.evidence.file().tool(name)) {
+  if (std::optional<WantedCall> repeat = draw_repeat(stage, request, utterance)) {
+    wanted = *std::move(repeat);
+    name = offer_of(request, wanted.program)->name;
+    arguments = parse_json(wanted.arguments)->as_object();
+  } else if (const ToolPlan* tool = stage.evidence.file().tool(name)) {
     arguments = draw_arguments(habit, stage.dice, *tool, wanted);
-    if (tool->effect == ToolEffect::kRead) arguments["tag"] = tag;
+    wanted.is_effect = tool->effect != ToolEffect::kRead;
+    if (!wanted.is_effect) arguments["tag"] = tag;
   } else {
     wanted.inner = fmt::format("{}#{}", utterance.task, tag);
     arguments["input"] = wanted.inner + word_for_guardrails(stage.dice);
   }
   wanted.arguments = canonical_json(arguments);
+  const ToolPlan* tool = stage.evidence.file().tool(name);
+  wanted.is_duplicate = wanted.is_effect && !tool->keyed && !tool->allows_repeats &&
+                        std::ranges::any_of(utterance.calls, [&](const WantedCall& earlier) {
+                          return earlier.program == wanted.program && earlier.arguments == wanted.arguments;
+                        });
+  utterance.calls.push_back(std::move(wanted));
   answer.calls.push_back({"call", name, to_json(arguments)});
 }
 
@@ -61,7 +120,8 @@ Answer improvise_answer(Stage& stage, Utterance utterance, const Transcript& req
   utterance.text = fmt::format("answer{}", evidence.utterances.size() + 1);
   Answer answer;
   const bool is_inner = utterance.conversation != utterance.task;
-  const unsigned eagerness = (is_inner ? 70 : 95) >> utterance.turn;
+  const unsigned eagerness =
+      failed_call(stage, utterance) != nullptr ? 90 : (is_inner ? 70 : 95) >> utterance.turn;
   if (utterance.turn < kTurnsWithCalls && habit.percent(eagerness)) {
     for (int calls = habit.one_of({1, 1, 2, 2, 3}); calls > 0; --calls)
       want_call(stage, habit, request, utterance, answer);

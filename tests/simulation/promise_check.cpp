@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tests/simulation/answer_check.hpp"
-#include "tests/simulation/call_check.hpp"
+#include "tests/simulation/deeds.hpp"
 
 namespace perdure {
 namespace {

@@ -12,12 +12,10 @@ namespace {
 // Each found a fault in the product. A change of the generator gives them other meanings, so each fault also
 // has a test in tests/stories/.
 constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
-    12,     // A timer was set again and again after a failed write.
-    1068,   // Two equal calls in doubt were resent under one key.
-    20052,  // A leave to repeat a keyed call covered another task's later one, after a reuse,
-    25368,  // and after a later call of its own.
-    25675,  // An approval outlived a clear of its call, which was in doubt.
-    60853,  // An approval stood though the call that it had shown was sent again, after a third.
+    39,   // A call in doubt was told as failed when its resend got an error.
+    53,   // A once task was retried after an exit code.
+    154,  // An approval covered a repeat that its request had not shown.
+    709,  // A call that had failed was forgotten when its tool was renamed.
 });
 
 bool regression_seeds_pass() {
@@ -96,6 +94,8 @@ bool test_the_simulator(unsigned jobs) {
       {Sabotage::kFlipsBit, Guarantee::kChain},
       {Sabotage::kResendsSilently, Guarantee::kOnce},
       {Sabotage::kHidesDoubt, Guarantee::kOnce},
+      {Sabotage::kTrustsErrors, Guarantee::kOnce},
+      {Sabotage::kTrustsErrors, Guarantee::kKey},
       {Sabotage::kSwallowsReply, Guarantee::kEnding},
       {Sabotage::kSharesHolds, Guarantee::kKey},
       {Sabotage::kGrantsAllSlots, Guarantee::kLimit},

@@ -71,7 +71,7 @@ void play_calm(Desk& desk) {
   constexpr int kMostRounds = 200;
   Chronicle& chronicle = desk.stage.chronicle;
   chronicle.tell("          all is calm");
-  desk.stage.climate = {.whims = desk.stage.climate.whims};
+  desk.stage.climate = {.whims = desk.stage.climate.whims, .echoes = desk.stage.climate.echoes};
   std::vector<std::string> unfinished = desk.runs;
   for (int round = 0; round < kMostRounds && !unfinished.empty() && !chronicle.violation(); ++round) {
     desk.machine.pass(round % 4 == 0 ? 10min : 2s);

@@ -2,8 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "tests/simulation/fickle_model.hpp"
+#include "tests/simulation/order_check.hpp"
+#include "tests/simulation/repeat_check.hpp"
 
 namespace perdure {
 namespace {
@@ -14,12 +19,23 @@ Failure killed_failure() { return {FailureClass::kTransient, errors::kWorkerLost
 
 unsigned revision_of(const Dag& dag) { return static_cast<unsigned>(std::stoul(dag.description)); }
 
-// What the program sees in its command line, input and environment.
+// The host of a URL, or the first word of a command.
+std::string program_of(const Target& target) {
+  if (const auto* request = std::get_if<HttpTarget>(&target)) return split(show(request->url), '/').at(1);
+  return show(std::get<ProcessTarget>(target).argv.front());
+}
+
+Json arguments_of(const ToolCall& call) {
+  if (call.mcp) return call.mcp->arguments;
+  const auto* request = std::get_if<HttpTarget>(&call.target);
+  return *parse_json(show(request != nullptr ? *request->body : std::get<ProcessTarget>(call.target).input));
+}
+
+// What the receiver sees in the request, or in its command line, input and environment.
 Sending read_call(const Evidence& evidence, const ToolCall& call) {
-  const auto& process = std::get<ProcessTarget>(call.target);
   Sending sent{.task = fmt::format("{}/{}", call.run_id, call.task_id),
                .revision = revision_of(*call.dag),
-               .program = show(process.argv.front()),
+               .program = program_of(call.target),
                .idempotency_key = call.idempotency_key};
   const Blueprint& file = evidence.revisions.at(sent.revision);
   const ToolPlan* tool = file.tool(sent.program);
@@ -28,11 +44,21 @@ Sending read_call(const Evidence& evidence, const ToolCall& call) {
     sent.effect = file.task(sent.program)->effect;
     return sent;
   }
-  const Json arguments = call.mcp ? call.mcp->arguments : *parse_json(show(process.input));
+  const Json arguments = arguments_of(call);
   sent.arguments = canonical_json(arguments);
   sent.effect = tool->effect;
   if (tool->keyed) sent.subject = canonical_json(arguments.at("order"));
   return sent;
+}
+
+Protocol protocol_of(const ToolCall& call) {
+  if (call.mcp) return Protocol::kMcp;
+  return std::holds_alternative<HttpTarget>(call.target) ? Protocol::kHttp : Protocol::kCommand;
+}
+
+bool fails_on_error(const Evidence& evidence, const Sending& call) {
+  const Blueprint& file = evidence.revisions.at(call.revision);
+  return call.is_plain() ? file.task(call.program)->fails_on_error : file.tool(call.program)->fails_on_error;
 }
 
 std::string describe_answer(const Answer& answer) {
@@ -80,11 +106,11 @@ std::optional<Failure> UnreliableWorld::draw_model_failure() {
 Operators::CallId UnreliableWorld::call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) {
   if (call.mcp && call.mcp->action != McpRequest::Action::kCall) return keep_session(call, std::move(done));
   Sending& sent = receive(read_call(stage_.evidence, call));
-  const Fate fate = draw_fate(call);
+  const Fate fate = draw_fate(call, sent);
   const CallId id = fly(call.delay, fate.takes,
                         [this, &sent, fate, log = std::move(log), done = std::move(done)](Ending ending) {
                           const ToolReply reply = reply_to(sent, fate, ending);
-                          const bool is_lost = reply.delivery == Delivery::kUnknown;
+                          const bool is_lost = reply.delivery == Delivery::kUnknown && !fate.error;
                           if (is_lost && stage_.sabotage == Sabotage::kSwallowsReply) return;
                           if (is_lost && stage_.sabotage == Sabotage::kResendsSilently) receive(sent);
                           if (stage_.dice.percent(10)) log("a line of output\n");
@@ -111,21 +137,38 @@ Sending& UnreliableWorld::receive(Sending call) {
                         call.arguments, name_of(call.effect), call.idempotency_key, call.revision);
   stage_.chronicle.count(fmt::format("a call: {}", name_of(call.effect)));
   if (call.task.back() == ']') stage_.chronicle.count("a call of a for_each instance");
-  if (call.effect == ToolEffect::kOnce && call.program == stem_of(id_of(call.task)))
-    stage_.chronicle.count("a once plain task");
+  if (call.effect == ToolEffect::kOnce && call.is_plain()) stage_.chronicle.count("a once plain task");
   stage_.checker.promises.on_activity(call.task, call.revision);
   stage_.checker.calls.on_sent(call);
+  check_repeats(evidence, call);
+  check_order(evidence, call);
   return evidence.sendings.emplace_back(std::move(call));
 }
 
-UnreliableWorld::Fate UnreliableWorld::draw_fate(const ToolCall& call) {
+// Whatever is not proof may follow an effect.
+UnreliableWorld::Fate UnreliableWorld::draw_fate(const ToolCall& call, const Sending& sent) {
   Dice& dice = stage_.dice;
   Fate fate{draw_latency()};
-  if (dice.percent(stage_.climate.tool_faults))
-    fate.delivery = dice.one_of({Delivery::kErrored, Delivery::kNotSent, Delivery::kUnknown});
-  if (call.timeout && fate.takes > *call.timeout) fate = {*call.timeout, Delivery::kUnknown, true, true};
-  fate.acts =
-      fate.delivery == Delivery::kSucceeded || (fate.delivery == Delivery::kUnknown && dice.percent(60));
+  if (call.timeout && fate.takes > *call.timeout) return {*call.timeout, Delivery::kUnknown, true, true};
+  const bool is_resend = std::ranges::any_of(stage_.evidence.sendings,
+                                             [&](const Sending& earlier) {
+                                               return earlier.idempotency_key == sent.idempotency_key &&
+                                                      is_in_doubt(stage_.evidence, earlier);
+                                             }) &&
+                         sent.effect == ToolEffect::kIdempotent;
+  if (!dice.percent(stage_.climate.tool_faults * (is_resend ? 2 : 1))) return fate;
+  if (dice.percent(35)) {
+    fate.delivery = dice.one_of({Delivery::kNotSent, Delivery::kUnknown});
+    fate.acts = fate.delivery == Delivery::kUnknown && dice.percent(60);
+    return fate;
+  }
+  const bool conflicts = is_resend && protocol_of(call) == Protocol::kHttp && dice.percent(50);
+  ErrorReply& error =
+      fate.error.emplace(conflicts ? conflict_reply() : draw_error_reply(dice, protocol_of(call)));
+  if (conflicts) stage_.chronicle.count("a 409 to a resend");
+  if (error.is_tools_own() && fails_on_error(stage_.evidence, sent)) error.heard = Heard::kProof;
+  fate.acts = error.heard != Heard::kProof && dice.percent(60);
+  if (stage_.sabotage == Sabotage::kTrustsErrors) error.delivery = Delivery::kRefused;
   return fate;
 }
 
@@ -139,20 +182,27 @@ ToolReply UnreliableWorld::reply_to(Sending& call, const Fate& fate, Ending endi
   } else if (fate.times_out) {
     reply.failure = {FailureClass::kTransient, errors::kTimeout, "it timed out"};
     what = "timed out";
-  } else if (fate.delivery == Delivery::kErrored) {
-    reply.failure = {FailureClass::kTransient, errors::kCommandFailed, "it exited with 1"};
-    what = "gave an error";
+  } else if (fate.error) {
+    reply = fate.error->reply();
+    what = fate.acts ? "acted and gave an error" : "gave an error";
   } else if (fate.delivery == Delivery::kSucceeded) {
     reply.output = call.result;
     what = "succeeded";
   }
   call.acted |= fate.acts && ending == Ending::kInTime;
-  if (stage_.sabotage == Sabotage::kHidesDoubt && reply.delivery == Delivery::kUnknown)
+  if (stage_.sabotage == Sabotage::kHidesDoubt && !fate.error && reply.delivery == Delivery::kUnknown)
     reply.delivery = Delivery::kNotSent;
-  call.heard = reply.delivery;
+  call.gave_error = ending == Ending::kInTime && fate.error;
+  if (call.gave_error) {
+    call.heard = fate.error->heard;
+    stage_.chronicle.count("a reply: " + fate.error->text);
+  } else if (reply.delivery != Delivery::kUnknown) {
+    call.heard = reply.delivery == Delivery::kSucceeded ? Heard::kSuccess : Heard::kProof;
+  }
   call.heard_at = stage_.evidence.tick();
   stage_.chronicle.count(fmt::format("a call that {}", what));
-  stage_.chronicle.tell("tool   -> {} {}{} {}; {}", call.task, call.program, call.arguments, what,
+  stage_.chronicle.tell("tool   -> {} {}{} {}; {}", call.task, call.program, call.arguments,
+                        call.gave_error ? fate.error->text : what,
                         call.acted ? call.result : "it did not act");
   return reply;
 }

@@ -25,15 +25,16 @@ class UnreliableWorld final : public Operators {
   // What will become of a call, unless it is killed first.
   struct Fate {
     Duration takes{};
-    Delivery delivery = Delivery::kSucceeded;
+    Delivery delivery = Delivery::kSucceeded;  // Unless there is an `error`.
     bool acts = true;
     bool times_out = false;
+    std::optional<ErrorReply> error;
   };
 
   CallId fly(Duration delay, Duration takes, std::function<void(Ending)> end);
   void land(CallId call, Ending ending);
   Duration draw_latency();
-  Fate draw_fate(const ToolCall& call);
+  Fate draw_fate(const ToolCall& call, const Sending& sent);
   std::optional<Failure> draw_model_failure();
   CallId keep_session(const ToolCall& call, std::function<void(ToolReply)> done);
   Sending& receive(Sending call);

@@ -18,29 +18,40 @@ constexpr std::size_t kSimulatedTicks = 7;
 void write_owners_dags(const std::string& folder, Dice& dice) {
   const std::string timeout = format_duration(kSimulatedToolTimeout);
   const std::string_view expiry = dice.one_of({"", "interrupt_timeout: 30s, on_interrupt_timeout: reject, "});
+  // What else the model asks for in its first answer, and in its second.
+  const std::string_view first_repeats = dice.one_of(
+      {"", ", {tool: mail, arguments: {}}", ", {tool: mail, arguments: {}}, {tool: mail, arguments: {}}"});
+  const std::string_view later_repeats =
+      dice.one_of({"", ", {tool: mail, arguments: {}}", ", {tool: refund, arguments: {}}"});
   const std::map<std::string, std::string> files{
       {"orders", fmt::format(R"(
 params: {{order: null}}
 max_active_runs: {0}
 notify: [{{on: interrupt, command: [tell, "{{{{ event.interrupt.id }}}}"]}}]
 models:
-  m: {{api: scripted, answers: [calls: [{{tool: refund, arguments: {{}}}}], calls: [{{tool: ship, arguments: {{}}}}], Done.]}}
+  m:
+    api: scripted
+    answers:
+      - calls: [{{tool: refund, arguments: {{}}}}{3}]
+      - calls: [{{tool: ship, arguments: {{}}}}{4}]
+      - Done.
 tools:
   refund: {{command: [refund, "{{{{ params.order }}}}"], key: "{{{{ params.order }}}}", timeout: {1}}}
   ship: {{command: [ship, "{{{{ run.id }}}}"], approval: always, timeout: {1}}}
-agents: {{clerk: {{model: m, tools: [refund, ship]}}}}
+  mail: {{command: [mail, "{{{{ run.id }}}}"], timeout: {1}}}
+agents: {{clerk: {{model: m, tools: [refund, ship, mail]}}}}
 tasks:
   settle: {{agent: clerk, prompt: Go., pool: desk, {2}on_interrupt: wait}}
-  pack: {{command: [pack, "{{{{ run.id }}}}"], effect: once, timeout: {1}, on_interrupt: wait}}
+  pack: {{command: [pack, "{{{{ run.id }}}}"], effect: once, retries: 1, retry_delay: 1s, timeout: {1}, on_interrupt: wait}}
 )",
-                             kSimulatedActiveRuns, timeout, expiry)},
+                             kSimulatedActiveRuns, timeout, expiry, first_repeats, later_repeats)},
       {"reports", fmt::format(R"(
 schedule: every 20s
 catchup: true
 start_date: 2026-03-01T00:00:00Z
 end_date: 2026-03-01T00:02:00Z
 tasks:
-  report: {{command: [report, "{{{{ run.id }}}}"], effect: once, timeout: {}, on_interrupt: wait}}
+  report: {{command: [report, "{{{{ run.id }}}}"], effect: once, retries: 1, retry_delay: 1s, timeout: {}, on_interrupt: wait}}
 )",
                               timeout)}};
   for (const auto& [name, text] : files) {
@@ -153,6 +164,7 @@ class OwnersPlay {
       for (unsigned times = dice_.between(1, 2); times > 0; --times) answer(interrupt, true);
     } else if (choice < 97) {
       const std::string_view verb = dice_.one_of({"cancel", "retry", "clear", "resume"});
+      if (verb == "retry" || verb == "clear") ++receivers_.retried_runs[run];
       fleet_->send(any_machine(), "POST", fmt::format("runs/{}/{}", run, verb), {});
     } else {
       purged_.insert(run);  // Or may be.
@@ -185,6 +197,8 @@ class OwnersPlay {
     std::string resolution =
         tool == "ship" && json_member(interrupt, "earlier_call") == nullptr && dice_.percent(85) ? "approved"
                                                                                                  : "rejected";
+    if (json_member(interrupt, "earlier_call") != nullptr)
+      chronicle_.count(fmt::format("a second {} asked about", tool));
     std::string verb = resolution == "approved" ? "approve" : "reject";
     JsonObject body;
     if (json_text(interrupt, "kind") == "outcome_unknown") {
@@ -249,6 +263,10 @@ std::vector<std::string> situations_missing_among_owners(const Tallies& tallies)
                                   "a full pool",
                                   "a call that arrived after its sender's lease",
                                   "a held not_ran",
+                                  "a call that acted and gave an error",
+                                  "a failed once task sent again by a person",
+                                  "a second mail asked about",
+                                  "a second refund asked about",
                                   "accepted: not_ran",
                                   "accepted: ran",
                                   "accepted: approved",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/calls/render.hpp"
+#include "tests/simulation/error_reply.hpp"
 
 namespace perdure {
 namespace {
@@ -51,7 +52,11 @@ void ToolReceivers::act(Call& call) {
   call.is_on_its_way = false;
   chronicle.tell("tool      {} acts", call.effect);
   if (!database.is_member(call.sender)) chronicle.count("a call that arrived after its sender's lease");
-  if (++acted[call.effect] > 1 && !misjudged.contains(call.effect))
+  // People here reject every request that shows an earlier call, but they do retry failed tasks.
+  const unsigned asked_for =
+      call.effect.starts_with("pack") ? std::min(failed[call.effect], retried_runs[call.run_id]) : 0;
+  if (asked_for > 0) chronicle.count("a failed once task sent again by a person");
+  if (++acted[call.effect] > 1 + asked_for && !misjudged.contains(call.effect))
     chronicle.violate(guarding(call.effect), "{} acted twice", call.effect);
 }
 
@@ -76,12 +81,21 @@ Operators::CallId OwnerOperators::call(ToolCall call, LogSink /*log*/, std::func
   ToolReceivers::Call& sent = receivers_.receive(member_, call);
   const Duration takes = dice.up_to(dice.one_of<Duration>({10ms, 1s, 1s, 8s, kSimulatedToolTimeout - 1s}));
   const bool is_lost = dice.percent(8);
-  receivers_.database.clock.at(loop_.now() + takes, [&receivers = receivers_, &sent, is_lost] {
+  std::optional<ErrorReply> error;
+  if (!is_lost && dice.percent(20))
+    error = draw_error_reply(dice, dice.one_of({Protocol::kCommand, Protocol::kHttp, Protocol::kMcp}));
+  const bool acts = error ? error->heard != Heard::kProof && dice.percent(60) : !is_lost;
+  receivers_.database.clock.at(loop_.now() + takes, [&receivers = receivers_, &sent, acts, error] {
     sent.is_on_its_way = false;
-    if (!is_lost) receivers.act(sent);
+    if (acts) receivers.act(sent);
+    if (!error) return;
+    receivers.chronicle.tell("tool   -> {}: {}", sent.effect, error->text);
+    if (acts) receivers.chronicle.count("a call that acted and gave an error");
+    if (acts && error->is_tools_own()) ++receivers.failed[sent.effect];
   });
-  return start(takes + 1ms, [done = std::move(done), &sent, is_lost](bool killed) {
+  return start(takes + 1ms, [done = std::move(done), &sent, is_lost, error](bool killed) {
     sent.is_awaited = false;
+    if (error && !killed) return done(error->reply());
     done({killed || is_lost ? Delivery::kUnknown : Delivery::kSucceeded, "done", cut_off()});
   });
 }

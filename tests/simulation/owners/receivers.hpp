@@ -10,7 +10,8 @@ inline constexpr std::size_t kSimulatedPool = 2;
 inline constexpr std::size_t kSimulatedActiveRuns = 3;
 
 // What reaches the tools, and the checks of it. A command is [TOOL, SUBJECT], and acts at most once for its
-// subject. A call may arrive at any time within its timeout, whatever has become of its sender.
+// subject, unless a person asks again. A call may arrive at any time within its timeout, whatever has become
+// of its sender, and may act and then give any error that is not proof.
 struct ToolReceivers {
   struct Call {
     MemberId sender = kNoMember;
@@ -28,6 +29,8 @@ struct ToolReceivers {
   Chronicle& chronicle = database.chronicle;
   std::deque<Call> calls;
   std::map<std::string, unsigned> acted;
+  std::map<std::string, unsigned> failed;        // After it had acted.
+  std::map<std::string, unsigned> retried_runs;  // Or cleared.
   std::set<std::string> approved_runs;
   std::set<std::string> misjudged;  // A person said that it had not run, without waiting to see.
   std::set<std::string> notified;

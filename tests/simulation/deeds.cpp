@@ -1,0 +1,64 @@
+#include "tests/simulation/deeds.hpp"
+
+#include <algorithm>
+
+namespace perdure {
+namespace {
+
+// A person who settles the last send of a call speaks for all of them.
+bool may_be_settled(const Evidence& evidence, const Sending& call) {
+  return std::ranges::any_of(evidence.instructions, [&](const Instruction& resolve) {
+    return resolve.verb == Verb::kResolve && resolve.idempotency_key == call.idempotency_key &&
+           resolve.may_follow(call.heard_at);
+  });
+}
+
+}  // namespace
+
+Deeds deeds_of(const Evidence& evidence, std::string_view program) {
+  Deeds deeds;
+  for (const Sending& call : evidence.sendings) {
+    if (call.program != program || call.effect == ToolEffect::kRead) continue;
+    Deed& deed = deeds[call.idempotency_key];
+    if (deed.first == nullptr) deed.first = &call;
+    deed.acted |= call.acted;
+    deed.is_confirmed |= call.succeeded();
+    deed.is_unsettled |= call.is_under_way() || is_in_doubt(evidence, call);
+    deed.has_failed |= call.failed_without_proof() && !may_be_settled(evidence, call);
+  }
+  for (const Instruction& resolve : evidence.instructions) {
+    const auto deed = deeds.find(resolve.idempotency_key);
+    if (deed != deeds.end() && resolve.accepted && resolve.ran) deed->second.is_confirmed = true;
+  }
+  return deeds;
+}
+
+bool is_in_doubt(const Evidence& evidence, const Sending& call) {
+  return !call.is_under_way() && call.heard == Heard::kDoubt && !may_be_settled(evidence, call);
+}
+
+bool may_be_permitted_again(const Evidence& evidence, const Sending& call) {
+  return std::ranges::any_of(evidence.instructions, [&](const Instruction& permit) {
+    return permit.repeats && (permit.repeats->empty() || *permit.repeats == call.program) &&
+           permit.takes(call.task) && permit.may_follow(call.sent_at);
+  });
+}
+
+bool approves(const Instruction& approval, const TaskName& task, std::string_view program) {
+  return approval.verb == Verb::kApprove && approval.answers(task) &&
+         stem_of(json_text(approval.interrupt, "tool")) == program;
+}
+
+std::string shown_arguments(const Instruction& approval) {
+  return canonical_json(approval.interrupt.at("arguments"));
+}
+
+std::string approved_arguments(const Instruction& approval) {
+  return approval.edited.empty() ? shown_arguments(approval) : approval.edited;
+}
+
+std::string call_name(const Sending& call) {
+  return fmt::format("{}{} of {}", call.program, call.arguments, call.task);
+}
+
+}  // namespace perdure

@@ -1,0 +1,144 @@
+#include "tests/simulation/order_check.hpp"
+
+#include <algorithm>
+
+#include "tests/simulation/deeds.hpp"
+
+namespace perdure {
+namespace {
+
+// The effects before the call in its answer, after those before each call of an inner agent that led to it.
+std::vector<Wish> effects_before(const Evidence& evidence, const Wish& wish) {
+  std::vector<Wish> effects;
+  for (const Utterance& caller : evidence.utterances) {
+    const auto call = std::ranges::find(caller.calls, wish.answer->conversation, &WantedCall::inner);
+    if (call != caller.calls.end()) effects = effects_before(evidence, {&caller, &*call});
+  }
+  for (const WantedCall& earlier : wish.answer->calls) {
+    if (&earlier == wish.call) break;
+    if (earlier.is_effect) effects.push_back({wish.answer, &earlier});
+  }
+  return effects;
+}
+
+bool was_approved(const Evidence& evidence, const Wish& wish) {
+  return std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
+    return approves(approval, wish.answer->task, wish.call->program) &&
+           shown_arguments(approval) == wish.call->arguments && approval.sent_at > wish.answer->given_at;
+  });
+}
+
+bool was_edited(const Evidence& evidence, const Wish& wish) {
+  return std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
+    return approves(approval, wish.answer->task, wish.call->program) && !approval.edited.empty() &&
+           shown_arguments(approval) == wish.call->arguments;
+  });
+}
+
+bool may_have_succeeded(const Evidence& evidence, const Wish& wish) {
+  return was_edited(evidence, wish) || std::ranges::any_of(evidence.sendings, [&](const Sending& sent) {
+           if (sent.program != wish.call->program || sent.arguments != wish.call->arguments) return false;
+           if (sent.task != wish.answer->task && sent.subject.empty()) return false;
+           return sent.succeeded() || evidence.is_said_to_have_run(sent);
+         });
+}
+
+// The latest send that can only have been made for the wish, or null.
+const Sending* send_for(const Evidence& evidence, const Wish& wish) {
+  const TaskName& task = wish.answer->task;
+  if (evidence.wishes_for(task, wish.call->program, wish.call->arguments).size() != 1) return nullptr;
+  const Sending* latest = nullptr;
+  for (const Sending& sent : evidence.sendings) {
+    if (sent.task == task && sent.program == wish.call->program && sent.arguments == wish.call->arguments &&
+        sent.sent_at > wish.answer->given_at)
+      latest = &sent;
+  }
+  return latest;
+}
+
+// The effect that keeps the call from going now, or null.
+const WantedCall* obstacle_to(const Evidence& evidence, const Wish& wish) {
+  const bool passes_requests = !wish.call->is_effect || was_approved(evidence, wish);
+  for (const Wish& earlier : effects_before(evidence, wish)) {
+    if (may_have_succeeded(evidence, earlier)) continue;
+    if (!passes_requests) return earlier.call;
+    // Nothing outside says whether a call that has not left is waiting for a person.
+    const Sending* sent = send_for(evidence, earlier);
+    if (sent == nullptr) continue;
+    const bool was_request = was_approved(evidence, earlier);
+    if (wish.call->is_effect ? sent->is_under_way() || !was_request : sent->is_under_way() && !was_request)
+      return earlier.call;
+  }
+  return nullptr;
+}
+
+// Whether the result comes from a send that nothing but this answer can have caused.
+bool was_sent_unapproved(const Evidence& evidence, const Wish& wish, const ToolResult& result) {
+  const Sending* sent = send_for(evidence, wish);
+  const bool is_cleared = std::ranges::any_of(evidence.instructions, [&](const Instruction& clear) {
+    return clear.kept_answers && clear.takes(wish.answer->task) && clear.may_follow(wish.answer->given_at);
+  });
+  return sent != nullptr && sent->result == result.content && !is_cleared && !was_approved(evidence, wish);
+}
+
+}  // namespace
+
+std::string error_in(const ToolResult& result) {
+  const auto told = parse_json(result.content);
+  if (!told || !result.is_error) return "";
+  // A person's edit wraps the result.
+  if (json_member(*told, "result") != nullptr)
+    return error_in({std::string(json_text(*told, "result")), true});
+  return std::string(json_text(*told, "error"));
+}
+
+void check_order(Evidence& evidence, const Sending& call) {
+  if (call.is_plain() || evidence.file().tool(call.program)->is_parallel) return;
+  const bool is_a_persons = std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
+    return approves(approval, call.task, call.program) && approval.edited == call.arguments;
+  });
+  // A call in doubt has had its turn. After a crash its resend may be the first that the receiver sees of it.
+  const bool may_be_resent =
+      call.effect == ToolEffect::kIdempotent &&
+      (evidence.first_crash != kNotYet || std::ranges::any_of(evidence.sendings, [&](const Sending& earlier) {
+         return earlier.idempotency_key == call.idempotency_key && is_in_doubt(evidence, earlier);
+       }));
+  if (is_a_persons || may_be_resent) return;
+  const WantedCall* obstacle = nullptr;
+  for (const Wish& wish : evidence.wishes_for(call.task, call.program, call.arguments)) {
+    obstacle = obstacle_to(evidence, wish);
+    if (obstacle != nullptr) continue;
+    if (!effects_before(evidence, wish).empty()) evidence.chronicle.count("a call behind an effect");
+    return;
+  }
+  if (obstacle == nullptr) return;
+  evidence.chronicle.violate(Guarantee::kOrder, "{} was sent, though {}{} before it has not succeeded",
+                             call_name(call), obstacle->program, obstacle->arguments);
+}
+
+void check_order(Evidence& evidence, const Utterance& answer,
+                 const std::vector<std::shared_ptr<const ToolResult>>& results) {
+  Chronicle& chronicle = evidence.chronicle;
+  const bool follows_callers_effects =
+      !results.empty() && !effects_before(evidence, {&answer, answer.calls.data()}).empty();
+  bool follows_error = false;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const WantedCall& call = answer.calls[i];
+    const std::string error = error_in(*results[i]);
+    const bool is_ordered = call.is_effect && !evidence.file().tool(call.program)->is_parallel;
+    if (error == "not_run") {
+      chronicle.count(follows_error ? "a call not run after another" : "a call not run after its caller's");
+      if (!is_ordered || !(follows_error || follows_callers_effects))
+        chronicle.violate(Guarantee::kOrder, "call {} of \"{}\" did not run, without a cause", i + 1,
+                          answer.text);
+    } else if (follows_error && call.is_effect && !results[i]->is_error) {
+      chronicle.count(is_ordered ? "a result after an earlier call's error"
+                                 : "a parallel call after an error");
+      if (is_ordered && was_sent_unapproved(evidence, {&answer, &call}, *results[i]))
+        chronicle.violate(Guarantee::kOrder, "call {} of \"{}\" ran after an error", i + 1, answer.text);
+    }
+    follows_error |= call.is_effect && results[i]->is_error && error != "duplicate";
+  }
+}
+
+}  // namespace perdure
