@@ -12,6 +12,7 @@ soak_owners() {
 }
 
 soak_mutants() {
+  need_python_tools
   "$SYSTEM_PYTHON" tests/mutants/hunt.py build/mutants
 }
 

@@ -1,26 +1,16 @@
-"""Faults to put into the product on purpose, each with the check that must notice it."""
+"""All the mutants. Those of crashes, replay, approvals and several owners are here."""
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Mutant:
-    name: str
-    caught_by: str  # One of the simulator's guarantees, or "disk" for the power-loss tests.
-    file: str
-    old: str
-    new: str  # Behaves like `old` unless MUTATED is true.
-    first_seed: int = 1  # For a fault that few seeds meet.
-    owners: bool = False  # Whether it takes several daemons to meet it.
-
+from access_mutants import ACCESS_MUTANTS
+from effect_mutants import ADMITTER, EFFECT_MUTANTS
+from mutant import Mutant
+from result_mutants import RESULT_MUTANTS
 
 COMMIT = "scheduler/runtime/runtime_commit.cpp"
-PROTOCOL = "engine/steps/protocol.cpp"
 
 MUTANTS = [
     Mutant(
         "a commit skips its sync",
-        "disk",
+        "PowerLoss.NoAcknowledgedCommitIsLost*",
         "journal/rocksdb/database.cpp",
         "options.sync = true;",
         "options.sync = !MUTATED;",
@@ -49,43 +39,42 @@ MUTANTS = [
     ),
     Mutant(
         "two equal calls in doubt are resent as one",
-        "once",
-        PROTOCOL,
+        "Effects.EqualCallsInDoubtAreEachResentUnderTheirOwnKey",
+        ADMITTER,
         "claimed_.insert(equal->first);",
         "if (!MUTATED) claimed_.insert(equal->first);",
     ),
     Mutant(
         "a tool's key is ignored",
         "key",
-        PROTOCOL,
+        ADMITTER,
         "if (asked.key.empty() ||",
         "if (MUTATED || asked.key.empty() ||",
     ),
     Mutant(
         "a leave to repeat covers later calls of other tasks",
-        "key",
+        "Keys.ALeaveThatWasUsedLongAgoHidesNoLaterCallOfAnotherTask",
         "engine/steps/keys.cpp",
         "return is_own(call) ||",
         "return MUTATED || is_own(call) ||",
-        first_seed=25_368,
     ),
     Mutant(
         "a call needs no approval though another is left over",
         "approval",
-        PROTOCOL,
+        "engine/steps/precedents.cpp",
         "if (left == nullptr) return std::nullopt;",
         "if (MUTATED || left == nullptr) return std::nullopt;",
     ),
     Mutant(
         "an approval is reused for another call",
         "approval",
-        PROTOCOL,
-        "    if (is_approved(log_, asked.path)) return false;\n",
-        "    if (is_approved(log_, asked.path)) return false;\n"
-        "    for (const Step& other : log_.steps()) {\n"
-        "      if (MUTATED && other.began.name == asked.name && is_approved(log_, other.began.path))\n"
-        "        return false;\n"
-        "    }\n",
+        ADMITTER,
+        "  if (is_approved(log_, asked.path)) return std::nullopt;\n",
+        "  if (is_approved(log_, asked.path)) return std::nullopt;\n"
+        "  for (const Step& other : log_.steps()) {\n"
+        "    if (MUTATED && other.began.name == asked.name && is_approved(log_, other.began.path))\n"
+        "      return std::nullopt;\n"
+        "  }\n",
     ),
     Mutant(
         "an approval outlives a change of the call's destination",
@@ -97,14 +86,14 @@ MUTANTS = [
     Mutant(
         "a recorded answer is asked for again",
         "replay",
-        PROTOCOL,
+        ADMITTER,
         "} else if (recorded->replays()) {",
         "} else if (recorded->replays() && !(MUTATED && asked.kind == StepKind::kModel)) {",
     ),
     Mutant(
         "an answer replays though its request has changed",
         "results",
-        PROTOCOL,
+        "engine/steps/protocol.cpp",
         "  std::vector<std::string> parts;\n",
         "  std::vector<std::string> parts;\n  if (MUTATED) return parts;\n",
     ),
@@ -135,12 +124,10 @@ MUTANTS = [
     Mutant(
         "a cancelled run goes on",
         "stop",
-        PROTOCOL,
-        "    if (decision_.run.stop) return {};",
-        "    for (const std::size_t i : live) {\n"
-        "      if (MUTATED && decision_.run.stop) admissions[i] = let_go(requests[i]);\n"
-        "    }\n"
-        "    if (decision_.run.stop) return {};",
+        ADMITTER,
+        "    if (!verdict && decision_.run.stop) verdict.emplace();",
+        "    if (MUTATED && !verdict && decision_.run.stop) verdict = {Admit::kGo, record(requests[i].step)};\n"
+        "    if (!verdict && decision_.run.stop) verdict.emplace();",
     ),
     Mutant(
         "a failed write is taken for a good one",
@@ -197,4 +184,7 @@ MUTANTS = [
         "if (MUTATED || runtime.loop().now() >= safe) return {};",
         owners=True,
     ),
+    *EFFECT_MUTANTS,
+    *RESULT_MUTANTS,
+    *ACCESS_MUTANTS,
 ]

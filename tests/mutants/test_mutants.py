@@ -1,5 +1,7 @@
 """The hunt is too slow for CI, which only keeps the mutants from going stale."""
 
+import re
+
 from hunt import ROOT, configure_copy, mutated_files
 from mutants import MUTANTS
 
@@ -21,4 +23,16 @@ def test_every_guarantee_has_a_mutant():
     header = (ROOT / "tests/simulation/chronicle.hpp").read_text()
     guarantees = header.split("return names(")[1].split(")")[0].split('"')[1::2]
 
-    assert {mutant.caught_by for mutant in MUTANTS} == {*guarantees, "disk"}
+    assert {mutant.caught_by for mutant in MUTANTS if mutant.is_simulated} == set(guarantees)
+
+
+def test_every_test_that_a_mutant_names_exists():
+    cpp_tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("*_test.cpp"))
+
+    for test in {mutant.caught_by for mutant in MUTANTS if not mutant.is_simulated}:
+        if "::" in test:
+            file, name = test.split("::")
+            assert f"def {name}(" in (ROOT / file).read_text()
+        else:
+            suite, name = test.rstrip("*").split(".")
+            assert re.search(rf"\({suite},\s+{name}", cpp_tests), test

@@ -1,0 +1,275 @@
+"""Mutants of what proves that a call did not act, of a model's repeats, and of the order of calls."""
+
+from mutant import Mutant
+
+ADMITTER = "engine/steps/admitter.cpp"
+LEDGER = "engine/steps/ledger.cpp"
+ORDER = "engine/steps/call_order.cpp"
+OUTCOME = "engine/calls/outcome.cpp"
+PRECEDENTS = "engine/steps/precedents.cpp"
+PROTOCOL = "engine/steps/protocol.cpp"
+
+PROOF = [
+    Mutant(
+        "a 303 is proof",
+        "once",
+        OUTCOME,
+        "status == 307 ||",
+        "(MUTATED && status == 303) || status == 307 ||",
+        owners=True,
+    ),
+    Mutant(
+        "a 500 is proof",
+        "once",
+        OUTCOME,
+        "status == 501 ||",
+        "(MUTATED && status == 500) || status == 501 ||",
+    ),
+    Mutant(
+        "a 503 is proof without Retry-After",
+        "once",
+        OUTCOME,
+        "503 && has_retry_after",
+        "503 && (MUTATED || has_retry_after)",
+        owners=True,
+    ),
+    Mutant("a 499 is proof", "once", OUTCOME, "status != 499", "(MUTATED || status != 499)", owners=True),
+    Mutant(
+        "a 409 is proof", "once", OUTCOME, "if (status == 409)", "if (!MUTATED && status == 409)", owners=True
+    ),
+    Mutant(
+        "any JSON-RPC error is proof",
+        "once",
+        OUTCOME,
+        "std::ranges::count(kMalformed, code) > 0",
+        "MUTATED || std::ranges::count(kMalformed, code) > 0",
+        owners=True,
+    ),
+    Mutant(
+        "any exit code is proof",
+        "once",
+        OUTCOME,
+        "code == kExitCodeOfNoEffect",
+        "MUTATED || code == kExitCodeOfNoEffect",
+    ),
+    Mutant(
+        "isError is proof",
+        "once",
+        PROTOCOL,
+        "delivery == Delivery::kObjected &&",
+        "!MUTATED && delivery == Delivery::kObjected &&",
+        owners=True,
+    ),
+    Mutant(
+        "on_error: fail is no proof",
+        "Proof.IsARefusalOrWhatTheFileDeclares",
+        PROTOCOL,
+        "Delivery::kErrored && !errors_are_proof",
+        "Delivery::kErrored && (MUTATED || !errors_are_proof)",
+    ),
+    Mutant(
+        "an error to a resend settles a call in doubt",
+        "results",
+        PROTOCOL,
+        "if (is_error && task",
+        "if (!MUTATED && is_error && task",
+    ),
+    Mutant(
+        "a once task is retried after a failure without proof",
+        "once",
+        "engine/workers/call_worker.cpp",
+        "if (end.own_failure &&",
+        "if (!MUTATED && end.own_failure &&",
+    ),
+    Mutant(
+        "a failure without proof frees its key",
+        "key",
+        "engine/steps/keys.cpp",
+        "if (entry->state == EffectState::kNone)",
+        "if (entry->state == EffectState::kNone || (MUTATED && entry->state == EffectState::kFailed))",
+    ),
+    Mutant(
+        "a failure without proof is forgotten among several owners",
+        "key",
+        LEDGER,
+        "= entry->own_failure ?",
+        "= !MUTATED && entry->own_failure ?",
+        owners=True,
+    ),
+    Mutant(
+        "a POST task is a read",
+        "once",
+        "engine/dag/task_section.cpp",
+        "http->acts_by_default() && !task_.poll",
+        "http->acts_by_default() && !task_.poll && !MUTATED",
+    ),
+    Mutant(
+        "success_status is ignored",
+        "tests/e2e/test_proof.py::test_success_status_adds_to_2xx",
+        "operators/http/http_call.cpp",
+        "success_status, status) > 0",
+        "success_status, MUTATED ? 0 : status) > 0",
+    ),
+    Mutant(
+        "a status that a process saw counts as its exception",
+        "tests/e2e/test_proof.py::test_the_engine_judges_what_a_process_saw",
+        "scheduler/hosting/observations.cpp",
+        "add(delivery_of_status(",
+        "add(MUTATED ? Delivery::kErrored : delivery_of_status(",
+    ),
+]
+
+REPEATS = [
+    Mutant(
+        "a model repeats a call unasked",
+        "once",
+        PRECEDENTS,
+        "if (equal == nullptr ||",
+        "if (MUTATED || equal == nullptr ||",
+    ),
+    Mutant(
+        "an equal call that is running does not count",
+        "once",
+        LEDGER,
+        "if (entry.state == EffectState::kNone) {",
+        "if (entry.state == EffectState::kNone || (MUTATED && entry.state == EffectState::kInFlight)) {",
+    ),
+    Mutant(
+        "an approval covers a repeat that its request did not show",
+        "once",
+        ADMITTER,
+        "approval->began.origin != asked.origin",
+        "!MUTATED && approval->began.origin != asked.origin",
+    ),
+    Mutant(
+        "a model changes its arguments after an exit code, unasked",
+        "once",
+        PRECEDENTS,
+        "if (failed == nullptr)",
+        "if (MUTATED || failed == nullptr)",
+    ),
+    Mutant(
+        "a model may not correct its arguments after isError",
+        "Repeats.NeedApprovalAfterACallThatActedOrMayHave",
+        LEDGER,
+        "if (entry->own_failure == OwnFailure::kErrored)",
+        "if (entry->own_failure == OwnFailure::kErrored || (MUTATED && entry->own_failure))",
+    ),
+    Mutant(
+        "equal calls in one answer all run",
+        "results",
+        ADMITTER,
+        "first != asked.path.back() &&",
+        "!MUTATED && first != asked.path.back() &&",
+    ),
+    Mutant(
+        "repeat: allow is ignored",
+        "results",
+        "engine/workers/planned_call.cpp",
+        "tool.repeat == Repeat::kAllow",
+        "!MUTATED && tool.repeat == Repeat::kAllow",
+    ),
+    Mutant(
+        "a trusted idempotentHint permits no repeat",
+        "Repeats.AreFreeForATrustedIdempotentHint",
+        "engine/workers/toolbox.cpp",
+        "&& !tool.repeat)",
+        "&& !tool.repeat && !MUTATED)",
+    ),
+    Mutant(
+        "a clear pays an instance again whose item changed",
+        "ChangedItems.AreNotPaidAgainByAClear",
+        PRECEDENTS,
+        "if (task.predecessor == nullptr ||",
+        "if (MUTATED || task.predecessor == nullptr ||",
+    ),
+    Mutant(
+        "a renamed tool repeats a call that failed",
+        "Repeats.OfAFailedCallAreSeenAfterItsToolIsRenamed",
+        LEDGER,
+        "|| !call.is_defined) return known;",
+        "|| !call.is_defined || MUTATED) return known;",
+    ),
+]
+
+ORDERS = [
+    Mutant(
+        "an answer's effects run together",
+        "order",
+        ORDER,
+        "if (earlier.state == Obstacle::State::kActive) return true;",
+        "if (earlier.state == Obstacle::State::kActive) return !(MUTATED && call.acts);",
+    ),
+    Mutant(
+        "a read overtakes an effect",
+        "order",
+        ORDER,
+        "if (call.acts && call.parallel)",
+        "if (MUTATED && !call.acts) return nullptr;\n  if (call.acts && call.parallel)",
+    ),
+    Mutant(
+        "an effect follows one that failed",
+        "order",
+        ORDER,
+        "if (step.end.outcome == StepOutcome::kSucceeded) {",
+        "if (step.end.outcome == StepOutcome::kSucceeded || (MUTATED && step.replays())) {",
+    ),
+    Mutant(
+        "an effect follows one that was rejected",
+        "order",
+        ADMITTER,
+        "result->began.withheld) return;",
+        "result->began.withheld) return;\n  if (MUTATED && result != nullptr && result->began.kind == StepKind::kApproval)\n    return order_.remove(call.path);",
+    ),
+    Mutant(
+        "an effect follows one with invalid arguments",
+        "order",
+        ADMITTER,
+        "!request.is_void_effect) return;",
+        "(MUTATED || !request.is_void_effect)) return;",
+    ),
+    Mutant(
+        "an effect overtakes one that waits for approval",
+        "order",
+        ORDER,
+        "if (!call.acts) return false;",
+        "if (!call.acts || (MUTATED && !earlier.has_ended())) return false;",
+    ),
+    Mutant(
+        "an inner agent's calls overtake its caller's",
+        "order",
+        ORDER,
+        "if (earlier >= *place) break;",
+        "if (earlier >= *place || (MUTATED && place + 1 != path.end())) break;",
+    ),
+    Mutant(
+        "a parallel call is dropped after another's failure",
+        "order",
+        "engine/workers/planned_call.cpp",
+        "parallel = tool.parallel",
+        "parallel = !MUTATED && tool.parallel",
+    ),
+    Mutant(
+        "an approved call depends on the other requests",
+        "Order.AnApprovedCallRunsWhateverBecameOfOtherRequests",
+        ORDER,
+        "return !call.is_request ||",
+        "return MUTATED || !call.is_request ||",
+    ),
+    Mutant(
+        "a read waits for a person",
+        "Order.ReadsGoOnWhileEffectsWaitBehindAnApproval",
+        ORDER,
+        "OrderedCall call) {\n",
+        "OrderedCall call) {\n  if (MUTATED && !call.acts && !earlier.has_ended()) return true;\n",
+    ),
+    Mutant(
+        "a mark starts tasks below while one above is unfinished",
+        "Order.AMarkStartsNothingBelowWhileATaskAboveIsUnfinished",
+        "engine/run/mark_barrier.cpp",
+        "= above.marked ?",
+        "= !MUTATED && above.marked ?",
+    ),
+]
+
+EFFECT_MUTANTS = PROOF + REPEATS + ORDERS
