@@ -78,7 +78,7 @@ MUTANTS = [
     ),
     Mutant(
         "an approval outlives a change of the call's destination",
-        "approval",
+        "Approvals.CoverARetryButNotAnotherDestination",
         "engine/steps/approval.cpp",
         "approved && !has_run &&",
         "!MUTATED && approved && !has_run &&",
