@@ -102,7 +102,8 @@ MUTANTS = [
         "definition",
         "engine/run/apply.cpp",
         "if (reopened.cause == ReopenCause::kClear) give_latest_definition",
-        "if (MUTATED || reopened.cause == ReopenCause::kClear) give_latest_definition",
+        "if ((MUTATED && run_.definitions.back().dag->task_index.contains(again.id)) ||\n"
+        "    reopened.cause == ReopenCause::kClear) give_latest_definition",
     ),
     Mutant(
         "a reply does not wait for its commit",
