@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/steps/fingerprint.hpp"
 #include "engine/steps/step_log.hpp"
+#include "engine/workers/final_answer.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/hosting/observations.hpp"
@@ -100,6 +101,24 @@ Result<Usage> read_usage(Inputs inputs) {
   return usage;
 }
 
+// Only for a process that names the tools it offered. It is done here, where a request is read both with its
+// secrets and without, so that a replay can be given the true output.
+Result<void> judge_if_asked(Answer& answer, Inputs& inputs) {
+  std::optional<std::vector<std::string>> tools = inputs.texts("tools");
+  const bool has_media = inputs.flag("has_media");
+  if (!tools) return {};
+  constexpr std::size_t kMostTools = 16'384;
+  PERDURE_TRY(check_size("tools", tools->size(), kMostTools, "items"));
+  Transcript asked;
+  for (std::string& name : *tools) {
+    if (name.empty()) return bad_step(R"(each of "tools" must be the name of a tool, and one is empty)");
+    asked.tools.push_back({.name = std::move(name)});
+  }
+  judge_answer(answer, asked);
+  if (has_media && answer.flaw == AnswerFlaw::kEmpty) answer.flaw.reset();
+  return {};
+}
+
 Result<Answer> read_answer(Inputs& inputs) {
   Answer answer{.text = inputs.text("text").value_or("")};
   std::vector<Inputs> calls = inputs.objects("calls");
@@ -109,6 +128,7 @@ Result<Answer> read_answer(Inputs& inputs) {
         {.name = call.text("tool").value_or(""), .arguments = call.text("arguments").value_or("{}")});
     PERDURE_TRY(call.finish());
   }
+  PERDURE_TRY(judge_if_asked(answer, inputs));
   return answer;
 }
 
@@ -169,7 +189,11 @@ void add_outcome(JsonObject& view, const HostedReply& reply) {
   const StepFinished& end = reply.end;
   view["outcome"] = name_of(end.outcome);
   if (end.failure) view["error"] = json_of_failure(end.failure);
-  if (end.answer) view["result"] = end.answer->echo;
+  if (end.answer) {
+    view["result"] = end.answer->echo;
+    if (end.answer->flaw) view["flaw"] = name_of(*end.answer->flaw);
+    if (end.answer->output) view["output"] = *end.answer->output;
+  }
   if (!end.result) return;
   view["result"] = end.result->content;
   if (reply.edit) view["for_model"] = edited_result(*reply.edit, *end.result)->content;

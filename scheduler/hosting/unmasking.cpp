@@ -40,46 +40,62 @@ void Unmasking::take_result(HostedRequest& masked, HostedRequest& sent, const Da
   std::shared_ptr<const ToolResult>* stored = reported_result(masked);
   const std::shared_ptr<const ToolResult>* original = reported_result(sent);
   if (stored == nullptr || original == nullptr || !*stored || !*original) return;
-  result_ = (*original)->content;
   ToolResult sealed = **stored;
-  masked_result_ = sealed.content = seal_text(std::move(sealed.content), result_, dag.id, variables);
+  sealed.content = keep(std::move(sealed.content), (*original)->content, dag, variables);
   *stored = std::make_shared<const ToolResult>(std::move(sealed));
+
+  auto* end = std::get_if<StepFinished>(&masked.body);
+  const auto* sent_end = std::get_if<StepFinished>(&sent.body);
+  if (end == nullptr || sent_end == nullptr || !end->answer || !sent_end->answer) return;
+  Answer answer = *end->answer;
+  const std::optional<std::string>& sent_output = sent_end->answer->output;
+  if (!answer.output || !sent_output) return;
+  answer.output = keep(*answer.output, *sent_output, dag, variables);
+  end->answer = std::make_shared<const Answer>(std::move(answer));
 }
 
-std::optional<std::string> Unmasking::true_text(std::string_view masked, bool is_answer, const Dag& dag,
-                                                const Environment::Variables& variables) const {
-  if (masked == masked_result_) return result_;
-  if (auto unsealed = unseal_text(masked, dag.id, variables)) return unsealed;
-  bool is_whole = is_answer;
+std::string Unmasking::keep(std::string masked, const std::string& sent, const Dag& dag,
+                            const Environment::Variables& variables) {
+  std::string sealed = seal_text(std::move(masked), sent, dag.id, variables);
+  sent_.emplace(sealed, sent);
+  return sealed;
+}
+
+Result<std::string> Unmasking::true_text(std::string_view masked, const StepFinished& end, const Dag& dag,
+                                         const Environment::Variables& variables) const {
+  const std::optional<std::string> variable = masked_variable_in(masked);
+  if (!variable) return std::string(masked);
+  if (const auto found = sent_.find(masked); found != sent_.end()) return found->second;
+  if (auto unsealed = unseal_text(masked, dag.id, variables)) return *std::move(unsealed);
+  bool is_whole = !end.result;
   std::string text = replace_markers(masked, [&](MaskMarker marker) {
     const auto found = shown_.find(marker.variable);
     is_whole = is_whole && found != shown_.end();
     return is_whole ? found->second : std::string();
   });
-  return is_whole ? std::optional(std::move(text)) : std::nullopt;
+  if (is_whole) return text;
+  return masked_secret_error(fmt::format("the {} of step {}", end.result ? "result" : "answer", end.step),
+                             *variable);
 }
 
 Result<HostedReply> Unmasking::restore(HostedReply reply, const Dag& dag,
                                        const Environment::Variables& variables) const {
   StepFinished& end = reply.end;
-  // A rejection's result is a person's note, which is only shown.
-  if (reply.is_rejection || (!end.result && !(end.answer && end.answer->echo.is_string()))) return reply;
-  const std::string_view masked =
-      end.result ? std::string_view(end.result->content) : std::string_view(end.answer->echo.get_string());
-  const std::optional<std::string> variable = masked_variable_in(masked);
-  if (!variable) return reply;
-  std::optional<std::string> text = true_text(masked, !end.result, dag, variables);
-  if (!text) {
-    return masked_secret_error(fmt::format("the {} of step {}", end.result ? "result" : "answer", end.step),
-                               *variable);
-  }
+  if (reply.is_rejection) return reply;  // Its result is a person's note, which is only shown.
   if (end.result) {
+    if (!masked_variable_in(end.result->content)) return reply;
     ToolResult result = *end.result;
-    result.content = *std::move(text);
+    PERDURE_ASSIGN(result.content, true_text(end.result->content, end, dag, variables));
     end.result = std::make_shared<const ToolResult>(std::move(result));
-  } else {
+  } else if (end.answer && end.answer->echo.is_string()) {
+    const std::string_view echo = end.answer->echo.get_string();
+    const std::optional<std::string>& output = end.answer->output;
+    if (!masked_variable_in(echo) && !(output && masked_variable_in(*output))) return reply;
     Answer answer = *end.answer;
-    answer.echo = *text;
+    PERDURE_ASSIGN(answer.echo, true_text(echo, end, dag, variables));
+    if (output) {
+      PERDURE_ASSIGN(answer.output, true_text(*output, end, dag, variables));
+    }
     end.answer = std::make_shared<const Answer>(std::move(answer));
   }
   return reply;

@@ -19,7 +19,8 @@ class Unmasking {
   Unmasking() = default;
   Unmasking(std::string_view body, std::string_view masked_body, const Environment::Variables& variables);
 
-  // Keeps any result that the process sent, and seals the masked one for later attempts.
+  // Keeps any result that the process sent, and its answer's output, and seals the masked ones for later
+  // attempts.
   void take_result(HostedRequest& masked, HostedRequest& sent, const Dag& dag,
                    const Environment::Variables& variables);
 
@@ -28,11 +29,13 @@ class Unmasking {
                               const Environment::Variables& variables) const;
 
  private:
-  std::optional<std::string> true_text(std::string_view masked, bool is_answer, const Dag& dag,
-                                       const Environment::Variables& variables) const;
+  // Returns the masked text with its seal.
+  std::string keep(std::string masked, const std::string& sent, const Dag& dag,
+                   const Environment::Variables& variables);
+  Result<std::string> true_text(std::string_view masked, const StepFinished& end, const Dag& dag,
+                                const Environment::Variables& variables) const;
 
-  std::string masked_result_;
-  std::string result_;
+  ByName<std::string> sent_;  // By the text that is stored in its place.
   // Values that a model was sent, and so may repeat. Only those that every encoding spells alike.
   ByName<std::string> shown_;
 };

@@ -221,33 +221,54 @@ def test_hooks_that_did_not_fire_fail_the_run_before_any_tool(perdure, server, f
 
 
 @pytest.mark.parametrize(
-    "empty",
+    ("flawed", "words"),
     [
-        says(" \n"),
-        says("<think>Done?</think>"),
-        completion({"content": None, "reasoning_content": "Hm."}, "stop"),
+        (says(" \n"), "was empty"),
+        (says("<think>Done?</think>"), "was empty"),
+        (completion({"content": None, "reasoning_content": "Hm."}, "stop"), "was empty"),
+        (says('<think>Tell her.</think>send_email(order="17")'), "a tool call written as text"),
     ],
-    ids=["blank", "think", "reasoning"],
+    ids=["blank", "think", "reasoning", "call_as_text"],
 )
-def test_an_empty_final_answer_fails_and_is_asked_for_again(perdure, server, framework, empty):
+def test_a_flawed_final_answer_fails_and_is_asked_for_again(perdure, server, framework, flawed, words):
     provider = Provider(server, support=[REFUND, says("Refunded.")])
-    provider.once["support", 2] = empty
+    provider.once["support", 2] = flawed
     failure = perdure.run(support_dag(server, framework, {}), code=1).error("settle")
     assert (failure["type"], failure["retryable"]) == ("InvalidOutputError", True)
+    assert words in failure["message"]
 
     assert perdure.json("retry", "r1").task("settle")["output"] == "Refunded."
 
     assert (provider.turns(), calls_made(server)) == ([1, 2, 2], {"issue_refund": 1})
 
 
-def test_an_inner_agents_empty_answer_is_an_error_for_the_outer_model(perdure, server, framework):
+@pytest.mark.parametrize(
+    "text", ["", '<tool_call>{"name": "lookup", "arguments": {}}</tool_call>'], ids=["empty", "call_as_text"]
+)
+def test_an_inner_agents_flawed_answer_is_an_error_for_the_outer_model(perdure, server, framework, text):
     provider = Provider(
-        server, support=[asks(("specialist", {"input": "Find 17."})), says("Done.")], specialist=[says("")]
+        server, support=[asks(("specialist", {"input": "Find 17."})), says("Done.")], specialist=[says(text)]
     )
 
     perdure.run(support_dag(server, framework, {}))
 
     assert "error" in provider.told()[0]
+
+
+def test_think_sections_are_not_output_on_arrival_or_on_replay(perdure, server, framework):
+    provider = Provider(
+        server,
+        support=[asks(("specialist", {"input": "Find 17."})), says("<think>I promise.</think>\nDone.")],
+        specialist=[says("<think>Is it?</think>It is due.")],
+    )
+    provider.once["support", 2] = provider_error(500)
+    perdure.run(support_dag(server, framework, {}), code=1)
+    assert [result.strip() for result in provider.told()] == ["It is due."]
+
+    assert perdure.json("retry", "r1").task("settle")["output"] == "Done."
+
+    assert [result.strip() for result in provider.told()] == ["It is due."]
+    assert provider.turns("specialist") == [1]
 
 
 def outside_a_task(perdure, server, framework, **setup):

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from api import Client
 from api_spec import STEP_OPERATIONS, Response, check_value
+from stored import store_content
 from waiting import PATIENCE, eventually
 
 # It hands over its URL and token, and exits with the code that it is sent.
@@ -88,6 +89,57 @@ def test_an_earlier_attempts_process_can_record_nothing(perdure):
 
     assert perdure.journal("work") == before
     second.exit(0)
+
+
+CALL = "<think>Now.</think>pay(order=17)"
+JUDGED = [
+    ({"text": ""}, {}),
+    ({"text": CALL}, {}),
+    ({"text": "Paid.", "tools": ["pay"]}, {}),
+    ({"text": "", "tools": ["pay"], "calls": [{"tool": "pay"}]}, {}),
+    ({"text": "", "tools": []}, {"flaw": "empty"}),
+    ({"text": "<think>Draw.</think>", "tools": [], "has_media": True}, {"output": ""}),
+    ({"text": CALL, "tools": ["look"]}, {"output": "pay(order=17)"}),
+    (
+        {"text": CALL, "tools": ["pay"], "has_media": True},
+        {"flaw": "call_as_text", "output": "pay(order=17)"},
+    ),
+]
+
+
+def test_an_answer_is_judged_if_its_tools_are_named_and_the_verdict_replays(perdure):
+    life = start(perdure, retries=1)
+    intents = [{"kind": "model", "name": "m", "request": {"case": case}} for case in range(len(JUDGED))]
+    replies = []
+    for intent, (ending, verdict) in zip(intents, JUDGED, strict=True):
+        go = life.begin(intent)
+        assert life.request("finishStep", {"outcome": "succeeded", "tools": [""]}, go["step"]).status == 400
+        replies.append(life.finish(go, result="raw", **ending))
+        plain = {"verdict": "replay", "step": go["step"], "outcome": "succeeded", "result": "raw"}
+        assert replies[-1] == plain | verdict
+    life.exit(1)
+
+    life = Life(perdure, 2)
+
+    assert [life.begin(intent) for intent in intents] == replies
+    life.exit(0)
+
+
+def test_an_answers_output_is_stored_masked_and_replays_with_its_secret(perdure):
+    pin = "a-secret-of-some-length"
+    perdure.env["PIN"] = pin
+    life = start(perdure, retries=1, env={"PIN": "{{ secrets.PIN }}"})
+    intent, text = {"kind": "model", "name": "m", "request": {"model": "m"}}, f"<think>Hm.</think>Use {pin}."
+    assert life.finish(life.begin(intent), result=text, text=text, tools=[])["output"] == f"Use {pin}."
+    life.exit(1)
+
+    life = Life(perdure, 2)
+    replayed = life.begin(intent)
+
+    assert (replayed["result"], replayed["output"]) == (text, f"Use {pin}.")
+    life.exit(0)
+    perdure.ended()
+    assert pin.encode() not in store_content(perdure.data)
 
 
 def test_a_steps_token_and_an_api_token_do_not_stand_in_for_each_other(perdure):

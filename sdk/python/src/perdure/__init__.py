@@ -6,7 +6,7 @@
 from perdure._client import Client
 from perdure._errors import (
     ApiError,
-    EmptyAnswerError,
+    InvalidAnswerError,
     NoEffect,
     PerdureError,
     TaskPaused,
@@ -22,7 +22,7 @@ from perdure._tool import tool
 __all__ = [
     "ApiError",
     "Client",
-    "EmptyAnswerError",
+    "InvalidAnswerError",
     "NoEffect",
     "PerdureError",
     "TaskPaused",

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -15,15 +14,12 @@ from perdure._policy import UNDECLARED, Policy, policy_of
 from perdure._steps import Message, Step, note_step, post_patiently_async, report_fault, succeeded
 from perdure._stopping import Halt, setting, stop_for
 
-EMPTY_ANSWER = "the model's final answer was empty, or had only reasoning"
-
-# A member of a recorded answer. It is judged once, when it arrives, so that no later rule changes a replay.
-_IS_EMPTY = "is_empty"
-_REASONING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
-
-
-def says_nothing(text: str) -> bool:
-    return not _REASONING.sub("", text).strip()
+# The engine judges an answer when it arrives. These are the words for its verdicts.
+_FLAWS = {
+    "empty": "the model's final answer was empty, or had only reasoning",
+    "call_as_text": "the model's final answer was a tool call written as text, which did not run. Check that the "
+    "model's server reads its tool calls",
+}
 
 
 async def refuse_to_go_on(error: Exception) -> NoReturn:
@@ -63,7 +59,7 @@ class Conversation:
     answer: int | None = None  # The latest.
     calls: dict[str, list[Call]] = field(default_factory=dict)  # Of that answer, by the provider's ids.
     unanswered: Unanswered | None = None  # Its latest request, if that failed.
-    is_answer_empty: bool = False
+    flaw: str | None = None  # Why the latest answer will not do as a final one.
     _has_new_answer: bool = False
     # Of the latest answer's calls of agents.
     _inner: dict[Call, "Conversation"] = field(default_factory=dict)
@@ -89,8 +85,9 @@ class Conversation:
         request: Mapping[str, object],
         prompt: str | None,
         act: Callable[[Message], Awaitable[Message]],
-    ) -> Any:
-        """Returns the recorded result, as JSON. Only digests of the request are sent."""
+    ) -> tuple[Any, str | None]:
+        """Returns the recorded result, as JSON, and what is to replace its text if that has reasoning in it. Only
+        digests of the request are sent."""
         parts = {name: _digest(part) for name, part in request.items()}
         await self._pass_failure(parts)
         intent = {"kind": "model", "name": model, "agent": agent, "parent": self.parent, "request": parts}
@@ -104,9 +101,10 @@ class Conversation:
                 self.unanswered = Unanswered(step.intent, error_in(reply, model), is_recorded=True)
         if self.unanswered:
             raise self.unanswered.error
-        record = json.loads(reply["result"])
-        self.is_answer_empty, self._has_new_answer = record.pop(_IS_EMPTY, False), True
-        return record
+        flaw = reply.get("flaw")
+        self.flaw, self._has_new_answer = _FLAWS[flaw] if flaw else None, True
+        # If the conversation goes on after all, a provider would refuse an empty message.
+        return json.loads(reply["result"]), None if flaw == "empty" else reply.get("output")
 
     async def _pass_failure(self, parts: Mapping[str, str]) -> None:
         """A failure that led to another request, as one for too long a history does, is recorded in place of an
@@ -172,17 +170,20 @@ def answered(
     text: str,
     calls: Iterable[tuple[str, str, str]],
     usage: Mapping[str, int],
+    tools: list[str] | None = None,
     has_media: bool = False,
 ) -> Message:
-    """The ending of a model step. `input_tokens` includes those of the cache."""
+    """The ending of a model step. `input_tokens` includes those of the cache. With `tools`, the names of those that
+    were offered, the engine judges the text."""
     asked = [{"tool": tool, "arguments": arguments} for _, tool, arguments in calls]
-    is_empty = not asked and not has_media and says_nothing(text)
     return {
         "outcome": "succeeded",
-        "result": json.dumps(record | ({_IS_EMPTY: True} if is_empty else {}), ensure_ascii=False),
+        "result": json.dumps(record, ensure_ascii=False),
         "text": text,
         "calls": asked,
         "usage": dict(usage),
+        "tools": tools,
+        "has_media": has_media,
     }
 
 

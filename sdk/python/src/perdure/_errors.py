@@ -32,8 +32,9 @@ class ToolRejectedError(PerdureError):
         self.note = note
 
 
-class EmptyAnswerError(PerdureError):
-    """A Strands agent's final answer had no text, or only reasoning. The task's retry asks for it again."""
+class InvalidAnswerError(PerdureError):
+    """A Strands agent's final answer was empty, only reasoning, or a tool call written as text. The task's retry
+    asks for it again."""
 
 
 class TaskStoppedError(PerdureError):

@@ -6,7 +6,7 @@ import agents
 from agents import ModelBehaviorError, UserError
 from agents.lifecycle import RunHooksBase
 
-from perdure._conversation import EMPTY_ANSWER, refuse_to_go_on, says_nothing
+from perdure._conversation import refuse_to_go_on
 from perdure.openai_agents._scope import Scope
 
 
@@ -32,8 +32,9 @@ class _CheckingHooks(RunHooksBase[Any, Any]):
         await self._hooks.on_llm_end(context, agent, response)
 
     async def on_agent_end(self, context: Any, agent: Any, output: Any) -> None:
-        if self.scope.conversation.is_answer_empty and isinstance(output, str) and says_nothing(output):
-            raise ModelBehaviorError(f"{agent.name}: {EMPTY_ANSWER}")
+        # An error handler may have given another output in the answer's place.
+        if (flaw := self.scope.conversation.flaw) and isinstance(output, str) and output == self.scope.text:
+            raise ModelBehaviorError(f"{agent.name}: {flaw}")
         await self._hooks.on_agent_end(context, agent, output)
 
 

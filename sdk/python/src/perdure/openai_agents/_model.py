@@ -71,7 +71,19 @@ def _prompt_in(input: Any) -> str | None:
     return said if isinstance(said, str) else None
 
 
-def _ending(output: list[Any], usage: Any, response_id: str | None) -> Message:
+def _text_parts(output: list[Any]) -> list[Any]:
+    """Of an answer without calls, only those of its last message, which the SDK makes the final output."""
+    messages = [item for item in output if item.type == "message"]
+    if not any(_calls_in(output)):
+        messages = messages[-1:]
+    return [part for item in messages for part in item.content or () if getattr(part, "text", None)]
+
+
+def _text_in(output: list[Any]) -> str:
+    return "".join(part.text for part in _text_parts(output))
+
+
+def _ending(request: dict[str, Any], output: list[Any], usage: Any, response_id: str | None) -> Message:
     def count(holder: object, name: str) -> int:
         return getattr(holder, name, None) or 0
 
@@ -95,10 +107,10 @@ def _ending(output: list[Any], usage: Any, response_id: str | None) -> Message:
             "output_tokens_details": {"reasoning_tokens": count(written, "reasoning_tokens")},
         },
     }
-    parts = [part for item in output if item.type == "message" for part in item.content or ()]
-    text = "".join(getattr(part, "text", None) or "" for part in parts)
+    tools = [tool.name for tool in request["tools"] if isinstance(tool, FunctionTool)]
+    tools += [handoff.tool_name for handoff in request["handoffs"]]
     has_media = any(item.type == "image_generation_call" for item in output)
-    return answered(record, text, _calls_in(output), counts | cached, has_media)
+    return answered(record, _text_in(output), _calls_in(output), counts | cached, tools, has_media)
 
 
 class DurableModel:
@@ -113,7 +125,7 @@ class DurableModel:
     async def get_response(self, *args: Any, **named: Any) -> ModelResponse:
         async def ask(request: dict[str, Any]) -> Message:
             response = await self._model.get_response(**request)
-            return _ending(response.output, response.usage, response.response_id)
+            return _ending(request, response.output, response.usage, response.response_id)
 
         response = await self._answer(dict(zip(_POSITIONAL, args, strict=False)) | named, ask)
         usage = Usage(requests=1, **dict(response.usage or {}))
@@ -125,7 +137,7 @@ class DurableModel:
         async def ask(request: dict[str, Any]) -> Message:
             events = self._model.stream_response(**request)
             for response in [event.response async for event in events if event.type == "response.completed"]:
-                return _ending(response.output, response.usage, response.id)
+                return _ending(request, response.output, response.usage, response.id)
             raise ConnectionError("the model's stream ended without a whole answer")
 
         response = await self._answer(dict(zip(_POSITIONAL, args, strict=False)) | named, ask)
@@ -174,10 +186,14 @@ class DurableModel:
             )
 
         async with durable_work():
-            record = await self._scope.conversation.ask_model(
+            record, cleaned = await self._scope.conversation.ask_model(
                 self._agent, model, parts, _prompt_in(request["input"]), act
             )
             response = Response.model_construct(**record)
+            if cleaned is not None:
+                for place, part in enumerate(_text_parts(response.output)):
+                    part.text = "" if place else cleaned
+            self._scope.text = _text_in(response.output)
             await self._prepare_calls(response.output, request["tools"], request["handoffs"])
         return response
 

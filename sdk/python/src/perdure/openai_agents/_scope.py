@@ -14,6 +14,7 @@ class Scope:
     conversation: Conversation
     starting_agent: Agent[Any]
     context: RunContextWrapper[Any] | None = None  # Known once the SDK has listed an agent's tools.
+    text: str = ""  # Of the latest answer, as the SDK was given it.
 
 
 scope: ContextVar[Scope | None] = ContextVar("scope", default=None)

@@ -5,11 +5,10 @@ from typing import Any
 from strands.agent import AgentResult
 from strands.types.exceptions import MaxTokensReachedException, StructuredOutputException
 
-from perdure._conversation import EMPTY_ANSWER, says_nothing
-from perdure._errors import EmptyAnswerError
+from perdure._errors import InvalidAnswerError
 from perdure._steps import report_fault
 from perdure._stopping import Halt, framework_run, setting
-from perdure.strands._scope import Scope, scope
+from perdure.strands._scope import Scope, scope, text_in
 
 
 async def invoke(own: Scope, prompt: Any, options: dict[str, Any]) -> AgentResult:
@@ -22,9 +21,10 @@ async def invoke(own: Scope, prompt: Any, options: dict[str, Any]) -> AgentResul
             try:
                 with setting(scope, own):
                     result: AgentResult = await own.agent.invoke_async(prompt, **options)
-                if own.conversation.is_answer_empty and says_nothing(str(result)):
-                    raise EmptyAnswerError(f"{own.agent.name}: {EMPTY_ANSWER}")
-            except (EmptyAnswerError, MaxTokensReachedException, StructuredOutputException) as error:
+                # A hook may have given another text in the answer's place.
+                if (flaw := own.conversation.flaw) and text_in(result.message) == own.text:
+                    raise InvalidAnswerError(f"{own.agent.name}: {flaw}")
+            except (InvalidAnswerError, MaxTokensReachedException, StructuredOutputException) as error:
                 is_cut = isinstance(error, MaxTokensReachedException)
                 kind = "ModelTruncatedError" if is_cut else "InvalidOutputError"
                 await report_fault(kind, error, retryable=True, answer=own.conversation.answer)

@@ -34,7 +34,15 @@ def _with_headers(model: Any, headers: dict[str, str]) -> Any:
     return model
 
 
-def _ending(stop_reason: str, message: Any, usage: Any, metrics: Any) -> Message:
+def _replace_text(message: Any, text: str) -> None:
+    """The first block of text gets all of it."""
+    blocks = message["content"]
+    first = next(place for place, block in enumerate(blocks) if "text" in block)
+    rest = [block for block in blocks[first:] if "text" not in block]
+    blocks[first:] = [{"text": text}, *rest] if text else rest
+
+
+def _ending(tools: list[str], stop_reason: str, message: Any, usage: Any, metrics: Any) -> Message:
     record = encode_bytes_values(
         {"stop_reason": stop_reason, "message": message, "usage": usage, "metrics": metrics}
     )
@@ -50,7 +58,7 @@ def _ending(stop_reason: str, message: Any, usage: Any, metrics: Any) -> Message
     if max(cache, (usage.get("totalTokens") or 0) - counts["output_tokens"]) > counts["input_tokens"]:
         counts["input_tokens"] += cache
     has_media = any(block.keys() - {"text", "reasoningContent"} for block in message["content"])
-    return answered(record, text_in(message), _calls_in(message), counts, has_media)
+    return answered(record, text_in(message), _calls_in(message), counts, tools, has_media)
 
 
 async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGenerator[Any, None]:
@@ -84,14 +92,18 @@ async def journal_answer(context: InvokeModelContext, proceed: Any) -> AsyncGene
         stop = [event async for event in events if isinstance(event, ModelStopReason)][-1]["stop"]
         if stop[0] == "cancelled":
             raise RuntimeError("the agent was cancelled before the model had answered")
-        return _ending(*stop)
+        return _ending([spec["name"] for spec in context.tool_specs or ()], *stop)
 
     prompt = text_in(context.messages[-1]) if context.messages else None
-    record = decode_bytes_values(await own.conversation.ask_model(own.agent.name, model, parts, prompt, act))
+    recorded, cleaned = await own.conversation.ask_model(own.agent.name, model, parts, prompt, act)
+    record = decode_bytes_values(recorded)
+    if cleaned is not None:
+        _replace_text(record["message"], cleaned)
+    own.text = text_in(record["message"])
     guard_tools(own.agent)
     own.made.clear()
     own.conversation.expect(own.agent.name, _calls_in(record["message"]))
     # In one piece, so that a callback handler sees the same on a replay.
-    if text := text_in(record["message"]):
-        yield TextStreamEvent({"text": text}, text)
+    if own.text:
+        yield TextStreamEvent({"text": own.text}, own.text)
     yield ModelStopReason(**record)

@@ -25,6 +25,7 @@ class Scope:
     screenings: set[asyncio.Future[None]] = field(default_factory=set)
     # The results of the latest answer's effects, by the provider's ids.
     made: dict[str, Any] = field(default_factory=dict)
+    text: str = ""  # Of the latest answer, as Strands was given it.
 
     def of_inner(self, agent: Any, conversation: Conversation) -> "Scope":
         return replace(self, agent=agent, conversation=conversation, screenings=set(), made={})

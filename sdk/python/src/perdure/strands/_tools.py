@@ -14,7 +14,7 @@ from strands.tools.mcp import MCPAgentTool
 from strands.types._events import ToolInterruptEvent
 
 from perdure._call import Call, arguments_in
-from perdure._conversation import EMPTY_ANSWER, Conversation, ask_about
+from perdure._conversation import Conversation, ask_about
 from perdure._errors import ToolFailedError
 from perdure._mcp import McpCall, watching
 from perdure._observations import ERROR_RESULT, LOST, NO_EFFECT, Observation, seen_in
@@ -240,8 +240,10 @@ async def _run_agent(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
         with setting(scope, own.of_inner(inner, conversation)):
             event = await _last_event(context, proceed, reply)
         has_ended = isinstance(event, ToolResultEvent) and event.tool_result["status"] == "success"
-        if has_ended and conversation.is_answer_empty:
-            event = _result_event(context, {"outcome": "errored", "result": f"Agent error: {EMPTY_ANSWER}"})
+        if has_ended and conversation.flaw:
+            event = _result_event(
+                context, {"outcome": "errored", "result": f"Agent error: {conversation.flaw}"}
+            )
             has_ended = False
         events.append(event)
         return has_ended
