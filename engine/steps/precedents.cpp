@@ -19,6 +19,9 @@ std::string_view how_it_went(EffectState state) {
 }
 
 Precedent precedent_in(const StepLog& log, const LedgerEntry& entry, std::string reason) {
+  // Its error is what a person has to go by.
+  if (const StepFinished& end = log.step(entry.holder).end; end.own_failure && end.result)
+    reason += fmt::format(". It said: {}", abbreviate(end.result->content, 500));
   return {std::move(reason), EarlierCall{entry.first, entry.tool, log.arguments_of(log.step(entry.first)),
                                          result_to_show(entry.result)}};
 }

@@ -10,6 +10,7 @@ from waiting import eventually
 BUY = ("buy", {"item": 1})
 BOUGHT = 'buy {"item": 1}'
 GENERATIONS = pytest.mark.parametrize("generation", ["2025-11-25", "stateless"])
+PARALLEL = {"parallel": True}
 
 
 def none_alive(perdure):
@@ -94,7 +95,9 @@ def test_too_many_tools_are_refused(perdure, server):
 
 def test_parallel_calls_share_a_server_and_get_their_own_replies(perdure, server):
     large = {"then": "hold", "padding": "p" * 300_000}
-    perdure.run(mcp_dag(server, shop("2025-03-26"), [("buy", large), ("set", {"then": "batch"})]))
+    perdure.run(
+        mcp_dag(server, shop("2025-03-26"), [("buy", large), ("set", {"then": "batch"})], tool=PARALLEL)
+    )
     assert told(server) == [f"buy {json.dumps(large)}", 'set {"then": "batch"}']
     assert len(perdure.lines("servers")) == 1
 
@@ -141,7 +144,7 @@ def test_results_become_text(perdure, server):
 
 def test_errors_are_told_to_the_model(perdure, server):
     sold_out = {"reply": {"content": [{"type": "text", "text": "Sold out."}], "isError": True}}
-    perdure.run(mcp_dag(server, shop(), [("buy", sold_out), ("buy", {"then": "refuse"})]))
+    perdure.run(mcp_dag(server, shop(), ("buy", sold_out), ("buy", {"then": "refuse"})))
     assert [json.loads(result)["error"] for result in told(server)] == ["tool_failed"] * 2
     assert "Sold out." in told(server)[0] and "error -32602: No such item" in told(server)[1]
 
@@ -190,7 +193,9 @@ def test_a_slow_server_whose_first_replies_are_unreadable_is_not_waited_for(perd
 
 
 def test_unreadable_lines_cost_parallel_calls_no_reply(perdure, server):
-    perdure.run(mcp_dag(server, shop(), [("buy", {"then": "hold"}), ("buy", {"then": "stutter"})]))
+    perdure.run(
+        mcp_dag(server, shop(), [("buy", {"then": "hold"}), ("buy", {"then": "stutter"})], tool=PARALLEL)
+    )
     assert told(server) == ['buy {"then": "hold"}', 'buy {"then": "stutter"}']
 
 

@@ -48,6 +48,7 @@ TEST_F(Repeats, AfterAFailureOnlyTheNextCallThatRunsNeedsApproval) {
   start(dag({{kPay}, {kOtherPay}, {kOtherPay}, {"{tool: pay, arguments: {order: 19}}"}}));
   reject(1);
   EXPECT_TRUE(contains(question(), "an earlier call may have acted before it failed in step 2"));
+  EXPECT_TRUE(contains(question(), "it went wrong"));
   approve(2);
   EXPECT_EQ(run_state(), "success");
   EXPECT_EQ(world.calls("pay"), 3);
