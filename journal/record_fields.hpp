@@ -48,7 +48,7 @@ PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver)
                f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params),
                f("backfill_runs", r.backfill_runs));
 PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params),
-               f("env", r.env));
+               f("env", r.env), f("strict", r.strict));
 PERDURE_STORED(TaskAdded, "task_added", f("id", r.id));
 PERDURE_STORED(TaskRemoved, "task_removed");
 PERDURE_STORED(TaskQueued, "task_queued");

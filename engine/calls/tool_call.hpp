@@ -47,6 +47,7 @@ struct ToolCall {
   bool keep_output = true;        // If not, the output is dropped as it comes and has no size limit.
   std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
   std::shared_ptr<Hosting> hosting;
+  bool inherits_as_task = false;  // A tool of a definition that is not strict.
 };
 
 // All its text is valid UTF-8 with secrets masked.

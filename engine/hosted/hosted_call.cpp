@@ -42,6 +42,7 @@ HostedCall plan_hosted_call(Decision& decision, Task& task, const HostedStep& st
                             ? intent.path.size() == 3 && intent.path.back() == 1 && !step.arguments.is_null()
                             : !is_in_its_answer(*task.steps, intent.path, intent.fingerprint);
   if (is_given) intent.given.emplace(step.arguments);
+  request.has_effects = step.kind == StepKind::kAgent;  // Its tools are not known.
   if (step.kind != StepKind::kTool) return call;
 
   request.needs_approval = step.needs_approval;

@@ -19,7 +19,7 @@ void HostedSteps::on_request(Decision& decision, HostedRequest request) {
   const bool may_free_others =
       !std::holds_alternative<HostedStep>(request.body) && !std::holds_alternative<HostedRelay>(request.body);
   std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
-  if (may_free_others) admit_waiting(decision);
+  if (task_.attempt->order.take_news() || may_free_others || task_.attempt->stopping) admit_waiting(decision);
   end_if_idle(decision);
 }
 
@@ -28,11 +28,11 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, HostedStep step) {
   if (path && places_.is_claimed(*path))
     path = Error{errors::kConflict, fmt::format("the step at {} was begun already", format_path(*path))};
   if (!path) return refuse(decision, id, path.error());
-  if (!step.context.empty() && places_.has_lookalike(intent_of(task_, step), step.context)) {
+  const bool acts = step.effect != ToolEffect::kRead;
+  if (acts && !step.context.empty() && places_.has_lookalike(intent_of(task_, step), step.context)) {
     step.needs_approval =
         "it differs from an earlier step only in what is not recorded (a variable, its folder or its input), "
-        "so "
-        "after a restart either may have been taken for the other; put the difference in its arguments or "
+        "so after a restart either may have been taken for the other; put the difference in its arguments or "
         "its key";
   }
   admit(decision, {id, std::move(step), *std::move(path)});
@@ -95,6 +95,7 @@ void HostedSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
   if (pending.step.kind == StepKind::kAgent) {
     if (end.outcome != StepOutcome::kSucceeded) {
       places_.release(pending.path);
+      task_.attempt->order.update(pending.path, Obstacle::State::kNoResult);
       return send(decision, {.request = id,
                              .verdict = HostedVerdict::kReplay,
                              .end = {.step = end.step, .failure = end.failure}});

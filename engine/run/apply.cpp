@@ -22,7 +22,7 @@ class StateApplier {
 
   void operator()(const DefinitionAdopted& adopted) {
     run_.definitions.push_back(
-        {run_.definitions.size(), adopted.dag, Json(adopted.params), Json(adopted.env)});
+        {run_.definitions.size(), adopted.dag, Json(adopted.params), Json(adopted.env), adopted.strict});
     if (run_.definitions.size() > 1) return;
     for (const TaskDef& def : adopted.dag->tasks) give_latest_definition(add_task(def.id));
   }

@@ -40,13 +40,6 @@ std::string key_from_content(const Json& item) {
   return to_hex(std::span(digest).first(8));
 }
 
-// Such an item has nothing in it that could change while it stays the same thing.
-bool is_bare_id(const Json& item) {
-  if (!item.is_string()) return !item.is_structured();
-  const std::string_view text = item.get_string();
-  return text.find(',') == std::string_view::npos && key_from_content(item) == text;
-}
-
 Result<std::string> key_from_template(const Template& key, const Scope& scope, const Json& item,
                                       std::size_t index) {
   auto text = key.render(ItemScope(scope, item));
@@ -127,7 +120,7 @@ void expand(Decision& decision, Task& group) {
 void find_predecessors(Task& group) {
   const Task* gone = nullptr;
   for (const Task* instance : group.instances) {
-    if (instance->is_listed || !instance->has_acted || is_bare_id(instance->item)) continue;
+    if (instance->is_listed || !instance->has_acted) continue;
     if (gone == nullptr || instance->last_list < gone->last_list) gone = instance;
   }
   for (Task* instance : group.listed)

@@ -19,6 +19,7 @@ Failure worker_lost(std::string message) {
 
 void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definition) {
   decision.record(std::move(origin));
+  definition.strict = true;
   decision.record(std::move(definition));
 }
 

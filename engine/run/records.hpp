@@ -33,6 +33,9 @@ struct DefinitionAdopted {
   std::shared_ptr<const Dag> dag;  // Stored as its DagSource.
   JsonObject params;
   JsonObject env;  // The variables that it reads as `env.NAME`, as they were then.
+  // Its scripts stop at a failure, and its tools inherit few variables. A definition of format 1 was written
+  // for neither, and nobody can edit it any more.
+  bool strict = false;
 };
 
 struct TaskAdded {

@@ -218,8 +218,8 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
   const Definition& latest = decision.run.definitions.back();
   const std::shared_ptr<const Dag>& file = plan.request.file;
   if (file && (file->source != latest.dag->source || latest.params != plan.params ||
-               latest.env != plan.request.env)) {
-    decision.record(DefinitionAdopted{file, plan.params, plan.request.env});
+               latest.env != plan.request.env || !latest.strict)) {
+    decision.record(DefinitionAdopted{file, plan.params, plan.request.env, true});
   }
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
   for (Task* task : plan.absent) {

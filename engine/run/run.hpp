@@ -22,6 +22,7 @@ struct Definition {
   std::shared_ptr<const Dag> dag;
   Json params;
   Json env;
+  bool strict = true;
 };
 
 // A moment in a run's history: the count of its tasks' state changes so far.

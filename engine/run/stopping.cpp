@@ -44,7 +44,7 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
     const std::optional<EarlierCall>& earlier = call.earlier_call;
     if (earlier && (earlier->run_id.empty() || (earlier->run_id == run.id && earlier->task_id == task.id)))
       repeats.insert(fmt::format("{}:{}", earlier->tool, earlier->step));
-    gated |= !earlier && task.predecessor == nullptr;
+    gated |= !earlier && task.predecessor == nullptr && !call.agent.empty();
   }
   const std::string_view not_run = open.size() == 1 ? "the call did not run" : "the calls did not run";
   std::string message = fmt::format("{} Nobody is set up to answer, so {}. The journal is kept.",

@@ -39,8 +39,11 @@ std::vector<std::size_t> Admitter::screen(std::span<StepRequest> requests, std::
 }
 
 Admission Admitter::start(StepRequest& request) {
+  // Even in an attempt that is stopping, the order must learn which calls are only waiting for a person.
+  const std::optional<Admission> turn = wait_for_turn(request);
+  if (turn && turn->verdict == Admit::kReplay) return *turn;
   if (!may_start(request.step.path)) return {};
-  if (const auto verdict = wait_for_turn(request)) return *verdict;
+  if (turn) return *turn;
   // A call before it in the same answer may have just taken its key.
   if (const auto verdict = check_key(request)) {
     note_in_order(request, verdict);
@@ -93,11 +96,10 @@ std::optional<Admission> Admitter::recall(StepBegan& asked) {
 std::optional<Admission> Admitter::rule_out(const StepRequest& request) {
   const StepBegan& asked = request.step;
   if (!is_models_effect(asked) || was_sent(asked)) return std::nullopt;
-  // With a key, the second of two equal calls reuses the first one's result.
-  if (const std::uint32_t first = first_equal(request);
-      first != asked.path.back() && !request.may_repeat && asked.key.empty() && !is_request(asked.path)) {
+  if (is_duplicate(request)) {
     return withhold(asked, "duplicate",
-                    fmt::format("it equals call {} of the same answer, whose result stands for both", first));
+                    fmt::format("it equals call {} of the same answer, whose result stands for both",
+                                first_equal(request)));
   }
   const Obstacle* obstacle = order_.obstacle_to(asked.path, {true, request.parallel, true});
   return obstacle != nullptr && obstacle->has_ended() ? drop_after(request, *obstacle) : std::nullopt;
@@ -182,6 +184,7 @@ std::optional<Admission> Admitter::wait_for_turn(const StepRequest& request) {
   if (obstacle->has_ended()) return drop_after(request, *obstacle);
   if (obstacle->state == Obstacle::State::kActive) return Admission{Admit::kQueue};
   order_.update(asked.path, Obstacle::State::kHeld);
+  order_.hold_callers(asked.path);
   return Admission();
 }
 
@@ -196,7 +199,9 @@ std::optional<Admission> Admitter::drop_after(const StepRequest& request, const 
     supersede(decision_, task_, {log_.current(request.step.path, StepKind::kApproval)->number},
               SupersedeCause::kWithdrawn);
   }
-  return withhold(request.step, "not_run", why, is_final);
+  const Admission dropped = withhold(request.step, "not_run", why, is_final);
+  note_in_order(request, dropped);
+  return dropped;
 }
 
 // The step is recorded as a read, since nothing leaves.
@@ -223,11 +228,19 @@ Admission Admitter::withhold(StepBegan asked, std::string_view error, const std:
 
 void Admitter::note_in_order(const StepRequest& request, const std::optional<Admission>& settled) {
   const StepBegan& call = request.step;
+  if (request.has_effects && call.is_models_call())
+    return order_.set(call.path, {.tool = call.name, .is_agent = true});
   if (!is_models_effect(call) && !request.is_void_effect) return;
   const Step* result = settled && settled->verdict == Admit::kReplay ? &log_.step(settled->step) : nullptr;
-  if (result != nullptr && result->began.withheld) return;
-  if (result != nullptr) first_equal(request);
-  if (result != nullptr && result->end.outcome == StepOutcome::kSucceeded) return order_.remove(call.path);
+  if (result != nullptr && result->began.withheld) {
+    if (is_duplicate(request)) return;
+    // It stops the calls after it as a request would: whether an approved one may pass is up to its cause.
+    const auto state = result->replays() ? Obstacle::State::kFailed : Obstacle::State::kNoResult;
+    return order_.set(call.path, {.state = state, .tool = call.name, .is_request = true});
+  }
+  first_equal(request);
+  if (result != nullptr && result->end.outcome == StepOutcome::kSucceeded)
+    return order_.succeed(call.path, call.name);
   Obstacle obstacle{.tool = call.name, .is_request = is_request(call.path)};
   if (result != nullptr || request.is_void_effect) {
     obstacle.state = Obstacle::State::kFailed;
@@ -242,6 +255,13 @@ void Admitter::note_in_order(const StepRequest& request, const std::optional<Adm
 std::uint32_t Admitter::first_equal(const StepRequest& request) {
   const Fingerprint& written = request.unedited.empty() ? request.step.fingerprint : request.unedited;
   return order_.first_equal(request.step.path, request.step.tool_id(), written.front().digest);
+}
+
+// With a key, the second of two equal calls reuses the first one's result instead.
+bool Admitter::is_duplicate(const StepRequest& request) {
+  const StepBegan& call = request.step;
+  return first_equal(request) != call.path.back() && !request.may_repeat && call.key.empty() &&
+         !is_request(call.path);
 }
 
 // Whether it goes on with an earlier send that may have acted.

@@ -46,6 +46,7 @@ class Admitter {
   Admission withhold(StepBegan asked, std::string_view error, const std::string& why, bool replays = true);
   void note_in_order(const StepRequest& request, const std::optional<Admission>& settled);
   std::uint32_t first_equal(const StepRequest& request);
+  bool is_duplicate(const StepRequest& request);
   bool was_sent(const StepBegan& call) const;
   bool is_request(const StepPath& path) const { return log_.current(path, StepKind::kApproval) != nullptr; }
   bool may_start(const StepPath& path) const;

@@ -85,6 +85,7 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                     task.steps->steps().back(), std::move(reason),
                     precedent ? std::move(precedent->call) : std::nullopt);
   }
+  task.attempt->order.hold_callers(call.path);
   if (!task.waits_for_people()) stop_attempt(decision, task);
 }
 

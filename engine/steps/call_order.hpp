@@ -9,15 +9,17 @@
 //   waits for a person         waits      goes on                                 goes on
 //   failed                     dropped    dropped, unless that was a request too  goes on
 //
-// A call of a `parallel` tool waits for nothing. An inner agent starts at once, but its own calls also come
-// after the earlier effects of the answer that called it. None of this is stored: replay reports each call
-// again.
+// A call of a `parallel` tool waits for nothing. Inner agents start at once and run together, but their own
+// calls come after the earlier effects of the answer that called them. To the later effects of that answer,
+// an inner agent is one effect, which has failed if the last call of any of its tools has. None of this is
+// stored: replay reports each call again.
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "engine/steps/step.hpp"
 
@@ -34,6 +36,8 @@ struct Obstacle {
   State state = State::kActive;
   std::string tool;
   bool is_request = false;  // A person was asked about it.
+  bool is_agent = false;
+  std::map<std::string, bool> failures;  // Of an agent: its tools whose last call failed, with `is_request`.
 
   bool has_ended() const { return state >= State::kFailed; }
 };
@@ -51,6 +55,13 @@ class CallOrder {
   // Does nothing to a call that is no obstacle.
   void update(const StepPath& call, Obstacle::State state);
   void remove(const StepPath& call);
+  void succeed(const StepPath& call, const std::string& tool);
+  // A person is asked about the step, so the inner agents that it is within wait for them too.
+  void hold_callers(const StepPath& step);
+  void end_agent(const StepPath& call);
+  // Whether one of those two has happened since the last time, so that waiting calls may have another
+  // verdict.
+  bool take_news() { return std::exchange(has_news_, false); }
   // A conversation has come to this turn, so it is done with the calls of the turn before.
   void begin_turn(StepPath turn);
 
@@ -66,7 +77,12 @@ class CallOrder {
     std::map<std::pair<std::string, std::string>, std::uint32_t> firsts;
   };
 
+  Obstacle* find(const StepPath& call);
+  std::vector<Obstacle*> callers_of(StepPath step);
+  void tell_callers_of_failure(const StepPath& call, const Obstacle& obstacle);
+
   std::map<StepPath, Calls> answers_;
+  bool has_news_ = false;
 };
 
 // Tells the order what came of an effect.

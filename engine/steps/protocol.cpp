@@ -19,8 +19,10 @@ bool token_is_live(const Task& task, AttemptToken token) {
 // An error says nothing of the send before it. A 409 may even mean that the first is still at work.
 void keep_in_doubt(const Step& step, StepFinished& end) {
   Failure failure = end.failure.value_or(Failure{FailureClass::kTransient, errors::kToolFailed, "an error"});
-  failure.message = fmt::format("it may have run in step {}, and its resend did not settle that: {}",
-                                step.entry(), failure.message);
+  failure.message = fmt::format(
+      "it may have run in step {}, and stays in doubt until a resend succeeds (if this reply means "
+      "that it ran, list its status in `success_status` and clear the task): {}",
+      step.entry(), failure.message);
   end = {.step = end.step, .outcome = StepOutcome::kUnknown, .failure = std::move(failure)};
 }
 
@@ -63,6 +65,8 @@ StepFinished end_of_failed_call(const Step& step, Delivery delivery, bool errors
 bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end) {
   if (!token_is_live(task, token)) return false;
   const Step& step = task.steps->step(end.step);
+  // An inner agent ends on each replay too.
+  if (task.attempt && step.began.kind == StepKind::kAgent) task.attempt->order.end_agent(step.began.path);
   if (step.end.outcome != StepOutcome::kOpen) return false;
   const bool is_error = end.outcome == StepOutcome::kErrored || end.outcome == StepOutcome::kFailed;
   if (is_error && task.steps->is_in_doubt(step.number)) keep_in_doubt(step, end);

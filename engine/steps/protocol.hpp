@@ -32,6 +32,7 @@ struct StepRequest {
   // The rest matter for a model's call.
   bool may_repeat = false;
   bool parallel = false;
+  bool has_effects = false;  // Of an inner agent: it may make some.
   bool is_void_effect =
       false;  // It was meant as an effect and cannot be made, so it counts as one that failed.
   // Others may still come that account for the left-over calls. Until then nobody is asked because of those.

@@ -52,6 +52,7 @@ class AgentWorker final : public Worker {
     carry_on(*slot.conversation);
     if (const Step& ended = task.steps->step(step); ended.began.effect != ToolEffect::kRead)
       begin_next_calls(ended);
+    follow_inner_agents();
   }
 
   void on_woken(Decision& decision, Task& task) override {
@@ -59,6 +60,7 @@ class AgentWorker final : public Worker {
     const std::vector<Conversation*> guarded = std::exchange(guarded_, {});
     begin_waiting_calls();
     for (Conversation* conversation : guarded) carry_on(*conversation);
+    follow_inner_agents();
   }
 
  private:
@@ -76,6 +78,10 @@ class AgentWorker final : public Worker {
   void begin_waiting_calls() {
     held_.merge(queued_);
     for (auto& [path, slot] : std::exchange(held_, {})) begin_again(std::move(slot));
+  }
+
+  void follow_inner_agents() {
+    while (task_->attempt->order.take_news()) begin_waiting_calls();
   }
 
   void begin_next_calls(const Step& effect) {
@@ -96,6 +102,7 @@ class AgentWorker final : public Worker {
     if (!discover_tools(*decision_, *task_, agent)) return;
     root_ = open(agent, task_->steps->inputs()->prompt, {});
     if (root_) carry_on(*root_);
+    follow_inner_agents();
   }
 
   std::unique_ptr<Conversation> open(const AgentDef& agent, std::string prompt, StepPath path) {

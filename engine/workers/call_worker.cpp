@@ -4,6 +4,7 @@
 #include "engine/run/stopping.hpp"
 #include "engine/steps/approval.hpp"
 #include "engine/steps/fingerprint.hpp"
+#include "engine/workers/earlier_sends.hpp"
 #include "engine/workers/transcript.hpp"
 #include "engine/workers/work.hpp"
 #include "engine/workers/workers.hpp"
@@ -12,21 +13,6 @@
 
 namespace perdure {
 namespace {
-
-// A request that was sent as a read is in no ledger, so only the journal shows that it may have acted.
-std::optional<std::string> doubt_about_earlier_send(const StepLog& log, const CallWork& work) {
-  const auto* http = std::get_if<HttpDef>(&work.target);
-  if (http == nullptr || !http->acts_by_default() || work.effect == ToolEffect::kRead) return std::nullopt;
-  if (!log.ledger().entries().empty()) return std::nullopt;
-  for (const Step& step : log.steps()) {
-    const bool was_cut_off = step.end.outcome == StepOutcome::kFailed && step.end.failure &&
-                             step.end.failure->type != errors::kHttpStatus;
-    if (step.began.kind == StepKind::kTool && (step.end.outcome == StepOutcome::kSucceeded || was_cut_off))
-      return fmt::format("it was sent in step {}, when it counted as a read, and may have acted",
-                         step.number);
-  }
-  return std::nullopt;
-}
 
 Failure unproven_failure(const Run& run, const Task& task, const Failure& failure) {
   return permanent(
@@ -61,7 +47,7 @@ class CallWorker final : public Worker {
                          .effect = work_.effect,
                          .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target)}};
     request.destination = [&target] { return destination_digest(target); };
-    request.needs_approval = doubt_about_earlier_send(*task.steps, work_);
+    request.needs_approval = doubt_about_earlier_send(task, work_);
     review_approval(decision, task, request);
     const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
     if (rejection_of(*task.steps, {1}) != nullptr) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "engine/base/json_surrogates.hpp"
 #include "engine/base/masked_text.hpp"
@@ -67,6 +68,21 @@ Result<std::string> render_key(const ToolDef& tool, const Scope& scope) {
   return key;
 }
 
+bool can_reach_effects(const Dag& dag, const AgentDef& first) {
+  std::set<std::string_view> seen;
+  for (std::vector<const AgentDef*> agents{&first}; !agents.empty();) {
+    const AgentDef& agent = *agents.back();
+    agents.pop_back();
+    for (const std::string& name : agent.tools) {
+      const auto tool = dag.tools.find(name);
+      if (tool != dag.tools.end() && (tool->second.mcp || tool->second.effect != ToolEffect::kRead))
+        return true;
+      if (tool == dag.tools.end() && seen.insert(name).second) agents.push_back(&dag.agents.at(name));
+    }
+  }
+  return false;
+}
+
 void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& scope,
                     const Json& arguments) {
   const ToolDef& tool = *offered.def;
@@ -128,6 +144,7 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
   } else if (offered->inner != nullptr) {
     plan.request.step.kind = StepKind::kAgent;
     plan.inner = offered->inner;
+    plan.request.has_effects = can_reach_effects(task.dag(), *plan.inner);
     plan.input = json_text(*arguments, "input");
   } else {
     plan_tool_call(plan, *offered, TaskScope::of_inputs(run, task, &*arguments), *arguments);

@@ -29,6 +29,8 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
   call.run_id = decision.run.id;
   call.task_id = task.id;
   call.attempt = task.attempts;
+  call.inherits_as_task = !task.definition->strict;
+  if (auto* process = std::get_if<ProcessTarget>(&call.target)) process->is_script &= task.definition->strict;
   if (begun.began.effect != ToolEffect::kRead)
     call.idempotency_key = idempotency_key(decision.run, task, begun);
   task.attempt->has_sessions |= call.mcp.has_value();

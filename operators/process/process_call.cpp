@@ -32,6 +32,7 @@ class ProcessCall final : public Operation {
     if (!given.argv.empty())
       name_ =
           abbreviate(mask_.apply(given.is_script ? interpreter_of(given) : show(given.argv.front())), 200);
+    can_deny_effects_ = !given.is_script || can_deny_effects(given);
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
     const Result<ProcessTarget, Failure> target = given.is_script ? script_.command_for(given) : given;
@@ -94,6 +95,10 @@ class ProcessCall final : public Operation {
     ToolReply reply = stop_reason_ && (ending.stopped || overflowed_)
                           ? ToolReply{Delivery::kUnknown, {}, *stop_reason_}
                           : judge_exit(ending.status);
+    if (reply.delivery == Delivery::kRefused && !can_deny_effects_) {
+      reply.delivery = Delivery::kErrored;
+      reply.failure.message += ", which speaks only for the command that gave it";
+    }
     const bool killed = reply.delivery == Delivery::kUnknown;
     log_.append(killed ? output_mask_.cut_off() : output_mask_.finish());
     take_errors(killed ? errors_mask_.cut_off() : errors_mask_.finish());
@@ -121,6 +126,7 @@ class ProcessCall final : public Operation {
   std::string name_;
   std::string output_;
   ErrorTail error_tail_;
+  bool can_deny_effects_ = true;
   bool log_output_ = false;
   bool keep_output_ = true;
   bool overflowed_ = false;

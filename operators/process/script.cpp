@@ -10,6 +10,7 @@
 
 #include "engine/base/names.hpp"
 #include "engine/base/text.hpp"
+#include "engine/calls/outcome.hpp"
 
 namespace perdure {
 namespace {
@@ -32,6 +33,12 @@ std::string interpreter_of(const ProcessTarget& script) {
   const std::string_view text = from_shebang(script);
   if (text.empty()) return script.argv.front().front().text;
   return std::string(trim(text.substr(0, text.find('\n')).substr(2)));
+}
+
+bool can_deny_effects(const ProcessTarget& script) {
+  const std::string_view text = trim(script.argv.back().front().text);
+  const bool is_one_command = text.find_first_of("\n;&|`(") == std::string_view::npos;
+  return is_one_command || text.find(std::to_string(kExitCodeOfNoEffect)) != std::string_view::npos;
 }
 
 Script::~Script() {

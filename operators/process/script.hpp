@@ -32,6 +32,11 @@ class Script {
   std::filesystem::path folder_;
 };
 
+// Whether exit code 199 would speak for the whole script. A script passes on the code of whichever command
+// fails, and "I did nothing" from its second command says nothing of its first. So it must be a single
+// command, or name that code itself.
+bool can_deny_effects(const ProcessTarget& script);
+
 // The script's #! line without that mark, or else /bin/sh.
 std::string interpreter_of(const ProcessTarget& script);
 

@@ -107,7 +107,9 @@ ExitCode report_step_failure(const Console& console, const StepProcessEnd& end, 
   const bool has_exited =
       end.reply.delivery == Delivery::kErrored || end.reply.delivery == Delivery::kRefused;
   if (!has_exited && !why.empty()) console.note(fmt::format("error: {}", why));
-  return static_cast<ExitCode>(end.exit_code == 0 && !why.empty() ? 1 : end.exit_code);
+  // That this command had no effect must not pass for the word of the whole script.
+  const bool hides_code = end.exit_code == kExitCodeOfNoEffect || (end.exit_code == 0 && !why.empty());
+  return static_cast<ExitCode>(hides_code ? 1 : end.exit_code);
 }
 
 ExitCode report_kept_error(const Console& console, const Json& reply, bool is_live) {

@@ -123,6 +123,19 @@ def test_only_exit_code_199_lets_a_once_command_run_again(perdure, code, runs):
 
 
 @pytest.mark.parametrize(
+    ("last", "runs"),
+    [("sh mail.sh", 1), ("perdure step mail -- sh -c 'exit 199'", 1), ("sh mail.sh || exit 199", 2)],
+)
+def test_one_commands_199_does_not_speak_for_its_script(perdure, last, runs):
+    perdure.write("exit 199", "mail.sh")
+    tasks = {"pay": noting("pay", last, effect="once"), "alone": {"shell": "sh mail.sh", "effect": "once"}}
+
+    status = perdure.run({"defaults": {"retries": 1, "retry_delay": 0}, "tasks": tasks}, code=1)
+
+    assert (len(perdure.lines("ran")), status.task("alone")["attempts"]) == (runs, 2)
+
+
+@pytest.mark.parametrize(
     ("code", "status", "is_unknown"),
     [
         (-32602, 200, False),

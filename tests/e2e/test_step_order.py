@@ -51,6 +51,28 @@ def test_an_effect_waits_behind_an_approval_and_a_read_does_not(perdure):
     second.exit(0)
 
 
+@pytest.mark.parametrize("fate", ["paid", "refused", "asked"])
+def test_an_effect_comes_after_those_of_an_earlier_inner_agent(perdure, fate):
+    life = start(perdure, on_interrupt="wait")
+    clerk, mail = calls_of(life, {"kind": "agent", "name": "clerk", "arguments": {}}, MAIL)
+    working = life.begin(clerk)
+    with ThreadPoolExecutor() as threads:
+        mailing = threads.submit(life.begin, mail)
+        (pay,) = calls_of(
+            life, PAY | ({"approval": "always"} if fate == "asked" else {}), parent=working["step"]
+        )
+        assert not mailing.done()
+        paying = life.begin(pay)
+        if fate != "asked":
+            life.finish(
+                paying, **({} if fate == "paid" else {"outcome": "errored", "saw": [{"no_effect": True}]})
+            )
+            life.finish(working)
+
+    assert mailing.result()["verdict"] == {"paid": "go", "refused": "replay", "asked": "wait"}[fate]
+    life.exit(0)
+
+
 def test_a_model_repeats_a_call_only_if_its_tool_allows_that(perdure):
     life = start(perdure, on_interrupt="wait")
     pay, twin = calls_of(life, PAY, PAY)

@@ -70,8 +70,8 @@ MASKING = [
         "a process gets a step's masked result",
         MASKED + "test_a_process_gets_a_steps_true_result_also_after_a_restart",
         "scheduler/hosting/unmasking.cpp",
-        "if (!variable) return reply;",
-        "if (MUTATED || !variable) return reply;",
+        "if (reply.is_rejection) return reply;",
+        "if (MUTATED || reply.is_rejection) return reply;",
     ),
     Mutant(
         "a plain setting in the env file is masked",

@@ -159,8 +159,8 @@ REPEATS = [
         "equal calls in one answer all run",
         "results",
         ADMITTER,
-        "first != asked.path.back() &&",
-        "!MUTATED && first != asked.path.back() &&",
+        "first_equal(request) != call.path.back() &&",
+        "!MUTATED && first_equal(request) != call.path.back() &&",
     ),
     Mutant(
         "repeat: allow is ignored",
@@ -218,8 +218,8 @@ ORDERS = [
         "an effect follows one that was rejected",
         "order",
         ADMITTER,
-        "result->began.withheld) return;",
-        "result->began.withheld) return;\n  if (MUTATED && result != nullptr && result->began.kind == StepKind::kApproval)\n    return order_.remove(call.path);",
+        "  first_equal(request);\n",
+        "  first_equal(request);\n  if (MUTATED && result != nullptr && result->began.kind == StepKind::kApproval)\n    return order_.remove(call.path);\n",
     ),
     Mutant(
         "an effect follows one with invalid arguments",
@@ -262,6 +262,20 @@ ORDERS = [
         ORDER,
         "OrderedCall call) {\n",
         "OrderedCall call) {\n  if (MUTATED && !call.acts && !earlier.has_ended()) return true;\n",
+    ),
+    Mutant(
+        "an effect overtakes an inner agent's",
+        "Order.AnEffectComesAfterThoseOfAnEarlierInnerAgent",
+        ADMITTER,
+        "if (request.has_effects &&",
+        "if (!MUTATED && request.has_effects &&",
+    ),
+    Mutant(
+        "one command's 199 speaks for its script",
+        "tests/e2e/test_proof.py::test_one_commands_199_does_not_speak_for_its_script",
+        "operators/process/script.cpp",
+        "return is_one_command ||",
+        "return MUTATED || is_one_command ||",
     ),
     Mutant(
         "a mark starts tasks below while one above is unfinished",

@@ -21,6 +21,16 @@ std::vector<Wish> effects_before(const Evidence& evidence, const Wish& wish) {
   return effects;
 }
 
+// Whether the inner agent, or one of its own, has wanted an effect.
+bool has_wanted_effects(const Evidence& evidence, const WantedCall& agent) {
+  return !agent.inner.empty() && std::ranges::any_of(evidence.utterances, [&](const Utterance& answer) {
+    return answer.conversation == agent.inner &&
+           std::ranges::any_of(answer.calls, [&](const WantedCall& call) {
+             return call.is_effect || has_wanted_effects(evidence, call);
+           });
+  });
+}
+
 bool was_approved(const Evidence& evidence, const Wish& wish) {
   return std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
     return approves(approval, wish.answer->task, wish.call->program) &&
@@ -122,13 +132,14 @@ void check_order(Evidence& evidence, const Utterance& answer,
   const bool follows_callers_effects =
       !results.empty() && !effects_before(evidence, {&answer, answer.calls.data()}).empty();
   bool follows_error = false;
+  bool follows_agents_effects = false;
   for (std::size_t i = 0; i < results.size(); ++i) {
     const WantedCall& call = answer.calls[i];
     const std::string error = error_in(*results[i]);
     const bool is_ordered = call.is_effect && !evidence.file().tool(call.program)->is_parallel;
     if (error == "not_run") {
       chronicle.count(follows_error ? "a call not run after another" : "a call not run after its caller's");
-      if (!is_ordered || !(follows_error || follows_callers_effects))
+      if (!is_ordered || !(follows_error || follows_callers_effects || follows_agents_effects))
         chronicle.violate(Guarantee::kOrder, "call {} of \"{}\" did not run, without a cause", i + 1,
                           answer.text);
     } else if (follows_error && call.is_effect && !results[i]->is_error) {
@@ -138,6 +149,7 @@ void check_order(Evidence& evidence, const Utterance& answer,
         chronicle.violate(Guarantee::kOrder, "call {} of \"{}\" ran after an error", i + 1, answer.text);
     }
     follows_error |= call.is_effect && results[i]->is_error && error != "duplicate";
+    follows_agents_effects |= has_wanted_effects(evidence, call);
   }
 }
 

@@ -68,10 +68,12 @@ TEST_F(Order, ReadsGoOnWhileEffectsWaitBehindAnApproval) {
 }
 
 TEST_F(Order, AnApprovedCallRunsWhateverBecameOfOtherRequests) {
-  start(dag({{kPay, kMail, kOtherPay}}, kGated));
-  approve(2);
-  EXPECT_EQ(received(), "pay");
-  start_over();
+  for (const char* mode : {"on_interrupt: wait", "on_interrupt: fail"}) {
+    start(edited(dag({{kPay, kMail, kOtherPay}}, kGated), "on_interrupt: wait", mode));
+    approve(2);
+    EXPECT_EQ(received(), "pay");
+    start_over();
+  }
   start(dag({{kPay, kMail, kOtherPay}}, kGated));
   reject(1);
   crash();
@@ -120,6 +122,23 @@ TEST_F(Order, AnInnerAgentsEffectsComeAfterThoseOfItsCaller) {
     EXPECT_EQ(received(), approved ? "look pay mail" : "look");
     EXPECT_EQ(run_state(), "success");
   }
+}
+
+TEST_F(Order, AnEffectComesAfterThoseOfAnEarlierInnerAgent) {
+  for (const bool approved : {true, false}) {
+    start_over();
+    start(dag({{kClerk, kPay, kLook}}, "", kGated));
+    EXPECT_EQ(received(), "look look");
+    crash();
+    approved ? approve(1) : reject(1);
+    EXPECT_EQ(received(), approved ? "look look mail pay" : "look look");
+    EXPECT_EQ(run_state(), "success");
+  }
+  start_over();
+  world.next["mail"] = {{.delivery = Delivery::kRefused}};
+  start(dag({{kClerk, kPay}}));
+  EXPECT_EQ(received(), "look mail");
+  EXPECT_TRUE(contains(world.told["main:2"], "mail was to run before it"));
 }
 
 TEST_F(Order, HoldsForTheLongestAnswer) {

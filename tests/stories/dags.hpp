@@ -50,7 +50,7 @@ models:
 tools:
   lookup: {command: [lookup], effect: read}
   note: {command: [note]}
-  mail: {command: [mail]}
+  mail: {command: [mail], parallel: true}
   file: {command: [file], effect: idempotent}
   refund: {command: [refund]}
 agents:

@@ -203,8 +203,8 @@ TEST_F(ChangedItems, NeedNobodyIfNothingThatActedIsGone) {
     return succeeded;
   };
   EXPECT_TRUE(runs_freely("[{id: 1}]", "{id: 1}", "{id: 1}, {id: 2}"));
-  EXPECT_TRUE(runs_freely("[T-1]", "T-1", "T-2"));
-  EXPECT_FALSE(runs_freely("['1,monday']", "monday", "tuesday"));
+  EXPECT_FALSE(runs_freely("[Ana@example.com]", "Ana", "ana"));
+  EXPECT_TRUE(runs_freely("[T-1], for_each_key: '{{ item }}'", "T-1", "T-2"));
   EXPECT_TRUE(runs_freely("[{id: 1}]", "id: 1", "id: 2", R"({"repeat_effects":true})"));
   world.next["pay"] = {{.delivery = Delivery::kRefused}};
   EXPECT_TRUE(runs_freely("[{id: 1}]", "id: 1", "id: 2"));

@@ -69,7 +69,7 @@ class Call:
             async with durable_work(on_error=self.turn.end):
                 is_parallel = self.acts() and self.policy.parallel
                 for earlier in () if is_parallel else self.answer[: (self.place or 1) - 1]:
-                    if earlier.acts():
+                    if earlier.acts() or (earlier.is_agent and self.acts()):
                         await earlier.turn.wait()
                 yield
         finally:
