@@ -5,6 +5,7 @@
 #include "engine/dag/params.hpp"
 #include "operators/secrets/settings.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/api/served_settings.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
@@ -139,6 +140,7 @@ Result<void> post_backfill(Service& service, Exchange& exchange) {
   if (request.backfill_runs == 0) return Error{errors::kUsage, "--max-active-runs must be at least 1"};
   PERDURE_ASSIGN(request.dag, service.catalog.find(exchange.ids[0]));
   PERDURE_TRY(resolve_params(*request.dag, request.params));
+  PERDURE_TRY(check_settings_are_known(service, *request.dag));
   PERDURE_TRY(read_settings(request.dag->secret_names, *service.runtime.environment().snapshot()));
   PERDURE_ASSIGN(const auto ticks, ticks_between(service, *request.dag, *from, *to));
   if (!dry_run) {

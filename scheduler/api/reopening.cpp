@@ -10,6 +10,7 @@
 #include "engine/run/reopen.hpp"
 #include "operators/secrets/settings.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/api/served_settings.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
 #include "scheduler/views/dry_run.hpp"
@@ -46,7 +47,9 @@ Result<ReopenPlan> checked_plan(Service& service, Run& run, const ReopenOrder& o
   if (order.is_clear) {
     PERDURE_ASSIGN(request.file, file_as_it_is_now(service, run));
   }
-  return prepare_reopen(service.runtime, run, std::move(request));
+  PERDURE_ASSIGN(ReopenPlan plan, prepare_reopen(service.runtime, run, std::move(request)));
+  if (order.is_clear) PERDURE_TRY(check_settings_are_known(service, *plan.request.file, plan.request.env));
+  return plan;
 }
 
 // Tasks that are about to run on a definition other than the file's.
@@ -143,7 +146,13 @@ Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::strin
 
 Result<ReopenPlan> prepare_reopen(Runtime& runtime, Run& run, ReopenRequest request) {
   if (request.file) {
-    PERDURE_ASSIGN(request.env, read_settings(request.file->secret_names, *runtime.environment().snapshot()));
+    // Whoever clears may lack a variable that the run was given. It keeps that value, not its default.
+    Environment::Variables variables = *runtime.environment().snapshot();
+    if (const JsonObject* stored = run.definitions.back().env.if_object()) {
+      for (const auto& setting : *stored)
+        variables.emplace(std::string(setting.key()), json_to_text(setting.value()));
+    }
+    PERDURE_ASSIGN(request.env, read_settings(request.file->secret_names, variables));
   }
   PERDURE_ASSIGN(ReopenPlan plan, plan_reopen(run, std::move(request)));
   for (Task* task : plan.journals()) PERDURE_TRY(runtime.reader().load_steps(run, *task));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/api/served_settings.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
 #include "scheduler/runtime/task_actor.hpp"
@@ -60,6 +61,12 @@ Result<void> post_run(Service& service, Exchange& exchange) {
   PERDURE_ASSIGN(request.dag, file ? submitted_dag(service.runtime.reader(), *std::move(file))
                                    : service.catalog.find(*dag_id));
   const std::shared_ptr<const Dag> dag = request.dag;
+  if (const auto known = dag_id ? check_settings_are_known(service, *dag) : Result<void>(); !known) {
+    // A run that exists has its settings.
+    if (!request.id) return known.error();
+    PERDURE_ASSIGN(const auto state, state_of_run(service.runtime, *request.id));
+    if (!state) return known.error();
+  }
   PERDURE_ASSIGN(const StartedRun started, start_run(service.runtime, std::move(request)));
   PERDURE_TRY(service.expiries.settle_overdue(*started.live));
   const Run& run = started.live->run;

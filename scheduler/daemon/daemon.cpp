@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "engine/base/text.hpp"
+#include "scheduler/api/served_settings.hpp"
 #include "scheduler/daemon/env_file.hpp"
 #include "scheduler/web/links.hpp"
 #include "scheduler/web/page.hpp"
@@ -59,6 +60,7 @@ Result<void> Daemon::start(HttpServer& server) {
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
   service_.expiries.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "interrupt", error.message); });
+  PERDURE_TRY(remember_env_file(service_.runtime, options_.env_file.has_value()));
   PERDURE_ASSIGN(auto scanner, service_.catalog.adopt(options_.dags_folder));
 
   PERDURE_ASSIGN(watcher_, FolderWatcher::start(service_.runtime.loop(), std::move(scanner),
