@@ -10,11 +10,13 @@
 
 namespace perdure {
 
-// The offsets at which the tag begins a line or a sentence, outside Markdown's code fences.
-std::vector<std::size_t> find_markup(std::string_view text, std::string_view tag);
+// The offsets of the tag outside Markdown's code fences and code spans.
+std::vector<std::size_t> find_outside_code(std::string_view text, std::string_view tag);
+// Whether a line or a sentence begins after this text.
+bool ends_a_sentence(std::string_view before);
 
 // The text without its <think> sections. The first may lack its opening tag, which some chat templates write
-// themselves, and one that nothing but reasoning precedes may lack its closing tag.
+// themselves, and a text that ends inside one has not come to its answer, so nothing is left of it.
 std::string without_reasoning(std::string_view text);
 
 }  // namespace perdure

@@ -21,6 +21,11 @@ TEST(FinalAnswers, ReasoningIsNotOutput) {
            {"The template opened it.\n</think>\n\nShipped.", "Shipped."},
            {"The template opened it.</think>Shipped.", "Shipped."},
            {"Hello.\n<think>a</think>\nShipped.\n<think>b</think>", "Hello.\nShipped."},
+           {R"(say "ok"</think>Done.)", "Done."},
+           {"say \"ok\"</think>\nDone.", "Done."},
+           {"a lone ` mark</think>Done.", "Done."},
+           {"**Done**<think>x</think>", "**Done**"},
+           {"Answer: <think>a plan</think> 42", "Answer: 42"},
            {"Hello. <think>a</think> Shipped.", "Hello. Shipped."},
            {R"(<think>a</think>{"b": "c. <think>d</think>"})", R"({"b": "c. <think>d</think>"})"}}) {
     const Answer answer = judged(text);
@@ -31,7 +36,8 @@ TEST(FinalAnswers, ReasoningIsNotOutput) {
 }
 
 TEST(FinalAnswers, OneWithNothingButReasoningIsEmpty) {
-  for (const char* text : {"", " \n", "<think>Hm.</think>\n", "<think>Hm, and", "Hm.\n</think>"})
+  for (const char* text : {"", " \n", "<think>Hm.</think>\n", "<think>Hm, and", "Hm.\n</think>",
+                           "so I should refund it</think>", "Okay. <think>should I"})
     EXPECT_EQ(judged(text).flaw, AnswerFlaw::kEmpty) << text;
 }
 
@@ -51,10 +57,26 @@ TEST(FinalAnswers, ACallWrittenAsTextIsNoAnswer) {
   }
 }
 
+TEST(FinalAnswers, ACallIsFoundAfterWordsAndInsideAnyWrapping) {
+  const std::string call = R"({"name": "refund", "arguments": {"why": "a \"}\" \\"}})";
+  for (const std::string& text :
+       {"I will refund it now: <tool_call>" + call + "</tool_call>",
+        "With <tool_call>\n" + call + "\n</tool_call> it is refunded.", "I will refund it.\n" + call,
+        "I will refund it.\n```json\n" + call + "\n```",
+        "```xml\n<tool_call>\n" + call + "\n</tool_call>\n```", "<tools>" + call + "</tools>",
+        call + "\n" + call, std::string("Now: <function=refund>{}</function>"),
+        std::string(R"x(refund(order=17, why="late (3 days)"))x"), std::string("refund(why='a :)', n=(1))")})
+    EXPECT_EQ(judged(text).flaw, AnswerFlaw::kCallAsText) << text;
+  for (const std::string& text : {"Qwen writes `<tool_call>" + call + "</tool_call>`",
+                                  "I sent " + call + ", twice.", R"({"sent": [)" + call + "]}"})
+    EXPECT_FALSE(judged(text).flaw) << text;
+}
+
 TEST(FinalAnswers, TalkAboutMarkupIsAnAnswer) {
   for (const char* text :
        {"Models put reasoning between <think> and </think>, and then answer.",
-        "Strip `<think>a</think>` first.",
+        "Strip `<think>a</think>` first.", "Strip ``a. <think>`b`</think>`` and `</think>`.",
+        R"(It ends at "</think>" (or </think>).)", "Tags vary. <think> is one.",
         "It looks so:\n```\n<think>a</think>\n<tool_call>\n{\"name\": \"refund\"}\n</tool_call>\n```",
         R"(Qwen writes `<tool_call>{"name": "refund"}</tool_call>`.)",
         "<tool_call> is how Qwen begins a call.", R"({"name": "Ana", "arguments": []})",
