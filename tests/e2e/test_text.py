@@ -24,8 +24,14 @@ def declared(body, charset):
         ("Zürich 😀", "utf-16", "charset=utf-16"),
         ("Ha Noi", "cp1258", "charset=windows-1258"),
         ("Zürich \ufffd", "utf-8", "charset=binary"),
+        ('{"東京①": "C:\\\\a~\\n"}', "cp932", "charset=Shift_JIS"),
+        ("“café” €", "cp1252", "charset=ISO-8859-1"),
+        ("é\x81\x8d\x8f\x90\x9d", "latin1", "charset=latin1"),
+        ("朱镕基 😀", "gb18030", "charset=gb2312"),
+        ("똠방", "cp949", "charset=ks_c_5601-1987"),
+        ("5 €", "cp1252", "charset=gbk"),
     ],
-    ids=range(5),
+    ids=range(11),
 )
 def test_a_reply_is_read_in_its_declared_charset(perdure, server, text, encoding, charset):
     server.tool("city").always(declared(text.encode(encoding), charset))
