@@ -32,6 +32,16 @@ bool looks_like_a_credential(std::string_view name, std::string_view value) {
   return hints_at_a_secret(name) && kOpaque.found_in(value) && !kIdentifier.found_in(value);
 }
 
+bool holds_a_credential(std::string_view name, std::string_view value) {
+  static const Regex kSpelled =
+      *Regex::compile(R"((?i)(password|pwd)\s*=\s*[^\s;&]|://[^\s/?#]+@|^\s*bearer\s+\S+\s*$)");
+  // Not "Basic plan": base64 has a digit, a sign, or a capital after a small letter.
+  static const Regex kBasic = *Regex::compile(R"(^\s*(?i:basic)\s+(\S*([\d+/=]|[a-z][A-Z])\S*)\s*$)");
+  static const Regex kUrlIsTheKey = *Regex::compile("(?i)hook|dsn");
+  return kSpelled.found_in(value) || kBasic.found_in(value) ||
+         (kUrlIsTheKey.found_in(name) && value.find("://") != std::string_view::npos);
+}
+
 bool names_a_secret(std::string_view name) {
   static const Regex kSecret = *Regex::compile(
       "(?i)(secret|token|password|passwd|passphrase|(^|_)pass|_pwd|(api|access|secret|private|signing)_?key)"

@@ -13,6 +13,10 @@ bool is_plain_setting(std::string_view name, std::string_view value);
 // Whether the name hints at a secret, and the value is one opaque word, not a URL, a path or plain words.
 bool looks_like_a_credential(std::string_view name, std::string_view value);
 
+// Whether the value is a connection string with a password, an Authorization header's value, a URL with user
+// info, or the URL of a webhook or a DSN, which is all that it takes to use one.
+bool holds_a_credential(std::string_view name, std::string_view value);
+
 // Whether the name leaves no doubt, as PAY_TOKEN does and MAX_TOKENS and AUTH_URL do not.
 bool names_a_secret(std::string_view name);
 

@@ -19,6 +19,7 @@ std::string why_secret(const std::string& name, const std::string& value, const 
   if (std::ranges::count(split(variable_of(variables, kMaskedNamesVariable), ','), name) > 0)
     return fmt::format("{} lists it", kMaskedNamesVariable);
   if (!password_in(value).empty()) return "it holds a password";
+  if (holds_a_credential(name, value)) return "it holds a credential";
   if (looks_like_a_credential(name, value)) return "its name and value look like a credential's";
   const auto held = masked_variable_in(mask.apply(value));
   return held ? fmt::format("it holds the value of {}, which is masked", *held) : "";

@@ -44,6 +44,12 @@ def test_a_run_keeps_its_settings_until_it_is_cleared(perdure, server):
         ("{{ env.COPY }} {{ secrets.PAY }}", {"PAY": SECRET, "COPY": f"a {SECRET}"}, "the value of PAY"),
         ("{{ env.DATABASE }}", {"DATABASE": f"postgresql://ana:{SECRET}@db/shop"}, "a password"),
         ("{{ env.SHOP_KEY }}", {"SHOP_KEY": SECRET}, "a credential"),
+        ("{{ env.CONN }}", {"CONN": f"Server=db;User Id=sa;Password={SECRET}"}, "a credential"),
+        ("{{ env.CONN }}", {"CONN": f"Server=db;PWD={SECRET};"}, "a credential"),
+        ("{{ env.HEADER }}", {"HEADER": f"Bearer {SECRET}"}, "a credential"),
+        ("{{ env.HEADER }}", {"HEADER": "Basic YW5hOnB3"}, "a credential"),
+        ("{{ env.WEBHOOK_URL }}", {"WEBHOOK_URL": f"https://chat.example/{SECRET}"}, "a credential"),
+        ("{{ env.ERRORS }}", {"ERRORS": f"https://{SECRET}@errors.example/1"}, "a credential"),
         ("{{ env }}", {}, "env.REGION"),
     ],
 )
@@ -52,6 +58,32 @@ def test_a_setting_that_is_unset_or_secret_starts_no_run(perdure, server, what, 
 
     assert why in refusal["message"] and SECRET not in refusal["message"]
     assert posted(server, "send") == []
+
+
+@pytest.mark.parametrize("value", ["Basic plan", "https://shop.example/@ana?to=a@b.example"])
+def test_a_setting_may_resemble_a_credential(perdure, server, value):
+    perdure.run(sending(server, "{{ env.SHOP }}"), env={"SHOP": value})
+
+    assert posted(server, "send") == [value]
+
+
+def test_with_no_daemon_a_setting_of_its_env_file_does_not_fall_to_its_default(perdure, server):
+    stage = "{{ default(env.STAGE, 'dev') }}"
+    dag = {"schedule": "0 0 1 1 *", "tasks": {"a": {"value": stage}}}
+    daemon = perdure.serve({"job": dag}, "--env-file", perdure.write("STAGE=production\n", "env"))
+    perdure.trigger("job", "--wait")
+    daemon.stop()
+
+    assert perdure.json("clear", "r1").task("a")["output"] == "production"
+    assert perdure.trigger("job")["state"] == "success"
+    for words in (["trigger", "job"], ["backfill", "job", "--from", "2020-01-01", "--to", "2020-01-01"]):
+        assert "env.STAGE" in perdure.refusal(*words, code=2)["message"]
+    assert perdure.trigger("job", run="r2", env={"STAGE": "test"}).task("a")["output"] == "test"
+    perdure.write(dag | {"tasks": {"a": {"value": "{{ default(env.TIER, 'free') }}"}}}, "dags/job.json")
+    assert "env.TIER" in perdure.refusal("clear", "r1", code=2)["message"]
+
+    perdure.serve({}).stop()
+    assert perdure.trigger("job", run="r3").task("a")["output"] == "free"
 
 
 def test_a_script_takes_no_template_of_a_setting(perdure):
