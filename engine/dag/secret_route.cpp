@@ -1,8 +1,9 @@
 #include "engine/dag/secret_route.hpp"
 
 #include <algorithm>
+#include <string>
 
-#include "engine/base/names.hpp"
+#include "engine/expression/regex.hpp"
 
 namespace perdure {
 namespace {
@@ -27,6 +28,44 @@ bool carries_secret(const HttpDef& request) {
                              [](const auto& header) { return carries_secret(header.second); });
 }
 
+// Matches the patterns that spell out a host, or all of it but a subdomain, from their ^ to where it ends.
+Regex host_fixing_patterns() {
+  const std::string dot = R"re((\\\.|\[\.\]))re";
+  const std::string letter = R"re((\w|\\?-))re";
+  const std::string words = "(" + letter + "|" + dot + ")+";
+  const std::string group = R"re(\((\?:)?)re";
+  const std::string choice = group + words + R"re((\|)re" + words + R"re()*\)\??)re";
+  const std::string subdomain = R"re(\[(a-z|A-Z|0-9|\\[wd]|_|\\?[-.])+\]([+*]|\{[\d,]+\}))re";
+  const std::string host =
+      "(" + subdomain + dot + letter + "+" + dot + ")?(" + words + "|" + choice + R"re()+(:\d+)?)re";
+  const std::string path = R"re((\\?/|)re" + group + R"re(\\?/\|\$\))($|[^?*{]))re";
+  const std::string optional_path = group + R"re(\\?/\.\*\)\?\$$)re";
+  return *Regex::compile(R"re(^\^()re" + host + R"re(\$$|http(s\??)?:(\\?/){2})re" + host + R"re((\$$|)re" +
+                         path + "|" + optional_path + "))");
+}
+
+// Each of its alternatives must.
+bool fixes_host(std::string_view pattern) {
+  static const Regex kFixing = host_fixing_patterns();
+  std::size_t start = 0;
+  std::ptrdiff_t depth = 0;
+  bool is_in_class = false;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const char c = pattern[at];
+    if (c == '\\') {
+      ++at;
+    } else if (is_in_class || c == '[') {
+      is_in_class = c != ']';
+    } else if (c == '(' || c == ')') {
+      depth += c == '(' ? 1 : -1;
+    } else if (c == '|' && depth == 0) {
+      if (!kFixing.found_in(pattern.substr(start, at - start))) return false;
+      start = at + 1;
+    }
+  }
+  return kFixing.found_in(pattern.substr(start));
+}
+
 bool is_free_argument(const Reference& reference, const Json& parameters) {
   if (reference.path.front() != "args") return false;
   const Json* schema = &parameters;
@@ -34,9 +73,10 @@ bool is_free_argument(const Reference& reference, const Json& parameters) {
     const Json* properties = json_member(*schema, "properties");
     schema = properties == nullptr ? nullptr : json_member(*properties, reference.path[i]);
   }
-  return schema == nullptr ||
-         std::ranges::none_of(names("enum", "const", "pattern"),
-                              [&](std::string_view key) { return json_member(*schema, key) != nullptr; });
+  if (schema == nullptr) return true;
+  if (json_member(*schema, "enum") != nullptr || json_member(*schema, "const") != nullptr) return false;
+  // A pattern says nothing of a number, which can be an address too.
+  return json_text(*schema, "type") != "string" || !fixes_host(json_text(*schema, "pattern"));
 }
 
 // A hole that is not first is percent-encoded, so it cannot end the host. One that is followed by a domain
@@ -79,7 +119,8 @@ void check_secret_route(const DocField& entry, const ToolDef& tool) {
     return;
   entry.error_at_key(
       R"(sends a secret to whichever host the model names. Write the host in "url", limit the argument with )"
-      R"("enum" or "pattern", or add `approval: always`)");
+      R"("enum" or with a string's "pattern" that fixes the host, such as ^https://shop[.]example/, or add )"
+      "`approval: always`");
 }
 
 }  // namespace perdure

@@ -71,5 +71,22 @@ TEST(DagHazards, AModelCannotChooseWhereASecretGoes) {
   EXPECT_EQ(hazard_in(dag_with_tool(tool_with_secret("{{ args.to }}") + R"(, "approval": "always")")), "");
 }
 
+TEST(DagHazards, APatternCountsOnlyIfItFixesTheHost) {
+  const auto with_pattern = [](std::string_view pattern) {
+    std::string dag = dag_with_tool(tool_with_secret("{{ args.to }}"));
+    const std::string schema = to_json(JsonObject{{"type", "string"}, {"pattern", Json(pattern)}});
+    return hazard_in(dag.replace(dag.find("{}"), 2, schema));
+  };
+  for (const char* pattern :
+       {"^https?://", "https://shop[.]example/", "^https://shop[.]example", "^https://api.shop.example/",
+        "^https://shop[.]example/?", "^https://shop[.]example/a|b", "^https://[a-z]+[.]example/",
+        "^https://.*[.]shop[.]example/", "^https://shop[.]example(/|$)?", "^[a-z.]+$"})
+    EXPECT_TRUE(contains(with_pattern(pattern), "fixes the host")) << pattern;
+  for (const char* pattern : {"^https://shop[.]example/", R"(^https?://(eu|us)\.shop\.example:8443/(a|b)$)",
+                              R"(^https://[a-z0-9-]+\.shop\.example(/|$))", "^https://shop[.]example(/.*)?$",
+                              "^https://a[.]example/[|]|^https://b[.]example$", "^[a-z]+[.]shop[.]example$"})
+    EXPECT_EQ(with_pattern(pattern), "") << pattern;
+}
+
 }  // namespace
 }  // namespace perdure
