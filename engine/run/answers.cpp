@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/hosted/hosted_call.hpp"
 #include "engine/run/lifecycle.hpp"
+#include "engine/run/mark.hpp"
 #include "engine/run/reopen.hpp"
 #include "engine/run/stopping.hpp"
 #include "engine/workers/guardrails.hpp"
@@ -109,15 +110,6 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   return Error{errors::kUsage,
                fmt::format("the edited arguments do not fit {}: {}. They replace all of {}", request.tool,
                            plan.fault, abbreviate(to_json(request.arguments), 500))};
-}
-
-// A task that would take a made-up output for the real one, or null.
-const TaskDef* reader_of_output(const Task& task) {
-  if (task.def->output == OutputFormat::kNone) return nullptr;
-  const std::vector<TaskDef>& tasks = task.dag().tasks;
-  const auto reader = std::ranges::find_if(
-      tasks, [&](const TaskDef& other) { return std::ranges::count(other.reads, task.def->id) > 0; });
-  return reader == tasks.end() ? nullptr : &*reader;
 }
 
 Result<StepFinished> settlement(const Task& task, const InterruptRaised& request,

@@ -2,9 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/run/reopen.hpp"
 
 namespace perdure {
+
+const TaskDef* reader_of_output(const Task& task) {
+  if (task.def->output == OutputFormat::kNone) return nullptr;
+  const std::vector<TaskDef>& tasks = task.dag().tasks;
+  const auto reader = std::ranges::find_if(
+      tasks, [&](const TaskDef& other) { return std::ranges::count(other.reads, task.def->id) > 0; });
+  return reader == tasks.end() ? nullptr : &*reader;
+}
 
 Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request) {
   const TaskState state = request.state;
@@ -32,6 +42,13 @@ Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkReque
         fmt::format(
             "task {} has a call whose outcome is unknown; settle that first: `perdure inbox` shows it",
             each->id)};
+  }
+  if (const TaskDef* reader =
+          state == TaskState::kSuccess && !request.output ? reader_of_output(task) : nullptr) {
+    return Error{
+        errors::kUsage,
+        fmt::format("task {} reads task {}, so give the output that it would have had, with --output",
+                    reader->id, task.id)};
   }
   return tasks;
 }

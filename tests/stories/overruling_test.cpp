@@ -88,10 +88,19 @@ TEST_F(Marking, ASuccessWithdrawsTheApprovalAndLetsTheTasksBelowRun) {
   EXPECT_TRUE(inbox().empty());
 }
 
+TEST_F(Marking, ASuccessNeedsTheOutputThatAnotherTaskReads) {
+  world.next["a"] = {{.delivery = Delivery::kErrored}};
+  start("tasks: {a: {command: [a]}, b: {value: 'pay {{ tasks.a.output }}', depends_on: a}}");
+  EXPECT_TRUE(contains(refusal_of(post("runs/r/tasks/a/mark", R"({"state":"success"})")), "b reads task a"));
+  EXPECT_EQ(state("a"), "failed");
+  post("runs/r/tasks/a/mark", R"({"state":"success","output":"5"})");
+  EXPECT_EQ(task("b").at("output"), "pay 5");
+}
+
 TEST_F(Marking, CannotHideAnUnknownOutcome) {
   world.next["refund"] = {{.takes = 50s}};
   start(kSupportDag);
-  post("runs/r/tasks/settle/mark", R"({"state":"success"})");
+  post("runs/r/tasks/settle/mark", R"({"state":"success","output":"By hand."})");
   pass(1min);
   EXPECT_TRUE(contains(error("settle"), "ToolOutcomeUnknownError"));
   EXPECT_TRUE(contains(refusal_of(post("runs/r/tasks/settle/mark", R"({"state":"skipped"})")), "unknown"));
