@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/digest.hpp"
+#include "engine/base/masked_text.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/run/task_scope.hpp"
 #include "engine/steps/fingerprint.hpp"
@@ -35,18 +36,42 @@ std::string receiver_of(const Dag& dag, const TargetDef& definition, const Targe
   return short_digest(command);
 }
 
-void render_into(Notification& notification, const Run& run, std::size_t entry, Json event) {
+Json without_markers(const Json& value) {
+  if (value.is_string()) return Json(with_bare_markers(value.get_string()));
+  if (const JsonArray* items = value.if_array()) {
+    JsonArray bare;
+    for (const Json& item : *items) bare.push_back(without_markers(item));
+    return Json(std::move(bare));
+  }
+  if (!value.is_object()) return value;
+  JsonObject bare;
+  for (const auto& member : value.get_object())
+    bare[with_bare_markers(member.key())] = without_markers(member.value());
+  return Json(std::move(bare));
+}
+
+// An event is a report, so it may show markers. From anywhere else one would reach the receiver as data. So
+// the templates must first render strictly, with an event that has none.
+Result<Target> render_with_event(const TargetDef& definition, const Run& run, const Json& event) {
+  const Definition& latest = run.definitions.back();
+  JsonObject own{{"event", event}, {"params", latest.params}, {"env", latest.env}};
+  const TaskScope tasks(run, run.tasks.front(), kLatest);
+  const WiderScope scope(tasks, own);
+  if (!masked_variable_within(event)) return render_target(definition, scope, &event);
+  own["event"] = without_markers(event);
+  PERDURE_TRY(render_target(definition, scope, &own.at("event")));
+  own["event"] = event;
+  return render_target(definition, ShownScope(scope), &event);
+}
+
+void render_into(Notification& notification, const Run& run, std::size_t entry, const Json& event) {
   const Definition& latest = run.definitions.back();
   const TargetDef& definition = latest.dag->notify[entry].target;
-  const JsonObject own{{"event", std::move(event)}, {"params", latest.params}, {"env", latest.env}};
-  const TaskScope tasks(run, run.tasks.front(), kLatest);
-  const WiderScope with_event(tasks, own);
-  const ShownScope scope(with_event);
-  Result<Target> target = render_target(definition, scope, &own.at("event"));
+  Result<Target> target = render_with_event(definition, run, event);
   if (!target) notification.template_error = in_key(fmt::format("notify[{}]", entry), target.error());
   if (const auto* request = std::get_if<HttpDef>(&definition);
       !target && request != nullptr && request->body) {
-    target = render_target(HttpDef{request->method, request->url, request->headers}, scope, &own.at("event"));
+    target = render_with_event(HttpDef{request->method, request->url, request->headers}, run, event);
   }
   if (!target) {
     notification.state = NotificationState::kAbandoned;
@@ -104,7 +129,7 @@ std::vector<Notification> notifications_of(const Run& run, const RunEvent& event
     Json members = event.members;
     members.get_object()["id"] = made.id;
     made.task = json_text(members, "task");
-    render_into(made, run, entry, std::move(members));
+    render_into(made, run, entry, members);
   }
   return all;
 }

@@ -249,6 +249,23 @@ def test_a_notification_shows_masked_text(perdure, server):
     assert server.tool("chat").arguments[0]["text"].endswith("no ***[masked:DB_USER]")
 
 
+@pytest.mark.parametrize("end", ["true", 'echo "no $U" >&2; false'])
+def test_a_notification_sends_no_marker_from_an_output(perdure, server, end):
+    env, chat = {"U": "{{ secrets.DB_USER }}"}, server.tool("chat")
+    tasks = {"who": {"shell": "echo $U", "env": env}, "end": {"shell": end, "env": env, "depends_on": "who"}}
+    posts = [{"url": chat.url, "body": "{{ tasks.who.output }}"}, chat.url + "?by={{ tasks.who.output }}"]
+    notify = [{"on": ["run_success", "task_failed"], "http": post} for post in posts]
+
+    status = perdure.run({"tasks": tasks, "notify": notify}, env=USER, code=None)
+
+    assert [(each["state"], each["template_error"]["type"]) for each in status["notifications"]] == [
+        ("delivered", "MaskedSecretError"),
+        ("abandoned", "MaskedSecretError"),
+    ]
+    assert [event["id"] for event in chat.arguments] == [status["notifications"][0]["id"]]
+    assert "DB_USER" in perdure("status", "r1", code=None).out
+
+
 def test_a_value_stays_masked_after_it_is_rotated(perdure):
     text = 'touch started; until [ -e go ]; do sleep 0.05; done; perdure step pay -- echo "Bearer $T" > seen'
     dag = {"tasks": {"work": {"shell": text, "env": {"T": "{{ secrets.PAY_TOKEN }}"}}}}
