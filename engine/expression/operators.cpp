@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <optional>
 
 #include "engine/base/text.hpp"
 #include "engine/expression/number.hpp"
@@ -84,6 +85,20 @@ Computed<bool> is_value_in(const Json& item, const Json& whole) {
   return find_text(whole.get_string(), item.get_string()) != std::string_view::npos;
 }
 
+std::partial_ordering order_as_text(const Json& left, const Json& right) {
+  return std::string_view(left.get_string()) <=> std::string_view(right.get_string());
+}
+
+// Nothing, unless both are strings that spell numbers.
+std::optional<std::partial_ordering> order_as_spelled_numbers(const Json& left, const Json& right) {
+  if (!left.is_string() || !right.is_string()) return std::nullopt;
+  if (!spells_number(left.get_string()) || !spells_number(right.get_string())) return std::nullopt;
+  const Computed<Json> first = number_from_text(left.get_string());
+  const Computed<Json> second = number_from_text(right.get_string());
+  if (!first || !second) return std::nullopt;
+  return exact_number(*first) <=> exact_number(*second);
+}
+
 Computed<bool> compare_values(BinaryOperator op, const Json& left, const Json& right) {
   using enum BinaryOperator;
   if (op == kEqual || op == kNotEqual) {
@@ -94,9 +109,16 @@ Computed<bool> compare_values(BinaryOperator op, const Json& left, const Json& r
     PERDURE_ASSIGN(const bool found, is_value_in(left, right));
     return found == (op == kIn);
   }
+  const auto holds_for = [op](std::partial_ordering order) {
+    if (std::is_eq(order)) return op == kLessOrEqual || op == kGreaterOrEqual;
+    return std::is_lt(order) == (op == kLess || op == kLessOrEqual);
+  };
+  // '9.90' >= '9.9' has two orders, but one answer.
+  if (const auto as_numbers = order_as_spelled_numbers(left, right);
+      as_numbers && holds_for(*as_numbers) == holds_for(order_as_text(left, right)))
+    return holds_for(*as_numbers);
   PERDURE_ASSIGN(const std::partial_ordering order, order_values(left, right));
-  if (std::is_eq(order)) return op == kLessOrEqual || op == kGreaterOrEqual;
-  return std::is_lt(order) == (op == kLess || op == kLessOrEqual);
+  return holds_for(order);
 }
 
 ValueFault integer_overflow() {
@@ -180,13 +202,9 @@ Computed<Json> apply_operator(BinaryOperator op, const Json& left, const Json& r
 Computed<std::partial_ordering> order_values(const Json& left, const Json& right) {
   if (left.is_number() && right.is_number()) return exact_number(left) <=> exact_number(right);
   if (!left.is_string() || !right.is_string()) return incomparable(left, right);
-  const std::partial_ordering as_text =
-      std::string_view(left.get_string()) <=> std::string_view(right.get_string());
-  if (!spells_number(left.get_string()) || !spells_number(right.get_string())) return as_text;
+  const std::partial_ordering as_text = order_as_text(left, right);
   // Outputs and required params are text, and as text '1000' would pass the condition `amount < '500'`.
-  const Computed<Json> first = number_from_text(left.get_string());
-  const Computed<Json> second = number_from_text(right.get_string());
-  if (!first || !second || (exact_number(*first) <=> exact_number(*second)) == as_text) return as_text;
+  if (order_as_spelled_numbers(left, right).value_or(as_text) == as_text) return as_text;
   return ValueFault{
       fmt::format("{} and {} have one order as text and another as numbers; convert both with number()",
                   describe_value(left), describe_value(right))};
