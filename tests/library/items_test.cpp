@@ -7,9 +7,11 @@ class LibraryItems : public ShopWithStore {};
 PERDURE_ON_BOTH_STORES(LibraryItems);
 
 TEST_P(LibraryItems, TheListOnlyGrows) {
+  Tool free = tool("free");
+  free.parallel = true;
   const Agent agent{.name = "clerk",
                     .model = script({{.text = "Wait.", .calls = {{"gated"}, {"free"}}}, says("Done.")}),
-                    .tools = {tool("gated", Approval::always()), tool("free")}};
+                    .tools = {tool("gated", Approval::always()), free}};
   const std::vector<Item> paused = start(agent).items;
   const std::vector<Item> done = go_on(agent, Decision::approve("ok")).items;
   EXPECT_EQ(outline(done),

@@ -104,7 +104,7 @@ TEST_P(LibraryPausing, ACallbackThatDoesNotDecideLeavesTheQuestionOpen) {
 
 TEST_P(LibraryPausing, EachOfSeveralQuestionsIsAnsweredByItsId) {
   const Agent agent{.name = "clerk",
-                    .model = script({{.calls = {{"a"}, {"b"}, {"free"}}}, says("Done.")}),
+                    .model = script({{.calls = {{"free"}, {"a"}, {"b"}}}, says("Done.")}),
                     .tools = {tool("a", Approval::always()), tool("b", Approval::always()), tool("free")}};
   EXPECT_EQ(start(agent).pending.size(), 2U);
   EXPECT_EQ(count("free"), 1U);

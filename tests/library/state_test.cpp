@@ -2,8 +2,8 @@
 #include <openssl/evp.h>
 
 #include <array>
-#include <boost/json.hpp>
 
+#include "engine/base/json.hpp"
 #include "tests/library/shop.hpp"
 
 namespace perdure::v1 {
@@ -13,19 +13,13 @@ using LibraryState = Shop;
 
 // The digest is that of the other members, with all keys sorted.
 std::string in_format_1(const State& state) {
-  const boost::json::value given = boost::json::parse(state.to_json());
-  boost::json::array records;
-  for (const boost::json::value& record : given.at("records").as_array()) {
-    boost::json::object sorted;
-    for (const char* key : {"actor", "channel", "content", "task", "time"}) sorted[key] = record.at(key);
-    records.emplace_back(std::move(sorted));
-  }
-  boost::json::object old{{"perdure_state", 1}, {"records", records}, {"run_id", given.at("run_id")}};
-  const std::string text = boost::json::serialize(old);
+  const Json given = *parse_json(state.to_json(), Limits::kStoredNesting);
+  JsonObject old{{"perdure_state", 1}, {"records", given.at("records")}, {"run_id", given.at("run_id")}};
+  const std::string text = canonical_json(old);
   std::array<unsigned char, 32> digest{};
   EXPECT_EQ(EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha256(), nullptr), 1);
   old["digest"] = fmt::format("{:02x}", fmt::join(digest, ""));
-  return boost::json::serialize(old);
+  return to_json(Json(old));
 }
 
 TEST_F(LibraryState, APausedRunTravelsAsJsonAndGoesOn) {
