@@ -17,7 +17,7 @@ from replies import HANG_UP, Reply, Request, asks, says
 
 # What each run must do exactly once. A `refund` needs approval, and a `voucher` is once for each customer.
 ONCE = ("pay1", "pay2", "ship", "email", "archive")
-SHIP = 'read -r call; echo "$call" >> ../shipped; sleep 0.01; echo >> ../ended; printf "did %s" "$call"'
+SHIP = 'call=$(cat); echo "$call" >> ../shipped; sleep 0.01; echo >> ../ended; printf "did %s" "$call"'
 
 # A run's id, and a tool's name or a model's name and turn.
 Question = tuple[str, str]
@@ -68,7 +68,7 @@ class World:
             "tag": {"effect": "idempotent"},
             "ship": {"shell": SHIP},
             "refund": {"approval": "always"},
-            "voucher": {"http": voucher, "key": "{{ args.customer }}"},
+            "voucher": {"http": voucher, "key": "{{ args.customer }}", "parallel": True},
         }
         dag = agent_dag(self._server, tools, prompt="{{ run.id }}")
         add_specialist(self._server, dag, "email")

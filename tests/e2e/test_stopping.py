@@ -86,7 +86,7 @@ def test_a_siblings_failure_waits_for_the_refund_and_keeps_its_result(perdure, s
 def test_a_script_that_times_out_and_its_grandchild_are_gone_before_the_retry(perdure, stubborn):
     script = f"""
         if test -e pids; then
-          for pid in $(cat pids); do grep -s '^State:.[^ZX]' /proc/$pid/status; done
+          for pid in $(cat pids); do grep -s '^State:.[^ZX]' /proc/$pid/status || true; done
           echo checked; exit
         fi
         {stubborn}

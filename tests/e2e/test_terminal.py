@@ -55,7 +55,7 @@ def test_escape_sequences_from_a_model_or_a_tool_never_reach_the_terminal(perdur
         "shell": "tee /dev/stderr",
         "stdin": "{{ tasks.settle.output }}",
     }
-    server.tool("fetch").always(Reply(hostile, 500))
+    server.tool("fetch").always(Reply(hostile, 400))
     server.model().script(asks(("fetch", {hostile: hostile}), (hostile, {})), says(hostile))
     server.model().at_turn(2, says(hostile), asks(("gated", {"text": hostile})))
 
