@@ -1,26 +1,10 @@
-#include <fmt/format.h>
-#include <openssl/evp.h>
-
-#include <array>
-
-#include "engine/base/json.hpp"
 #include "tests/library/shop.hpp"
+#include "tests/support/relabelled_state.hpp"
 
 namespace perdure::v1 {
 namespace {
 
 using LibraryState = Shop;
-
-// The digest is that of the other members, with all keys sorted.
-std::string in_format_1(const State& state) {
-  const Json given = *parse_json(state.to_json(), Limits::kStoredNesting);
-  JsonObject old{{"perdure_state", 1}, {"records", given.at("records")}, {"run_id", given.at("run_id")}};
-  const std::string text = canonical_json(old);
-  std::array<unsigned char, 32> digest{};
-  EXPECT_EQ(EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha256(), nullptr), 1);
-  old["digest"] = fmt::format("{:02x}", fmt::join(digest, ""));
-  return to_json(Json(old));
-}
 
 TEST_F(LibraryState, APausedRunTravelsAsJsonAndGoesOn) {
   const RunResult paused = must(run(checkout(), "Buy."));
@@ -41,7 +25,8 @@ TEST_F(LibraryState, APausedRunTravelsAsJsonAndGoesOn) {
 }
 
 TEST_F(LibraryState, AStateOfFormat1GoesOnInFormat2) {
-  const State paused = must(State::from_json(in_format_1(must(run(checkout(), "Buy.")).state.value())));
+  const State paused =
+      must(State::from_json(state_in_format_1(must(run(checkout(), "Buy.")).state.value().to_json())));
 
   const State approved = must(approve(paused));
 
