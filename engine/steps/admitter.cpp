@@ -49,6 +49,14 @@ Admission Admitter::start(StepRequest& request) {
     note_in_order(request, verdict);
     return *verdict;
   }
+  // Or be its equal, after a person's edit. Other calls wait for that one, and are then screened again.
+  if (request.parallel) {
+    check_equal(request);
+    if (const auto verdict = ask_if_needed(request)) {
+      note_in_order(request, verdict);
+      return *verdict;
+    }
+  }
   if (auto failure = limit_reached(decision_.run, task_, request.step)) {
     fail_after_calls(task_, *std::move(failure));
     return {};
@@ -255,6 +263,12 @@ void Admitter::note_in_order(const StepRequest& request, const std::optional<Adm
 std::uint32_t Admitter::first_equal(const StepRequest& request) {
   const Fingerprint& written = request.unedited.empty() ? request.step.fingerprint : request.unedited;
   return order_.first_equal(request.step.path, request.step.tool_id(), written.front().digest);
+}
+
+// A request that was cancelled or has expired leaves its step behind, and that counts for nothing.
+bool Admitter::is_request(const StepPath& path) const {
+  const Step* approval = log_.current(path, StepKind::kApproval);
+  return approval != nullptr && (approval->replays() || is_being_asked(decision_.run, task_, path));
 }
 
 // With a key, the second of two equal calls reuses the first one's result instead.

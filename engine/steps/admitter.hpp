@@ -48,7 +48,7 @@ class Admitter {
   std::uint32_t first_equal(const StepRequest& request);
   bool is_duplicate(const StepRequest& request);
   bool was_sent(const StepBegan& call) const;
-  bool is_request(const StepPath& path) const { return log_.current(path, StepKind::kApproval) != nullptr; }
+  bool is_request(const StepPath& path) const;
   bool may_start(const StepPath& path) const;
   StepNumber record(StepBegan step);
   Admission replay(const Step& step) const;

@@ -1,5 +1,6 @@
 #include "engine/workers/final_answer.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "tests/support/values.hpp"
@@ -64,7 +65,7 @@ TEST(FinalAnswers, ACallIsFoundAfterWordsAndInsideAnyWrapping) {
         "With <tool_call>\n" + call + "\n</tool_call> it is refunded.", "I will refund it.\n" + call,
         "I will refund it.\n```json\n" + call + "\n```",
         "```xml\n<tool_call>\n" + call + "\n</tool_call>\n```", "<tools>" + call + "</tools>",
-        call + "\n" + call, std::string("Now: <function=refund>{}</function>"),
+        fmt::format("{0}\n{0}", call), std::string("Now: <function=refund>{}</function>"),
         std::string(R"x(refund(order=17, why="late (3 days)"))x"), std::string("refund(why='a :)', n=(1))")})
     EXPECT_EQ(judged(text).flaw, AnswerFlaw::kCallAsText) << text;
   for (const std::string& text : {"Qwen writes `<tool_call>" + call + "</tool_call>`",

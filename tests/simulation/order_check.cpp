@@ -57,6 +57,11 @@ bool may_have_succeeded(const Evidence& evidence, const Wish& wish) {
 const Sending* send_for(const Evidence& evidence, const Wish& wish) {
   const TaskName& task = wish.answer->task;
   if (evidence.wishes_for(task, wish.call->program, wish.call->arguments).size() != 1) return nullptr;
+  // A person's edit can give another call these arguments.
+  if (std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
+        return approves(approval, task, wish.call->program) && approval.edited == wish.call->arguments;
+      }))
+    return nullptr;
   const Sending* latest = nullptr;
   for (const Sending& sent : evidence.sendings) {
     if (sent.task == task && sent.program == wish.call->program && sent.arguments == wish.call->arguments &&

@@ -83,6 +83,15 @@ TEST_F(Order, AnApprovedCallRunsWhateverBecameOfOtherRequests) {
   EXPECT_EQ(run_state(), "success");
 }
 
+TEST_F(Order, ACancelledRequestGivesItsCallNoRightOfWay) {
+  start(dag({{kPay, kMail}}, kGated, kGated));
+  post("runs/r/cancel");
+  edit("[mail], approval: always", "[mail]");
+  clear();
+  EXPECT_EQ(inbox().size(), 1U);
+  EXPECT_EQ(received(), "");
+}
+
 TEST_F(Order, ARequestIsWithdrawnWhenAnEarlierEffectFails) {
   world.next["pay"] = {{.takes = 10s, .delivery = Delivery::kRefused}};
   start(dag({{kPay, kMail}}, "", kGated));

@@ -93,6 +93,14 @@ TEST_F(Repeats, InOneAnswerRunOnceAndHoldUpNothing) {
   EXPECT_EQ(received(), "pay pay");
 }
 
+TEST_F(Repeats, ThatAnEditMakesOfParallelCallsAreAskedAbout) {
+  start(edited(dag({{kPay, kOtherPay}}, ", parallel: true, approval: args.order == 18"), "on_interrupt: wait",
+               "on_interrupt: fail"));
+  approve(1, R"({"arguments":{"order":17}})");
+  EXPECT_EQ(world.calls("pay"), 1);
+  EXPECT_TRUE(contains(question(), "an equal call is running"));
+}
+
 TEST_F(Repeats, OfAKeyedCallReuseItsResult) {
   start(dag({{kPay, kPay, kMail}, {kPay}}, ", key: '{{ args.order }}'"));
   EXPECT_EQ(run_state(), "success");
