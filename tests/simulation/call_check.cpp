@@ -5,20 +5,10 @@
 #include <ranges>
 
 namespace perdure {
-namespace {
-
-bool is_gated(const ToolPlan* tool, const Sending& call) {
-  if (tool == nullptr || tool->gating == Gating::kNever) return false;
-  const Json arguments = *parse_json(call.arguments);
-  const Json* amount = json_member(arguments, "amount");
-  return tool->gating == Gating::kAlways || amount == nullptr || amount->to_number<double>() > kLargeAmount;
-}
-
-}  // namespace
 
 void CallCheck::on_sent(const Sending& call) {
   const ToolPlan* tool = evidence_.revisions.at(call.revision).tool(call.program);
-  std::string_view need = is_gated(tool, call) ? "its tool asks for one" : "";
+  std::string_view need = needs_approval(evidence_, call.revision, call) ? "its tool asks for one" : "";
   const Sending* conflict = nullptr;
   Deeds deeds;
   if (call.effect == ToolEffect::kRead) {
@@ -146,12 +136,12 @@ void CallCheck::check_repeat(const Sending& call, const Deeds& deeds) {
 
 const Sending* CallCheck::check_subject(const Sending& call, const Deeds& deeds) {
   std::vector<const Deed*> others;
-  Moment freed = 0;  // A task's leave to repeat its call covers the calls before that one too.
+  Moment freed = 0;  // A permit to repeat a call covers the calls that were sent before it, too.
   for (const auto& [key, deed] : deeds) {
     if (deed.first->subject != call.subject || key == call.idempotency_key || !deed.counts()) continue;
     others.push_back(&deed);
     if (deed.first->task == call.task && may_be_permitted_again(evidence_, *deed.first))
-      freed = std::max(freed, deed.first->sent_at);
+      freed = std::max(freed, deed.last->sent_at);
   }
   const Sending* latest = nullptr;
   for (const Deed* deed : others) {

@@ -21,6 +21,7 @@ Deeds deeds_of(const Evidence& evidence, std::string_view program) {
     if (call.program != program || call.effect == ToolEffect::kRead) continue;
     Deed& deed = deeds[call.idempotency_key];
     if (deed.first == nullptr) deed.first = &call;
+    deed.last = &call;
     deed.acted |= call.acted;
     deed.is_confirmed |= call.succeeded();
     deed.is_unsettled |= call.is_under_way() || is_in_doubt(evidence, call);
@@ -42,6 +43,14 @@ bool may_be_permitted_again(const Evidence& evidence, const Sending& call) {
     return permit.repeats && (permit.repeats->empty() || *permit.repeats == call.program) &&
            permit.takes(call.task) && permit.may_follow(call.sent_at);
   });
+}
+
+bool needs_approval(const Evidence& evidence, unsigned revision, const Sending& call) {
+  const ToolPlan* tool = evidence.revisions.at(revision).tool(call.program);
+  if (tool == nullptr || tool->gating == Gating::kNever) return false;
+  const Json arguments = *parse_json(call.arguments);
+  const Json* amount = json_member(arguments, "amount");
+  return tool->gating == Gating::kAlways || amount == nullptr || amount->to_number<double>() > kLargeAmount;
 }
 
 bool approves(const Instruction& approval, const TaskName& task, std::string_view program) {

@@ -9,6 +9,7 @@ namespace perdure {
 // All the sends under one idempotency key. Two deeds of a task with equal arguments are one effect twice.
 struct Deed {
   const Sending* first = nullptr;
+  const Sending* last = nullptr;
   bool acted = false;
   bool is_confirmed = false;  // The engine knows that it succeeded.
   bool is_unsettled = false;  // It is under way, or in doubt.
@@ -28,6 +29,8 @@ bool is_in_doubt(const Evidence& evidence, const Sending& call);
 // Whether --repeat-effects may have named it.
 bool may_be_permitted_again(const Evidence& evidence, const Sending& call);
 
+// Whether the call's tool asks for an approval of it, in that revision of the file.
+bool needs_approval(const Evidence& evidence, unsigned revision, const Sending& call);
 bool approves(const Instruction& approval, const TaskName& task, std::string_view program);
 // Both as canonical JSON.
 std::string shown_arguments(const Instruction& approval);

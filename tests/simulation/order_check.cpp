@@ -72,7 +72,7 @@ const Sending* send_for(const Evidence& evidence, const Wish& wish) {
 }
 
 // The effect that keeps the call from going now, or null.
-const WantedCall* obstacle_to(const Evidence& evidence, const Wish& wish) {
+const WantedCall* obstacle_to(const Evidence& evidence, const Wish& wish, unsigned revision) {
   const bool passes_requests = !wish.call->is_effect || was_approved(evidence, wish);
   for (const Wish& earlier : effects_before(evidence, wish)) {
     if (may_have_succeeded(evidence, earlier)) continue;
@@ -80,7 +80,8 @@ const WantedCall* obstacle_to(const Evidence& evidence, const Wish& wish) {
     // Nothing outside says whether a call that has not left is waiting for a person.
     const Sending* sent = send_for(evidence, earlier);
     if (sent == nullptr) continue;
-    const bool was_request = was_approved(evidence, earlier);
+    // An edit of the file can turn a call that has left into a request, before its resend.
+    const bool was_request = was_approved(evidence, earlier) || needs_approval(evidence, revision, *sent);
     if (wish.call->is_effect ? sent->is_under_way() || !was_request : sent->is_under_way() && !was_request)
       return earlier.call;
   }
@@ -121,7 +122,7 @@ void check_order(Evidence& evidence, const Sending& call) {
   if (is_a_persons || may_be_resent) return;
   const WantedCall* obstacle = nullptr;
   for (const Wish& wish : evidence.wishes_for(call.task, call.program, call.arguments)) {
-    obstacle = obstacle_to(evidence, wish);
+    obstacle = obstacle_to(evidence, wish, call.revision);
     if (obstacle != nullptr) continue;
     if (!effects_before(evidence, wish).empty()) evidence.chronicle.count("a call behind an effect");
     return;
