@@ -86,7 +86,8 @@ lint_sanitize() {
 }
 
 # The end-to-end tests in which a process has the most going on at once.
-THREADED_TESTS=(tests/e2e/test_{api_watching,cluster,dag_folder,daemon,failover,many_runs,notify,sharing_a_store}.py)
+THREADED_TESTS=(tests/e2e/{api/test_{api_watching,many_runs},cluster/test_{cluster,failover},runs/test_notify}.py
+  tests/e2e/daemon/test_{dag_folder,daemon,sharing_a_store}.py)
 
 lint_threads() {
   local folder=build/threads

@@ -24,5 +24,5 @@ run_live_tests() {
   need_llama_server
   need_live_model
   LLAMA_SERVER=$LLAMA_SERVER LLAMA_MODEL=$LLAMA_MODEL PERDURE_BIN="$PWD/build/perdure" \
-    "$VENV/bin/pytest" -n0 tests/e2e/live_model.py "$@"
+    "$VENV/bin/pytest" -n0 tests/e2e/agents/live_model.py "$@"
 }

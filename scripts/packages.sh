@@ -73,13 +73,13 @@ need_python_tools() {
   need_packages python3-venv ca-certificates
   # The tools' launchers hold the folder's path, so a moved checkout needs them anew.
   local wanted
-  wanted=$(pwd && "$SYSTEM_PYTHON" -V && cat requirements-dev.txt tests/e2e/old-agents.txt)
+  wanted=$(pwd && "$SYSTEM_PYTHON" -V && cat requirements-dev.txt tests/e2e/support/old-agents.txt)
   [[ $wanted != "$(cat "$VENV/installed" 2>/dev/null)" ]] || return 0
   echo "dev: installing the Python tools into $VENV" >&2
   "$SYSTEM_PYTHON" -m venv --clear "$VENV"
   "$VENV/bin/pip" install --quiet --disable-pip-version-check -r requirements-dev.txt
   "$VENV/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$VENV/old-agents" \
-    -r tests/e2e/old-agents.txt
+    -r tests/e2e/support/old-agents.txt
   echo "$wanted" >"$VENV/installed"
 }
 
@@ -96,7 +96,7 @@ need_npm_packages() {
 # The MCP reference servers and conformance suite.
 need_node_tools() {
   mkdir -p "$NODE_TOOLS"
-  cp tests/e2e/node/package{,-lock}.json "$NODE_TOOLS"
+  cp tests/e2e/support/node/package{,-lock}.json "$NODE_TOOLS"
   need_npm_packages "$NODE_TOOLS"
 }
 

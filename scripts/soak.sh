@@ -23,13 +23,13 @@ soak_disk() {
 soak_kills() {
   need_python_tools
   PERDURE_KILLS=${PERDURE_KILLS:-1000} PERDURE_BIN="$PWD/build/perdure" \
-    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/test_many_kills.py
+    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/daemon/test_many_kills.py
 }
 
 soak_cluster() {
   need_python_tools
   PERDURE_FAULTS=${PERDURE_FAULTS:-100} PERDURE_BIN="$PWD/build/perdure" \
-    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/test_cluster_storm.py
+    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/cluster/test_cluster_storm.py
 }
 
 soak() {

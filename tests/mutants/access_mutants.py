@@ -2,8 +2,8 @@
 
 from mutant import Mutant
 
-DESCENDANTS = "tests/e2e/test_descendants.py::"
-MASKED = "tests/e2e/test_masked_data.py::"
+DESCENDANTS = "tests/e2e/cli/test_descendants.py::"
+MASKED = "tests/e2e/cli/test_masked_data.py::"
 INHERITANCE = "operators/process/inheritance.cpp"
 
 ACCESS = [

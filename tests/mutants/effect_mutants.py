@@ -105,14 +105,14 @@ PROOF = [
     ),
     Mutant(
         "success_status is ignored",
-        "tests/e2e/test_proof.py::test_success_status_adds_to_2xx",
+        "tests/e2e/runs/test_proof.py::test_success_status_adds_to_2xx",
         "operators/http/http_call.cpp",
         "success_status, status) > 0",
         "success_status, MUTATED ? 0 : status) > 0",
     ),
     Mutant(
         "a status that a process saw counts as its exception",
-        "tests/e2e/test_proof.py::test_the_engine_judges_what_a_process_saw",
+        "tests/e2e/runs/test_proof.py::test_the_engine_judges_what_a_process_saw",
         "scheduler/hosting/observations.cpp",
         "add(delivery_of_status(",
         "add(MUTATED ? Delivery::kErrored : delivery_of_status(",
@@ -272,7 +272,7 @@ ORDERS = [
     ),
     Mutant(
         "one command's 199 speaks for its script",
-        "tests/e2e/test_proof.py::test_one_commands_199_does_not_speak_for_its_script",
+        "tests/e2e/runs/test_proof.py::test_one_commands_199_does_not_speak_for_its_script",
         "operators/process/script.cpp",
         "return is_one_command ||",
         "return MUTATED || is_one_command ||",

@@ -2,10 +2,10 @@
 
 from mutant import Mutant
 
-ANSWERS = "tests/e2e/test_final_answers.py::"
-GATEWAY = "tests/e2e/test_gateway_models.py::"
-SCRIPTS = "tests/e2e/test_scripts.py::"
-TEXT = "tests/e2e/test_text.py::"
+ANSWERS = "tests/e2e/agents/test_final_answers.py::"
+GATEWAY = "tests/e2e/external/test_gateway_models.py::"
+SCRIPTS = "tests/e2e/cli/test_scripts.py::"
+TEXT = "tests/e2e/cli/test_text.py::"
 FINAL_ANSWER = "engine/workers/final_answer.cpp"
 SCRIPT = "operators/process/script.cpp"
 
@@ -110,7 +110,7 @@ RESULT_MUTANTS = [
     ),
     Mutant(
         "a notification is sent again after a redirect",
-        "tests/e2e/test_redirects.py::test_a_notification_is_abandoned_at_a_redirect",
+        "tests/e2e/agents/test_redirects.py::test_a_notification_is_abandoned_at_a_redirect",
         "operators/http/http_call.cpp",
         "std::move(failure), is_redirect}",
         "std::move(failure), is_redirect && !MUTATED}",

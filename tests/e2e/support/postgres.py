@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "scripts" / "postgres.sh"
+SCRIPT = Path(__file__).parents[3] / "scripts" / "postgres.sh"
 
 on_both_stores = pytest.mark.parametrize("perdure", ["rocksdb", "postgres"], indirect=True)
 

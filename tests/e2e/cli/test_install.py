@@ -9,7 +9,7 @@ import pytest
 from driver import Perdure
 from waiting import SANITIZED
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 UNIT = "lib/systemd/system/perdure.service"
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="only the release build is installed")

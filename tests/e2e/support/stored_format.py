@@ -3,7 +3,7 @@
 A released fixture is never written again. To add one for a new format:
 
     cmake --build build --target perdure checkout
-    build/venv/bin/python tests/e2e/stored_format.py build/perdure build/checkout tests/formats/NUMBER
+    build/venv/bin/python tests/e2e/support/stored_format.py build/perdure build/checkout tests/formats/NUMBER
 
 `checkout` is examples/library. The runs reach the test's server through the secret SERVER.
 """
@@ -21,7 +21,7 @@ from provider_apis import APIS, INSTRUCTIONS, PARAMETERS, TOOLS, provider
 from replies import HANG_UP, Reply
 from waiting import eventually
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 FORMATS = PROJECT / "tests" / "formats"
 NIGHTLY = {"schedule": "0 6 1 1 *", "retention": "36500d", "tasks": {"greet": {"value": "{{ run.date }}"}}}
 # Fields of format 1 that no run here stores.

@@ -1,12 +1,7 @@
 """`perdure step` in a task's script."""
 
 import pytest
-
-AGAIN = '\ntest "$PERDURE_ATTEMPT" != 1'
-
-
-def script(text, **keys):
-    return {"tasks": {"work": {"shell": "set -e\n" + text, "retries": 1, "retry_delay": "0s", **keys}}}
+from step_client import AGAIN, script
 
 
 def test_a_retry_prints_what_was_recorded(perdure):

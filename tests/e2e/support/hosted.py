@@ -12,10 +12,25 @@ from provider_apis import chat_events, event_stream
 from replies import Behaviour, Reply, Request
 
 HERE = Path(__file__).parent
-SDK = HERE.parents[1] / "sdk" / "python"
+SDK = HERE.parents[2] / "sdk" / "python"
 OLD_AGENTS = Path(sys.prefix) / "old-agents"  # Installed by ./dev.
 REAL_KEY = "sk-the-providers-real-key"
 FRAMEWORKS = ("agents", "agents-0.20", "strands")
+# A client with nothing to import, for the tests that are not about the official ones.
+BARE = """
+import json, os, sys, urllib.error, urllib.request
+def ask(body, route="/chat/completions", headers={}, base=os.environ["OPENAI_BASE_URL"]):
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], **headers}
+    request = urllib.request.Request(base + route, json.dumps(body).encode(), headers)
+    try:
+        return json.load(urllib.request.urlopen(request))
+    except urllib.error.HTTPError as error:
+        return [error.code, json.load(error)["error"]]
+def say(text, headers={}):
+    return ask({"messages": [{"role": "user", "content": text}]}, headers=headers)
+def step(body, route=""):
+    return ask(body, "/api/v1/steps" + route, base=os.environ["PERDURE_STEP_URL"])
+"""
 
 
 def python_env(server: Server, framework: str = "", **setup: Any) -> dict[str, str]:

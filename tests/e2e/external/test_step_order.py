@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_step_protocol import PAY, Life, start
+from step_client import PAY, Life, start
 
 MAIL = {"name": "mail", "arguments": {}}
 LOOK = {"name": "look", "arguments": {}, "effect": "read"}

@@ -12,7 +12,7 @@ from mcp_peers import node_tools
 from processes import Process
 from replies import asks, says
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 
 
 def run_script(perdure, *command):

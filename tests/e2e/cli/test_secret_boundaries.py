@@ -24,7 +24,7 @@ EVENT_STREAM = {"Content-Type": "text/event-stream"}
 
 
 def leaky(how):
-    command = [sys.executable, "-S", str(Path(__file__).with_name("leaky_tool.py")), how]
+    command = [sys.executable, "-S", str(Path(__file__).parents[1] / "support" / "leaky_tool.py"), how]
     return {"command": command, "env": {"T": "{{ secrets.T }}"}}
 
 

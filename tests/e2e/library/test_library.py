@@ -13,7 +13,7 @@ from replies import asks, provider_error, says
 from stored_format import FORMATS
 from waiting import SANITIZED, eventually
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 SHIPPED = "The order is paid for and on its way.\n"
 A_DAG = {"id": "chores", "tasks": {"sweep": {"shell": "echo swept >> swept.log"}}}
 

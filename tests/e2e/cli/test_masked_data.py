@@ -4,10 +4,9 @@ import signal
 
 import pytest
 from dags import agent_dag, posted, posting
-from hosted import gateway_dag, script_task
+from hosted import BARE, gateway_dag, script_task
 from replies import Reply, asks, says
 from stored import store_content
-from test_gateway import BARE
 from waiting import eventually
 
 USER = {"DB_USER": "reports"}

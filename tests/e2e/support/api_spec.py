@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = Path(__file__).parents[3]
 SPEC_BYTES = (PROJECT / "docs" / "openapi.json").read_bytes()
 SPEC = json.loads(SPEC_BYTES)
 ROLES: list[str] = SPEC["components"]["schemas"]["Role"]["enum"]

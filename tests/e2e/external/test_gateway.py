@@ -6,28 +6,13 @@ import sys
 import threading
 
 import pytest
-from hosted import HERE, REAL_KEY, gateway_dag, script_task
+from hosted import BARE, HERE, REAL_KEY, gateway_dag, script_task
 from provider_apis import APIS, provider
 from replies import asks, provider_error, says
 from stored import store_content
 from waiting import PATIENCE, eventually
 
 RETRY = {"retries": 1, "retry_delay": "0s"}
-# A client with nothing to import, for the tests that are not about the official ones.
-BARE = """
-import json, os, sys, urllib.error, urllib.request
-def ask(body, route="/chat/completions", headers={}, base=os.environ["OPENAI_BASE_URL"]):
-    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], **headers}
-    request = urllib.request.Request(base + route, json.dumps(body).encode(), headers)
-    try:
-        return json.load(urllib.request.urlopen(request))
-    except urllib.error.HTTPError as error:
-        return [error.code, json.load(error)["error"]]
-def say(text, headers={}):
-    return ask({"messages": [{"role": "user", "content": text}]}, headers=headers)
-def step(body, route=""):
-    return ask(body, "/api/v1/steps" + route, base=os.environ["PERDURE_STEP_URL"])
-"""
 
 
 def numbered(server):

@@ -14,7 +14,7 @@ from loopback import Server
 from replies import asks, says
 
 HERE = Path(__file__).parent
-NODE_BIN = HERE.parents[1] / "build/node/node_modules/.bin"
+NODE_BIN = HERE.parents[2] / "build/node/node_modules/.bin"
 # With it a program listens on the loopback interface alone.
 PRELOADED_NODE = ["node", "--import", str(HERE / "node/preload.mjs")]
 

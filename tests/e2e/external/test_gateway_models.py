@@ -1,9 +1,8 @@
 """What the file says of a model, when a task's own process asks it or another."""
 
 import pytest
-from hosted import gateway_dag, script_task
+from hosted import BARE, gateway_dag, script_task
 from replies import says
-from test_gateway import BARE
 
 # Each answer has 10 tokens of input and 3 of output.
 CLIENT = (

@@ -2,11 +2,10 @@
 
 import pytest
 from dags import REFUND, agent_dag, noting
+from mcp_http_shop import BUY, Shop
 from mcp_peers import mcp_dag
 from replies import HANG_UP, Reply, asks, says
-from test_mcp_http import BUY, Shop
-from test_step_command import AGAIN, script
-from test_step_protocol import PAY, Life, start
+from step_client import AGAIN, PAY, Life, script, start
 
 SOON = {"Retry-After": "0"}
 PROOFS = [Reply("", status) for status in (307, 400, 429, 501)] + [Reply("", 503, SOON)]

@@ -13,7 +13,7 @@ from dags import agent_dag
 from replies import Reply
 from waiting import eventually
 
-TEMPLATE = Path(__file__).parents[1] / "live" / "tools.jinja"
+TEMPLATE = Path(__file__).parents[2] / "live" / "tools.jinja"
 LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 APIS = ["openai-chat", "openai-responses", "anthropic"]
 

@@ -184,7 +184,7 @@ def test_after_a_short_pause_requests_leave_in_their_order(perdure, server):
 
 
 def test_every_snippet_of_the_page_on_models_is_valid(perdure):
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "models.md").read_text()
     snippets = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     rest = "agents: {a: {model: main}}\ntasks: {t: {agent: a, prompt: Hi}}\n"
 
