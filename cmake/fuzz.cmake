@@ -11,12 +11,12 @@ if(PERDURE_FUZZ)
   add_library(perdure_parsers STATIC)
   foreach(pattern
       engine/base/* engine/calls/* engine/dag/* engine/expression/* engine/schedule/* engine/schema/*
-      engine/steps/keys engine/steps/ledger engine/steps/step engine/steps/step_log
+      engine/replay/keys engine/state/ledger engine/records/step engine/state/step_log
       journal/audit journal/envelope journal/export journal/record_* journal/rocksdb/layout
       journal/rocksdb/log_frames journal/rocksdb/manifest
       operators/environment operators/http/message operators/http/sse operators/mcp/* operators/models/*
       operators/process/call_log operators/secrets/*
-      scheduler/daemon/env_file scheduler/http/target scheduler/runtime/dag_file scheduler/runtime/key_cell)
+      scheduler/host/env_file scheduler/http/target scheduler/runtime/dag_file scheduler/runtime/key_cell)
     file(GLOB sources CONFIGURE_DEPENDS "${pattern}.cpp")
     list(FILTER sources EXCLUDE REGEX "/mcp/(client|http_|stdio_)|/models/model_")  # They need the network.
     target_sources(perdure_parsers PRIVATE ${sources})

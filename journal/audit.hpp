@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "engine/run/states.hpp"
+#include "engine/records/states.hpp"
 #include "journal/store.hpp"
 
 namespace perdure {

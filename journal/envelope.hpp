@@ -9,7 +9,7 @@
 #include "engine/base/digest.hpp"
 #include "engine/base/result.hpp"
 #include "engine/base/time.hpp"
-#include "engine/run/stream.hpp"
+#include "engine/records/stream.hpp"
 
 namespace perdure {
 

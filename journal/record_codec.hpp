@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/run/records.hpp"
+#include "engine/records/records.hpp"
 #include "journal/envelope.hpp"
 
 namespace perdure {

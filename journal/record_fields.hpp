@@ -6,7 +6,7 @@
 
 #include <string_view>
 
-#include "engine/run/records.hpp"
+#include "engine/records/records.hpp"
 
 namespace perdure {
 

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/run/states.hpp"
+#include "engine/records/states.hpp"
 #include "journal/envelope.hpp"
 #include "journal/membership.hpp"
 

@@ -15,15 +15,29 @@ forbid() {
 include='^ *# *include *[<"]'
 code='^([^/]|/[^/])*'  # Up to a line's comment.
 
-forbid "The engine does no I/O, has no threads or locks, and depends on no other layer" \
-  "$include(boost/(asio|beast)|rocksdb/|curl/|spdlog/|(thread|mutex|shared_mutex|future)>|journal/|operators/|scheduler/)" \
-  engine
-forbid "The journal depends on the engine alone" "$include(operators/|scheduler/)" journal
-forbid "Operators depend on the engine alone" "$include(rocksdb/|journal/|scheduler/)" operators
+# Each folder may include those before it, so no two include each other.
+folders=(
+  engine/{base,expression,schema,schedule,dag,calls,records,state,replay,workers,commands}
+  journal journal/{memory,rocksdb,postgres}
+  operators operators/{secrets,process,http,models,mcp,live}
+  scheduler/{http,coordination,runtime,views,services/folder,services/notify,services,services/maintenance}
+  scheduler/{web,api,workers,host,cli,library}
+)
+grep -rE --include='*.cpp' --include='*.hpp' '^#include "' engine journal operators scheduler |
+  awk -F ':#include "' -v order="perdure ${folders[*]}" '
+    function folder(path) { sub("/[^/]*$", "", path); return path }
+    BEGIN { for (count = split(order, names, " "); count > 0; count--) rank[names[count]] = count }
+    !(folder($1) in rank) { print $1 ": add its folder to the order in scripts/check_includes.sh"; bad = 1; next }
+    rank[folder($2)] > rank[folder($1)] { print $1 " includes \"" $2 ", from a later folder"; bad = 1 }
+    END { exit bad }' >&2 || status=1
+
+forbid "The engine does no I/O, and has no threads or locks" \
+  "$include(boost/(asio|beast)|rocksdb/|curl/|spdlog/|(thread|mutex|shared_mutex|future)>)" engine
+forbid "Operators depend on the engine alone" "$include(rocksdb/|journal/)" operators
 forbid "RocksDB and libpq stay behind the Store" "$include(rocksdb/|libpq)" scheduler
 forbid "The installed headers include each other and the standard library alone" \
   '^ *# *include *("[^p]|"p[^e]|<[^>]*[./])' include
-forbid "The library is built on the rest, and not the other way round" "$include(perdure/|scheduler/library/)" \
+forbid "The library is built on the rest, and not the other way round" "${include}perdure/" \
   engine journal operators scheduler --exclude-dir=library
 forbid "The product includes no test code" "$include(tests/|gtest/)" engine journal operators scheduler
 forbid "Includes start at the project's root" "$include\\.\\.?/" engine journal operators scheduler tests

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/run/stopping.hpp"
-#include "engine/run/task_scope.hpp"
-#include "engine/steps/approval.hpp"
-#include "engine/steps/limits.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/task_scope.hpp"
+#include "engine/replay/approval.hpp"
+#include "engine/replay/limits.hpp"
 #include "engine/workers/discovery.hpp"
 #include "engine/workers/ending.hpp"
 #include "engine/workers/final_answer.hpp"
@@ -49,7 +49,7 @@ class AgentWorker final : public Worker {
     const CallSlot slot = awaited_.extract(step).mapped();
     const bool can_go_on = std::visit([&](auto& body) { return take_reply(slot, step, body); }, reply);
     if (!can_go_on) return;
-    carry_on(*slot.conversation);
+    drive(*slot.conversation);
     if (const Step& ended = task.steps->step(step); ended.began.effect != ToolEffect::kRead)
       begin_next_calls(ended);
     follow_inner_agents();
@@ -59,7 +59,7 @@ class AgentWorker final : public Worker {
     enter(decision, task);
     const std::vector<Conversation*> guarded = std::exchange(guarded_, {});
     begin_waiting_calls();
-    for (Conversation* conversation : guarded) carry_on(*conversation);
+    for (Conversation* conversation : guarded) drive(*conversation);
     follow_inner_agents();
   }
 
@@ -72,7 +72,7 @@ class AgentWorker final : public Worker {
   // A conversation lives for as long as it lacks a result, so that of a waiting call is still there.
   void begin_again(CallSlot slot) {
     begin_calls({&slot, 1});
-    carry_on(*slot.conversation);
+    drive(*slot.conversation);
   }
 
   void begin_waiting_calls() {
@@ -101,7 +101,7 @@ class AgentWorker final : public Worker {
     const AgentDef& agent = task_->dag().agents.at(work_.agent);
     if (!discover_tools(*decision_, *task_, agent)) return;
     root_ = open(agent, task_->steps->inputs()->prompt, {});
-    if (root_) carry_on(*root_);
+    if (root_) drive(*root_);
     follow_inner_agents();
   }
 
@@ -117,7 +117,7 @@ class AgentWorker final : public Worker {
   }
 
   // Takes the conversation as far as it can go, and then each of its callers that this completes.
-  void carry_on(Conversation& first) {
+  void drive(Conversation& first) {
     for (Conversation* conversation = &first; advance(*conversation) && conversation != root_.get();) {
       answer_caller(*conversation);
       conversation = conversation->caller.conversation;

@@ -1,9 +1,9 @@
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
-#include "engine/hosted/hosted_steps.hpp"
-#include "engine/run/stopping.hpp"
-#include "engine/steps/approval.hpp"
-#include "engine/steps/fingerprint.hpp"
+#include "engine/workers/external_steps.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/replay/approval.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "engine/workers/earlier_sends.hpp"
 #include "engine/workers/transcript.hpp"
 #include "engine/workers/work.hpp"
@@ -67,7 +67,7 @@ class CallWorker final : public Worker {
     }
   }
 
-  void on_request(Decision& decision, Task& task, HostedRequest& request) override {
+  void on_request(Decision& decision, Task& task, ExternalRequest& request) override {
     hosted(task).on_request(decision, std::move(request));
   }
 
@@ -110,8 +110,8 @@ class CallWorker final : public Worker {
     return model_ != nullptr;
   }
 
-  HostedSteps& hosted(Task& task) {
-    if (!hosted_) hosted_ = std::make_unique<HostedSteps>(task, process_, model_);
+  ExternalSteps& hosted(Task& task) {
+    if (!hosted_) hosted_ = std::make_unique<ExternalSteps>(task, process_, model_);
     return *hosted_;
   }
 
@@ -136,7 +136,7 @@ class CallWorker final : public Worker {
   const CallWork& work_;
   StepNumber process_ = kNoStep;
   std::shared_ptr<const Transcript> model_;
-  std::unique_ptr<HostedSteps> hosted_;  // From the process's first request on.
+  std::unique_ptr<ExternalSteps> hosted_;  // From the process's first request on.
 };
 
 }  // namespace

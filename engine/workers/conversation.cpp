@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/run/task_scope.hpp"
+#include "engine/state/task_scope.hpp"
 #include "engine/workers/final_answer.hpp"
 #include "engine/workers/typed_output.hpp"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/steps/fingerprint.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "engine/workers/model_chain.hpp"
 
 namespace perdure {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "engine/steps/protocol.hpp"
+#include "engine/replay/protocol.hpp"
 
 namespace perdure {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 
 namespace perdure {
 

@@ -5,7 +5,7 @@
 #include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/not_text.hpp"
-#include "engine/run/stopping.hpp"
+#include "engine/replay/stopping.hpp"
 #include "engine/workers/final_answer.hpp"
 #include "engine/workers/typed_output.hpp"
 #include "engine/workers/work.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/steps/protocol.hpp"
+#include "engine/replay/protocol.hpp"
 #include "engine/workers/conversation.hpp"
 
 namespace perdure {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "engine/steps/protocol.hpp"
+#include "engine/replay/protocol.hpp"
 
 namespace perdure {
 

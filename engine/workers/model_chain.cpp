@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/steps/fingerprint.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "engine/workers/transcript.hpp"
 
 namespace perdure {

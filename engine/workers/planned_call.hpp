@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/steps/protocol.hpp"
+#include "engine/replay/protocol.hpp"
 #include "engine/workers/toolbox.hpp"
 
 namespace perdure {

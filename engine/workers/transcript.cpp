@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/calls/render.hpp"
-#include "engine/run/task_scope.hpp"
+#include "engine/state/task_scope.hpp"
 
 namespace perdure {
 namespace {

@@ -1,5 +1,5 @@
-#include "engine/run/stopping.hpp"
-#include "engine/run/task_scope.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/task_scope.hpp"
 #include "engine/workers/workers.hpp"
 
 namespace perdure {

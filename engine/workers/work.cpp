@@ -4,8 +4,8 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/not_text.hpp"
-#include "engine/run/stopping.hpp"
-#include "engine/run/task_scope.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/task_scope.hpp"
 
 namespace perdure {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/run/attempt.hpp"
+#include "engine/state/attempt.hpp"
 
 namespace perdure {
 

@@ -4,7 +4,7 @@
 #include <libpq-fe.h>
 #include <unistd.h>
 
-#include "journal/copy.hpp"
+#include "journal/rocksdb/copy.hpp"
 #include "journal/postgres/reads.hpp"
 #include "journal/postgres/schema.hpp"
 #include "journal/postgres/writer.hpp"

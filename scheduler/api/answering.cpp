@@ -6,7 +6,7 @@
 
 #include "engine/base/masked_text.hpp"
 #include "scheduler/api/handlers.hpp"
-#include "scheduler/cluster/late_calls.hpp"
+#include "scheduler/services/late_calls.hpp"
 #include "scheduler/http/local_socket.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
@@ -50,7 +50,7 @@ Result<void> post_answer(Service& service, Exchange& exchange, InterruptAnswer a
   PERDURE_ASSIGN(const auto live, runtime.open(id->first));
   PERDURE_TRY(check_driver(runtime, live->run.origin.driver));
   PERDURE_TRY(record_answer(service, *live, exchange.caller, std::move(answer)));
-  runtime.carry_on(*live);
+  runtime.drive(*live);
   service.reply(exchange, service.status_of(live->run));
   return {};
 }

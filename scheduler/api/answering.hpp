@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/run/answers.hpp"
+#include "engine/commands/answers.hpp"
 #include "scheduler/api/service.hpp"
 
 namespace perdure {

@@ -63,7 +63,7 @@ Result<void> clear_tick(Runtime& runtime, const RunRequest& request, Reprocess r
                                 {.file = request.dag, .only_failed = reprocess == Reprocess::kFailed}));
   live->backfill_runs = request.backfill_runs;
   runtime.change(*live, request.actor, [&](Decision& decision) { reopen(decision, plan); });
-  runtime.carry_on(*live);
+  runtime.drive(*live);
   return {};
 }
 

@@ -10,7 +10,7 @@
 
 #include "engine/base/json.hpp"
 #include "engine/base/names.hpp"
-#include "scheduler/api/role.hpp"
+#include "scheduler/services/role.hpp"
 #include "scheduler/http/message.hpp"
 
 namespace perdure {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "operators/scoped_timer.hpp"
-#include "scheduler/api/tokens.hpp"
+#include "scheduler/services/tokens.hpp"
 #include "scheduler/http/message.hpp"
 
 namespace perdure {

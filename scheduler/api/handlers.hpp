@@ -2,7 +2,7 @@
 
 // One function for each route in router.cpp. It replies, now or later, or returns the error to refuse with.
 
-#include "engine/run/reopen.hpp"
+#include "engine/commands/reopen.hpp"
 #include "scheduler/api/service.hpp"
 
 namespace perdure {

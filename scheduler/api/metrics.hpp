@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "scheduler/daemon/catalog.hpp"
-#include "scheduler/notify/notifier.hpp"
+#include "scheduler/services/catalog.hpp"
+#include "scheduler/services/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {

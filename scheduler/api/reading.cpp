@@ -1,6 +1,6 @@
 // The routes that show runs.
 
-#include "engine/run/answers.hpp"
+#include "engine/commands/answers.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
 #include "scheduler/views/events.hpp"
@@ -71,7 +71,7 @@ Result<void> get_run(Service& service, Exchange& exchange) {
   service.notifier.add_to_status(from_outbox, exchange.ids[0]);
   const auto read = [id = exchange.ids[0], from_outbox, scope,
                      others =
-                         carrier_of(service.runtime, exchange.ids[0])](RunReader& reader) -> Result<Json> {
+                         owner_of(service.runtime, exchange.ids[0])](RunReader& reader) -> Result<Json> {
     const auto run = reader.snapshot(id);
     if (!run && run.error().type != errors::kPurged) return run.error();
     if (!run) {

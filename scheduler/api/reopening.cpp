@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "engine/run/graph_walk.hpp"
-#include "engine/run/lifecycle.hpp"
-#include "engine/run/reopen.hpp"
+#include "engine/state/graph_walk.hpp"
+#include "engine/commands/lifecycle.hpp"
+#include "engine/commands/reopen.hpp"
 #include "operators/secrets/settings.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/served_settings.hpp"
@@ -94,7 +94,7 @@ Result<void> carry_out(Service& service, const Exchange& exchange, const Runtime
   if (service.must_stop_first(exchange, *live, plan.tasks(), again)) return {};
   JsonArray warnings = warnings_for(service, live->run, plan);
   runtime.change(*live, exchange.caller, [&](Decision& decision) { reopen(decision, plan); });
-  runtime.carry_on(*live);
+  runtime.drive(*live);
   JsonObject status = service.status_of(live->run);
   if (!warnings.empty()) status["warnings"] = std::move(warnings);
   service.reply(exchange, std::move(status));
@@ -134,7 +134,7 @@ Result<std::shared_ptr<const Dag>> file_as_it_is_now(Service& service, const Run
 Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id) {
   PERDURE_ASSIGN(auto copy, runtime.reader().snapshot(run_id));
   copy->keys = &runtime.keys();
-  if (runtime.loaded(run_id) == nullptr && carrier_of(runtime, run_id).owner.empty()) {
+  if (runtime.loaded(run_id) == nullptr && owner_of(runtime, run_id).owner.empty()) {
     Decision recovery(*copy, runtime.loop().now());
     for (Task& task : copy->tasks) {
       if (task.is_working()) recover_task(recovery, task);

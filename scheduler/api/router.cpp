@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/run/interrupt.hpp"
+#include "engine/records/interrupt.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/task_actor.hpp"
-#include "scheduler/store_owner.hpp"
+#include "scheduler/services/store_owner.hpp"
 #include "scheduler/web/page.hpp"
 
 namespace perdure {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/cluster/carrier.hpp"
+#include "scheduler/coordination/run_owner.hpp"
 
 namespace perdure {
 namespace {

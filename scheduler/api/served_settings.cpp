@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/cluster/peers.hpp"
+#include "scheduler/coordination/peers.hpp"
 
 namespace perdure {
 namespace {

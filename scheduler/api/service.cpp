@@ -110,7 +110,7 @@ bool Service::must_stop_first(const Exchange& exchange, LiveRun& live, std::vect
 JsonObject Service::status_of(const Run& run, const StatusScope& scope) const {
   const bool is_here = is_carried_here(runtime, run.id);
   JsonObject status = status_view(run, is_here ? &runtime.dispatcher() : nullptr, scope,
-                                  is_here || run.rests() ? Carrier() : carrier_of(runtime, run.id));
+                                  is_here || run.rests() ? RunOwner() : owner_of(runtime, run.id));
   notifier.add_to_status(status, run.id);
   return status;
 }

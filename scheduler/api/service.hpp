@@ -1,18 +1,18 @@
 #pragma once
 
-#include "scheduler/api/changes.hpp"
+#include "scheduler/services/changes.hpp"
 #include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/api/metrics.hpp"
 #include "scheduler/api/run_waits.hpp"
-#include "scheduler/api/side_reader.hpp"
-#include "scheduler/api/tokens.hpp"
-#include "scheduler/daemon/catalog.hpp"
-#include "scheduler/daemon/expiries.hpp"
-#include "scheduler/daemon/timetable.hpp"
-#include "scheduler/notify/notifier.hpp"
+#include "scheduler/runtime/side_reader.hpp"
+#include "scheduler/services/tokens.hpp"
+#include "scheduler/services/catalog.hpp"
+#include "scheduler/services/expiries.hpp"
+#include "scheduler/services/timetable.hpp"
+#include "scheduler/services/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
-#include "scheduler/upkeep/retention.hpp"
+#include "scheduler/services/maintenance/retention.hpp"
 #include "scheduler/views/status.hpp"
 
 namespace perdure {
@@ -59,7 +59,7 @@ struct Service {
   CellTable pools;
   Timetable timetable;
   Expiries expiries;
-  UpkeepLane upkeep;
+  MaintenanceLane upkeep;
   Purger purger;
   Retention retention;
   Catalog catalog;

@@ -7,7 +7,7 @@
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
 #include "scheduler/runtime/task_actor.hpp"
-#include "scheduler/store_owner.hpp"
+#include "scheduler/services/store_owner.hpp"
 
 namespace perdure {
 
@@ -91,7 +91,7 @@ Result<void> post_resume(Service& service, Exchange& exchange) {
     service.runtime.change(*live, exchange.caller,
                            [](Decision& decision) { decision.record(RunReleased{}); });
   PERDURE_TRY(service.expiries.settle_overdue(*live));
-  service.runtime.carry_on(*live);
+  service.runtime.drive(*live);
   service.reply(exchange, service.status_of(live->run));
   return {};
 }

@@ -61,7 +61,7 @@ struct CliCommand {
 
 const std::vector<CliCommand>& all_commands();
 // A part of them, from upkeep_commands.cpp.
-std::vector<CliCommand> commands_for_upkeep();
+std::vector<CliCommand> maintenance_commands();
 // Those that every command takes.
 const std::vector<Option>& common_options();
 

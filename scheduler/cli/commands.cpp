@@ -310,7 +310,7 @@ const std::vector<CliCommand>& all_commands() {
   static const std::vector<CliCommand> kCommands = [] {
     std::vector<CliCommand> commands;
     for (const auto& group : {commands_that_run(), commands_that_steer(), commands_that_show(),
-                              commands_for_upkeep(), commands_that_set_up()}) {
+                              maintenance_commands(), commands_that_set_up()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
     return commands;

@@ -1,6 +1,6 @@
 // `logs`, and following them.
 
-#include "engine/run/states.hpp"
+#include "engine/records/states.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/render.hpp"
 

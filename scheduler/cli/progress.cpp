@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/run/states.hpp"
+#include "engine/records/states.hpp"
 
 namespace perdure {
 namespace {

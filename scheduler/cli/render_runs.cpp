@@ -2,7 +2,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/base/time.hpp"
-#include "engine/run/interrupt.hpp"
+#include "engine/records/interrupt.hpp"
 #include "scheduler/cli/render.hpp"
 
 namespace perdure {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/run/records.hpp"
+#include "engine/records/records.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
 #include "scheduler/cli/render.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/run/answers.hpp"
+#include "engine/commands/answers.hpp"
 #include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"

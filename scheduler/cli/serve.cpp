@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "scheduler/cli/actions.hpp"
-#include "scheduler/daemon/env_file.hpp"
+#include "scheduler/host/env_file.hpp"
 #include "scheduler/http/tcp_socket.hpp"
-#include "scheduler/shared_store.hpp"
-#include "scheduler/web/links.hpp"
+#include "scheduler/host/shared_store.hpp"
+#include "scheduler/views/links.hpp"
 
 namespace perdure {
 namespace {

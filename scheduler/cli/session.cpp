@@ -9,7 +9,7 @@
 
 #include "engine/base/text.hpp"
 #include "operators/process/descent.hpp"
-#include "scheduler/shared_store.hpp"
+#include "scheduler/host/shared_store.hpp"
 
 namespace perdure {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "scheduler/cli/console.hpp"
-#include "scheduler/host.hpp"
+#include "scheduler/host/host.hpp"
 #include "scheduler/http/client.hpp"
 
 namespace perdure {

@@ -5,7 +5,7 @@
 #include "engine/base/text.hpp"
 #include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
-#include "scheduler/daemon/catalog.hpp"
+#include "scheduler/services/catalog.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/views/problems.hpp"

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "operators/live_operators.hpp"
+#include "operators/live/live_operators.hpp"
 #include "scheduler/api/answering.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/runtime/new_run.hpp"
@@ -101,7 +101,7 @@ Result<Runtime::RunHandle> EmbeddedHost::take_up(Service& service, const Stretch
     runtime.change(*live, kProgramActor, [&](Decision& decision) { reopen(decision, plan); });
   }
   attach_code(live->run, stretch.dag);
-  runtime.carry_on(*live);
+  runtime.drive(*live);
   return live;
 }
 

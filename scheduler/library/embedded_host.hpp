@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
-#include "engine/run/answers.hpp"
-#include "scheduler/host.hpp"
+#include "engine/commands/answers.hpp"
+#include "scheduler/host/host.hpp"
 #include "scheduler/library/code_operators.hpp"
 
 namespace perdure {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "operators/secrets/mask.hpp"
 #include "scheduler/library/agent_document.hpp"
 

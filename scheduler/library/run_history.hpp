@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "journal/store.hpp"
 
 namespace perdure {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/steps/limits.hpp"
+#include "engine/replay/limits.hpp"
 #include "scheduler/library/run_items.hpp"
 
 namespace perdure {

@@ -2,7 +2,7 @@
 
 // What a program is told of its run, and what it answers.
 
-#include "engine/run/answers.hpp"
+#include "engine/commands/answers.hpp"
 #include "perdure/run.hpp"
 #include "scheduler/library/run_history.hpp"
 

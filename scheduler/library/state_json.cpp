@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/run/lifecycle.hpp"
+#include "engine/commands/lifecycle.hpp"
 #include "journal/memory/memory_store.hpp"
 #include "journal/record_codec.hpp"
 #include "scheduler/library/embedded_host.hpp"

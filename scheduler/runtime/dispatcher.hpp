@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "journal/membership.hpp"
 
 namespace perdure {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "engine/steps/keys.hpp"
+#include "engine/replay/keys.hpp"
 
 namespace perdure {
 

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "journal/store.hpp"
 #include "operators/event_loop.hpp"
 #include "operators/operators.hpp"
-#include "scheduler/cluster/peers.hpp"
+#include "scheduler/coordination/peers.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
@@ -41,7 +41,7 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   ChainHead head;
   RunSummary summary;  // As last submitted.
   std::size_t unfinished_commits = 0;
-  bool carried_on = false;  // If not, it is loaded only to be changed, and starts nothing.
+  bool is_driven = false;  // If not, it is loaded only to be changed, and starts nothing.
 
   unsigned backfill_runs = 0;  // As in RunCreated, but also for a run that a backfill cleared.
   std::optional<Timestamp> deadline;

@@ -121,7 +121,7 @@ Result<StartedRun> start_run(Runtime& runtime, RunRequest request) {
     const auto known = runtime.open(id);
     if (known) {
       PERDURE_TRY(check_same_run((*known)->run, request));
-      runtime.carry_on(**known);
+      runtime.drive(**known);
       return StartedRun{*known, false};
     }
     if (known.error().type != errors::kNotFound) return known.error();

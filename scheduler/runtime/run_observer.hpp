@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 
 namespace perdure {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "journal/record_codec.hpp"
 #include "journal/store.hpp"
 

@@ -2,7 +2,7 @@
 
 // What lists know of a run, without its records.
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "journal/store.hpp"
 
 namespace perdure {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/run/lifecycle.hpp"
+#include "engine/commands/lifecycle.hpp"
 
 namespace perdure {
 namespace {
@@ -37,7 +37,7 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, Definition
   live->run.keys = &keys_;
   live->head = empty_chain(id);
   ++live->head.epoch;
-  live->carried_on = takes_on(origin);
+  live->is_driven = takes_on(origin);
   if (peers_) live->ownership = peers_->take_new(hold_on_run(id));
   PERDURE_CHECK(runs_.emplace(std::move(id), live).second);
   change(*live, actor,
@@ -84,10 +84,10 @@ Result<Runtime::RunHandle> Runtime::load(std::string_view id) {
   return live;
 }
 
-void Runtime::carry_on(LiveRun& live) {
-  if (live.carried_on || live.run.held || live.run.definitions.back().dag->lacks_code || !takes_on(live))
+void Runtime::drive(LiveRun& live) {
+  if (live.is_driven || live.run.held || live.run.definitions.back().dag->lacks_code || !takes_on(live))
     return;
-  live.carried_on = true;
+  live.is_driven = true;
   for (Task& task : live.run.tasks) {
     if (task.state() == TaskState::kUpForRetry) track(live, task);
   }
@@ -141,10 +141,10 @@ void Runtime::move_along(LiveRun& live, Decision& decision) {
   submit(live, decision);
   if (live.run.rests()) {
     dispatcher_.remove_run(live.run);
-  } else if (live.carried_on && !dispatcher_.has_run(live.run)) {
+  } else if (live.is_driven && !dispatcher_.has_run(live.run)) {
     dispatcher_.add_run(live.run, std::max(live.backfill_runs, live.run.origin.backfill_runs));
   }
-  const std::optional<Timestamp> deadline = live.carried_on ? deadline_of(live.run) : std::nullopt;
+  const std::optional<Timestamp> deadline = live.is_driven ? deadline_of(live.run) : std::nullopt;
   if (std::exchange(live.deadline, deadline) == deadline) return;
   loop_.cancel(std::exchange(live.deadline_timer, 0));
   if (!deadline) return;
@@ -207,7 +207,7 @@ void Runtime::when_idle(std::function<void()> done) {
 
 void Runtime::release_if_done(LiveRun& live) {
   if (failed_) return;  // Its tasks can no longer be brought to rest.
-  const bool has_work = live.carried_on && !draining_ && !live.run.rests();
+  const bool has_work = live.is_driven && !draining_ && !live.run.rests();
   if (has_work || live.unfinished_commits > 0 || !live.calls.empty() || loaded(live.run.id) != &live) {
     return;
   }

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "engine/run/decision.hpp"
+#include "engine/state/decision.hpp"
 #include "journal/committer.hpp"
 #include "operators/environment.hpp"
-#include "scheduler/cluster/cluster_slots.hpp"
+#include "scheduler/coordination/cluster_slots.hpp"
 #include "scheduler/runtime/cells.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 #include "scheduler/runtime/live_run.hpp"
@@ -19,7 +19,7 @@
 
 namespace perdure {
 
-class ProcessDesk;
+class WorkerEndpoint;
 
 struct RuntimeOptions {
   Duration grace = std::chrono::seconds(20);
@@ -47,11 +47,11 @@ class Runtime {
   Result<HoldPtr> reserve(std::string_view id);
   // The id must be free, and in a shared store reserved or unguessable. The run is carried on.
   RunHandle create(std::string id, RunCreated origin, DefinitionAdopted definition, const std::string& actor);
-  // Takes a stored run over, settling what a dead engine left under way. It starts nothing until carry_on().
+  // Takes a stored run over, settling what a dead engine left under way. It starts nothing until drive().
   Result<RunHandle> open(std::string_view id);
   // Does nothing for a run that is held, or a program's run that has not been given its code. In a shared
   // store a run that this process has no room for is offered to the daemons.
-  void carry_on(LiveRun& live);
+  void drive(LiveRun& live);
   // The run, if this process has it loaded.
   LiveRun* loaded(std::string_view id) const;
 
@@ -95,7 +95,7 @@ class Runtime {
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   // Without one, the processes of tasks can take no steps of their own.
-  void host_processes_at(ProcessDesk& desk) { desk_ = &desk; }
+  void host_processes_at(WorkerEndpoint& desk) { endpoint_ = &desk; }
   RunReader& reader() { return reader_; }
   Cells& cells() { return cells_; }
   StoredKeys& keys() { return keys_; }
@@ -132,7 +132,7 @@ class Runtime {
   ByName<RunHandle> runs_;
   ByName<RunSummary> purging_;  // Until that is on disk.
   std::vector<RunObserver*> observers_{&keys_};
-  ProcessDesk* desk_ = nullptr;
+  WorkerEndpoint* endpoint_ = nullptr;
   std::vector<std::function<void()>> idle_waiters_;
   bool draining_ = false;
   bool failed_ = false;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/run/lifecycle.hpp"
-#include "scheduler/runtime/process_desk.hpp"
+#include "engine/commands/lifecycle.hpp"
+#include "scheduler/runtime/worker_endpoint.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
@@ -97,7 +97,7 @@ void Runtime::when_durable(std::function<void()> done) {
 
 // Keeps the queue and the task's timer in step with its state.
 void Runtime::track(LiveRun& live, Task& task) {
-  if (!live.carried_on) return;
+  if (!live.is_driven) return;
   dispatcher_.update(live.run, task);
   const std::optional<Timestamp> due = wake_time(task);
   if (!due && !live.activities.contains(task.number)) return;
@@ -129,18 +129,18 @@ void Runtime::perform(LiveRun& live, Effect& effect) {
     stop_call(live, effect, stop->at_once);
     return;
   }
-  if (const auto* reply = std::get_if<std::shared_ptr<const HostedReply>>(&effect.action)) {
-    desk_->deliver(**reply);
+  if (const auto* reply = std::get_if<std::shared_ptr<const ExternalReply>>(&effect.action)) {
+    endpoint_->deliver(**reply);
     return;
   }
   // A run stays loaded while it has calls, so their callbacks need not own it.
   Task& task = live.run.task(effect.task);
   const StepNumber step = effect.step;
   const auto* tool = std::get_if<ToolCall>(&effect.action);
-  const std::shared_ptr<Hosting> hosting = tool != nullptr && desk_ != nullptr ? tool->hosting : nullptr;
-  if (hosting) desk_->admit(live, task, *hosting);
+  const std::shared_ptr<Hosting> hosting = tool != nullptr && endpoint_ != nullptr ? tool->hosting : nullptr;
+  if (hosting) endpoint_->admit(live, task, *hosting);
   const auto done = [this, &live, &task, step, hosting](auto reply) {
-    if (hosting) desk_->dismiss(*hosting);
+    if (hosting) endpoint_->dismiss(*hosting);
     loop_.cancel(live.calls.extract({task.number, step}).mapped().kill_timer);
     change(live, {}, [&](Decision& decision) { on_reply(decision, task, step, std::move(reply)); });
   };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/run/lifecycle.hpp"
+#include "engine/commands/lifecycle.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "engine/run/lifecycle.hpp"
+#include "engine/commands/lifecycle.hpp"
 #include "scheduler/views/journal.hpp"
 #include "scheduler/views/json_values.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/run/reopen.hpp"
+#include "engine/commands/reopen.hpp"
 
 namespace perdure {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/run/stopping.hpp"
+#include "engine/replay/stopping.hpp"
 #include "scheduler/views/journal.hpp"
 #include "scheduler/views/json_values.hpp"
 

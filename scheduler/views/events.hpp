@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 
 namespace perdure {
 

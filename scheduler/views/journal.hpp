@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 
 namespace perdure {
 

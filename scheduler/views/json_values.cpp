@@ -1,6 +1,6 @@
 #include "scheduler/views/json_values.hpp"
 
-#include "engine/steps/limits.hpp"
+#include "engine/replay/limits.hpp"
 
 namespace perdure {
 

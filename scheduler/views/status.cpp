@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/run/stopping.hpp"
+#include "engine/replay/stopping.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 #include "scheduler/views/json_values.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 // What carries a run on.
 struct Progression {
   const Dispatcher* dispatcher = nullptr;  // If it is this process.
-  const Carrier* others = nullptr;         // If it is another.
+  const RunOwner* others = nullptr;         // If it is another.
 
   bool is_active() const { return dispatcher != nullptr || others != nullptr; }
 };
@@ -136,7 +136,7 @@ std::optional<Failure> failure_of(const Run& run) {
 }  // namespace
 
 JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope,
-                       const Carrier& others) {
+                       const RunOwner& others) {
   const bool is_elsewhere = dispatcher == nullptr && (others.has_daemon || !others.owner.empty()) &&
                             others.carries(summary_of(run));
   const Progression progression{dispatcher, is_elsewhere ? &others : nullptr};

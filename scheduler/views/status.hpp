@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/run/run.hpp"
+#include "engine/state/run.hpp"
 #include "journal/store.hpp"
-#include "scheduler/cluster/carrier.hpp"
+#include "scheduler/coordination/run_owner.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 
 namespace perdure {
@@ -20,7 +20,7 @@ struct StatusScope {
 
 // What `status` prints. `dispatcher` is null unless this process is carrying the run on.
 JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope,
-                       const Carrier& others);
+                       const RunOwner& others);
 // The same members, for a run of which only the summary is left.
 JsonObject purged_status_view(const RunSummary& summary);
 // Goes on from "run X".

@@ -1,4 +1,4 @@
-#include "engine/steps/limits.hpp"
+#include "engine/replay/limits.hpp"
 #include "tests/engine/dag_files.hpp"
 
 namespace perdure {

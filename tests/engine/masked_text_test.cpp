@@ -1,7 +1,7 @@
 #include "engine/base/masked_text.hpp"
 #include "engine/dag/sensitivity.hpp"
 #include "engine/expression/expression.hpp"
-#include "engine/steps/fingerprint.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "tests/support/values.hpp"
 
 namespace perdure {

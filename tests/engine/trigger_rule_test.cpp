@@ -1,4 +1,4 @@
-#include "engine/run/trigger_rule.hpp"
+#include "engine/state/trigger_rule.hpp"
 
 #include <gtest/gtest.h>
 

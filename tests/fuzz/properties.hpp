@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/run/records.hpp"
+#include "engine/records/records.hpp"
 #include "journal/envelope.hpp"
 #include "operators/secrets/mask.hpp"
 

@@ -6,7 +6,7 @@
 #include "engine/base/text.hpp"
 #include "engine/dag/encoding.hpp"
 #include "operators/secrets/spelling.hpp"
-#include "scheduler/daemon/env_file.hpp"
+#include "scheduler/host/env_file.hpp"
 #include "scheduler/http/target.hpp"
 #include "tests/fuzz/input.hpp"
 #include "tests/fuzz/properties.hpp"

@@ -1,7 +1,7 @@
 #include "journal/record_codec.hpp"
 
 #include "engine/dag/compile.hpp"
-#include "engine/steps/fingerprint.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "tests/support/values.hpp"
 
 namespace perdure {

@@ -6,7 +6,7 @@
 #include <random>
 #include <thread>
 
-#include "journal/copy.hpp"
+#include "journal/rocksdb/copy.hpp"
 #include "journal/memory/memory_store.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
 #include "tests/journal/run_author.hpp"

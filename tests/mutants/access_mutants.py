@@ -69,7 +69,7 @@ MASKING = [
     Mutant(
         "a process gets a step's masked result",
         MASKED + "test_a_process_gets_a_steps_true_result_also_after_a_restart",
-        "scheduler/hosting/unmasking.cpp",
+        "scheduler/workers/unmasking.cpp",
         "if (reply.is_rejection) return reply;",
         "if (MUTATED || reply.is_rejection) return reply;",
     ),
@@ -90,7 +90,7 @@ MASKING = [
     Mutant(
         "a value is no longer masked once it is rotated",
         MASKED + "test_a_value_stays_masked_after_it_is_rotated",
-        "scheduler/daemon/daemon.cpp",
+        "scheduler/host/daemon.cpp",
         "variables.file_values = before",
         "if (!MUTATED) variables.file_values = before",
     ),

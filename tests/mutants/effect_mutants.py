@@ -2,12 +2,12 @@
 
 from mutant import Mutant
 
-ADMITTER = "engine/steps/admitter.cpp"
-LEDGER = "engine/steps/ledger.cpp"
-ORDER = "engine/steps/call_order.cpp"
+ADMITTER = "engine/replay/admitter.cpp"
+LEDGER = "engine/state/ledger.cpp"
+ORDER = "engine/replay/call_order.cpp"
 OUTCOME = "engine/calls/outcome.cpp"
-PRECEDENTS = "engine/steps/precedents.cpp"
-PROTOCOL = "engine/steps/protocol.cpp"
+PRECEDENTS = "engine/replay/precedents.cpp"
+PROTOCOL = "engine/replay/protocol.cpp"
 
 PROOF = [
     Mutant(
@@ -84,7 +84,7 @@ PROOF = [
     Mutant(
         "a failure without proof frees its key",
         "key",
-        "engine/steps/keys.cpp",
+        "engine/replay/keys.cpp",
         "if (entry->state == EffectState::kNone)",
         "if (entry->state == EffectState::kNone || (MUTATED && entry->state == EffectState::kFailed))",
     ),
@@ -113,7 +113,7 @@ PROOF = [
     Mutant(
         "a status that a process saw counts as its exception",
         "tests/e2e/runs/test_proof.py::test_the_engine_judges_what_a_process_saw",
-        "scheduler/hosting/observations.cpp",
+        "scheduler/workers/observations.cpp",
         "add(delivery_of_status(",
         "add(MUTATED ? Delivery::kErrored : delivery_of_status(",
     ),
@@ -280,7 +280,7 @@ ORDERS = [
     Mutant(
         "a mark starts tasks below while one above is unfinished",
         "Order.AMarkStartsNothingBelowWhileATaskAboveIsUnfinished",
-        "engine/run/mark_barrier.cpp",
+        "engine/commands/mark_barrier.cpp",
         "= above.marked ?",
         "= !MUTATED && above.marked ?",
     ),

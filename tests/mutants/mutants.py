@@ -26,14 +26,14 @@ MUTANTS = [
     Mutant(
         "a call that a crash cut off counts as failed",
         "once",
-        "engine/run/lifecycle.cpp",
+        "engine/commands/lifecycle.cpp",
         "step.began.effect == ToolEffect::kRead ?",
         "MUTATED || step.began.effect == ToolEffect::kRead ?",
     ),
     Mutant(
         "a withdrawn call is forgotten",
         "once",
-        "engine/steps/ledger.cpp",
+        "engine/state/ledger.cpp",
         "entry->orphaned = true;",
         "entry->orphaned = !MUTATED;",
     ),
@@ -54,14 +54,14 @@ MUTANTS = [
     Mutant(
         "a leave to repeat covers later calls of other tasks",
         "Keys.ALeaveThatWasUsedLongAgoHidesNoLaterCallOfAnotherTask",
-        "engine/steps/keys.cpp",
+        "engine/replay/keys.cpp",
         "return is_own(call) ||",
         "return MUTATED || is_own(call) ||",
     ),
     Mutant(
         "a call needs no approval though another is left over",
         "approval",
-        "engine/steps/precedents.cpp",
+        "engine/replay/precedents.cpp",
         "if (left == nullptr) return std::nullopt;",
         "if (MUTATED || left == nullptr) return std::nullopt;",
     ),
@@ -79,7 +79,7 @@ MUTANTS = [
     Mutant(
         "an approval outlives a change of the call's destination",
         "Approvals.CoverARetryButNotAnotherDestination",
-        "engine/steps/approval.cpp",
+        "engine/replay/approval.cpp",
         "approved && !has_run &&",
         "!MUTATED && approved && !has_run &&",
     ),
@@ -93,14 +93,14 @@ MUTANTS = [
     Mutant(
         "an answer replays though its request has changed",
         "results",
-        "engine/steps/protocol.cpp",
+        "engine/replay/protocol.cpp",
         "  std::vector<std::string> parts;\n",
         "  std::vector<std::string> parts;\n  if (MUTATED) return parts;\n",
     ),
     Mutant(
         "a retry takes the latest definition",
         "definition",
-        "engine/run/apply.cpp",
+        "engine/state/apply.cpp",
         "if (reopened.cause == ReopenCause::kClear) give_latest_definition",
         "if ((MUTATED && run_.definitions.back().dag->task_index.contains(again.id)) ||\n"
         "    reopened.cause == ReopenCause::kClear) give_latest_definition",
@@ -116,7 +116,7 @@ MUTANTS = [
     Mutant(
         "an interrupted task succeeds with no answer",
         "interrupt",
-        "engine/run/stopping.cpp",
+        "engine/replay/stopping.cpp",
         "  if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||\n",
         "  if (MUTATED && is_stopped_by_interrupt(decision.run, task)) {\n"
         "    decision.record(task, TaskEnded{.state = TaskState::kSuccess, .output = std::make_shared<Json>()});\n"
@@ -141,7 +141,7 @@ MUTANTS = [
     Mutant(
         "an answer does not wake its task",
         "ending",
-        "engine/run/answers.cpp",
+        "engine/commands/answers.cpp",
         "&& task.suspension) {\n    decision.record(",
         "&& task.suspension) {\n    if (!MUTATED) decision.record(",
     ),
@@ -172,7 +172,7 @@ MUTANTS = [
     Mutant(
         "a call leaves after its daemon's lease has ended",
         "stop",
-        "scheduler/cluster/peers.cpp",
+        "scheduler/coordination/peers.cpp",
         "if (membership_.has_lease()) return true;",
         "if (MUTATED || membership_.has_lease()) return true;",
         owners=True,
@@ -180,7 +180,7 @@ MUTANTS = [
     Mutant(
         "a call that may still arrive is said not to have run",
         "once",
-        "scheduler/cluster/late_calls.cpp",
+        "scheduler/services/late_calls.cpp",
         "if (runtime.loop().now() >= safe) return {};",
         "if (MUTATED || runtime.loop().now() >= safe) return {};",
         owners=True,

@@ -118,14 +118,14 @@ RESULT_MUTANTS = [
     Mutant(
         "the gateway books every model at the task's price",
         GATEWAY + "test_each_model_costs_its_own_price",
-        "engine/hosted/prices.cpp",
+        "engine/workers/external_prices.cpp",
         "if (is_asked(own_.model_name))",
         "if (MUTATED || is_asked(own_.model_name))",
     ),
     Mutant(
         "a replay after an approval counts as a saving",
         "Savings.AreOnlyWhatAFailureWouldHaveCost",
-        "engine/steps/admitter.cpp",
+        "engine/replay/admitter.cpp",
         "if (task_.replay_saves ||",
         "if (MUTATED || task_.replay_saves ||",
     ),

@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "operators/live_operators.hpp"
+#include "operators/live/live_operators.hpp"
 #include "operators/process/session.hpp"
 #include "operators/scoped_timer.hpp"
 #include "tests/support/values.hpp"

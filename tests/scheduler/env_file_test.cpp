@@ -1,4 +1,4 @@
-#include "scheduler/daemon/env_file.hpp"
+#include "scheduler/host/env_file.hpp"
 
 #include <sys/stat.h>
 

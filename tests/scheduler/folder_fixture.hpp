@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "scheduler/daemon/folder_scanner.hpp"
+#include "scheduler/services/folder/folder_scanner.hpp"
 
 namespace perdure {
 

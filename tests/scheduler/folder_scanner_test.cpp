@@ -1,4 +1,4 @@
-#include "scheduler/daemon/folder_scanner.hpp"
+#include "scheduler/services/folder/folder_scanner.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "scheduler/daemon/folder_watcher.hpp"
+#include "scheduler/services/folder/folder_watcher.hpp"
 
 #include <poll.h>
 
@@ -6,7 +6,7 @@
 #include <deque>
 #include <mutex>
 
-#include "scheduler/daemon/folder_events.hpp"
+#include "scheduler/services/folder/folder_events.hpp"
 #include "tests/scheduler/folder_fixture.hpp"
 
 namespace perdure {

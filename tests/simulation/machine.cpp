@@ -52,7 +52,7 @@ void Machine::serve() {
     const auto runs = disk_.store().list({.states = {state}});
     for (const RunSummary& summary : std::views::reverse(*runs)) {
       if (const auto live = process_->runtime.open(summary.id)) {
-        process_->runtime.carry_on(**live);
+        process_->runtime.drive(**live);
       } else {
         complain(live.error());
       }

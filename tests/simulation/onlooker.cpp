@@ -1,7 +1,7 @@
 #include "tests/simulation/onlooker.hpp"
 
 #include "engine/base/text.hpp"
-#include "engine/steps/protocol.hpp"
+#include "engine/replay/protocol.hpp"
 #include "tests/simulation/evidence.hpp"
 #include "tests/stories/fake_world.hpp"
 

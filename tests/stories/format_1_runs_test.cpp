@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "engine/dag/compile.hpp"
-#include "engine/run/lifecycle.hpp"
-#include "engine/run/reopen.hpp"
+#include "engine/commands/lifecycle.hpp"
+#include "engine/commands/reopen.hpp"
 
 namespace perdure {
 namespace {

@@ -1,4 +1,4 @@
-#include "scheduler/upkeep/restore.hpp"
+#include "scheduler/host/restore.hpp"
 
 #include "journal/audit.hpp"
 #include "tests/stories/dags.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler/cluster/lead.hpp"
-#include "scheduler/cluster/run_claims.hpp"
+#include "scheduler/coordination/lead.hpp"
+#include "scheduler/services/run_claims.hpp"
 
 namespace perdure {
 

@@ -1,0 +1,132 @@
+#include "engine/commands/lifecycle.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/replay/stopping.hpp"
+
+#include "engine/base/text.hpp"
+#include "engine/replay/protocol.hpp"
+#include "engine/workers/workers.hpp"
+
+namespace perdure {
+namespace {
+
+Failure worker_lost(std::string message) {
+  return {FailureClass::kTransient, errors::kWorkerLost, std::move(message)};
+}
+
+}  // namespace
+
+void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definition) {
+  decision.record(std::move(origin));
+  definition.strict = true;
+  decision.record(std::move(definition));
+}
+
+void start_task(Decision& decision, Task& task) {
+  PERDURE_CHECK(task.state() == TaskState::kQueued && task.steps != nullptr);
+  decision.record(task, AttemptStarted{task.id});
+  task.attempt = std::make_unique<Attempt>();
+  task.attempt->worker = std::visit([](const auto& work) { return make_worker(work); }, task.def->work);
+  task.attempt->worker->start(decision, task);
+  conclude_if_idle(decision, task);
+}
+
+void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<ModelReply, ToolReply> reply) {
+  if (!task.attempt || task.attempt->calls.erase(step) == 0) return;
+  if (step != kNoStep) task.attempt->worker->on_reply(decision, task, step, std::move(reply));
+  conclude_if_idle(decision, task);
+}
+
+void on_request(Decision& decision, Task& task, ExternalRequest& request) {
+  PERDURE_CHECK(task.attempt != nullptr);
+  task.attempt->worker->on_request(decision, task, request);
+}
+
+void wake_task(Decision& decision, Task& task) {
+  if (!task.attempt) return;
+  task.attempt->waits_for_key = false;
+  task.attempt->worker->on_woken(decision, task);
+  conclude_if_idle(decision, task);
+}
+
+std::optional<Timestamp> wake_time(const Task& task) {
+  if (task.state() == TaskState::kUpForRetry) return task.retry_due;
+  if (!task.attempt || task.attempt->timed_out || !task.def->timeout) return std::nullopt;
+  if (task.attempt->calls.size() == 1 && task.attempt->calls.contains(kNoStep))
+    return std::nullopt;  // Its work is over.
+  return task.running_since + *task.def->timeout - time_used(task, task.running_since);
+}
+
+void on_timer(Decision& decision, Task& task) {
+  const std::optional<Timestamp> due = wake_time(task);
+  if (!due || decision.now < *due) return;
+  if (task.attempt) {
+    task.attempt->timed_out = true;
+    stop_attempt(decision, task, true);
+    conclude_if_idle(decision, task);
+  } else if (task.suspension && task.def->timeout && task.suspension->time_used >= *task.def->timeout) {
+    record_failure(
+        decision, task,
+        Failure{FailureClass::kTransient, errors::kTimeout,
+                fmt::format("{}; its last try: {}", timeout_message(task), task.failure->message)});
+  } else {
+    decision.record(task, TaskQueued{});
+  }
+}
+
+void suspend_task(Decision& decision, Task& task, bool at_once) {
+  if (!task.attempt) return;
+  task.attempt->suspending = true;
+  stop_attempt(decision, task, at_once);
+  conclude_if_idle(decision, task);
+}
+
+void stop_run(Decision& decision, StopCause cause) {
+  if (decision.run.stop || decision.run.ending) return;
+  decision.record(RunStopped{cause});
+  for (Task& task : decision.run.tasks) {
+    close_gates(decision, task);
+    if (task.attempt) {
+      suspend_task(decision, task, cause == StopCause::kTimedOut);
+    } else if (!has_ended(task.state()) && task.state() != TaskState::kRunning) {
+      record_failure(decision, task, std::nullopt);
+    }
+  }
+}
+
+std::optional<Timestamp> deadline_of(const Run& run) {
+  const std::optional<Duration>& timeout = run.definitions.back().dag->timeout;
+  if (!timeout || !run.running_since || run.stop) return std::nullopt;
+  return *run.running_since + *timeout - run.time_used;
+}
+
+void recover_task(Decision& decision, Task& task) {
+  PERDURE_CHECK(task.is_working() && !task.attempt);
+  const StepLog& log = *task.steps;
+  const Duration used = time_used(task, log.last_activity());
+  const Failure lost = worker_lost("the engine stopped while it was running");
+  for (const Step& step : log.steps()) {
+    const bool is_call = step.began.kind != StepKind::kAgent && step.began.kind != StepKind::kApproval;
+    if (!is_call || step.end.outcome != StepOutcome::kOpen) continue;
+    const StepOutcome outcome =
+        step.began.effect == ToolEffect::kRead ? StepOutcome::kFailed : StepOutcome::kUnknown;
+    finish_step(decision, task, {task.attempts}, {.step = step.number, .outcome = outcome, .failure = lost});
+  }
+  const bool stuck = task.suspension && task.suspension->progress == log.progress();
+  const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
+  if (is_stopped_by_interrupt(decision.run, task) || decision.run.stop ||
+      !std::holds_alternative<AgentWork>(task.def->work)) {
+    record_failure(decision, task, lost);
+  } else if (crashes > Limits::kResumesWithoutProgress) {
+    record_failure(
+        decision, task,
+        worker_lost(fmt::format("the engine stopped {} times in a row before this task finished a step; "
+                                "find out what stops it, then run `perdure retry {} {}`",
+                                crashes, decision.run.id, shell_word(task.id))));
+  } else {
+    decision.record(task, AttemptSuspended{used, log.usage(), crashes, log.progress()});
+  }
+}
+
+}  // namespace perdure

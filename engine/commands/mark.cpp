@@ -1,0 +1,71 @@
+#include "engine/commands/mark.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/commands/reopen.hpp"
+
+namespace perdure {
+
+const TaskDef* reader_of_output(const Task& task) {
+  if (task.def->output == OutputFormat::kNone) return nullptr;
+  const std::vector<TaskDef>& tasks = task.dag().tasks;
+  const auto reader = std::ranges::find_if(
+      tasks, [&](const TaskDef& other) { return std::ranges::count(other.reads, task.def->id) > 0; });
+  return reader == tasks.end() ? nullptr : &*reader;
+}
+
+Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request) {
+  const TaskState state = request.state;
+  if (state != TaskState::kSuccess && state != TaskState::kFailed && state != TaskState::kSkipped) {
+    return Error{errors::kUsage, "a task can be marked only success, failed or skipped"};
+  }
+  if (request.output && state != TaskState::kSuccess) {
+    return Error{errors::kUsage, "only a task that is marked success has an output"};
+  }
+  if (task.state() == state && !request.output) {
+    return Error{errors::kConflict, fmt::format("task {} is {} already", task.id, name_of(state))};
+  }
+  PERDURE_TRY(check_not_stopping(run));
+  std::vector<Task*> tasks = task.instances;
+  std::erase_if(tasks, [](const Task* instance) {
+    return instance->state() == TaskState::kSuccess || instance->state() == TaskState::kSkipped;
+  });
+  // A `for_each` task that has begun succeeds through its instances, so that it has their outputs.
+  const bool follows = state == TaskState::kSuccess && !tasks.empty() && task.started_at;
+  if (!follows) tasks.push_back(&task);
+  for (const Task* each : tasks) {
+    if (!has_open_interrupt(run, *each, InterruptKind::kOutcomeUnknown)) continue;
+    return Error{
+        errors::kConflict,
+        fmt::format(
+            "task {} has a call whose outcome is unknown; settle that first: `perdure inbox` shows it",
+            each->id)};
+  }
+  if (const TaskDef* reader =
+          state == TaskState::kSuccess && !request.output ? reader_of_output(task) : nullptr) {
+    return Error{
+        errors::kUsage,
+        fmt::format("task {} reads task {}, so give the output that it would have had, with --output",
+                    reader->id, task.id)};
+  }
+  return tasks;
+}
+
+void mark(Decision& decision, const std::vector<Task*>& tasks, const MarkRequest& request) {
+  const std::string reason =
+      fmt::format("marked by {}{}{}", decision.actor, request.note.empty() ? "" : ": ", request.note);
+  TaskEnded ended{.state = request.state, .reason = reason, .marked = true};
+  if (request.output) ended.output = std::make_shared<const Json>(*request.output);
+  if (request.state == TaskState::kFailed) ended.failure = permanent({errors::kMarkedFailed, reason});
+  for (Task* task : tasks) {
+    withdraw_approvals(decision, *task);
+    ended.usage = usage_of(*task);
+    decision.record(*task, ended);
+  }
+  // A `for_each` task that was itself marked comes last, and must not be reopened for its instances' sake.
+  recompute_below(decision, {tasks.back()});
+}
+
+}  // namespace perdure

@@ -1,0 +1,105 @@
+// What follows from the tasks that have ended: which run next, which never will, and how the run ends.
+
+#include <fmt/core.h>
+
+#include "engine/commands/instances.hpp"
+#include "engine/commands/lifecycle.hpp"
+#include "engine/commands/mark_barrier.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/task_scope.hpp"
+
+namespace perdure {
+namespace {
+
+std::string standing_of(const Task& task) { return fmt::format("{} is {}", task.id, name_of(task.state())); }
+
+std::string why_rule_failed(const Run& run, const Task& task, RuleVerdict verdict) {
+  for (const std::string& id : task.def->depends_on) {
+    const Task& above = *run.tasks_by_id.at(id);
+    if (verdict == RuleVerdict::kSkip ? above.state() == TaskState::kSkipped : above.has_failed()) {
+      return standing_of(above);
+    }
+  }
+  return fmt::format("its trigger rule {} is not met", name_of(task.def->trigger_rule));
+}
+
+void end_unrun(Decision& decision, Task& task, bool for_failure, std::string reason) {
+  decision.record(task, TaskEnded{.state = for_failure ? TaskState::kUpstreamFailed : TaskState::kSkipped,
+                                  .reason = std::move(reason),
+                                  .usage = task.usage});
+}
+
+void queue_if_wanted(Decision& decision, Task& task) {
+  const std::optional<Expression>& when = task.def->when;
+  const bool is_tested = when && task.def->when_reads_item == (task.parent != nullptr);
+  const Result<bool> wanted =
+      is_tested ? when->test(TaskScope(decision.run, task, kLatest)) : Result<bool>(true);
+  if (!wanted) {
+    record_failure(decision, task, permanent(in_key("when", wanted.error())));
+  } else if (!*wanted) {
+    end_unrun(decision, task, false, fmt::format("when: {} is false", when->source()));
+  } else if (task.is_group()) {
+    expand(decision, task);
+  } else {
+    decision.record(task, TaskQueued{});
+  }
+}
+
+void examine_instance(Decision& decision, Task& instance) {
+  const Task& group = *instance.parent;
+  if (has_ended(group.state())) {
+    end_unrun(decision, instance, group.has_failed(), standing_of(group));
+  } else if (!group.is_group() || (group.state() == TaskState::kRunning && !instance.is_listed)) {
+    end_unrun(decision, instance, false, "its item is no longer in the list");
+  } else if (group.state() == TaskState::kRunning) {
+    queue_if_wanted(decision, instance);
+  }
+}
+
+void examine_pending(Decision& decision, Task& task, MarkBarrier& marks) {
+  const RuleVerdict verdict = judge_rule(task.def->trigger_rule, task.upstream);
+  const bool runs = verdict == RuleVerdict::kRun;
+  if (verdict == RuleVerdict::kUndecided || (runs && task.unfinished_reads > 0)) return;
+  if (task.def->trigger_rule != TriggerRule::kAlways && marks.blocks(task)) return;
+  if (runs) {
+    queue_if_wanted(decision, task);
+  } else {
+    end_unrun(decision, task, verdict != RuleVerdict::kSkip, why_rule_failed(decision.run, task, verdict));
+  }
+}
+
+RunState final_state(const Run& run) {
+  if (run.stop) return *run.stop == StopCause::kCancelled ? RunState::kCancelled : RunState::kFailed;
+  RunState state = RunState::kSuccess;
+  for (const Task& task : run.tasks) {
+    if (!task.has_failed()) continue;
+    if (task.state() == TaskState::kFailed || task.out_of_time) return RunState::kFailed;
+    // A task that a cancelled one blocks does not make the run a failure.
+    if (task.state() == TaskState::kCancelled) state = RunState::kCancelled;
+    if (state == RunState::kSuccess) state = RunState::kFailed;
+  }
+  return state;
+}
+
+}  // namespace
+
+void settle(Decision& decision) {
+  Run& run = decision.run;
+  link_tasks(run);
+  MarkBarrier marks(run);
+  while (!run.to_examine.empty() || marks.release()) {
+    Task& task = *run.to_examine.front();
+    run.to_examine.pop_front();
+    if (task.state() == TaskState::kPending && task.parent != nullptr) {
+      examine_instance(decision, task);
+    } else if (task.state() == TaskState::kPending) {
+      examine_pending(decision, task, marks);
+    } else if (task.is_group() && task.state() == TaskState::kRunning && task.unfinished_instances == 0) {
+      conclude_group(decision, task);
+    }
+  }
+  if (run.rests() || run.busy_tasks > 0) return;
+  decision.record(run.unfinished_tasks == 0 ? StateRecord(RunEnded{final_state(run)}) : RunWaiting{});
+}
+
+}  // namespace perdure

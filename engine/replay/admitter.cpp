@@ -1,0 +1,327 @@
+#include "engine/replay/admitter.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/replay/stopping.hpp"
+#include "engine/replay/approval.hpp"
+#include "engine/replay/limits.hpp"
+
+namespace perdure {
+namespace {
+
+bool is_models_effect(const StepBegan& call) {
+  return call.effect != ToolEffect::kRead && call.is_models_call();
+}
+
+}  // namespace
+
+std::vector<std::size_t> Admitter::screen(std::span<StepRequest> requests, std::span<Admission> admissions) {
+  // All reuse comes first, so that a call is not held for an earlier one that its neighbour accounts for.
+  std::vector<std::optional<Admission>> verdicts;
+  verdicts.reserve(requests.size());
+  for (StepRequest& request : requests) verdicts.push_back(recall(request.step));
+  std::vector<std::size_t> live;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    std::optional<Admission>& verdict = verdicts[i];
+    if (!verdict && decision_.run.stop) verdict.emplace();  // Nobody is asked about a call that cannot run.
+    if (!verdict) verdict = rule_out(requests[i]);
+    if (!verdict) verdict = check_key(requests[i]);
+    if (!verdict) check_equal(requests[i]);
+    if (!verdict) verdict = ask_if_needed(requests[i]);
+    note_in_order(requests[i], verdict);
+    if (verdict) {
+      admissions[i] = *verdict;
+    } else {
+      live.push_back(i);
+    }
+  }
+  return live;
+}
+
+Admission Admitter::start(StepRequest& request) {
+  // Even in an attempt that is stopping, the order must learn which calls are only waiting for a person.
+  const std::optional<Admission> turn = wait_for_turn(request);
+  if (turn && turn->verdict == Admit::kReplay) return *turn;
+  if (!may_start(request.step.path)) return {};
+  if (turn) return *turn;
+  // A call before it in the same answer may have just taken its key.
+  if (const auto verdict = check_key(request)) {
+    note_in_order(request, verdict);
+    return *verdict;
+  }
+  // Or be its equal, after a person's edit. Other calls wait for that one, and are then screened again.
+  if (request.parallel) {
+    check_equal(request);
+    if (const auto verdict = ask_if_needed(request)) {
+      note_in_order(request, verdict);
+      return *verdict;
+    }
+  }
+  if (auto failure = limit_reached(decision_.run, task_, request.step)) {
+    fail_after_calls(task_, *std::move(failure));
+    return {};
+  }
+  return {Admit::kGo, record(std::move(request.step))};
+}
+
+std::optional<Admission> Admitter::recall(StepBegan& asked) {
+  if (asked.kind == StepKind::kModel) order_.begin_turn(asked.path);
+  const Step* rejection = asked.kind == StepKind::kTool ? rejection_of(log_, asked.path) : nullptr;
+  if (rejection != nullptr) return Admission{Admit::kReplay, rejection->number};
+  if (is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
+  if (const Step* recorded = log_.current(asked.path, asked.kind)) {
+    if (auto parts = differing_parts(*recorded, asked); !parts.empty()) {
+      std::vector<StepNumber> steps = log_.with_dependents(*recorded);
+      // The call's own approval has been reviewed, and its edits may be the very difference.
+      if (const Step* approval = log_.current(asked.path, StepKind::kApproval))
+        std::erase(steps, approval->number);
+      supersede(decision_, task_, std::move(steps), SupersedeCause::kDiverged, std::move(parts));
+    } else if (asked.kind == StepKind::kAgent) {
+      return Admission{Admit::kGo, recorded->number};
+    } else if (recorded->replays()) {
+      return replay(*recorded);
+    } else if (log_.ledger().find(recorded->entry()) != nullptr) {
+      asked.continues = recorded->entry();
+      return std::nullopt;
+    }
+  } else if (const Step* cleared = log_.cleared_opening(asked.path)) {
+    // Nothing is left to withdraw, but the journal should still say what an edit changed.
+    if (auto parts = differing_parts(*cleared, asked); !parts.empty()) {
+      supersede(decision_, task_, {cleared->number}, SupersedeCause::kDiverged, std::move(parts));
+    }
+  }
+  if (asked.kind != StepKind::kTool) return std::nullopt;
+  const LedgerEntry* equal = log_.ledger().equal_left_over(identity_of(asked));
+  if (equal == nullptr) return std::nullopt;
+  asked.continues = equal->first;
+  asked.reused = equal->state == EffectState::kDone;
+  if (asked.reused) return replay(log_.step(record(asked)));
+  claimed_.insert(equal->first);
+  return std::nullopt;
+}
+
+// It comes before anyone is asked, so it leaves alone a call that an approval could still let run.
+std::optional<Admission> Admitter::rule_out(const StepRequest& request) {
+  const StepBegan& asked = request.step;
+  if (!is_models_effect(asked) || was_sent(asked)) return std::nullopt;
+  if (is_duplicate(request)) {
+    return withhold(asked, "duplicate",
+                    fmt::format("it equals call {} of the same answer, whose result stands for both",
+                                first_equal(request)));
+  }
+  const Obstacle* obstacle = order_.obstacle_to(asked.path, {true, request.parallel, true});
+  return obstacle != nullptr && obstacle->has_ended() ? drop_after(request, *obstacle) : std::nullopt;
+}
+
+// For a call that needs a person because of an earlier one with its key, it sets `origin`.
+std::optional<Admission> Admitter::check_key(StepRequest& request) {
+  StepBegan& asked = request.step;
+  if (asked.key.empty() || is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
+  const Result<KeyStanding> standing = standing_of_key(decision_.run, task_, asked);
+  if (!standing) {
+    fail_attempt(decision_, task_, permanent(standing.error()));
+    return Admission();
+  }
+  if (standing->busy) {
+    task_.attempt->waits_for_key = true;
+    decision_.run.keys->wake_after(decision_.run, task_, *standing->busy);
+    return Admission();
+  }
+  if (standing->equal) return reuse(asked, *standing->equal);
+  if (const std::optional<KeyedCall>& earlier = standing->conflict) {
+    const CallOrigin& origin = asked.origin.emplace(earlier->origin);
+    conflicts_[asked.path] = precedent_of_key(*earlier, asked);
+    // Whoever approved the call had not seen this one, or not since it was sent again.
+    const Step* approval = log_.current(asked.path, StepKind::kApproval);
+    if (approval != nullptr && (approval->began.origin != origin || earlier->sent_at > approval->began_at))
+      supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
+  }
+  return std::nullopt;
+}
+
+// An equal call can act while a request is open, and a person's edit can make a call equal to one that has.
+// Whoever approved it then had not seen that call, and is asked again.
+void Admitter::check_equal(StepRequest& request) {
+  StepBegan& asked = request.step;
+  if (!is_models_effect(asked) || request.may_repeat || !asked.key.empty() || was_sent(asked) ||
+      is_being_asked(decision_.run, task_, asked.path))
+    return;
+  std::optional<Precedent> equal = equal_precedent(log_, identity_of(asked));
+  if (!equal) return;
+  asked.origin = CallOrigin{decision_.run.id, task_.number, task_.id, equal->call->step};
+  conflicts_[asked.path] = *std::move(equal);
+  const Step* approval = log_.current(asked.path, StepKind::kApproval);
+  if (approval != nullptr && approval->began.origin != asked.origin)
+    supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
+}
+
+std::optional<Admission> Admitter::ask_if_needed(const StepRequest& request) {
+  const StepBegan& asked = request.step;
+  if (asked.kind != StepKind::kTool) return std::nullopt;
+  const LedgerEntry* resent = log_.ledger().find(asked.continues);
+  if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect == ToolEffect::kOnce) {
+    raise_interrupt(decision_, task_, InterruptKind::kOutcomeUnknown, log_.step(resent->holder),
+                    "it was cut off, and the tool is no longer declared idempotent");
+    stop_for_interrupt(decision_, task_);
+    return Admission();
+  }
+  if (is_approved(log_, asked.path)) return std::nullopt;
+  const bool is_open = is_being_asked(decision_.run, task_, asked.path);
+  const bool is_new_effect = asked.effect != ToolEffect::kRead && !was_sent(asked);
+  std::optional<Precedent> precedent;
+  if (auto conflict = conflicts_.extract(asked.path)) precedent = std::move(conflict.mapped());
+  if (!precedent && is_new_effect && resent == nullptr) {
+    precedent = left_over_precedent(log_, asked, identity_of(asked));
+    if (precedent && request.patient && !is_open) return Admission{Admit::kLater};
+  }
+  if (!precedent && is_new_effect && asked.is_models_call() && !request.may_repeat)
+    precedent = repeated_precedent(log_, identity_of(asked));
+  if (!precedent && is_new_effect) precedent = item_precedent(task_, asked);
+  if (!precedent && !request.needs_approval && !is_open) return std::nullopt;
+  request_approval(decision_, task_, request, std::move(precedent));
+  return Admission();
+}
+
+std::optional<Admission> Admitter::wait_for_turn(const StepRequest& request) {
+  const StepBegan& asked = request.step;
+  // A call that has left before is past its turn, and nothing but a resend can settle it.
+  if (asked.kind != StepKind::kTool || !asked.is_models_call() || was_sent(asked)) return std::nullopt;
+  const Obstacle* obstacle = order_.obstacle_to(
+      asked.path, {asked.effect != ToolEffect::kRead, request.parallel, is_request(asked.path)});
+  if (obstacle == nullptr) return std::nullopt;
+  if (obstacle->has_ended()) return drop_after(request, *obstacle);
+  if (obstacle->state == Obstacle::State::kActive) return Admission{Admit::kQueue};
+  order_.update(asked.path, Obstacle::State::kHeld);
+  order_.hold_callers(asked.path);
+  return Admission();
+}
+
+std::optional<Admission> Admitter::drop_after(const StepRequest& request, const Obstacle& failed) {
+  const bool is_final = failed.state == Obstacle::State::kFailed;
+  if (!is_final && task_.attempt->stopping) return Admission();
+  const std::string why = fmt::format(
+      "{} was to run before it and did not succeed. Do not call it again unless it is still right without "
+      "that",
+      failed.tool);
+  if (is_being_asked(decision_.run, task_, request.step.path)) {
+    supersede(decision_, task_, {log_.current(request.step.path, StepKind::kApproval)->number},
+              SupersedeCause::kWithdrawn);
+  }
+  const Admission dropped = withhold(request.step, "not_run", why, is_final);
+  note_in_order(request, dropped);
+  return dropped;
+}
+
+// The step is recorded as a read, since nothing leaves.
+Admission Admitter::withhold(StepBegan asked, std::string_view error, const std::string& why, bool replays) {
+  order_.remove(asked.path);
+  asked.withheld = true;
+  asked.effect = ToolEffect::kRead;
+  asked.continues = kNoStep;
+  asked.endpoint.clear();
+  asked.key.clear();
+  asked.origin.reset();
+  const std::string message = fmt::format("This call did not run: {}.", why);
+  StepFinished end{.step = record(std::move(asked)), .outcome = StepOutcome::kErrored};
+  if (replays) {
+    end.result = std::make_shared<const ToolResult>(
+        ToolResult{to_json(JsonObject{{"error", error}, {"message", message}}), true});
+  } else {
+    end.outcome = StepOutcome::kNotSent;
+    end.failure = Failure{FailureClass::kTransient, errors::kToolFailed, message};
+  }
+  decision_.record(task_, end);
+  return {Admit::kReplay, end.step};
+}
+
+void Admitter::note_in_order(const StepRequest& request, const std::optional<Admission>& settled) {
+  const StepBegan& call = request.step;
+  if (request.has_effects && call.is_models_call())
+    return order_.set(call.path, {.tool = call.name, .is_agent = true});
+  if (!is_models_effect(call) && !request.is_void_effect) return;
+  const Step* result = settled && settled->verdict == Admit::kReplay ? &log_.step(settled->step) : nullptr;
+  if (result != nullptr && result->began.withheld) {
+    if (is_duplicate(request)) return;
+    // It stops the calls after it as a request would: whether an approved one may pass is up to its cause.
+    const auto state = result->replays() ? Obstacle::State::kFailed : Obstacle::State::kNoResult;
+    return order_.set(call.path, {.state = state, .tool = call.name, .is_request = true});
+  }
+  first_equal(request);
+  if (result != nullptr && result->end.outcome == StepOutcome::kSucceeded)
+    return order_.succeed(call.path, call.name);
+  Obstacle obstacle{.tool = call.name, .is_request = is_request(call.path)};
+  if (result != nullptr || request.is_void_effect) {
+    obstacle.state = Obstacle::State::kFailed;
+  } else if (is_being_asked(decision_.run, task_, call.path)) {
+    obstacle.state = Obstacle::State::kHeld;
+  } else if (purpose_ == Purpose::kAsk || (settled && settled->verdict == Admit::kLater)) {
+    return;  // It may never be begun, so nothing must wait for it.
+  }
+  order_.set(call.path, std::move(obstacle));
+}
+
+std::uint32_t Admitter::first_equal(const StepRequest& request) {
+  const Fingerprint& written = request.unedited.empty() ? request.step.fingerprint : request.unedited;
+  return order_.first_equal(request.step.path, request.step.tool_id(), written.front().digest);
+}
+
+// A request that was cancelled or has expired leaves its step behind, and that counts for nothing.
+bool Admitter::is_request(const StepPath& path) const {
+  const Step* approval = log_.current(path, StepKind::kApproval);
+  return approval != nullptr && (approval->replays() || is_being_asked(decision_.run, task_, path));
+}
+
+// With a key, the second of two equal calls reuses the first one's result instead.
+bool Admitter::is_duplicate(const StepRequest& request) {
+  const StepBegan& call = request.step;
+  return first_equal(request) != call.path.back() && !request.may_repeat && call.key.empty() &&
+         !is_request(call.path);
+}
+
+// Whether it goes on with an earlier send that may have acted.
+bool Admitter::was_sent(const StepBegan& call) const {
+  const LedgerEntry* resent = log_.ledger().find(call.continues);
+  return resent != nullptr && resent->state != EffectState::kNone;
+}
+
+// An attempt that stops only to ask people still makes the calls that they have approved.
+bool Admitter::may_start(const StepPath& path) const {
+  const Attempt& attempt = *task_.attempt;
+  return !attempt.stopping ||
+         (!attempt.failure && !attempt.suspending && !attempt.timed_out && is_approved(log_, path) &&
+          !has_open_interrupt(decision_.run, task_, InterruptKind::kOutcomeUnknown));
+}
+
+StepNumber Admitter::record(StepBegan step) {
+  step.attempt = task_.attempts;
+  decision_.record(task_, std::move(step));
+  return log_.steps().back().number;
+}
+
+Admission Admitter::replay(const Step& step) const {
+  const bool is_reused_now = step.began.reused && step.number > earlier_steps_;
+  if (task_.replay_saves || is_reused_now) {
+    Usage& saved = task_.attempt->replayed;
+    saved += step.end.usage;
+    if (step.began.kind == StepKind::kTool && !step.began.agent.empty() && !step.began.withheld)
+      ++saved.tool_calls;
+  }
+  return {Admit::kReplay, step.number};
+}
+
+// The result is copied, so that this journal replays without the other.
+Admission Admitter::reuse(StepBegan asked, const KeyedCall& earlier) {
+  asked.continues = kNoStep;
+  asked.reused = true;
+  asked.origin = earlier.origin;
+  const StepNumber step = record(std::move(asked));
+  decision_.record(task_,
+                   StepFinished{.step = step, .outcome = StepOutcome::kSucceeded, .result = earlier.result});
+  return replay(log_.step(step));
+}
+
+CallIdentity Admitter::identity_of(const StepBegan& call) const {
+  return {call.tool_id(), call.fingerprint.front().digest, call.endpoint, call.key, is_defined_, claimed_};
+}
+
+}  // namespace perdure

@@ -1,0 +1,102 @@
+#include "engine/replay/approval.hpp"
+
+#include <algorithm>
+
+#include "engine/replay/stopping.hpp"
+
+namespace perdure {
+namespace {
+
+const Step* approval_with(const StepLog& log, const StepPath& path, StepOutcome outcome) {
+  const Step* approval = log.current(path, StepKind::kApproval);
+  return approval != nullptr && approval->end.outcome == outcome ? approval : nullptr;
+}
+
+bool has_open_question(const Run& run, const Task& task, const Step& step) {
+  return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
+    return run.interrupts[number - 1].request.step == step.number;
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const ToolResult> review_approval(
+    Decision& decision, Task& task, const StepRequest& request,
+    const std::function<std::string(const ToolResult&)>& destination_with) {
+  const StepLog& log = *task.steps;
+  const Step* approval = log.current(request.step.path, StepKind::kApproval);
+  if (approval == nullptr) return nullptr;
+  const bool approved = approval->end.outcome == StepOutcome::kSucceeded;
+  const Step* call = log.current(request.step.path, StepKind::kTool);
+  const bool is_same_tool = approval->began.name == request.step.name;
+  const bool has_run = is_same_tool && call != nullptr && call->replays();
+  const auto goes_elsewhere = [&] {
+    if (!is_same_tool) return true;
+    if (approval->end.result)
+      return !destination_with || destination_with(*approval->end.result) != approval->end.destination;
+    return !request.destination || request.destination() != approval->began.endpoint;
+  };
+  const bool has_moved =
+      approved && !has_run && goes_elsewhere();  // A rejection stands wherever it would go.
+  if (!has_moved && approval->began.fingerprint == request.step.fingerprint) {
+    return approved ? approval->end.result : nullptr;
+  }
+  supersede(decision, task, {approval->number}, SupersedeCause::kDiverged,
+            {has_moved ? "destination" : "arguments"});
+  return nullptr;
+}
+
+bool is_being_asked(const Run& run, const Task& task, const StepPath& path) {
+  const Step* open = approval_with(*task.steps, path, StepOutcome::kOpen);
+  return open != nullptr && has_open_question(run, task, *open);
+}
+
+bool is_approved(const StepLog& log, const StepPath& path) {
+  return approval_with(log, path, StepOutcome::kSucceeded) != nullptr;
+}
+
+const Step* rejection_of(const StepLog& log, const StepPath& path) {
+  return approval_with(log, path, StepOutcome::kErrored);
+}
+
+void request_approval(Decision& decision, Task& task, const StepRequest& request,
+                      std::optional<Precedent> precedent) {
+  const StepBegan& call = request.step;
+  if (!is_being_asked(decision.run, task, call.path)) {
+    decision.record(task,
+                    StepBegan{.path = call.path,
+                              .kind = StepKind::kApproval,
+                              .agent = call.agent,
+                              .name = call.name,
+                              .fingerprint = request.unedited.empty() ? call.fingerprint : request.unedited,
+                              .attempt = task.attempts,
+                              .endpoint = request.destination(),
+                              .arguments = call.arguments,
+                              .key = call.hosted ? call.key : "",
+                              .origin = call.origin,
+                              .stage = call.stage,
+                              .server = call.server,
+                              .hosted = call.hosted,
+                              .given = call.given,
+                              .parameters = request.parameters});
+    std::string reason = request.needs_approval.value_or("");
+    if (precedent) reason += (reason.empty() ? "" : ", and ") + precedent->reason;
+    raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,
+                    task.steps->steps().back(), std::move(reason),
+                    precedent ? std::move(precedent->call) : std::nullopt);
+  }
+  task.attempt->order.hold_callers(call.path);
+  if (!task.waits_for_people()) stop_attempt(decision, task);
+}
+
+void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
+                     std::optional<EarlierCall> earlier) {
+  if (has_open_question(decision.run, task, step)) return;
+  const std::optional<Duration>& timeout = task.def->interrupts.timeout;
+  decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
+                                        task.steps->arguments_of(step), std::move(reason), std::move(earlier),
+                                        timeout ? std::optional(decision.now + *timeout) : std::nullopt,
+                                        step.began.stage, step.began.server});
+}
+
+}  // namespace perdure

@@ -1,0 +1,34 @@
+#pragma once
+
+// An approval is a step at its call's path. It covers that call only: the agent, the tool, the rendered
+// command or request, and the arguments. Approved, it has succeeded, with the edited arguments as its result
+// if there are any. Rejected, it has errored, and its result is what the model is told. A guardrail's
+// approval is the same, at the guardrail's path, and covers one verdict on one text.
+
+#include "engine/replay/precedents.hpp"
+#include "engine/replay/protocol.hpp"
+
+namespace perdure {
+
+// To be called with a call's request as the model made it, before it is begun. Withdraws an approval that no
+// longer covers the call, and returns the arguments that a person put in their place, as JSON, or null.
+// `destination_with` gives the destination that the call now has with such arguments.
+std::shared_ptr<const ToolResult> review_approval(
+    Decision& decision, Task& task, const StepRequest& request,
+    const std::function<std::string(const ToolResult&)>& destination_with = {});
+
+// Whether a request to approve the call is open. Then it waits for the answer, whatever else has changed.
+bool is_being_asked(const Run& run, const Task& task, const StepPath& path);
+bool is_approved(const StepLog& log, const StepPath& path);
+// The rejection that stands in for the call's result, or null.
+const Step* rejection_of(const StepLog& log, const StepPath& path);
+
+// Asks a person, unless one is being asked already. Under `on_interrupt: fail` that stops the attempt.
+void request_approval(Decision& decision, Task& task, const StepRequest& request,
+                      std::optional<Precedent> precedent = std::nullopt);
+
+// Does nothing if a question about the step is open.
+void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
+                     std::optional<EarlierCall> earlier = std::nullopt);
+
+}  // namespace perdure

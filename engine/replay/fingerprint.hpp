@@ -1,0 +1,40 @@
+#pragma once
+
+// Version 1 of the digests that decide whether a request is unchanged. They are compared with stored ones,
+// so what goes into them never changes; a later scheme must use other part names.
+
+#include <string>
+
+#include "engine/base/digest.hpp"
+#include "engine/records/step.hpp"
+
+namespace perdure {
+
+// Follows one conversation, and costs each message one pass.
+class ConversationFingerprint {
+ public:
+  explicit ConversationFingerprint(const Transcript& transcript);
+
+  void add(const Turn& turn);
+  // Of the next request. The first names each part. Later ones need only the history, which covers them all.
+  const Fingerprint& next() const { return next_; }
+
+ private:
+  Digest chain_{};
+  Fingerprint next_;
+};
+
+// Of its API and name.
+std::string model_digest(const Transcript& transcript);
+Fingerprint fingerprint_of_generation(unsigned generation);
+Fingerprint fingerprint_of_arguments(const Json& arguments);
+// Of a request that a task's own process makes, with a part for each member.
+Fingerprint fingerprint_of_parts(const JsonObject& request);
+Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text);
+std::string destination_digest(const Target& target);
+// The template's text, with each hole as {{SOURCE}}.
+std::string spelling_of(const Template& text);
+// Of the command or URL as the file spells it, so the same for every call of a tool.
+std::string endpoint_digest(const TargetDef& target, std::string_view mcp_tool = {});
+
+}  // namespace perdure

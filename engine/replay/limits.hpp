@@ -1,0 +1,21 @@
+#pragma once
+
+// A task's `limits`. They are measured on its journal, so they hold through retries and crashes.
+
+#include <optional>
+
+#include "engine/state/run.hpp"
+
+namespace perdure {
+
+// Why the step may not go, if the task has used up a limit that applies to it. `unrecorded` is what an open
+// step has used so far.
+std::optional<Failure> limit_reached(const Run& run, const Task& task, const StepBegan& step,
+                                     const Usage& unrecorded = {});
+
+// The usage of one answer, with its cost at the model's price.
+Usage priced(Usage usage, const ModelDef& model);
+
+double amount_of(Money money);
+
+}  // namespace perdure

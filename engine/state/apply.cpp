@@ -1,0 +1,308 @@
+#include "engine/state/run.hpp"
+
+#include "engine/commands/instances.hpp"
+
+#include <algorithm>
+
+namespace perdure {
+namespace {
+
+// Applies one record of the state channel.
+class StateApplier {
+ public:
+  StateApplier(Run& run, const Record& record) : run_(run), record_(record) {}
+
+  void operator()(const RunCreated& created) {
+    run_.origin = created;
+    run_.created_at = record_.time;
+    run_.created_by = record_.actor;
+    run_.facts = JsonObject{
+        {"id", run_.id}, {"date", created.date}, {"scheduled_at", format_timestamp(created.scheduled_at)}};
+  }
+
+  void operator()(const DefinitionAdopted& adopted) {
+    run_.definitions.push_back(
+        {run_.definitions.size(), adopted.dag, Json(adopted.params), Json(adopted.env), adopted.strict});
+    if (run_.definitions.size() > 1) return;
+    for (const TaskDef& def : adopted.dag->tasks) give_latest_definition(add_task(def.id));
+  }
+
+  void operator()(const TaskAdded& added) {
+    give_latest_definition(add_task(added.id));
+    reopen_run();
+  }
+
+  void operator()(const TaskRemoved&) {
+    task().removed = true;
+    run_.linked = false;
+    (*this)(TaskEnded{
+        .state = TaskState::kSkipped, .reason = "it is no longer in the file", .usage = task().usage});
+  }
+
+  void operator()(const TaskQueued&) { move_to(TaskState::kQueued); }
+
+  void operator()(const TaskExpanded& expanded) {
+    Task& group = task();
+    note_start(group);
+    if (!expanded.items.empty()) {
+      for (Task* instance : std::exchange(group.listed, {})) instance->is_listed = false;
+      ++group.last_list;
+      for (const ListedItem& listed : expanded.items) list_instance(group, listed);
+      find_predecessors(group);
+    }
+    for (Task* instance : group.instances) {
+      // A cancelled instance comes back only when it, or its whole task, is retried or cleared.
+      const bool stays = instance->state() == TaskState::kCancelled ||
+                         (!instance->is_listed && instance->state() == TaskState::kSkipped);
+      if (instance->has_not_run() && !stays) make_pending(*instance);
+      const bool is_behind =
+          instance->def == nullptr || instance->definition->number < group.definition->number;
+      if (!is_behind || instance->state() != TaskState::kPending || instance->inputs_at) continue;
+      instance->definition = group.definition;
+      instance->def = group.def;
+    }
+    move_to(TaskState::kRunning);
+  }
+
+  void operator()(const AttemptStarted&) {
+    Task& started = task();
+    if (!started.suspension) ++started.attempts;
+    note_start(started);
+    if (!run_.running_since) run_.running_since = record_.time;
+    if (!run_.started_at) run_.started_at = record_.time;
+    started.running_since = record_.time;
+    started.failure.reset();
+    move_to(TaskState::kRunning);
+  }
+
+  void operator()(const AttemptSuspended& suspended) {
+    task().suspension = suspended;
+    task().replay_saves = suspended.crashes > 0;
+    task().usage = suspended.usage;
+    task().failure = suspended.failure;
+    task().retry_due = suspended.next_poll.value_or(Timestamp());
+    const TaskState unless_approval = suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued;
+    move_to(suspended.for_approval ? TaskState::kWaiting : unless_approval);
+  }
+
+  void operator()(const StepsReplayed& replayed) { task().saved += replayed.usage; }
+
+  void operator()(const TaskHeld& held) {
+    end_attempt(std::nullopt, held.usage);
+    move_to(TaskState::kWaiting);
+  }
+
+  void operator()(const RetryScheduled& retry) {
+    ++task().retries_used;
+    task().retry_due = retry.due;
+    end_attempt(retry.failure, retry.usage);
+    move_to(TaskState::kUpForRetry);
+  }
+
+  void operator()(const TaskEnded& ended) {
+    task().reason = ended.reason;
+    task().ended_at = record_.time;
+    task().marked = ended.marked;
+    task().out_of_time = run_.stop == StopCause::kTimedOut;
+    end_attempt(ended.failure, ended.usage);
+    move(task(), ending_of(task(), ended));
+    if (ended.marked) reopen_run();
+  }
+
+  void operator()(const TaskReopened& reopened) {
+    Task& again = task();
+    if (reopened.cause <= ReopenCause::kClear) {
+      again.retries_used = 0;
+      again.replay_saves = true;
+      again.usage_at_renewal = again.usage;
+      if (run_.running_since) run_.running_since = record_.time;
+      run_.time_used = {};
+    }
+    if (reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear) {
+      ++again.generation;
+      again.inputs_at.reset();
+      for (Task* instance : again.instances) instance->has_acted = false;
+      for (const TaskNumber instance : reopened.acted) run_.task(instance).has_acted = true;
+    }
+    if (reopened.cause == ReopenCause::kClear) give_latest_definition(again);
+    make_pending(again);
+    reopen_run();
+  }
+
+  void operator()(const InterruptRaised& raised) {
+    const auto number = static_cast<std::uint32_t>(run_.interrupts.size() + 1);
+    run_.interrupts.push_back({number, record_.task, raised, record_.time});
+    task().open_interrupts.insert(number);
+    ++run_.open_interrupts;
+    if (raised.expires_at) run_.expiries.emplace(*raised.expires_at, number);
+  }
+
+  void operator()(const InterruptClosed& closed) {
+    Interrupt& interrupt = run_.interrupts.at(closed.interrupt - 1);
+    interrupt.closing = closed;
+    interrupt.closed_by = record_.actor;
+    interrupt.closed_at = record_.time;
+    task().open_interrupts.erase(closed.interrupt);
+    --run_.open_interrupts;
+    if (interrupt.request.expires_at) run_.expiries.erase({*interrupt.request.expires_at, interrupt.number});
+  }
+
+  void operator()(const InterruptExpired& expired) {
+    Interrupt& interrupt = run_.interrupts.at(expired.interrupt - 1);
+    interrupt.expired = true;
+    run_.expiries.erase({*interrupt.request.expires_at, interrupt.number});
+  }
+
+  void operator()(const RunWaiting&) {
+    run_.waiting = true;
+    run_.time_used += record_.time - std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
+  }
+
+  void operator()(const RunStopped& stopped) { run_.stop = stopped.cause; }
+
+  void operator()(const RunEnded& ended) {
+    run_.running_since.reset();
+    run_.time_used = {};
+    run_.ending = ended.state;
+    run_.ended_at = record_.time;
+  }
+
+  void operator()(const RunHeld& held) { run_.held = held; }
+  void operator()(const RunReleased&) { run_.held.reset(); }
+  void operator()(const RunPurged&) {}
+
+ private:
+  Task& task() { return run_.task(record_.task); }
+
+  Task& add_task(std::string id) {
+    Task& added = run_.tasks.emplace_back();
+    added.number = static_cast<TaskNumber>(run_.tasks.size());
+    added.id = std::move(id);
+    run_.tasks_by_id.emplace(added.id, &added);
+    count(added, TaskState::kPending, 1);
+    return added;
+  }
+
+  void list_instance(Task& group, const ListedItem& listed) {
+    std::string id = instance_id(group, listed.key);
+    const auto known = run_.tasks_by_id.find(id);
+    Task& instance = known != run_.tasks_by_id.end() ? *known->second : add_task(std::move(id));
+    if (instance.parent == nullptr) {
+      instance.parent = &group;
+      group.instances.push_back(&instance);
+      ++group.unfinished_instances;
+    }
+    if (instance.removed) instance.inputs_at.reset();
+    if (!instance.inputs_at) instance.item = listed.item;
+    instance.removed = false;
+    instance.is_listed = true;
+    if (instance.last_list + 1 != group.last_list) instance.first_list = group.last_list;
+    instance.last_list = group.last_list;
+    group.listed.push_back(&instance);
+  }
+
+  void give_latest_definition(Task& given) {
+    given.definition = &run_.definitions.back();
+    given.def =
+        &given.dag().tasks[given.dag().task_index.at(given.parent != nullptr ? given.parent->id : given.id)];
+    given.removed = false;
+    if (given.parent == nullptr) run_.linked = false;
+  }
+
+  void note_start(Task& started) const {
+    if (!started.started_at) started.started_at = record_.time;
+    if (!started.inputs_at) started.inputs_at = run_.clock;
+  }
+
+  void make_pending(Task& again) {
+    again.failure.reset();
+    again.suspension.reset();
+    again.reason.clear();
+    again.started_at.reset();
+    again.ended_at.reset();
+    again.marked = false;
+    move(again, {.state = TaskState::kPending});
+    run_.to_examine.push_back(&again);
+  }
+
+  static TaskSnapshot ending_of(const Task& task, const TaskEnded& ended) {
+    TaskSnapshot standing{.state = ended.state, .output = ended.output};
+    standing.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
+                       task.open_interrupts.empty() &&
+                       (!ended.failure || ended.failure->type != errors::kInterruptTimeout);
+    if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, standing);
+    return standing;
+  }
+
+  void reopen_run() {
+    run_.stop.reset();
+    run_.ending.reset();
+    run_.ended_at.reset();
+  }
+
+  void end_attempt(const std::optional<Failure>& failure, const Usage& usage) {
+    task().failure = failure;
+    task().replay_saves = !failure || failure->type != errors::kDeferral;
+    task().usage = usage;
+    task().suspension.reset();
+  }
+
+  void count(const Task& counted, TaskState state, int change) {
+    if (has_ended(state)) return;
+    run_.unfinished_tasks += static_cast<std::uint32_t>(change);
+    if (counted.parent != nullptr) counted.parent->unfinished_instances += static_cast<std::uint32_t>(change);
+  }
+
+  void move_to(TaskState state) { move(task(), {.state = state}); }
+
+  void move(Task& moved, TaskSnapshot standing) {
+    const TaskState before = moved.state();
+    const bool was_excused = moved.is_excused();
+    const TaskState state = standing.state;
+    standing.since = ++run_.clock;
+    standing.busy = state == TaskState::kQueued || state == TaskState::kUpForRetry ||
+                    (state == TaskState::kRunning && !moved.is_group());
+    run_.busy_tasks +=
+        static_cast<std::uint32_t>(standing.busy) - static_cast<std::uint32_t>(moved.history.back().busy);
+    run_.waiting = false;
+    moved.history.push_back(std::move(standing));
+    count(moved, before, -1);
+    count(moved, state, 1);
+    if (!run_.linked) return;
+    if (moved.parent != nullptr && moved.parent->unfinished_instances == 0)
+      run_.to_examine.push_back(moved.parent);
+    if (!moved.instances.empty()) {
+      run_.to_examine.insert(run_.to_examine.end(), moved.listed.begin(), moved.listed.end());
+      std::ranges::copy_if(moved.instances, std::back_inserter(run_.to_examine),
+                           [](const Task* instance) { return !instance->is_listed; });
+      run_.to_examine.push_back(&moved);
+    }
+    if (!has_ended(before) && !has_ended(state)) return;
+    for (Task* below : moved.downstream) {
+      --below->upstream.slot(before, was_excused);
+      ++below->upstream.slot(state, moved.is_excused());
+      run_.to_examine.push_back(below);
+    }
+    for (Task* reader : moved.readers) {
+      reader->unfinished_reads += static_cast<int>(has_ended(before)) - static_cast<int>(has_ended(state));
+      run_.to_examine.push_back(reader);
+    }
+  }
+
+  Run& run_;
+  const Record& record_;
+};
+
+}  // namespace
+
+void apply(Run& run, const Record& record) {
+  if (const auto* state = std::get_if<StateRecord>(&record.body)) {
+    std::visit(StateApplier(run, record), *state);
+  } else if (const auto* step = std::get_if<StepRecord>(&record.body)) {
+    StepLog* steps = run.task(record.task).steps.get();
+    PERDURE_CHECK(steps != nullptr);
+    steps->apply(*step, record.time);
+  }
+}
+
+}  // namespace perdure

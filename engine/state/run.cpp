@@ -1,0 +1,91 @@
+#include "engine/state/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+
+namespace perdure {
+
+const TaskSnapshot& Task::snapshot_at(RunClock clock) const {
+  return *std::prev(std::ranges::upper_bound(history, clock, {}, &TaskSnapshot::since));
+}
+
+bool Task::has_failed() const {
+  return has_ended(state()) && state() != TaskState::kSuccess && state() != TaskState::kSkipped &&
+         !is_excused();
+}
+
+bool Task::has_not_run() const {
+  if (removed || marked || !open_interrupts.empty()) return false;
+  if (state() == TaskState::kQueued || state() == TaskState::kCancelled) return !started_at;
+  return state() == TaskState::kSkipped || state() == TaskState::kUpstreamFailed;
+}
+
+RunState Run::state() const {
+  if (ending) return *ending;
+  if (waiting) return RunState::kWaiting;
+  return running_since ? RunState::kRunning : RunState::kQueued;
+}
+
+Result<Task*> Run::find_task(std::string_view task_id) const {
+  if (const auto found = tasks_by_id.find(task_id); found != tasks_by_id.end()) return found->second;
+  std::vector<std::string_view> known;
+  known.reserve(tasks.size());
+  for (const Task& other : tasks) known.emplace_back(other.id);
+  const std::string hint = did_you_mean(task_id, known);
+  return Error{errors::kNotFound,
+               fmt::format("run {} has no task \"{}\"{}", id, abbreviate(task_id, Limits::kNameBytes),
+                           hint.empty() ? fmt::format("; `perdure status {}` lists its tasks", id) : hint)};
+}
+
+void link_tasks(Run& run) {
+  if (run.linked) return;
+  run.linked = true;
+  run.to_examine.clear();
+  for (Task& task : run.tasks) {
+    task.downstream.clear();
+    task.readers.clear();
+    task.upstream = {};
+    task.unfinished_reads = 0;
+  }
+  for (Task& task : run.tasks) {
+    if (!has_ended(task.state())) run.to_examine.push_back(&task);
+    if (task.removed || task.parent != nullptr) continue;
+    for (const std::string& id : task.def->depends_on) {
+      Task& above = *run.tasks_by_id.at(id);
+      above.downstream.push_back(&task);
+      ++task.upstream.slot(above.state(), above.is_excused());
+    }
+    for (const std::string& id : task.def->reads) {
+      Task& above = *run.tasks_by_id.at(id);
+      if (!above.downstream.empty() && above.downstream.back() == &task) continue;
+      above.readers.push_back(&task);
+      if (!has_ended(above.state())) ++task.unfinished_reads;
+    }
+  }
+}
+
+void attach_code(Run& run, std::shared_ptr<const Dag> dag) {
+  run.definitions.back().dag = std::move(dag);
+  for (Task& task : run.tasks) {
+    PERDURE_CHECK(!task.attempt);
+    task.def = &task.dag().tasks[task.dag().task_index.at(task.id)];
+  }
+}
+
+const Usage& usage_of(const Task& task) { return task.steps ? task.steps->usage() : task.usage; }
+
+Usage saved_by_replay(const Task& task) {
+  Usage saved = task.saved;
+  return task.attempt ? saved += task.attempt->replayed : saved;
+}
+
+bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind) {
+  return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
+    return run.interrupts[number - 1].request.kind == kind;
+  });
+}
+
+}  // namespace perdure

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/state/attempt.hpp"
+#include "engine/records/records.hpp"
+#include "engine/state/trigger_rule.hpp"
+
+namespace perdure {
+
+class KeyBook;
+
+struct Definition {
+  std::size_t number = 0;  // Later ones are higher.
+  std::shared_ptr<const Dag> dag;
+  Json params;
+  Json env;
+  bool strict = true;
+};
+
+// A moment in a run's history: the count of its tasks' state changes so far.
+using RunClock = std::uint64_t;
+inline constexpr RunClock kLatest = UINT64_MAX;
+
+// How a task stood from some moment on.
+struct TaskSnapshot {
+  RunClock since = 0;
+  TaskState state = TaskState::kPending;
+  std::shared_ptr<const Json> output;     // Null unless it succeeded.
+  std::shared_ptr<const Json> instances;  // Of a `for_each` task that has ended.
+  // It failed, and `allow_failure` covers that. It never covers an interrupt, which is a stop and no ending.
+  bool excused = false;
+  bool busy = false;  // It will move on without a person, and without waiting for another task.
+};
+
+struct Task {
+  TaskNumber number = 0;
+  std::string id;
+  const Definition* definition = nullptr;
+  const TaskDef* def = nullptr;  // In `definition`.
+  bool removed = false;
+  bool marked = false;
+  bool out_of_time = false;  // It last ended while its run was timing out.
+
+  // A `for_each` task does no work itself. It is running for as long as any of its instances is unfinished.
+  std::vector<Task*> instances;  // All that it has ever had.
+  std::vector<Task*> listed;     // Those of its current list, in that order.
+  std::uint32_t unfinished_instances = 0;
+  // Of an instance.
+  Task* parent = nullptr;
+  Json item;
+  bool is_listed = false;
+  // The lists of its task are numbered from 1. It has been in all of these, and not in the one before them.
+  std::uint32_t first_list = 0;
+  std::uint32_t last_list = 0;        // Of the task itself, its latest.
+  bool has_acted = false;             // When its task was last reopened, if that has no `for_each_key`.
+  const Task* predecessor = nullptr;  // It has acted, and left the list before this one came.
+
+  // Past standings stay, so that a task can be shown its upstream as it was at its own first attempt.
+  std::vector<TaskSnapshot> history{TaskSnapshot{}};
+  std::optional<Failure> failure;
+  std::string reason;
+  std::optional<Timestamp> started_at;
+  std::optional<Timestamp> ended_at;
+
+  unsigned attempts = 0;
+  unsigned retries_used = 0;
+  unsigned generation = 0;                     // Rises whenever its inputs are to be rendered anew.
+  std::optional<RunClock> inputs_at;           // When this generation first ran.
+  std::optional<AttemptSuspended> suspension;  // The latest of the attempt that is under way.
+  Timestamp running_since;
+  Timestamp retry_due;
+  Usage usage;             // Up to the end of its last attempt; see usage_of().
+  Usage usage_at_renewal;  // What its limits do not count.
+  Usage saved;             // By replay, up to the end of its last attempt; see saved_by_replay().
+  // Whether it starts again because something went wrong. Replay saves nothing where it only ends a wait.
+  bool replay_saves = true;
+  std::set<std::uint32_t> open_interrupts;
+
+  // Derived from the definitions by link_tasks().
+  std::vector<Task*> downstream;
+  std::vector<Task*> readers;  // Tasks further down that read this one.
+  UpstreamTally upstream;
+  std::int32_t unfinished_reads = 0;
+
+  // Loaded by the runtime before anything that needs it, and dropped when the task rests.
+  std::unique_ptr<StepLog> steps;
+  // Present while this process runs the task. Never stored: replay builds it again.
+  std::unique_ptr<Attempt> attempt;
+
+  TaskState state() const { return history.back().state; }
+  bool is_excused() const { return history.back().excused; }
+  // Whether it ended in a way that fails the run and the tasks below.
+  bool has_failed() const;
+  // Whether it is where it is only because of other tasks, so that a change in those decides it anew.
+  bool has_not_run() const;
+  bool waits_for_people() const { return def->interrupts.mode == OnInterrupt::kWait; }
+  bool is_group() const { return def->for_each && parent == nullptr; }
+  // Whether an attempt is under way, or was when its engine died.
+  bool is_working() const { return state() == TaskState::kRunning && !is_group(); }
+  const TaskSnapshot& snapshot_at(RunClock clock) const;
+  const Dag& dag() const { return *definition->dag; }
+};
+
+struct Interrupt {
+  std::uint32_t number = 0;
+  TaskNumber task = 0;
+  InterruptRaised request;
+  Timestamp raised_at;
+  std::optional<InterruptClosed> closing;
+  std::string closed_by;
+  Timestamp closed_at;
+  bool expired = false;
+};
+
+// A run, as its records built it. Tasks and definitions never move.
+struct Run {
+  explicit Run(std::string run_id) : id(std::move(run_id)) {}
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() = default;
+
+  std::string id;
+  RunCreated origin;
+  Timestamp created_at;
+  std::string created_by;
+  Json facts;  // What expressions see as `run`.
+  std::deque<Definition> definitions;
+  std::deque<Task> tasks;
+  std::deque<Interrupt> interrupts;
+  std::optional<RunState> ending;
+  std::optional<StopCause> stop;
+  // When its first task started since it last stood still, or when its deadline was last renewed.
+  std::optional<Timestamp> running_since;
+  Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
+  bool waiting = false;
+  std::optional<RunHeld> held;
+  std::optional<Timestamp> started_at;
+  std::optional<Timestamp> ended_at;
+  RunClock clock = 0;
+
+  std::unordered_map<std::string_view, Task*> tasks_by_id;
+
+  std::uint32_t unfinished_tasks = 0;
+  std::uint32_t busy_tasks = 0;
+  std::set<std::pair<Timestamp, std::uint32_t>> expiries;  // Of open interrupts.
+  std::uint32_t open_interrupts = 0;
+  bool linked = false;
+  std::deque<Task*> to_examine;  // Tasks whose upstream or instances have changed.
+  // Tasks below a marked one, by the unfinished task further up that they wait for.
+  std::map<TaskNumber, std::set<TaskNumber>> behind_marks;
+  KeyBook* keys = nullptr;  // Given by whoever starts its tasks.
+
+  RunState state() const;
+  // Whether it has ended or waits for a person. Then it needs no process.
+  bool rests() const { return ending || waiting; }
+  Task& task(TaskNumber number) { return tasks.at(number - 1); }
+  const Task& task(TaskNumber number) const { return tasks.at(number - 1); }
+  // Errors name the nearest task.
+  Result<Task*> find_task(std::string_view task_id) const;
+};
+
+// Shared by live running and recovery. A step record needs its task's steps loaded.
+void apply(Run& run, const Record& record);
+
+// Derives the edges and tallies from the tasks' definitions, if those changed.
+void link_tasks(Run& run);
+
+// Puts a program's agent in the place of the stored one, which lacks its code. No task may be running.
+void attach_code(Run& run, std::shared_ptr<const Dag> dag);
+
+const Usage& usage_of(const Task& task);
+Usage saved_by_replay(const Task& task);
+bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind);
+
+}  // namespace perdure

@@ -1,0 +1,35 @@
+#include "engine/state/task_scope.hpp"
+
+#include <fmt/core.h>
+
+namespace perdure {
+
+const Json* TaskScope::root(std::string_view name) const {
+  if (name == "params") return &task_.definition->params;
+  if (name == "env") return &task_.definition->env;
+  if (name == "run") return &run_.facts;
+  if (name == "item" && task_.parent != nullptr) return &task_.item;
+  return name == "args" ? arguments_ : nullptr;
+}
+
+const Json* TaskScope::task_field(std::string_view task, std::string_view field) const {
+  static const Json kNull;
+  static const Json kNoInstances = JsonArray();
+  static const JsonArray kStateNames = [] {
+    JsonArray all;
+    for (const std::string_view name : names_of(TaskState{})) all.emplace_back(name);
+    return all;
+  }();
+  const auto found = run_.tasks_by_id.find(task);
+  if (found == run_.tasks_by_id.end()) return nullptr;
+  const TaskSnapshot& standing = found->second->snapshot_at(clock_);
+  if (field == "output") return standing.output ? standing.output.get() : &kNull;
+  if (field == "instances") return standing.instances ? standing.instances.get() : &kNoInstances;
+  return field == "state" ? &kStateNames[static_cast<std::size_t>(standing.state)] : nullptr;
+}
+
+Error in_key(std::string_view key, const Error& error) {
+  return {error.type, fmt::format("{}: {}", key, error.message)};
+}
+
+}  // namespace perdure

@@ -1,0 +1,354 @@
+// The steps of a running process. relayed_steps.cpp has its requests to the gateway, and process_end.cpp what
+// happens when it has ended.
+
+#include "engine/workers/external_steps.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/text.hpp"
+#include "engine/workers/external_prices.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/replay/approval.hpp"
+#include "engine/replay/limits.hpp"
+
+namespace perdure {
+
+void ExternalSteps::on_request(Decision& decision, ExternalRequest request) {
+  const bool may_free_others =
+      !std::holds_alternative<ExternalStep>(request.body) && !std::holds_alternative<ExternalRelay>(request.body);
+  std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
+  if (task_.attempt->order.take_news() || may_free_others || task_.attempt->stopping) admit_waiting(decision);
+  end_if_idle(decision);
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalStep step) {
+  auto path = place_of(step);
+  if (path && places_.is_claimed(*path))
+    path = Error{errors::kConflict, fmt::format("the step at {} was begun already", format_path(*path))};
+  if (!path) return refuse(decision, id, path.error());
+  const bool acts = step.effect != ToolEffect::kRead;
+  if (acts && !step.context.empty() && places_.has_lookalike(intent_of(task_, step), step.context)) {
+    step.needs_approval =
+        "it differs from an earlier step only in what is not recorded (a variable, its folder or its input), "
+        "so after a restart either may have been taken for the other; put the difference in its arguments or "
+        "its key";
+  }
+  admit(decision, {id, std::move(step), *std::move(path)});
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalError error) {
+  const auto found = open_.find(error.step);
+  if (found == open_.end() || found->second.relayed) return refuse(decision, id, not_open(error.step));
+  const ExternalStep& asked = found->second.step;
+  const bool fails_on_error = asked.on_error == OnError::kFail;
+  StepFinished end =
+      end_of_failed_call(log_.step(error.step), error.delivery, fails_on_error,
+                         error.failure.value_or(Failure{FailureClass::kTransient, errors::kToolFailed,
+                                                        abbreviate(error.result->content, 1000)}));
+  // What a model was told is history. A program's error is kept only to stop a second effect.
+  const bool is_kept =
+      error.replays || (!fails_on_error &&
+                        (asked.parent != kNoStep || (end.own_failure && asked.effect == ToolEffect::kOnce)));
+  if (is_kept && end.outcome != StepOutcome::kUnknown && asked.kind == StepKind::kTool) {
+    end.outcome = StepOutcome::kErrored;
+    end.result = std::move(error.result);
+    if (!log_.is_in_doubt(error.step)) end.failure = std::move(error.failure);
+  }
+  take(decision, id, std::move(end));
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
+  const auto found = open_.find(end.step);
+  if (found == open_.end() || found->second.relayed) return refuse(decision, id, not_open(end.step));
+  Pending pending = std::move(open_.extract(found).mapped());
+  pending.request = id;
+  const Step& step = log_.step(end.step);
+  if (pending.step.kind == StepKind::kModel) {
+    drop_model_call(decision, step.number);
+    if (end.outcome == StepOutcome::kSucceeded) {
+      Answer answer = *end.answer;
+      answer.echo = end.result->content;
+      end.answer = std::make_shared<const Answer>(std::move(answer));
+      end.usage.model_calls = 1;
+    } else {
+      end = {.step = end.step, .outcome = StepOutcome::kFailed, .failure = end.failure};
+      if (end.failure) end.failure->type = errors::kModelResponse;
+    }
+    end.result.reset();
+    if (pending.usage != Usage()) {
+      end.usage = pending.usage;
+    } else if (model_ && end.usage.tokens() > 0) {
+      const ExternalPrices prices(decision.run, task_, *model_);
+      end.usage = prices.priced_as(end.usage, step.began.name);
+      // Only now is it clear that the gateway had no part in the call.
+      if (auto failure = prices.uncountable(step.began.name)) fail_after_calls(task_, *std::move(failure));
+    }
+  } else {
+    end.answer.reset();
+    end.usage = {};
+  }
+  if (end.outcome == StepOutcome::kUnknown && step.began.effect == ToolEffect::kRead)
+    end.outcome = StepOutcome::kFailed;
+  // An agent's step has no result of its own, and stays open until the agent gets to its end.
+  if (pending.step.kind == StepKind::kAgent) {
+    if (end.outcome != StepOutcome::kSucceeded) {
+      places_.release(pending.path);
+      task_.attempt->order.update(pending.path, Obstacle::State::kNoResult);
+      return send(decision, {.request = id,
+                             .verdict = ExternalVerdict::kReplay,
+                             .end = {.step = end.step, .failure = end.failure}});
+    }
+    end.result.reset();
+  }
+  finish_step(decision, task_, {task_.attempts}, std::move(end));
+  if (step.end.outcome != StepOutcome::kUnknown) return pass_on(decision, pending, step);
+  if (const auto delay = resend_delay(step, pending.resends++)) {
+    pending.delay = *delay;
+    return admit(decision, std::move(pending));
+  }
+  if (step.began.effect == ToolEffect::kIdempotent) {
+    Failure failure = *step.end.failure;
+    failure.message = fmt::format("{}: {}", call_label(step.began.name, step.began.agent), failure.message);
+    fail_attempt(decision, task_, std::move(failure));
+  }
+  tell_to_wait(decision, id);
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, const ExternalAsk& ask) {
+  std::vector<StepPath> paths;
+  for (const ExternalStep& step : ask.calls) {
+    auto path = places_.below_parent(step);
+    if (!path) return refuse(decision, id, path.error());
+    paths.push_back(*std::move(path));
+  }
+  std::vector<StepRequest> requests;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (is_closed() || places_.is_claimed(paths[i])) continue;
+    std::optional<ExternalCall> call = plan(decision, ask.calls[i], paths[i]);
+    if (!call) return send(decision, {.request = id, .verdict = ExternalVerdict::kLater});
+    requests.push_back(std::move(call->request));
+  }
+  if (!ask_about_steps(decision, task_, {task_.attempts}, requests))
+    return send(decision, {.request = id, .verdict = ExternalVerdict::kLater});
+  bool must_wait = is_closed();
+  for (const StepPath& path : paths) {
+    if (!is_being_asked(decision.run, task_, path)) continue;
+    questions_.insert(path);
+    must_wait = true;
+  }
+  // An attempt that is stopping asks nobody, and that must not pass for an approval.
+  const auto is_unanswered = [&](const StepRequest& request) {
+    return request.needs_approval && log_.current(request.step.path, StepKind::kApproval) == nullptr;
+  };
+  if (must_wait || (decision.run.stop && std::ranges::any_of(requests, is_unanswered)))
+    return tell_to_wait(decision, id);
+  const bool is_rejected =
+      std::ranges::any_of(paths, [&](const StepPath& path) { return rejection_of(log_, path) != nullptr; });
+  send(decision, {.request = id, .is_rejection = is_rejected});
+}
+
+void ExternalSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, ExternalLeave leave) {
+  for (auto& [number, request] : relays_) {
+    if (request != leave.request) continue;
+    request = 0;
+    if (const auto open = open_.find(number); open != open_.end() && open->second.relayed)
+      places_.release(open->second.path);
+  }
+  std::erase_if(waiting_, [&](const auto& waiting) {
+    if (waiting.second.request != leave.request) return false;
+    places_.release(waiting.first);
+    task_.attempt->order.update(waiting.first, Obstacle::State::kNoResult);
+    return true;
+  });
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalLoss loss) {
+  const auto open = open_.find(loss.step);
+  if (open == open_.end() || open->second.relayed) return;
+  open->second.resends = Limits::kResendsPerAttempt;  // Nobody is left to resend it.
+  take(decision, id,
+       StepFinished{.step = loss.step,
+                    .outcome = StepOutcome::kUnknown,
+                    .failure = Failure{FailureClass::kTransient, errors::kWorkerLost,
+                                       "the process that began it ended while it was running"}});
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalFault fault) {
+  if (fault.answer != kNoStep) {
+    const auto path = places_.below_parent({.kind = StepKind::kModel, .parent = fault.answer});
+    if (!path || !log_.step(fault.answer).end.answer) {
+      return refuse(
+          decision, id,
+          {errors::kConflict, fmt::format("step {} is no answer that this process has", fault.answer)});
+    }
+  }
+  fault_ = std::move(fault);
+  send(decision, {.request = id});
+}
+
+void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalAbort abort) {
+  fail_attempt(decision, task_, std::move(abort.failure));
+  tell_to_wait(decision, id);
+}
+
+void ExternalSteps::on_woken(Decision& decision) {
+  // The attempt is only waiting for the gateway's answers, and now has more to do after them.
+  if (has_ended_) task_.attempt->stopping = true;
+  admit_waiting(decision);
+  end_if_idle(decision);
+}
+
+void ExternalSteps::admit_waiting(Decision& decision) {
+  for (auto& waiting : std::exchange(waiting_, {})) {
+    Pending& pending = waiting.second;
+    const auto path = pending.step.parent == kNoStep ? pending.path : places_.below_parent(pending.step);
+    if (!path) {
+      refuse(decision, pending.request, path.error());
+    } else {
+      admit(decision, std::move(pending));
+    }
+  }
+}
+
+Result<StepPath> ExternalSteps::place_of(const ExternalStep& step) {
+  if (step.parent == kNoStep) return places_.take_free(intent_of(task_, step));
+  PERDURE_ASSIGN(StepPath path, places_.below_parent(step));
+  const auto agent = open_.find(step.parent);
+  if (agent != open_.end() && !has_open_call(agent->second.path) &&
+      !std::exchange(agent->second.has_opening, true))
+    places_.release_below(agent->second.path);
+  return path;
+}
+
+bool ExternalSteps::has_open_call(const StepPath& below) const {
+  const auto is_call = [&](const auto& held) {
+    return held.second.step.kind != StepKind::kAgent && is_within(held.second.path, below);
+  };
+  return std::ranges::any_of(open_, is_call) ||
+         (!task_.attempt->stopping && std::ranges::any_of(waiting_, is_call));
+}
+
+// A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
+// grace period.
+void ExternalSteps::end_if_idle(Decision& decision) {
+  if (!was_stopped_ || is_being_ended_ || has_ended_ || has_open_call({1})) return;
+  is_being_ended_ = true;
+  decision.effects.push_back({task_.number, process_, StopCall()});
+}
+
+std::optional<ExternalCall> ExternalSteps::plan(Decision& decision, const ExternalStep& step,
+                                            const StepPath& path) {
+  ExternalCall call = plan_external_call(decision, task_, step, path);
+  const StepNumber earlier = places_.earlier_form_of(call.request.step);
+  if (earlier == kNoStep) return call;
+  if (step.patient && log_.step(earlier).began.fingerprint != call.request.step.fingerprint)
+    return std::nullopt;
+  supersede(decision, task_, {earlier}, SupersedeCause::kUnasked);
+  return call;
+}
+
+// Work that was under way beside a question goes on. What is new may be that of a script which ignored it.
+bool ExternalSteps::comes_after_question(const StepPath& path) const {
+  if (questions_.empty() || questions_.contains(path)) return false;
+  const bool is_new = places_.opens_new_thread(path) && !places_.is_claimed({1, path[1], 1});
+  return is_new || std::ranges::any_of(
+                       questions_, [&](const StepPath& question) { return follows_from(path, question); });
+}
+
+void ExternalSteps::admit(Decision& decision, Pending pending) {
+  const StepPath& path = pending.path;
+  if (is_closed() || comes_after_question(path)) {
+    places_.release(path);
+    was_stopped_ = true;
+    return tell_to_wait(decision, pending.request);
+  }
+  std::optional<ExternalCall> call = plan(decision, pending.step, path);
+  bool& waits_for_key = task_.attempt->waits_for_key;
+  const bool others_wait = std::exchange(waits_for_key, false);
+  const Admission admission =
+      call ? begin_steps(decision, task_, {task_.attempts}, {&call->request, 1}).front()
+           : Admission{Admit::kLater};
+  const bool is_key_in_use = std::exchange(waits_for_key, waits_for_key || others_wait);
+  if (admission.verdict == Admit::kLater) {
+    places_.release(path);
+    return send(decision, {.request = pending.request, .verdict = ExternalVerdict::kLater});
+  }
+  pending.edit = call->edit;
+  pending.step.patient = false;
+  places_.claim(path);
+  if (admission.verdict != Admit::kWait) {
+    questions_.erase(path);
+    held_back_.erase(path);
+  }
+  if (admission.verdict == Admit::kGo && call->refusal) {
+    finish_step(decision, task_, {task_.attempts},
+                {.step = admission.step, .outcome = StepOutcome::kErrored, .result = call->refusal});
+  }
+  if (admission.verdict == Admit::kGo && !call->refusal) {
+    start(decision, std::move(pending), admission.step);
+  } else if (admission.step != kNoStep) {
+    if (pending.relayed) places_.offer_calls(log_.step(admission.step));
+    pass_on(decision, pending, log_.step(admission.step));
+  } else if (admission.verdict == Admit::kQueue || (is_key_in_use && !task_.attempt->stopping)) {
+    waiting_.emplace(StepPath(path), std::move(pending));
+  } else {
+    if (is_being_asked(decision.run, task_, path)) {
+      questions_.insert(path);
+    } else if (!task_.attempt->stopping) {
+      held_back_.insert(path);
+    }
+    places_.release(path);
+    tell_to_wait(decision, pending.request);
+  }
+}
+
+void ExternalSteps::start(Decision& decision, Pending pending, StepNumber number) {
+  const Step& step = log_.step(number);
+  if (step.began.kind == StepKind::kModel) task_.attempt->calls.emplace(number, StepKind::kModel);
+  if (pending.relayed) {
+    relay(decision, number, pending.request, pending.relayed);
+  } else {
+    const bool acts = step.began.effect != ToolEffect::kRead;
+    send(decision, {.request = pending.request,
+                    .end = {.step = number, .outcome = StepOutcome::kOpen},
+                    .edit = pending.edit,
+                    .idempotency_key = acts ? idempotency_key(decision.run, task_, step) : "",
+                    .delay = pending.delay});
+  }
+  open_.insert_or_assign(number, std::move(pending));
+}
+
+void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const Step& step) {
+  if (!step.replays()) places_.release(pending.path);
+  if (step.replays() && fault_ && fault_->answer != step.number) fault_.reset();
+  ExternalReply reply{.request = pending.request,
+                    .verdict = ExternalVerdict::kReplay,
+                    .end = step.end,
+                    .is_rejection = step.began.kind == StepKind::kApproval,
+                    .edit = pending.edit};
+  reply.end.step = step.number;
+  send(decision, std::move(reply));
+}
+
+void ExternalSteps::tell_to_wait(Decision& decision, std::uint64_t id) {
+  was_stopped_ |= task_.attempt->stopping;
+  send(decision,
+       {.request = id, .verdict = ExternalVerdict::kWait, .failure = failure_in_sight(decision.run, task_)});
+}
+
+Error ExternalSteps::not_open(StepNumber step) {
+  return {errors::kConflict, fmt::format("step {} is not open, or this process did not begin it", step)};
+}
+
+void ExternalSteps::refuse(Decision& decision, std::uint64_t id, const Error& error) const {
+  send(decision, {.request = id, .verdict = ExternalVerdict::kRefused, .failure = permanent(error)});
+}
+
+void ExternalSteps::send(Decision& decision, ExternalReply reply) const {
+  if (reply.request == 0) return;
+  decision.effects.push_back({task_.number, kNoStep, std::make_shared<const ExternalReply>(std::move(reply))});
+}
+
+}  // namespace perdure

@@ -1,0 +1,96 @@
+#pragma once
+
+// The step protocol's client on behalf of a task's own process. It decides nothing that the protocol does: it
+// finds each step's place, passes the verdicts on, and keeps a process that was told to stop from succeeding.
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "engine/workers/external_call.hpp"
+#include "engine/workers/external_paths.hpp"
+#include "engine/workers/relay.hpp"
+
+namespace perdure {
+
+// It lasts for one life of the process. Every request whose id is not 0 gets one ExternalReply, as an effect.
+class ExternalSteps {
+ public:
+  // `model` is null if the task names none.
+  ExternalSteps(Task& task, StepNumber process, std::shared_ptr<const Transcript> model)
+      : task_(task), log_(*task.steps), process_(process), model_(std::move(model)), places_(log_) {}
+
+  void on_request(Decision& decision, ExternalRequest request);
+  void on_relayed(Decision& decision, StepNumber number, ModelReply reply);
+  void on_woken(Decision& decision);
+
+  // Settles the steps that the process left open. Returns false if it did not get to the end of its work,
+  // whatever its exit code says. The attempt then has its failure or its interrupt, or goes on later.
+  bool on_process_end(Decision& decision, ToolReply& exit);
+  // Withdraws what earlier lives recorded and this one had no use for.
+  void on_success(Decision& decision);
+
+ private:
+  struct Pending {
+    std::uint64_t request = 0;
+    ExternalStep step;
+    StepPath path;
+    std::shared_ptr<const Transcript> relayed;  // If the engine makes the call.
+    std::shared_ptr<const ToolResult> edit;
+    unsigned resends = 0;
+    Duration delay{};          // Before a resend.
+    bool has_opening = false;  // Of an agent: its first model step was begun.
+    // Of the requests that the gateway passed on within it: what they used, the latest, and the answer to
+    // that if its client had left.
+    Usage usage;
+    Fingerprint latest;
+    std::optional<ExternalReply> unheard;
+  };
+
+  void take(Decision& decision, std::uint64_t id, ExternalStep step);
+  void take(Decision& decision, std::uint64_t id, StepFinished end);
+  void take(Decision& decision, std::uint64_t id, ExternalError error);
+  void take(Decision& decision, std::uint64_t id, const ExternalAsk& ask);
+  void take(Decision& decision, std::uint64_t id, ExternalRelay relay);
+  void take(Decision& decision, std::uint64_t id, ExternalLeave leave);
+  void take(Decision& decision, std::uint64_t id, ExternalLoss loss);
+  void take(Decision& decision, std::uint64_t id, ExternalFault fault);
+  void take(Decision& decision, std::uint64_t id, ExternalAbort abort);
+
+  Result<StepPath> place_of(const ExternalStep& step);
+  bool has_open_call(const StepPath& below) const;
+  bool is_closed() const { return is_being_ended_ && !task_.attempt->stopping; }
+  void end_if_idle(Decision& decision);
+  void admit_waiting(Decision& decision);
+  // Nothing, if the step is patient and could be a changed form of a call that has not been asked for yet.
+  std::optional<ExternalCall> plan(Decision& decision, const ExternalStep& step, const StepPath& path);
+  bool comes_after_question(const StepPath& path) const;
+  void admit(Decision& decision, Pending pending);
+  void start(Decision& decision, Pending pending, StepNumber number);
+  void relay(Decision& decision, StepNumber number, std::uint64_t id, std::shared_ptr<const Transcript> sent);
+  void relay_within(Decision& decision, StepNumber number, std::uint64_t id, PlannedRelay planned);
+  void drop_model_call(Decision& decision, StepNumber number);
+  void pass_on(Decision& decision, const Pending& pending, const Step& step);
+  void tell_to_wait(Decision& decision, std::uint64_t id);
+  static Error not_open(StepNumber step);
+  void refuse(Decision& decision, std::uint64_t id, const Error& error) const;
+  void send(Decision& decision, ExternalReply reply) const;
+
+  Task& task_;
+  const StepLog& log_;
+  const StepNumber process_;
+  std::shared_ptr<const Transcript> model_;
+  StepPlaces places_;
+  std::map<StepNumber, Pending> open_;
+  std::map<StepNumber, std::uint64_t> relays_;  // Under way, with the request that waits for each, or 0.
+  std::map<StepPath, Pending> waiting_;         // For a key, or for an earlier effect of their answer.
+  std::set<StepPath> questions_;                // The calls that were told to wait for an approval.
+  std::set<StepPath> held_back_;  // Those that were told to wait because they come after such a call.
+  std::optional<ExternalFault> fault_;
+  bool was_stopped_ = false;  // Some other step was told to wait.
+  bool is_being_ended_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace perdure

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "scheduler/services/folder/folder_scanner.hpp"
+#include "scheduler/services/timetable.hpp"
+#include "scheduler/runtime/cell_table.hpp"
+
+namespace perdure {
+
+class Retention;
+
+// Of the cells that hold the last good version of each of the folder's DAGs.
+inline constexpr const char* kDagVersionPrefix = "dag/";
+
+Problem taken_id_problem(const std::string& file, std::string_view id, std::string_view owner);
+
+// The DAGs of the folder. Each id belongs to one file, and the store keeps that file's last good version, so
+// a file that breaks goes on running, also after a restart.
+class Catalog {
+ public:
+  Catalog(Runtime& runtime, Timetable& timetable, Retention& retention)
+      : runtime_(runtime),
+        timetable_(timetable),
+        retention_(retention),
+        versions_(runtime, kDagVersionPrefix),
+        gone_(runtime, "gone/"),
+        settings_(runtime, "serve/") {}
+
+  // Makes this the data folder's DAG folder. What the scanner finds goes to apply().
+  Result<std::unique_ptr<FolderScanner>> adopt(const std::string& folder);
+  // Without a daemon: scans the folder that the last one served, if any.
+  Result<void> load_remembered();
+  void apply(FolderChange change);
+  // In a shared store only the folder of the daemon that leads says what is purged.
+  void restate_retentions();
+
+  // Errors name the nearest DAG, or the errors of a file that has never been valid.
+  Result<std::shared_ptr<const Dag>> find(std::string_view id);
+  bool has(std::string_view id) const { return dags_.contains(id); }
+  std::size_t dag_count() const { return dags_.size(); }
+
+  // By path, as they compile now.
+  const ByName<CompiledDag>& files() const { return files_; }
+  // What runs on the file's behalf, or null.
+  const Dag* dag_of(std::string_view path) const;
+  std::vector<Problem> errors_of(std::string_view path) const;
+
+ private:
+  Result<void> load_cells();
+  std::unique_ptr<FolderScanner> scanner_of(const std::string& folder) const;
+  FolderChange stored_versions() const;
+  void forget_file(const std::string& path, std::set<std::string>& touched);
+  std::shared_ptr<const Dag> choose_version(const std::string& id) const;
+  void refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen);
+  bool would_repeat_effects(const Dag& dag, const std::string& former_id) const;
+
+  Runtime& runtime_;
+  Timetable& timetable_;
+  Retention& retention_;
+  CellTable versions_;
+  CellTable gone_;  // The digest of the last version of each DAG that has left the folder.
+  CellTable settings_;
+  bool is_watched_ = false;
+  std::unique_ptr<FolderScanner> own_scanner_;
+  ByName<CompiledDag> files_;
+  ByName<std::set<std::string>> claims_;  // The valid files that have each id.
+  ByName<std::string> ids_;               // Of the files that an id belongs to.
+  ByName<std::shared_ptr<const Dag>> dags_;
+  ByName<std::string> former_ids_;  // Of the ids that are refused as renames.
+};
+
+}  // namespace perdure

@@ -1,0 +1,57 @@
+#include "scheduler/services/late_calls.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/workers/toolbox.hpp"
+
+namespace perdure {
+namespace {
+
+// Whether the step was finished under another epoch than it was begun.
+Result<bool> was_cut_off_by_takeover(const Store& store, const Run& run, const Interrupt& interrupt) {
+  PERDURE_ASSIGN(const auto records, store.read(run.id, Channel::kSteps, interrupt.task, 0));
+  StepNumber begun = 0;
+  std::uint64_t epoch = 0;
+  for (const StoredRecord& stored : records) {
+    PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
+    const auto& body = std::get<StepRecord>(record.body);
+    if (std::holds_alternative<StepBegan>(body) && ++begun == interrupt.request.step)
+      epoch = stored.envelope.epoch;
+    const auto* finished = std::get_if<StepFinished>(&body);
+    if (finished != nullptr && finished->step == interrupt.request.step)
+      return stored.envelope.epoch != epoch;
+  }
+  return true;  // Its end is not on disk yet, so the run has only just been opened.
+}
+
+// What has no timeout of its own counts as a tool with the default one.
+Duration timeout_of_call(const Task& task, const StepBegan& call) {
+  const Duration otherwise = task.def->timeout.value_or(ToolDef().timeout);
+  const auto agent = task.dag().agents.find(call.agent);
+  if (call.hosted || agent == task.dag().agents.end()) return otherwise;
+  const Toolbox toolbox(task, agent->second);
+  for (const OfferedTool& tool : toolbox.tools()) {
+    const std::string_view name = tool.server.empty() ? tool.name : json_text(tool.listing, "name");
+    if (tool.def != nullptr && tool.server == call.server && name == call.name) return tool.def->timeout;
+  }
+  return otherwise;
+}
+
+}  // namespace
+
+Result<void> check_cannot_arrive(Runtime& runtime, const Run& run, const Interrupt& interrupt) {
+  if (runtime.peers() == nullptr || interrupt.closing || is_gate(interrupt.request.kind)) return {};
+  const Task& task = run.task(interrupt.task);
+  const Timestamp safe =
+      interrupt.raised_at + timeout_of_call(task, task.steps->step(interrupt.request.step).began);
+  if (runtime.loop().now() >= safe) return {};
+  PERDURE_ASSIGN(const bool was_cut_off, was_cut_off_by_takeover(runtime.store(), run, interrupt));
+  if (!was_cut_off) return {};
+  return Error{
+      errors::kConflict,
+      fmt::format("{} was sent by a process that lost its lease, and may still arrive until {}, when its "
+                  "timeout has passed. Look again after that, and then say that it did not run",
+                  request_label(interrupt.request), format_timestamp(safe))};
+}
+
+}  // namespace perdure

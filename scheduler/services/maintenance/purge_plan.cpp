@@ -1,0 +1,84 @@
+#include "scheduler/services/maintenance/purge_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scheduler/runtime/run_summary.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kPurgesPerCommit = 128;
+
+// A request for approval lapses with the purge, but what may have happened in the world needs an answer.
+Result<void> check_purgeable(const Run& run) {
+  if (!run.ending) {
+    return Error{
+        errors::kConflict,
+        fmt::format("run {0} is {1}, and only one that has ended can be purged; `perdure cancel {0}` ends it",
+                    run.id, name_of(run.state()))};
+  }
+  for (const Interrupt& interrupt : run.interrupts) {
+    if (interrupt.closing || interrupt.request.kind != InterruptKind::kOutcomeUnknown) continue;
+    return Error{
+        errors::kConflict,
+        fmt::format(
+            "run {} has a call that may or may not have run; settle it first with `perdure resolve {}`",
+            run.id, interrupt_id(run.id, interrupt.number))};
+  }
+  return {};
+}
+
+Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
+  PERDURE_ASSIGN(plan.run, reader.find_whole(plan.run_id));
+  Run run(plan.run_id);
+  PERDURE_TRY(reader.load_state(run));
+  PERDURE_TRY(check_purgeable(run));
+  for (const Task& task : run.tasks) {
+    if (task.attempts == 0) continue;
+    PERDURE_ASSIGN(const auto steps, reader.read_steps(run.id, task.number));
+    std::ranges::move(keys_to_keep(run, task, *steps), std::back_inserter(plan.keys));
+  }
+  return {};
+}
+
+}  // namespace
+
+PurgeSweep sweep_of(std::optional<std::string> dag, std::vector<RunState> states, Timestamp ended_before) {
+  if (states.empty()) states = {RunState::kSuccess, RunState::kFailed, RunState::kCancelled};
+  // No run ends before it is created, so the newer ones need not be looked at.
+  return {{.dag = std::move(dag),
+           .states = std::move(states),
+           .without_purged = true,
+           .after = std::pair(ended_before + Duration(1), ""),
+           .limit = kPurgesPerCommit},
+          ended_before};
+}
+
+PurgePlan plan_purge(RunReader& reader, const std::string& run_id) {
+  PurgePlan plan{run_id};
+  if (const auto filled = fill_purge_plan(reader, plan); !filled) plan.refusal = filled.error();
+  return plan;
+}
+
+Result<std::vector<PurgePlan>> plan_next_page(const Store& store, RunReader& reader, PurgeSweep& sweep) {
+  PERDURE_ASSIGN(const std::vector<RunSummary> page, store.list(sweep.filter));
+  if (page.size() < sweep.filter.limit) {
+    sweep.filter.limit = 0;
+  } else {
+    sweep.filter.after.emplace(page.back().created_at, page.back().id);
+  }
+  std::vector<PurgePlan> plans;
+  for (const RunSummary& listed : page) {
+    const std::optional<Timestamp> end = end_of(listed);
+    if (!end || *end > sweep.ended_before) continue;
+    PurgePlan plan = plan_purge(reader, listed.id);
+    // It may have been taken up again since it was listed.
+    if (plan.run.summary == listed || (plan.refusal && plan.refusal->type == errors::kStore))
+      plans.push_back(std::move(plan));
+  }
+  return plans;
+}
+
+}  // namespace perdure

@@ -1,0 +1,224 @@
+#include "scheduler/services/timetable.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scheduler/runtime/new_run.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr Duration kInstant(1);
+// A daemon that is merely busy still fires every tick. One that is later than this was asleep.
+constexpr Duration kLateness = std::chrono::minutes(1);
+constexpr Duration kLookForRoomAfter = std::chrono::milliseconds(250);
+constexpr std::size_t kTicksPerTurn = 256;
+
+// Two calendars with the same text have the same ticks.
+std::string ticks_text(const Calendar& calendar) {
+  return fmt::format("{} {} {}", calendar.schedule->text(), calendar.zone.name(),
+                     calendar.start ? format_timestamp(*calendar.start) : "-");
+}
+
+std::optional<Timestamp> time_in_cell(const Json& cell, std::string_view key) {
+  const Json* value = json_member(cell, key);
+  if (value == nullptr || !value->is_int64()) return std::nullopt;
+  return Timestamp(Duration(value->get_int64()));
+}
+
+Json pause_cell(const std::string& caller, Timestamp now) {
+  return JsonObject{{"by", caller}, {"at", format_timestamp(now)}};
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> pause_for_restore(const Store& store, const std::string& actor,
+                                                   Timestamp now, std::vector<Write>& writes) {
+  const std::string pause = to_json(pause_cell(actor, now));
+  SetCell pending{std::string(kRestorePrefix) + "pause", std::nullopt, pause};
+  PERDURE_ASSIGN(pending.expected, store.cell(pending.name));
+  writes.emplace_back(std::move(pending));
+  std::vector<std::string> dags;
+  PERDURE_ASSIGN(const auto cursors, store.cells(kTickPrefix));
+  for (const auto& [name, text] : cursors) {
+    const std::string& dag = dags.emplace_back(name.substr(std::string_view(kTickPrefix).size()));
+    if (auto cell = parse_json(text); cell && time_in_cell(*cell, "cursor").value_or(now) < now) {
+      cell->get_object()["cursor"] = now.time_since_epoch().count();
+      writes.emplace_back(SetCell{name, text, to_json(*cell)});
+    }
+    PERDURE_ASSIGN(const auto paused, store.cell(kPausePrefix + dag));
+    if (!paused) writes.emplace_back(SetCell{kPausePrefix + dag, std::nullopt, pause});
+  }
+  return dags;
+}
+
+Timetable::Timetable(Runtime& runtime)
+    : runtime_(runtime),
+      cursors_(runtime, kTickPrefix),
+      pauses_(runtime, kPausePrefix),
+      restore_(runtime, kRestorePrefix),
+      leads_(runtime.peers() == nullptr) {
+  cursors_.follow();
+  restore_.follow();
+  pauses_.follow([this](const std::string& id) {
+    cursors_.catch_up(id);  // An unpause moves it in the same commit.
+    reset_clock(id, Duration::zero());
+    if (tell_of_pause_) tell_of_pause_();
+  });
+}
+
+// The ticks since the last leader went are late, and not missed.
+void Timetable::set_leading(bool leads) {
+  pauses_.catch_up();
+  cursors_.catch_up();
+  leads_ = leads;
+  for (const auto& clock : clocks_) reset_clock(clock.first, takeover_ + kLateness);
+}
+
+void Timetable::reset_clock(const std::string& id, Duration forgiven_delay) {
+  const auto clock = clocks_.find(id);
+  if (clock == clocks_.end()) return;
+  clock->second.cursor = cursor_for(*clock->second.dag);
+  fire(clock->second, forgiven_delay);
+}
+
+void Timetable::pause_if_restored(const Dag& dag) {
+  const Json pause = restore_.get("pause");
+  if (pause.is_null() || !dag.calendar.schedule || !cursors_.get(dag.id).is_null()) return;
+  const auto time = parse_timestamp(json_text(pause, "at"));
+  const Timestamp restored_at = time ? *time : runtime_.loop().now();
+  const bool reaches_back = dag.calendar.catchup && *dag.calendar.start <= restored_at;
+  if (!reaches_back && json_member(pause, "served") != nullptr) return;
+  pauses_.set(dag.id, pause_cell(std::string(json_text(pause, "by")), restored_at));
+  save(dag, restored_at);
+}
+
+void Timetable::end_restore() {
+  Json pause = restore_.get("pause");
+  if (pause.is_object() && pause.get_object().emplace("served", true).second) restore_.set("pause", pause);
+}
+
+Result<void> Timetable::load() {
+  PERDURE_TRY(restore_.load());
+  PERDURE_TRY(cursors_.load());
+  return pauses_.load();
+}
+
+void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
+  if (dag) pause_if_restored(*dag);
+  if (!on_error_) return;
+  const auto old = clocks_.extract(id);
+  if (old) runtime_.loop().cancel(old.mapped().timer);
+  if (!dag) return;  // Its cursor stays, so that a file that is gone for a while counts as downtime.
+  if (!dag->calendar.schedule) {
+    if (leads_) cursors_.set(id, nullptr);
+    return;
+  }
+  const Timestamp cursor = cursor_for(*dag);
+  fire(clocks_[id] = {std::move(dag), cursor}, old ? kLateness : Duration::zero());
+}
+
+// An edited schedule counts from now, or in a catch-up from where that stood: the past has had its runs.
+Timestamp Timetable::cursor_for(const Dag& dag) const {
+  const Calendar& calendar = dag.calendar;
+  const Json cell = cursors_.get(dag.id);
+  const std::optional<Timestamp> cursor = time_in_cell(cell, "cursor");
+  if (calendar.catchup) {
+    const std::optional<Timestamp> covered = time_in_cell(cell, "catchup_from");
+    return cursor && covered && *covered <= *calendar.start ? *cursor : *calendar.start - kInstant;
+  }
+  return cursor && json_text(cell, "ticks") == ticks_text(calendar) ? *cursor : runtime_.loop().now();
+}
+
+void Timetable::save(const Dag& dag, Timestamp cursor) {
+  JsonObject cell{{"cursor", cursor.time_since_epoch().count()}, {"ticks", ticks_text(dag.calendar)}};
+  if (dag.calendar.catchup) cell["catchup_from"] = dag.calendar.start->time_since_epoch().count();
+  cursors_.set(dag.id, cell);
+}
+
+bool Timetable::set_paused(const Dag& dag, bool paused, const std::string& caller) {
+  if (paused != pauses_.get(dag.id).is_null()) return false;
+  const Timestamp now = runtime_.loop().now();
+  pauses_.set(dag.id, paused ? pause_cell(caller, now) : Json());
+  if (!paused && dag.calendar.schedule && !dag.calendar.catchup) save(dag, now);
+  reset_clock(dag.id, Duration::zero());
+  return true;
+}
+
+std::optional<Timestamp> Timetable::next_tick(const Dag& dag) const {
+  if (!dag.calendar.schedule || !pause_of(dag.id).is_null()) return std::nullopt;
+  return dag.calendar.next_after(dag.calendar.catchup ? cursor_for(dag) : runtime_.loop().now());
+}
+
+void Timetable::fire(Clock& clock, Duration forgiven_delay) {
+  const Dag& dag = *clock.dag;
+  const Timestamp now = runtime_.loop().now();
+  runtime_.loop().cancel(std::exchange(clock.timer, 0));
+  clock.waits_for_room = false;
+  if (!leads_) {
+    watch_leader(clock);
+    return;
+  }
+  std::optional<Timestamp> tick = dag.calendar.next_after(clock.cursor);
+  if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
+  if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
+  for (std::size_t fired = 0; tick && *tick <= now && fired < kTicksPerTurn; ++fired) {
+    const std::size_t room = dag.max_active_runs.value_or(Limits::kPastRunsAtOnce);
+    const bool is_past = dag.calendar.catchup && now - *tick > forgiven_delay;
+    const Result<std::size_t> unfinished = is_past ? runtime_.unfinished_runs(dag.id) : 0;
+    clock.waits_for_room = is_past && (!unfinished || *unfinished >= room);
+    if (clock.waits_for_room) break;
+    if (const auto made = make_run(clock, *tick); !made) {
+      if (runtime_.has_failed()) return;
+      on_error_({made.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
+                                                tick_run_id(dag.id, *tick), made.error().message)});
+      tick = now + kLateness;
+      break;
+    }
+    clock.cursor = *tick;
+    tick = dag.calendar.next_after(*tick);
+  }
+  save(dag, clock.cursor);
+  if (tick && !clock.waits_for_room) wake(clock, *tick);
+  // Other daemons do not say when their runs end.
+  if (clock.waits_for_room && runtime_.peers() != nullptr) wake(clock, now + kLookForRoomAfter);
+}
+
+void Timetable::watch_leader(Clock& clock) {
+  const Timestamp now = runtime_.loop().now();
+  const std::optional<Timestamp> tick = next_tick(*clock.dag);
+  if (!tick) return;
+  clock.timer = runtime_.loop().at(std::max(*tick, now) + (2 * takeover_), [this, &clock, due = *tick] {
+    const std::optional<Timestamp> cursor = time_in_cell(cursors_.get(clock.dag->id), "cursor");
+    const bool is_behind =
+        cursor && *cursor < due && !clock.dag->calendar.catchup;  // That may wait for room.
+    if ((!cursor || is_behind) && !runtime_.draining()) {
+      on_error_({errors::kConflict,
+                 fmt::format(
+                     "{} was not started; see that the daemon that logged `leading` has the same DAG folder",
+                     tick_run_id(clock.dag->id, due))});
+    }
+    watch_leader(clock);
+  });
+}
+
+Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {
+  PERDURE_ASSIGN(const auto known, state_of_run(runtime_, tick_run_id(clock.dag->id, tick)));
+  if (!known) PERDURE_TRY(start_run(runtime_, {.dag = clock.dag, .tick = tick}));
+  return {};
+}
+
+void Timetable::wake(Clock& clock, Timestamp due) {
+  runtime_.loop().cancel(clock.timer);
+  clock.timer = runtime_.loop().at(due, [this, &clock] { fire(clock, kLateness); });
+}
+
+void Timetable::on_released(const Run& run) {
+  const auto clock = clocks_.find(run.origin.dag);
+  if (clock != clocks_.end() && std::exchange(clock->second.waits_for_room, false)) {
+    wake(clock->second, runtime_.loop().now());
+  }
+}
+
+}  // namespace perdure

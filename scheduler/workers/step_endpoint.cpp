@@ -1,0 +1,125 @@
+#include "scheduler/workers/step_endpoint.hpp"
+
+#include "engine/base/digest.hpp"
+#include "engine/base/masked_text.hpp"
+#include "engine/commands/lifecycle.hpp"
+#include "operators/secrets/mask.hpp"
+#include "scheduler/api/exchange.hpp"
+#include "scheduler/workers/gateway.hpp"
+#include "scheduler/workers/step_routes.hpp"
+#include "scheduler/runtime/new_run.hpp"
+
+namespace perdure {
+namespace {
+
+std::string guest_key(std::string_view token) { return to_hex(sha256({token})); }
+
+std::string_view token_of(const ApiRequest& request) {
+  const std::string_view anthropic_key = request.header("x-api-key");
+  return anthropic_key.empty() ? request.bearer_token : anthropic_key;
+}
+
+ApiResponse refuse_guest(const ApiRequest& request, const Error& error) {
+  return is_for_gateway(request) ? gateway_refusal(error) : refusal(error);
+}
+
+// Each call that a process has under way may hold a connection, and a busy interpreter may be slow to use it.
+HttpLimits limits_for_guests() {
+  return {
+      .tcp_connections = 16'384, .head_time = std::chrono::minutes(1), .stall_time = std::chrono::minutes(1)};
+}
+
+}  // namespace
+
+StepEndpoint::StepEndpoint(AsioLoop& loop, Runtime& runtime)
+    : runtime_(runtime), server_(make_http_server(loop, *this, limits_for_guests())) {
+  runtime.host_processes_at(*this);
+}
+
+void StepEndpoint::admit(LiveRun& live, Task& task, Hosting& hosting) {
+  if (url_.empty()) {
+    // Most commands take no steps, so they run even if this fails.
+    if (auto url = server_->listen_tcp("127.0.0.1:0", std::nullopt)) url_ = *std::move(url);
+  }
+  hosting.url = url_;
+  hosting.token = "perdure_step_" + random_hex(24);
+  guests_[guest_key(hosting.token)] = {&live, &task};
+}
+
+void StepEndpoint::dismiss(const Hosting& hosting) {
+  const std::string key = guest_key(hosting.token);
+  guests_.erase(key);
+  std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second.guest == key; });
+}
+
+void StepEndpoint::deliver(const ExternalReply& reply) {
+  const auto found = waiters_.find(reply.request);
+  if (found == waiters_.end()) return;
+  const Guest guest = guests_.at(found->second.guest);
+  const auto told =
+      found->second.unmasking.restore(reply, guest.task->dag(), *runtime_.environment().snapshot());
+  if (!told) return pass_to_engine(guest, {reply.request, ExternalAbort{permanent(told.error())}});
+  const Waiter waiter = std::move(waiters_.extract(found).mapped());
+  waiter.responder->send(waiter.is_gateway ? gateway_response(*told) : step_response(*told));
+}
+
+std::optional<ApiResponse> StepEndpoint::screen(const ApiRequest& head) {
+  if (!guests_.contains(guest_key(token_of(head)))) {
+    return refuse_guest(head,
+                        {errors::kUnauthenticated,
+                         "this needs the PERDURE_STEP_TOKEN of a task's process that is still running"});
+  }
+  const Result<void> known = is_for_gateway(head) ? check_gateway_route(head) : check_step_route(head);
+  return known ? std::nullopt : std::optional(refuse_guest(head, known.error()));
+}
+
+void StepEndpoint::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
+  if (auto refused = screen(request)) {  // Again: the process may have ended since.
+    responder->send(*std::move(refused));
+    return;
+  }
+  std::string key = guest_key(token_of(request));
+  const Guest guest = guests_.at(key);
+  if (const StepNumber step = step_to_hold(request); step != kNoStep) {
+    responder->open_stream([this, key, step] {
+      if (const auto holder = guests_.find(key); holder != guests_.end())
+        pass_to_engine(holder->second, {.body = ExternalLoss{step}});
+    });
+    return;
+  }
+  SecretMask own_token;
+  own_token.add_api_key(token_of(request), "PERDURE_STEP_TOKEN");
+  const std::string masked =
+      runtime_.operators().mask(guest.task->dag(), own_token.apply_to_json_text(request.body));
+  const bool is_gateway = is_for_gateway(request);
+  auto read = is_gateway ? read_gateway_request(request, masked) : read_step_request(request, masked);
+  if (!read) {
+    responder->send(refuse_guest(request, read.error()));
+    return;
+  }
+  Waiter waiter{std::move(responder), std::move(key), is_gateway};
+  if (masked_variable_in(masked)) {
+    const Environment::Snapshot variables = runtime_.environment().snapshot();
+    waiter.unmasking = Unmasking(request.body, masked, *variables);
+    settle_masked_names(*read);
+    if (!is_gateway) {
+      auto sent = read_step_request(request, request.body);
+      if (sent) waiter.unmasking.take_result(*read, *sent, guest.task->dag(), *variables);
+    }
+  }
+  const std::uint64_t id = read->id = ++last_request_;
+  waiter.responder->end_if_client_leaves([this, id] { on_client_left(id); });
+  waiters_[id] = std::move(waiter);
+  pass_to_engine(guest, *std::move(read));
+}
+
+void StepEndpoint::pass_to_engine(const Guest& guest, ExternalRequest request) {
+  runtime_.change(*guest.live, {}, [&](Decision& decision) { on_request(decision, *guest.task, request); });
+}
+
+void StepEndpoint::on_client_left(std::uint64_t request) {
+  if (const auto node = waiters_.extract(request))
+    pass_to_engine(guests_.at(node.mapped().guest), {.body = ExternalLeave{request}});
+}
+
+}  // namespace perdure
