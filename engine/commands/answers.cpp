@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/workers/external_call.hpp"
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/mark.hpp"
 #include "engine/commands/reopen.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/workers/external_call.hpp"
 #include "engine/workers/guardrails.hpp"
 #include "engine/workers/planned_call.hpp"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/state/graph_walk.hpp"
-#include "engine/replay/stopping.hpp"
 #include "engine/replay/protocol.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/graph_walk.hpp"
 
 namespace perdure {
 namespace {

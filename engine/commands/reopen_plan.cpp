@@ -4,10 +4,10 @@
 #include <unordered_set>
 
 #include "engine/base/text.hpp"
-#include "engine/dag/params.hpp"
-#include "engine/state/graph_walk.hpp"
 #include "engine/commands/reopen.hpp"
+#include "engine/dag/params.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/state/graph_walk.hpp"
 
 namespace perdure {
 namespace {

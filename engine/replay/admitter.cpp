@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "engine/replay/stopping.hpp"
 #include "engine/replay/approval.hpp"
 #include "engine/replay/limits.hpp"
+#include "engine/replay/stopping.hpp"
 
 namespace perdure {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "engine/base/digest.hpp"
-#include "engine/replay/stopping.hpp"
 #include "engine/replay/admitter.hpp"
 #include "engine/replay/approval.hpp"
+#include "engine/replay/stopping.hpp"
 
 namespace perdure {
 namespace {

@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/state/attempt.hpp"
 #include "engine/records/records.hpp"
+#include "engine/state/attempt.hpp"
 #include "engine/state/trigger_rule.hpp"
 
 namespace perdure {

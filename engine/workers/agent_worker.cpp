@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/replay/stopping.hpp"
-#include "engine/state/task_scope.hpp"
 #include "engine/replay/approval.hpp"
 #include "engine/replay/limits.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/task_scope.hpp"
 #include "engine/workers/discovery.hpp"
 #include "engine/workers/ending.hpp"
 #include "engine/workers/final_answer.hpp"

@@ -7,9 +7,9 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/state/task_scope.hpp"
-#include "engine/replay/fingerprint.hpp"
 #include "engine/workers/work.hpp"
 
 namespace perdure {

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "engine/workers/external_messages.hpp"
 #include "engine/replay/protocol.hpp"
+#include "engine/workers/external_messages.hpp"
 
 namespace perdure {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "engine/workers/external_steps.hpp"
-#include "engine/replay/stopping.hpp"
 #include "engine/replay/approval.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/workers/external_steps.hpp"
 
 namespace perdure {
 

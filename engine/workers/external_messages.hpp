@@ -84,8 +84,8 @@ struct ExternalAbort {
 
 struct ExternalRequest {
   std::uint64_t id = 0;
-  std::variant<ExternalStep, StepFinished, ExternalError, ExternalAsk, ExternalRelay, ExternalLeave, ExternalLoss,
-               ExternalFault, ExternalAbort>
+  std::variant<ExternalStep, StepFinished, ExternalError, ExternalAsk, ExternalRelay, ExternalLeave,
+               ExternalLoss, ExternalFault, ExternalAbort>
       body;
 };
 

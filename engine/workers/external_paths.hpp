@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/workers/external_messages.hpp"
 #include "engine/state/step_log.hpp"
+#include "engine/workers/external_messages.hpp"
 
 namespace perdure {
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
-#include "engine/state/task_scope.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/limits.hpp"
+#include "engine/state/task_scope.hpp"
 
 namespace perdure {
 

@@ -14,7 +14,8 @@ namespace perdure {
 class ExternalPrices {
  public:
   // `own` is the task's model, rendered. All three outlive this.
-  ExternalPrices(const Run& run, const Task& task, const Transcript& own) : run_(run), task_(task), own_(own) {}
+  ExternalPrices(const Run& run, const Task& task, const Transcript& own)
+      : run_(run), task_(task), own_(own) {}
 
   // The usage with its cost, which is none if the file has no price for a model of that name.
   Usage priced_as(const Usage& usage, std::string_view name) const;

@@ -8,16 +8,16 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/workers/external_prices.hpp"
-#include "engine/replay/stopping.hpp"
 #include "engine/replay/approval.hpp"
 #include "engine/replay/limits.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/workers/external_prices.hpp"
 
 namespace perdure {
 
 void ExternalSteps::on_request(Decision& decision, ExternalRequest request) {
-  const bool may_free_others =
-      !std::holds_alternative<ExternalStep>(request.body) && !std::holds_alternative<ExternalRelay>(request.body);
+  const bool may_free_others = !std::holds_alternative<ExternalStep>(request.body) &&
+                               !std::holds_alternative<ExternalRelay>(request.body);
   std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
   if (task_.attempt->order.take_news() || may_free_others || task_.attempt->stopping) admit_waiting(decision);
   end_if_idle(decision);
@@ -239,7 +239,7 @@ void ExternalSteps::end_if_idle(Decision& decision) {
 }
 
 std::optional<ExternalCall> ExternalSteps::plan(Decision& decision, const ExternalStep& step,
-                                            const StepPath& path) {
+                                                const StepPath& path) {
   ExternalCall call = plan_external_call(decision, task_, step, path);
   const StepNumber earlier = places_.earlier_form_of(call.request.step);
   if (earlier == kNoStep) return call;
@@ -324,10 +324,10 @@ void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const St
   if (!step.replays()) places_.release(pending.path);
   if (step.replays() && fault_ && fault_->answer != step.number) fault_.reset();
   ExternalReply reply{.request = pending.request,
-                    .verdict = ExternalVerdict::kReplay,
-                    .end = step.end,
-                    .is_rejection = step.began.kind == StepKind::kApproval,
-                    .edit = pending.edit};
+                      .verdict = ExternalVerdict::kReplay,
+                      .end = step.end,
+                      .is_rejection = step.began.kind == StepKind::kApproval,
+                      .edit = pending.edit};
   reply.end.step = step.number;
   send(decision, std::move(reply));
 }
@@ -348,7 +348,8 @@ void ExternalSteps::refuse(Decision& decision, std::uint64_t id, const Error& er
 
 void ExternalSteps::send(Decision& decision, ExternalReply reply) const {
   if (reply.request == 0) return;
-  decision.effects.push_back({task_.number, kNoStep, std::make_shared<const ExternalReply>(std::move(reply))});
+  decision.effects.push_back(
+      {task_.number, kNoStep, std::make_shared<const ExternalReply>(std::move(reply))});
 }
 
 }  // namespace perdure

@@ -6,10 +6,10 @@
 
 #include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
-#include "engine/replay/stopping.hpp"
-#include "engine/state/task_scope.hpp"
 #include "engine/replay/approval.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/task_scope.hpp"
 #include "engine/workers/work.hpp"
 
 namespace perdure {

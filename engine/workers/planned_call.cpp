@@ -9,8 +9,8 @@
 #include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
-#include "engine/state/task_scope.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/state/task_scope.hpp"
 
 namespace perdure {
 namespace {

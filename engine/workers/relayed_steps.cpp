@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "engine/workers/external_steps.hpp"
-#include "engine/workers/external_prices.hpp"
-#include "engine/replay/stopping.hpp"
 #include "engine/replay/limits.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/workers/external_prices.hpp"
+#include "engine/workers/external_steps.hpp"
 
 namespace perdure {
 
@@ -35,7 +35,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalRelay rel
 }
 
 void ExternalSteps::relay_within(Decision& decision, StepNumber number, std::uint64_t id,
-                               PlannedRelay planned) {
+                                 PlannedRelay planned) {
   const auto open = open_.find(number);
   if (open == open_.end() || open->second.step.kind != StepKind::kModel || open->second.relayed)
     return refuse(decision, id, not_open(number));
@@ -67,7 +67,7 @@ void ExternalSteps::relay_within(Decision& decision, StepNumber number, std::uin
 }
 
 void ExternalSteps::relay(Decision& decision, StepNumber number, std::uint64_t id,
-                        std::shared_ptr<const Transcript> sent) {
+                          std::shared_ptr<const Transcript> sent) {
   relays_[number] = id;
   decision.effects.push_back({task_.number, number, ModelCall{std::move(sent)}});
 }
@@ -93,7 +93,8 @@ void ExternalSteps::on_relayed(Decision& decision, StepNumber number, ModelReply
   } else {
     end.failure = std::get<Failure>(std::move(reply.outcome));
   }
-  ExternalReply told{.request = id, .verdict = ExternalVerdict::kReplay, .end = end, .trouble = reply.trouble};
+  ExternalReply told{
+      .request = id, .verdict = ExternalVerdict::kReplay, .end = end, .trouble = reply.trouble};
   if (open != open_.end() && open->second.relayed) {
     finish_step(decision, task_, {task_.attempts}, end);
     if (end.answer) places_.offer_calls(log_.step(number));

@@ -4,10 +4,10 @@
 #include <libpq-fe.h>
 #include <unistd.h>
 
-#include "journal/rocksdb/copy.hpp"
 #include "journal/postgres/reads.hpp"
 #include "journal/postgres/schema.hpp"
 #include "journal/postgres/writer.hpp"
+#include "journal/rocksdb/copy.hpp"
 
 namespace perdure {
 namespace {

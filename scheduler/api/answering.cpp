@@ -6,9 +6,9 @@
 
 #include "engine/base/masked_text.hpp"
 #include "scheduler/api/handlers.hpp"
-#include "scheduler/services/late_calls.hpp"
 #include "scheduler/http/local_socket.hpp"
 #include "scheduler/runtime/new_run.hpp"
+#include "scheduler/services/late_calls.hpp"
 
 namespace perdure {
 namespace {

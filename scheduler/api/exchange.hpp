@@ -10,8 +10,8 @@
 
 #include "engine/base/json.hpp"
 #include "engine/base/names.hpp"
-#include "scheduler/services/role.hpp"
 #include "scheduler/http/message.hpp"
+#include "scheduler/services/role.hpp"
 
 namespace perdure {
 

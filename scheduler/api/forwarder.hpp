@@ -3,8 +3,8 @@
 #include <map>
 
 #include "operators/scoped_timer.hpp"
-#include "scheduler/services/tokens.hpp"
 #include "scheduler/http/message.hpp"
+#include "scheduler/services/tokens.hpp"
 
 namespace perdure {
 

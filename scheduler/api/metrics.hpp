@@ -3,9 +3,9 @@
 #include <map>
 #include <string>
 
+#include "scheduler/runtime/runtime.hpp"
 #include "scheduler/services/catalog.hpp"
 #include "scheduler/services/notify/notifier.hpp"
-#include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
 

@@ -70,8 +70,7 @@ Result<void> get_run(Service& service, Exchange& exchange) {
   JsonObject from_outbox;
   service.notifier.add_to_status(from_outbox, exchange.ids[0]);
   const auto read = [id = exchange.ids[0], from_outbox, scope,
-                     others =
-                         owner_of(service.runtime, exchange.ids[0])](RunReader& reader) -> Result<Json> {
+                     others = owner_of(service.runtime, exchange.ids[0])](RunReader& reader) -> Result<Json> {
     const auto run = reader.snapshot(id);
     if (!run && run.error().type != errors::kPurged) return run.error();
     if (!run) {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "engine/state/graph_walk.hpp"
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/reopen.hpp"
+#include "engine/state/graph_walk.hpp"
 #include "operators/secrets/settings.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/served_settings.hpp"

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "scheduler/services/changes.hpp"
 #include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/api/metrics.hpp"
 #include "scheduler/api/run_waits.hpp"
-#include "scheduler/runtime/side_reader.hpp"
-#include "scheduler/services/tokens.hpp"
-#include "scheduler/services/catalog.hpp"
-#include "scheduler/services/expiries.hpp"
-#include "scheduler/services/timetable.hpp"
-#include "scheduler/services/notify/notifier.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/runtime/side_reader.hpp"
+#include "scheduler/services/catalog.hpp"
+#include "scheduler/services/changes.hpp"
+#include "scheduler/services/expiries.hpp"
 #include "scheduler/services/maintenance/retention.hpp"
+#include "scheduler/services/notify/notifier.hpp"
+#include "scheduler/services/timetable.hpp"
+#include "scheduler/services/tokens.hpp"
 #include "scheduler/views/status.hpp"
 
 namespace perdure {

@@ -9,10 +9,10 @@
 #include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/render.hpp"
-#include "scheduler/http/local_socket.hpp"
-#include "scheduler/host/shared_store.hpp"
-#include "scheduler/services/store_owner.hpp"
 #include "scheduler/host/restore.hpp"
+#include "scheduler/host/shared_store.hpp"
+#include "scheduler/http/local_socket.hpp"
+#include "scheduler/services/store_owner.hpp"
 
 namespace perdure {
 namespace {

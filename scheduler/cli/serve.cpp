@@ -6,8 +6,8 @@
 
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/host/env_file.hpp"
-#include "scheduler/http/tcp_socket.hpp"
 #include "scheduler/host/shared_store.hpp"
+#include "scheduler/http/tcp_socket.hpp"
 #include "scheduler/views/links.hpp"
 
 namespace perdure {

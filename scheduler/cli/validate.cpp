@@ -5,9 +5,9 @@
 #include "engine/base/text.hpp"
 #include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
-#include "scheduler/services/catalog.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/dag_file.hpp"
+#include "scheduler/services/catalog.hpp"
 #include "scheduler/views/problems.hpp"
 
 namespace perdure {

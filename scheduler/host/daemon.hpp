@@ -8,10 +8,10 @@
 #include "operators/environment.hpp"
 #include "scheduler/api/service.hpp"
 #include "scheduler/coordination/lead.hpp"
-#include "scheduler/services/run_claims.hpp"
 #include "scheduler/host/daemon_log.hpp"
-#include "scheduler/services/folder/folder_watcher.hpp"
 #include "scheduler/http/server.hpp"
+#include "scheduler/services/folder/folder_watcher.hpp"
+#include "scheduler/services/run_claims.hpp"
 
 namespace perdure {
 

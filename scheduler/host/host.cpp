@@ -10,10 +10,10 @@
 #include "operators/live/live_operators.hpp"
 #include "operators/process/inheritance.hpp"
 #include "scheduler/api/router.hpp"
-#include "scheduler/workers/step_endpoint.hpp"
-#include "scheduler/http/server.hpp"
 #include "scheduler/host/shared_store.hpp"
+#include "scheduler/http/server.hpp"
 #include "scheduler/services/store_owner.hpp"
+#include "scheduler/workers/step_endpoint.hpp"
 
 namespace perdure {
 namespace {

@@ -11,13 +11,13 @@
 #include "journal/rocksdb/rocksdb_store.hpp"
 #include "journal/rocksdb/store_folder.hpp"
 #include "operators/descriptor.hpp"
-#include "scheduler/services/changes.hpp"
-#include "scheduler/services/tokens.hpp"
-#include "scheduler/services/timetable.hpp"
 #include "scheduler/host/data_folder.hpp"
+#include "scheduler/host/shared_store.hpp"
 #include "scheduler/runtime/lone_record.hpp"
 #include "scheduler/runtime/new_run.hpp"
-#include "scheduler/host/shared_store.hpp"
+#include "scheduler/services/changes.hpp"
+#include "scheduler/services/timetable.hpp"
+#include "scheduler/services/tokens.hpp"
 
 namespace perdure {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "journal/rocksdb/copy.hpp"
 #include "journal/postgres/postgres_store.hpp"
+#include "journal/rocksdb/copy.hpp"
 #include "operators/descriptor.hpp"
 
 namespace perdure {

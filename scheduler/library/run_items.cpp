@@ -1,7 +1,7 @@
 #include "scheduler/library/run_items.hpp"
 
-#include "engine/state/task_scope.hpp"
 #include "engine/replay/approval.hpp"
+#include "engine/state/task_scope.hpp"
 #include "engine/workers/conversation.hpp"
 #include "engine/workers/planned_call.hpp"
 #include "engine/workers/transcript.hpp"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "engine/commands/lifecycle.hpp"
-#include "scheduler/runtime/worker_endpoint.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/runtime/worker_endpoint.hpp"
 
 namespace perdure {
 namespace {

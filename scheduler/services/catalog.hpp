@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "scheduler/runtime/cell_table.hpp"
 #include "scheduler/services/folder/folder_scanner.hpp"
 #include "scheduler/services/timetable.hpp"
-#include "scheduler/runtime/cell_table.hpp"
 
 namespace perdure {
 

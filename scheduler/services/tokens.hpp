@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/services/role.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/services/role.hpp"
 
 namespace perdure {
 

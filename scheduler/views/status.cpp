@@ -12,7 +12,7 @@ namespace {
 // What carries a run on.
 struct Progression {
   const Dispatcher* dispatcher = nullptr;  // If it is this process.
-  const RunOwner* others = nullptr;         // If it is another.
+  const RunOwner* others = nullptr;        // If it is another.
 
   bool is_active() const { return dispatcher != nullptr || others != nullptr; }
 };

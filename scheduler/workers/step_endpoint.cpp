@@ -5,9 +5,9 @@
 #include "engine/commands/lifecycle.hpp"
 #include "operators/secrets/mask.hpp"
 #include "scheduler/api/exchange.hpp"
+#include "scheduler/runtime/new_run.hpp"
 #include "scheduler/workers/gateway.hpp"
 #include "scheduler/workers/step_routes.hpp"
-#include "scheduler/runtime/new_run.hpp"
 
 namespace perdure {
 namespace {

@@ -3,10 +3,10 @@
 #include <map>
 #include <memory>
 
-#include "scheduler/workers/unmasking.hpp"
 #include "scheduler/http/server.hpp"
-#include "scheduler/runtime/worker_endpoint.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/runtime/worker_endpoint.hpp"
+#include "scheduler/workers/unmasking.hpp"
 
 namespace perdure {
 

@@ -161,8 +161,8 @@ Result<ExternalRequest> read_finish(StepNumber step, Inputs& inputs) {
 
 Result<ExternalFault> read_fault(Inputs& inputs) {
   ExternalFault fault{{.type = inputs.text("type").value_or(""),
-                     .message = abbreviate(inputs.text("message").value_or(""), kReasonBytes)},
-                    inputs.number("answer").value_or(kNoStep)};
+                       .message = abbreviate(inputs.text("message").value_or(""), kReasonBytes)},
+                      inputs.number("answer").value_or(kNoStep)};
   if (inputs.flag("retryable"))
     fault.failure.cause = fault.answer == kNoStep ? FailureClass::kTransient : FailureClass::kModelAtFault;
   PERDURE_TRY(inputs.finish());
@@ -225,7 +225,8 @@ Result<ExternalRequest> read_step_request(const ApiRequest& request, std::string
 }
 
 ApiResponse step_response(const ExternalReply& reply) {
-  if (reply.verdict == ExternalVerdict::kRefused) return refusal({reply.failure->type, reply.failure->message});
+  if (reply.verdict == ExternalVerdict::kRefused)
+    return refusal({reply.failure->type, reply.failure->message});
   JsonObject view{{"verdict", name_of(reply.verdict)}};
   if (reply.end.step != kNoStep) view["step"] = reply.end.step;
   if (reply.edit) view["arguments"] = arguments_of({.arguments = reply.edit->content});

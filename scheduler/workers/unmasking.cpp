@@ -79,7 +79,7 @@ Result<std::string> Unmasking::true_text(std::string_view masked, const StepFini
 }
 
 Result<ExternalReply> Unmasking::restore(ExternalReply reply, const Dag& dag,
-                                       const Environment::Variables& variables) const {
+                                         const Environment::Variables& variables) const {
   StepFinished& end = reply.end;
   if (reply.is_rejection) return reply;  // Its result is a person's note, which is only shown.
   if (end.result) {

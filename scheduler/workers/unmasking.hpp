@@ -26,7 +26,7 @@ class Unmasking {
 
   // errors::kMaskedSecret if the true result or answer is not known.
   Result<ExternalReply> restore(ExternalReply reply, const Dag& dag,
-                              const Environment::Variables& variables) const;
+                                const Environment::Variables& variables) const;
 
  private:
   // Returns the masked text with its seal.
@@ -40,8 +40,8 @@ class Unmasking {
   ByName<std::string> shown_;
 };
 
-// A key that holds a secret cannot be stored, so its request becomes a ExternalAbort. Names get the bare stars
-// that format 1 recorded them with.
+// A key that holds a secret cannot be stored, so its request becomes a ExternalAbort. Names get the bare
+// stars that format 1 recorded them with.
 void settle_masked_names(ExternalRequest& request);
 
 }  // namespace perdure

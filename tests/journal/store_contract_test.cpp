@@ -6,8 +6,8 @@
 #include <random>
 #include <thread>
 
-#include "journal/rocksdb/copy.hpp"
 #include "journal/memory/memory_store.hpp"
+#include "journal/rocksdb/copy.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
 #include "tests/journal/run_author.hpp"
 #include "tests/journal/scratch_database.hpp"

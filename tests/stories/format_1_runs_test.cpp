@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/dag/compile.hpp"
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/reopen.hpp"
+#include "engine/dag/compile.hpp"
 
 namespace perdure {
 namespace {

@@ -13,8 +13,8 @@
 
 #include "engine/dag/recognise.hpp"
 #include "operators/descriptor.hpp"
-#include "scheduler/services/folder/folder_listing.hpp"
 #include "scheduler/runtime/dag_file.hpp"
+#include "scheduler/services/folder/folder_listing.hpp"
 
 namespace perdure {
 namespace {

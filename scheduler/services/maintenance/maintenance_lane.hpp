@@ -3,8 +3,8 @@
 #include <functional>
 #include <utility>
 
-#include "scheduler/runtime/side_reader.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/runtime/side_reader.hpp"
 
 namespace perdure {
 

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "scheduler/services/expiries.hpp"
-#include "scheduler/services/notify/notifier.hpp"
-#include "scheduler/services/maintenance/purge_plan.hpp"
 #include "scheduler/services/maintenance/maintenance_lane.hpp"
+#include "scheduler/services/maintenance/purge_plan.hpp"
+#include "scheduler/services/notify/notifier.hpp"
 
 namespace perdure {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/services/notify/notification.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/services/notify/notification.hpp"
 
 namespace perdure {
 

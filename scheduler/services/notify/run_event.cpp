@@ -6,8 +6,8 @@
 
 #include "engine/base/text.hpp"
 #include "engine/replay/stopping.hpp"
-#include "scheduler/views/status.hpp"
 #include "scheduler/views/links.hpp"
+#include "scheduler/views/status.hpp"
 
 namespace perdure {
 namespace {
