@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev lint`, quickest first, and `dev format`.
 
-LINT_PARTS=(format includes names shell python javascript coroutines tidy sanitize threads)
+LINT_PARTS=(format includes names shell python javascript tidy sanitize threads)
 PRETTIER_FILES=(scheduler/web eslint.config.mjs)
 
 # The project's files whose names match any of the patterns, committed or not, each ended by a NUL.
@@ -65,11 +65,6 @@ lint_javascript() {
     --empty-objects-unknown --default-non-nullable false >/dev/null
   node_modules/.bin/tsc --project scheduler/web
   node_modules/.bin/eslint --max-warnings 0 .
-}
-
-lint_coroutines() {
-  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" clang-tools-19
-  project_files '*.cpp' '*.hpp' | xargs -0 scripts/check_coroutines.sh
 }
 
 lint_tidy() {

@@ -14,8 +14,8 @@ esac
 BUILD_PACKAGES=(
   g++ cmake ninja-build pkgconf ccache mold ca-certificates tzdata
   "libboost$BOOST-dev" "libboost-json$BOOST-dev" "libboost-url$BOOST-dev"
-  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libjemalloc-dev libpq-dev libre2-dev
-  librocksdb-dev libspdlog-dev libssl-dev libyaml-dev
+  libcctz-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libjemalloc-dev libpcre2-dev libpq-dev libre2-dev
+  librocksdb-dev libspdlog-dev libssl-dev libutfcpp-dev libyaml-dev
 )
 DEB_PACKAGES=(dpkg-dev)
 TEST_PACKAGES=(
