@@ -31,13 +31,14 @@ HttpLimits limits_for_guests() {
 
 }  // namespace
 
-StepEndpoint::StepEndpoint(AsioLoop& loop, Runtime& runtime)
-    : runtime_(runtime), server_(make_http_server(loop, *this, limits_for_guests())) {
-  runtime.host_processes_at(*this);
+StepEndpoint::StepEndpoint(Runtime& runtime) : runtime_(runtime) { runtime.host_processes_at(*this); }
+
+StepEndpoint::StepEndpoint(AsioLoop& loop, Runtime& runtime) : StepEndpoint(runtime) {
+  server_ = make_http_server(loop, *this, limits_for_guests());
 }
 
 void StepEndpoint::admit(LiveRun& live, Task& task, Hosting& hosting) {
-  if (url_.empty()) {
+  if (server_ && url_.empty()) {
     // Most commands take no steps, so they run even if this fails.
     if (auto url = server_->listen_tcp("127.0.0.1:0", std::nullopt)) url_ = *std::move(url);
   }

@@ -12,13 +12,17 @@ namespace perdure {
 
 // Serves the step protocol and the gateway to the processes of tasks, on a loopback port that it opens for
 // the first of them. A token is good for one process, and the admin API takes none of them.
-class StepEndpoint final : public WorkerEndpoint, private RequestHandler {
+class StepEndpoint final : public WorkerEndpoint, public RequestHandler {
  public:
   StepEndpoint(AsioLoop& loop, Runtime& runtime);
+  // Opens no port. Its owner passes the requests to handle().
+  explicit StepEndpoint(Runtime& runtime);
 
   void admit(LiveRun& live, Task& task, Hosting& hosting) override;
   void dismiss(const Hosting& hosting) override;
   void deliver(const ExternalReply& reply) override;
+  std::optional<ApiResponse> screen(const ApiRequest& head) override;
+  void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
 
  private:
   struct Guest {
@@ -32,8 +36,6 @@ class StepEndpoint final : public WorkerEndpoint, private RequestHandler {
     Unmasking unmasking;
   };
 
-  std::optional<ApiResponse> screen(const ApiRequest& head) override;
-  void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
   void pass_to_engine(const Guest& guest, ExternalRequest request);
   void on_client_left(std::uint64_t request);
 

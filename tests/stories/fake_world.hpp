@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -26,6 +27,13 @@ struct World {
     std::string key;
   };
 
+  // That of a task in an engine with a step endpoint. It runs until the story ends it or the engine kills it.
+  struct Process {
+    std::string token;
+    std::function<void(Delivery, std::string output)> exit;
+    bool was_killed = false;
+  };
+
   int calls(std::string_view tool) const {
     return static_cast<int>(std::ranges::count(received, tool, &Received::tool));
   }
@@ -39,6 +47,7 @@ struct World {
   std::map<std::string, std::string> listings;
   int sessions_closed = 0;
 
+  std::deque<Process> processes;
   std::vector<Received> received;
   std::vector<std::string> requests;        // As "MODEL:TURN".
   std::map<std::string, std::string> told;  // The results in the last such request, joined by "|".
@@ -51,6 +60,7 @@ class FakeOperators final : public Operators {
 
   CallId ask(ModelCall call, std::function<void(ModelReply)> done) override {
     const Transcript& transcript = *call.transcript;
+    if (transcript.relayed) return answer_gateway(std::move(done));
     const std::string turn = transcript.model->id + ":" + std::to_string(transcript.turns.size() + 1);
     world_.requests.push_back(turn);
     world_.sent[turn] = transcript;
@@ -68,6 +78,8 @@ class FakeOperators final : public Operators {
   }
 
   CallId call(ToolCall call, LogSink /*log*/, std::function<void(ToolReply)> done) override {
+    if (call.hosting && !call.hosting->token.empty())
+      return run_process(call.hosting->token, std::move(done));
     if (call.mcp && call.mcp->action == McpRequest::Action::kClose) {
       ++world_.sessions_closed;
       return start(std::chrono::milliseconds(1), [done](bool) { done({Delivery::kSucceeded}); });
@@ -106,6 +118,31 @@ class FakeOperators final : public Operators {
 
  private:
   static Failure lost() { return {FailureClass::kTransient, errors::kWorkerLost, "it was killed"}; }
+
+  // The provider takes a second, and its reply's body is {"answer": N}.
+  CallId answer_gateway(std::function<void(ModelReply)> done) {
+    world_.requests.emplace_back("gateway");
+    Answer answer;
+    answer.echo = to_json(JsonObject{{"answer", world_.asked("gateway")}});
+    return start(std::chrono::seconds(1), [done = std::move(done), answer](bool killed) {
+      done(killed ? ModelReply{lost()} : ModelReply{answer, {1, 10, 2}});
+    });
+  }
+
+  CallId run_process(const std::string& token, std::function<void(ToolReply)> done) {
+    World::Process& process = world_.processes.emplace_back();
+    process.token = token;
+    process.exit = [this, done, call = ++last_call_](Delivery delivery, std::string output) {
+      if (under_way_.erase(call) == 0) return;
+      done(
+          {delivery, std::move(output), {FailureClass::kTransient, errors::kCommandFailed, "it went wrong"}});
+    };
+    under_way_.emplace(last_call_, [&process, done = std::move(done)](bool /*killed*/) {
+      process.was_killed = true;
+      done({Delivery::kUnknown, "", lost()});
+    });
+    return last_call_;
+  }
 
   CallId start(Duration takes, std::function<void(bool)> answer) {
     under_way_.emplace(++last_call_, std::move(answer));
