@@ -1,8 +1,5 @@
 #include "operators/asio_loop.hpp"
 
-#include <sys/timerfd.h>
-
-#include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -10,12 +7,10 @@
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
 #include <list>
-#include <map>
 #include <unordered_map>
 #include <utility>
 
-#include "engine/base/check.hpp"
-#include "operators/descriptor.hpp"
+#include "operators/timer_queue.hpp"
 #include "operators/wall_clock.hpp"
 
 namespace perdure {
@@ -70,60 +65,6 @@ class DescriptorWatch : public std::enable_shared_from_this<DescriptorWatch> {
   unsigned waiting_ = 0;
 };
 
-// Asio's timers count elapsed time, so they would miss a change of the clock. An absolute timerfd does not.
-class WallClockTimers {
- public:
-  WallClockTimers() : alarm_(timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK)) {
-    PERDURE_CHECK(alarm_);
-  }
-
-  int descriptor() const { return alarm_.number(); }
-
-  EventLoop::TimerId add(Timestamp due, EventLoop::Job job) {
-    jobs_.emplace(std::pair(due, ++last_id_), std::move(job));
-    due_.emplace(last_id_, due);
-    if (due < set_for_) set_alarm(due);
-    return last_id_;
-  }
-
-  // The alarm stays set: one idle wake-up is cheaper than a system call for each timeout that is not needed.
-  void cancel(EventLoop::TimerId id) {
-    if (const auto entry = due_.extract(id)) jobs_.erase(std::pair(entry.mapped(), id));
-  }
-
-  void run_due(const boost::asio::io_context& context, const EventLoop::Job& check) {
-    const Timestamp now = wall_clock_now();
-    const EventLoop::TimerId newest = last_id_;  // Later ones wait a turn, so that they cannot starve others.
-    while (!jobs_.empty() && !context.stopped()) {
-      const auto [due, id] = jobs_.begin()->first;
-      if (due > now || id > newest) break;
-      const auto entry = jobs_.extract(jobs_.begin());
-      due_.erase(id);
-      entry.mapped()();
-      check();
-    }
-    set_alarm(jobs_.empty() ? Timestamp::max() : jobs_.begin()->first.first);
-  }
-
- private:
-  // Also makes the descriptor unreadable until then.
-  void set_alarm(Timestamp due) {
-    set_for_ = due;
-    itimerspec setting{};  // Zero turns the alarm off.
-    if (due != Timestamp::max()) {
-      const auto micros = std::max<Duration::rep>(due.time_since_epoch().count(), 1);
-      setting.it_value = {.tv_sec = micros / 1'000'000, .tv_nsec = micros % 1'000'000 * 1000};
-    }
-    PERDURE_CHECK(timerfd_settime(alarm_.number(), TFD_TIMER_ABSTIME, &setting, nullptr) == 0);
-  }
-
-  Descriptor alarm_;
-  Timestamp set_for_ = Timestamp::max();
-  EventLoop::TimerId last_id_ = 0;
-  std::map<std::pair<Timestamp, EventLoop::TimerId>, EventLoop::Job> jobs_;
-  std::unordered_map<EventLoop::TimerId, Timestamp> due_;
-};
-
 class SignalWatch {
  public:
   SignalWatch(boost::asio::io_context& context, std::function<void(int)> handler)
@@ -158,14 +99,22 @@ struct AsioLoop::State {
   boost::asio::io_context context;
   Job check = [] {};
   std::function<bool()> may_send = [] { return true; };
-  WallClockTimers timers;
+  TimerQueue wall_timers{CLOCK_REALTIME};
+  TimerQueue steady_timers{CLOCK_BOOTTIME};
+  TimerId last_timer = 0;
   std::unordered_map<int, std::shared_ptr<DescriptorWatch>> watches;
   std::list<SignalWatch> signals;
 };
 
 AsioLoop::AsioLoop() : state_(std::make_unique<State>()) {
-  watch(state_->timers.descriptor(), Readiness::kReadable,
-        [this](Readiness) { state_->timers.run_due(state_->context, state_->check); });
+  for (TimerQueue* timers : {&state_->wall_timers, &state_->steady_timers}) {
+    watch(timers->descriptor(), Readiness::kReadable, [this, timers](Readiness) {
+      timers->run_due(state_->last_timer, [this] {
+        state_->check();
+        return !state_->context.stopped();
+      });
+    });
+  }
 }
 
 AsioLoop::~AsioLoop() {
@@ -182,6 +131,8 @@ void AsioLoop::stop() { state_->context.stop(); }
 
 Timestamp AsioLoop::now() const { return wall_clock_now(); }
 
+SteadyTime AsioLoop::steady_now() const { return SteadyTime(state_->steady_timers.now()); }
+
 void AsioLoop::post(Job job) {
   boost::asio::post(state_->context, [this, job = std::move(job)] {
     state_->check();
@@ -195,9 +146,20 @@ void AsioLoop::send_only_while(std::function<bool()> allowed) { state_->may_send
 
 bool AsioLoop::may_send() const { return state_->may_send(); }
 
-EventLoop::TimerId AsioLoop::at(Timestamp due, Job job) { return state_->timers.add(due, std::move(job)); }
+EventLoop::TimerId AsioLoop::at(Timestamp due, Job job) {
+  state_->wall_timers.add(++state_->last_timer, due.time_since_epoch(), std::move(job));
+  return state_->last_timer;
+}
 
-void AsioLoop::cancel(TimerId timer) { state_->timers.cancel(timer); }
+EventLoop::TimerId AsioLoop::after(Duration wait, Job job) {
+  state_->steady_timers.add(++state_->last_timer, state_->steady_timers.now() + wait, std::move(job));
+  return state_->last_timer;
+}
+
+void AsioLoop::cancel(TimerId timer) {
+  state_->steady_timers.cancel(timer);
+  state_->wall_timers.cancel(timer);
+}
 
 void AsioLoop::on_signals(const std::vector<int>& signals, std::function<void(int)> handler) {
   SignalWatch& watch = state_->signals.emplace_back(state_->context, std::move(handler));

@@ -13,9 +13,9 @@ class io_context;  // NOLINT(readability-identifier-naming)
 
 namespace perdure {
 
-// The real event loop. It sleeps until there is work, and its timers follow the wall clock, also when that
-// is set or the machine wakes from sleep. Any one thread may run it. While it runs, other threads may call
-// only post() and stop(). It must outlive whatever uses it.
+// The real event loop. It sleeps until there is work. Both of its clocks go on while the machine is
+// suspended. Any one thread may run it. While it runs, other threads may call only post() and stop(). It must
+// outlive whatever uses it.
 class AsioLoop final : public EventLoop {
  public:
   enum class Readiness : std::uint8_t { kReadable = 1, kWritable = 2, kBoth = 3 };
@@ -31,8 +31,10 @@ class AsioLoop final : public EventLoop {
   void stop();
 
   Timestamp now() const override;
+  SteadyTime steady_now() const override;
   void post(Job job) override;
   TimerId at(Timestamp due, Job job) override;
+  TimerId after(Duration wait, Job job) override;
   void cancel(TimerId timer) override;
 
   // Runs before each job, timer and report of a descriptor, and may cancel the last two. It must be quick.

@@ -7,7 +7,7 @@
 
 namespace perdure {
 
-// The one thread that owns run state, with its clock. Only post() may be called from other threads.
+// The one thread that owns run state, with its clocks. Only post() may be called from other threads.
 class EventLoop {
  public:
   using Job = std::function<void()>;
@@ -15,11 +15,15 @@ class EventLoop {
 
   virtual ~EventLoop() = default;
 
+  // The wall clock, which can be set forward or back at any moment.
   virtual Timestamp now() const = 0;
+  virtual SteadyTime steady_now() const = 0;
   // Runs the job later, after those posted before it.
   virtual void post(Job job) = 0;
-  // Runs the job once now() has reached `due`.
+  // Runs the job once now() has reached `due`. For times of day, such as ticks.
   virtual TimerId at(Timestamp due, Job job) = 0;
+  // Runs the job once `wait` has passed, whatever the wall clock does. For timeouts and delays.
+  virtual TimerId after(Duration wait, Job job) = 0;
   // The job will not run. An id that has fired, or 0, is passed over.
   virtual void cancel(TimerId timer) = 0;
 };

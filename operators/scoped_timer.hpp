@@ -14,10 +14,14 @@ class ScopedTimer {
   ScopedTimer& operator=(const ScopedTimer&) = delete;
   ~ScopedTimer() { cancel(); }
 
-  // Replaces the pending job.
+  // Both replace the pending job.
   void start(Duration wait, EventLoop::Job job) {
     cancel();
-    id_ = loop_.at(loop_.now() + wait, std::move(job));
+    id_ = loop_.after(wait, std::move(job));
+  }
+  void start_at(Timestamp due, EventLoop::Job job) {
+    cancel();
+    id_ = loop_.at(due, std::move(job));
   }
   void cancel() { loop_.cancel(std::exchange(id_, 0)); }
 

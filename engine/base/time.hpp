@@ -11,6 +11,8 @@ namespace perdure {
 
 using Duration = std::chrono::microseconds;
 using Timestamp = std::chrono::sys_time<Duration>;
+// A reading of the monotonic clock, which nobody can set. It measures durations, and is never stored.
+using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 // "90" (seconds), "1.5s", "250ms", "1h30m", "1h 30m", "2 days". At most 100 years.
 Result<Duration> parse_duration(std::string_view text);

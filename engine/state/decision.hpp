@@ -28,14 +28,16 @@ struct Effect {
 // of the store until they are committed, and must be dropped if that fails.
 class Decision {
  public:
-  Decision(Run& decided_run, Timestamp time, std::string caller = {})
-      : run(decided_run), now(time), actor(std::move(caller)) {}
+  // `steady_time` times the running attempts, so a copy of a run, which has none, needs none.
+  Decision(Run& decided_run, Timestamp time, std::string caller = {}, SteadyTime steady_time = {})
+      : run(decided_run), now(time), steady_now(steady_time), actor(std::move(caller)) {}
 
   void record(StateRecord body) { add(kWholeRun, std::move(body)); }
   void record(const Task& task, RecordBody body) { add(task.number, std::move(body)); }
 
   Run& run;
   const Timestamp now;
+  const SteadyTime steady_now;
   const std::string actor;  // Empty for the engine itself.
   std::vector<Record> records;
   std::vector<Effect> effects;

@@ -9,7 +9,7 @@ namespace perdure {
 
 void ModelQueues::advance(Entry entry) {
   Queue& queue = entry->second;
-  const Duration pause = queue.paused_until - loop_.now();
+  const Duration pause = queue.paused_until - loop_.steady_now();
   queue.is_advancing = true;
   while (!queue.waiting.empty()) {
     ModelTicket& next = *queue.waiting.begin()->second;
@@ -58,8 +58,8 @@ void ModelTicket::join() {
 
 void ModelTicket::pause_all(Duration wait) {
   PERDURE_CHECK(entry_.has_value());
-  Timestamp& until = (*entry_)->second.paused_until;
-  until = std::max(until, queues_.loop_.now() + wait);
+  SteadyTime& until = (*entry_)->second.paused_until;
+  until = std::max(until, queues_.loop_.steady_now() + wait);
 }
 
 void ModelTicket::leave() {

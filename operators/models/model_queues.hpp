@@ -36,7 +36,7 @@ class ModelQueues {
     std::map<std::uint64_t, ModelTicket*> waiting;
     std::multiset<unsigned> limits;  // One for each ticket that is waiting or admitted. The lowest holds.
     unsigned admitted = 0;
-    Timestamp paused_until{};
+    SteadyTime paused_until{};
     bool is_advancing = false;
     ScopedTimer timer;
   };

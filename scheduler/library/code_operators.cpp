@@ -43,7 +43,7 @@ Operators::CallId CodeOperators::enqueue(const Dag& dag, Duration delay, Errand 
     hand_over(lane);
   };
   if (delay > Duration::zero()) {
-    loop_.at(loop_.now() + delay, join);
+    loop_.after(delay, join);
   } else {
     join();
   }

@@ -58,7 +58,8 @@ Timetable::Timetable(Runtime& runtime)
       cursors_(runtime, kTickPrefix),
       pauses_(runtime, kPausePrefix),
       restore_(runtime, kRestorePrefix),
-      leads_(runtime.peers() == nullptr) {
+      leads_(runtime.peers() == nullptr),
+      next_look_at_wall_clock_(runtime.loop()) {
   cursors_.follow();
   restore_.follow();
   pauses_.follow([this](const std::string& id) {
@@ -108,14 +109,15 @@ Result<void> Timetable::load() {
 void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
   if (dag) pause_if_restored(*dag);
   if (!on_error_) return;
-  const auto old = clocks_.extract(id);
-  if (old) runtime_.loop().cancel(old.mapped().timer);
+  auto old = clocks_.extract(id);
+  if (old) cancel_timers(old.mapped());
   if (!dag) return;  // Its cursor stays, so that a file that is gone for a while counts as downtime.
   if (!dag->calendar.schedule) {
     if (leads_) cursors_.set(id, nullptr);
     return;
   }
   const Timestamp cursor = cursor_for(*dag);
+  if (clocks_.empty()) watch_wall_clock();
   fire(clocks_[id] = {std::move(dag), cursor}, old ? kLateness : Duration::zero());
 }
 
@@ -154,12 +156,13 @@ std::optional<Timestamp> Timetable::next_tick(const Dag& dag) const {
 void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   const Dag& dag = *clock.dag;
   const Timestamp now = runtime_.loop().now();
-  runtime_.loop().cancel(std::exchange(clock.timer, 0));
+  cancel_timers(clock);
   clock.waits_for_room = false;
   if (!leads_) {
     watch_leader(clock);
     return;
   }
+  rewind_if_ahead(clock);
   std::optional<Timestamp> tick = dag.calendar.next_after(clock.cursor);
   if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
   if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
@@ -183,6 +186,41 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   if (tick && !clock.waits_for_room) wake(clock, *tick);
   // Other daemons do not say when their runs end.
   if (clock.waits_for_room && runtime_.peers() != nullptr) wake(clock, now + kLookForRoomAfter);
+}
+
+// A cursor in the future was written while the wall clock was ahead, and would silence the schedule until
+// then. To move it back fires no tick twice, since make_run() skips those that have a run. A catch-up has a
+// run for every tick up to its cursor, so it has nothing to go back for.
+void Timetable::rewind_if_ahead(Clock& clock) {
+  const Dag& dag = *clock.dag;
+  const Timestamp now = runtime_.loop().now();
+  const bool has_begun = !dag.calendar.start || clock.cursor >= *dag.calendar.start;
+  const bool is_ahead = has_begun && clock.cursor > now + kLateness;
+  if (std::exchange(clock.has_reported_step, is_ahead && dag.calendar.catchup) || !is_ahead) return;
+  on_error_(
+      {errors::kConflict,
+       fmt::format("the clock has gone back: it is {}, and the schedule of {} had reached {}. {}",
+                   format_timestamp(now), dag.id, format_timestamp(clock.cursor),
+                   dag.calendar.catchup
+                       ? "It caught up on the ticks until then, and goes on after them; `perdure backfill "
+                         "--reprocess all` runs past ones again"
+                       : "Its ticks resume now, but for those that already have a run")});
+  if (!dag.calendar.catchup) clock.cursor = now - kLateness;  // The step may have been that long ago.
+}
+
+// Nothing tells a process that the clock was set back, and the next tick's backstop may be days away.
+void Timetable::watch_wall_clock() {
+  next_look_at_wall_clock_.start(kLateness, [this] {
+    for (auto& [id, clock] : clocks_) {
+      if (leads_ && clock.cursor > runtime_.loop().now() + kLateness) fire(clock, kLateness);
+    }
+    if (!clocks_.empty()) watch_wall_clock();
+  });
+}
+
+void Timetable::cancel_timers(Clock& clock) {
+  runtime_.loop().cancel(std::exchange(clock.timer, 0));
+  runtime_.loop().cancel(std::exchange(clock.backstop, 0));
 }
 
 void Timetable::watch_leader(Clock& clock) {
@@ -210,8 +248,11 @@ Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {
 }
 
 void Timetable::wake(Clock& clock, Timestamp due) {
-  runtime_.loop().cancel(clock.timer);
-  clock.timer = runtime_.loop().at(due, [this, &clock] { fire(clock, kLateness); });
+  EventLoop& loop = runtime_.loop();
+  const auto fire_late = [this, &clock] { fire(clock, kLateness); };
+  cancel_timers(clock);
+  clock.timer = loop.at(due, fire_late);
+  clock.backstop = loop.after(due - loop.now() + std::chrono::seconds(1), fire_late);
 }
 
 void Timetable::on_released(const Run& run) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "operators/scoped_timer.hpp"
 #include "scheduler/runtime/cell_table.hpp"
 
 namespace perdure {
@@ -26,7 +27,7 @@ class Timetable final : public RunObserver {
 
   Result<void> load();
   // Only a daemon fires ticks. It says so before it sets any DAG. `on_error` hears of a tick that made no
-  // run.
+  // run, and of a clock that has gone back.
   void keep_time(std::function<void(const Error&)> on_error) { on_error_ = std::move(on_error); }
 
   // Of the daemons of a shared store only one fires them, from when it is told to until it is told not to.
@@ -57,7 +58,9 @@ class Timetable final : public RunObserver {
     std::shared_ptr<const Dag> dag;
     Timestamp cursor;
     EventLoop::TimerId timer = 0;
+    EventLoop::TimerId backstop = 0;  // Monotonic, in case the wall clock goes back before `timer`.
     bool waits_for_room = false;
+    bool has_reported_step = false;
   };
 
   void reset_clock(const std::string& id, Duration forgiven_delay);
@@ -65,6 +68,9 @@ class Timetable final : public RunObserver {
   Timestamp cursor_for(const Dag& dag) const;
   void save(const Dag& dag, Timestamp cursor);
   void fire(Clock& clock, Duration forgiven_delay);
+  void rewind_if_ahead(Clock& clock);
+  void watch_wall_clock();
+  void cancel_timers(Clock& clock);
   void watch_leader(Clock& clock);
   Result<void> make_run(const Clock& clock, Timestamp tick);
   void wake(Clock& clock, Timestamp due);
@@ -78,6 +84,7 @@ class Timetable final : public RunObserver {
   bool leads_;
   Duration takeover_ = std::chrono::minutes(1);
   ByName<Clock> clocks_;
+  ScopedTimer next_look_at_wall_clock_;
 };
 
 }  // namespace perdure

@@ -31,6 +31,19 @@ TEST(RealLoop, RunsTimersInOrderAndNeverEarly) {
   EXPECT_EQ(order, "abc");
 }
 
+TEST(RealLoop, RunsDelaysInOrderAndNeverEarly) {
+  AsioLoop loop;
+  std::string order;
+  const SteadyTime start = loop.steady_now();
+  loop.after(milliseconds(-1), [&] { order += 'a'; });
+  loop.after(milliseconds(10), [&] { order += 'b'; });
+  loop.cancel(loop.after(milliseconds(5), [&] { order += 'x'; }));
+  loop.after(milliseconds(30), [&] { loop.stop(); });
+  loop.run();
+  EXPECT_EQ(order, "ab");
+  EXPECT_GE(loop.steady_now() - start, milliseconds(30));
+}
+
 TEST(RealLoop, KeepsTheOrderOfJobsAcrossThreads) {
   AsioLoop loop;
   std::string order;

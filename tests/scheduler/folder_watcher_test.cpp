@@ -17,6 +17,8 @@ class PostedJobs final : public EventLoop {
  public:
   Timestamp now() const override { return {}; }
   TimerId at(Timestamp /*due*/, Job /*job*/) override { return 1; }
+  SteadyTime steady_now() const override { return {}; }
+  TimerId after(Duration /*wait*/, Job /*job*/) override { return 1; }
   void cancel(TimerId /*timer*/) override {}
   void post(Job job) override {
     const std::scoped_lock lock(mutex_);

@@ -13,12 +13,17 @@ namespace perdure {
 // An event loop whose clock moves only when told to.
 class FakeLoop final : public EventLoop {
  public:
-  explicit FakeLoop(Timestamp start) : now_(start) {}
+  explicit FakeLoop(Timestamp start) : start_(start), now_(start) {}
 
-  Timestamp now() const override { return now_; }
+  Timestamp now() const override { return now_ + wall_error_; }
+  SteadyTime steady_now() const override { return SteadyTime(now_ - start_); }
   void post(Job job) override { jobs_.push_back(std::move(job)); }
   TimerId at(Timestamp due, Job job) override {
-    timers_.emplace(std::pair(due, ++last_timer_), std::move(job));
+    timers_.emplace(std::pair(due - wall_error_, ++last_timer_), Timer{std::move(job), true});
+    return last_timer_;
+  }
+  TimerId after(Duration wait, Job job) override {
+    timers_.emplace(std::pair(now_ + wait, ++last_timer_), Timer{std::move(job), false});
     return last_timer_;
   }
   void cancel(TimerId timer) override {
@@ -32,7 +37,7 @@ class FakeLoop final : public EventLoop {
       Job job;
       if (jobs_.empty()) {
         now_ = std::max(now_, timers_.begin()->first.first);
-        job = std::move(timers_.extract(timers_.begin()).mapped());
+        job = std::move(timers_.extract(timers_.begin()).mapped().job);
       } else {
         job = std::move(jobs_.front());
         jobs_.pop_front();
@@ -49,12 +54,27 @@ class FakeLoop final : public EventLoop {
   // As for a process that was stopped until then.
   void skip_to(Timestamp time) { now_ = time; }
 
+  // Sets the wall clock forward or back, though no time passes.
+  void step_wall_clock(Duration step) {
+    wall_error_ += step;
+    for (auto& [key, timer] : std::exchange(timers_, {}))
+      timers_.emplace(std::pair(timer.follows_wall_clock ? key.first - step : key.first, key.second),
+                      std::move(timer));
+  }
+
   bool halted = false;  // The process is dead.
 
  private:
-  Timestamp now_;
+  struct Timer {
+    Job job;
+    bool follows_wall_clock = false;
+  };
+
+  Timestamp start_;
+  Timestamp now_;  // The true time.
+  Duration wall_error_{};
   std::deque<Job> jobs_;
-  std::map<std::pair<Timestamp, TimerId>, Job> timers_;
+  std::map<std::pair<Timestamp, TimerId>, Timer> timers_;
   TimerId last_timer_ = 0;
 };
 

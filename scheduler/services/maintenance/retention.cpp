@@ -54,7 +54,7 @@ std::vector<PurgeSweep> Retention::sweeps(const std::optional<std::string>& dag,
 
 void Retention::plan_round_for(Duration length) {
   const Duration pause = pause_between_rounds(length);
-  const Timestamp due = runtime_.loop().now() + pause;
+  const SteadyTime due = runtime_.loop().steady_now() + pause;
   if (!report_ || is_sweeping_ || (next_round_ && *next_round_ <= due)) return;
   next_round_ = due;
   timer_.start(pause, [this] { sweep(); });

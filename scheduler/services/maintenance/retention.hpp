@@ -39,7 +39,7 @@ class Retention final : public RunObserver {
   CellTable lengths_;
   Purger::Done report_;
   ScopedTimer timer_;
-  std::optional<Timestamp> next_round_;
+  std::optional<SteadyTime> next_round_;
   bool is_sweeping_ = false;
 };
 

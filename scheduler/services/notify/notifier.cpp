@@ -91,7 +91,7 @@ void Notifier::send_due() {
       return;
     }
   }
-  if (const auto next = receivers_.next_turn()) next_turn_.start(*next - now, [this] { wake(); });
+  if (const auto next = receivers_.next_turn()) next_turn_.start_at(*next, [this] { wake(); });
 }
 
 Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
