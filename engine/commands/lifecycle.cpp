@@ -45,7 +45,7 @@ void on_request(Decision& decision, Task& task, ExternalRequest& request) {
 
 void wake_task(Decision& decision, Task& task) {
   if (!task.attempt) return;
-  task.attempt->waits_for_key = false;
+  task.attempt->waits_for_key = task.attempt->awaits_lookup = false;
   task.attempt->worker->on_woken(decision, task);
   conclude_if_idle(decision, task);
 }

@@ -124,7 +124,7 @@ std::optional<Admission> Admitter::check_key(StepRequest& request) {
   }
   if (standing->busy) {
     task_.attempt->waits_for_key = true;
-    decision_.run.keys->wake_after(decision_.run, task_, *standing->busy);
+    decision_.run.keys->wake_after(decision_.run, task_, asked, *standing->busy);
     return Admission();
   }
   if (standing->equal) return reuse(asked, *standing->equal);

@@ -29,11 +29,13 @@ std::vector<KeyedCall> keyed_calls_in(const StepLog& log, const CallOrigin& orig
 class KeyBook {
  public:
   virtual ~KeyBook() = default;
+  // Whether calls_with_key() can answer now. If not, the key is read, and wake_task() is then called.
+  virtual bool look_up(const Run& run, const Task& task, const StepBegan& call) = 0;
   // The calls that any task made with the key of this one. The task that last sent one comes last.
   virtual Result<std::vector<KeyedCall>> calls_with_key(const Run& run, const Task& task,
                                                         const StepBegan& call) = 0;
-  // wake_task() is to be called for the task once that call ends.
-  virtual void wake_after(const Run& run, const Task& task, const CallOrigin& call) = 0;
+  // wake_task() is to be called for the task once the `busy` call, which has the key of this one, ends.
+  virtual void wake_after(const Run& run, const Task& task, const StepBegan& call, const CallOrigin& busy) = 0;
 };
 
 // What stands in the way of a call. At most one of the three holds.

@@ -28,6 +28,17 @@ void keep_in_doubt(const Step& step, StepFinished& end) {
 
 }  // namespace
 
+bool look_up_keys(const Run& run, Task& task, std::span<const StepRequest> requests) {
+  for (const StepRequest& request : requests) {
+    const StepBegan& call = request.step;
+    if (call.key.empty() || run.stop || is_being_asked(run, task, call.path)) continue;
+    const Step* recorded = task.steps->current(call.path, call.kind);
+    if (recorded != nullptr && recorded->replays() && differing_parts(*recorded, call).empty()) continue;
+    if (!run.keys->look_up(run, task, call)) task.attempt->awaits_lookup = true;
+  }
+  return !task.attempt->awaits_lookup;
+}
+
 std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken token,
                                    std::span<StepRequest> requests,
                                    const std::function<bool(std::string_view)>& is_defined) {

@@ -53,6 +53,11 @@ struct Admission {
   StepNumber step = kNoStep;
 };
 
+// Keys are kept in the store, which the engine never waits for. So a worker asks this before it begins tool
+// calls. If it returns false the worker keeps them, as the group that they are, and asks again when it is woken.
+// Until then it is false for all calls of the task, so that none overtakes another.
+bool look_up_keys(const Run& run, Task& task, std::span<const StepRequest> requests);
+
 // Begins the calls of one answer, or a single step. Under `on_interrupt: fail`, one that needs a person stops
 // the attempt, and only those that a person has approved go. A rejected call replays its rejection. An inner
 // agent's step always goes, unless it waits: it replays step by step. A step beyond the task's limits fails

@@ -144,7 +144,8 @@ void close_gates(Decision& decision, Task& task) {
 }
 
 void conclude_if_idle(Decision& decision, Task& task) {
-  if (!task.attempt->calls.empty() || (task.attempt->waits_for_key && !task.attempt->stopping)) return;
+  if (!task.attempt->calls.empty() || task.attempt->awaits_lookup) return;
+  if (task.attempt->waits_for_key && !task.attempt->stopping) return;
   if (std::exchange(task.attempt->has_sessions, false)) {
     close_sessions(decision, task);
     return;

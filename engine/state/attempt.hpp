@@ -37,6 +37,7 @@ struct Attempt {
   Usage replayed;
   bool has_sessions = false;   // With MCP servers. To end them is its last call, which is no step.
   bool waits_for_key = false;  // A call of it waits for another with the same key to end.
+  bool awaits_lookup = false;  // Calls of it wait for their keys to be read. That keeps even a stopping one.
   bool timed_out = false;
   bool suspending = false;    // The engine is stopping; the attempt goes on later.
   bool stopping = false;      // For any reason. Nothing new starts.

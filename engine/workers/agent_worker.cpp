@@ -58,6 +58,10 @@ class AgentWorker final : public Worker {
   void on_woken(Decision& decision, Task& task) override {
     enter(decision, task);
     const std::vector<Conversation*> guarded = std::exchange(guarded_, {});
+    for (std::vector<CallSlot>& slots : std::exchange(awaiting_lookup_, {})) {
+      begin_calls(slots);
+      drive(*slots.front().conversation);
+    }
     begin_waiting_calls();
     for (Conversation* conversation : guarded) drive(*conversation);
     follow_inner_agents();
@@ -240,6 +244,10 @@ class AgentWorker final : public Worker {
       if (plans.back().masked) return fail_for_masked_text(*slot.conversation, *plans.back().masked);
       requests.push_back(std::move(plans.back().request));
     }
+    if (!look_up_keys(decision_->run, *task_, requests)) {
+      awaiting_lookup_.emplace_back(slots.begin(), slots.end());
+      return;
+    }
     const auto is_defined = [&](std::string_view tool) {
       return task_->dag().tools.contains(tool.substr(0, tool.find('/')));
     };
@@ -366,6 +374,7 @@ class AgentWorker final : public Worker {
   std::map<StepNumber, CallSlot> awaited_;
   std::map<StepPath, CallSlot> held_;    // For a person or a key.
   std::map<StepPath, CallSlot> queued_;  // Behind earlier effects.
+  std::vector<std::vector<CallSlot>> awaiting_lookup_;
   std::vector<Conversation*> guarded_;   // Held by a guardrail.
   // Those of the input that is being handled.
   Decision* decision_ = nullptr;

@@ -13,9 +13,10 @@ namespace perdure {
 bool ExternalSteps::on_process_end(Decision& decision, ToolReply& exit) {
   Attempt& attempt = *task_.attempt;
   const bool succeeded = exit.delivery == Delivery::kSucceeded;
-  attempt.waits_for_key = false;
+  attempt.waits_for_key = attempt.awaits_lookup = false;
   has_ended_ = true;
   waiting_.clear();
+  waiting_asks_.clear();
   for (auto& relay : relays_) relay.second = 0;
   const Failure lost{FailureClass::kTransient, errors::kWorkerLost,
                      "the task's process ended while it was running"};

@@ -130,6 +130,10 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, const ExternalAsk
     if (!call) return send(decision, {.request = id, .verdict = ExternalVerdict::kLater});
     requests.push_back(std::move(call->request));
   }
+  if (!look_up_keys(decision.run, task_, requests)) {
+    waiting_asks_.emplace_back(id, ask);
+    return;
+  }
   if (!ask_about_steps(decision, task_, {task_.attempts}, requests))
     return send(decision, {.request = id, .verdict = ExternalVerdict::kLater});
   bool must_wait = is_closed();
@@ -196,6 +200,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalAbort abo
 void ExternalSteps::on_woken(Decision& decision) {
   // The attempt is only waiting for the gateway's answers, and now has more to do after them.
   if (has_ended_) task_.attempt->stopping = true;
+  for (const auto& [id, ask] : std::exchange(waiting_asks_, {})) take(decision, id, ask);
   admit_waiting(decision);
   end_if_idle(decision);
 }
@@ -227,7 +232,7 @@ bool ExternalSteps::has_open_call(const StepPath& below) const {
     return held.second.step.kind != StepKind::kAgent && is_within(held.second.path, below);
   };
   return std::ranges::any_of(open_, is_call) ||
-         (!task_.attempt->stopping && std::ranges::any_of(waiting_, is_call));
+         ((!task_.attempt->stopping || task_.attempt->awaits_lookup) && std::ranges::any_of(waiting_, is_call));
 }
 
 // A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
@@ -265,6 +270,11 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
     return tell_to_wait(decision, pending.request);
   }
   std::optional<ExternalCall> call = plan(decision, pending.step, path);
+  if (call && pending.step.kind != StepKind::kModel && !look_up_keys(decision.run, task_, {&call->request, 1})) {
+    places_.claim(path);
+    waiting_.emplace(StepPath(path), std::move(pending));
+    return;
+  }
   bool& waits_for_key = task_.attempt->waits_for_key;
   const bool others_wait = std::exchange(waits_for_key, false);
   const Admission admission =

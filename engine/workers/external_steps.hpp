@@ -85,6 +85,7 @@ class ExternalSteps {
   std::map<StepNumber, Pending> open_;
   std::map<StepNumber, std::uint64_t> relays_;  // Under way, with the request that waits for each, or 0.
   std::map<StepPath, Pending> waiting_;         // For a key, or for an earlier effect of their answer.
+  std::vector<std::pair<std::uint64_t, ExternalAsk>> waiting_asks_;  // For their keys to be read.
   std::set<StepPath> questions_;                // The calls that were told to wait for an approval.
   std::set<StepPath> held_back_;  // Those that were told to wait because they come after such a call.
   std::optional<ExternalFault> fault_;

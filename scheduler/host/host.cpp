@@ -18,6 +18,9 @@
 namespace perdure {
 namespace {
 
+// For the runtime, and as many for requests. On PostgreSQL each may come to have a connection.
+constexpr std::size_t kSideThreads = 4;
+
 // Not a future: ThreadSanitizer holds back the signals of a thread that waits on one.
 class Milestone {
  public:
@@ -184,6 +187,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
     };
   }
   runtime.environment = parts->environment;
+  runtime.make_side_work = [](EventLoop& own) { return make_side_threads(own, kSideThreads); };
   parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
                                              std::move(runtime));
   if (Peers* peers = parts->runtime->peers()) {
@@ -198,7 +202,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   parts->service->is_daemon =
       embedding.has_value();  // It outlives the commands, so they need not wait for runs.
   parts->service->takes_work = options.takes_work;
-  parts->side_reader = std::make_unique<SideReader>(loop, *parts->store);
+  parts->side_reader = std::make_unique<SideReader>(loop, *parts->store, kSideThreads);
   parts->service->side_reader = parts->side_reader.get();
   parts->maintenance_thread = std::make_unique<SideReader>(loop, *parts->store);
   parts->service->upkeep.thread = parts->maintenance_thread.get();

@@ -28,6 +28,8 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   struct Activity {
     std::uint64_t last_sequence = 0;  // Its steps stay loaded until this record is on disk.
     EventLoop::TimerId timer = 0;
+    unsigned loads = 0;        // Of its steps, under way.
+    bool is_starting = false;  // It has its slots, and starts when its steps are loaded.
   };
 
   // Something to do once these tasks have stopped. Until then the run starts nothing.
@@ -41,6 +43,9 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   ChainHead head;
   RunSummary summary;  // As last submitted.
   std::size_t unfinished_commits = 0;
+  std::uint64_t committed_sequence = 0;
+  std::size_t loads = 0;    // Of steps, under way.
+  std::size_t keepers = 0;  // See Runtime::keep_loaded().
   bool is_driven = false;  // If not, it is loaded only to be changed, and starts nothing.
 
   unsigned backfill_runs = 0;  // As in RunCreated, but also for a run that a backfill cleared.

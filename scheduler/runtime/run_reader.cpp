@@ -78,16 +78,17 @@ Result<void> RunReader::retrace(std::string_view run_id, TaskNumber task, const 
 }
 
 Result<std::shared_ptr<const Dag>> RunReader::restore(const DagSource& source) {
+  const Digest digest = sha256({source.path, std::string_view("\0", 1), source.document});
+  std::unique_lock lock(mutex_);
   if (dags_.size() >= sweep_at_) {
     std::erase_if(dags_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * (dags_.size() + 8);
   }
-  std::weak_ptr<const Dag>& known = dags_[sha256({source.path, std::string_view("\0", 1), source.document})];
-  std::shared_ptr<const Dag> dag = known.lock();
-  if (!dag) {
-    PERDURE_ASSIGN(dag, restore_dag(source));
-    known = dag;
-  }
+  if (std::shared_ptr<const Dag> known = dags_[digest].lock()) return latest_ = known;
+  lock.unlock();
+  PERDURE_ASSIGN(const std::shared_ptr<const Dag> dag, restore_dag(source));
+  lock.lock();
+  dags_[digest] = dag;
   return latest_ = dag;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "engine/state/run.hpp"
@@ -11,7 +12,7 @@
 
 namespace perdure {
 
-// Builds runs again from their records. Each belongs to one thread.
+// Builds runs again from their records. Any thread may use it.
 class RunReader {
  public:
   explicit RunReader(const Store& store) : store_(store) {}
@@ -40,6 +41,7 @@ class RunReader {
   Result<void> apply_all(Run& run, const std::vector<StoredRecord>& records, const Visitor& visit = {});
 
   const Store& store_;
+  std::mutex mutex_;
   std::map<Digest, std::weak_ptr<const Dag>> dags_;
   std::shared_ptr<const Dag> latest_;  // Kept, since the next run that is read is likely of the same DAG.
   std::size_t sweep_at_ = 0;

@@ -50,38 +50,110 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, Definition
   return live;
 }
 
+void Runtime::open(std::string_view id, std::function<void(Result<RunHandle>)> done) {
+  if (const auto found = runs_.find(id); found != runs_.end()) return done(found->second);
+  if (const auto found = purging_.find(id); found != purging_.end()) return done(purged_error(found->second));
+  const auto [opening, is_first] = opening_.try_emplace(std::string(id));
+  opening->second.waiters.push_back(std::move(done));
+  if (!is_first) return;
+  reserve(id, [this, run_id = std::string(id)](Result<HoldPtr> reserved) {
+    if (!reserved) return finish_opening(run_id, reserved.error());
+    opening_.at(run_id).ownership = *std::move(reserved);
+    read_run(run_id);
+  });
+}
+
+void Runtime::read_run(const std::string& id) {
+  side_->request([this, id, recent = recent_.take(id)]() mutable { return load_run(reader_, id, std::move(recent)); },
+                 [this, id](Result<LoadedRun> read) { finish_opening(id, std::move(read)); });
+}
+
+void Runtime::finish_opening(const std::string& id, Result<LoadedRun> read) {
+  if (failed_) return;
+  if (std::exchange(opening_.at(id).is_stale, false) && !runs_.contains(id)) return read_run(id);
+  const Opening opening = std::move(opening_.extract(id).mapped());
+  const Result<RunHandle> live = runs_.contains(id) ? runs_.at(id) : take_over(std::move(read), opening.ownership);
+  // One of them may create the run that the others did not find.
+  for (const auto& done : opening.waiters) done(runs_.contains(id) ? runs_.at(id) : live);
+}
+
 Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
   if (const auto found = runs_.find(id); found != runs_.end()) return found->second;
   if (const auto found = purging_.find(id); found != purging_.end()) return purged_error(found->second);
+  if (const auto found = opening_.find(id); found != opening_.end()) found->second.is_stale = true;
   PERDURE_ASSIGN(HoldPtr hold, reserve(id));
-  Result<RunHandle> live = load(id);
-  const bool is_gone =
-      !live && (live.error().type == errors::kNotFound || live.error().type == errors::kPurged);
-  if (hold && is_gone) hold->ending.change = SetHold::Change::kDrop;
-  if (live) (*live)->ownership = std::move(hold);
-  return live;
+  return take_over(load_run(reader_, std::string(id), recent_.take(id)), std::move(hold));
 }
 
-Result<Runtime::RunHandle> Runtime::load(std::string_view id) {
-  PERDURE_ASSIGN(StoredRun stored, reader_.find_whole(id));
-  auto live = std::make_shared<LiveRun>(std::string(id));
-  live->run.keys = &keys_;
-  PERDURE_TRY(reader_.load_state(live->run));
-  std::vector<Task*> cut_off;
-  for (Task& task : live->run.tasks) {
-    if (!task.is_working()) continue;
-    PERDURE_TRY(reader_.load_steps(live->run, task));
-    cut_off.push_back(&task);
+Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, HoldPtr ownership) {
+  if (!loaded) {
+    const bool is_gone = loaded.error().type == errors::kNotFound || loaded.error().type == errors::kPurged;
+    if (ownership && is_gone) ownership->ending.change = SetHold::Change::kDrop;
+    return loaded.error();
   }
-  live->head = stored.head;
+  const RunHandle live = loaded->live;
+  live->run.keys = &keys_;
+  live->ownership = std::move(ownership);
+  live->head = loaded->stored.head;
   ++live->head.epoch;
-  live->summary = std::move(stored.summary);
-  runs_.emplace(id, live);
+  live->summary = std::move(loaded->stored.summary);
+  runs_.emplace(live->run.id, live);
   change(*live, {}, [&](Decision& decision) {
-    for (Task* task : cut_off) recover_task(decision, *task);
+    for (Task* task : loaded->cut_off) recover_task(decision, *task);
   });
   loop_.post([this, live] { release_if_done(*live); });
   return live;
+}
+
+// Steps are dropped only once they are on disk, and not while a load is under way. So what a load reads is
+// whole, unless the task has got its steps from elsewhere meanwhile.
+void Runtime::load_steps(LiveRun& live, const std::vector<Task*>& tasks, std::function<void(Result<void>)> done) {
+  std::vector<TaskNumber> missing;
+  std::vector<TaskNumber> all;
+  for (Task* task : tasks) {
+    if (!task->steps && task->attempts == 0) task->steps = std::make_unique<StepLog>();
+    if (!task->steps) missing.push_back(task->number);
+    all.push_back(task->number);
+  }
+  if (missing.empty()) return done({});
+  ++live.loads;
+  for (const TaskNumber number : all) ++live.activities[number].loads;
+  const auto logs = std::make_shared<std::vector<std::unique_ptr<StepLog>>>();
+  const auto finish = [this, kept = live.shared_from_this(), missing, all, logs, done = std::move(done)](const Result<void>& read) {
+    if (failed_) return;
+    for (std::size_t i = 0; i < logs->size(); ++i) {
+      if (Task& task = kept->run.task(missing[i]); !task.steps) task.steps = std::move((*logs)[i]);
+    }
+    done(read);
+    --kept->loads;
+    for (const TaskNumber number : all) {
+      --kept->activities[number].loads;
+      drop_idle_steps(*kept, number);
+    }
+    release_if_done(*kept);
+  };
+  const auto read_logs = [this, id = live.run.id, missing, logs]() -> Result<void> {
+    for (const TaskNumber number : missing) {
+      PERDURE_ASSIGN(auto steps, reader_.read_steps(id, number));
+      logs->push_back(std::move(steps));
+    }
+    return {};
+  };
+  side_->request(read_logs, finish);
+}
+
+std::shared_ptr<void> Runtime::keep_loaded(LiveRun& live) {
+  ++live.keepers;
+  return {&live, [alive = std::weak_ptr(alive_), kept = live.shared_from_this()](LiveRun* /*live*/) {
+            const auto runtime = alive.lock();
+            if (!runtime) return;
+            (*runtime)->loop_.post([self = *runtime, kept] {
+              --kept->keepers;
+              for (auto next = kept->activities.begin(); kept->keepers == 0 && next != kept->activities.end();)
+                drop_idle_steps(*kept, next++->first);
+              self->release_if_done(*kept);
+            });
+          }};
 }
 
 void Runtime::drive(LiveRun& live) {
@@ -171,15 +243,38 @@ void Runtime::dispatch() {
     }
     const std::optional<Dispatcher::Choice> choice = dispatcher_.next();
     if (!choice) return;
+    LiveRun& live = *loaded(choice->run->id);
     Task& task = *choice->task;
-    Decision decision(*choice->run, loop_.now());
-    if (const auto read = reader_.load_steps(decision.run, task); read) {
-      start_task(decision, task);
+    if (task.steps || task.attempts == 0) {
+      load_steps(live, {&task}, [&](const Result<void>& read) { start(live, task, read); });
     } else {
-      decision.record(task, TaskEnded{.failure = permanent(read.error()), .usage = task.usage});
+      start_when_loaded(live, task);
     }
-    move_along(*loaded(decision.run.id), decision);
   }
+}
+
+// Any change of the task's state meanwhile gives its slots back.
+void Runtime::start_when_loaded(LiveRun& live, Task& task) {
+  live.activities[task.number].is_starting = true;
+  load_steps(live, {&task}, [this, &live, &task](const Result<void>& read) {
+    if (!std::exchange(live.activities[task.number].is_starting, false)) return;
+    if (draining_ || !live.holds.empty()) {
+      dispatcher_.update(live.run, task);
+    } else {
+      start(live, task, read);
+    }
+    dispatch();
+  });
+}
+
+void Runtime::start(LiveRun& live, Task& task, const Result<void>& loaded) {
+  Decision decision(live.run, loop_.now());
+  if (loaded) {
+    start_task(decision, task);
+  } else {
+    decision.record(task, TaskEnded{.failure = permanent(loaded.error()), .usage = task.usage});
+  }
+  move_along(live, decision);
 }
 
 void Runtime::steer(const std::function<void(Dispatcher&)>& change) {
@@ -208,15 +303,20 @@ void Runtime::when_idle(std::function<void()> done) {
 void Runtime::release_if_done(LiveRun& live) {
   if (failed_) return;  // Its tasks can no longer be brought to rest.
   const bool has_work = live.is_driven && !draining_ && !live.run.rests();
-  if (has_work || live.unfinished_commits > 0 || !live.calls.empty() || loaded(live.run.id) != &live) {
-    return;
-  }
-  for (const auto& activity : live.activities) loop_.cancel(activity.second.timer);
-  loop_.cancel(live.deadline_timer);
+  const bool is_in_hand = live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
+  if (has_work || is_in_hand || loaded(live.run.id) != &live) return;
+  if (std::ranges::any_of(live.activities, [&](const auto& each) { return live.run.task(each.first).attempt != nullptr; }))
+    return;  // It is stopping, and waits for a key to be read.
+  for (const auto& activity : std::exchange(live.activities, {})) loop_.cancel(activity.second.timer);
+  loop_.cancel(std::exchange(live.deadline_timer, 0));
+  live.deadline.reset();
   dispatcher_.remove_run(live.run);
   const RunHandle kept = runs_.extract(live.run.id).mapped();
   for (RunObserver* observer : observers_) observer->on_released(live.run);
   give_up_ownership(live);
+  live.is_driven = false;
+  live.backfill_runs = 0;
+  recent_.keep(kept);
   if (!runs_.empty()) return;
   for (const auto& done : std::exchange(idle_waiters_, {})) done();
 }

@@ -10,9 +10,12 @@
 #include "journal/committer.hpp"
 #include "operators/environment.hpp"
 #include "scheduler/coordination/cluster_slots.hpp"
+#include "scheduler/coordination/side_work.hpp"
 #include "scheduler/runtime/cells.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 #include "scheduler/runtime/live_run.hpp"
+#include "scheduler/runtime/recent_runs.hpp"
+#include "scheduler/runtime/run_loading.hpp"
 #include "scheduler/runtime/run_observer.hpp"
 #include "scheduler/runtime/run_reader.hpp"
 #include "scheduler/runtime/stored_keys.hpp"
@@ -28,6 +31,7 @@ struct RuntimeOptions {
   bool runs_dags = true;  // Not in a program that embeds the library.
   // The one that the operators have.
   std::shared_ptr<Environment> environment = std::make_shared<Environment>(Environment::Variables());
+  std::function<std::unique_ptr<SideWork>(EventLoop&)> make_side_work = make_side_jobs;
 };
 
 // Joins the engine to the store and the outside world: it commits each decision's records, and only then
@@ -44,11 +48,18 @@ class Runtime {
 
   // In a shared store, keeps other processes from the run, which need not exist, for as long as the result is
   // kept. errors::kConflict if one of them has it.
+  void reserve(std::string_view id, const std::function<void(Result<HoldPtr>)>& done) { done(reserve(id)); }
   Result<HoldPtr> reserve(std::string_view id);
   // The id must be free, and in a shared store reserved or unguessable. The run is carried on.
   RunHandle create(std::string id, RunCreated origin, DefinitionAdopted definition, const std::string& actor);
   // Takes a stored run over, settling what a dead engine left under way. It starts nothing until drive().
+  // Like all callbacks here, `done` may run at once. After errors::kNotFound it may create the run.
+  void open(std::string_view id, std::function<void(Result<RunHandle>)> done);
   Result<RunHandle> open(std::string_view id);
+  // The steps are there while `done` runs.
+  void load_steps(LiveRun& live, const std::vector<Task*>& tasks, std::function<void(Result<void>)> done);
+  // While the result is kept, the run is not released and no task's steps are dropped.
+  std::shared_ptr<void> keep_loaded(LiveRun& live);
   // Does nothing for a run that is held, or a program's run that has not been given its code. In a shared
   // store a run that this process has no room for is offered to the daemons.
   void drive(LiveRun& live);
@@ -65,7 +76,7 @@ class Runtime {
   void try_write(Write write, std::function<void(WriteOutcome)> then);
   // Commits the append that purges a run, which must not be in use. From now on it cannot be opened.
   void purge(Append last);
-  bool is_in_use(std::string_view id) const { return runs_.contains(id) || purging_.contains(id); }
+  bool is_in_use(std::string_view id) const { return runs_.contains(id) || opening_.contains(id) || purging_.contains(id); }
   // Runs `done` once all that was decided so far is on disk, and never if that fails.
   void when_durable(std::function<void()> done);
   // Stops for good, as after a failed write. For what should have been committed with a decision, and is not.
@@ -96,6 +107,7 @@ class Runtime {
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   // Without one, the processes of tasks can take no steps of their own.
   void host_processes_at(WorkerEndpoint& desk) { endpoint_ = &desk; }
+  SideWork& side() const { return *side_; }
   RunReader& reader() { return reader_; }
   Cells& cells() { return cells_; }
   StoredKeys& keys() { return keys_; }
@@ -105,11 +117,22 @@ class Runtime {
   Environment& environment() const { return *options_.environment; }
 
  private:
+  struct Opening {
+    std::vector<std::function<void(Result<RunHandle>)>> waiters;
+    HoldPtr ownership;
+    bool is_stale = false;
+  };
+
   void advance(LiveRun& live);
   static bool wait_for_holds(LiveRun& live);
   void move_along(LiveRun& live, Decision& decision);
   void dispatch();
-  Result<RunHandle> load(std::string_view id);
+  void start_when_loaded(LiveRun& live, Task& task);
+  void start(LiveRun& live, Task& task, const Result<void>& loaded);
+  void read_run(const std::string& id);
+  Result<RunHandle> take_over(Result<LoadedRun> loaded, HoldPtr ownership);
+  void finish_opening(const std::string& id, Result<LoadedRun> read);
+  static void drop_idle_steps(LiveRun& live, TaskNumber number);
   bool takes_on(const RunCreated& origin) const;
   bool takes_on(const LiveRun& live) const;
   static void give_up_ownership(LiveRun& live);
@@ -130,6 +153,7 @@ class Runtime {
   StoredKeys keys_{*this};
   Dispatcher dispatcher_;
   ByName<RunHandle> runs_;
+  ByName<Opening> opening_;
   ByName<RunSummary> purging_;  // Until that is on disk.
   std::vector<RunObserver*> observers_{&keys_};
   WorkerEndpoint* endpoint_ = nullptr;
@@ -139,6 +163,9 @@ class Runtime {
   bool dispatch_posted_ = false;
   std::optional<std::size_t> capacity_;
   ByName<std::size_t> uncommitted_runs_;  // By DAG, in a shared store.
+  std::unique_ptr<SideWork> side_ = options_.make_side_work(loop_);
+  RecentRuns recent_{loop_, *side_};
+  std::shared_ptr<Runtime*> alive_ = std::make_shared<Runtime*>(this);
   std::unique_ptr<ClusterSlots> slots_;
   std::unique_ptr<Peers> peers_;  // Last, so that the holds that go with the rest write nothing.
 };

@@ -101,6 +101,7 @@ void Runtime::track(LiveRun& live, Task& task) {
   dispatcher_.update(live.run, task);
   const std::optional<Timestamp> due = wake_time(task);
   if (!due && !live.activities.contains(task.number)) return;
+  live.activities[task.number].is_starting = false;
   EventLoop::TimerId& timer = live.activities[task.number].timer;
   loop_.cancel(std::exchange(timer, 0));
   if (!due) return;
@@ -112,16 +113,20 @@ void Runtime::track(LiveRun& live, Task& task) {
 
 void Runtime::on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence) {
   --live.unfinished_commits;
-  for (const TaskNumber number : tasks) {
-    Task& task = live.run.task(number);
-    const auto activity = live.activities.find(number);
-    if (task.attempt || activity == live.activities.end() || activity->second.last_sequence > sequence)
-      continue;
-    // To read a polling task's steps again for each try would cost the square of its tries.
-    if (!task.suspension || !task.suspension->next_poll) task.steps.reset();
-    if (activity->second.timer == 0) live.activities.erase(activity);
-  }
+  live.committed_sequence = sequence;
+  for (const TaskNumber number : tasks) drop_idle_steps(live, number);
   release_if_done(live);
+}
+
+void Runtime::drop_idle_steps(LiveRun& live, TaskNumber number) {
+  Task& task = live.run.task(number);
+  const auto found = live.activities.find(number);
+  if (task.attempt || live.keepers > 0 || found == live.activities.end()) return;
+  const LiveRun::Activity& activity = found->second;
+  if (activity.loads > 0 || activity.last_sequence > live.committed_sequence) return;
+  // To read a polling task's steps again for each try would cost the square of its tries.
+  if (!task.suspension || !task.suspension->next_poll) task.steps.reset();
+  if (activity.timer == 0) live.activities.erase(found);
 }
 
 void Runtime::perform(LiveRun& live, Effect& effect) {

@@ -1,39 +1,35 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
 #include <functional>
-#include <mutex>
-#include <thread>
-#include <utility>
+#include <memory>
+#include <string>
 
-#include "operators/event_loop.hpp"
+#include "scheduler/coordination/side_work.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
 
-// Rebuilds runs from the store on a thread of its own, so that showing a large one holds nothing else up.
+// Reads runs from the store on threads of its own, so that showing a large one holds up neither the loop nor
+// the runtime's loads.
 class SideReader {
  public:
-  // Runs on that thread, and returns what to do next on the loop's.
+  // Runs on such a thread, and returns what to do next on the loop's.
   using Read = std::function<EventLoop::Job(RunReader&)>;
 
-  SideReader(EventLoop& loop, const Store& store) : loop_(loop), reader_(store) {}
+  SideReader(EventLoop& loop, const Store& store, std::size_t threads = 1)
+      : reader_(store), threads_(make_side_threads(loop, threads)) {}
 
-  void submit(Read read);
+  // Reads with one key, such as a run's id, go one at a time, and so leave the other threads free.
+  void submit(Read read, std::string key = {}) {
+    threads_->submit(std::move(key), [this, read = std::move(read)] { return read(reader_); });
+  }
 
  private:
-  void work(const std::stop_token& stop);
-
-  EventLoop& loop_;
   RunReader reader_;
-  std::mutex mutex_;
-  std::condition_variable_any wake_;
-  std::deque<Read> reads_;
-  std::jthread thread_;  // Last, so that it ends first. Started by the first read.
+  std::unique_ptr<SideWork> threads_;
 };
 
-// Reads once the store has caught up with the runs in memory: on that thread, or with none on the loop.
-void read_when_durable(Runtime& runtime, SideReader* thread, SideReader::Read read);
+// Reads once the store has caught up with the runs in memory: on those threads, or with none on the runtime's.
+void read_when_durable(Runtime& runtime, SideReader* threads, SideReader::Read read, std::string key = {});
 
 }  // namespace perdure

@@ -19,9 +19,10 @@ class StoredKeys final : public KeyBook, public RunObserver {
  public:
   explicit StoredKeys(Runtime& runtime) : runtime_(runtime) {}
 
+  bool look_up(const Run& /*run*/, const Task& /*task*/, const StepBegan& /*call*/) override { return true; }
   Result<std::vector<KeyedCall>> calls_with_key(const Run& run, const Task& task,
                                                 const StepBegan& call) override;
-  void wake_after(const Run& run, const Task& task, const CallOrigin& call) override;
+  void wake_after(const Run& run, const Task& task, const StepBegan& asked, const CallOrigin& call) override;
   Result<void> keep_after_purge(const KeptKey& key);
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
