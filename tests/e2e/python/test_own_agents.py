@@ -73,6 +73,16 @@ def test_no_call_of_a_gated_answer_starts_and_swallowing_the_error_does_not_help
     assert calls_made(server) == {}
 
 
+def test_a_person_cannot_edit_the_argument_that_is_a_calls_key(perdure, server, framework):
+    Provider(server, support=[asks(("send_email", {"order": "big"})), says("Sent.")])
+    perdure.run(support_dag(server, framework, {}), code=1)
+
+    refusal = perdure.refusal("approve", "r1-i1", "--args", '{"order": "18"}', code=2)
+
+    assert "order" in refusal["message"]
+    assert calls_made(server) == {}
+
+
 @pytest.mark.parametrize("decision", ["approve", "reject"])
 def test_it_waits_through_a_restart_and_repeats_nothing(perdure, server, framework, decision):
     both = asks(("issue_refund", ORDER), ("send_email", ORDER))

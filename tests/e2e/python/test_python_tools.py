@@ -217,6 +217,23 @@ print(asyncio.run(main())[1])
     )
 
 
+@pytest.mark.parametrize("key", ["'order'", "lambda args: 'order-' + args.get('order', 'none')"])
+def test_a_person_cannot_edit_what_the_key_is_made_of(perdure, server, key):
+    source = f"""
+@perdure.tool(approval=True, key={key})
+def refund(order, amount):
+    return send("refund", order=order, amount=amount)
+refund("17", 850)
+"""
+    perdure.run(dag_of(server, source, on_interrupt="wait"), code=3)
+
+    refusal = perdure.refusal("approve", "r1-i1", "--args", '{"order": "18", "amount": 850}', code=2)
+    perdure("approve", "r1-i1", "--args", '{"order": "17", "amount": 85}')
+
+    assert "order" in refusal["message"]
+    assert server.tool("refund").arguments == [{"order": "17", "amount": 85}]
+
+
 def test_a_pause_gives_up_on_work_that_waits_for_its_lock(perdure, server):
     source = """
 perdure._stopping.PATIENCE_SECONDS = 0.1

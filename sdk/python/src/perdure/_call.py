@@ -103,8 +103,18 @@ class Call:
             "effect": self.policy.effect if self.acts() else "read",
             "approval": self.reason_to_ask(),
             "key": None if self.is_agent else self.policy.key_of(self.arguments),
-            "parameters": self.parameters,
+            "parameters": self._schema_of_edits(),
         }
+
+    def _schema_of_edits(self) -> Mapping[str, Any] | None:
+        if (
+            self.is_agent
+            or self.parameters is None
+            or not (names := self.policy.key_arguments(self.arguments))
+        ):
+            return self.parameters
+        fixed = {"properties": {name: {"const": self.arguments[name]} for name in names}, "required": names}
+        return {**self.parameters, "allOf": [*self.parameters.get("allOf", ()), fixed]}
 
     async def make(self, act: Callable[[Message], Awaitable[Message]]) -> Message:
         """Returns the engine's reply if it has a result for the model, and otherwise raises the call's error."""

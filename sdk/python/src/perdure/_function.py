@@ -70,6 +70,7 @@ class FunctionCall:
         given = {name: to_json(value, refuse) for name, value in self.arguments.items()}
         # A person may edit an argument that is plain JSON, to another of its type.
         self.editable = {name for name, value in self.arguments.items() if given[name] == value}
+        self.editable.difference_update(self.policy.key_arguments(self.arguments))
         properties = {
             name: {"const": value}
             if name not in self.editable

@@ -75,6 +75,19 @@ class Policy:
             raise ValueError("the tool's key is empty")
         return str(int(key) if isinstance(key, float) and key.is_integer() else key)
 
+    def key_arguments(self, arguments: Arguments) -> list[str]:
+        """Those that the key is made of. A person must not edit them: the engine cannot make the key again, so the
+        call would act under the key of another."""
+        key = self.key_of(arguments)
+
+        def is_part(name: str) -> bool:
+            try:
+                return self.key_of({other: arguments[other] for other in arguments if other != name}) != key
+            except ValueError:
+                return True
+
+        return [] if key is None else [name for name in arguments if is_part(name)]
+
 
 UNDECLARED = Policy()
 
