@@ -44,14 +44,17 @@ struct Trail {
 // it creates the run if absent, and must carry a summary and a record. It is also refused if its records do
 // not continue the run's chain, or its summary changes what never changes.
 //
-// An append whose summary says `purged` also takes the content from every earlier record, and the run's
-// messages. It must leave the run ended, and nothing is accepted for that run afterwards.
+// An append whose summary says `purged` takes the run's messages, and from then on no read returns the
+// content of an earlier record. Its cost does not grow with the run, since Store::reclaim() erases that
+// content later. It must leave the run ended, and nothing is accepted for that run afterwards.
 struct Append {
   std::string run_id;
   std::uint64_t expected_sequence = 0;
   ChainHead head;  // After these records; it holds the owner's epoch.
   std::vector<StoredRecord> records;
   std::optional<RunSummary> summary;  // If it changed.
+  // With a purge: the prefixes of the cells whose earlier values held some of the run's content.
+  std::vector<std::string> purged_cells;
 };
 
 // Compare-and-set on a named value that belongs to no run. No value means absent.
@@ -129,18 +132,29 @@ class Store {
   virtual Result<std::map<std::string, std::string>> cells_from(std::string_view prefix,
                                                                 std::string_view from,
                                                                 std::size_t limit) const = 0;
+  // The last `limit` cells that have the prefix, and names that come before `prefix + before`.
+  virtual Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
+                                                                  std::optional<std::string_view> before,
+                                                                  std::size_t limit) const = 0;
   Result<std::map<std::string, std::string>> cells(std::string_view prefix) const {
     return cells_from(prefix, "", SIZE_MAX);
   }
   virtual Result<std::vector<Message>> mailbox(std::string_view run_id) const = 0;
+  // The runs whose mailbox is not empty, by id. Only a shared store finds them without reading every run.
+  virtual Result<std::vector<std::string>> runs_with_mail() const = 0;
+
+  // Fails if the store's folder has been deleted, moved or replaced since it was opened. So does every
+  // commit.
+  virtual Result<void> check_in_place() const { return {}; }
 
   // Null unless other processes may be using the store too. Without it, a ClusterWrite does nothing.
   virtual Membership* membership() const { return nullptr; }
 
-  // These two take as long as the store is large, so they belong on a thread of their own, one at a time.
-  // Commits and reads go on meanwhile.
+  // These two can take long, so they belong on a thread of their own, one at a time. Commits and reads go on
+  // meanwhile.
   //
-  // Returns once nothing that was purged or replaced before the call is left in the store's files.
+  // Returns once the content of every run that was purged before the call, by any process, is gone from the
+  // store's files. It works in bounded commits, and its cost follows what was purged. See erasure.hpp.
   virtual Result<void> reclaim() const = 0;
   // Copies the store, with every commit before the call, to an absent or empty folder. Returns its bytes.
   virtual Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const = 0;

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "journal/name_range.hpp"
 #include "journal/run_index.hpp"
 #include "journal/write_rules.hpp"
 
@@ -89,6 +90,27 @@ class MemoryStore final : public Store, private WriteTarget {
     auto last = first;
     for (; limit > 0 && last != cells_.end() && last->first.starts_with(prefix); --limit) ++last;
     return std::map<std::string, std::string>(first, last);
+  }
+
+  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
+                                                          std::optional<std::string_view> before,
+                                                          std::size_t limit) const override {
+    const std::scoped_lock lock(mutex_);
+    const std::optional<std::string> end = end_of_names(prefix, before);
+    const auto last = end ? cells_.lower_bound(*end) : cells_.end();
+    auto first = last;
+    for (; limit > 0 && first != cells_.begin() && std::prev(first)->first.starts_with(prefix); --limit)
+      --first;
+    return std::map<std::string, std::string>(first, last);
+  }
+
+  Result<std::vector<std::string>> runs_with_mail() const override {
+    const std::scoped_lock lock(mutex_);
+    std::vector<std::string> ids;
+    for (const auto& [id, run] : runs_) {
+      if (!run.mailbox.empty()) ids.push_back(id);
+    }
+    return ids;
   }
 
   Result<std::vector<Message>> mailbox(std::string_view run_id) const override {

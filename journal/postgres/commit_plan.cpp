@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "journal/erasure.hpp"
 #include "journal/postgres/member.hpp"
 #include "journal/postgres/notices.hpp"
 #include "journal/run_index.hpp"
@@ -39,8 +40,10 @@ Result<void> PgCommitPlan::change(const Append& append) {
   if (const std::optional<RunSummary>& summary = append.summary) {
     run.summary = &*summary;
     run.now = {{append.head, summary->dag, summary->created_at, summary->purged}, summary->state};
-    if (summary->purged) run.purged_records = run.records.size();
-    if (summary->purged) mail_.emplace(append.run_id, Mail{.through = UINT64_MAX});
+    if (summary->purged) {
+      PERDURE_TRY(change(erasure_of(append)));
+      PERDURE_TRY(change(TakeMessages{append.run_id, UINT64_MAX}));
+    }
   }
   for (const StoredRecord& record : append.records) run.records.push_back(&record);
   return {};
@@ -75,7 +78,6 @@ void PgCommitPlan::take_cluster_write(const ClusterWrite& write) {
 void PgCommitPlan::add_runs(PgStatement& statement) const {
   PgTable created;
   PgTable moved;
-  PgTable purged;
   for (const auto& [id, run] : runs_) {
     const ChainHead& head = run.now.position.head;
     const RunSummary* summary = run.summary;
@@ -92,21 +94,19 @@ void PgCommitPlan::add_runs(PgStatement& statement) const {
                changed(&RunSummary::state), changed(&RunSummary::open_interrupts),
                changed(&RunSummary::purged), changed(&RunSummary::details), head.sequence, head.epoch,
                head.hash});
-    if (run.now.position.purged) purged.add({id});
   }
   add_put(statement, "new_runs", created);
   add_put(statement, "heads", moved);
-  add_put(statement, "purges", purged);
 }
 
 void PgCommitPlan::add_records(PgStatement& statement) const {
   PgTable rows;
   for (const auto& [id, run] : runs_) {
-    for (std::size_t i = 0; i < run.records.size(); ++i) {
-      const auto& [envelope, content] = *run.records[i];
+    for (const StoredRecord* record : run.records) {
+      const auto& [envelope, content] = *record;
       std::optional<std::string_view> salt;
       std::optional<std::string_view> bytes;
-      if (content && i >= run.purged_records) {
+      if (content) {
         salt = as_chars(content->salt);
         bytes = content->bytes;
       }

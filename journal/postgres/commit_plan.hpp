@@ -42,7 +42,6 @@ class PgCommitPlan final : public WriteTarget {
     PgBeliefs::Run now;
     const RunSummary* summary = nullptr;
     std::vector<const StoredRecord*> records;
-    std::size_t purged_records = 0;  // The first of those.
   };
   struct Mail {
     std::optional<std::string_view> body;

@@ -17,8 +17,11 @@ namespace {
 constexpr int kOldestServer = 14'00'00;  // From it on, pg_terminate_backend can wait.
 constexpr int kPatienceSliceMs = 100;
 
-// A commit is always synced. Plans are made once, and use the indexes even while the tables are still empty.
+// No timeout of the server's ends a backup, a migration or a vacuum; transaction_timeout came with
+// version 17. A commit is always synced. Plans are made once, and use the indexes even while the tables are
+// still empty.
 constexpr const char* kSessionSettings = R"(
+  SELECT set_config('transaction_timeout', '0', false) WHERE current_setting('transaction_timeout', true) <> '0';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
   SET default_transaction_isolation = 'read committed';
   SET statement_timeout = 0;

@@ -4,6 +4,7 @@
 #include <libpq-fe.h>
 #include <unistd.h>
 
+#include "journal/postgres/erase.hpp"
 #include "journal/postgres/reads.hpp"
 #include "journal/postgres/schema.hpp"
 #include "journal/postgres/writer.hpp"
@@ -46,16 +47,15 @@ class PostgresStore final : public PgReads {
   }
   Membership* membership() const override { return member_.get(); }
 
-  // What is left in free space, the write-ahead log, standbys and archives is beyond a client's reach.
-  Result<void> reclaim() const override {
-    PERDURE_TRY(link_->run(PgStatement("VACUUM perdure.records, perdure.cells, perdure.messages")));
-    return {};
-  }
+  Result<void> reclaim() const override { return erase_purged_rows(*this, *link_); }
 
   Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const override {
     const auto connection = link_->connect();
     if (!connection) return link_->error_of(connection.error());
-    if (const auto begun = (*connection)->run_script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+    // The transaction is idle whenever the copy is being written.
+    if (const auto begun = (*connection)
+                               ->run_script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+                                            "SET LOCAL idle_in_transaction_session_timeout = 0");
         !begun)
       return link_->error_of(begun.error());
     return PgSnapshot(*link_, **connection).back_up(directory, now);

@@ -4,14 +4,19 @@
 
 #include <algorithm>
 
+#include "journal/erasure.hpp"
+#include "journal/name_range.hpp"
 #include "journal/postgres/commit_plan.hpp"
 #include "journal/run_index.hpp"
 
 namespace perdure {
 namespace {
 
-constexpr std::string_view kPgRecordColumns =
-    "version, sequence, epoch, time, actor, channel, task, previous, content_digest, salt, content";
+// $1 is the run, and $2 its erasure_cell(). The last column is that Erasure's `through`, or null.
+constexpr std::string_view kPgRecordsOfRun =
+    "SELECT version, sequence, epoch, time, actor, channel, task, previous, content_digest, salt, content, "
+    "(SELECT substring(encode(value, 'escape') FROM '[0-9]+')::bigint FROM perdure.cells WHERE name = $2) "
+    "FROM perdure.records WHERE run = $1";
 
 std::uint64_t within_bigint(std::uint64_t number) { return std::min<std::uint64_t>(number, INT64_MAX); }
 
@@ -39,7 +44,8 @@ Result<StoredRecord> record_in(const PgRows& rows, int row, std::string_view run
                        .task = static_cast<TaskNumber>(rows.number(row, 6)),
                        .previous = fixed_bytes<32>(rows.bytes(row, 7)),
                        .content_digest = fixed_bytes<32>(rows.bytes(row, 8))}};
-  if (!rows.is_null(row, 10))
+  const bool is_purged = !rows.is_null(row, 11) && record.envelope.sequence <= rows.number(row, 11);
+  if (!rows.is_null(row, 10) && !is_purged)
     record.content = {fixed_bytes<16>(rows.bytes(row, 9)), std::string(rows.bytes(row, 10))};
   return record;
 }
@@ -113,10 +119,10 @@ Result<std::vector<StoredRecord>> PgReads::read(std::string_view run_id, Channel
                                                 std::uint64_t after) const {
   PERDURE_ASSIGN(
       const PgRows rows,
-      run(PgStatement(fmt::format("SELECT {} FROM perdure.records WHERE run = $1 AND channel = $2 AND "
-                                  "indexed_task = $3 AND sequence > $4 ORDER BY sequence",
-                                  kPgRecordColumns),
-                      {run_id, channel, indexed_task(channel, task), within_bigint(after)})));
+      run(PgStatement(
+          fmt::format("{} AND channel = $3 AND indexed_task = $4 AND sequence > $5 ORDER BY sequence",
+                      kPgRecordsOfRun),
+          {run_id, erasure_cell(run_id), channel, indexed_task(channel, task), within_bigint(after)})));
   std::vector<StoredRecord> records;
   for (int row = 0; row < rows.size(); ++row) {
     PERDURE_ASSIGN(records.emplace_back(), record_in(rows, row, run_id));
@@ -127,9 +133,7 @@ Result<std::vector<StoredRecord>> PgReads::read(std::string_view run_id, Channel
 
 // The head is read before the records and after them, until it has stood still in between or only grown.
 Result<std::optional<Trail>> PgReads::read_trail(std::string_view run_id) const {
-  const PgStatement all(
-      fmt::format("SELECT {} FROM perdure.records WHERE run = $1 ORDER BY sequence", kPgRecordColumns),
-      {run_id});
+  const PgStatement all(fmt::format("{} ORDER BY sequence", kPgRecordsOfRun), {run_id, erasure_cell(run_id)});
   for (;;) {
     PERDURE_ASSIGN(const std::optional<StoredRun> before, find(run_id));
     if (!before) return std::nullopt;
@@ -155,12 +159,23 @@ Result<std::optional<std::string>> PgReads::cell(std::string_view name) const {
 
 Result<std::map<std::string, std::string>> PgReads::cells_from(std::string_view prefix, std::string_view from,
                                                                std::size_t limit) const {
-  std::string past(prefix.substr(0, prefix.find_last_not_of('\xff') + 1));
-  PgStatement statement("", {std::string(prefix).append(from), within_bigint(limit)});
-  if (!past.empty()) past.back() = static_cast<char>(past.back() + 1);
+  return cells_between(std::string(prefix).append(from), end_of_names(prefix), "ASC", limit);
+}
+
+Result<std::map<std::string, std::string>> PgReads::cells_before(std::string_view prefix,
+                                                                 std::optional<std::string_view> before,
+                                                                 std::size_t limit) const {
+  return cells_between(prefix, end_of_names(prefix, before), "DESC", limit);
+}
+
+Result<std::map<std::string, std::string>> PgReads::cells_between(std::string_view first,
+                                                                  const std::optional<std::string>& end,
+                                                                  std::string_view order,
+                                                                  std::size_t limit) const {
+  PgStatement statement("", {first, within_bigint(limit)});
   statement.text =
-      fmt::format("SELECT name, value FROM perdure.cells WHERE name >= $1{} ORDER BY name LIMIT $2",
-                  past.empty() ? "" : " AND name < " + statement.add(past));
+      fmt::format("SELECT name, value FROM perdure.cells WHERE name >= $1{} ORDER BY name {} LIMIT $2",
+                  end ? " AND name < " + statement.add(*end) : "", order);
   PERDURE_ASSIGN(const PgRows rows, run(statement));
   std::map<std::string, std::string> cells;
   for (int row = 0; row < rows.size(); ++row) cells.emplace(rows.bytes(row, 0), rows.bytes(row, 1));
@@ -176,6 +191,15 @@ Result<std::vector<Message>> PgReads::mailbox(std::string_view run_id) const {
   for (int row = 0; row < rows.size(); ++row)
     messages.push_back({rows.number(row, 0), std::string(rows.bytes(row, 1))});
   return messages;
+}
+
+Result<std::vector<std::string>> PgReads::runs_with_mail() const {
+  PERDURE_ASSIGN(const PgRows rows,
+                 run(PgStatement("SELECT DISTINCT run FROM perdure.messages ORDER BY run")));
+  std::vector<std::string> ids;
+  ids.reserve(rows.size());
+  for (int row = 0; row < rows.size(); ++row) ids.emplace_back(rows.bytes(row, 0));
+  return ids;
 }
 
 }  // namespace perdure

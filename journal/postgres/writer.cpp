@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/overloaded.hpp"
+#include "journal/erasure.hpp"
 #include "journal/postgres/reads.hpp"
 
 namespace perdure {
@@ -27,11 +28,16 @@ Result<PgBeliefs> PgWriter::beliefs_for(std::span<const Write> writes, bool may_
     if (is_first && guess != nullptr) belief->second = *guess;
     if (is_first && guess == nullptr) unknown_cells.add({name});
   };
-  const Overloaded note{
-      [&](const Append& append) { note_run(append.run_id, append.expected_sequence == 0, true); },
-      [&](const SetCell& set) { note_cell(set.name, may_guess ? &set.expected : nullptr); },
-      [&](const EditCell& edit) { note_cell(edit.name, nullptr); }, [](const ClusterWrite&) {},
-      [&](const auto& mail) { note_run(mail.run_id, false, false); }};
+  const Overloaded note{[&](const Append& append) {
+                          note_run(append.run_id, append.expected_sequence == 0, true);
+                          const std::optional<std::string> absent;
+                          if (append.summary && append.summary->purged)
+                            note_cell(erasure_cell(append.run_id), may_guess ? &absent : nullptr);
+                        },
+                        [&](const SetCell& set) { note_cell(set.name, may_guess ? &set.expected : nullptr); },
+                        [&](const EditCell& edit) { note_cell(edit.name, nullptr); },
+                        [](const ClusterWrite&) {},
+                        [&](const auto& mail) { note_run(mail.run_id, false, false); }};
   for (const Write& write : writes) std::visit(note, write);
 
   const auto read = [this](std::string_view what, std::string_view key,

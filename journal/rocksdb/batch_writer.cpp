@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "journal/erasure.hpp"
+
 namespace perdure {
 
 Result<std::vector<WriteOutcome>> BatchWriter::commit(std::span<const Write> writes) {
@@ -44,10 +46,10 @@ Result<void> BatchWriter::change(const Append& append) {
   if (append.expected_sequence == 0) PERDURE_TRY(create_run(*append.summary));
   Run& run = runs_.at(append.run_id);
   if (append.summary && append.summary->purged) {
-    PERDURE_TRY(purge_content(append.run_id, run));
+    PERDURE_TRY(change(erasure_of(append)));
+    PERDURE_TRY(change(TakeMessages{append.run_id, run.messages_posted}));
     run.position.purged = true;
   }
-  appends_.push_back(&append);
   run.position.head = append.head;
   run.head_changed = true;
   for (const StoredRecord& record : append.records) {
@@ -89,29 +91,6 @@ Result<void> BatchWriter::create_run(const RunSummary& summary) {
   last_run_number_ = number;
   runs_[summary.id] = {.position = {.dag = summary.dag, .created_at = summary.created_at}, .number = number};
   return put(kLastRunNumberKey, encode_run_number(number));
-}
-
-// The old values stay in the files until Database::reclaim().
-Result<void> BatchWriter::purge_content(const std::string& run_id, const Run& run) {
-  Result<void> written;
-  const auto keep_envelope = [&](const Envelope& envelope) {
-    if (!written) return;
-    written = put(record_key(run.number, envelope.channel, envelope.task, envelope.sequence),
-                  encode_record_row({envelope, std::nullopt}));
-  };
-  const std::string prefix = run_records_prefix(run.number);
-  PERDURE_TRY(database_.scan(prefix, key_past(prefix), [&](std::string_view key, std::string_view value) {
-    const std::optional<StoredRecord> record = decode_record_row(key, value);
-    if (!record || record->envelope.version > kFormatVersion) return false;
-    keep_envelope(record->envelope);
-    return true;
-  }));
-  for (const Append* earlier : appends_) {
-    if (earlier->run_id != run_id) continue;
-    for (const StoredRecord& record : earlier->records) keep_envelope(record.envelope);
-  }
-  PERDURE_TRY(written);
-  return change(TakeMessages{run_id, run.messages_posted});
 }
 
 Result<void> BatchWriter::index_summary(Run& run, const RunSummary& summary) {
@@ -169,7 +148,6 @@ void BatchWriter::forget_commit() {
   // Starting afresh sheds the runs that wait for days. The busy ones come back at two reads each.
   if (runs_.size() > kCachedRuns) runs_.clear();
   touched_runs_.clear();
-  appends_.clear();
   changed_cells_.clear();
   changed_counts_.clear();
   batch_ = rocksdb::WriteBatch();  // Clear() would keep the memory of the largest batch.

@@ -40,7 +40,6 @@ class BatchWriter final : private WriteTarget {
 
   Result<std::vector<WriteOutcome>> write_batch(std::span<const Write> writes);
   Result<void> create_run(const RunSummary& summary);
-  Result<void> purge_content(const std::string& run_id, const Run& run);
   Result<void> index_summary(Run& run, const RunSummary& summary);
   Result<void> recount(std::optional<std::string_view> dag, std::optional<RunState> from, RunState to);
   Result<void> put_heads_and_counts();
@@ -57,7 +56,6 @@ class BatchWriter final : private WriteTarget {
   // Of the commit under way.
   rocksdb::WriteBatch batch_;
   std::vector<std::string> touched_runs_;
-  std::vector<const Append*> appends_;
   std::map<std::string, std::optional<std::string>> changed_cells_;
   std::map<std::string, StateCounts> changed_counts_;  // By key.
 };

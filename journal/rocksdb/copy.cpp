@@ -7,6 +7,7 @@
 #include <random>
 
 #include "engine/base/limits.hpp"
+#include "journal/erasure.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
 
 namespace perdure {
@@ -64,7 +65,7 @@ Result<void> copy_cells(const Store& from, CopyBatch& batch) {
     PERDURE_ASSIGN(const auto page, from.cells_from("", next, Limits::kLargestPage));
     if (page.empty()) return {};
     for (const auto& [name, value] : page) {
-      if (!name.starts_with(kCopyPrefix))
+      if (!name.starts_with(kCopyPrefix) && !name.starts_with(kPurgeCellPrefix))
         PERDURE_TRY(batch.add(SetCell{name, std::nullopt, value}, value.size()));
     }
     next = page.rbegin()->first + '\0';
@@ -90,6 +91,7 @@ Result<Copied> copy_store(const Store& from, Store& to) {
   }
   PERDURE_TRY(copy_cells(from, batch));
   PERDURE_TRY(batch.commit());
+  PERDURE_TRY(to.reclaim());  // Each purged run has left an Erasure, with nothing to erase.
   PERDURE_ASSIGN(const auto had, from.count(std::nullopt));
   PERDURE_ASSIGN(const auto has, to.count(std::nullopt));
   if (had != has)

@@ -1,12 +1,12 @@
 #include "journal/rocksdb/database.hpp"
 
 #include <fmt/core.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/env.h>
 
 #include "engine/base/text.hpp"
 #include "journal/rocksdb/backup.hpp"
 #include "journal/rocksdb/log_check.hpp"
-#include "journal/rocksdb/reclaim.hpp"
 #include "journal/rocksdb/small_files.hpp"
 #include "journal/rocksdb/tuning.hpp"
 
@@ -35,22 +35,43 @@ Result<std::unique_ptr<Database>> Database::open(const std::string& directory, r
   std::unique_ptr<rocksdb::DB> db(opened);
   if (!status.ok()) return rocks_error(directory, "open", status);
   if (folder->is_new()) PERDURE_TRY(folder->mark_created());
+  PERDURE_TRY(folder->note_database());
   return std::make_unique<Database>(std::move(folder), std::move(db));
 }
 
 Database::~Database() {
   // Failures here lose nothing: every commit is in the log, and the next open takes up the work.
-  if (!write_failed_ && db_->Flush({}).ok()) merge_small_files(*db_);
+  if (check_in_place() && health_ && db_->Flush({}).ok()) merge_small_files(*db_);
   db_->Close().PermitUncheckedError();
 }
 
 Result<void> Database::write(rocksdb::WriteBatch& batch) {
+  const std::scoped_lock lock(writing_);
+  if (health_) health_ = write_in_place(batch);
+  return health_;
+}
+
+// An open log takes writes and syncs even when it has been deleted. The first check keeps a new log out of
+// another store's folder.
+Result<void> Database::write_in_place(rocksdb::WriteBatch& batch) {
+  PERDURE_TRY(check_in_place());
   PERDURE_TRY(folder_->raise_format());
   rocksdb::WriteOptions options;
   options.sync = true;
   const rocksdb::Status status = db_->Write(options, &batch);
-  write_failed_ = write_failed_ || !status.ok();
+  PERDURE_TRY(check_in_place());
   return check(status, "write to");
+}
+
+// RocksDB finds its files by their paths, so it would add tables to a store that has taken this one's place,
+// and delete those that it does not know.
+Result<void> Database::check_in_place() const {
+  Result<void> in_place = folder_->check_in_place();
+  if (!in_place) {
+    db_->DisableFileDeletions().PermitUncheckedError();
+    rocksdb::CancelAllBackgroundWork(db_.get());
+  }
+  return in_place;
 }
 
 Result<std::optional<std::string>> Database::get(std::string_view key, View view) const {
@@ -61,6 +82,13 @@ Result<std::optional<std::string>> Database::get(std::string_view key, View view
   if (status.IsNotFound()) return std::nullopt;
   PERDURE_TRY(check(status, "read"));
   return value;
+}
+
+Result<HeadRow> Database::head(std::string_view run_id) const {
+  const std::string key = head_key(run_id);
+  PERDURE_ASSIGN(const auto row, get_row(key, decode_head_row));
+  if (!row) return malformed(key);
+  return *row;
 }
 
 Result<RunSummary> Database::summary(std::string_view run_id, View view) const {
@@ -92,13 +120,13 @@ Result<void> Database::scan(std::string_view from, std::string_view to,
   return check(row->status(), "read");
 }
 
-// A merge that meets damage would end all commits, though they may never have needed that block.
-Result<void> Database::reclaim() const {
-  PERDURE_TRY(check(db_->VerifyChecksum(), "rewrite"));
-  return check(reclaim_files(*db_), "rewrite");
+Result<void> Database::reclaim(std::vector<KeyRange> ranges) const {
+  PERDURE_TRY(check_in_place());
+  return check(reclaim_files(*db_, std::move(ranges)), "rewrite");
 }
 
 Result<std::uint64_t> Database::back_up(const std::string& directory, Timestamp now) const {
+  PERDURE_TRY(check_in_place());
   // The backup's own checksums are of the bytes that it copies, so they would vouch for any damage.
   PERDURE_TRY(check(db_->VerifyChecksum(), "back up"));
   return write_backup(*db_, directory, now);

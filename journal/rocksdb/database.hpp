@@ -4,17 +4,20 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "journal/rocksdb/layout.hpp"
+#include "journal/rocksdb/reclaim.hpp"
 #include "journal/rocksdb/store_folder.hpp"
 
 namespace perdure {
 
-// RocksDB as the store uses it: tuned, opened and closed here, with errors as values. Any thread may read.
+// RocksDB as the store uses it: tuned, opened and closed here, with errors as values. Any thread may use it.
 class Database {
  public:
   // Null reads the latest state.
@@ -30,8 +33,11 @@ class Database {
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
 
-  // Returns once the batch is on disk.
+  // Returns once the batch is on disk, in the folder that the store's path leads to. After an error, every
+  // later write fails too.
   Result<void> write(rocksdb::WriteBatch& batch);
+  // As in Store.
+  Result<void> check_in_place() const;
 
   rocksdb::ManagedSnapshot snapshot() const { return rocksdb::ManagedSnapshot(db_.get()); }
 
@@ -48,6 +54,7 @@ class Database {
   }
 
   // Of a run that is known to exist.
+  Result<HeadRow> head(std::string_view run_id) const;
   Result<RunSummary> summary(std::string_view run_id, View view = nullptr) const;
 
   // Visits at most `limit` keys in [from, to). `visit` returns false for a row that is malformed.
@@ -56,19 +63,22 @@ class Database {
                     Direction direction = Direction::kForward, std::size_t limit = SIZE_MAX,
                     View view = nullptr) const;
 
+  // As reclaim_files.
+  Result<void> reclaim(std::vector<KeyRange> ranges) const;
   // As in Store.
-  Result<void> reclaim() const;
   Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const;
 
   Result<void> check(const rocksdb::Status& status, std::string_view action) const;
 
  private:
+  Result<void> write_in_place(rocksdb::WriteBatch& batch);
   // The error for a row that cannot be decoded, or that must exist and does not.
   Error malformed(std::string_view key) const;
 
   std::unique_ptr<StoreFolder> folder_;  // Unlocked after the database has closed.
   std::unique_ptr<rocksdb::DB> db_;
-  bool write_failed_ = false;
+  std::mutex writing_;
+  Result<void> health_;  // Guarded by writing_.
 };
 
 }  // namespace perdure

@@ -1,6 +1,7 @@
 #include "journal/rocksdb/layout.hpp"
 
 #include "journal/bytes.hpp"
+#include "journal/name_range.hpp"
 
 namespace perdure {
 namespace {
@@ -61,11 +62,8 @@ std::string message_key(std::uint64_t run_number, std::uint64_t message_number) 
   return with_number(mailbox_prefix(run_number), message_number);
 }
 
-std::string key_past(std::string prefix) {
-  while (prefix.back() == '\xff') prefix.pop_back();  // Ends at the tag, which is a letter.
-  prefix.back() = static_cast<char>(prefix.back() + 1);
-  return prefix;
-}
+// Every key starts with its tag, which is a letter, so some key is past it.
+std::string key_past(std::string_view prefix) { return *end_of_names(prefix); }
 
 std::string encode_run_number(std::uint64_t run_number) { return with_number("", run_number); }
 

@@ -36,7 +36,7 @@ std::string mailbox_prefix(std::uint64_t run_number);
 std::string message_key(std::uint64_t run_number, std::uint64_t message_number);
 
 // The first key past all that start with the prefix.
-std::string key_past(std::string prefix);
+std::string key_past(std::string_view prefix);
 
 std::string encode_run_number(std::uint64_t run_number);
 std::string encode_head_row(const HeadRow& head);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "journal/erasure.hpp"
+#include "journal/name_range.hpp"
 #include "journal/rocksdb/batch_writer.hpp"
 #include "journal/rocksdb/database.hpp"
+#include "journal/rocksdb/erase.hpp"
 #include "journal/rocksdb/layout.hpp"
 
 namespace perdure {
@@ -59,10 +62,13 @@ class RocksDbStore final : public Store {
 
   Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
                                          std::uint64_t after) const override {
-    PERDURE_ASSIGN(const auto head, head_of(run_id));
+    auto moment = database_->snapshot();
+    const Database::View view = moment.snapshot();
+    PERDURE_ASSIGN(const auto head, head_of(run_id, view));
     if (!head || after >= head->chain.sequence) return std::vector<StoredRecord>();
-    PERDURE_ASSIGN(auto records, records_between(record_key(head->run_number, channel, task, after + 1),
-                                                 key_past(channel_prefix(head->run_number, channel, task))));
+    PERDURE_ASSIGN(auto records,
+                   records_between(run_id, record_key(head->run_number, channel, task, after + 1),
+                                   key_past(channel_prefix(head->run_number, channel, task)), view));
     for (const StoredRecord& record : records) PERDURE_TRY(verify_record(run_id, record));
     return records;
   }
@@ -74,7 +80,7 @@ class RocksDbStore final : public Store {
     if (!head) return std::nullopt;
     PERDURE_ASSIGN(auto summary, database_->summary(run_id, view));
     const std::string prefix = run_records_prefix(head->run_number);
-    PERDURE_ASSIGN(auto records, records_between(prefix, key_past(prefix), view));
+    PERDURE_ASSIGN(auto records, records_between(run_id, prefix, key_past(prefix), view));
     return Trail{{std::move(summary), head->chain}, std::move(records)};
   }
 
@@ -84,16 +90,26 @@ class RocksDbStore final : public Store {
 
   Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
                                                         std::size_t limit) const override {
-    std::map<std::string, std::string> found;
-    const std::string first = cell_key(prefix);
-    const std::size_t tag_bytes = first.size() - prefix.size();
-    const auto visit = [&](std::string_view key, std::string_view value) {
-      found.emplace_hint(found.end(), key.substr(tag_bytes), value);
-      return true;
-    };
-    PERDURE_TRY(database_->scan(first + std::string(from), key_past(first), visit,
-                                Database::Direction::kForward, limit));
-    return found;
+    const std::string start = cell_key(prefix);
+    return cells_between(start + std::string(from), key_past(start), Database::Direction::kForward, limit);
+  }
+
+  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
+                                                          std::optional<std::string_view> before,
+                                                          std::size_t limit) const override {
+    const std::string start = cell_key(prefix);
+    return cells_between(start, *end_of_names(start, before), Database::Direction::kBackward, limit);
+  }
+
+  Result<std::vector<std::string>> runs_with_mail() const override {
+    std::vector<std::string> ids;
+    const std::string heads = head_key("");
+    PERDURE_TRY(database_->scan(heads, key_past(heads), [&](std::string_view key, std::string_view value) {
+      const std::optional<HeadRow> head = decode_head_row(value);
+      if (head && head->messages_taken < head->messages_posted) ids.emplace_back(key.substr(heads.size()));
+      return head.has_value();
+    }));
+    return ids;
   }
 
   Result<std::vector<Message>> mailbox(std::string_view run_id) const override {
@@ -107,7 +123,9 @@ class RocksDbStore final : public Store {
     return messages;
   }
 
-  Result<void> reclaim() const override { return database_->reclaim(); }
+  Result<void> check_in_place() const override { return database_->check_in_place(); }
+
+  Result<void> reclaim() const override { return erase_purged_keys(*this, *database_); }
 
   Result<std::uint64_t> back_up(const std::string& directory, Timestamp now) const override {
     return database_->back_up(directory, now);
@@ -132,11 +150,29 @@ class RocksDbStore final : public Store {
     return places;
   }
 
-  Result<std::vector<StoredRecord>> records_between(std::string_view from, std::string_view to,
-                                                    Database::View view = nullptr) const {
+  Result<std::map<std::string, std::string>> cells_between(std::string_view from, std::string_view to,
+                                                           Database::Direction direction,
+                                                           std::size_t limit) const {
+    std::map<std::string, std::string> found;
+    const std::size_t tag_bytes = cell_key("").size();
+    const auto visit = [&](std::string_view key, std::string_view value) {
+      found.emplace(key.substr(tag_bytes), value);
+      return true;
+    };
+    PERDURE_TRY(database_->scan(from, to, visit, direction, limit));
+    return found;
+  }
+
+  // Without the content that a purge has yet to erase.
+  Result<std::vector<StoredRecord>> records_between(std::string_view run_id, std::string_view from,
+                                                    std::string_view to, Database::View view) const {
+    PERDURE_ASSIGN(const auto pending, database_->get(cell_key(erasure_cell(run_id)), view));
+    PERDURE_ASSIGN(const Erasure erasure, pending ? decode_erasure(run_id, *pending) : Erasure());
     std::vector<StoredRecord> records;
     const auto visit = [&](std::string_view key, std::string_view value) {
-      return keep_row(records, decode_record_row(key, value));
+      std::optional<StoredRecord> record = decode_record_row(key, value);
+      if (record && record->envelope.sequence <= erasure.through) record->content.reset();
+      return keep_row(records, std::move(record));
     };
     PERDURE_TRY(database_->scan(from, to, visit, Database::Direction::kForward, SIZE_MAX, view));
     const auto sequence_of = [](const StoredRecord& record) { return record.envelope.sequence; };

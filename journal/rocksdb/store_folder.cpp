@@ -123,6 +123,27 @@ Result<void> StoreFolder::raise_format() {
   return {};
 }
 
+Result<void> StoreFolder::note_database() {
+  std::error_code fault;
+  lock_path_ = (std::filesystem::absolute(path_, fault) / "LOCK").string();
+  struct stat lock{};
+  if (fault || ::stat(lock_path_.c_str(), &lock) != 0) return folder_error("open", path_);
+  lock_identity_ = {lock.st_dev, lock.st_ino};
+  return {};
+}
+
+Result<void> StoreFolder::check_in_place() const {
+  struct stat lock{};
+  const bool exists = ::stat(lock_path_.c_str(), &lock) == 0;
+  if (exists && lock_identity_ == decltype(lock_identity_)(lock.st_dev, lock.st_ino)) return {};
+  if (!exists && errno != ENOENT && errno != ENOTDIR) return folder_error("reach", path_);
+  return Error{errors::kStore,
+               fmt::format("the store in {} was {} while it was open, so nothing more can be recorded; {}",
+                           path_, exists ? "replaced" : "deleted or moved",
+                           exists ? "start again to use the one that is there now"
+                                  : "put it back or restore a backup, then start again")};
+}
+
 Result<void> StoreFolder::install_marker() const {
   if (::renameat(descriptor_, kDraftMarkerFile, descriptor_, kMarkerFile) != 0 || ::fsync(descriptor_) != 0) {
     return folder_error("write to", path_);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "engine/base/result.hpp"
 
@@ -30,6 +31,10 @@ class StoreFolder {
   // Call it before each write. It marks a folder of an earlier format as this build's, so that an earlier
   // release refuses the whole store, rather than fail at the first record that it cannot read.
   Result<void> raise_format();
+  // Call it once the database is open. check_in_place() then says whether the path still leads to that
+  // database.
+  Result<void> note_database();
+  Result<void> check_in_place() const;
 
  private:
   Result<std::uint64_t> read_marker() const;
@@ -38,6 +43,9 @@ class StoreFolder {
 
   std::string path_;
   int descriptor_;
+  // RocksDB keeps this file open, so no other gets its device and inode.
+  std::string lock_path_;
+  std::pair<std::uint64_t, std::uint64_t> lock_identity_;
   bool is_new_ = false;
   bool has_earlier_format_ = false;
 };

@@ -7,6 +7,9 @@
 #include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
 
+#include <atomic>
+#include <thread>
+
 #include "engine/base/limits.hpp"
 
 namespace perdure {
@@ -28,6 +31,24 @@ class NoResuming final : public rocksdb::EventListener {
                             bool* resume) override {
     *resume = false;
   }
+};
+
+// A compaction that meets damage ends all commits. One that a purge asked for must only fail the purge, since
+// the commits may never need that block. RocksDB reports its end and then its error, on one thread.
+class CommitsOutliveFailedPurge final : public rocksdb::EventListener {
+ public:
+  void OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& job) override {
+    if (job.compaction_reason == rocksdb::CompactionReason::kManualCompaction && job.status.IsCorruption())
+      failed_on_ = std::this_thread::get_id();
+  }
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status* error) override {
+    std::thread::id own = std::this_thread::get_id();
+    if (failed_on_.compare_exchange_strong(own, {})) *error = rocksdb::Status::OK();
+  }
+
+ private:
+  std::atomic<std::thread::id> failed_on_;
 };
 
 rocksdb::BlockBasedTableOptions table_options() {
@@ -59,6 +80,7 @@ rocksdb::Options tuned_options() {
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.max_bgerror_resume_count = 0;
   options.listeners.push_back(std::make_shared<NoResuming>());
+  options.listeners.push_back(std::make_shared<CommitsOutliveFailedPurge>());
   options.allow_concurrent_memtable_write = false;
   options.write_buffer_size = 8 * Limits::kMiB;
   options.max_write_buffer_number = 3;
@@ -72,7 +94,11 @@ rocksdb::Options tuned_options() {
   options.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(1);
   options.level0_file_num_compaction_trigger = 6;
   options.max_bytes_for_level_base = 16 * Limits::kMiB;
-  options.target_file_size_base = 32 * Limits::kMiB;
+  // On by default from RocksDB 8.4. Small tables would then go to the last level, past merge_small_files().
+  options.level_compaction_dynamic_level_bytes = false;
+  // These two bound what the purge of a small run rewrites on each level.
+  options.target_file_size_base = 8 * Limits::kMiB;
+  options.max_compaction_bytes = 32 * Limits::kMiB;
   options.compression = rocksdb::kLZ4Compression;
 
   // A file is opened when it is first read.

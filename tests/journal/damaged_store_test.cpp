@@ -122,7 +122,7 @@ TEST_F(DamagedStore, DamageToATableIsAnError) {
 
 TEST_F(DamagedStore, ADamagedTableIsNeitherBackedUpNorMergedAndCommitsGoOn) {
   ASSERT_EQ(reopen(), "");
-  const std::vector<Write> large{SetCell{"a", {}, std::string(100'000, 'a')}, SetCell{"b", {}, "1"}};
+  const std::vector<Write> large{SetCell{"a", {}, std::string(100'000, 'a')}, run.enter(RunState::kSuccess)};
   ASSERT_EQ(commit_to(*store, large), "aa");
   store.reset();
   FolderImage files = image();
@@ -133,6 +133,7 @@ TEST_F(DamagedStore, ADamagedTableIsNeitherBackedUpNorMergedAndCommitsGoOn) {
 
   EXPECT_TRUE(contains(store->back_up(backup.path(), Timestamp()).error().message, "checksum mismatch"));
   EXPECT_FALSE(std::filesystem::exists(backup.path() + "/BACKUP"));
+  ASSERT_EQ(commit_to(*store, {run.purge()}), "a");
   EXPECT_TRUE(contains(store->reclaim().error().message, "checksum mismatch"));
   EXPECT_EQ(commit_to(*store, {SetCell{"z", {}, "1"}}), "a");
 }
@@ -216,7 +217,12 @@ TEST_F(DamagedStore, ATornLogThatOutlivesItsRecoveryIsNotDamage) {
 
 TEST_F(DamagedStore, NoDamageToTheManifestLosesACommitSilently) {
   crash_after({"one", "two"});
+  RunAuthor purged("r2");
+  ASSERT_EQ(commit_to(*store, {purged.enter(RunState::kSuccess)}), "a");
+  ASSERT_EQ(reopen(), "");
+  ASSERT_EQ(commit_to(*store, {purged.purge()}), "a");
   ASSERT_TRUE(store->reclaim());
+  ASSERT_EQ(reopen(), "");
   const FolderImage merged = image();
   command("three");
   const FolderImage closed = image();

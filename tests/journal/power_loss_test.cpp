@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "journal/erasure.hpp"
 #include "journal/rocksdb/backup.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
 #include "tests/journal/failing_disk.hpp"
@@ -83,6 +84,9 @@ class StoreOrdeal {
   }
 
   Result<void> reclaim(Store& store) {
+    // Purges are rare, and with none pending there would be nothing to do.
+    PERDURE_TRY(store.commit(std::vector<Write>{SetCell{std::string(kUnreclaimedCell), {}, "true"}}));
+    if (is_dead()) return {};
     const std::set<std::string> before = files_with_commits();
     PERDURE_TRY(store.reclaim());
     if (is_dead()) return {};

@@ -6,6 +6,7 @@
 #include <random>
 #include <thread>
 
+#include "journal/erasure.hpp"
 #include "journal/memory/memory_store.hpp"
 #include "journal/rocksdb/copy.hpp"
 #include "journal/rocksdb/rocksdb_store.hpp"
@@ -81,8 +82,11 @@ TEST_P(StoreContract, APurgeTakesEveryEarlierContentAndKeepsTheChain) {
                     other.enter(RunState::kSuccess)}),
             "aaaa");
   EXPECT_EQ(commit({run.record("log", Channel::kLog, 1), run.enter(RunState::kSuccess), run.purge()}), "aaa");
+  EXPECT_EQ(record_contents(store->read_all("r1")), "(purged) (purged) (purged) (purged) purge ");
+  EXPECT_EQ(record_contents(store->read("r1", Channel::kSteps, 1, 0)), "(purged) ");
   ASSERT_TRUE(store->reclaim());
 
+  EXPECT_TRUE(store->cells("")->empty());
   const Trail trail = **store->read_trail("r1");
   EXPECT_EQ(record_contents(trail.records), "(purged) (purged) (purged) (purged) purge ");
   EXPECT_TRUE(verify_chain("r1", trail.records, trail.run.head));
@@ -92,6 +96,30 @@ TEST_P(StoreContract, APurgeTakesEveryEarlierContentAndKeepsTheChain) {
   EXPECT_EQ(listed({}), "r2 r1 ");
   EXPECT_EQ(listed({.dag = "refunds", .states = {RunState::kSuccess}, .without_purged = true}), "r2 ");
   EXPECT_EQ(store->count("refunds")->at(RunState::kSuccess), 2U);
+}
+
+TEST_P(StoreContract, RunsOfAnySizeAreErasedWhole) {
+  const std::vector<std::size_t> sizes{1, 2, kRecordsErasedPerCommit + 7, 3};
+  std::vector<Write> writes;
+  for (std::size_t number = 0; number < sizes.size(); ++number) {
+    RunAuthor author("r" + std::to_string(number));
+    for (std::size_t i = 0; i < sizes[number]; ++i)
+      writes.emplace_back(author.record("x", static_cast<Channel>(i % 3), static_cast<TaskNumber>(i % 5)));
+    writes.emplace_back(author.enter(RunState::kSuccess));
+    writes.emplace_back(author.purge());
+  }
+  ASSERT_EQ(commit(writes), std::string(writes.size(), 'a'));
+
+  ASSERT_TRUE(store->reclaim());
+
+  ASSERT_TRUE(store->cells("")->empty());  // So the reads hide nothing.
+  for (std::size_t number = 0; number < sizes.size(); ++number) {
+    const auto records = *store->read_all("r" + std::to_string(number));
+    EXPECT_EQ(records.size(), sizes[number] + 2);
+    EXPECT_EQ(std::ranges::count_if(records, [](const auto& record) { return record.content.has_value(); }),
+              1);
+    EXPECT_TRUE(records.back().content);
+  }
 }
 
 TEST_P(StoreContract, OnlyAnEndedRunIsPurgedAndThenItsIdStaysTaken) {
@@ -347,6 +375,12 @@ TEST_P(StoreContract, CellsAreReadInPages) {
   EXPECT_EQ(*store->cells_from("p/", "c", 9), (Page{{"p/d", "3"}}));
   EXPECT_EQ(*store->cells_from("p/", "e", 9), Page());
   EXPECT_EQ(*store->cells_from("p/", "", 0), Page());
+  EXPECT_EQ(*store->cells_before("p/", std::nullopt, 2), (Page{{"p/b", "2"}, {"p/d", "3"}}));
+  EXPECT_EQ(*store->cells_before("p/", "d", 1), (Page{{"p/b", "2"}}));
+  EXPECT_EQ(*store->cells_before("p/", "c", 9), (Page{{"p/a", "1"}, {"p/b", "2"}}));
+  EXPECT_EQ(*store->cells_before("p/", "a", 9), Page());
+  EXPECT_EQ(*store->cells_before("q", std::nullopt, 9), (Page{{"q", "4"}}));
+  EXPECT_EQ(*store->cells_before("", std::nullopt, 1), (Page{{"q", "4"}}));
 }
 
 TEST_P(StoreContract, MessageNumbersAreNeverUsedTwice) {
@@ -356,8 +390,10 @@ TEST_P(StoreContract, MessageNumbersAreNeverUsedTwice) {
   EXPECT_EQ(messages("r1"), "2b ");
   ASSERT_EQ(commit({TakeMessages{"r1", UINT64_MAX}, run.enter(RunState::kSuccess)}), "aa");
   EXPECT_EQ(messages("r1"), "");
+  EXPECT_EQ(*store->runs_with_mail(), std::vector<std::string>{"r2"});
   ASSERT_EQ(commit({PostMessage{"r1", "c"}, TakeMessages{"r1", 2}}), "aa");
   EXPECT_EQ(messages("r1") + messages("r2"), "3c 1z ");
+  EXPECT_EQ(*store->runs_with_mail(), (std::vector<std::string>{"r1", "r2"}));
 }
 
 TEST_P(StoreContract, ReadersSeeOnlyWholeCommits) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "journal/erasure.hpp"
 #include "journal/memory/memory_store.hpp"
 #include "journal/run_index.hpp"
 
@@ -75,7 +76,10 @@ Result<std::vector<std::string>> facts_of_store(const Store& store) {
   PERDURE_TRY(check_lists_and_counts(store, runs, std::nullopt));
   for (const char* dag : kWorkloadDags) PERDURE_TRY(check_lists_and_counts(store, runs, dag));
   PERDURE_ASSIGN(const auto cells, store.cells(""));
-  for (const auto& [name, value] : cells) facts.push_back(fmt::format("{} holds {}", name, in_brief(value)));
+  for (const auto& [name, value] : cells) {
+    if (!name.starts_with(kPurgeCellPrefix))
+      facts.push_back(fmt::format("{} holds {}", name, in_brief(value)));
+  }
   return facts;
 }
 

@@ -89,6 +89,12 @@ class SimulatedMember final : public Store, public Membership, public Committer 
     return stored().cells_from(prefix, from, limit);
   }
   Result<std::vector<Message>> mailbox(std::string_view id) const override { return stored().mailbox(id); }
+  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
+                                                          std::optional<std::string_view> before,
+                                                          std::size_t limit) const override {
+    return stored().cells_before(prefix, before, limit);
+  }
+  Result<std::vector<std::string>> runs_with_mail() const override { return stored().runs_with_mail(); }
   Result<void> reclaim() const override { return {}; }
   Result<std::uint64_t> back_up(const std::string& folder, Timestamp now) const override {
     return stored().back_up(folder, now);
