@@ -26,6 +26,7 @@ void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definit
 void start_task(Decision& decision, Task& task) {
   PERDURE_CHECK(task.state() == TaskState::kQueued && task.steps != nullptr);
   decision.record(task, AttemptStarted{task.id});
+  task.steady_since = decision.steady_now;
   task.attempt = std::make_unique<Attempt>();
   task.attempt->worker = std::visit([](const auto& work) { return make_worker(work); }, task.def->work);
   task.attempt->worker->start(decision, task);
@@ -50,17 +51,16 @@ void wake_task(Decision& decision, Task& task) {
   conclude_if_idle(decision, task);
 }
 
-std::optional<Timestamp> wake_time(const Task& task) {
-  if (task.state() == TaskState::kUpForRetry) return task.retry_due;
+std::optional<Duration> time_until_timer(const Task& task, Timestamp now, SteadyTime steady_now) {
+  if (task.state() == TaskState::kUpForRetry) return task.retry_due - now;
   if (!task.attempt || task.attempt->timed_out || !task.def->timeout) return std::nullopt;
   if (task.attempt->calls.size() == 1 && task.attempt->calls.contains(kNoStep))
     return std::nullopt;  // Its work is over.
-  return task.running_since + *task.def->timeout - time_used(task, task.running_since);
+  return *task.def->timeout - time_used(task, now, steady_now);
 }
 
 void on_timer(Decision& decision, Task& task) {
-  const std::optional<Timestamp> due = wake_time(task);
-  if (!due || decision.now < *due) return;
+  if (!time_until_timer(task, decision.now, decision.steady_now)) return;
   if (task.attempt) {
     task.attempt->timed_out = true;
     stop_attempt(decision, task, true);
@@ -104,7 +104,7 @@ std::optional<Timestamp> deadline_of(const Run& run) {
 void recover_task(Decision& decision, Task& task) {
   PERDURE_CHECK(task.is_working() && !task.attempt);
   const StepLog& log = *task.steps;
-  const Duration used = time_used(task, log.last_activity());
+  const Duration used = time_used(task, log.last_activity(), decision.steady_now);
   const Failure lost = worker_lost("the engine stopped while it was running");
   for (const Step& step : log.steps()) {
     const bool is_call = step.began.kind != StepKind::kAgent && step.began.kind != StepKind::kApproval;

@@ -27,8 +27,9 @@ void on_request(Decision& decision, Task& task, ExternalRequest& request);
 // Lets a running task try again the steps that were told to wait.
 void wake_task(Decision& decision, Task& task);
 
-// When on_timer() is due: the end of a retry's delay, or of the attempt's timeout.
-std::optional<Timestamp> wake_time(const Task& task);
+// How long until on_timer() is due: the end of a retry's delay, or of the attempt's timeout. The caller
+// measures that on the monotonic clock, so on_timer() does not look at the time again.
+std::optional<Duration> time_until_timer(const Task& task, Timestamp now, SteadyTime steady_now);
 void on_timer(Decision& decision, Task& task);
 
 // Stops a running task so that it can go on later. Its calls get the grace period, unless `at_once`.

@@ -76,7 +76,7 @@ Duration retry_delay(const Run& run, const Task& task) {
 // Returns false if the task does not poll, or has no time left to.
 bool wait_for_next_poll(Decision& decision, Task& task, const Failure& failure) {
   if (!task.def->poll || !task.is_working()) return false;
-  const Duration used = time_used(task, decision.now);
+  const Duration used = time_used(task, decision.now, decision.steady_now);
   const Duration left = task.def->timeout ? *task.def->timeout - used : Duration::max();
   if (left <= Duration::zero()) return false;
   const Duration wait = std::min(std::max(*task.def->poll, failure.retry_after), left);
@@ -166,7 +166,7 @@ void conclude_if_idle(Decision& decision, Task& task) {
   } else {
     // One that was stopped may have more to do than to wait, and finds that out when it goes on.
     PERDURE_CHECK(attempt->stopping || !task.open_interrupts.empty());
-    decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now),
+    decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now, decision.steady_now),
                                            .usage = usage_of(task),
                                            .for_approval = !attempt->stopping});
   }
@@ -208,9 +208,10 @@ std::string timeout_message(const Task& task) {
   return fmt::format("timed out after {}, the task's `timeout`", format_duration(*task.def->timeout));
 }
 
-Duration time_used(const Task& task, Timestamp until) {
+Duration time_used(const Task& task, Timestamp now, SteadyTime steady_now) {
   const Duration before = task.suspension ? task.suspension->time_used : Duration::zero();
-  return before + std::max(Duration::zero(), until - task.running_since);
+  if (task.steady_since) return before + (steady_now - *task.steady_since);
+  return before + std::max(Duration::zero(), now - task.running_since);
 }
 
 }  // namespace perdure

@@ -36,7 +36,7 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
 std::string stop_reason(StopCause cause);
 std::string timeout_message(const Task& task);
 
-// How much of its timeout the attempt has used by then.
-Duration time_used(const Task& task, Timestamp until);
+// How much of its timeout the attempt has used. The wall clock counts only for one that a dead engine left.
+Duration time_used(const Task& task, Timestamp now, SteadyTime steady_now);
 
 }  // namespace perdure

@@ -94,6 +94,8 @@ struct Task {
   std::unique_ptr<StepLog> steps;
   // Present while this process runs the task. Never stored: replay builds it again.
   std::unique_ptr<Attempt> attempt;
+  // `running_since` by the monotonic clock, if this process started the attempt.
+  std::optional<SteadyTime> steady_since;
 
   TaskState state() const { return history.back().state; }
   bool is_excused() const { return history.back().excused; }

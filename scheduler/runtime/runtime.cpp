@@ -64,15 +64,17 @@ void Runtime::open(std::string_view id, std::function<void(Result<RunHandle>)> d
 }
 
 void Runtime::read_run(const std::string& id) {
-  side_->request([this, id, recent = recent_.take(id)]() mutable { return load_run(reader_, id, std::move(recent)); },
-                 [this, id](Result<LoadedRun> read) { finish_opening(id, std::move(read)); });
+  side_->request(
+      [this, id, recent = recent_.take(id)]() mutable { return load_run(reader_, id, std::move(recent)); },
+      [this, id](Result<LoadedRun> read) { finish_opening(id, std::move(read)); });
 }
 
 void Runtime::finish_opening(const std::string& id, Result<LoadedRun> read) {
   if (failed_) return;
   if (std::exchange(opening_.at(id).is_stale, false) && !runs_.contains(id)) return read_run(id);
   const Opening opening = std::move(opening_.extract(id).mapped());
-  const Result<RunHandle> live = runs_.contains(id) ? runs_.at(id) : take_over(std::move(read), opening.ownership);
+  const Result<RunHandle> live =
+      runs_.contains(id) ? runs_.at(id) : take_over(std::move(read), opening.ownership);
   // One of them may create the run that the others did not find.
   for (const auto& done : opening.waiters) done(runs_.contains(id) ? runs_.at(id) : live);
 }
@@ -107,7 +109,8 @@ Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, HoldPtr 
 
 // Steps are dropped only once they are on disk, and not while a load is under way. So what a load reads is
 // whole, unless the task has got its steps from elsewhere meanwhile.
-void Runtime::load_steps(LiveRun& live, const std::vector<Task*>& tasks, std::function<void(Result<void>)> done) {
+void Runtime::load_steps(LiveRun& live, const std::vector<Task*>& tasks,
+                         std::function<void(Result<void>)> done) {
   std::vector<TaskNumber> missing;
   std::vector<TaskNumber> all;
   for (Task* task : tasks) {
@@ -119,7 +122,8 @@ void Runtime::load_steps(LiveRun& live, const std::vector<Task*>& tasks, std::fu
   ++live.loads;
   for (const TaskNumber number : all) ++live.activities[number].loads;
   const auto logs = std::make_shared<std::vector<std::unique_ptr<StepLog>>>();
-  const auto finish = [this, kept = live.shared_from_this(), missing, all, logs, done = std::move(done)](const Result<void>& read) {
+  const auto finish = [this, kept = live.shared_from_this(), missing, all, logs,
+                       done = std::move(done)](const Result<void>& read) {
     if (failed_) return;
     for (std::size_t i = 0; i < logs->size(); ++i) {
       if (Task& task = kept->run.task(missing[i]); !task.steps) task.steps = std::move((*logs)[i]);
@@ -149,7 +153,8 @@ std::shared_ptr<void> Runtime::keep_loaded(LiveRun& live) {
             if (!runtime) return;
             (*runtime)->loop_.post([self = *runtime, kept] {
               --kept->keepers;
-              for (auto next = kept->activities.begin(); kept->keepers == 0 && next != kept->activities.end();)
+              for (auto next = kept->activities.begin();
+                   kept->keepers == 0 && next != kept->activities.end();)
                 drop_idle_steps(*kept, next++->first);
               self->release_if_done(*kept);
             });
@@ -172,7 +177,7 @@ LiveRun* Runtime::loaded(std::string_view id) const {
 }
 
 void Runtime::change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide) {
-  Decision decision(live.run, loop_.now(), actor);
+  Decision decision(live.run, loop_.now(), actor, loop_.steady_now());
   decide(decision);  // Also after a failure, when nothing of it gets out: the caller counts on it.
   if (failed_ || (peers_ && !peers_->check_lease())) return;
   submit(live, decision);
@@ -191,7 +196,7 @@ void Runtime::advance(LiveRun& live) {
   const bool held = wait_for_holds(live);
   dispatcher_.hold_run(live.run, held);
   if (!held) {
-    Decision decision(live.run, loop_.now());
+    Decision decision(live.run, loop_.now(), {}, loop_.steady_now());
     move_along(live, decision);
   }
   dispatch();
@@ -227,7 +232,7 @@ void Runtime::move_along(LiveRun& live, Decision& decision) {
   if (*deadline <= loop_.now()) {
     time_out();
   } else {
-    live.deadline_timer = loop_.at(*deadline, time_out);
+    live.deadline_timer = loop_.after(*deadline - loop_.now(), time_out);
   }
 }
 
@@ -268,7 +273,7 @@ void Runtime::start_when_loaded(LiveRun& live, Task& task) {
 }
 
 void Runtime::start(LiveRun& live, Task& task, const Result<void>& loaded) {
-  Decision decision(live.run, loop_.now());
+  Decision decision(live.run, loop_.now(), {}, loop_.steady_now());
   if (loaded) {
     start_task(decision, task);
   } else {
@@ -305,7 +310,8 @@ void Runtime::release_if_done(LiveRun& live) {
   const bool has_work = live.is_driven && !draining_ && !live.run.rests();
   const bool is_in_hand = live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
   if (has_work || is_in_hand || loaded(live.run.id) != &live) return;
-  if (std::ranges::any_of(live.activities, [&](const auto& each) { return live.run.task(each.first).attempt != nullptr; }))
+  if (std::ranges::any_of(live.activities,
+                          [&](const auto& each) { return live.run.task(each.first).attempt != nullptr; }))
     return;  // It is stopping, and waits for a key to be read.
   for (const auto& activity : std::exchange(live.activities, {})) loop_.cancel(activity.second.timer);
   loop_.cancel(std::exchange(live.deadline_timer, 0));

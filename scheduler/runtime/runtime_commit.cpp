@@ -99,15 +99,14 @@ void Runtime::when_durable(std::function<void()> done) {
 void Runtime::track(LiveRun& live, Task& task) {
   if (!live.is_driven) return;
   dispatcher_.update(live.run, task);
-  const std::optional<Timestamp> due = wake_time(task);
-  if (!due && !live.activities.contains(task.number)) return;
+  const std::optional<Duration> left = time_until_timer(task, loop_.now(), loop_.steady_now());
+  if (!left && !live.activities.contains(task.number)) return;
   live.activities[task.number].is_starting = false;
   EventLoop::TimerId& timer = live.activities[task.number].timer;
   loop_.cancel(std::exchange(timer, 0));
-  if (!due) return;
-  timer = loop_.at(*due, [this, &live, &task] {
+  if (!left) return;
+  timer = loop_.after(*left, [this, &live, &task] {
     change(live, {}, [&](Decision& decision) { on_timer(decision, task); });
-    if (wake_time(task)) track(live, task);  // The clock was set back meanwhile.
   });
 }
 
@@ -166,7 +165,7 @@ void Runtime::stop_call(LiveRun& live, const Effect& effect, bool at_once) {
     operators_.kill(call.id);
   } else if (call.kill_timer == 0) {
     operators_.wind_down(call.id);
-    call.kill_timer = loop_.at(loop_.now() + options_.grace, [this, id = call.id] { operators_.kill(id); });
+    call.kill_timer = loop_.after(options_.grace, [this, id = call.id] { operators_.kill(id); });
   }
 }
 

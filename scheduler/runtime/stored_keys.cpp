@@ -96,7 +96,8 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_in_cell(const std::string& cell
   return calls;
 }
 
-void StoredKeys::wake_after(const Run& run, const Task& task, const StepBegan& /*asked*/, const CallOrigin& call) {
+void StoredKeys::wake_after(const Run& run, const Task& task, const StepBegan& /*asked*/,
+                            const CallOrigin& call) {
   constexpr Duration kLookAgainAfter = std::chrono::milliseconds(100);
   if (runtime_.peers() == nullptr || runtime_.loaded(call.run_id) != nullptr) {
     waiters_[{{call.run_id, call.task}, call.step}].emplace(run.id, task.number);
@@ -104,7 +105,7 @@ void StoredKeys::wake_after(const Run& run, const Task& task, const StepBegan& /
   }
   EventLoop& loop = runtime_.loop();
   if (watching_others_.empty())
-    loop.at(loop.now() + kLookAgainAfter, [this] { wake(std::exchange(watching_others_, {})); });
+    loop.after(kLookAgainAfter, [this] { wake(std::exchange(watching_others_, {})); });
   watching_others_.emplace(run.id, task.number);
 }
 

@@ -18,6 +18,53 @@ class ClockSteps : public Served {
   std::vector<std::string> log;
 };
 
+TEST_F(ClockSteps, NeitherTimeOutATaskOrARunNorLetThemRunOn) {
+  for (const Duration by : {Duration(1h), Duration(-1h)}) {
+    for (const std::string dag :
+         {"tasks: {t: {command: [a], timeout: 1m}}", "timeout: 1m\ntasks: {t: {command: [a]}}"}) {
+      start_over();
+      world.next["a"] = {{.takes = 10min}};
+      start(dag);
+      step(by);
+      pass(58s);
+      EXPECT_EQ(run_state(), "running") << dag;
+      pass(2s);
+      EXPECT_EQ(run_state(), "failed") << dag;
+    }
+  }
+}
+
+TEST_F(ClockSteps, DoNotChangeTheGracePeriod) {
+  world.next["a"] = {{.takes = 10min}};
+  start("tasks: {t: {command: [a]}}");
+  post("runs/r/cancel");
+  step(1h);
+  pass(18s);
+  EXPECT_EQ(run_state(), "running");
+  step(-2h);
+  pass(2s);
+  EXPECT_EQ(run_state(), "cancelled");
+}
+
+TEST_F(ClockSteps, DoNotChangeAShortDelayBeforeARetry) {
+  serve();
+  world.next["a"] = {{.delivery = Delivery::kErrored}};
+  start("tasks: {t: {command: [a], retries: 1, retry_delay: 10s}}");
+  step(-1h);
+  pass(8s);
+  EXPECT_EQ(world.calls("a"), 1);
+  pass(4s);
+  EXPECT_EQ(run_state(), "success");
+}
+
+TEST_F(ClockSteps, DoNotUseUpTheTimeoutOfATaskThatPolls) {
+  world.next["a"] = {{.takes = 5s, .delivery = Delivery::kErrored}};
+  start("tasks: {t: {command: [a], poll: 5s, timeout: 1m}}");
+  step(1h);
+  pass(10s);
+  EXPECT_EQ(run_state(), "success");
+}
+
 TEST_F(ClockSteps, AScheduleResumesAfterTheClockWasAYearAheadAndNoTickRunsTwice) {
   put("d", "schedule: every 1h\ntasks: {a: {command: [a]}}");
   serve_and_listen();

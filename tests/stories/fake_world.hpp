@@ -146,7 +146,7 @@ class FakeOperators final : public Operators {
 
   CallId start(Duration takes, std::function<void(bool)> answer) {
     under_way_.emplace(++last_call_, std::move(answer));
-    loop_.at(loop_.now() + takes, [this, call = last_call_] { finish(call, false); });
+    loop_.after(takes, [this, call = last_call_] { finish(call, false); });
     return last_call_;
   }
 
