@@ -7,7 +7,7 @@ namespace perdure {
 void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   DagSlots& dag = dags_[run.origin.dag];
   dag.gate.shared_name = gate_of_tasks(run.origin.dag);
-  RunSlots& slots = runs_[&run];
+  RunSlots& slots = runs_[run.id];
   slots.run = &run;
   slots.dag = &dag;
   // One that another process had let in goes before all that wait.
@@ -22,8 +22,8 @@ void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   }
 }
 
-void Dispatcher::remove_run(const Run& run) {
-  const auto found = runs_.find(&run);
+void Dispatcher::remove_run(const std::string& run_id) {
+  const auto found = runs_.find(run_id);
   if (found == runs_.end()) return;
   RunSlots& slots = found->second;
   DagSlots& dag = *slots.dag;
@@ -38,13 +38,21 @@ void Dispatcher::remove_run(const Run& run) {
   admit(dag);
 }
 
+void Dispatcher::set_aside(const Run& run) {
+  RunSlots& slots = runs_.at(run.id);
+  PERDURE_CHECK(slots.admitted && slots.queued.empty() && slots.running.empty());
+  for (auto& [key, lane] : slots.lanes) unpark(lane);
+  slots.lanes.clear();
+  slots.run = nullptr;
+}
+
 void Dispatcher::hold_run(const Run& run, bool held) {
-  const auto found = runs_.find(&run);
+  const auto found = runs_.find(run.id);
   if (found != runs_.end() && std::exchange(found->second.held, held) != held) size_run(found->second);
 }
 
 void Dispatcher::update(const Run& run, Task& task) {
-  const auto found = runs_.find(&run);
+  const auto found = runs_.find(run.id);
   if (found == runs_.end() || task.attempt) return;
   RunSlots& slots = found->second;
   if (const auto running = slots.running.extract(&task)) {

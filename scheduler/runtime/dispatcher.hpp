@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/state/run.hpp"
@@ -59,8 +60,12 @@ class Dispatcher {
   // The run joins its DAG's queue, with its queued tasks. `backfill_runs` is as in RunCreated.
   void add_run(Run& run, unsigned backfill_runs);
   // None of its tasks may hold slots.
-  void remove_run(const Run& run);
-  bool has_run(const Run& run) const { return runs_.contains(&run); }
+  void remove_run(const std::string& run_id);
+  bool has_run(const std::string& run_id) const { return runs_.contains(run_id); }
+  bool has_admitted(const Run& run) const { return has_run(run.id) && runs_.at(run.id).admitted; }
+  // An admitted run with no queued or running task leaves memory, and comes back. It keeps its place.
+  void set_aside(const Run& run);
+  void take_back(Run& run) { runs_.at(run.id).run = &run; }
   // A run that is held starts nothing.
   void hold_run(const Run& run, bool held);
 
@@ -134,7 +139,7 @@ class Dispatcher {
   static LaneKey lane_key_of(const Task& task);
 
   struct RunSlots {
-    Run* run = nullptr;
+    Run* run = nullptr;  // Null while it is set aside.
     DagSlots* dag = nullptr;
     Age age;
     unsigned backfill_runs = 0;
@@ -177,7 +182,7 @@ class Dispatcher {
   void refresh(Gate& gate);
 
   ByName<DagSlots> dags_;
-  std::map<const Run*, RunSlots> runs_;
+  std::unordered_map<std::string, RunSlots> runs_;
   ByName<Gate> pools_;
   Gate processes_{.size = Limits::kChildProcesses};
   Gate everything_;       // Never full. Lanes that no gate has stopped wait here.

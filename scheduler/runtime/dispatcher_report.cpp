@@ -60,7 +60,7 @@ std::string SharedUse::why_waiting(const Run& run, const Task& task) const {
 }
 
 std::string Dispatcher::why_waiting(const Run& run) const {
-  const auto found = runs_.find(&run);
+  const auto found = runs_.find(run.id);
   if (found == runs_.end() || found->second.admitted) return "";
   const DagSlots& dag = *found->second.dag;
   const std::size_t most = dag.limits->max_active_runs ? *dag.limits->max_active_runs : SIZE_MAX;
@@ -70,7 +70,7 @@ std::string Dispatcher::why_waiting(const Run& run) const {
 }
 
 std::string Dispatcher::why_waiting(const Run& run, const Task& task) const {
-  const auto found = runs_.find(&run);
+  const auto found = runs_.find(run.id);
   if (found == runs_.end()) return "";
   const RunSlots& slots = found->second;
   if (!slots.admitted) return "its run " + why_waiting(run);

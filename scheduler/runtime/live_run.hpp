@@ -46,7 +46,7 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   std::uint64_t committed_sequence = 0;
   std::size_t loads = 0;    // Of steps, under way.
   std::size_t keepers = 0;  // See Runtime::keep_loaded().
-  bool is_driven = false;  // If not, it is loaded only to be changed, and starts nothing.
+  bool is_driven = false;   // If not, it is loaded only to be changed, and starts nothing.
 
   unsigned backfill_runs = 0;  // As in RunCreated, but also for a run that a backfill cleared.
   std::optional<Timestamp> deadline;
@@ -54,6 +54,13 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   std::map<TaskNumber, Activity> activities;
   std::map<std::pair<TaskNumber, StepNumber>, Call> calls;
   std::vector<Hold> holds;
+};
+
+// What is left in memory of a dormant run, beside its slots in the dispatcher.
+struct DormantRun {
+  std::string dag;
+  HoldPtr ownership;
+  unsigned backfill_runs = 0;
 };
 
 }  // namespace perdure

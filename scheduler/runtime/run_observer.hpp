@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <string>
 
 #include "engine/state/run.hpp"
 
@@ -11,6 +12,8 @@ namespace perdure {
 class RunObserver {
  public:
   virtual ~RunObserver() = default;
+  // The run has been read from the store, and nothing has been decided about it yet.
+  virtual void on_loaded(const Run& /*run*/) {}
   // Sees records as they are decided, with the sequence number of the first. What it writes is committed with
   // them. What it returns, if anything, runs once they are on disk.
   virtual std::function<void()> on_decided(const Run& /*run*/, std::span<const Record> /*records*/,
@@ -19,6 +22,10 @@ class RunObserver {
   }
   // This process no longer carries the run on: it ended or waits, or the runtime is draining.
   virtual void on_released(const Run& /*run*/) {}
+  // The run leaves memory, though this process still drives it. See Runtime::allow_dormancy().
+  virtual void on_dormant(const Run& /*run*/) {}
+  // In place of on_released() for a dormant run, when the runtime drains.
+  virtual void on_dormant_released(const std::string& /*run_id*/, const std::string& /*dag*/) {}
 };
 
 }  // namespace perdure

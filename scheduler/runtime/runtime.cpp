@@ -100,6 +100,12 @@ Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, HoldPtr 
   ++live->head.epoch;
   live->summary = std::move(loaded->stored.summary);
   runs_.emplace(live->run.id, live);
+  for (RunObserver* observer : observers_) observer->on_loaded(live->run);
+  if (const auto dormant = dormant_.extract(live->run.id)) {
+    live->backfill_runs = dormant.mapped().backfill_runs;
+    dispatcher_.take_back(live->run);
+    start_driving(*live);
+  }
   change(*live, {}, [&](Decision& decision) {
     for (Task* task : loaded->cut_off) recover_task(decision, *task);
   });
@@ -164,6 +170,10 @@ std::shared_ptr<void> Runtime::keep_loaded(LiveRun& live) {
 void Runtime::drive(LiveRun& live) {
   if (live.is_driven || live.run.held || live.run.definitions.back().dag->lacks_code || !takes_on(live))
     return;
+  start_driving(live);
+}
+
+void Runtime::start_driving(LiveRun& live) {
   live.is_driven = true;
   for (Task& task : live.run.tasks) {
     if (task.state() == TaskState::kUpForRetry) track(live, task);
@@ -217,8 +227,8 @@ void Runtime::move_along(LiveRun& live, Decision& decision) {
   settle(decision);
   submit(live, decision);
   if (live.run.rests()) {
-    dispatcher_.remove_run(live.run);
-  } else if (live.is_driven && !dispatcher_.has_run(live.run)) {
+    dispatcher_.remove_run(live.run.id);
+  } else if (live.is_driven && !dispatcher_.has_run(live.run.id)) {
     dispatcher_.add_run(live.run, std::max(live.backfill_runs, live.run.origin.backfill_runs));
   }
   const std::optional<Timestamp> deadline = live.is_driven ? deadline_of(live.run) : std::nullopt;
@@ -295,36 +305,53 @@ void Runtime::drain(bool at_once) {
     });
     loop_.post([this, kept = live] { release_if_done(*kept); });
   }
+  for (const auto& [id, dormant] : std::exchange(dormant_, {})) {
+    dispatcher_.remove_run(id);
+    for (RunObserver* observer : observers_) observer->on_dormant_released(id, dormant.dag);
+  }
+  tell_if_idle();
 }
 
 void Runtime::when_idle(std::function<void()> done) {
-  if (runs_.empty()) {
-    done();
-  } else {
-    idle_waiters_.push_back(std::move(done));
-  }
+  idle_waiters_.push_back(std::move(done));
+  tell_if_idle();
+}
+
+void Runtime::tell_if_idle() {
+  if (!runs_.empty() || !dormant_.empty()) return;
+  for (const auto& done : std::exchange(idle_waiters_, {})) done();
 }
 
 void Runtime::release_if_done(LiveRun& live) {
   if (failed_) return;  // Its tasks can no longer be brought to rest.
   const bool has_work = live.is_driven && !draining_ && !live.run.rests();
   const bool is_in_hand = live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
-  if (has_work || is_in_hand || loaded(live.run.id) != &live) return;
+  if (is_in_hand || loaded(live.run.id) != &live) return;
+  if (has_work && !(will_reopen_ && will_reopen_(live.run) && dispatcher_.has_admitted(live.run))) return;
   if (std::ranges::any_of(live.activities,
                           [&](const auto& each) { return live.run.task(each.first).attempt != nullptr; }))
     return;  // It is stopping, and waits for a key to be read.
   for (const auto& activity : std::exchange(live.activities, {})) loop_.cancel(activity.second.timer);
   loop_.cancel(std::exchange(live.deadline_timer, 0));
   live.deadline.reset();
-  dispatcher_.remove_run(live.run);
   const RunHandle kept = runs_.extract(live.run.id).mapped();
-  for (RunObserver* observer : observers_) observer->on_released(live.run);
+  if (has_work) {
+    make_dormant(live);
+  } else {
+    dispatcher_.remove_run(live.run.id);
+    for (RunObserver* observer : observers_) observer->on_released(live.run);
+  }
   give_up_ownership(live);
   live.is_driven = false;
   live.backfill_runs = 0;
   recent_.keep(kept);
-  if (!runs_.empty()) return;
-  for (const auto& done : std::exchange(idle_waiters_, {})) done();
+  tell_if_idle();
+}
+
+void Runtime::make_dormant(LiveRun& live) {
+  dispatcher_.set_aside(live.run);
+  dormant_.emplace(live.run.id, DormantRun{live.run.origin.dag, live.ownership, live.backfill_runs});
+  for (RunObserver* observer : observers_) observer->on_dormant(live.run);
 }
 
 }  // namespace perdure

@@ -65,6 +65,10 @@ class Runtime {
   void drive(LiveRun& live);
   // The run, if this process has it loaded.
   LiveRun* loaded(std::string_view id) const;
+  // From now on an idle run leaves memory if `will_reopen` promises to open it when it has work again. It is
+  // then dormant: it keeps its owner and its place under all limits, and open() drives it again.
+  void allow_dormancy(std::function<bool(const Run&)> will_reopen) { will_reopen_ = std::move(will_reopen); }
+  bool is_dormant(std::string_view id) const { return dormant_.contains(id); }
 
   // Lets `decide` change the run on the actor's behalf, then moves the run along.
   void change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide);
@@ -76,7 +80,9 @@ class Runtime {
   void try_write(Write write, std::function<void(WriteOutcome)> then);
   // Commits the append that purges a run, which must not be in use. From now on it cannot be opened.
   void purge(Append last);
-  bool is_in_use(std::string_view id) const { return runs_.contains(id) || opening_.contains(id) || purging_.contains(id); }
+  bool is_in_use(std::string_view id) const {
+    return runs_.contains(id) || opening_.contains(id) || purging_.contains(id);
+  }
   // Runs `done` once all that was decided so far is on disk, and never if that fails.
   void when_durable(std::function<void()> done);
   // Stops for good, as after a failed write. For what should have been committed with a decision, and is not.
@@ -101,7 +107,7 @@ class Runtime {
   void drain(bool at_once);
   bool draining() const { return draining_; }
   bool runs_dags() const { return options_.runs_dags; }
-  // Runs `done` as soon as no run is loaded.
+  // Runs `done` as soon as no run is loaded or dormant.
   void when_idle(std::function<void()> done);
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
@@ -142,6 +148,9 @@ class Runtime {
   void perform(LiveRun& live, Effect& effect);
   void stop_call(LiveRun& live, const Effect& effect, bool at_once);
   void release_if_done(LiveRun& live);
+  void start_driving(LiveRun& live);
+  void make_dormant(LiveRun& live);
+  void tell_if_idle();
 
   EventLoop& loop_;
   const Store& store_;
@@ -153,6 +162,8 @@ class Runtime {
   StoredKeys keys_{*this};
   Dispatcher dispatcher_;
   ByName<RunHandle> runs_;
+  ByName<DormantRun> dormant_;
+  std::function<bool(const Run&)> will_reopen_;
   ByName<Opening> opening_;
   ByName<RunSummary> purging_;  // Until that is on disk.
   std::vector<RunObserver*> observers_{&keys_};
