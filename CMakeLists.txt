@@ -18,7 +18,7 @@ add_library(perdure_engine STATIC)
 perdure_add_sources(perdure_engine engine)
 target_include_directories(perdure_engine PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(perdure_engine PUBLIC system::boost_json fmt::fmt OpenSSL::Crypto system::cctz system::re2
-                                            system::yaml)
+                                            system::pcre2-32 system::utf8cpp system::yaml)
 
 add_library(perdure_journal STATIC)
 perdure_add_sources(perdure_journal journal)

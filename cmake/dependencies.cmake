@@ -28,8 +28,14 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 perdure_find_library(cctz cctz/time_zone.h)
 perdure_find_library(jemalloc jemalloc/jemalloc.h)
+perdure_find_library(pcre2-32 pcre2.h)
 perdure_find_library(rocksdb rocksdb/db.h)
 perdure_find_library(yaml yaml.h)
+
+# UTF8-CPP is only headers, and the name of its own target differs between releases.
+find_path(utf8cpp_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+add_library(system::utf8cpp INTERFACE IMPORTED)
+target_include_directories(system::utf8cpp INTERFACE "${utf8cpp_INCLUDE_DIR}")
 
 # From 2023 on, RE2's headers call into Abseil, and pkg-config knows which parts.
 find_package(PkgConfig REQUIRED)

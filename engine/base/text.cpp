@@ -1,29 +1,16 @@
 #include "engine/base/text.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "engine/base/byte_scan.hpp"
+#include "engine/base/characters.hpp"
 
 namespace perdure {
 namespace {
-
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
-
-// The length of the multi-byte character that the text starts with, or 0 if it is not valid.
-std::size_t multibyte_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0xC2 || first > 0xF4) return 0;
-  const std::size_t length = 2U + (first >= 0xE0 ? 1U : 0U) + (first >= 0xF0 ? 1U : 0U);
-  if (text.size() < length || !std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
-  const auto second = static_cast<unsigned char>(text[1]);
-  const bool overlong = (first == 0xE0 && second < 0xA0) || (first == 0xF0 && second < 0x90);
-  const bool surrogate = first == 0xED && second > 0x9F;
-  const bool too_high = first == 0xF4 && second > 0x8F;
-  return overlong || surrogate || too_high ? 0 : length;
-}
 
 // Insertions, deletions, replacements and swaps of neighbours.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -49,10 +36,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 std::size_t find_invalid_utf8(std::string_view text) {
   const auto is_not_ascii = [](std::uint64_t word) { return (word & kTopOfEachByte) != 0; };
   for (std::size_t at = 0; (at = skip_words_until(text, at, is_not_ascii)) < text.size();) {
-    const std::size_t length =
-        static_cast<unsigned char>(text[at]) < 0x80 ? 1 : multibyte_length(text.substr(at));
-    if (length == 0) return at;
-    at += length;
+    // That word, and the rest of its last character.
+    std::size_t end = std::min(at + sizeof(std::uint64_t), text.size());
+    const std::size_t furthest = std::min(end + 3, text.size());
+    while (end < furthest && continues_character(text[end])) ++end;
+    const std::string_view part = text.substr(at, end - at);
+    const auto* const bad = utf8::find_invalid(part.begin(), part.end());
+    if (bad != part.end()) return static_cast<std::size_t>(bad - text.begin());
+    at = end;
   }
   return std::string_view::npos;
 }
@@ -72,7 +63,7 @@ std::string repair_utf8(std::string text) {
 
 std::string abbreviate(std::string_view text, std::size_t bytes) {
   if (text.size() <= bytes) return std::string(text);
-  while (bytes > 0 && is_continuation(text[bytes])) --bytes;
+  while (bytes > 0 && continues_character(text[bytes])) --bytes;
   return std::string(text.substr(0, bytes)) + "...";
 }
 
@@ -103,12 +94,10 @@ std::string lowercase(std::string_view text) {
 
 namespace {
 
-// The character that the valid UTF-8 starts with, if it breaks a line or reorders one. Otherwise 0.
-unsigned layout_control_at(std::string_view text) {
-  if (!text.starts_with('\xE2')) return 0;
-  const auto bits = [&](std::size_t at) { return static_cast<unsigned char>(text[at]) & 0x3FU; };
-  const unsigned code = 0x2000U | (bits(1) << 6U) | bits(2);
-  return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+// The C1 controls, and the characters that break a line or reorder one.
+bool steers_layout(std::uint32_t code) {
+  return (code >= 0x80 && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
 }
 
 }  // namespace
@@ -117,17 +106,15 @@ std::string printable(std::string_view text) {
   const std::string valid = repair_utf8(std::string(text));
   std::string shown;
   shown.reserve(valid.size());
-  for (std::size_t at = 0; at < valid.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(valid[at]);
-    if (byte == 0xC2 && static_cast<unsigned char>(valid[at + 1]) < 0xA0) {
-      shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(valid[++at]));
-    } else if (const unsigned code = layout_control_at(std::string_view(valid).substr(at)); code != 0) {
+  for (auto next = valid.begin(); next != valid.end();) {
+    const auto start = next;
+    const std::uint32_t code = utf8::unchecked::next(next);
+    if (steers_layout(code)) {
       shown += fmt::format("\\u{:04x}", code);
-      at += 2;
-    } else if ((byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F) {
-      shown += fmt::format("\\x{:02x}", byte);
+    } else if ((code < 0x20 && code != '\n' && code != '\t') || code == 0x7F) {
+      shown += fmt::format("\\x{:02x}", code);
     } else {
-      shown += valid[at];
+      shown.append(start, next);
     }
   }
   return shown;

@@ -1,42 +1,27 @@
 #include "engine/dag/encoding.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
-#include <cstdint>
+#include <boost/endian/conversion.hpp>
+#include <iterator>
 
 #include "engine/base/text.hpp"
 
 namespace perdure {
 namespace {
 
-void append_code_point_as_utf8(std::string& out, std::uint32_t code) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  unsigned following = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  out += static_cast<char>((0xFF80U >> following) | (code >> (6 * following)));
-  while (following-- > 0) out += static_cast<char>(0x80U | ((code >> (6 * following)) & 0x3FU));
-}
-
 DecodedText decode_utf16_file(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](std::size_t at) -> std::uint32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    const std::uint32_t first = static_cast<unsigned char>(bytes[at]);
-    const std::uint32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (first << 8U) | second : (second << 8U) | first;
-  };
-  DecodedText decoded;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    std::uint32_t code = unit_at(at);
-    if ((code & 0xFC00U) == 0xD800 && (unit_at(at + 2) & 0xFC00U) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit_at(at) & 0x3FFU);
-    } else if ((code & 0xF800U) == 0xD800 || at + 1 == bytes.size()) {
-      decoded.fault = "the file is UTF-16, but has half a character here; save it again as UTF-8";
-      break;
-    }
-    append_code_point_as_utf8(decoded.text, code);
+  constexpr const char* kFault = "the file is UTF-16, but has half a character here; save it again as UTF-8";
+  const auto load = big_endian ? boost::endian::load_big_u16 : boost::endian::load_little_u16;
+  std::u16string units;
+  for (; bytes.size() >= 2; bytes.remove_prefix(2))
+    units += static_cast<char16_t>(load(reinterpret_cast<const unsigned char*>(&bytes.front())));
+  DecodedText decoded{.fault = bytes.empty() ? "" : kFault};
+  try {
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(decoded.text));
+  } catch (const utf8::exception&) {
+    decoded.fault = kFault;
   }
   return decoded;
 }
@@ -52,27 +37,23 @@ DecodedText decode_utf8_file(std::string_view bytes) {
   return decoded;
 }
 
-DecodedText decode_by_first_bytes(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  const bool utf32 = bytes.size() >= 4 && (bytes.starts_with("\0\0"sv) != (bytes.substr(2, 2) == "\0\0"sv));
-  if (utf32) return {"", "the file is UTF-32 or is not text; save it as UTF-8"};
-  // Without a byte-order mark, a first character in ASCII gives UTF-16 away.
-  if (bytes.size() >= 2 && (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0')) {
-    return decode_utf16_file(bytes, true);
-  }
-  if (bytes.size() >= 2 && (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0')) {
-    return decode_utf16_file(bytes, false);
-  }
-  return decode_utf8_file(bytes);
+DecodedText decode_as_declared(std::string_view bytes) {
+  if (bytes.starts_with("\xFE\xFF")) return decode_utf16_file(bytes.substr(2), true);
+  if (bytes.starts_with("\xFF\xFE")) return decode_utf16_file(bytes.substr(2), false);
+  return decode_utf8_file(bytes.substr(utf8::starts_with_bom(bytes.begin(), bytes.end()) ? 3 : 0));
 }
 
 }  // namespace
 
 DecodedText decode_file(std::string_view bytes) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  DecodedText decoded = decode_by_first_bytes(bytes);
+  DecodedText decoded = decode_as_declared(bytes);
   std::string& text = decoded.text;
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  if (const std::size_t nul = text.find('\0'); nul != std::string::npos) {
+    text.resize(nul);
+    decoded.fault =
+        "this is a NUL character; the file may be in UTF-16 without a byte-order mark or in UTF-32, so save "
+        "it as UTF-8";
+  }
   std::size_t kept = text.find('\r');
   if (kept == std::string::npos) return decoded;
   for (std::size_t at = kept; at < text.size(); ++at) {

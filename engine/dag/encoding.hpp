@@ -10,7 +10,8 @@ struct DecodedText {
   std::string fault;  // Why the rest cannot be read, or "".
 };
 
-// Reads a file saved as UTF-8 or as UTF-16, with or without a byte-order mark.
+// Reads a file as UTF-16 if its byte-order mark says so, and otherwise as UTF-8. Nothing is guessed. A NUL is
+// a fault.
 DecodedText decode_file(std::string_view bytes);
 
 }  // namespace perdure

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/base/characters.hpp"
 #include "engine/base/json.hpp"
 
 namespace perdure {
@@ -32,7 +33,7 @@ void move_position_over(std::string_view text, Problem& position) {
     if (byte == '\n') {
       ++position.line;
       position.column = 1;
-    } else if ((static_cast<unsigned char>(byte) & 0xC0U) != 0x80U) {
+    } else if (!continues_character(byte)) {
       ++position.column;
     }
   }

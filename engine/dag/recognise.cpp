@@ -99,10 +99,13 @@ bool opens_a_map(std::string_view value, std::string_view below) {
 }
 
 DagSigns signs_in_text(std::string_view bytes) {
-  const DecodedText decoded = decode_file(bytes);
-  // A stray Latin-1 letter ends the decoded text, and the keys may come after it.
-  const bool as_they_are = !decoded.fault.empty() && bytes.find('\0') == std::string_view::npos;
-  const std::string_view text = as_they_are ? bytes : decoded.text;
+  DecodedText decoded = decode_file(bytes);
+  if (!decoded.fault.empty()) {
+    // A DAG that cannot be decoded must be reported, not passed over. Its keys are ASCII in any encoding.
+    decoded.text = bytes;
+    std::erase_if(decoded.text, [](unsigned char byte) { return byte == 0 || byte >= 0x80; });
+  }
+  const std::string_view text = decoded.text;
   std::string_view rest = text;
   std::string_view line = take_content_line(rest);
   const std::string_view first = trim(line);

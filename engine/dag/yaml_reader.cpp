@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/base/characters.hpp"
 #include "engine/dag/document_builder.hpp"
 #include "engine/dag/scalar.hpp"
 #include "engine/dag/typing_slips.hpp"
@@ -190,8 +191,7 @@ class YamlReader {
     }
     for (; column_ < mark.column && offset_ < text_.size(); ++column_) {
       ++offset_;
-      while (offset_ < text_.size() && (static_cast<unsigned char>(text_[offset_]) & 0xC0U) == 0x80U)
-        ++offset_;
+      while (offset_ < text_.size() && continues_character(text_[offset_])) ++offset_;
     }
     return offset_;
   }

@@ -15,12 +15,6 @@ Result<Regex, std::string> Regex::compile(std::string_view pattern) {
 
 bool Regex::found_in(std::string_view text) const { return RE2::PartialMatch(text, *program_); }
 
-std::optional<std::size_t> Regex::match_at(std::string_view text, std::size_t offset) const {
-  re2::StringPiece match;
-  if (!program_->Match(text, offset, text.size(), RE2::ANCHOR_START, &match, 1)) return std::nullopt;
-  return offset + match.size();
-}
-
 std::size_t Regex::states() const { return static_cast<std::size_t>(program_->ProgramSize()); }
 
 }  // namespace perdure

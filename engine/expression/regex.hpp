@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,8 +20,6 @@ class Regex {
   static Result<Regex, std::string> compile(std::string_view pattern);
 
   bool found_in(std::string_view text) const;
-  // Where a match ends that starts exactly at `offset`. Anchors see the whole text.
-  std::optional<std::size_t> match_at(std::string_view text, std::size_t offset) const;
   // The most states that matching visits for one byte.
   std::size_t states() const;
 

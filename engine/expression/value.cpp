@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "engine/base/characters.hpp"
 #include "engine/base/json_count.hpp"
 #include "engine/base/text.hpp"
 
@@ -28,7 +29,7 @@ std::string describe_value(const Json& value) {
 
 std::size_t count_characters(std::string_view text) {
   return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
+      std::ranges::count_if(text, [](char c) { return !continues_character(c); }));
 }
 
 std::size_t find_text(std::string_view text, std::string_view part, std::size_t from) {

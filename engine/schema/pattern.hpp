@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "engine/expression/regex.hpp"
+#include "engine/schema/backtracking_pattern.hpp"
 #include "engine/schema/budget.hpp"
-#include "engine/schema/lookahead.hpp"
 
 namespace perdure {
 
@@ -21,7 +21,7 @@ class SchemaPattern {
 
  private:
   std::string source_;
-  std::variant<Regex, LookaheadPattern> matcher_;
+  std::variant<Regex, BacktrackingPattern> matcher_;
 };
 
 }  // namespace perdure

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "engine/base/characters.hpp"
 #include "engine/base/text.hpp"
 
 namespace perdure {
@@ -40,7 +41,7 @@ void ErrorTail::append(std::string_view text) {
   text_ += text;
   if (text_.size() <= kErrorTailBytes) return;
   std::size_t from = text_.size() - kErrorTailBytes;
-  while ((static_cast<unsigned char>(text_[from]) & 0xC0U) == 0x80U) ++from;
+  while (continues_character(text_[from])) ++from;
   text_.replace(0, from, "...");
 }
 

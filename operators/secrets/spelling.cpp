@@ -1,11 +1,14 @@
 #include "operators/secrets/spelling.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
-#include <bit>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 
+#include "engine/base/characters.hpp"
 #include "engine/base/json.hpp"
 #include "engine/base/text.hpp"
 
@@ -16,18 +19,18 @@ constexpr std::size_t kMostBackslashes = 8;  // One, escaped three times.
 
 // A byte that starts no valid character stands alone.
 std::string_view first_character(std::string_view text) {
-  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<std::uint8_t>(text.front())));
-  const auto continues = [](char byte) { return std::countl_one(static_cast<std::uint8_t>(byte)) == 1; };
-  const bool valid = length >= 2 && length <= std::min<std::size_t>(4, text.size()) &&
-                     std::ranges::all_of(text.substr(1, length - 1), continues);
-  return text.substr(0, valid ? length : 1);
+  std::size_t length = 1;
+  while (length < std::min<std::size_t>(4, text.size()) && continues_character(text[length])) ++length;
+  const std::string_view character = text.substr(0, length);
+  const bool is_valid = length > 1 && utf8::is_valid(character.begin(), character.end());
+  return text.substr(0, is_valid ? length : 1);
 }
 
-unsigned code_point_of(std::string_view character) {
-  unsigned code = static_cast<std::uint8_t>(character.front());
-  if (character.size() > 1) code &= 0x7FU >> character.size();
-  for (const char byte : character.substr(1)) code = code << 6U | (static_cast<std::uint8_t>(byte) & 0x3FU);
-  return code;
+std::u16string utf16_of(std::string_view character) {
+  if (character.size() == 1) return {static_cast<char16_t>(static_cast<std::uint8_t>(character.front()))};
+  std::u16string units;
+  utf8::unchecked::utf8to16(character.begin(), character.end(), std::back_inserter(units));
+  return units;
 }
 
 // What follows the backslash in the character's short escape, if it has one.
@@ -101,10 +104,9 @@ class SpellingReader {
       const std::optional<char> letter = escape_letter_of(character.front());
       return letter && take({&*letter, 1});
     }
-    const unsigned code = code_point_of(character);
-    if (code < 0x10000) return take_hex(code, 4);
-    return take_hex(0xD7C0 + (code >> 10U), 4) && take_backslashes() && take("u") &&
-           take_hex(0xDC00 + (code & 0x3FFU), 4);
+    const std::u16string units = utf16_of(character);
+    return take_hex(units[0], 4) &&
+           (units.size() == 1 || (take_backslashes() && take("u") && take_hex(units[1], 4)));
   }
 
   std::string_view text_;

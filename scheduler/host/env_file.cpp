@@ -120,9 +120,11 @@ Result<Environment::Variables> read_env_file(const std::string& path) {
 Result<Environment::Variables> parse_env_file(std::string_view bytes, std::string_view path) {
   const DecodedText decoded = decode_file(bytes);
   EnvFileReader reader(path, decoded.text);
-  const std::size_t nul = decoded.text.find('\0');
-  if (nul != std::string::npos || !decoded.fault.empty()) {
-    return reader.fault_at(nul, "this is not text in UTF-8 or UTF-16; save the file as UTF-8");
+  // The fault's own words could quote a byte of a secret.
+  if (!decoded.fault.empty()) {
+    return reader.fault_at(
+        decoded.text.size(),
+        "this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as UTF-8");
   }
   return reader.variables();
 }

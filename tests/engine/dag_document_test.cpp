@@ -1,3 +1,4 @@
+#include "engine/dag/recognise.hpp"
 #include "tests/engine/dag_files.hpp"
 
 namespace perdure {
@@ -22,13 +23,19 @@ TEST(DagDocument, EveryWayOfSavingGivesTheSameDag) {
            "---\n" + clean + "---\n",
            std::string("tasks:\r\n  a:\r\n    shell: |\r\n      echo é€😀\r\n      true\r\n"),
            std::string("tasks:\r  a:\r    shell: |\r      echo é€😀\r      true\r"),
-           saved_as_utf16(wide, false),
-           saved_as_utf16(wide, true),
            saved_as_utf16(u"\uFEFF" + wide, false),
            saved_as_utf16(u"\uFEFF" + wide, true),
            std::string("{\n\t\"tasks\": {\"a\": {\"shell\": \"echo \\u00e9€\\ud83d\\ude00\\ntrue\\n\"}}}"),
        }) {
     EXPECT_EQ(valid_dag(bytes).source.document, R"({"tasks":{"a":{"shell":"echo é€😀\ntrue\n"}}})") << bytes;
+  }
+}
+
+TEST(DagDocument, ADagThatCannotBeDecodedIsStillRecognised) {
+  for (const bool big_endian : {false, true}) {
+    EXPECT_TRUE(
+        is_dag_file(saved_as_utf16(u"id: é\r\ntasks:\r\n  a: {value: 1}", big_endian), "a.yaml", false));
+    EXPECT_FALSE(is_dag_file(saved_as_utf16(u"name: notes\r\n", big_endian), "a.yaml", false));
   }
 }
 
@@ -41,8 +48,10 @@ TEST(DagDocument, NamesTheCauseOfUnreadableYaml) {
       {"- a\n", "1:1", "must be a map with the key \"tasks\", not a list"},
       {"tasks:\n  a: {value: é caf\xE9}", "2:19", "0xE9 is not UTF-8; the file may be in Latin-1"},
       {"\xFF\xFE\0\0t\0\0\0"s, "1:1", "UTF-32"},
-      {saved_as_utf16(u"id: a\nx", false) + "\x3D\xD8", "2:2", "half a character"},
-      {saved_as_utf16(u"id: a", false) + "x", "1:6", "half a character"},
+      {saved_as_utf16(u"\uFEFFid: a\nx", false) + "\x3D\xD8", "2:2", "half a character"},
+      {saved_as_utf16(u"id: a", false), "1:2", "UTF-16 without a byte-order mark"},
+      {saved_as_utf16(u"id: a", true), "1:1", "UTF-16 without a byte-order mark"},
+      {saved_as_utf16(u"\uFEFFid: a", false) + "x", "1:6", "half a character"},
       {"tasks: \x1B", "1:8", "U+001B"},
       {"description: a\u2028b", "1:15", "U+2028"},
       {"tasks:\n\ta: {value: 1}", "2:1", "indented with a tab"},

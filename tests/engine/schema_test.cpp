@@ -107,6 +107,10 @@ TEST(Schemas, PatternsAreJavaScripts) {
                                    {"^a{0,2000}$", "aaa", "ab"},
                                    {"^a{01,02}$", "aa", "a{01,02}"},
                                    {"^a{0,9999999999}$", "aaa", "ab"},
+                                   {"^(ab,){0,5000}$", "ab,ab,", "ab,a"},
+                                   {R"(^(?=.)[\w-.]+[\p{L}-_][:a:]$)", "a-.-:", "a/-:"},
+                                   {R"(^(?=.)[^\uD800-\uDFFF]\v$)", "😀\v", "a\n"},
+                                   {R"(^?(?!b)\b+(?<$x>\p{Script=Greek}|a)$)", "a", "a\n"},
                                    {"^(?=a)a{,2}$", "a{,2}", "aa"},
                                    {R"(^(?=.)[[:digit:]\s]+$)", "1\u00a0", "d ]"},
                                    {R"(^(?=.)[]a]\012$)", "]\n", "]12"},
@@ -175,9 +179,20 @@ TEST(SchemaLimits, TooMuchWorkFailsClosedEvenUnderNot) {
   EXPECT_TRUE(contains(schema_verdict(slow, Json(std::string(5'000, 'a'))), "too much work"));
 }
 
+TEST(SchemaLimits, BacktrackingAndHugeCountsAreBounded) {
+  const Json as(std::string(100, 'a'));
+  EXPECT_TRUE(contains(schema_verdict(schema_with_pattern("^(?=a)(a|aa)+b"), as), "too much work"));
+  EXPECT_TRUE(contains(schema_verdict(schema_with_pattern("(((a|b){999}){999}){999}"), as), "too much work"));
+  EXPECT_TRUE(contains(schema_verdict(schema_with_pattern("a{70000}"), as), "expected a match"));
+  const Json bounded = schema_with_pattern("^.{1,70000}$");
+  EXPECT_EQ(schema_verdict(bounded, Json(std::string(70'000, 'a'))), "");
+  EXPECT_NE(schema_verdict(bounded, Json(std::string(70'001, 'a'))), "");
+}
+
 TEST(SchemaLimits, LargeValuesAreChecked) {
   const std::string text(Limits::kMiB, 'a');
   EXPECT_EQ(schema_verdict(schema_with_pattern("^(a|b)*$"), Json(text)), "");
+  EXPECT_EQ(schema_verdict(schema_with_pattern("^(?!.*b)[a-z]+$"), Json(text)), "");
   EXPECT_LT(schema_verdict(schema_with_pattern("^(a+)+b$"), Json(text)).size(), 200U);
   EXPECT_EQ(schema_verdict(json_of(R"({"anyOf": [{"type": "array", "items": {"$ref": "#"}}]})"),
                            json_of(std::string(128, '[') + std::string(128, ']'))),

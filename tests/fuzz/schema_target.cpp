@@ -66,17 +66,17 @@ void check_schema(const Json& source, std::string_view values) {
   }
 }
 
-// An empty lookahead changes no match, but hands the pattern from RE2 to the matcher that is written here.
+// An empty lookahead changes no match, but hands the pattern from RE2 to PCRE2.
 void check_pattern(std::string_view source, std::string_view texts) {
   const auto pattern = SchemaPattern::compile(source);
   if (!pattern) return require_message(pattern.error());
-  const auto stepwise = SchemaPattern::compile(fmt::format("(?=)(?:{})", source));
-  for (int count = 0; stepwise && count < kMostFuzzedValues && !texts.empty(); ++count) {
+  const auto backtracking = SchemaPattern::compile(fmt::format("(?=)(?:{})", source));
+  for (int count = 0; backtracking && count < kMostFuzzedValues && !texts.empty(); ++count) {
     const std::string_view text = take_input_part(texts);
     // RE2 also finds \B between the bytes of one character.
     if (source.find("\\B") != std::string_view::npos && count_characters(text) < text.size()) continue;
     WorkBudget budget(50'000);
-    const bool agree = pattern->found_in(text, budget) == stepwise->found_in(text, budget);
+    const bool agree = pattern->found_in(text, budget) == backtracking->found_in(text, budget);
     require(agree || budget.exhausted(), text);
   }
 }

@@ -33,7 +33,6 @@ FORMS = {
     "no-last-newline.yml": CLEAN.rstrip().encode(),
     "utf-16-le.yaml": codecs.BOM_UTF16_LE + CLEAN.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be.yaml": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
-    "utf-16-bare.yaml": CLEAN.encode("utf-16-le"),
     "anchors.yaml": ANCHORED.encode(),
     "unquoted.yaml": "tasks: {greet: {command: [printf, 'grüß dich\\n%s %s', 007, 🙂]}}".encode(),
     "tabs.json": JSON.encode(),
@@ -74,6 +73,7 @@ FAULTS = {
     "template in a script": ("tasks:\n  a:\n    shell: echo {{ run.id }}\n", r"3:\d+", "env"),
     "tab": ("tasks:\n\ta: {value: 1}\n", "2:1", "tab"),
     "latin-1": ("tasks:\n  a: {value: grüß}\n".encode("latin-1"), r"2:\d+", "UTF-8"),
+    "utf-16 with no mark": (CLEAN.encode("utf-16-le"), "1:2", "byte-order mark"),
     "empty": ("", "1:1", "empty"),
 }
 
