@@ -1,72 +1,181 @@
 #include "scheduler/http/channel.hpp"
 
 #include <fmt/core.h>
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <sys/socket.h>
 
 #include <array>
-#include <cerrno>
-#include <system_error>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <deque>
+#include <optional>
+
+#include "operators/asio_loop.hpp"
 
 namespace perdure {
 namespace {
 
-bool socket_would_block() { return errno == EAGAIN || errno == EINTR; }
+namespace asio = boost::asio;
 
-// OpenSSL's socket BIO, but for its write(), which raises SIGPIPE.
-const BIO_METHOD* quiet_socket_method() {
-  static const BIO_METHOD* const shared = [] {
-    BIO_METHOD* method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_FILTER, "quiet socket");
-    PERDURE_CHECK(method != nullptr);
-    BIO_meth_set_write(method, [](BIO* bio, const char* bytes, int count) {
-      const auto socket = static_cast<int>(BIO_get_fd(BIO_next(bio), nullptr));
-      const ssize_t sent = ::send(socket, bytes, static_cast<std::size_t>(count), MSG_NOSIGNAL);
-      BIO_clear_retry_flags(bio);
-      if (sent < 0 && socket_would_block()) BIO_set_retry_write(bio);
-      return static_cast<int>(sent);
-    });
-    BIO_meth_set_ctrl(method,
-                      [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
-    return method;
-  }();
-  return shared;
-}
+class AsioChannel final : public SocketChannel, public std::enable_shared_from_this<AsioChannel> {
+ public:
+  AsioChannel(AsioLoop& loop, Descriptor socket, const TlsContext& tls, Listener& listener)
+      : listener_(&listener), socket_(loop.context(), Protocol(AF_UNSPEC, 0), socket.release()) {
+    if (tls) tls_.emplace(socket_, *tls);
+  }
 
-Error unusable_tls_file(std::string_view kind, const std::string& path, std::string_view wanted) {
-  const unsigned long code = ERR_peek_error();
-  const char* reason = ERR_reason_error_string(code);
+  void read() override {
+    if (std::exchange(is_reading_, true)) return;
+    const auto self = shared_from_this();
+    if (is_shaking_hands()) {
+      tls_->async_handshake(asio::ssl::stream_base::server,
+                            [self](Code code) { self->take_handshake(code); });
+    } else if (tls_ && !has_ended_writing_) {
+      tls_->async_read_some(asio::buffer(input_), [self](Code code, std::size_t count) {
+        // A session that has ended refuses further records, which are then read raw.
+        self->take_input(self->has_ended_writing_ ? Code() : code, count);
+      });
+    } else {
+      socket_.async_read_some(asio::buffer(input_),
+                              [self](Code code, std::size_t count) { self->take_input(code, count); });
+    }
+  }
+
+  void write(std::string head, std::string body) override {
+    const bool was_idle = unsent_ == 0;
+    for (std::string* part : {&head, &body}) {
+      unsent_ += part->size();
+      if (!part->empty()) output_.push_back(std::move(*part));
+    }
+    if (was_idle) write_some();
+  }
+
+  std::size_t unsent() const override { return unsent_; }
+  bool is_shaking_hands() const override { return tls_ && !has_shaken_hands_; }
+
+  void end_writing() override {
+    has_ended_writing_ = true;
+    if (!tls_) {
+      shut_socket();
+      return;
+    }
+    SSL_set_shutdown(tls_->native_handle(), SSL_RECEIVED_SHUTDOWN);  // The peer's alert is not waited for.
+    tls_->async_shutdown([self = shared_from_this()](Code /*code*/) { self->shut_socket(); });
+  }
+
+  void close() override {
+    listener_ = nullptr;
+    Code ignored;
+    socket_.close(ignored);
+  }
+
+ private:
+  using Code = boost::system::error_code;
+  using Protocol = asio::generic::stream_protocol;
+  using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
+
+  void take_handshake(Code code) {
+    has_shaken_hands_ = !code;
+    const bool is_plain = code.category() == asio::error::get_ssl_category() &&
+                          ERR_GET_REASON(static_cast<unsigned long>(code.value())) == SSL_R_HTTP_REQUEST;
+    if (!is_plain) {
+      take_input(code, 0);
+      return;
+    }
+    tls_.reset();
+    is_reading_ = false;
+    if (listener_ != nullptr) listener_->on_input(Input::kPlainHttp, {});
+  }
+
+  void take_input(Code code, std::size_t count) {
+    is_reading_ = false;
+    // HTTP's own framing shows whether a request was cut short.
+    const bool has_ended = code == asio::error::eof || code == asio::ssl::error::stream_truncated;
+    if (code && !has_ended) {
+      report_broken();
+    } else if (listener_ != nullptr) {
+      listener_->on_input(has_ended ? Input::kEnded : Input::kOpen, {input_.data(), count});
+    }
+  }
+
+  void write_some() {
+    if (unsent_ == 0) return;
+    std::array<asio::const_buffer, 2> parts{asio::buffer(output_[0]) + sent_of_first_};
+    if (output_.size() > 1) parts[1] = asio::buffer(output_[1]);
+    auto done = [self = shared_from_this()](Code code, std::size_t count) { self->take_sent(code, count); };
+    if (tls_) {
+      tls_->async_write_some(parts, std::move(done));
+    } else {
+      socket_.async_write_some(parts, std::move(done));
+    }
+  }
+
+  void take_sent(Code code, std::size_t count) {
+    if (code || listener_ == nullptr) {
+      report_broken();
+      return;
+    }
+    unsent_ -= count;
+    sent_of_first_ += count;
+    for (; !output_.empty() && sent_of_first_ >= output_.front().size(); output_.pop_front())
+      sent_of_first_ -= output_.front().size();
+    write_some();
+    listener_->on_sent(count);
+  }
+
+  void shut_socket() {
+    Code ignored;
+    socket_.shutdown(Socket::shutdown_send, ignored);
+  }
+
+  void report_broken() {
+    ERR_clear_error();  // libcurl shares this thread's errors.
+    if (listener_ != nullptr) listener_->on_broken();
+  }
+
+  Listener* listener_;  // Null once closed.
+  Socket socket_;
+  std::optional<asio::ssl::stream<Socket&>> tls_;
+  bool has_shaken_hands_ = false;
+  bool has_ended_writing_ = false;
+  bool is_reading_ = false;
+  std::deque<std::string> output_;
+  std::size_t sent_of_first_ = 0;
+  std::size_t unsent_ = 0;
+  std::array<char, std::size_t{16} * 1024> input_;
+};
+
+Error unusable_tls_file(std::string_view kind, const std::string& path, std::string_view wanted,
+                        const boost::system::error_code& code) {
   ERR_clear_error();
-  if (ERR_SYSTEM_ERROR(code)) {
+  if (code.category() == boost::system::system_category()) {
     return {errors::kConfiguration,
             fmt::format("cannot read the TLS {} {}: {}; check the path and its permissions", kind, path,
-                        std::generic_category().message(ERR_GET_REASON(code)))};
+                        code.message())};
   }
-  return {errors::kConfiguration, fmt::format("cannot use {} as the TLS {} ({}); it must hold {}", path, kind,
-                                              reason != nullptr ? reason : "unknown format", wanted)};
+  return {errors::kConfiguration, fmt::format("cannot use {} as the TLS {}: {}; it must hold {}", path, kind,
+                                              code.message(), wanted)};
 }
 
 }  // namespace
 
 Result<TlsContext> load_tls_context(const TlsFiles& files) {
-  ERR_clear_error();
-  TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  SSL_CTX* raw = context.get();
+  using Context = asio::ssl::context;
+  SSL_CTX* raw = SSL_CTX_new(TLS_server_method());
   if (raw == nullptr)
     return Error{errors::kConfiguration, "cannot set up TLS; check OpenSSL's configuration"};
+  auto context = std::make_shared<Context>(raw);
   if (SSL_CTX_get_min_proto_version(raw) < TLS1_2_VERSION) SSL_CTX_set_min_proto_version(raw, TLS1_2_VERSION);
-  // HTTP's own framing shows whether a request was cut short.
-  SSL_CTX_set_options(raw, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
-  SSL_CTX_set_mode(raw, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  context->set_options(SSL_OP_NO_RENEGOTIATION);
   // Or OpenSSL would ask for a passphrase on the terminal.
-  SSL_CTX_set_default_passwd_cb(raw, [](char*, int, int, void*) { return -1; });
+  context->set_password_callback([](std::size_t, Context::password_purpose) { return std::string(); });
+  boost::system::error_code code;
   // The key goes first: after the certificate, a mismatch would look like a bad file.
-  if (SSL_CTX_use_PrivateKey_file(raw, files.key.c_str(), SSL_FILETYPE_PEM) != 1) {
-    return unusable_tls_file("key", files.key, "a PEM private key without a passphrase");
-  }
-  if (SSL_CTX_use_certificate_chain_file(raw, files.certificate.c_str()) != 1) {
-    return unusable_tls_file("certificate", files.certificate, "PEM certificates, the server's first");
-  }
+  context->use_private_key_file(files.key, Context::pem, code);
+  if (code) return unusable_tls_file("key", files.key, "a PEM private key without a passphrase", code);
+  context->use_certificate_chain_file(files.certificate, code);
+  if (code)
+    return unusable_tls_file("certificate", files.certificate, "PEM certificates, the server's first", code);
   if (SSL_CTX_check_private_key(raw) != 1) {
     ERR_clear_error();
     return Error{
@@ -77,77 +186,9 @@ Result<TlsContext> load_tls_context(const TlsFiles& files) {
   return context;
 }
 
-SocketChannel::SocketChannel(Descriptor socket, const TlsContext& tls)
-    : socket_(std::move(socket)), tls_(tls ? SSL_new(tls.get()) : nullptr, SSL_free) {
-  if (!tls) return;
-  BIO* reader = BIO_new_socket(descriptor(), BIO_NOCLOSE);
-  BIO* writer = BIO_new(quiet_socket_method());
-  PERDURE_CHECK(tls_ && reader != nullptr && writer != nullptr);
-  BIO_set_init(writer, 1);
-  SSL_set_bio(tls_.get(), reader, BIO_push(writer, BIO_new_socket(descriptor(), BIO_NOCLOSE)));
-  SSL_set_accept_state(tls_.get());
-}
-
-SocketChannel::Input SocketChannel::read(std::string& into) {
-  // Larger than a TLS record, so that nothing stays behind in OpenSSL, where the loop would not see it.
-  std::array<char, std::size_t{64} * 1024> buffer;
-  std::size_t count = 0;
-  read_waits_to_write_ = false;
-  if (tls_) {
-    ERR_clear_error();
-    if (SSL_read_ex(tls_.get(), buffer.data(), buffer.size(), &count) != 1) return explain_tls_read();
-  } else {
-    const ssize_t got = ::recv(descriptor(), buffer.data(), buffer.size(), 0);
-    if (got < 0) return socket_would_block() ? Input::kOpen : Input::kBroken;
-    if (got == 0) return Input::kEnded;
-    count = static_cast<std::size_t>(got);
-  }
-  into.append(buffer.data(), count);
-  return Input::kOpen;
-}
-
-SocketChannel::Input SocketChannel::explain_tls_read() {
-  const int outcome = SSL_get_error(tls_.get(), 0);
-  const bool is_plain = outcome == SSL_ERROR_SSL && ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST;
-  ERR_clear_error();  // libcurl shares this thread's errors.
-  read_waits_to_write_ = outcome == SSL_ERROR_WANT_WRITE;
-  if (outcome == SSL_ERROR_WANT_READ || read_waits_to_write_) return Input::kOpen;
-  if (outcome == SSL_ERROR_ZERO_RETURN) return Input::kEnded;
-  if (!is_plain) return Input::kBroken;
-  tls_.reset();
-  return Input::kPlainHttp;
-}
-
-std::optional<std::size_t> SocketChannel::write(std::string_view bytes) {
-  if (!tls_) {
-    const ssize_t sent = ::send(descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && !socket_would_block()) return std::nullopt;
-    return sent < 0 ? 0 : static_cast<std::size_t>(sent);
-  }
-  std::size_t count = 0;
-  ERR_clear_error();
-  if (SSL_write_ex(tls_.get(), bytes.data(), bytes.size(), &count) == 1) return count;
-  const int outcome = SSL_get_error(tls_.get(), 0);
-  ERR_clear_error();
-  if (outcome != SSL_ERROR_WANT_WRITE && outcome != SSL_ERROR_WANT_READ) return std::nullopt;
-  return 0;
-}
-
-bool SocketChannel::is_shaking_hands() const { return tls_ && SSL_is_init_finished(tls_.get()) == 0; }
-
-void SocketChannel::end_writing() {
-  if (tls_) {
-    SSL_shutdown(tls_.get());
-    ERR_clear_error();
-    tls_.reset();
-  }
-  read_waits_to_write_ = false;
-  ::shutdown(descriptor(), SHUT_WR);
-}
-
-void SocketChannel::close() {
-  tls_.reset();
-  socket_.close();
+std::shared_ptr<SocketChannel> open_socket_channel(AsioLoop& loop, Descriptor socket, const TlsContext& tls,
+                                                   SocketChannel::Listener& listener) {
+  return std::make_shared<AsioChannel>(loop, std::move(socket), tls, listener);
 }
 
 }  // namespace perdure

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,47 +9,53 @@
 #include "operators/descriptor.hpp"
 #include "scheduler/http/server.hpp"
 
-struct ssl_st;
-struct ssl_ctx_st;
+namespace boost::asio::ssl {
+class context;  // NOLINT(readability-identifier-naming)
+}  // namespace boost::asio::ssl
 
 namespace perdure {
 
-using TlsContext = std::shared_ptr<ssl_ctx_st>;
+using TlsContext = std::shared_ptr<boost::asio::ssl::context>;
 
 // For TLS 1.2 and later. Errors are errors::kConfiguration.
 Result<TlsContext> load_tls_context(const TlsFiles& files);
 
-// The server's end of a non-blocking socket, with or without TLS. It never raises SIGPIPE.
+// The server's end of a socket, with or without TLS. It keeps Asio's headers out of the other files.
 class SocketChannel {
  public:
   enum class Input : std::uint8_t {
     kOpen,
     kEnded,
-    kBroken,
     kPlainHttp,  // Where TLS was due. The channel goes on without it, so that the client can be told.
   };
 
-  // Without a context, bytes pass as they are.
-  SocketChannel(Descriptor socket, const TlsContext& tls);
+  // It is called on the loop's thread, never from inside a method of the channel, and not after close().
+  class Listener {
+   public:
+    virtual void on_input(Input state, std::string_view bytes) = 0;
+    virtual void on_sent(std::size_t bytes) = 0;
+    virtual void on_broken() = 0;
 
-  int descriptor() const { return socket_.number(); }
-  // Appends a bounded piece of what has arrived. Any more leaves the descriptor readable.
-  Input read(std::string& into);
-  // A handshake can need room to write before it reads on.
-  bool read_waits_to_write() const { return read_waits_to_write_; }
-  // How many bytes were taken, or nothing if the connection is broken. The rest must be offered again.
-  std::optional<std::size_t> write(std::string_view bytes);
-  bool is_shaking_hands() const;
-  // Tells the peer that nothing more will come. What is read after that is fit only to be dropped.
-  void end_writing();
-  void close();
+   protected:
+    ~Listener() = default;
+  };
 
- private:
-  Input explain_tls_read();
+  virtual ~SocketChannel() = default;
 
-  Descriptor socket_;
-  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
-  bool read_waits_to_write_ = false;
+  // Asks for one piece of input, unless that is under way. The piece may be empty.
+  virtual void read() = 0;
+  // Queues both parts, without joining them.
+  virtual void write(std::string head, std::string body) = 0;
+  virtual std::size_t unsent() const = 0;
+  virtual bool is_shaking_hands() const = 0;
+  // Once all is sent: tells the peer that nothing more will come. What is read after that must be dropped.
+  virtual void end_writing() = 0;
+  // Must be called before the listener is destroyed.
+  virtual void close() = 0;
 };
+
+// Without a context, bytes pass as they are.
+std::shared_ptr<SocketChannel> open_socket_channel(AsioLoop& loop, Descriptor socket, const TlsContext& tls,
+                                                   SocketChannel::Listener& listener);
 
 }  // namespace perdure

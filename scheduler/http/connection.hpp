@@ -17,10 +17,10 @@ namespace perdure {
 
 // Serves one client's requests, one at a time. Each turn of the loop does a bounded amount of work for it,
 // and the handler is never called from inside a call that the handler made.
-class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
+class HttpConnection : public std::enable_shared_from_this<HttpConnection>, private SocketChannel::Listener {
  public:
   // What the connections of one server share. It outlives them.
-  struct Host {
+  struct Server {
     AsioLoop& loop;
     RequestHandler& handler;
     HttpLimits limits;
@@ -28,19 +28,25 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     bool stopping = false;
   };
 
+  // Long waits and streams may take only some of a listener's connections, so that other requests get in.
+  struct WaitingRoom {
+    std::size_t seats = 0;
+    std::size_t taken = 0;
+  };
+
   struct Peer {
     std::optional<std::string> local_user;
     Descent descent;
-    bool is_one_too_many = false;  // If so, its request is refused.
+    bool is_one_too_many = false;  // If so, its request is refused, unless it is a health check.
   };
 
   // Of the connections that may be closed to make room, the least goes first.
   using EvictionRank = std::pair<bool, std::chrono::steady_clock::time_point>;
 
-  HttpConnection(Host& host, SocketChannel channel, Peer peer);
+  HttpConnection(Server& server, WaitingRoom& room, Descriptor socket, const TlsContext& tls, Peer peer);
   HttpConnection(const HttpConnection&) = delete;
   HttpConnection& operator=(const HttpConnection&) = delete;
-  ~HttpConnection();
+  virtual ~HttpConnection();
 
   void start();
   void close();
@@ -48,7 +54,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   std::optional<EvictionRank> eviction_rank() const;
 
   // These answer the request that the handler was given, and do nothing once the connection is closed.
-  void respond(const ApiResponse& response);
+  void respond(ApiResponse response);
+  bool can_wait() const { return is_seated_ || room_.taken < room_.seats; }
   void close_with_input(std::function<void()> on_closed);
   void begin_stream(std::function<void()> on_closed);
   void send_event(std::string_view type, std::string_view json);
@@ -68,46 +75,47 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     kClosed,
   };
 
+  void on_input(SocketChannel::Input state, std::string_view bytes) override;
+  void on_sent(std::size_t bytes) override;
+  void on_broken() override { close(); }
+
   void enter(Phase phase);
+  void take_seat(bool seated);
   void advance();
   void advance_later();
-  void update_watch();
 
-  bool wants_input() const;
-  void receive();
   void parse();
   void read_head(std::string_view& input);
   void read_body(std::string_view& input);
   std::optional<ApiResponse> screen();
-  void refuse(const ApiResponse& response);
+  void refuse(ApiResponse response);
 
-  void send_output();
+  void continue_output();
   void finish_response();
   void report_closed();
 
   void set_deadline(Duration wait);
   void credit_progress(std::size_t bytes);
-  void reach_deadline();
+  void look_again();
+  void time_out();
 
-  Host& host_;
-  SocketChannel channel_;
+  Server& server_;
+  WaitingRoom& room_;
+  bool is_seated_ = false;
+  std::shared_ptr<SocketChannel> channel_;
   Peer peer_;
   Phase phase_ = Phase::kHead;
   std::chrono::steady_clock::time_point waiting_since_;
-  unsigned watched_ = 0;
   bool advance_posted_ = false;
 
   ScopedTimer timer_;
-  Timestamp deadline_;
-  bool overdue_ = false;
+  std::chrono::steady_clock::time_point deadline_;
 
   std::string input_;
   bool input_ended_ = false;
   std::unique_ptr<RequestReader> reader_;  // From a request's first byte until it is handled or refused.
   RequestFraming framing_;
 
-  std::string output_;
-  std::size_t output_sent_ = 0;
   std::string events_;               // They become one chunk when the output before them has gone.
   std::function<void()> on_closed_;  // Of a stream, or of a request that waits.
 };

@@ -57,10 +57,13 @@ class Responder {
  public:
   virtual ~Responder() = default;
   virtual void send(ApiResponse response) = 0;
+  // False if so many clients wait already that this one should be answered now.
+  virtual bool can_wait() const { return true; }
   // For an answer that may take long. If the client stops sending before it, the connection is closed and
   // `on_left` runs in a later job.
   virtual void end_if_client_leaves(const std::function<void()>& /*on_left*/) {}
-  // `on_closed` runs once, in a later job, when either side has ended the stream.
+  // `on_closed` runs once, in a later job, when either side has ended the stream. A client that cannot
+  // wait is refused, and its stream is closed from the start.
   virtual std::shared_ptr<EventStream> open_stream(std::function<void()> on_closed) = 0;
 };
 

@@ -39,7 +39,12 @@ class ConnectionResponder final : public Responder {
   }
 
   void send(ApiResponse response) override {
-    if (const auto connection = take_connection()) connection->respond(response);
+    if (const auto connection = take_connection()) connection->respond(std::move(response));
+  }
+
+  bool can_wait() const override {
+    const auto connection = connection_.lock();
+    return !connection || connection->can_wait();
   }
 
   void end_if_client_leaves(const std::function<void()>& on_left) override {

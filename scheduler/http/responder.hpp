@@ -9,7 +9,7 @@ namespace perdure {
 
 class HttpConnection;
 
-// The handler's hold on a request, which may outlive the connection and the server. Only its first answer
+// The handler's way to answer a request. It may outlive the connection and the server. Only its first answer
 // counts.
 std::shared_ptr<Responder> make_http_responder(EventLoop& loop, std::weak_ptr<HttpConnection> connection);
 

@@ -1,7 +1,6 @@
 #include "scheduler/http/server.hpp"
 
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -17,17 +16,15 @@
 namespace perdure {
 namespace {
 
-// The rest are for the store, child processes and the Unix socket.
-std::size_t descriptors_for_tcp() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<std::size_t>(limit.rlim_cur / 4);
+bool has_caller(const Descriptor& listening) {
+  pollfd waiting{.fd = listening.number(), .events = POLLIN};
+  return ::poll(&waiting, 1, 0) > 0;
 }
 
 class SocketHttpServer final : public HttpServer {
  public:
   SocketHttpServer(AsioLoop& loop, RequestHandler& handler, const HttpLimits& limits)
-      : host_{loop, handler, limits, [this](HttpConnection& connection) { forget(connection); }},
+      : shared_{loop, handler, limits, [this](HttpConnection& connection) { forget(connection); }},
         stop_timer_(loop) {}
   SocketHttpServer(const SocketHttpServer&) = delete;
   SocketHttpServer& operator=(const SocketHttpServer&) = delete;
@@ -39,7 +36,8 @@ class SocketHttpServer final : public HttpServer {
 
   Result<void> listen_local(const std::string& path) override {
     PERDURE_ASSIGN(Descriptor socket, socket_files_.emplace_back().listen(path));
-    watch(listeners_.emplace_back(host_.loop, std::move(socket), true, nullptr));
+    watch(listeners_.emplace_back(shared_.loop, std::move(socket), true, nullptr));
+    divide_connections();
     return {};
   }
 
@@ -49,20 +47,20 @@ class SocketHttpServer final : public HttpServer {
       PERDURE_ASSIGN(context, load_tls_context(*tls));
     }
     PERDURE_ASSIGN(ListeningTcpSocket bound, listen_on_tcp(address));
-    host_.limits.tcp_connections = std::min(host_.limits.tcp_connections, descriptors_for_tcp());
-    watch(listeners_.emplace_back(host_.loop, std::move(bound.socket), false, std::move(context)));
+    watch(listeners_.emplace_back(shared_.loop, std::move(bound.socket), false, std::move(context)));
+    divide_connections();
     return (tls ? "https://" : "http://") + bound.authority;
   }
 
   void shut_down(std::function<void()> done) override {
     when_stopped_.push_back(std::move(done));
-    if (!std::exchange(host_.stopping, true)) {
+    if (!std::exchange(shared_.stopping, true)) {
       socket_files_.clear();
       // Those in the backlog may have sent a request, and could not tell whether it was carried out.
       for (Listener& listener : listeners_) accept_up_to(SOMAXCONN, listener);
       stop_listening();
       for (const auto& connection : all_connections()) connection->end_stream();
-      stop_timer_.start(host_.limits.shut_down_time, [this] {
+      stop_timer_.start(shared_.limits.shut_down_time, [this] {
         for (const auto& connection : all_connections()) connection->close();
       });
     }
@@ -80,21 +78,39 @@ class SocketHttpServer final : public HttpServer {
     ScopedTimer pause;
   };
 
-  using Connections = std::unordered_map<HttpConnection*, std::shared_ptr<HttpConnection>>;
+  // The clients of one kind of listener.
+  struct Clients {
+    std::unordered_map<HttpConnection*, std::shared_ptr<HttpConnection>> connections;
+    std::size_t limit = 0;
+    HttpConnection::WaitingRoom room;
+
+    bool is_full() const { return connections.size() >= limit; }
+  };
+
+  void divide_connections() {
+    const HttpLimits& limits = shared_.limits;
+    const std::size_t for_tcp = socket_files_.empty() ? limits.connections : limits.connections / 2;
+    const bool has_tcp = !std::ranges::all_of(listeners_, &Listener::is_local);
+    remote_.limit = has_tcp ? std::min(limits.tcp_connections, for_tcp) : 0;
+    local_.limit = limits.connections - remote_.limit;
+    for (Clients* clients : {&local_, &remote_})
+      clients->room.seats = limits.keeps_room ? clients->limit - clients->limit / 4 : SIZE_MAX;
+  }
 
   void watch(Listener& listener) {
     // Few at a time, so that a crowd of newcomers cannot evict one another before any has been read.
-    host_.loop.watch(listener.socket.number(), AsioLoop::Readiness::kReadable,
-                     [this, &listener](AsioLoop::Readiness) { accept_up_to(8, listener); });
+    shared_.loop.watch(listener.socket.number(), AsioLoop::Readiness::kReadable,
+                       [this, &listener](AsioLoop::Readiness) { accept_up_to(8, listener); });
   }
 
   void stop_listening() {
-    for (const Listener& listener : listeners_) host_.loop.unwatch(listener.socket.number());
+    for (const Listener& listener : listeners_) shared_.loop.unwatch(listener.socket.number());
     listeners_.clear();
   }
 
   void accept_up_to(int count, Listener& listener) {
     for (int i = 0; i < count; ++i) {
+      if (listener.is_local && local_.is_full() && !make_local_room(listener)) return;
       Descriptor socket(accept4(listener.socket.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (socket) {
         admit(std::move(socket), listener);
@@ -108,30 +124,41 @@ class SocketHttpServer final : public HttpServer {
   bool recover_from_accept(int problem, Listener& listener) {
     if (problem == EINTR || problem == ECONNABORTED) return true;
     // Without a free descriptor accept() fails even if nobody is waiting.
-    pollfd waiting{.fd = listener.socket.number(), .events = POLLIN};
-    if (problem == EAGAIN || ::poll(&waiting, 1, 0) == 0) return false;
-    if ((problem == EMFILE || problem == ENFILE) && evict_one()) return true;
-    host_.loop.unwatch(listener.socket.number());
-    listener.pause.start(host_.limits.accept_pause, [this, &listener] { watch(listener); });
+    if (problem == EAGAIN || !has_caller(listener.socket)) return false;
+    if ((problem == EMFILE || problem == ENFILE) && evict_one(remote_)) return true;
+    pause(listener);
     return false;
+  }
+
+  // The owner's own commands are never turned away. They stay in the backlog until there is room.
+  bool make_local_room(Listener& listener) {
+    if (!has_caller(listener.socket)) return false;
+    const auto long_ago = std::chrono::steady_clock::now() - std::chrono::seconds(1);
+    if (evict_one(local_, HttpConnection::EvictionRank(false, long_ago))) return true;
+    pause(listener);
+    return false;
+  }
+
+  void pause(Listener& listener) {
+    shared_.loop.unwatch(listener.socket.number());
+    listener.pause.start(shared_.limits.accept_pause, [this, &listener] { watch(listener); });
   }
 
   void admit(Descriptor socket, const Listener& listener) {
     HttpConnection::Peer peer;
     if (listener.is_local) peer = {local_peer_name(socket.number()), descent_of_peer(socket.number())};
-    while (!listener.is_local && !peer.is_one_too_many && remote_.size() >= host_.limits.tcp_connections) {
-      peer.is_one_too_many = !evict_one();
-    }
-    const auto connection = std::make_shared<HttpConnection>(
-        host_, SocketChannel(std::move(socket), listener.tls), std::move(peer));
-    (listener.is_local ? local_ : remote_).emplace(connection.get(), connection);
+    Clients& clients = listener.is_local ? local_ : remote_;
+    while (!peer.is_one_too_many && clients.is_full()) peer.is_one_too_many = !evict_one(clients);
+    const auto connection = std::make_shared<HttpConnection>(shared_, clients.room, std::move(socket),
+                                                             listener.tls, std::move(peer));
+    clients.connections.emplace(connection.get(), connection);
     connection->start();
   }
 
-  bool evict_one() {
+  // Closes the connection of the lowest rank, if that is below the one given.
+  static bool evict_one(const Clients& clients, std::optional<HttpConnection::EvictionRank> least = {}) {
     HttpConnection* victim = nullptr;
-    std::optional<HttpConnection::EvictionRank> least;
-    for (const auto& [connection, owner] : remote_) {
+    for (const auto& [connection, owner] : clients.connections) {
       const auto rank = connection->eviction_rank();
       if (!rank || (least && *least <= *rank)) continue;
       least = rank;
@@ -143,31 +170,31 @@ class SocketHttpServer final : public HttpServer {
 
   std::vector<std::shared_ptr<HttpConnection>> all_connections() const {
     std::vector<std::shared_ptr<HttpConnection>> all;
-    for (const Connections* group : {&local_, &remote_}) {
-      for (const auto& [connection, owner] : *group) all.push_back(owner);
+    for (const Clients* clients : {&local_, &remote_}) {
+      for (const auto& [connection, owner] : clients->connections) all.push_back(owner);
     }
     return all;
   }
 
   void forget(HttpConnection& connection) {
-    local_.erase(&connection);
-    remote_.erase(&connection);
+    local_.connections.erase(&connection);
+    remote_.connections.erase(&connection);
     report_if_stopped();
   }
 
   void report_if_stopped() {
-    if (!listeners_.empty() || !local_.empty() || !remote_.empty()) return;
+    if (!listeners_.empty() || !local_.connections.empty() || !remote_.connections.empty()) return;
     stop_timer_.cancel();
     for (auto& done : std::exchange(when_stopped_, {})) {
-      if (done) host_.loop.post(std::move(done));
+      if (done) shared_.loop.post(std::move(done));
     }
   }
 
-  HttpConnection::Host host_;
+  HttpConnection::Server shared_;
   std::list<SocketFile> socket_files_;
   std::list<Listener> listeners_;
-  Connections local_;
-  Connections remote_;
+  Clients local_;
+  Clients remote_;
   ScopedTimer stop_timer_;
   std::vector<std::function<void()>> when_stopped_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -7,6 +8,7 @@
 #include "engine/base/limits.hpp"
 #include "engine/base/result.hpp"
 #include "engine/base/time.hpp"
+#include "operators/descriptor_shares.hpp"
 #include "scheduler/http/message.hpp"
 
 namespace perdure {
@@ -22,8 +24,10 @@ struct HttpLimits {
   std::size_t head_bytes = std::size_t{16} * 1024;  // The request line and the headers.
   std::size_t body_bytes = Limits::kPayloadBytes + Limits::kMiB;
   std::size_t stream_queue_bytes = 16 * Limits::kMiB;
-  // At most a quarter of the descriptors that the process may open.
-  std::size_t tcp_connections = 512;
+  // A server that listens both on TCP and on a Unix socket gives TCP half of them at most.
+  std::size_t connections = descriptor_shares().api_connections;
+  std::size_t tcp_connections = SIZE_MAX;
+  bool keeps_room = true;  // Long waits and streams leave a quarter of the connections to other requests.
 
   Duration head_time = std::chrono::seconds(10);
   // A body, in either direction, may fall this far behind the slowest pace allowed.

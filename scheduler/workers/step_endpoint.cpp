@@ -24,9 +24,11 @@ ApiResponse refuse_guest(const ApiRequest& request, const Error& error) {
 }
 
 // Each call that a process has under way may hold a connection, and a busy interpreter may be slow to use it.
-HttpLimits limits_for_guests() {
-  return {
-      .tcp_connections = 16'384, .head_time = std::chrono::minutes(1), .stall_time = std::chrono::minutes(1)};
+HttpLimits limits_for_workers() {
+  return {.connections = descriptor_shares().worker_connections,
+          .keeps_room = false,
+          .head_time = std::chrono::minutes(1),
+          .stall_time = std::chrono::minutes(1)};
 }
 
 }  // namespace
@@ -34,7 +36,7 @@ HttpLimits limits_for_guests() {
 StepEndpoint::StepEndpoint(Runtime& runtime) : runtime_(runtime) { runtime.host_processes_at(*this); }
 
 StepEndpoint::StepEndpoint(AsioLoop& loop, Runtime& runtime) : StepEndpoint(runtime) {
-  server_ = make_http_server(loop, *this, limits_for_guests());
+  server_ = make_http_server(loop, *this, limits_for_workers());
 }
 
 void StepEndpoint::admit(LiveRun& live, Task& task, Hosting& hosting) {

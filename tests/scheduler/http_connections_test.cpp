@@ -134,8 +134,53 @@ TEST_F(HttpConnections, WhenAllAreBusyTcpIsRefusedAndTheSocketIsNot) {
   const WireResponse refusal = tcp().ask(kPing);
   ASSERT_EQ(refusal.status, 503);
   EXPECT_EQ(refusal.error_type(), "LimitExceededError");
+  EXPECT_EQ(tcp().ask("GET /healthz HTTP/1.1\r\n\r\n").status, 200);
   EXPECT_EQ(local().ask(kPing).status, 200);
   EXPECT_EQ(streams_closed, 0);
+}
+
+TEST_F(HttpConnections, WaitsAndStreamsLeaveRoomForOtherRequests) {
+  limits.tcp_connections = 4;
+  serve();
+  std::array followers{tcp(), tcp()};
+  for (WirePeer& follower : followers) EXPECT_EQ(follower.ask(kEvents).status, 200);
+  WirePeer waiter = tcp();
+  waiter.send(kHold);
+  ASSERT_TRUE(eventually([&] { return held.size() == 1; }));
+  on_loop([&] {
+    EXPECT_TRUE(held[0]->can_wait());
+    held[0]->end_if_client_leaves([] {});
+  });
+
+  WirePeer other = tcp();
+  EXPECT_EQ(other.ask(kPing).status, 200);
+  other.send(kHold);
+  ASSERT_TRUE(eventually([&] { return held.size() == 2; }));
+  on_loop([&] {
+    EXPECT_FALSE(held[1]->can_wait());
+    held[1]->send({});
+  });
+  EXPECT_EQ(other.response().status, 200);
+  EXPECT_EQ(other.ask(kEvents).error_type(), "LimitExceededError");
+  EXPECT_TRUE(eventually([&] { return streams_closed == 1; }));
+
+  on_loop([&] { held[0]->send({}); });
+  EXPECT_EQ(tcp().ask(kEvents).status, 200);
+}
+
+TEST_F(HttpConnections, PastItsShareTheSocketKeepsClientsInTheBacklog) {
+  limits.connections = 2;
+  limits.accept_pause = kSoon;
+  serve();
+  WirePeer first = local();
+  first.send(kHold);
+  ASSERT_TRUE(eventually([&] { return held.size() == 1; }));
+  WirePeer second = local();
+  second.send(kPing);
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(tcp().ask(kPing).status, 200);
+  EXPECT_FALSE(second.has_input());
+  on_loop([&] { held.clear(); });
+  EXPECT_EQ(second.response().status, 200);
 }
 
 TEST_F(HttpConnections, WithoutDescriptorsAcceptingPausesAndThenResumes) {

@@ -54,6 +54,7 @@ TEST_F(HttpStreams, AClientSixteenMebibytesBehindIsDropped) {
   serve();
   WirePeer peer = local();
   EXPECT_EQ(peer.ask(kEvents).status, 200);
+  on_loop([] {});  // The head is no longer counted as unsent.
   const std::string data(Limits::kMiB - std::string_view("event: a\ndata: \n\n").size(), '1');
   on_loop([&] {
     for (int i = 0; i < 16; ++i) streams[0]->send("a", data);

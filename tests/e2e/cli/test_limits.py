@@ -90,7 +90,7 @@ API_LIMITS = [
     ("page", "1000", 1001, 2**31),
     ("ticks_of_a_backfill", "20000", 20_001, 1_500_000_000),
     ("unfinished_runs", "20000", 20_001, None),
-    ("connections", "512", 513, 1000),
+    ("streams", "60 clients", 61, 1000),
 ]
 
 
@@ -134,6 +134,7 @@ def test_input_past_a_limit_is_refused(perdure, server, what, limit, size):
 
 @sizes_of(API_LIMITS)
 def test_a_request_past_a_limit_is_refused(perdure, what, limit, size):
+    perdure.launcher += ["prlimit", "--nofile=1024"]
     with ExcessRequests(perdure) as requests:
         assert limit in getattr(requests, what)(size)
 

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import resource
 import signal
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -90,11 +89,11 @@ class ExcessRequests:
             assert connection.send(backfill).response().status == 200
         return self.client.refusal(429, "startRun", dag="quick")["message"]
 
-    def connections(self, count: int) -> str:
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    def streams(self, count: int) -> str:
+        """Of a daemon that may open 1,024 files."""
         with contextlib.ExitStack() as streams:
-            for _ in range(512):
+            for _ in range(60):
                 streams.enter_context(self.client.listen())
-            [message] = {self.client.refusal(503, "listRuns")["message"] for _ in range(count - 512)}
+            [message] = {self.client.refusal(503, "streamEvents")["message"] for _ in range(count - 60)}
+            self.client("listRuns")
         return message
