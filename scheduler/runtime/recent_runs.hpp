@@ -4,13 +4,13 @@
 #include <memory>
 
 #include "operators/scoped_timer.hpp"
-#include "scheduler/coordination/side_work.hpp"
+#include "operators/side_work.hpp"
 #include "scheduler/runtime/live_run.hpp"
 
 namespace perdure {
 
-// Keeps the last few long runs that were released, for a few seconds. Someone who answers a run's requests one
-// by one would otherwise have all of it read again for each.
+// Keeps the last few long runs that were released, for a few seconds. Someone who answers a run's requests
+// one by one would otherwise have all of it read again for each.
 class RecentRuns {
  public:
   RecentRuns(EventLoop& loop, SideWork& side) : side_(side), expiry_(loop) {}

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "scheduler/coordination/side_work.hpp"
+#include "operators/side_work.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
@@ -29,7 +29,8 @@ class SideReader {
   std::unique_ptr<SideWork> threads_;
 };
 
-// Reads once the store has caught up with the runs in memory: on those threads, or with none on the runtime's.
+// Reads once the store has caught up with the runs in memory: on those threads, or with none on the
+// runtime's.
 void read_when_durable(Runtime& runtime, SideReader* threads, SideReader::Read read, std::string key = {});
 
 }  // namespace perdure

@@ -1,7 +1,8 @@
 #pragma once
 
-// The loop owns all run state, so whatever holds it up holds up every run. Reading a file or the store, waiting
-// for the database and work that grows with a run are therefore done beside it, and come back to it as inputs.
+// The loop owns all run state, so whatever holds it up holds up every run. Reading a file or the store,
+// waiting for the database and work that grows with a run are therefore done beside it, and come back to it
+// as inputs.
 
 #include <functional>
 #include <memory>

@@ -1,4 +1,4 @@
-#include "scheduler/coordination/side_work.hpp"
+#include "operators/side_work.hpp"
 
 #include <condition_variable>
 #include <deque>
