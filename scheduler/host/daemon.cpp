@@ -86,6 +86,8 @@ Result<void> Daemon::start(HttpServer& server) {
   }
   take_change(std::exchange(first_scan_, {}), true);
   if (!is_shared || lead_->is_ours()) start_retention();
+  store_watch_ = std::make_unique<StoreWatch>(service_.runtime, service_.upkeep, service_.purger,
+                                              [&log](const auto& report) { log_retention(log, report); });
   facts["dags"] = service_.catalog.dag_count();
   service_.runtime.when_durable(
       [&log, facts,

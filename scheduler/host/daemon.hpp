@@ -11,6 +11,7 @@
 #include "scheduler/host/daemon_log.hpp"
 #include "scheduler/http/server.hpp"
 #include "scheduler/services/folder/folder_watcher.hpp"
+#include "scheduler/services/maintenance/store_watch.hpp"
 #include "scheduler/services/run_claims.hpp"
 
 namespace perdure {
@@ -62,6 +63,7 @@ class Daemon {
   std::string url_;
   std::unique_ptr<RunClaims> claims_;
   std::unique_ptr<Lead> lead_;
+  std::unique_ptr<StoreWatch> store_watch_;
 };
 
 }  // namespace perdure

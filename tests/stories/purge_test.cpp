@@ -85,7 +85,7 @@ TEST_F(Purging, AKeyStaysTakenThroughACrashAtAnyCommit) {
       EXPECT_EQ(inbox().at(0).at("earlier_call").at("run_id"), "r");
       EXPECT_EQ(inbox().at(0).at("earlier_call").at("arguments").is_null(), is_purged());
       purge("{}");
-      EXPECT_EQ(*store->cell("purge/unreclaimed"), std::nullopt);
+      EXPECT_TRUE(store->cells("purge/")->empty());
     }
   }
 }
@@ -202,6 +202,29 @@ TEST_F(Purging, ManyRunsTakeSeveralCommits) {
   EXPECT_EQ(purge(R"({"older_than":"0s"})").at("purged"), 300);
   EXPECT_TRUE(store->list({.without_purged = true})->empty());
   EXPECT_EQ(peek("runs").at("counts").at("success"), 300);
+}
+
+TEST_F(Purging, ManyKeysTakeSeveralCommitsAndStayTakenThroughACrashBetweenThem) {
+  constexpr int kKeys = kPurgeWritesPerCommit + 20;
+  JsonArray orders;
+  for (int i = 0; i < kKeys; ++i) orders.emplace_back(fmt::format("ORDER-{}", i));
+  const std::string dag = edited(edited(kPurgedDag, R"(["{{ params.order }}"])", to_json(orders)),
+                                 R"({order: "{{ params.order }}")", R"({order: "{{ item }}")");
+  run("r", "{}", dag);
+  ASSERT_EQ(world.calls("refund"), kKeys);
+  engine->committer.fatal_sync = engine->committer.syncs + 1;
+  engine->committer.death = Death::kAfterWrite;
+  purge();
+  crash();
+  ASSERT_FALSE(is_purged());
+  EXPECT_EQ(run_state(), "success");
+
+  EXPECT_EQ(purge().at("purged"), 1);
+
+  EXPECT_FALSE(contains(stored(), "ORDER-"));
+  run("again", "{}", dag);
+  EXPECT_EQ(peek("runs/again").at("state"), "success");
+  EXPECT_EQ(world.calls("refund"), kKeys);
 }
 
 TEST_F(Purging, RetentionTakesARunAtMostATwentiethLateAndItsTickStaysTaken) {

@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "scheduler/runtime/run_summary.hpp"
+#include "scheduler/services/notify/outbox.hpp"
 
 namespace perdure {
 namespace {
 
-constexpr std::size_t kPurgesPerCommit = 128;
+constexpr std::size_t kRunsPlannedAtOnce = 128;
 
-// A request for approval lapses with the purge, but what may have happened in the world needs an answer.
+// A purge drops a request for approval, but a call that may have run needs an answer first.
 Result<void> check_purgeable(const Run& run) {
   if (!run.ending) {
     return Error{
@@ -40,6 +41,13 @@ Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
     PERDURE_ASSIGN(const auto steps, reader.read_steps(run.id, task.number));
     std::ranges::move(keys_to_keep(run, task, *steps), std::back_inserter(plan.keys));
   }
+  plan.cells = {outbox_prefix(run.id)};
+  // A key's cell names the task, and so its item. The list of cells must fit in the purge's commit.
+  if (plan.keys.size() >= kPurgeWritesPerCommit) {
+    plan.cells.push_back(key_cell_prefix(run.origin.dag));
+  } else {
+    for (const KeptKey& key : plan.keys) plan.cells.push_back(key.cell);
+  }
   return {};
 }
 
@@ -52,7 +60,7 @@ PurgeSweep sweep_of(std::optional<std::string> dag, std::vector<RunState> states
            .states = std::move(states),
            .without_purged = true,
            .after = std::pair(ended_before + Duration(1), ""),
-           .limit = kPurgesPerCommit},
+           .limit = kRunsPlannedAtOnce},
           ended_before};
 }
 
@@ -60,6 +68,20 @@ PurgePlan plan_purge(RunReader& reader, const std::string& run_id) {
   PurgePlan plan{run_id};
   if (const auto filled = fill_purge_plan(reader, plan); !filled) plan.refusal = filled.error();
   return plan;
+}
+
+void check_plan_is_current(const RunReader& reader, PurgePlan& plan) {
+  if (plan.refusal) return;
+  const Result<StoredRun> now = reader.find_whole(plan.run_id);
+  if (!now) {
+    plan.refusal = now.error();
+  } else if (now->head != plan.run.head) {
+    plan.refusal = being_changed(plan.run_id);
+  }
+}
+
+Error being_changed(const std::string& run_id) {
+  return {errors::kConflict, fmt::format("run {} is being changed; try again in a moment", run_id)};
 }
 
 Result<std::vector<PurgePlan>> plan_next_page(const Store& store, RunReader& reader, PurgeSweep& sweep) {

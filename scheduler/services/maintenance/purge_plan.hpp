@@ -12,7 +12,11 @@ struct PurgePlan {
   StoredRun run;  // The plan holds only while the run has this head.
   std::optional<Error> refusal;
   std::vector<KeptKey> keys;
+  std::vector<std::string> cells;  // For Append::purged_cells.
 };
+
+// Runs and keys, together.
+inline constexpr std::size_t kPurgeWritesPerCommit = 500;
 
 // The runs that have ended before a time, and still have their content.
 struct PurgeSweep {
@@ -22,6 +26,9 @@ struct PurgeSweep {
 PurgeSweep sweep_of(std::optional<std::string> dag, std::vector<RunState> states, Timestamp ended_before);
 
 PurgePlan plan_purge(RunReader& reader, const std::string& run_id);
+// Refuses the plan if the run's head has moved since it was made.
+void check_plan_is_current(const RunReader& reader, PurgePlan& plan);
+Error being_changed(const std::string& run_id);
 // Plans for the next page of runs, and moves the sweep past it. Once that was the last, its limit is 0.
 Result<std::vector<PurgePlan>> plan_next_page(const Store& store, RunReader& reader, PurgeSweep& sweep);
 

@@ -7,23 +7,32 @@
 namespace perdure {
 namespace {
 
-// Present from a purge's commit until the files have been rewritten.
-constexpr const char* kUnreclaimedCell = "purge/unreclaimed";
+void report_run(PurgeReport& report, const std::string& run_id, const Result<void>& outcome) {
+  if (outcome) {
+    if (++report.purged <= Limits::kLargestPage) report.purged_runs.push_back(run_id);
+  } else if (outcome.error().type != errors::kPurged && ++report.refused <= Limits::kLargestPage) {
+    report.refused_runs.emplace_back(run_id, outcome.error());
+  }
+}
 
 }  // namespace
 
 void Purger::start(PurgeOrder order, Done done) {
   const auto job = std::make_shared<Job>(Job{std::move(order), std::move(done)});
+  std::erase_if(jobs_, [](const std::weak_ptr<Job>& each) { return each.expired(); });
+  jobs_.push_back(job);
   if (!job->order.run_id) {
-    go_on(job);
+    plan_page(job);
     return;
   }
-  lane_.submit([this, job, id = *job->order.run_id](RunReader& reader) {
-    return [this, job, plan = plan_purge(reader, id)] { take_plans(job, std::vector{plan}); };
+  lane_.submit([this, job](RunReader& reader) {
+    std::vector<PurgePlan> plans;
+    plans.push_back(plan_purge(reader, *job->order.run_id));
+    return [this, job, plans = std::move(plans)]() mutable { lock_page(job, std::move(plans)); };
   });
 }
 
-void Purger::go_on(const std::shared_ptr<Job>& job) {
+void Purger::plan_page(const JobPtr& job) {
   std::vector<PurgeSweep>& sweeps = job->order.sweeps;
   while (!sweeps.empty() && sweeps.back().filter.limit == 0) sweeps.pop_back();
   if (runtime_.draining()) {
@@ -33,93 +42,132 @@ void Purger::go_on(const std::shared_ptr<Job>& job) {
     reclaim(job);
   } else {
     lane_.submit([this, job, &store = runtime_.store()](RunReader& reader) {
-      return [this, job, plans = plan_next_page(store, reader, job->order.sweeps.back())] {
-        take_plans(job, plans);
+      return [this, job, plans = plan_next_page(store, reader, job->order.sweeps.back())]() mutable {
+        lock_page(job, std::move(plans));
       };
     });
   }
 }
 
-void Purger::take_plans(const std::shared_ptr<Job>& job, const Result<std::vector<PurgePlan>>& plans) {
+void Purger::lock_page(const JobPtr& job, Result<std::vector<PurgePlan>> plans) {
   if (!plans) {
     job->done(plans.error());
     return;
   }
-  PurgeReport& report = job->report;
-  for (const PurgePlan& plan : *plans) {
-    std::vector<HoldPtr> holds;
-    if (const Result<void> free = check_still_free(job->order, plan, holds); !free) {
-      if (free.error().type != errors::kPurged && ++report.refused <= Limits::kLargestPage)
-        report.refused_runs.emplace_back(plan.run_id, free.error());
-      continue;
-    }
-    if (++report.purged <= Limits::kLargestPage) report.purged_runs.push_back(plan.run_id);
-    if (job->order.dry_run) continue;
-    // Half a purge must not be committed.
-    if (const Result<void> purged = carry_out(job->order, plan); !purged) runtime_.fail(purged.error());
+  for (PurgePlan& plan : *plans) {
+    job->unchanged.insert(plan.run_id);
+    Result<HoldPtr> lock = plan.refusal || job->order.dry_run ? HoldPtr() : runtime_.reserve(plan.run_id);
+    if (!lock) plan.refusal = lock.error();
+    job->page.push_back({std::move(plan), lock ? *std::move(lock) : HoldPtr()});
   }
-  go_on(job);
+  lane_.submit([this, job](RunReader& reader) {
+    for (Candidate& candidate : job->page) check_plan_is_current(reader, candidate.plan);
+    return [this, job] { commit_page(job); };
+  });
 }
 
-Result<void> Purger::check_still_free(const PurgeOrder& order, const PurgePlan& plan,
-                                      std::vector<HoldPtr>& holds) const {
-  if (plan.refusal) return *plan.refusal;
-  if (!order.dry_run) {
-    PERDURE_ASSIGN(holds.emplace_back(), runtime_.reserve(plan.run_id));
-  }
-  PERDURE_ASSIGN(const StoredRun now, runtime_.reader().find_whole(plan.run_id));
-  if (runtime_.is_in_use(plan.run_id) || now.head != plan.run.head) {
-    return Error{errors::kConflict,
-                 fmt::format("run {} is being changed; try again in a moment", plan.run_id)};
-  }
-  PERDURE_ASSIGN(const bool has_pending, notifier_.has_pending(plan.run_id));
-  // It has ended, so it need not be offered to the daemons.
-  if (!holds.empty() && holds.front()) holds.front()->ending.change = SetHold::Change::kDrop;
-  if (!has_pending || (order.run_id && order.dry_run)) return {};
-  if (order.run_id) {
-    if (std::optional<HoldPtr> held = notifier_.hold(plan.run_id)) {
-      holds.push_back(*std::move(held));
-      return {};
+// All that one job of the loop writes is one commit.
+void Purger::commit_page(const JobPtr& job) {
+  for (std::size_t room = kPurgeWritesPerCommit; !job->page.empty(); job->page.pop_front()) {
+    Candidate& candidate = job->page.front();
+    PurgePlan& plan = candidate.plan;
+    HoldPtr outbox_lock;
+    const Result<void> free = check_still_free(*job, candidate, outbox_lock);
+    if (free && !job->order.dry_run) {
+      if (plan.keys.size() >= room) {
+        if (room == kPurgeWritesPerCommit) write_keys(plan, room);
+        // The lane waits for this commit, and keeps the process from exiting meanwhile.
+        lane_.submit([this, job](RunReader&) { return [this, job] { commit_page(job); }; });
+        return;
+      }
+      room -= plan.keys.size() + 1;
+      write_keys(plan, plan.keys.size());
+      // Half a purge must not be committed.
+      if (const Result<void> purged = write_last_record(job->order, plan); !purged)
+        runtime_.fail(purged.error());
     }
-    return Error{errors::kConflict,
-                 fmt::format("a notification of run {} is being sent; try again in a moment", plan.run_id)};
+    report_run(job->report, plan.run_id, free);
+    job->unchanged.erase(plan.run_id);
   }
-  return Error{
-      errors::kConflict,
-      fmt::format("run {0} has a notification that has not arrived yet; `perdure purge {0}` drops it",
-                  plan.run_id)};
+  plan_page(job);
+}
+
+Result<void> Purger::check_still_free(const Job& job, const Candidate& candidate,
+                                      HoldPtr& outbox_lock) const {
+  const PurgePlan& plan = candidate.plan;
+  if (plan.refusal) return *plan.refusal;
+  if (runtime_.is_in_use(plan.run_id) || !job.unchanged.contains(plan.run_id))
+    return being_changed(plan.run_id);
+  // It has ended, so it need not be offered to the daemons.
+  if (candidate.lock) candidate.lock->ending.change = SetHold::Change::kDrop;
+  return check_notifications(job.order, plan.run_id, outbox_lock);
+}
+
+Result<void> Purger::check_notifications(const PurgeOrder& order, const std::string& run_id,
+                                         HoldPtr& lock) const {
+  PERDURE_ASSIGN(const bool has_pending, notifier_.has_pending(run_id));
+  if (!has_pending || (order.run_id && order.dry_run)) return {};
+  if (!order.run_id) {
+    return Error{
+        errors::kConflict,
+        fmt::format("run {0} has a notification that has not arrived yet; `perdure purge {0}` drops it",
+                    run_id)};
+  }
+  std::optional<HoldPtr> taken = notifier_.hold(run_id);
+  if (!taken) {
+    return Error{errors::kConflict,
+                 fmt::format("a notification of run {} is being sent; try again in a moment", run_id)};
+  }
+  lock = *std::move(taken);
+  return {};
+}
+
+void Purger::write_keys(PurgePlan& plan, std::size_t count) {
+  for (; count > 0; --count, plan.keys.pop_back()) {
+    if (const Result<void> kept = runtime_.keys().keep_after_purge(plan.keys.back()); !kept)
+      runtime_.fail(kept.error());
+  }
 }
 
 // The append comes last: an error before it leaves the keys taken and the run whole.
-Result<void> Purger::carry_out(const PurgeOrder& order, const PurgePlan& plan) {
-  PERDURE_TRY(runtime_.cells().edit(kUnreclaimedCell, [](const Json&) { return Json(true); }));
-  for (const KeptKey& key : plan.keys) PERDURE_TRY(runtime_.keys().keep_after_purge(key));
+Result<void> Purger::write_last_record(const PurgeOrder& order, PurgePlan& plan) {
   PERDURE_TRY(notifier_.forget(plan.run_id));
   PERDURE_TRY(expiries_.forget(plan.run_id));
   const Timestamp now = runtime_.loop().now();
   const RunSummary& summary = plan.run.summary;
-  runtime_.purge(append_lone_record(plan.run.head, as_purged(summary, now),
-                                    RunPurged{order.cause, summary.state}, now, order.actor));
-  ++purges_;
+  Append last = append_lone_record(plan.run.head, as_purged(summary, now),
+                                   RunPurged{order.cause, summary.state}, now, order.actor);
+  last.purged_cells = std::move(plan.cells);
+  runtime_.purge(std::move(last));
+  note_change(plan.run_id);
   return {};
 }
 
-void Purger::reclaim(const std::shared_ptr<Job>& job) {
-  const Result<Json> unreclaimed = runtime_.cells().get(kUnreclaimedCell);
-  if (!unreclaimed || unreclaimed->is_null() || job->order.dry_run) {
-    job->done(unreclaimed ? Result<PurgeReport>(job->report) : unreclaimed.error());
+void Purger::reclaim(const JobPtr& job) {
+  if (job->order.dry_run) {
+    job->done(job->report);
     return;
   }
-  lane_.submit([this, job, covered = purges_, &store = runtime_.store()](RunReader&) {
-    return [this, job, covered, reclaimed = store.reclaim()]() mutable {
-      if (reclaimed && covered == purges_)
-        reclaimed = runtime_.cells().edit(kUnreclaimedCell, [](const Json&) { return Json(); });
+  lane_.submit([job, &store = runtime_.store()](RunReader&) {
+    return [job, reclaimed = store.reclaim()] {
       job->done(reclaimed ? Result<PurgeReport>(job->report)
                           : Error{reclaimed.error().type,
                                   "purged content is still in the files, until a purge succeeds: " +
                                       reclaimed.error().message});
     };
   });
+}
+
+std::function<void()> Purger::on_decided(const Run& run, std::span<const Record> records,
+                                         std::uint64_t /*sequence*/) {
+  if (!records.empty()) note_change(run.id);
+  return {};
+}
+
+void Purger::note_change(const std::string& run_id) {
+  for (const std::weak_ptr<Job>& each : jobs_) {
+    if (const JobPtr job = each.lock()) job->unchanged.erase(run_id);
+  }
 }
 
 }  // namespace perdure

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "scheduler/services/expiries.hpp"
 #include "scheduler/services/maintenance/maintenance_lane.hpp"
@@ -26,38 +28,64 @@ struct PurgeReport {
   std::vector<std::pair<std::string, Error>> refused_runs;
 };
 
-// Removes runs' content. A run's last record, its keys and its notifications change in one commit; then the
-// store's files are rewritten. If the process dies before that, the next purge or daemon does it.
-class Purger {
+// Removes runs' content, a page of runs at a time. Whatever reads a run happens on the maintenance lane:
+//
+//   1. The lane plans each run's purge.
+//   2. The loop locks the runs against other processes, and starts to watch for changes by this one.
+//   3. The lane checks that no run changed before that.
+//   4. The loop commits. A run's last record, its notifications and its keys change in one commit.
+//   5. After the last page, the lane has the store erase the content. If the process dies before that is
+//   done,
+//      no read shows the content, and the next purge or daemon erases it.
+//
+// A run with more keys than one commit takes has the others changed in the commits before its own. They stay
+// taken either way, so a purge that stops between those commits repeats no effect.
+class Purger final : public RunObserver {
  public:
   using Done = std::function<void(const Result<PurgeReport>&)>;
 
   Purger(Runtime& runtime, MaintenanceLane& lane, Notifier& notifier, Expiries& expiries)
-      : runtime_(runtime), lane_(lane), notifier_(notifier), expiries_(expiries) {}
+      : runtime_(runtime), lane_(lane), notifier_(notifier), expiries_(expiries) {
+    runtime.observe(*this);
+  }
 
   // Calls `done` once the content is in no file.
   void start(PurgeOrder order, Done done);
 
+  std::function<void()> on_decided(const Run& run, std::span<const Record> records,
+                                   std::uint64_t sequence) override;
+
  private:
+  struct Candidate {
+    PurgePlan plan;
+    HoldPtr lock;  // Null unless the store is shared.
+  };
   struct Job {
     PurgeOrder order;
     Done done;
     PurgeReport report;
+    std::deque<Candidate> page;
+    std::set<std::string> unchanged;  // The page's runs that this process has not changed since step 2.
   };
+  using JobPtr = std::shared_ptr<Job>;
 
-  void go_on(const std::shared_ptr<Job>& job);
-  void take_plans(const std::shared_ptr<Job>& job, const Result<std::vector<PurgePlan>>& plans);
-  // The holds keep it so in a shared store.
-  Result<void> check_still_free(const PurgeOrder& order, const PurgePlan& plan,
-                                std::vector<HoldPtr>& holds) const;
-  Result<void> carry_out(const PurgeOrder& order, const PurgePlan& plan);
-  void reclaim(const std::shared_ptr<Job>& job);
+  void plan_page(const JobPtr& job);
+  void lock_page(const JobPtr& job, Result<std::vector<PurgePlan>> plans);
+  void commit_page(const JobPtr& job);
+  void reclaim(const JobPtr& job);
+
+  Result<void> check_still_free(const Job& job, const Candidate& candidate, HoldPtr& outbox_lock) const;
+  Result<void> check_notifications(const PurgeOrder& order, const std::string& run_id, HoldPtr& lock) const;
+  // Takes them from the plan.
+  void write_keys(PurgePlan& plan, std::size_t count);
+  Result<void> write_last_record(const PurgeOrder& order, PurgePlan& plan);
+  void note_change(const std::string& run_id);
 
   Runtime& runtime_;
   MaintenanceLane& lane_;
   Notifier& notifier_;
   Expiries& expiries_;
-  std::uint64_t purges_ = 0;  // By this process.
+  std::vector<std::weak_ptr<Job>> jobs_;
 };
 
 }  // namespace perdure

@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::string_view kBacklogPrefix = "backlog/";
 
-std::string outbox_prefix(std::string_view run_id) { return fmt::format("outbox/{}/", run_id); }
 std::string queue_prefix(std::string_view receiver) { return fmt::format("due/{}/", receiver); }
 
 // The space sorts before all that a run id can hold, so names are in the order of their places.

@@ -21,6 +21,9 @@ inline QueuePlace place_of(const Notification& notification) {
   return {notification.due, notification.run_id, notification.number};
 }
 
+// What the cells of all of a run's notifications start with.
+inline std::string outbox_prefix(std::string_view run_id) { return "outbox/" + std::string(run_id) + "/"; }
+
 // Notifications as cells, with a queue for each receiver. Nothing is kept in memory, so a backlog costs only
 // disk. A change is committed with whatever else the current job of the loop decides.
 class Outbox {

@@ -2,6 +2,8 @@
 
 import os
 import resource
+import shutil
+import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -115,6 +117,30 @@ def test_a_purge_without_room_for_a_copy_rewrites_nothing_until_there_is(perdure
     (small_disk / "ballast").unlink()
     perdure("purge")
     assert perdure.json("verify")["purged"] == 2
+
+
+@pytest.mark.parametrize("fate", ["deleted or moved", "replaced"])
+def test_an_idle_daemon_whose_store_is_gone_stops_and_says_why(perdure, fate):
+    perdure.run({"tasks": {"greet": {"value": 1}}})
+    store = perdure.data / "store"
+    copy = shutil.copytree(store, perdure.folder / "copy")
+    daemon = perdure.serve({})
+
+    daemon.process.signal(signal.SIGSTOP)
+    shutil.rmtree(store)
+    if fate == "replaced":
+        copy.rename(store)
+    daemon.process.signal(signal.SIGCONT)
+
+    assert f"was {fate} while it was open" in daemon.process.finish(1).err
+    assert fate != "replaced" or perdure.json("verify")["runs"] == 1
+
+
+def test_a_run_whose_data_folder_is_deleted_makes_no_further_call(perdure, server):
+    message = run_into_trouble(perdure, server, 1, lambda _: shutil.rmtree(perdure.data))
+
+    assert "was deleted or moved while it was open" in message
+    assert len(server.requests) == 1
 
 
 def test_a_disk_that_is_full_before_the_store_exists(perdure, server, small_disk):

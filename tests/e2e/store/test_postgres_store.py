@@ -1,12 +1,15 @@
 """Naming a store on PostgreSQL, copying to it, and backing it up."""
 
 import json
+import os
 import socket
 
 import pytest
 from api import QUICK
 from dags import refund_dag
 from postgres import sql
+from processes import STRACE
+from waiting import SANITIZED
 
 PASSWORD = "hunter2-is-secret"
 
@@ -125,6 +128,42 @@ def test_a_purge_leaves_the_content_in_no_row(perdure, database):
 
     kept = "SELECT DISTINCT encode(run, 'escape') FROM perdure.records WHERE position('hello' IN content) > 0"
     assert sql(database, kept) == "r2" and perdure.json("verify")["ok"]
+
+
+def test_a_purge_that_died_before_it_erased_shows_nothing_and_is_finished_by_the_next(perdure, database):
+    perdure.env["PERDURE_STORE"] = database
+    perdure.run(QUICK)
+    sql(
+        database,
+        "CREATE TRIGGER dies BEFORE UPDATE ON perdure.records EXECUTE FUNCTION tsvector_update_trigger()",
+    )
+    kept = "SELECT count(*) FROM perdure.records WHERE position('hello' IN content) > 0"
+
+    assert "until a purge succeeds" in perdure.refusal("purge", "r1", "--yes")["message"]
+    assert sql(database, kept) != "0" and "hello" not in perdure("export", "r1").out
+    assert perdure.json("verify")["purged"] == 1
+
+    sql(database, "DROP TRIGGER dies ON perdure.records")
+    perdure("purge")
+    assert sql(database, kept) == "0" and perdure.json("verify")["purged"] == 1
+
+
+@pytest.mark.skipif(SANITIZED, reason="LeakSanitizer cannot run under strace")
+def test_a_backup_outlasts_the_servers_timeouts(perdure, database):
+    perdure.run(QUICK, "--store", database)
+    timeouts = "SELECT name FROM pg_settings WHERE name LIKE '%transaction%_timeout'"  # Version 17 has two.
+    for name in sql(database, timeouts).split():
+        sql(database, f"ALTER DATABASE {database.rpartition('/')[2]} SET {name} = '200ms'")
+    # The backup's first sync is slow, and its transaction is idle meanwhile.
+    perdure.launcher = [
+        *STRACE,
+        "--trace=fdatasync",
+        "--inject=fdatasync:delay_exit=300ms:when=1",
+        "-o",
+        os.devnull,
+    ]
+
+    assert perdure.json("backup", "saved", "--store", database)["bytes"] > 0
 
 
 def test_a_copy_keeps_a_waiting_run_and_the_old_store_can_only_be_read(perdure, server, database):
