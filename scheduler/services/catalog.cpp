@@ -8,7 +8,6 @@
 #include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
 #include "scheduler/runtime/key_cell.hpp"
-#include "scheduler/services/maintenance/retention.hpp"
 
 namespace perdure {
 namespace {

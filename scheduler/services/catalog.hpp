@@ -11,7 +11,12 @@
 
 namespace perdure {
 
-class Retention;
+// Hears of each DAG that the folder defines.
+class DagListener {
+ public:
+  virtual ~DagListener() = default;
+  virtual void set_dag(const Dag& dag) = 0;
+};
 
 // Of the cells that hold the last good version of each of the folder's DAGs.
 inline constexpr const char* kDagVersionPrefix = "dag/";
@@ -22,7 +27,7 @@ Problem taken_id_problem(const std::string& file, std::string_view id, std::stri
 // a file that breaks goes on running, also after a restart.
 class Catalog {
  public:
-  Catalog(Runtime& runtime, Timetable& timetable, Retention& retention)
+  Catalog(Runtime& runtime, Timetable& timetable, DagListener& retention)
       : runtime_(runtime),
         timetable_(timetable),
         retention_(retention),
@@ -60,7 +65,7 @@ class Catalog {
 
   Runtime& runtime_;
   Timetable& timetable_;
-  Retention& retention_;
+  DagListener& retention_;
   CellTable versions_;
   CellTable gone_;  // The digest of the last version of each DAG that has left the folder.
   CellTable settings_;

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "scheduler/services/catalog.hpp"
-
 namespace perdure {
 namespace {
 
-// A round that purges anything rewrites the whole store, so runs wait for one by a share of their retention.
+// A round that purges anything rewrites some files, so runs wait for one by a share of their retention.
 Duration pause_between_rounds(Duration length) {
   return std::clamp<Duration>(length / 20, std::chrono::seconds(1), std::chrono::days(1));
 }

@@ -2,13 +2,14 @@
 
 #include "operators/scoped_timer.hpp"
 #include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/services/catalog.hpp"
 #include "scheduler/services/maintenance/purger.hpp"
 
 namespace perdure {
 
 // Knows each DAG's `retention`, and in a daemon purges what has outlived it. One value holds for all runs of
 // a DAG: that of its file in the folder, or else of the definition that a run of it last took.
-class Retention final : public RunObserver {
+class Retention final : public RunObserver, public DagListener {
  public:
   Retention(Runtime& runtime, Purger& purger)
       : runtime_(runtime), purger_(purger), lengths_(runtime, "retention/"), timer_(runtime.loop()) {
@@ -20,7 +21,7 @@ class Retention final : public RunObserver {
   Result<void> load() { return lengths_.load(); }
   // For a daemon, once it has read its folder. `report` hears of every round.
   void keep_time(Purger::Done report);
-  void set_dag(const Dag& dag);
+  void set_dag(const Dag& dag) override;
 
   // One for each DAG that has a retention, or for this one if it has.
   std::vector<PurgeSweep> sweeps(const std::optional<std::string>& dag,
