@@ -41,6 +41,11 @@ class ContentReader {
   void read(Json& json, JsonObject& value) {
     if (expect(json.is_object())) value = std::move(json.get_object());
   }
+  void read(Json& json, StepPath& path) {
+    std::vector<std::uint32_t> numbers;
+    read(json, numbers);
+    path = StepPath(std::move(numbers));
+  }
   void read(Json& json, std::shared_ptr<const Dag>& dag) {
     DagSource source;
     read(json, source);

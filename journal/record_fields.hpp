@@ -5,6 +5,7 @@
 // written.
 
 #include <string_view>
+#include <type_traits>
 
 #include "engine/records/records.hpp"
 
@@ -80,21 +81,53 @@ PERDURE_STORED(RunPurged, "run_purged", f("cause", r.cause), f("state", r.state)
 
 PERDURE_STORED(InputsRendered, "inputs_rendered", f("generation", r.generation), f("prompt", r.prompt),
                f("target", r.target));
-PERDURE_STORED(StepBegan, "step_began", f("path", r.path), f("kind", r.kind), f("agent", r.agent),
-               f("name", r.name), f("fingerprint", r.fingerprint), f("attempt", r.attempt),
-               f("effect", r.effect), f("endpoint", r.endpoint), f("continues", r.continues),
-               f("reused", r.reused), f("arguments", r.arguments), f("key", r.key), f("origin", r.origin),
-               f("stage", r.stage), f("server", r.server), f("hosted", r.hosted), f("given", r.given),
-               f("parameters", r.parameters), f("withheld", r.withheld));
 PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.outcome), f("answer", r.answer),
                f("result", r.result), f("failure", r.failure), f("usage", r.usage),
                f("destination", r.destination), f("own_failure", r.own_failure));
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
                f("parts", r.parts), f("attempt", r.attempt));
-PERDURE_STORED(EffectsRetired, "effects_retired", f("entries", r.entries), f("lapsed", r.lapsed));
+PERDURE_STORED(RepeatPermits, "effects_retired", f("entries", r.entries), f("lapsed", r.revoked));
 
 PERDURE_STORED(Logged, "logged", f("step", r.step), f("text", r.text));
 // clang-format on
+
+// Every kind of step is stored with an effect, though only a tool's can be other than this.
+enum class OnlyRead : std::uint8_t { kRead };
+constexpr auto names_of(OnlyRead) { return names("read"); }
+
+// The fields of a step's details stand beside its own, and in one order for all kinds.
+template <>
+struct Stored<StepBegan> {
+  static constexpr std::string_view kType = "step_began";
+
+  template <class Began>
+  static void fields(Began& r, auto&& f) {
+    StepKind kind = r.kind();
+    f("path", r.path), f("kind", kind), f("agent", r.agent), f("name", r.name);
+    f("fingerprint", r.fingerprint), f("attempt", r.attempt);
+    if constexpr (!std::is_const_v<Began>) r.details = blank_details(kind);
+    OnlyRead read = OnlyRead::kRead;
+    if (kind != StepKind::kTool) f("effect", read);
+
+    // clang-format off
+    if (auto* model = r.template as<ModelStep>()) {
+      f("endpoint", model->fallback), f("hosted", r.external), f("given", model->prompt);
+    } else if (auto* tool = r.template as<ToolStep>()) {
+      f("effect", tool->effect), f("endpoint", tool->endpoint), f("continues", tool->continues),
+      f("reused", tool->reused), f("arguments", tool->edited), f("key", tool->key), f("origin", tool->origin),
+      f("server", tool->server), f("hosted", r.external), f("given", tool->given), f("withheld", tool->withheld);
+    } else if (auto* inner = r.template as<AgentStep>()) {
+      f("arguments", inner->edited), f("hosted", r.external), f("given", inner->given);
+    } else if (auto* approval = r.template as<ApprovalStep>()) {
+      f("endpoint", approval->destination), f("arguments", approval->shown), f("key", approval->key),
+      f("origin", approval->origin), f("stage", approval->stage), f("server", approval->server),
+      f("hosted", r.external), f("given", approval->given), f("parameters", approval->parameters);
+    } else if (auto* guardrail = r.template as<GuardrailStep>()) {
+      f("stage", guardrail->stage);
+    }
+    // clang-format on
+  }
+};
 
 #undef PERDURE_STORED
 

@@ -17,10 +17,10 @@ code='^([^/]|/[^/])*'  # Up to a line's comment.
 
 # Each folder may include those before it, so no two include each other.
 folders=(
-  engine/{base,expression,schema,schedule,dag,calls,records,state,replay,workers,commands}
+  engine/{base,expression,schema,schedule,content,dag,calls,records,state,replay,workers,commands}
   journal journal/{memory,rocksdb,postgres}
   operators operators/{secrets,process,http,models,mcp,live}
-  scheduler/{http,coordination,runtime,views,services/folder,services/notify,services,services/maintenance}
+  scheduler/{http,coordination,runtime,views,commands,services/folder,services/notify,services,services/maintenance}
   scheduler/{web,api,workers,host,cli,library}
 )
 grep -rE --include='*.cpp' --include='*.hpp' '^#include "' engine journal operators scheduler |
@@ -33,6 +33,8 @@ grep -rE --include='*.cpp' --include='*.hpp' '^#include "' engine journal operat
 
 forbid "The engine does no I/O, and has no threads or locks" \
   "$include(boost/(asio|beast)|rocksdb/|curl/|spdlog/|(thread|mutex|shared_mutex|future)>)" engine
+forbid "Only the rules of replay withdraw steps: use engine/replay/withdrawals.hpp" \
+  "${include}engine/replay/supersede" engine scheduler --exclude-dir=replay
 forbid "Operators depend on the engine alone" "$include(rocksdb/|journal/)" operators
 forbid "RocksDB and libpq stay behind the Store" "$include(rocksdb/|libpq)" scheduler
 forbid "The installed headers include each other and the standard library alone" \

@@ -81,7 +81,7 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   if (closing.arguments && canonical_json(*closing.arguments) == canonical_json(request.arguments))
     closing.arguments.reset();
   // A request can be about arguments that were edited in an earlier one.
-  const bool is_of_edit = !request.stage && task.steps->step(request.step).began.arguments;
+  const bool is_of_edit = !request.stage && task.steps->step(request.step).began.as<ApprovalStep>()->shown;
   if (!closing.arguments && !is_of_edit) return end;
   if (request.stage) {
     return Error{errors::kUsage,
@@ -94,12 +94,12 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
   }
   end.result = result_of(to_json(closing.arguments.value_or(request.arguments)));
   const Step& asked = task.steps->step(request.step);
-  if (asked.began.hosted) {
+  if (asked.began.external) {
     PERDURE_TRY(check_external_edit(asked, closing.arguments.value_or(request.arguments)));
-    end.destination = asked.began.endpoint;
+    end.destination = asked.began.as<ApprovalStep>()->destination;
     return end;
   }
-  RequestedCall call = task.steps->step(asked.asked_by).end.answer->calls.at(asked.began.path.back() - 1);
+  RequestedCall call = task.steps->step(asked.asked_by).end.answer->calls.at(asked.began.path.position() - 1);
   call.arguments = end.result->content;
   const Toolbox tools(task, task.dag().agents.at(request.agent));
   const PlannedCall plan = plan_call(run, task, tools, call, {});

@@ -98,10 +98,6 @@ Failure instances_failure(const Task& group, const std::vector<std::string_view>
 
 }  // namespace
 
-std::string instance_id(const Task& group, std::string_view key) {
-  return fmt::format("{}[{}]", group.id, key);
-}
-
 void expand(Decision& decision, Task& group) {
   if (group.inputs_at) {
     decision.record(group, TaskExpanded{});
@@ -115,16 +111,6 @@ void expand(Decision& decision, Task& group) {
   } else {
     decision.record(group, TaskExpanded{*std::move(items)});
   }
-}
-
-void find_predecessors(Task& group) {
-  const Task* gone = nullptr;
-  for (const Task* instance : group.instances) {
-    if (instance->is_listed || !instance->has_acted) continue;
-    if (gone == nullptr || instance->last_list < gone->last_list) gone = instance;
-  }
-  for (Task* instance : group.listed)
-    instance->predecessor = gone != nullptr && instance->first_list > gone->last_list ? gone : nullptr;
 }
 
 void conclude_group(Decision& decision, Task& group) {
@@ -144,22 +130,6 @@ void conclude_group(Decision& decision, Task& group) {
     ended = {.state = TaskState::kSkipped, .reason = "all its instances were skipped"};
   }
   decision.record(group, std::move(ended));
-}
-
-void gather_instances(const Task& group, TaskSnapshot& ending) {
-  JsonArray outputs;
-  JsonArray instances;
-  for (const Task* instance : group.listed) {
-    const std::shared_ptr<const Json>& output = instance->history.back().output;
-    outputs.push_back(output ? *output : Json());
-    instances.emplace_back(JsonObject{{"item", instance->item},
-                                      {"state", name_of(instance->state())},
-                                      {"output", outputs.back()},
-                                      {"error", json_of_failure(instance->failure)}});
-  }
-  if (ending.state == TaskState::kSuccess) ending.output = std::make_shared<const Json>(std::move(outputs));
-  ending.instances = std::make_shared<const Json>(std::move(instances));
-  ending.excused = ending.excused && std::ranges::none_of(group.instances, &Task::has_failed);
 }
 
 }  // namespace perdure

@@ -106,13 +106,7 @@ void recover_task(Decision& decision, Task& task) {
   const StepLog& log = *task.steps;
   const Duration used = time_used(task, log.last_activity(), decision.steady_now);
   const Failure lost = worker_lost("the engine stopped while it was running");
-  for (const Step& step : log.steps()) {
-    const bool is_call = step.began.kind != StepKind::kAgent && step.began.kind != StepKind::kApproval;
-    if (!is_call || step.end.outcome != StepOutcome::kOpen) continue;
-    const StepOutcome outcome =
-        step.began.effect == ToolEffect::kRead ? StepOutcome::kFailed : StepOutcome::kUnknown;
-    finish_step(decision, task, {task.attempts}, {.step = step.number, .outcome = outcome, .failure = lost});
-  }
+  finish_lost_calls(decision, task, lost);
   const bool stuck = task.suspension && task.suspension->progress == log.progress();
   const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
   if (is_stopped_by_interrupt(decision.run, task) || decision.run.stop ||

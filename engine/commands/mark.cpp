@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/commands/reopen.hpp"
+#include "engine/replay/withdrawals.hpp"
 
 namespace perdure {
 

@@ -5,58 +5,13 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
-#include "engine/replay/protocol.hpp"
+#include "engine/replay/permits.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/state/graph_walk.hpp"
 
 namespace perdure {
 namespace {
-
-// By what --repeat-effects can name each tool of a ledger. One of an MCP server also answers to the server's
-// name, and to its bare name unless another has that too.
-ByName<std::set<std::string>> names_of_tools(const Ledger& ledger) {
-  ByName<std::set<std::string>> names;
-  ByName<std::set<std::string>> namesakes;
-  for (const auto& entry : ledger.entries()) {
-    const std::string& tool = entry.second.tool;
-    names[tool] = {tool, tool.substr(0, tool.find('/'))};
-    namesakes[tool.substr(tool.find('/') + 1)].insert(tool);
-  }
-  for (const auto& [bare, tools] : namesakes) {
-    if (tools.size() == 1) names[*tools.begin()].insert(bare);
-  }
-  return names;
-}
-
-std::set<std::string> names_of_call(const LedgerEntry& entry, const ByName<std::set<std::string>>& tools) {
-  std::set<std::string> names = tools.at(entry.tool);
-  for (const std::string& name : tools.at(entry.tool)) names.insert(fmt::format("{}:{}", name, entry.first));
-  return names;
-}
-
-// A plain task that failed is not among these: it runs again whenever a person asks.
-bool is_failed_step(const Task& task, const LedgerEntry& entry) {
-  return entry.state == EffectState::kFailed && !task.steps->step(entry.first).began.agent.empty();
-}
-
-// The calls that the request lets run again, or with `spared` those that it does not. An unknown outcome
-// that holds the task is neither; but nothing else could free an idempotent call that is left over in doubt.
-std::vector<StepNumber> settled_calls(const Task& task, const ReopenRequest& request, bool spared) {
-  const auto& names = request.repeat_effects;
-  const auto tools = names_of_tools(task.steps->ledger());
-  std::vector<StepNumber> entries;
-  for (const auto& [number, each] : task.steps->ledger().entries()) {
-    const LedgerEntry& entry = each;
-    const bool named = names && (names->empty() || std::ranges::any_of(*names, [&](const std::string& name) {
-                                   return names_of_call(entry, tools).contains(name);
-                                 }));
-    const bool settled =
-        entry.state == EffectState::kDone || is_failed_step(task, entry) ||
-        (entry.left_over() && task.steps->step(entry.holder).began.effect != ToolEffect::kOnce);
-    if (settled && !entry.retired && named != spared) entries.push_back(number);
-  }
-  return entries;
-}
 
 Result<void> check_repeated_tools(const ReopenPlan& plan) {
   std::set<const Dag*> dags;
@@ -64,8 +19,7 @@ Result<void> check_repeated_tools(const ReopenPlan& plan) {
   for (const Task* task : plan.journals()) {
     known.insert(task->def->id);
     dags.insert(&task->dag());
-    const auto tools = names_of_tools(task->steps->ledger());
-    for (const auto& entry : task->steps->ledger().entries()) known.merge(names_of_call(entry.second, tools));
+    known.merge(names_of_calls(task->steps->ledger()));
   }
   for (const Dag* dag : dags) {
     for (const auto& tool : dag->tools) known.insert(tool.first);
@@ -87,9 +41,9 @@ Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& t
                              task.id)};
   }
   // A renamed task starts with an empty ledger, and would do again what it did under its old name.
-  const std::vector<StepNumber> effects = settled_calls(task, plan.request, true);
+  const std::vector<StepNumber> effects = calls_left_unpermitted(*task.steps, plan.request.repeat_effects);
   if (effects.empty() || plan.absent.empty()) return {};
-  const std::string& tool = task.steps->ledger().find(effects.front())->tool;
+  const std::string& tool = task.steps->ledger().find(effects.front())->tool.text();
   const std::string change =
       plan.added.empty() ? "its `for_each` or `for_each_key` has since changed, so that would run twice"
                          : fmt::format(
@@ -101,69 +55,27 @@ Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& t
                            task.id, tool, change, shell_word(tool))};
 }
 
-// Leave to repeat a call is for one retry or clear. If the call replayed instead, it does not carry over.
-void lapse_unused_retirements(Decision& decision, Task& task) {
-  std::vector<StepNumber> lapsed;
-  for (const auto& [number, entry] : task.steps->ledger().entries()) {
-    if (entry.retired && !entry.orphaned) lapsed.push_back(number);
-  }
-  if (!lapsed.empty()) decision.record(task, EffectsRetired{std::move(lapsed), true});
-}
-
-std::vector<StepNumber> retire_calls(Decision& decision, Task& task, const ReopenRequest& request) {
-  std::vector<StepNumber> retired = settled_calls(task, request, false);
-  if (!retired.empty()) decision.record(task, EffectsRetired{retired});
-  return retired;
-}
-
-// Whether it has effects that the request does not permit to be repeated, or may yet have some.
-bool keeps_effects(const Task& instance, const ReopenRequest& request) {
-  const std::vector<StepNumber> permitted = settled_calls(instance, request, false);
-  return instance.attempt || std::ranges::any_of(instance.steps->ledger().entries(), [&](const auto& each) {
-           const LedgerEntry& entry = each.second;
-           const bool counts = entry.state == EffectState::kFailed ? is_failed_step(instance, entry)
-                                                                   : entry.state != EffectState::kNone;
-           return counts && !(entry.retired && entry.orphaned) &&
-                  !std::ranges::binary_search(permitted, entry.first);
-         });
-}
-
 std::vector<TaskNumber> instances_that_acted(const Task& task, ReopenCause cause,
                                              const ReopenRequest& request) {
   std::vector<TaskNumber> acted;
   if (cause == ReopenCause::kRetry || !task.is_group() || task.def->for_each->key) return acted;
   for (const Task* instance : task.instances) {
-    if (keeps_effects(*instance, request)) acted.push_back(instance->number);
+    if (keeps_effects(*instance, request.repeat_effects)) acted.push_back(instance->number);
   }
   return acted;
 }
 
-void supersede_from(Decision& decision, Task& task, StepNumber first) {
-  std::vector<StepNumber> steps;
-  for (const Step& step : task.steps->steps()) {
-    if (step.number < first || step.superseded) continue;
-    steps.push_back(step.number);
-    // An approval is spent with the call that it let through, and with one that may have acted.
-    const Step* approval = task.steps->current(step.began.path, StepKind::kApproval);
-    const LedgerEntry* call = task.steps->ledger().find(step.entry());
-    const bool is_spent = step.replays() || (call != nullptr && call->state != EffectState::kNone &&
-                                             call->holder == step.number);
-    if (approval != nullptr && approval->number < first && is_spent) steps.push_back(approval->number);
-  }
-  supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
-}
-
 void reopen_task(Decision& decision, Task& task, ReopenCause cause, const ReopenRequest& request) {
-  lapse_unused_retirements(decision, task);
+  revoke_unused_permits(decision, task);
   withdraw_approvals(decision, task);
   // A plain task is its one call, so to repeat that is not to replay it.
-  const bool repeats_all = std::ranges::any_of(retire_calls(decision, task, request), [&](StepNumber call) {
-    return task.steps->step(call).began.agent.empty();
-  });
+  const bool repeats_all =
+      std::ranges::any_of(grant_permits(decision, task, request.repeat_effects),
+                          [&](StepNumber call) { return task.steps->step(call).began.agent.empty(); });
   if (request.from_step && task.id == request.task) {
-    supersede_from(decision, task, *request.from_step);
+    clear_steps(decision, task, *request.from_step);
   } else if (task.state() == TaskState::kSuccess || repeats_all) {
-    supersede_from(decision, task, 1);
+    clear_steps(decision, task, 1);
   }
   decision.record(task, TaskReopened{cause, instances_that_acted(task, cause, request)});
   // An unknown outcome holds the task. It fails or waits at once, so that no `when` or rule can skip it
@@ -177,22 +89,6 @@ Result<void> check_not_stopping(const Run& run) {
   if (!run.stop || run.ending) return {};
   return Error{errors::kConflict,
                fmt::format("run {} is still stopping; try again when it has ended", run.id)};
-}
-
-void withdraw_approvals(Decision& decision, Task& task) {
-  for (const std::uint32_t number : std::set(task.open_interrupts)) {
-    const Interrupt& interrupt = decision.run.interrupts[number - 1];
-    if (interrupt.closing || !is_gate(interrupt.request.kind)) continue;
-    const Step& request = task.steps->step(interrupt.request.step);
-    std::vector<StepNumber> steps = task.steps->with_dependents(
-        request.asked_by == kNoStep ? request : task.steps->step(request.asked_by));
-    // People's decisions outlive a retry, so an answer that has any stays, and only the request goes.
-    const auto is_decided = [&](StepNumber step) {
-      return task.steps->step(step).began.kind == StepKind::kApproval && task.steps->step(step).replays();
-    };
-    if (std::ranges::any_of(steps, is_decided)) steps = {request.number};
-    supersede(decision, task, std::move(steps), SupersedeCause::kWithdrawn);
-  }
 }
 
 Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
@@ -224,7 +120,8 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
   for (Task* task : plan.absent) {
     const bool is_over = has_ended(task->state()) && task->open_interrupts.empty();
-    if (!retire_calls(decision, *task, plan.request).empty() && is_over) supersede_from(decision, *task, 1);
+    if (!grant_permits(decision, *task, plan.request.repeat_effects).empty() && is_over)
+      clear_steps(decision, *task, 1);
   }
   for (Task* task : plan.removed) {
     withdraw_approvals(decision, *task);

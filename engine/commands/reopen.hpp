@@ -44,9 +44,6 @@ Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request);
 Result<void> check_reopen(const Run& run, const ReopenPlan& plan);
 void reopen(Decision& decision, const ReopenPlan& plan);
 
-// Each approval goes with the answer that asked for it, so that the model is asked again from there.
-void withdraw_approvals(Decision& decision, Task& task);
-
 // Makes pending again the tasks below these that have not run, since they may now decide otherwise.
 void recompute_below(Decision& decision, const std::vector<Task*>& tasks);
 

@@ -14,7 +14,7 @@
 
 #include "engine/base/names.hpp"
 #include "engine/base/time.hpp"
-#include "engine/calls/message.hpp"
+#include "engine/content/message.hpp"
 #include "engine/expression/regex.hpp"
 #include "engine/expression/template.hpp"
 #include "engine/schedule/schedule.hpp"

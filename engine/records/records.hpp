@@ -9,8 +9,8 @@
 
 #include "engine/records/interrupt.hpp"
 #include "engine/records/states.hpp"
+#include "engine/records/step.hpp"
 #include "engine/records/stream.hpp"
-#include "engine/state/step_log.hpp"
 
 namespace perdure {
 

@@ -5,13 +5,12 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/limits.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/supersede.hpp"
 
 namespace perdure {
 namespace {
 
-bool is_models_effect(const StepBegan& call) {
-  return call.effect != ToolEffect::kRead && call.is_models_call();
-}
+bool is_models_effect(const StepBegan& call) { return call.acts() && call.is_models_call(); }
 
 }  // namespace
 
@@ -23,11 +22,10 @@ std::vector<std::size_t> Admitter::screen(std::span<StepRequest> requests, std::
   std::vector<std::size_t> live;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     std::optional<Admission>& verdict = verdicts[i];
-    if (!verdict && decision_.run.stop) verdict.emplace();  // Nobody is asked about a call that cannot run.
+    // Nobody is asked about a call that cannot run.
+    if (!verdict && decision_.run.stop) verdict = Admission{Admit::kStopping};
     if (!verdict) verdict = rule_out(requests[i]);
-    if (!verdict) verdict = check_key(requests[i]);
-    if (!verdict) check_equal(requests[i]);
-    if (!verdict) verdict = ask_if_needed(requests[i]);
+    if (!verdict) verdict = check_earlier_calls(requests[i]);
     note_in_order(requests[i], verdict);
     if (verdict) {
       admissions[i] = *verdict;
@@ -42,46 +40,37 @@ Admission Admitter::start(StepRequest& request) {
   // Even in an attempt that is stopping, the order must learn which calls are only waiting for a person.
   const std::optional<Admission> turn = wait_for_turn(request);
   if (turn && turn->verdict == Admit::kReplay) return *turn;
-  if (!may_start(request.step.path)) return {};
+  if (!may_start(request.step.path)) return {Admit::kStopping};
   if (turn) return *turn;
-  // A call before it in the same answer may have just taken its key.
-  if (const auto verdict = check_key(request)) {
+  if (const auto verdict = check_earlier_calls(request)) {
     note_in_order(request, verdict);
     return *verdict;
   }
-  // Or be its equal, after a person's edit. Other calls wait for that one, and are then screened again.
-  if (request.parallel) {
-    check_equal(request);
-    if (const auto verdict = ask_if_needed(request)) {
-      note_in_order(request, verdict);
-      return *verdict;
-    }
-  }
   if (auto failure = limit_reached(decision_.run, task_, request.step)) {
     fail_after_calls(task_, *std::move(failure));
-    return {};
+    return {Admit::kStopping};
   }
   return {Admit::kGo, record(std::move(request.step))};
 }
 
 std::optional<Admission> Admitter::recall(StepBegan& asked) {
-  if (asked.kind == StepKind::kModel) order_.begin_turn(asked.path);
-  const Step* rejection = asked.kind == StepKind::kTool ? rejection_of(log_, asked.path) : nullptr;
+  if (asked.kind() == StepKind::kModel) order_.begin_turn(asked.path);
+  const Step* rejection = asked.kind() == StepKind::kTool ? rejection_of(log_, asked.path) : nullptr;
   if (rejection != nullptr) return Admission{Admit::kReplay, rejection->number};
   if (is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
-  if (const Step* recorded = log_.current(asked.path, asked.kind)) {
+  if (const Step* recorded = log_.current(asked.path, asked.kind())) {
     if (auto parts = differing_parts(*recorded, asked); !parts.empty()) {
-      std::vector<StepNumber> steps = log_.with_dependents(*recorded);
+      std::vector<StepNumber> steps = with_dependents(log_, *recorded);
       // The call's own approval has been reviewed, and its edits may be the very difference.
       if (const Step* approval = log_.current(asked.path, StepKind::kApproval))
         std::erase(steps, approval->number);
       supersede(decision_, task_, std::move(steps), SupersedeCause::kDiverged, std::move(parts));
-    } else if (asked.kind == StepKind::kAgent) {
+    } else if (asked.kind() == StepKind::kAgent) {
       return Admission{Admit::kGo, recorded->number};
     } else if (recorded->replays()) {
       return replay(*recorded);
     } else if (log_.ledger().find(recorded->entry()) != nullptr) {
-      asked.continues = recorded->entry();
+      asked.as<ToolStep>()->continues = recorded->entry();
       return std::nullopt;
     }
   } else if (const Step* cleared = log_.cleared_opening(asked.path)) {
@@ -90,12 +79,17 @@ std::optional<Admission> Admitter::recall(StepBegan& asked) {
       supersede(decision_, task_, {cleared->number}, SupersedeCause::kDiverged, std::move(parts));
     }
   }
-  if (asked.kind != StepKind::kTool) return std::nullopt;
-  const LedgerEntry* equal = log_.ledger().equal_left_over(identity_of(asked));
+  return recall_left_over(asked);
+}
+
+std::optional<Admission> Admitter::recall_left_over(StepBegan& asked) {
+  auto* call = asked.as<ToolStep>();
+  if (call == nullptr) return std::nullopt;
+  const LedgerEntry* equal = LedgerSearch(log_.ledger(), task_.dag(), asked).equal_left_over(claimed_);
   if (equal == nullptr) return std::nullopt;
-  asked.continues = equal->first;
-  asked.reused = equal->state == EffectState::kDone;
-  if (asked.reused) return replay(log_.step(record(asked)));
+  call->continues = equal->first;
+  call->reused = equal->state == EffectState::kDone;
+  if (call->reused) return replay(log_.step(record(asked)));
   claimed_.insert(equal->first);
   return std::nullopt;
 }
@@ -103,7 +97,7 @@ std::optional<Admission> Admitter::recall(StepBegan& asked) {
 // It comes before anyone is asked, so it leaves alone a call that an approval could still let run.
 std::optional<Admission> Admitter::rule_out(const StepRequest& request) {
   const StepBegan& asked = request.step;
-  if (!is_models_effect(asked) || was_sent(asked)) return std::nullopt;
+  if (!is_models_effect(asked) || was_sent(log_.ledger(), asked)) return std::nullopt;
   if (is_duplicate(request)) {
     return withhold(asked, "duplicate",
                     fmt::format("it equals call {} of the same answer, whose result stands for both",
@@ -113,92 +107,75 @@ std::optional<Admission> Admitter::rule_out(const StepRequest& request) {
   return obstacle != nullptr && obstacle->has_ended() ? drop_after(request, *obstacle) : std::nullopt;
 }
 
-// For a call that needs a person because of an earlier one with its key, it sets `origin`.
-std::optional<Admission> Admitter::check_key(StepRequest& request) {
-  StepBegan& asked = request.step;
-  if (asked.key.empty() || is_being_asked(decision_.run, task_, asked.path)) return std::nullopt;
-  const Result<KeyStanding> standing = standing_of_key(decision_.run, task_, asked);
-  if (!standing) {
-    fail_attempt(decision_, task_, permanent(standing.error()));
-    return Admission();
-  }
-  if (standing->busy) {
-    task_.attempt->waits_for_key = true;
-    decision_.run.keys->wake_after(decision_.run, task_, asked, *standing->busy);
-    return Admission();
-  }
-  if (standing->equal) return reuse(asked, *standing->equal);
-  if (const std::optional<KeyedCall>& earlier = standing->conflict) {
-    const CallOrigin& origin = asked.origin.emplace(earlier->origin);
-    conflicts_[asked.path] = precedent_of_key(*earlier, asked);
-    // Whoever approved the call had not seen this one, or not since it was sent again.
-    const Step* approval = log_.current(asked.path, StepKind::kApproval);
-    if (approval != nullptr && (approval->began.origin != origin || earlier->sent_at > approval->began_at))
-      supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
-  }
-  return std::nullopt;
-}
-
-// An equal call can act while a request is open, and a person's edit can make a call equal to one that has.
-// Whoever approved it then had not seen that call, and is asked again.
-void Admitter::check_equal(StepRequest& request) {
-  StepBegan& asked = request.step;
-  if (!is_models_effect(asked) || request.may_repeat || !asked.key.empty() || was_sent(asked) ||
-      is_being_asked(decision_.run, task_, asked.path))
-    return;
-  std::optional<Precedent> equal = equal_precedent(log_, identity_of(asked));
-  if (!equal) return;
-  asked.origin = CallOrigin{decision_.run.id, task_.number, task_.id, equal->call->step};
-  conflicts_[asked.path] = *std::move(equal);
-  const Step* approval = log_.current(asked.path, StepKind::kApproval);
-  if (approval != nullptr && approval->began.origin != asked.origin)
-    supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
-}
-
-std::optional<Admission> Admitter::ask_if_needed(const StepRequest& request) {
+// Questions 3 and 4. While a request about the call is open, it waits for the answer whatever else changes.
+std::optional<Admission> Admitter::check_earlier_calls(StepRequest& request) {
   const StepBegan& asked = request.step;
-  if (asked.kind != StepKind::kTool) return std::nullopt;
-  const LedgerEntry* resent = log_.ledger().find(asked.continues);
-  if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect == ToolEffect::kOnce) {
+  if (asked.kind() != StepKind::kTool) return std::nullopt;
+  if (is_being_asked(decision_.run, task_, asked.path)) return ask_if_needed(request, std::nullopt);
+  if (!asked.key().empty()) {
+    const Result<KeyStatus> key = status_of_key(decision_.run, task_, asked);
+    if (!key) {
+      fail_attempt(decision_, task_, permanent(key.error()));
+      return Admission{Admit::kStopping};
+    }
+    if (key->busy && purpose_ == Purpose::kBegin) {
+      task_.attempt->waits_for_key = true;
+      decision_.run.keys->wake_after(decision_.run, task_, identity_of(asked), *key->busy);
+    }
+    if (key->busy) return Admission{Admit::kAwaitKey};
+    if (key->equal) return reuse(asked, *key->equal);
+    if (key->conflict) return ask_if_needed(request, precedent_of_key(*key->conflict, asked));
+  }
+  return ask_if_needed(request, find_precedent(decision_.run, task_, asked, request.may_repeat));
+}
+
+std::optional<Admission> Admitter::ask_if_needed(StepRequest& request, std::optional<Precedent> precedent) {
+  StepBegan& asked = request.step;
+  if (precedent && precedent->origin) warn_of(asked, *precedent);
+  const LedgerEntry* resent = log_.ledger().find(asked.continues());
+  if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect() == ToolEffect::kOnce) {
     raise_interrupt(decision_, task_, InterruptKind::kOutcomeUnknown, log_.step(resent->holder),
                     "it was cut off, and the tool is no longer declared idempotent");
     stop_for_interrupt(decision_, task_);
-    return Admission();
+    return Admission{Admit::kAwaitPerson};
   }
   if (is_approved(log_, asked.path)) return std::nullopt;
-  const bool is_open = is_being_asked(decision_.run, task_, asked.path);
-  const bool is_new_effect = asked.effect != ToolEffect::kRead && !was_sent(asked);
-  std::optional<Precedent> precedent;
-  if (auto conflict = conflicts_.extract(asked.path)) precedent = std::move(conflict.mapped());
-  if (!precedent && is_new_effect && resent == nullptr) {
-    precedent = left_over_precedent(log_, asked, identity_of(asked));
-    if (precedent && request.patient && !is_open) return Admission{Admit::kLater};
-  }
-  if (!precedent && is_new_effect && asked.is_models_call() && !request.may_repeat)
-    precedent = repeated_precedent(log_, identity_of(asked));
-  if (!precedent && is_new_effect) precedent = item_precedent(task_, asked);
-  if (!precedent && !request.needs_approval && !is_open) return std::nullopt;
+  if (precedent && precedent->is_left_over && request.patient) return Admission{Admit::kLater};
+  if (!precedent && !request.needs_approval && !is_being_asked(decision_.run, task_, asked.path))
+    return std::nullopt;
   request_approval(decision_, task_, request, std::move(precedent));
-  return Admission();
+  return Admission{Admit::kAwaitPerson};
+}
+
+// An earlier call can act while a request is open, and a person's edit can make a call equal to one that has.
+// Whoever approved it then had not seen that call, or not since it was sent again, and is asked once more.
+void Admitter::warn_of(StepBegan& call, const Precedent& precedent) {
+  call.as<ToolStep>()->origin = precedent.origin;
+  const Step* approval = log_.current(call.path, StepKind::kApproval);
+  if (approval == nullptr) return;
+  if (approval->began.as<ApprovalStep>()->origin != precedent.origin ||
+      precedent.sent_at > approval->began_at)
+    supersede(decision_, task_, {approval->number}, SupersedeCause::kDiverged, {"earlier call"});
 }
 
 std::optional<Admission> Admitter::wait_for_turn(const StepRequest& request) {
   const StepBegan& asked = request.step;
   // A call that has left before is past its turn, and nothing but a resend can settle it.
-  if (asked.kind != StepKind::kTool || !asked.is_models_call() || was_sent(asked)) return std::nullopt;
-  const Obstacle* obstacle = order_.obstacle_to(
-      asked.path, {asked.effect != ToolEffect::kRead, request.parallel, is_request(asked.path)});
+  if (asked.kind() != StepKind::kTool || !asked.is_models_call() || was_sent(log_.ledger(), asked))
+    return std::nullopt;
+  const Obstacle* obstacle =
+      order_.obstacle_to(asked.path, {asked.acts(), request.parallel, is_request(asked.path)});
   if (obstacle == nullptr) return std::nullopt;
   if (obstacle->has_ended()) return drop_after(request, *obstacle);
-  if (obstacle->state == Obstacle::State::kActive) return Admission{Admit::kQueue};
-  order_.update(asked.path, Obstacle::State::kHeld);
-  order_.hold_callers(asked.path);
-  return Admission();
+  if (obstacle->state == Obstacle::State::kActive) return Admission{Admit::kAwaitTurn};
+  order_.update(asked.path, Obstacle::State::kBlocked);
+  order_.block_callers(asked.path);
+  return Admission{Admit::kAwaitPerson};
 }
 
 std::optional<Admission> Admitter::drop_after(const StepRequest& request, const Obstacle& failed) {
   const bool is_final = failed.state == Obstacle::State::kFailed;
-  if (!is_final && task_.attempt->stopping) return Admission();
+  if (!is_final && task_.attempt->stopping) return Admission{Admit::kStopping};
   const std::string why = fmt::format(
       "{} was to run before it and did not succeed. Do not call it again unless it is still right without "
       "that",
@@ -215,17 +192,12 @@ std::optional<Admission> Admitter::drop_after(const StepRequest& request, const 
 // The step is recorded as a read, since nothing leaves.
 Admission Admitter::withhold(StepBegan asked, std::string_view error, const std::string& why, bool replays) {
   order_.remove(asked.path);
-  asked.withheld = true;
-  asked.effect = ToolEffect::kRead;
-  asked.continues = kNoStep;
-  asked.endpoint.clear();
-  asked.key.clear();
-  asked.origin.reset();
+  auto& call = std::get<ToolStep>(asked.details);
+  call = ToolStep{.server = call.server, .edited = call.edited, .given = call.given, .withheld = true};
   const std::string message = fmt::format("This call did not run: {}.", why);
   StepFinished end{.step = record(std::move(asked)), .outcome = StepOutcome::kErrored};
   if (replays) {
-    end.result = std::make_shared<const ToolResult>(
-        ToolResult{to_json(JsonObject{{"error", error}, {"message", message}}), true});
+    end.result = told_error(error, message);
   } else {
     end.outcome = StepOutcome::kNotSent;
     end.failure = Failure{FailureClass::kTransient, errors::kToolFailed, message};
@@ -240,7 +212,7 @@ void Admitter::note_in_order(const StepRequest& request, const std::optional<Adm
     return order_.set(call.path, {.tool = call.name, .is_agent = true});
   if (!is_models_effect(call) && !request.is_void_effect) return;
   const Step* result = settled && settled->verdict == Admit::kReplay ? &log_.step(settled->step) : nullptr;
-  if (result != nullptr && result->began.withheld) {
+  if (result != nullptr && result->began.withheld()) {
     if (is_duplicate(request)) return;
     // It stops the calls after it as a request would: whether an approved one may pass is up to its cause.
     const auto state = result->replays() ? Obstacle::State::kFailed : Obstacle::State::kNoResult;
@@ -253,7 +225,7 @@ void Admitter::note_in_order(const StepRequest& request, const std::optional<Adm
   if (result != nullptr || request.is_void_effect) {
     obstacle.state = Obstacle::State::kFailed;
   } else if (is_being_asked(decision_.run, task_, call.path)) {
-    obstacle.state = Obstacle::State::kHeld;
+    obstacle.state = Obstacle::State::kBlocked;
   } else if (purpose_ == Purpose::kAsk || (settled && settled->verdict == Admit::kLater)) {
     return;  // It may never be begun, so nothing must wait for it.
   }
@@ -261,8 +233,8 @@ void Admitter::note_in_order(const StepRequest& request, const std::optional<Adm
 }
 
 std::uint32_t Admitter::first_equal(const StepRequest& request) {
-  const Fingerprint& written = request.unedited.empty() ? request.step.fingerprint : request.unedited;
-  return order_.first_equal(request.step.path, request.step.tool_id(), written.front().digest);
+  return order_.first_equal(request.step.path, request.step.tool_id(),
+                            request.first_fingerprint().front().digest);
 }
 
 // A request that was cancelled or has expired leaves its step behind, and that counts for nothing.
@@ -274,14 +246,8 @@ bool Admitter::is_request(const StepPath& path) const {
 // With a key, the second of two equal calls reuses the first one's result instead.
 bool Admitter::is_duplicate(const StepRequest& request) {
   const StepBegan& call = request.step;
-  return first_equal(request) != call.path.back() && !request.may_repeat && call.key.empty() &&
+  return first_equal(request) != call.path.position() && !request.may_repeat && call.key().empty() &&
          !is_request(call.path);
-}
-
-// Whether it goes on with an earlier send that may have acted.
-bool Admitter::was_sent(const StepBegan& call) const {
-  const LedgerEntry* resent = log_.ledger().find(call.continues);
-  return resent != nullptr && resent->state != EffectState::kNone;
 }
 
 // An attempt that stops only to ask people still makes the calls that they have approved.
@@ -299,11 +265,11 @@ StepNumber Admitter::record(StepBegan step) {
 }
 
 Admission Admitter::replay(const Step& step) const {
-  const bool is_reused_now = step.began.reused && step.number > earlier_steps_;
-  if (task_.replay_saves || is_reused_now) {
+  const bool is_reused_now = step.began.reused() && step.number > earlier_steps_;
+  if (purpose_ == Purpose::kBegin && (task_.replay_saves || is_reused_now)) {
     Usage& saved = task_.attempt->replayed;
     saved += step.end.usage;
-    if (step.began.kind == StepKind::kTool && !step.began.agent.empty() && !step.began.withheld)
+    if (step.began.kind() == StepKind::kTool && !step.began.agent.empty() && !step.began.withheld())
       ++saved.tool_calls;
   }
   return {Admit::kReplay, step.number};
@@ -311,17 +277,14 @@ Admission Admitter::replay(const Step& step) const {
 
 // The result is copied, so that this journal replays without the other.
 Admission Admitter::reuse(StepBegan asked, const KeyedCall& earlier) {
-  asked.continues = kNoStep;
-  asked.reused = true;
-  asked.origin = earlier.origin;
+  auto& call = std::get<ToolStep>(asked.details);
+  call.continues = kNoStep;
+  call.reused = true;
+  call.origin = earlier.origin;
   const StepNumber step = record(std::move(asked));
   decision_.record(task_,
                    StepFinished{.step = step, .outcome = StepOutcome::kSucceeded, .result = earlier.result});
   return replay(log_.step(step));
-}
-
-CallIdentity Admitter::identity_of(const StepBegan& call) const {
-  return {call.tool_id(), call.fingerprint.front().digest, call.endpoint, call.key, is_defined_, claimed_};
 }
 
 }  // namespace perdure

@@ -1,16 +1,25 @@
 #pragma once
 
-// Decides one group of requests for the step protocol. Each is put to these questions in turn, and the first
-// that has an answer settles it:
+// Decides one group of requests for the step protocol: the calls of one answer, or a single step. Each is put
+// to these questions in turn, and the first that has an answer settles it.
+//
 //   1. Does the journal or the ledger have its result?
-//   2. Does an earlier call of its answer rule it out?
-//   3. Does an earlier call with its key stand in for it, or hold it up?
-//   4. Must a person be asked?
+//        The step at its path replays if it has a result and the same fingerprint. With another fingerprint
+//        that step has *diverged*, and is superseded with all that followed from it. With no result it is
+//        tried again, and an effect then continues its ledger entry. A rejected call replays its rejection. A
+//        call with no step reuses or resends an equal left-over one (matching.hpp).
+//   2. Does an earlier call of its answer rule it out? (call_order.hpp)
+//   3. Does an earlier call with its key stand in for it, or hold it up? (keys.hpp)
+//   4. Must a person be asked, because its tool says so or it has a precedent? (precedents.hpp)
 //   5. Has its turn come, and is it within the task's limits?
+//
+// Questions 1 to 4 are put to the whole group before any of it starts, so that people see all the requests of
+// an answer at once. The calls that then start change the ledger, so 3 and 4 are put again as each is about
+// to.
 
-#include <map>
 #include <set>
 
+#include "engine/replay/call_order.hpp"
 #include "engine/replay/precedents.hpp"
 #include "engine/replay/protocol.hpp"
 
@@ -20,13 +29,11 @@ class Admitter {
  public:
   enum class Purpose : std::uint8_t { kBegin, kAsk };
 
-  Admitter(Decision& decision, Task& task, const std::function<bool(std::string_view)>& is_defined,
-           Purpose purpose = Purpose::kBegin)
+  Admitter(Decision& decision, Task& task, Purpose purpose = Purpose::kBegin)
       : decision_(decision),
         task_(task),
         log_(*task.steps),
-        order_(task.attempt->order),
-        is_defined_(is_defined),
+        order_(task.attempt->effects),
         purpose_(purpose) {}
 
   // Questions 1 to 4. Fills in what they settle, and returns the indexes of the other requests.
@@ -36,10 +43,10 @@ class Admitter {
 
  private:
   std::optional<Admission> recall(StepBegan& asked);
+  std::optional<Admission> recall_left_over(StepBegan& asked);
   std::optional<Admission> rule_out(const StepRequest& request);
-  std::optional<Admission> check_key(StepRequest& request);
-  void check_equal(StepRequest& request);
-  std::optional<Admission> ask_if_needed(const StepRequest& request);
+  std::optional<Admission> check_earlier_calls(StepRequest& request);
+  std::optional<Admission> ask_if_needed(StepRequest& request, std::optional<Precedent> precedent);
   std::optional<Admission> wait_for_turn(const StepRequest& request);
 
   std::optional<Admission> drop_after(const StepRequest& request, const Obstacle& failed);
@@ -47,23 +54,20 @@ class Admitter {
   void note_in_order(const StepRequest& request, const std::optional<Admission>& settled);
   std::uint32_t first_equal(const StepRequest& request);
   bool is_duplicate(const StepRequest& request);
-  bool was_sent(const StepBegan& call) const;
+  void warn_of(StepBegan& call, const Precedent& precedent);
   bool is_request(const StepPath& path) const;
   bool may_start(const StepPath& path) const;
   StepNumber record(StepBegan step);
   Admission replay(const Step& step) const;
   Admission reuse(StepBegan asked, const KeyedCall& earlier);
-  CallIdentity identity_of(const StepBegan& call) const;
 
   Decision& decision_;
   Task& task_;
   const StepLog& log_;
-  CallOrder& order_;
-  const std::function<bool(std::string_view)>& is_defined_;
+  CallOrder order_;
   const Purpose purpose_;
   const std::size_t earlier_steps_ = log_.steps().size();
-  std::set<StepNumber> claimed_;             // Left-over calls in doubt that this group will resend.
-  std::map<StepPath, Precedent> conflicts_;  // Earlier calls with the same key, or equal ones.
+  std::set<StepNumber> claimed_;  // Left-over calls in doubt that this group will resend.
 };
 
 }  // namespace perdure

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/replay/call_order.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/supersede.hpp"
 
 namespace perdure {
 namespace {
@@ -16,6 +19,28 @@ bool has_open_question(const Run& run, const Task& task, const Step& step) {
   return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
     return run.interrupts[number - 1].request.step == step.number;
   });
+}
+
+StepBegan approval_step(const Task& task, const StepRequest& request) {
+  const StepBegan& call = request.step;
+  ApprovalStep approval{.destination = request.destination(),
+                        .shown = request.held_text,
+                        .parameters = request.parameters,
+                        .stage = call.stage()};
+  if (const auto* tool = call.as<ToolStep>()) {
+    approval.server = tool->server;
+    if (call.external) approval.key = tool->key;
+    approval.shown = tool->edited;
+    approval.given = tool->given;
+    approval.origin = tool->origin;
+  }
+  return {.path = call.path,
+          .agent = call.agent,
+          .name = call.name,
+          .fingerprint = request.first_fingerprint(),
+          .attempt = task.attempts,
+          .external = call.external,
+          .details = std::move(approval)};
 }
 
 }  // namespace
@@ -34,7 +59,7 @@ std::shared_ptr<const ToolResult> review_approval(
     if (!is_same_tool) return true;
     if (approval->end.result)
       return !destination_with || destination_with(*approval->end.result) != approval->end.destination;
-    return !request.destination || request.destination() != approval->began.endpoint;
+    return !request.destination || request.destination() != approval->began.as<ApprovalStep>()->destination;
   };
   const bool has_moved =
       approved && !has_run && goes_elsewhere();  // A rejection stands wherever it would go.
@@ -44,6 +69,16 @@ std::shared_ptr<const ToolResult> review_approval(
   supersede(decision, task, {approval->number}, SupersedeCause::kDiverged,
             {has_moved ? "destination" : "arguments"});
   return nullptr;
+}
+
+void note_edit(StepRequest& request, Fingerprint unedited, std::shared_ptr<const ToolResult> edit) {
+  Json arguments = arguments_of({.arguments = edit->content});
+  request.step.fingerprint = fingerprint_of_arguments(arguments);
+  // The file may have put an inner agent in the place of the tool since the call ran.
+  auto* inner = request.step.as<AgentStep>();
+  (inner != nullptr ? inner->edited : request.step.as<ToolStep>()->edited).emplace(std::move(arguments));
+  request.unedited = std::move(unedited);
+  request.edit = std::move(edit);
 }
 
 bool is_being_asked(const Run& run, const Task& task, const StepPath& path) {
@@ -63,29 +98,14 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                       std::optional<Precedent> precedent) {
   const StepBegan& call = request.step;
   if (!is_being_asked(decision.run, task, call.path)) {
-    decision.record(task,
-                    StepBegan{.path = call.path,
-                              .kind = StepKind::kApproval,
-                              .agent = call.agent,
-                              .name = call.name,
-                              .fingerprint = request.unedited.empty() ? call.fingerprint : request.unedited,
-                              .attempt = task.attempts,
-                              .endpoint = request.destination(),
-                              .arguments = call.arguments,
-                              .key = call.hosted ? call.key : "",
-                              .origin = call.origin,
-                              .stage = call.stage,
-                              .server = call.server,
-                              .hosted = call.hosted,
-                              .given = call.given,
-                              .parameters = request.parameters});
+    decision.record(task, approval_step(task, request));
     std::string reason = request.needs_approval.value_or("");
     if (precedent) reason += (reason.empty() ? "" : ", and ") + precedent->reason;
-    raise_interrupt(decision, task, call.stage ? InterruptKind::kGuardrail : InterruptKind::kApproval,
+    raise_interrupt(decision, task, call.stage() ? InterruptKind::kGuardrail : InterruptKind::kApproval,
                     task.steps->steps().back(), std::move(reason),
                     precedent ? std::move(precedent->call) : std::nullopt);
   }
-  task.attempt->order.hold_callers(call.path);
+  CallOrder(task.attempt->effects).block_callers(call.path);
   if (!task.waits_for_people()) stop_attempt(decision, task);
 }
 
@@ -96,7 +116,7 @@ void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const S
   decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
                                         task.steps->arguments_of(step), std::move(reason), std::move(earlier),
                                         timeout ? std::optional(decision.now + *timeout) : std::nullopt,
-                                        step.began.stage, step.began.server});
+                                        step.began.stage(), std::string(step.began.server())});
 }
 
 }  // namespace perdure

@@ -1,9 +1,13 @@
 #pragma once
 
-// An approval is a step at its call's path. It covers that call only: the agent, the tool, the rendered
-// command or request, and the arguments. Approved, it has succeeded, with the edited arguments as its result
-// if there are any. Rejected, it has errored, and its result is what the model is told. A guardrail's
-// approval is the same, at the guardrail's path, and covers one verdict on one text.
+// A person who approves a call must get what they saw, once, however often the task starts again. So an
+// approval is a step at its call's path, and replays like any other. It covers that call only: the agent, the
+// tool, the rendered command or request, and the arguments. If any of those changes before the call has run,
+// the approval is withdrawn and the person is asked again.
+//
+// Approved, it has succeeded, with the edited arguments as its result if there are any. Rejected, it has
+// errored, and its result is what the model is told. A guardrail's approval is the same, at the guardrail's
+// path, and covers one verdict on one text.
 
 #include "engine/replay/precedents.hpp"
 #include "engine/replay/protocol.hpp"
@@ -16,6 +20,24 @@ namespace perdure {
 std::shared_ptr<const ToolResult> review_approval(
     Decision& decision, Task& task, const StepRequest& request,
     const std::function<std::string(const ToolResult&)>& destination_with = {});
+
+// Makes a request that was planned with a person's arguments stand for the call as it was `unedited`.
+void note_edit(StepRequest& request, Fingerprint unedited, std::shared_ptr<const ToolResult> edit);
+
+// Plans a call as it is to be made. `plan(edit)` returns something that has a `request`, for the arguments
+// that a person gave, or for those first asked if `edit` is null.
+template <class Planner>
+auto plan_as_approved(Decision& decision, Task& task, const Planner& plan) {
+  auto asked = plan(nullptr);
+  auto edit = review_approval(decision, task, asked.request, [&](const ToolResult& arguments) {
+    const StepRequest request = plan(&arguments).request;
+    return request.destination ? request.destination() : std::string();
+  });
+  if (!edit) return asked;
+  auto edited = plan(edit.get());
+  note_edit(edited.request, std::move(asked.request.step.fingerprint), std::move(edit));
+  return edited;
+}
 
 // Whether a request to approve the call is open. Then it waits for the answer, whatever else has changed.
 bool is_being_asked(const Run& run, const Task& task, const StepPath& path);

@@ -5,8 +5,6 @@
 namespace perdure {
 namespace {
 
-StepPath answer_with(const StepPath& call) { return {call.begin(), call.end() - 1}; }
-
 bool stands_in_the_way(const Obstacle& earlier, OrderedCall call) {
   if (earlier.state == Obstacle::State::kActive) return true;
   if (!call.acts) return false;
@@ -16,16 +14,16 @@ bool stands_in_the_way(const Obstacle& earlier, OrderedCall call) {
 }  // namespace
 
 Obstacle* CallOrder::find(const StepPath& call) {
-  const auto answer = answers_.find(answer_with(call));
-  if (answer == answers_.end()) return nullptr;
-  const auto found = answer->second.obstacles.find(call.back());
+  const auto answer = effects_.answers.find(call.answer());
+  if (answer == effects_.answers.end()) return nullptr;
+  const auto found = answer->second.obstacles.find(call.position());
   return found == answer->second.obstacles.end() ? nullptr : &found->second;
 }
 
-std::vector<Obstacle*> CallOrder::callers_of(StepPath step) {
+std::vector<Obstacle*> CallOrder::callers_of(const StepPath& step) {
   std::vector<Obstacle*> callers;
-  for (step.pop_back(); step.size() >= 2; step.pop_back()) {
-    if (Obstacle* caller = find(step); caller != nullptr && caller->is_agent) callers.push_back(caller);
+  for (StepPath above = step.caller(); !above.is_task(); above = above.caller()) {
+    if (Obstacle* caller = find(above); caller != nullptr && caller->is_agent) callers.push_back(caller);
   }
   return callers;
 }
@@ -37,7 +35,7 @@ void CallOrder::tell_callers_of_failure(const StepPath& call, const Obstacle& ob
 
 void CallOrder::set(const StepPath& call, Obstacle obstacle) {
   tell_callers_of_failure(call, obstacle);
-  answers_[answer_with(call)].obstacles.insert_or_assign(call.back(), std::move(obstacle));
+  effects_.answers[call.answer()].obstacles.insert_or_assign(call.position(), std::move(obstacle));
 }
 
 void CallOrder::update(const StepPath& call, Obstacle::State state) {
@@ -52,16 +50,17 @@ void CallOrder::succeed(const StepPath& call, const std::string& tool) {
   for (Obstacle* caller : callers_of(call)) caller->failures.erase(tool);
 }
 
-void CallOrder::hold_callers(const StepPath& step) {
+void CallOrder::block_callers(const StepPath& step) {
   for (Obstacle* caller : callers_of(step)) {
-    has_news_ |= std::exchange(caller->state, Obstacle::State::kHeld) != Obstacle::State::kHeld;
+    effects_.inner_agent_moved |=
+        std::exchange(caller->state, Obstacle::State::kBlocked) != Obstacle::State::kBlocked;
   }
 }
 
 void CallOrder::end_agent(const StepPath& call) {
   Obstacle* agent = find(call);
   if (agent == nullptr) return;
-  has_news_ = true;
+  effects_.inner_agent_moved = true;
   if (agent->failures.empty()) return remove(call);
   agent->state = Obstacle::State::kFailed;
   agent->tool = agent->failures.begin()->first;
@@ -70,43 +69,48 @@ void CallOrder::end_agent(const StepPath& call) {
 }
 
 void CallOrder::remove(const StepPath& call) {
-  if (const auto answer = answers_.find(answer_with(call)); answer != answers_.end())
-    answer->second.obstacles.erase(call.back());
+  if (const auto answer = effects_.answers.find(call.answer()); answer != effects_.answers.end())
+    answer->second.obstacles.erase(call.position());
 }
 
-void CallOrder::begin_turn(StepPath turn) {
-  answers_.erase(turn);
-  --turn.back();
-  answers_.erase(turn);
+void CallOrder::begin_turn(const StepPath& turn) {
+  effects_.answers.erase(turn);
+  effects_.answers.erase(turn.previous());
 }
 
 const Obstacle* CallOrder::obstacle_to(const StepPath& path, OrderedCall call) const {
   if (call.acts && call.parallel) return nullptr;
-  for (auto place = path.begin() + 1; place < path.end(); place += 2) {
-    if (const auto answer = answers_.find({path.begin(), place}); answer != answers_.end()) {
-      for (const auto& [earlier, obstacle] : answer->second.obstacles) {
-        if (earlier >= *place) break;
-        const bool concerns_it = !obstacle.is_agent || (call.acts && place + 1 == path.end());
-        if (concerns_it && stands_in_the_way(obstacle, call)) return &obstacle;
-      }
-    }
-    if (place + 1 == path.end()) break;
+  // Of several, the one in the outermost answer counts.
+  const Obstacle* found = obstacle_in_answer(path, call, call.acts);
+  for (StepPath above = path.caller(); !above.is_task(); above = above.caller()) {
+    if (const Obstacle* outer = obstacle_in_answer(above, call, false)) found = outer;
+  }
+  return found;
+}
+
+const Obstacle* CallOrder::obstacle_in_answer(const StepPath& path, OrderedCall call,
+                                              bool counts_agents) const {
+  const auto answer = effects_.answers.find(path.answer());
+  if (answer == effects_.answers.end()) return nullptr;
+  for (const auto& [earlier, obstacle] : answer->second.obstacles) {
+    if (earlier >= path.position()) break;
+    if ((counts_agents || !obstacle.is_agent) && stands_in_the_way(obstacle, call)) return &obstacle;
   }
   return nullptr;
 }
 
-std::uint32_t CallOrder::first_equal(const StepPath& call, std::string tool, std::string arguments) {
-  return answers_[answer_with(call)]
-      .firsts.try_emplace({std::move(tool), std::move(arguments)}, call.back())
+std::uint32_t CallOrder::first_equal(const StepPath& call, ToolId tool, std::string arguments) {
+  return effects_.answers[call.answer()]
+      .firsts.try_emplace({std::move(tool), std::move(arguments)}, call.position())
       .first->second;
 }
 
-void note_ending(CallOrder& order, const Step& step) {
+void CallOrder::end_call(const Step& step) {
   const StepPath& path = step.began.path;
   if (step.end.outcome == StepOutcome::kSucceeded) {
-    order.succeed(path, step.began.name);
+    succeed(path, step.began.name);
   } else if (step.end.outcome != StepOutcome::kUnknown) {  // One in doubt is resent, or stops the attempt.
-    order.update(path, step.replays() ? Obstacle::State::kFailed : Obstacle::State::kNoResult);
+    update(path, step.replays() ? Obstacle::State::kFailed : Obstacle::State::kNoResult);
   }
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// Version 1 of the digests that decide whether a request is unchanged. They are compared with stored ones,
-// so what goes into them never changes; a later scheme must use other part names.
+// A recorded answer may replay only if the same is being asked. Requests are too large to store, so a step
+// keeps a *fingerprint*: a digest of each part of its request. New digests are compared with those of old
+// runs, so what goes into them never changes; a later scheme must use other part names.
 
 #include <string>
 

@@ -33,7 +33,7 @@ std::optional<Failure> limit_reached(const Run& run, const Task& task, const Ste
         fmt::format("made its {}, so {} did not run", count_of(*limits.tool_calls, "tool call"),
                     call_label(step.name, step.agent)));
   }
-  if (step.kind != StepKind::kModel) return std::nullopt;
+  if (step.kind() != StepKind::kModel) return std::nullopt;
   const auto under_way = std::ranges::count_if(
       task.attempt->calls, [](const auto& call) { return call.second == StepKind::kModel; });
   if (used.model_calls + static_cast<std::uint64_t>(under_way) >= limits.turns) {

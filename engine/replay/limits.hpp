@@ -1,6 +1,7 @@
 #pragma once
 
-// A task's `limits`. They are measured on its journal, so they hold through retries and crashes.
+// A counter in memory would start from nothing at each crash or retry, and a task could spend without end. So
+// a task's `limits` are measured on its journal. A step that replays costs nothing, and is never refused.
 
 #include <optional>
 

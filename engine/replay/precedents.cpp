@@ -22,8 +22,9 @@ Precedent precedent_in(const StepLog& log, const LedgerEntry& entry, std::string
   // Its error is what a person has to go by.
   if (const StepFinished& end = log.step(entry.holder).end; end.own_failure && end.result)
     reason += fmt::format(". It said: {}", abbreviate(end.result->content, 500));
-  return {std::move(reason), EarlierCall{entry.first, entry.tool, log.arguments_of(log.step(entry.first)),
-                                         result_to_show(entry.result)}};
+  return {std::move(reason),
+          EarlierCall{entry.first, entry.tool.text(), log.arguments_of(log.step(entry.first)),
+                      result_to_show(entry.result)}};
 }
 
 Precedent precedent_of_repeat(const StepLog& log, const LedgerEntry& earlier, std::string_view which) {
@@ -33,50 +34,58 @@ Precedent precedent_of_repeat(const StepLog& log, const LedgerEntry& earlier, st
                                   which, how_it_went(earlier.state), earlier.first));
 }
 
+Precedent precedent_of_left_over(const StepLog& log, const LedgerEntry& left, const StepBegan& call) {
+  std::string reason = fmt::format("it {} in step {}", how_it_went(left.state), left.first);
+  if (left.tool != call.tool_id()) {
+    reason += ", as " + left.tool.text();
+  } else if (left.state != EffectState::kFailed) {
+    reason += call.key().empty() ? ", with other arguments" : ", with other arguments or another key";
+  }
+  Precedent precedent = precedent_in(log, left, std::move(reason));
+  precedent.is_left_over = true;
+  return precedent;
+}
+
+Precedent precedent_of_item(const Task& predecessor) {
+  return {fmt::format(
+      "{} has acted and its item, {}, is no longer in the list; with no `for_each_key`, this item may be the "
+      "same one, changed",
+      predecessor.id, abbreviate(to_json(predecessor.item), 300))};
+}
+
 }  // namespace
 
 Precedent precedent_of_key(const KeyedCall& earlier, const StepBegan& call) {
   const CallOrigin& origin = earlier.origin;
   return {fmt::format("it {} for the key {} in run {}, task {}, step {}{}", how_it_went(earlier.state),
-                      to_json(Json(abbreviate(call.key, 100))), origin.run_id, origin.task_id, origin.step,
+                      to_json(Json(abbreviate(call.key(), 100))), origin.run_id, origin.task_id, origin.step,
                       earlier.result ? ", with other arguments" : ""),
           EarlierCall{origin.step, call.name, earlier.arguments, result_to_show(earlier.result),
-                      origin.run_id, origin.task_id}};
+                      origin.run_id, origin.task_id},
+          origin, earlier.sent_at};
 }
 
-std::optional<Precedent> left_over_precedent(const StepLog& log, const StepBegan& call,
-                                             const CallIdentity& identity) {
-  const LedgerEntry* left = log.ledger().any_left_over(identity);
-  if (left == nullptr) return std::nullopt;
-  std::string reason = fmt::format("it {} in step {}", how_it_went(left->state), left->first);
-  if (left->tool != call.tool_id()) {
-    reason += ", as " + left->tool;
-  } else if (left->state != EffectState::kFailed) {
-    reason += call.key.empty() ? ", with other arguments" : ", with other arguments or another key";
+std::optional<Precedent> find_precedent(const Run& run, const Task& task, const StepBegan& call,
+                                        bool may_repeat) {
+  const StepLog& log = *task.steps;
+  if (!call.acts() || was_sent(log.ledger(), call)) return std::nullopt;
+  const LedgerSearch search(log.ledger(), task.dag(), call);
+  const bool asks_about_repeats = call.is_models_call() && !may_repeat;
+  const LedgerEntry* equal = asks_about_repeats ? search.latest_with_equal_arguments() : nullptr;
+  if (equal != nullptr && equal->has_permit) equal = nullptr;
+  if (equal != nullptr && call.key().empty()) {
+    Precedent precedent = precedent_of_repeat(log, *equal, "an equal call");
+    precedent.origin = CallOrigin{run.id, task.number, task.id, equal->first};
+    return precedent;
   }
-  return precedent_in(log, *left, std::move(reason));
-}
-
-std::optional<Precedent> equal_precedent(const StepLog& log, const CallIdentity& call) {
-  const LedgerEntry* equal = log.ledger().latest_equal(call);
-  if (equal == nullptr || equal->retired) return std::nullopt;
-  return precedent_of_repeat(log, *equal, "an equal call");
-}
-
-std::optional<Precedent> repeated_precedent(const StepLog& log, const CallIdentity& call) {
-  if (auto equal = equal_precedent(log, call)) return equal;
-  const LedgerEntry* failed = log.ledger().broken_off(call);
-  if (failed == nullptr) return std::nullopt;
-  return precedent_of_repeat(log, *failed, "an earlier call");
-}
-
-std::optional<Precedent> item_precedent(const Task& task, const StepBegan& call) {
+  if (const LedgerEntry* left = call.continues() == kNoStep ? search.similar_left_over() : nullptr)
+    return precedent_of_left_over(log, *left, call);
+  if (equal != nullptr) return precedent_of_repeat(log, *equal, "an equal call");
+  if (const LedgerEntry* failed = asks_about_repeats ? search.broken_off() : nullptr)
+    return precedent_of_repeat(log, *failed, "an earlier call");
   // A key names the effect whatever the item looks like.
-  if (task.predecessor == nullptr || !call.key.empty()) return std::nullopt;
-  return Precedent{fmt::format(
-      "{} has acted and its item, {}, is no longer in the list; with no `for_each_key`, this item may be the "
-      "same one, changed",
-      task.predecessor->id, abbreviate(to_json(task.predecessor->item), 300))};
+  if (task.predecessor != nullptr && call.key().empty()) return precedent_of_item(*task.predecessor);
+  return std::nullopt;
 }
 
 }  // namespace perdure

@@ -2,7 +2,17 @@
 
 // A call can look new and still repeat an effect: a model forgets what it did, tries again after an error, or
 // words a call differently after a clear. Only a person can tell that from a second call that is wanted. So a
-// call with a precedent needs approval, and the request shows the precedent.
+// call with a *precedent* needs approval, and the request shows the precedent. The first of these counts:
+//
+//   The earlier call                                                       Counts for
+//   has the same key, and other arguments or no success (keys.hpp)         any call with a key
+//   has equal arguments, and acted or may have                             a model's call, unless `repeat:
+//   allow` is left over, and this may be a changed form of it (matching.hpp)      any call is of the same
+//   tool, and broke off just before                         a model's call, unless `repeat: allow` is of an
+//   instance whose item has left a list with no `for_each_key`    any call without a key
+//
+// For a call with a key, a left-over call comes before one with equal arguments. A read has no precedent. A
+// call that resends one in doubt has only the first kind. A call with a repeat permit is nobody's precedent.
 
 #include <optional>
 #include <string>
@@ -14,21 +24,17 @@ namespace perdure {
 struct Precedent {
   std::string reason;
   std::optional<EarlierCall> call;
+  // Set for the first two kinds, which can come about after a person has approved. An approval covers the
+  // call only if it showed this one, and came after it was last sent.
+  std::optional<CallOrigin> origin;
+  std::optional<Timestamp> sent_at;
+  bool is_left_over = false;
 };
 
-// The earlier call with the same key.
 Precedent precedent_of_key(const KeyedCall& earlier, const StepBegan& call);
 
-// A left-over call that this one may be a changed form of.
-std::optional<Precedent> left_over_precedent(const StepLog& log, const StepBegan& call,
-                                             const CallIdentity& identity);
-
-// For a model's call: the latest equal one that acted or may have.
-std::optional<Precedent> equal_precedent(const StepLog& log, const CallIdentity& call);
-// That one, or else one of the same tool that has just broken off.
-std::optional<Precedent> repeated_precedent(const StepLog& log, const CallIdentity& call);
-
-// For the call of an instance whose item may be a changed form of one that has been dealt with.
-std::optional<Precedent> item_precedent(const Task& task, const StepBegan& call);
+// The other kinds, for a tool's step.
+std::optional<Precedent> find_precedent(const Run& run, const Task& task, const StepBegan& call,
+                                        bool may_repeat);
 
 }  // namespace perdure

@@ -1,6 +1,6 @@
 #include "engine/state/run.hpp"
 
-#include "engine/commands/instances.hpp"
+#include "engine/state/instance_facts.hpp"
 
 #include <algorithm>
 

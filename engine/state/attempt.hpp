@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "engine/calls/tool_call.hpp"
-#include "engine/replay/call_order.hpp"
+#include "engine/state/answer_effects.hpp"
+#include "engine/state/step_log.hpp"
 
 namespace perdure {
 
@@ -33,7 +34,7 @@ struct Attempt {
   std::map<StepNumber, StepKind> calls;  // Handed to the runtime and not yet answered.
   std::optional<Json> output;
   std::optional<Failure> failure;
-  CallOrder order;
+  AnswerEffects effects;
   Usage replayed;
   bool has_sessions = false;   // With MCP servers. To end them is its last call, which is no step.
   bool waits_for_key = false;  // A call of it waits for another with the same key to end.

@@ -4,43 +4,39 @@
 #include <limits>
 
 namespace perdure {
-namespace {
-
-std::string_view without_server(std::string_view tool) { return tool.substr(tool.find('/') + 1); }
-
-}  // namespace
 
 void Ledger::on_began(const Step& step) {
-  if (step.began.continues == kNoStep && (step.began.effect == ToolEffect::kRead || step.began.reused))
-    return;
-  const auto [place, added] = entries_.try_emplace(step.entry());
-  LedgerEntry& entry = place->second;
+  const auto* call = step.began.as<ToolStep>();
+  if (call == nullptr || (call->continues == kNoStep && (!step.began.acts() || call->reused))) return;
+  const auto [found, added] = entries_.try_emplace(step.entry());
+  LedgerEntry& entry = found->second;
+  const ToolId tool = step.began.tool_id();
   if (added) {
     entry.first = step.entry();
-    entry.tool = step.began.tool_id();
+    entry.tool = tool;
     entry.arguments = step.began.fingerprint.front().digest;
-    entry.endpoint = step.began.endpoint;
+    entry.endpoint = call->endpoint;
   }
-  acted_.erase({entry.latest_tool, entry.arguments, entry.first});
-  entry.latest_tool = step.began.tool_id();
-  StepNumber& latest_call = latest_calls_[step.began.endpoint][entry.latest_tool];
+  acted_.erase({entry.latest_tool.text(), entry.arguments, entry.first});
+  entry.latest_tool = tool;
+  StepNumber& latest_call = latest_calls_[call->endpoint][tool];
   if (added) latest_call = entry.first;
-  entry.guards_program = step.began.hosted && !step.began.is_models_call();
+  entry.guards_program = step.began.external && !step.began.is_models_call();
   // The model made this call in answer to those that broke off before, so they have had their one next call.
-  if (const auto broken = broken_off_.find(entry.latest_tool); added && broken != broken_off_.end()) {
+  if (const auto broken = broken_off_.find(tool); added && broken != broken_off_.end()) {
     std::erase_if(broken->second, [&](StepNumber earlier) {
-      return find(earlier)->holder < step.asked_by && !keys_differ(find(earlier)->key, step.began.key);
+      return find(earlier)->holder < step.asked_by && !keys_differ(find(earlier)->key, call->key);
     });
   }
   // An edit of the file can give one call several keys, and it answers for each.
-  if (!step.began.key.empty()) {
-    entry.key = step.began.key;
-    if (std::ranges::count(with_key(step.began.tool_id(), entry.key), &entry) == 0)
-      keyed_.emplace(std::pair(step.began.tool_id(), entry.key), entry.first);
+  if (!call->key.empty()) {
+    entry.key = call->key;
+    if (std::ranges::count(with_key(tool, entry.key), &entry) == 0)
+      keyed_.emplace(std::pair(tool, entry.key), entry.first);
   }
   entry.holder = step.number;
   entry.orphaned = false;
-  if (!step.began.reused) entry.state = EffectState::kInFlight;
+  if (!call->reused) entry.state = EffectState::kInFlight;
   reindex(entry);
 }
 
@@ -71,10 +67,10 @@ void Ledger::on_superseded(const Step& step, SupersedeCause cause) {
   }
 }
 
-void Ledger::set_retired(StepNumber entry, bool retired) {
+void Ledger::set_permit(StepNumber entry, bool is_granted) {
   const auto found = entries_.find(entry);
   PERDURE_CHECK(found != entries_.end());
-  found->second.retired = retired;
+  found->second.has_permit = is_granted;
   reindex(found->second);
 }
 
@@ -83,71 +79,29 @@ const LedgerEntry* Ledger::find(StepNumber entry) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-std::vector<const LedgerEntry*> Ledger::with_key(const std::string& tool, const std::string& key) const {
+std::vector<const LedgerEntry*> Ledger::with_key(const ToolId& tool, const std::string& key) const {
   std::vector<const LedgerEntry*> found;
   for (auto [at, end] = keyed_.equal_range({tool, key}); at != end; ++at) found.push_back(find(at->second));
   return found;
 }
 
-std::vector<std::string_view> Ledger::known_names(const CallIdentity& call) const {
-  std::vector<std::string_view> known{call.tool};
-  const auto tools = latest_calls_.find(call.endpoint);
-  if (tools == latest_calls_.end() || !call.is_defined) return known;
-  for (const auto& [tool, latest] : tools->second) {
-    if (tool != call.tool && !call.is_defined(tool)) known.emplace_back(tool);
-  }
-  return known;
+StepNumber Ledger::latest_with_arguments(const ToolId& tool, std::string_view arguments) const {
+  const auto after = acted_.upper_bound({tool.text(), arguments, std::numeric_limits<StepNumber>::max()});
+  if (after == acted_.begin()) return kNoStep;
+  const auto& [its_tool, its_arguments, entry] = *std::prev(after);
+  return its_tool == tool.text() && its_arguments == arguments ? entry : kNoStep;
 }
 
-const LedgerEntry* Ledger::latest_equal(const CallIdentity& call) const {
-  StepNumber latest = kNoStep;
-  for (const std::string_view tool : known_names(call)) {
-    const auto after = acted_.upper_bound({tool, call.arguments, std::numeric_limits<StepNumber>::max()});
-    if (after == acted_.begin()) continue;
-    const auto& [its_tool, its_arguments, entry] = *std::prev(after);
-    if (its_tool == tool && its_arguments == call.arguments) latest = std::max(latest, entry);
-  }
-  return find(latest);
+const std::set<StepNumber>& Ledger::broken_off(const ToolId& tool) const {
+  static const std::set<StepNumber> none;
+  const auto calls = broken_off_.find(tool);
+  return calls == broken_off_.end() ? none : calls->second;
 }
 
-const LedgerEntry* Ledger::broken_off(const CallIdentity& call) const {
-  // A call under the new name is the next one for those that broke off under the old.
-  const auto has_had_next = [&](const LedgerEntry& entry) {
-    const ByName<StepNumber>& tools = latest_calls_.find(call.endpoint)->second;
-    const auto latest = tools.find(call.tool);
-    return latest != tools.end() && latest->second > entry.holder;
-  };
-  for (const std::string_view tool : known_names(call)) {
-    const auto calls = broken_off_.find(tool);
-    if (calls == broken_off_.end()) continue;
-    const auto found = std::ranges::find_if(calls->second, [&](StepNumber number) {
-      const LedgerEntry& entry = *find(number);
-      return entry.state == EffectState::kFailed && !entry.retired && !keys_differ(entry.key, call.key) &&
-             (tool == call.tool || !has_had_next(entry));
-    });
-    if (found != calls->second.end()) return find(*found);
-  }
-  return nullptr;
-}
-
-const LedgerEntry* Ledger::search(const CallIdentity& call, bool equal_arguments) const {
-  for (const auto& [tool, calls] : left_over_) {
-    const bool same_name = tool == call.tool;
-    if (!same_name && (!call.is_defined || call.is_defined(tool))) continue;
-    auto at = equal_arguments ? calls.lower_bound({call.arguments, kNoStep}) : calls.begin();
-    for (; at != calls.end() && (!equal_arguments || at->first == call.arguments); ++at) {
-      const LedgerEntry* entry = find(at->second);
-      if (equal_arguments && (call.taken.contains(at->second) || entry->state == EffectState::kFailed))
-        continue;
-      const bool has_other_key = keys_differ(entry->key, call.key);
-      // Equal arguments under another key may be the same call after an edit of `key`, so a person decides.
-      const bool counts = !has_other_key || (!equal_arguments && entry->arguments == call.arguments);
-      // So too for a namesake on an MCP server that is gone, which may have been renamed and moved at once.
-      const bool is_namesake = !equal_arguments && without_server(tool) == without_server(call.tool);
-      if (counts && (same_name || is_namesake || entry->endpoint == call.endpoint)) return entry;
-    }
-  }
-  return nullptr;
+const std::map<ToolId, StepNumber>& Ledger::tools_with_endpoint(std::string_view endpoint) const {
+  static const std::map<ToolId, StepNumber> none;
+  const auto tools = latest_calls_.find(endpoint);
+  return tools == latest_calls_.end() ? none : tools->second;
 }
 
 LedgerEntry* Ledger::held_by(const Step& step) {
@@ -157,9 +111,9 @@ LedgerEntry* Ledger::held_by(const Step& step) {
 
 void Ledger::reindex(const LedgerEntry& entry) {
   if (entry.state == EffectState::kNone) {
-    acted_.erase({entry.latest_tool, entry.arguments, entry.first});
+    acted_.erase({entry.latest_tool.text(), entry.arguments, entry.first});
   } else {
-    acted_.emplace(entry.latest_tool, entry.arguments, entry.first);
+    acted_.emplace(entry.latest_tool.text(), entry.arguments, entry.first);
   }
   if (entry.left_over()) {
     left_over_[entry.tool].emplace(entry.arguments, entry.first);

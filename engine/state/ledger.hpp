@@ -1,6 +1,9 @@
 #pragma once
 
-#include <functional>
+// Steps can be withdrawn, but what their calls did to the world cannot. So beside its steps a task has a
+// ledger of its calls that are not reads. This only keeps and indexes them: engine/replay/matching.hpp says
+// which of them a new call is taken for.
+
 #include <map>
 #include <set>
 #include <string>
@@ -26,9 +29,9 @@ constexpr auto names_of(EffectState) { return names("in_flight", "done", "none",
 struct LedgerEntry {
   StepNumber first = kNoStep;   // Names the entry, and gives its idempotency key.
   StepNumber holder = kNoStep;  // The latest step that stands for it.
-  std::string tool;
-  std::string latest_tool;  // Its holder's, which differs after a rename.
-  std::string arguments;    // A digest.
+  ToolId tool;
+  ToolId latest_tool;     // Its holder's, which differs after a rename.
+  std::string arguments;  // A digest.
   std::string endpoint;
   std::string key;
   EffectState state = EffectState::kInFlight;
@@ -37,12 +40,12 @@ struct LedgerEntry {
   std::optional<OwnFailure> own_failure;  // Of any send, until one succeeds.
   // Its error replays for a program, and is all that keeps the program from making the call again.
   bool guards_program = false;
-  bool orphaned = false;  // Its holder was superseded.
-  bool retired = false;
+  bool orphaned = false;    // Its holder was superseded.
+  bool has_permit = false;  // A person has permitted a repeat.
 
   // It acted or may have, and no current step accounts for it.
   bool left_over() const {
-    return orphaned && !retired &&
+    return orphaned && !has_permit &&
            (state == EffectState::kDone || state == EffectState::kUnknown ||
             (state == EffectState::kFailed && guards_program));
   }
@@ -53,55 +56,40 @@ inline bool keys_differ(std::string_view one, std::string_view other) {
   return !one.empty() && !other.empty() && one != other;
 }
 
-// How a new call is compared with the ledger.
-struct CallIdentity {
-  std::string tool;
-  std::string_view arguments;
-  std::string_view endpoint;
-  std::string_view key;
-  // Whether a tool is still defined. One that is not, and had this call's endpoint, was renamed to it.
-  const std::function<bool(std::string_view)>& is_defined;
-  const std::set<StepNumber>& taken;  // Left-over entries that other calls are about to resend.
-};
-
-// A task's side effects. Entries are never removed.
+// Entries are never removed.
 class Ledger {
  public:
+  using ByArguments = std::set<std::pair<std::string_view, StepNumber>>;
+
   void on_began(const Step& step);
   // `settled_by_person` tells `resolve --not-ran` from a resend that could not leave.
   void on_finished(const Step& step, bool settled_by_person);
   void on_superseded(const Step& step, SupersedeCause cause);
-  void set_retired(StepNumber entry, bool retired);
+  void set_permit(StepNumber entry, bool is_granted);
 
   const LedgerEntry* find(StepNumber entry) const;
   const std::map<StepNumber, LedgerEntry>& entries() const { return entries_; }
-  // The oldest left-over call of the same tool with equal arguments that can be reused or resent, and is not
-  // taken, or null.
-  const LedgerEntry* equal_left_over(const CallIdentity& call) const { return search(call, true); }
-  // A left-over call of the same tool, unless it has another key, or null.
-  const LedgerEntry* any_left_over(const CallIdentity& call) const { return search(call, false); }
-
-  // The latest call of the tool with these arguments that acted, may have, or is acting now, or null.
-  const LedgerEntry* latest_equal(const CallIdentity& call) const;
-  // A call of the tool that broke off, unless it has another key or the model has since had another try.
-  const LedgerEntry* broken_off(const CallIdentity& call) const;
-
-  // The calls of the tool with this key, oldest first.
-  std::vector<const LedgerEntry*> with_key(const std::string& tool, const std::string& key) const;
+  // By the tool that first made each.
+  const std::map<ToolId, ByArguments>& left_over() const { return left_over_; }
+  // The tool's latest call with these arguments that acted, may have, or is acting now, or kNoStep.
+  StepNumber latest_with_arguments(const ToolId& tool, std::string_view arguments) const;
+  // The tool's calls that broke off, less those that the model has since followed with another call of it.
+  const std::set<StepNumber>& broken_off(const ToolId& tool) const;
+  // The tools that have sent to this command or URL, each with its latest call.
+  const std::map<ToolId, StepNumber>& tools_with_endpoint(std::string_view endpoint) const;
+  // Oldest first.
+  std::vector<const LedgerEntry*> with_key(const ToolId& tool, const std::string& key) const;
 
  private:
-  const LedgerEntry* search(const CallIdentity& call, bool equal_arguments) const;
-  // The tool's name, and then those that it had before a rename.
-  std::vector<std::string_view> known_names(const CallIdentity& call) const;
   LedgerEntry* held_by(const Step& step);
   void reindex(const LedgerEntry& entry);
 
   std::map<StepNumber, LedgerEntry> entries_;
-  ByName<std::set<std::pair<std::string_view, StepNumber>>> left_over_;         // By tool, then arguments.
-  std::multimap<std::pair<std::string, std::string>, StepNumber> keyed_;        // By tool and key.
+  std::map<ToolId, ByArguments> left_over_;
+  std::multimap<std::pair<ToolId, std::string>, StepNumber> keyed_;
   std::set<std::tuple<std::string_view, std::string_view, StepNumber>> acted_;  // By tool and arguments.
-  ByName<std::set<StepNumber>> broken_off_;                                     // By tool.
-  ByName<ByName<StepNumber>> latest_calls_;                                     // By endpoint, then tool.
+  std::map<ToolId, std::set<StepNumber>> broken_off_;
+  ByName<std::map<ToolId, StepNumber>> latest_calls_;  // By endpoint.
 };
 
 }  // namespace perdure

@@ -10,21 +10,15 @@
 
 namespace perdure {
 
-// The record of what a task was given. It holds until the task is cleared.
-struct InputsRendered {
-  unsigned generation = 0;
-  std::string prompt;            // Of an agent task.
-  std::optional<Target> target;  // Of a command, shell or http task.
-};
-
-using StepRecord = std::variant<InputsRendered, StepBegan, StepFinished, StepsSuperseded, EffectsRetired>;
-
 // Their value, or their text if the model did not write JSON.
 Json arguments_of(const RequestedCall& call);
 
 // One task's journal of steps, as its records built it.
 class StepLog {
  public:
+  // A path, and whether it is the approval there that is meant.
+  using Slot = std::pair<StepPath, bool>;
+
   StepLog() = default;
   StepLog(const StepLog&) = delete;
   StepLog& operator=(const StepLog&) = delete;
@@ -38,12 +32,9 @@ class StepLog {
   const Step* current(const StepPath& path, StepKind kind) const;
   // The first model step of a conversation that was cleared and has not begun again, or null.
   const Step* cleared_opening(const StepPath& path) const;
-  // The step and the current steps that follow from it, in order.
-  std::vector<StepNumber> with_dependents(const Step& cause) const;
+  const std::map<Slot, StepNumber>& current_steps() const { return current_; }
   // Whether the step would count as one more of an agent's tool calls: it is no resend, reuse or second try.
   bool is_new_tool_call(const StepBegan& step) const;
-  // Whether an earlier send of the step's call has an unknown outcome that nothing has settled.
-  bool is_in_doubt(StepNumber number) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
   Json arguments_of(const Step& call) const;
 
@@ -56,18 +47,17 @@ class StepLog {
   Timestamp last_activity() const { return last_activity_; }
 
  private:
-  using Place = std::pair<StepPath, bool>;
-  static Place place_of(const StepPath& path, StepKind kind) { return {path, kind == StepKind::kApproval}; }
+  static Slot slot_of(const StepPath& path, StepKind kind) { return {path, kind == StepKind::kApproval}; }
   void take(const InputsRendered& record, Timestamp time);
   void take(const StepBegan& record, Timestamp time);
   void take(const StepFinished& record, Timestamp time);
   void take(const StepsSuperseded& record, Timestamp time);
-  void take(const EffectsRetired& record, Timestamp time);
+  void take(const RepeatPermits& record, Timestamp time);
   Step& edit(StepNumber number);
-  void reopen_callers(StepPath path);
+  void reopen_callers(const StepPath& path);
 
   std::deque<Step> steps_;
-  std::map<Place, StepNumber> current_;
+  std::map<Slot, StepNumber> current_;
   std::map<StepPath, StepNumber> cleared_openings_;
   std::vector<std::pair<StepNumber, InputsRendered>> inputs_;  // Each with the first step that it is for.
   std::vector<StepsSuperseded> supersessions_;

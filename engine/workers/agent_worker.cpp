@@ -6,8 +6,10 @@
 
 #include "engine/base/text.hpp"
 #include "engine/replay/approval.hpp"
+#include "engine/replay/call_order.hpp"
 #include "engine/replay/limits.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/discovery.hpp"
 #include "engine/workers/ending.hpp"
@@ -40,7 +42,7 @@ class AgentWorker final : public Worker {
   void on_reply(Decision& decision, Task& task, StepNumber step,
                 std::variant<ModelReply, ToolReply> reply) override {
     enter(decision, task);
-    if (task.steps->step(step).began.kind == StepKind::kDiscovery) {
+    if (task.steps->step(step).began.kind() == StepKind::kDiscovery) {
       const auto found = finish_discovery(decision, task, step, std::get<ToolReply>(reply));
       if (!found) fail(found.error());
       if (found && task.attempt->calls.empty()) open_root();
@@ -50,8 +52,7 @@ class AgentWorker final : public Worker {
     const bool can_go_on = std::visit([&](auto& body) { return take_reply(slot, step, body); }, reply);
     if (!can_go_on) return;
     drive(*slot.conversation);
-    if (const Step& ended = task.steps->step(step); ended.began.effect != ToolEffect::kRead)
-      begin_next_calls(ended);
+    if (const Step& ended = task.steps->step(step); ended.began.acts()) begin_next_calls(ended);
     follow_inner_agents();
   }
 
@@ -85,18 +86,17 @@ class AgentWorker final : public Worker {
   }
 
   void follow_inner_agents() {
-    while (task_->attempt->order.take_news()) begin_waiting_calls();
+    while (CallOrder(task_->attempt->effects).take_news()) begin_waiting_calls();
   }
 
   void begin_next_calls(const Step& effect) {
     // A failure may also rule out calls that wait for a person.
     if (effect.end.outcome != StepOutcome::kSucceeded) return begin_waiting_calls();
-    const StepPath answer(effect.began.path.begin(), effect.began.path.end() - 1);
-    for (auto next = queued_.upper_bound(answer); next != queued_.end() && is_within(next->first, answer);) {
+    const StepPath answer = effect.began.path.answer();
+    for (auto next = queued_.upper_bound(answer); next != queued_.end() && next->first.is_within(answer);) {
       const StepPath path = next->first;
       begin_again(std::move(queued_.extract(next).mapped()));
-      if (path.size() == effect.began.path.size() && queued_.contains(path))
-        return;  // So are those after it.
+      if (path.answer() == answer && queued_.contains(path)) return;  // So are those after it.
       next = queued_.upper_bound(path);
     }
   }
@@ -109,15 +109,15 @@ class AgentWorker final : public Worker {
     follow_inner_agents();
   }
 
-  std::unique_ptr<Conversation> open(const AgentDef& agent, std::string prompt, StepPath path) {
+  std::unique_ptr<Conversation> open(const AgentDef& agent, std::string prompt, const StepPath& path) {
     const Toolbox& tools = toolboxes_.try_emplace(&agent, *task_, agent).first->second;
     auto transcript = open_transcript(decision_->run, *task_, tools, agent.model, std::move(prompt));
     if (!transcript) {
       fail(permanent(transcript.error()));
       return nullptr;
     }
-    if (path.empty()) (*transcript)->turns = work_.history;
-    return std::make_unique<Conversation>(tools, *transcript, std::move(path));
+    if (path.is_task()) (*transcript)->turns = work_.history;
+    return std::make_unique<Conversation>(tools, *transcript, path);
   }
 
   // Takes the conversation as far as it can go, and then each of its callers that this completes.
@@ -156,16 +156,15 @@ class AgentWorker final : public Worker {
   bool ask_model(Conversation& conversation) {
     std::shared_ptr<const Transcript> transcript = conversation.models.current();
     StepRequest request{.step = {.path = conversation.path,
-                                 .kind = StepKind::kModel,
                                  .agent = conversation.agent.name,
                                  .name = transcript->model->id,
                                  .fingerprint = conversation.fingerprint.next(),
-                                 .endpoint = conversation.models.mark()}};
+                                 .details = ModelStep{.fallback = conversation.models.mark()}}};
     const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
-    if (admission.verdict == Admit::kWait) return false;
+    if (admission.step == kNoStep) return false;
     const Step& step = task_->steps->step(admission.step);
     conversation.answer_step = step.number;
-    conversation.answered_by = step.began.endpoint;
+    conversation.answered_by = step.began.as<ModelStep>()->fallback;
     conversation.turn.answer = step.end.answer;
     if (admission.verdict == Admit::kReplay) return true;
     awaited_[step.number] = {&conversation};
@@ -178,13 +177,12 @@ class AgentWorker final : public Worker {
     StepNumber judging = kNoStep;
     const Guarded guarded = check_guardrails(*decision_, *task_, subject, judging);
     if (guarded == Guarded::kJudging) awaited_[judging] = {&conversation};
-    if (guarded == Guarded::kHeld) guarded_.push_back(&conversation);
+    if (guarded == Guarded::kPending) guarded_.push_back(&conversation);
     return guarded == Guarded::kPassed;
   }
 
   bool guard_input(Conversation& conversation) {
-    StepPath turn = conversation.path;
-    turn.back() = 0;
+    const StepPath turn = conversation.path.caller().input_turn();
     const std::string_view input = conversation.input;
     conversation.input_passed =
         guard(conversation, {conversation.agent, GuardStage::kInput, turn, 0, input, input});
@@ -220,19 +218,11 @@ class AgentWorker final : public Worker {
     const Conversation& conversation = *slot.conversation;
     const RequestedCall& call = conversation.turn.answer->calls[slot.index];
     const StepPath path = slot.path();
-    PlannedCall plan = plan_call(decision_->run, *task_, conversation.tools, call, path);
-    const auto plan_edited = [&](const ToolResult& edit) {
-      return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit.content}, path);
-    };
-    slot.edit = review_approval(*decision_, *task_, plan.request, [&](const ToolResult& edit) {
-      const PlannedCall edited = plan_edited(edit);
-      return edited.request.destination ? edited.request.destination() : std::string();
+    PlannedCall plan = plan_as_approved(*decision_, *task_, [&](const ToolResult* edit) {
+      if (edit == nullptr) return plan_call(decision_->run, *task_, conversation.tools, call, path);
+      return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit->content}, path);
     });
-    if (!slot.edit) return plan;
-    Fingerprint unedited = std::move(plan.request.step.fingerprint);
-    plan = plan_edited(*slot.edit);
-    plan.request.unedited = std::move(unedited);
-    plan.request.step.arguments.emplace(arguments_of({.arguments = slot.edit->content}));
+    slot.edit = plan.request.edit;
     return plan;
   }
 
@@ -248,10 +238,7 @@ class AgentWorker final : public Worker {
       awaiting_lookup_.emplace_back(slots.begin(), slots.end());
       return;
     }
-    const auto is_defined = [&](std::string_view tool) {
-      return task_->dag().tools.contains(tool.substr(0, tool.find('/')));
-    };
-    const std::vector<Admission> admissions = begin_steps(*decision_, *task_, token_, requests, is_defined);
+    const std::vector<Admission> admissions = begin_steps(*decision_, *task_, token_, requests);
     // Inner agents come last: one of them may stop the attempt, and must find every call to stop.
     for (const bool inner : {false, true}) {
       for (std::size_t i = 0; i < slots.size(); ++i) {
@@ -262,20 +249,17 @@ class AgentWorker final : public Worker {
 
   // No call of the answer runs. If the model wrote the masked text, another attempt asks it again.
   void fail_for_masked_text(const Conversation& conversation, Failure failure) {
-    if (failure.cause == FailureClass::kModelAtFault) {
-      const StepLog& log = *task_->steps;
-      supersede(*decision_, *task_, log.with_dependents(log.step(conversation.answer_step)),
-                SupersedeCause::kInvalid);
-    }
+    if (failure.cause == FailureClass::kModelAtFault)
+      withdraw_invalid_answer(*decision_, *task_, conversation.answer_step);
     fail(std::move(failure));
   }
 
   void perform(const CallSlot& slot, PlannedCall& plan, const Admission& admission) {
-    if (admission.verdict == Admit::kWait || admission.verdict == Admit::kQueue) {
-      (admission.verdict == Admit::kWait ? held_ : queued_).emplace(slot.path(), slot);
+    if (admission.step == kNoStep) {
+      (admission.verdict == Admit::kAwaitTurn ? queued_ : held_).emplace(slot.path(), slot);
     } else if (admission.verdict == Admit::kReplay) {
       const Step& replayed = task_->steps->step(admission.step);
-      fill(slot, {replayed.end.result, replayed.began.kind == StepKind::kApproval});
+      fill(slot, {replayed.end.result, replayed.began.kind() == StepKind::kApproval});
     } else if (plan.refusal) {
       finish({.step = admission.step, .outcome = StepOutcome::kErrored, .result = plan.refusal});
       fill(slot, {plan.refusal});
@@ -315,26 +299,20 @@ class AgentWorker final : public Worker {
   }
 
   bool take_reply(const CallSlot& slot, StepNumber step, ToolReply& reply) {
-    if (task_->steps->step(step).began.stage) return finish_guardrail(*decision_, *task_, step, reply);
+    if (task_->steps->step(step).began.stage()) return finish_guardrail(*decision_, *task_, step, reply);
     const ToolDef& tool = *slot.tool->def;
-    const bool fails_on_error = tool.on_error == OnError::kFail;
-    StepFinished reported = end_of_call(*task_, step, reply, fails_on_error);
-    // The model hears of a tool's own errors, but not of a call that the engine's stop cut off.
-    const bool cut_off = reply.delivery == Delivery::kUnknown && task_->attempt->stopping;
-    if (reported.outcome == StepOutcome::kFailed && !fails_on_error && !cut_off) {
-      reported.outcome = StepOutcome::kErrored;
-      reported.result = error_result(reply);
-      if (!task_->steps->is_in_doubt(step)) reported.failure.reset();
-    }
-    finish(std::move(reported));
+    StepFinished reported = end_of_call(*task_, step, reply, tool.on_error == OnError::kFail);
+    std::optional<KeptError> kept;
+    if (agent_keeps_error(*task_, reported, reply.delivery, tool.on_error))
+      kept = KeptError{error_result(reply)};
+    finish_step(*decision_, *task_, token_, std::move(reported), std::move(kept));
     const StepFinished& end = task_->steps->step(step).end;
     if (end.result) {
       fill(slot, {end.result});
       return true;
     }
     Failure failure = *end.failure;
-    const auto delay = resend_delay(task_->steps->step(step), slot.resends);
-    if (delay && !task_->attempt->stopping) {
+    if (const auto delay = resend_delay(*task_, task_->steps->step(step), slot.resends)) {
       CallSlot again{slot.conversation, slot.index, slot.resends + 1, *delay};
       begin_calls({&again, 1});
       return false;
@@ -375,7 +353,7 @@ class AgentWorker final : public Worker {
   std::map<StepPath, CallSlot> held_;    // For a person or a key.
   std::map<StepPath, CallSlot> queued_;  // Behind earlier effects.
   std::vector<std::vector<CallSlot>> awaiting_lookup_;
-  std::vector<Conversation*> guarded_;   // Held by a guardrail.
+  std::vector<Conversation*> guarded_;  // Held by a guardrail.
   // Those of the input that is being handled.
   Decision* decision_ = nullptr;
   Task* task_ = nullptr;

@@ -1,9 +1,10 @@
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/replay/approval.hpp"
+#include "engine/replay/earlier_sends.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
-#include "engine/workers/earlier_sends.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/workers/external_steps.hpp"
 #include "engine/workers/transcript.hpp"
 #include "engine/workers/work.hpp"
@@ -35,22 +36,19 @@ class CallWorker final : public Worker {
           return InputsRendered{.target = std::move(target)};
         });
     if (inputs == nullptr || !render_model(decision, task)) return;
-    const Step* earlier = task.steps->current({1}, StepKind::kTool);
-    if (earlier != nullptr && earlier->replays() && !earlier->end.result) {
-      supersede(decision, task, {earlier->number}, SupersedeCause::kCleared);
-    }
+    withdraw_finished_read(decision, task);
     const Target& target = *inputs->target;
-    StepRequest request{{.path = {1},
-                         .kind = StepKind::kTool,
+    const StepPath path = StepPath::of_plain_task();
+    const std::string endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target);
+    StepRequest request{{.path = path,
                          .name = task.def->id,
                          .fingerprint = fingerprint_of_arguments(show(target)),
-                         .effect = work_.effect,
-                         .endpoint = work_.effect == ToolEffect::kRead ? "" : endpoint_digest(work_.target)}};
+                         .details = ToolStep{.effect = work_.effect, .endpoint = endpoint}}};
     request.destination = [&target] { return destination_digest(target); };
     request.needs_approval = doubt_about_earlier_send(task, work_);
     review_approval(decision, task, request);
     const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
-    if (rejection_of(*task.steps, {1}) != nullptr) {
+    if (rejection_of(*task.steps, path) != nullptr) {
       fail_attempt(decision, task,
                    permanent({errors::kRejected,
                               fmt::format("a person rejected this call; `perdure journal {} {}` says who",
@@ -68,19 +66,23 @@ class CallWorker final : public Worker {
   }
 
   void on_request(Decision& decision, Task& task, ExternalRequest& request) override {
-    hosted(task).on_request(decision, std::move(request));
+    external(task).on_request(decision, std::move(request));
   }
 
   void on_woken(Decision& decision, Task& /*task*/) override {
-    if (hosted_) hosted_->on_woken(decision);
+    if (external_) external_->on_woken(decision);
   }
 
   void on_reply(Decision& decision, Task& task, StepNumber step,
                 std::variant<ModelReply, ToolReply> any) override {
     if (auto* relayed = std::get_if<ModelReply>(&any))
-      return hosted_->on_relayed(decision, step, std::move(*relayed));
+      return external_->on_relayed(decision, step, std::move(*relayed));
     auto& reply = std::get<ToolReply>(any);
-    if (hosted_ && !hosted_->on_process_end(decision, reply)) return finish_early(decision, task, reply);
+    if (external_ && !external_->on_process_end(decision, reply)) {
+      finish_step(decision, task, {task.attempts},
+                  end_of_interrupted_process(task.steps->step(step), reply.delivery));
+      return;
+    }
     StepFinished end = end_of_call(task, step, reply, work_.errors_are_proof);
     if (end.own_failure && work_.effect == ToolEffect::kOnce)
       end.failure = unproven_failure(decision.run, task, *end.failure);
@@ -98,7 +100,7 @@ class CallWorker final : public Worker {
                          finished.end.failure->type == errors::kWorkerLost;
     if (finished.end.result) take_result(decision, task, finished);
     if (finished.end.failure && !put_off) fail_attempt(decision, task, *finished.end.failure);
-    if (task.attempt->output && step > 1) hosted(task).on_success(decision);
+    if (task.attempt->output && step > 1) external(task).on_success(decision);
   }
 
  private:
@@ -110,21 +112,9 @@ class CallWorker final : public Worker {
     return model_ != nullptr;
   }
 
-  ExternalSteps& hosted(Task& task) {
-    if (!hosted_) hosted_ = std::make_unique<ExternalSteps>(task, process_, model_);
-    return *hosted_;
-  }
-
-  // The process will be started again, so one that may act only once needs a person's word first.
-  void finish_early(Decision& decision, Task& task, const ToolReply& exit) const {
-    const bool is_in_doubt = work_.effect == ToolEffect::kOnce ||
-                             (work_.effect != ToolEffect::kRead && exit.delivery == Delivery::kUnknown);
-    finish_step(
-        decision, task, {task.attempts},
-        {.step = process_,
-         .outcome = is_in_doubt ? StepOutcome::kUnknown : StepOutcome::kFailed,
-         .failure = Failure{is_in_doubt ? FailureClass::kDeferral : FailureClass::kTransient,
-                            errors::kWorkerLost, "it ended early, since one of its steps could not go on"}});
+  ExternalSteps& external(Task& task) {
+    if (!external_) external_ = std::make_unique<ExternalSteps>(task, process_, model_);
+    return *external_;
   }
 
   // The effect has happened, so another try could only read the same output again.
@@ -136,7 +126,7 @@ class CallWorker final : public Worker {
   const CallWork& work_;
   StepNumber process_ = kNoStep;
   std::shared_ptr<const Transcript> model_;
-  std::unique_ptr<ExternalSteps> hosted_;  // From the process's first request on.
+  std::unique_ptr<ExternalSteps> external_;  // From the process's first request on.
 };
 
 }  // namespace

@@ -28,14 +28,13 @@ class StopScope final : public Scope {
 }  // namespace
 
 Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
-                           StepPath caller_path)
+                           const StepPath& caller_path)
     : tools(toolbox),
       agent(toolbox.agent()),
       models(transcript),
       fingerprint(*transcript),
       input(transcript->prompt),
-      path(std::move(caller_path)) {
-  path.push_back(1);
+      path(caller_path.turn(1)) {
   for (const Turn& given : transcript->turns) {
     if (!given.follow_up.empty()) input = given.follow_up;
   }
@@ -45,7 +44,7 @@ void Conversation::next_turn() {
   fingerprint.add(turn);
   models.add_turn(std::exchange(turn, {}), std::move(answered_by));
   inner.clear();
-  ++path.back();
+  path = path.next();
 }
 
 Result<void> Conversation::apply_stop_rule(const Scope& scope) {
@@ -57,7 +56,7 @@ Result<void> Conversation::apply_stop_rule(const Scope& scope) {
     return truth && *truth;
   };
   // The call that decides is the one that makes the rule true. If none does, it is the last with a result.
-  stop_facts["turns"] = path.back();
+  stop_facts["turns"] = path.position();
   std::optional<std::size_t> deciding;
   std::size_t last = call_ends.size() - 1;
   bool before = held();

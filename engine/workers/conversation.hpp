@@ -40,7 +40,8 @@ struct ConversationEnd {
 };
 
 struct Conversation {
-  Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript, StepPath caller_path);
+  Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
+               const StepPath& caller_path);
 
   const Toolbox& tools;
   const AgentDef& agent;
@@ -72,9 +73,7 @@ struct Conversation {
 };
 
 inline StepPath CallSlot::path() const {
-  StepPath own = conversation->path;
-  own.push_back(static_cast<std::uint32_t>(index + 1));
-  return own;
+  return conversation->path.call(static_cast<std::uint32_t>(index + 1));
 }
 
 }  // namespace perdure

@@ -9,6 +9,7 @@
 #include "engine/calls/render.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/work.hpp"
 
@@ -65,25 +66,20 @@ bool discover_tools(Decision& decision, Task& task, const AgentDef& agent) {
   Fingerprint fingerprint = fingerprint_of_generation(task.generation);
   // An instance that comes back to its list takes a later definition without being cleared itself.
   fingerprint.push_back({"definition", std::to_string(task.definition->number)});
-  StepPath path{0, 0, 1};
-  for (; const Step* earlier = task.steps->current(path, StepKind::kDiscovery); ++path.back()) {
-    if (earlier->began.fingerprint != fingerprint)
-      supersede(decision, task, {earlier->number}, SupersedeCause::kCleared);
-  }
-  path.back() = 0;
+  withdraw_stale_discoveries(decision, task, fingerprint);
+  std::uint32_t position = 0;
   bool has_all = true;
   for (const ToolDef* server : servers_within_reach(task.dag(), agent)) {
-    ++path.back();
     auto target = render_target(server->target, TaskScope::of_inputs(decision.run, task), nullptr);
     if (!target) {
       fail_attempt(decision, task, permanent(in_key("MCP server " + server->name, target.error())));
       return false;
     }
-    StepRequest request{{.path = path,
-                         .kind = StepKind::kDiscovery,
+    StepRequest request{{.path = StepPath::of_discovery(++position),
                          .agent = agent.name,
                          .name = server->name,
-                         .fingerprint = fingerprint}};
+                         .fingerprint = fingerprint,
+                         .details = DiscoveryStep()}};
     const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
     has_all &= admission.verdict == Admit::kReplay;
     if (admission.verdict != Admit::kGo) continue;
@@ -115,7 +111,8 @@ Result<void, Failure> finish_discovery(Decision& decision, Task& task, StepNumbe
 }
 
 JsonArray discovered_tools(const StepLog& log, std::string_view server) {
-  for (StepPath path{0, 0, 1}; const Step* step = log.current(path, StepKind::kDiscovery); ++path.back()) {
+  for (StepPath path = StepPath::of_discovery(1); const Step* step = log.current(path, StepKind::kDiscovery);
+       path = path.next()) {
     if (step->began.name == server && step->replays()) return list_in(step->end.result->content);
   }
   return {};

@@ -6,6 +6,7 @@
 #include "engine/base/text.hpp"
 #include "engine/calls/not_text.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/workers/final_answer.hpp"
 #include "engine/workers/typed_output.hpp"
 #include "engine/workers/work.hpp"
@@ -61,9 +62,7 @@ std::optional<Json> value_of_ending(Decision& decision, Task& task, const Conver
   if (value) return *std::move(value);
   // To ask the model again would not change what a tool returned.
   const bool is_answer = conversation.ending->tool.empty();
-  if (is_answer)
-    supersede(decision, task, task.steps->with_dependents(task.steps->step(conversation.answer_step)),
-              SupersedeCause::kInvalid);
+  if (is_answer) withdraw_invalid_answer(decision, task, conversation.answer_step);
   fail_attempt(decision, task,
                {is_answer ? FailureClass::kModelAtFault : FailureClass::kPermanent, value.error().type,
                 value.error().message});

@@ -6,6 +6,7 @@
 
 #include "engine/replay/approval.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/workers/external_steps.hpp"
 
 namespace perdure {
@@ -26,14 +27,11 @@ bool ExternalSteps::on_process_end(Decision& decision, ToolReply& exit) {
     if (pending.relayed) return false;
     if (pending.step.kind == StepKind::kAgent) return true;
     const Step& step = log_.step(number);
-    const bool acts = step.began.effect != ToolEffect::kRead;
     drop_model_call(decision, number);
-    finish_step(decision, task_, {task_.attempts},
-                {.step = number,
-                 .outcome = acts ? StepOutcome::kUnknown : StepOutcome::kFailed,
-                 .failure = lost,
-                 .usage = pending.usage});
-    if (acts && succeeded) {
+    finish_step(
+        decision, task_, {task_.attempts},
+        {.step = number, .outcome = outcome_when_cut_off(step), .failure = lost, .usage = pending.usage});
+    if (step.began.acts() && succeeded) {
       fail_attempt(decision, task_,
                    {lost.cause, lost.type,
                     fmt::format("{}: {}", call_label(step.began.name, step.began.agent), lost.message)});
@@ -53,18 +51,10 @@ bool ExternalSteps::on_process_end(Decision& decision, ToolReply& exit) {
                   fmt::format("{}; then {}", fault_->failure.message, exit.failure.message),
                   fault_->failure.retry_after};
   if (fault_->answer != kNoStep && log_.step(fault_->answer).replays())
-    supersede(decision, task_, log_.with_dependents(log_.step(fault_->answer)), SupersedeCause::kInvalid);
+    withdraw_invalid_answer(decision, task_, fault_->answer);
   return true;
 }
 
-void ExternalSteps::on_success(Decision& decision) {
-  std::vector<StepNumber> unused = places_.unclaimed();
-  const Step* opening = places_.first_new_opening();
-  std::vector<std::string> parts;
-  if (!unused.empty() && opening != nullptr && log_.step(unused.front()).began.kind == StepKind::kModel)
-    parts = differing_parts(log_.step(unused.front()), opening->began);
-  const SupersedeCause cause = parts.empty() ? SupersedeCause::kUnasked : SupersedeCause::kDiverged;
-  supersede(decision, task_, std::move(unused), cause, std::move(parts));
-}
+void ExternalSteps::on_success(Decision& decision) { paths_.withdraw_unclaimed(decision, task_); }
 
 }  // namespace perdure

@@ -21,7 +21,7 @@ struct ExternalStep {
   std::string agent;
   // Of a call: the answer that asked for it. Of a model step: the answer before it, or its agent's step.
   StepNumber parent = kNoStep;
-  std::uint32_t call = 0;  // Its place among the calls of that answer, from 1.
+  std::uint32_t call = 0;  // Its position among the calls of that answer, from 1.
   Json arguments;          // Of a model step: the prompt that people are shown, or null.
   Fingerprint request;     // Of a model step.
   ToolEffect effect = ToolEffect::kOnce;
@@ -32,8 +32,8 @@ struct ExternalStep {
   Repeat repeat = Repeat::kAsk;
   bool parallel = false;
   bool patient = false;  // Other threads may yet ask for the recorded calls.
-  std::string
-      context;  // Stands for what else it depends on. It is not recorded, since it may change between lives.
+  std::string context;  // Stands for what else it depends on. It is not recorded, since it may change between
+                        // incarnations.
 };
 
 // A tool's step did not succeed, and the process says what it saw.

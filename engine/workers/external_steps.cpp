@@ -19,17 +19,17 @@ void ExternalSteps::on_request(Decision& decision, ExternalRequest request) {
   const bool may_free_others = !std::holds_alternative<ExternalStep>(request.body) &&
                                !std::holds_alternative<ExternalRelay>(request.body);
   std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
-  if (task_.attempt->order.take_news() || may_free_others || task_.attempt->stopping) admit_waiting(decision);
+  if (order().take_news() || may_free_others || task_.attempt->stopping) admit_waiting(decision);
   end_if_idle(decision);
 }
 
 void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalStep step) {
-  auto path = place_of(step);
-  if (path && places_.is_claimed(*path))
-    path = Error{errors::kConflict, fmt::format("the step at {} was begun already", format_path(*path))};
+  auto path = path_of(step);
+  if (path && paths_.is_claimed(*path))
+    path = Error{errors::kConflict, fmt::format("the step at {} was begun already", path->text())};
   if (!path) return refuse(decision, id, path.error());
   const bool acts = step.effect != ToolEffect::kRead;
-  if (acts && !step.context.empty() && places_.has_lookalike(intent_of(task_, step), step.context)) {
+  if (acts && !step.context.empty() && paths_.has_lookalike(intent_of(task_, step), step.context)) {
     step.needs_approval =
         "it differs from an earlier step only in what is not recorded (a variable, its folder or its input), "
         "so after a restart either may have been taken for the other; put the difference in its arguments or "
@@ -42,24 +42,20 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalError err
   const auto found = open_.find(error.step);
   if (found == open_.end() || found->second.relayed) return refuse(decision, id, not_open(error.step));
   const ExternalStep& asked = found->second.step;
-  const bool fails_on_error = asked.on_error == OnError::kFail;
   StepFinished end =
-      end_of_failed_call(log_.step(error.step), error.delivery, fails_on_error,
+      end_of_failed_call(log_.step(error.step), error.delivery, asked.on_error == OnError::kFail,
                          error.failure.value_or(Failure{FailureClass::kTransient, errors::kToolFailed,
                                                         abbreviate(error.result->content, 1000)}));
-  // What a model was told is history. A program's error is kept only to stop a second effect.
-  const bool is_kept =
-      error.replays || (!fails_on_error &&
-                        (asked.parent != kNoStep || (end.own_failure && asked.effect == ToolEffect::kOnce)));
-  if (is_kept && end.outcome != StepOutcome::kUnknown && asked.kind == StepKind::kTool) {
-    end.outcome = StepOutcome::kErrored;
-    end.result = std::move(error.result);
-    if (!log_.is_in_doubt(error.step)) end.failure = std::move(error.failure);
-  }
-  take(decision, id, std::move(end));
+  std::optional<KeptError> kept;
+  if (asked.kind == StepKind::kTool &&
+      (error.replays ||
+       process_keeps_error(log_.step(error.step), end, asked.parent != kNoStep, asked.on_error)))
+    kept = KeptError{std::move(error.result), std::move(error.failure)};
+  take(decision, id, std::move(end), std::move(kept));
 }
 
-void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end) {
+void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end,
+                         std::optional<KeptError> kept) {
   const auto found = open_.find(end.step);
   if (found == open_.end() || found->second.relayed) return refuse(decision, id, not_open(end.step));
   Pending pending = std::move(open_.extract(found).mapped());
@@ -89,26 +85,25 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end)
     end.answer.reset();
     end.usage = {};
   }
-  if (end.outcome == StepOutcome::kUnknown && step.began.effect == ToolEffect::kRead)
-    end.outcome = StepOutcome::kFailed;
+  if (end.outcome == StepOutcome::kUnknown) end.outcome = outcome_when_cut_off(step);
   // An agent's step has no result of its own, and stays open until the agent gets to its end.
   if (pending.step.kind == StepKind::kAgent) {
     if (end.outcome != StepOutcome::kSucceeded) {
-      places_.release(pending.path);
-      task_.attempt->order.update(pending.path, Obstacle::State::kNoResult);
+      paths_.release(pending.path);
+      order().update(pending.path, Obstacle::State::kNoResult);
       return send(decision, {.request = id,
                              .verdict = ExternalVerdict::kReplay,
                              .end = {.step = end.step, .failure = end.failure}});
     }
     end.result.reset();
   }
-  finish_step(decision, task_, {task_.attempts}, std::move(end));
+  finish_step(decision, task_, {task_.attempts}, std::move(end), std::move(kept));
   if (step.end.outcome != StepOutcome::kUnknown) return pass_on(decision, pending, step);
-  if (const auto delay = resend_delay(step, pending.resends++)) {
+  if (const auto delay = resend_delay(task_, step, pending.resends++)) {
     pending.delay = *delay;
     return admit(decision, std::move(pending));
   }
-  if (step.began.effect == ToolEffect::kIdempotent) {
+  if (step.began.effect() == ToolEffect::kIdempotent && !task_.attempt->stopping) {
     Failure failure = *step.end.failure;
     failure.message = fmt::format("{}: {}", call_label(step.began.name, step.began.agent), failure.message);
     fail_attempt(decision, task_, std::move(failure));
@@ -119,13 +114,13 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end)
 void ExternalSteps::take(Decision& decision, std::uint64_t id, const ExternalAsk& ask) {
   std::vector<StepPath> paths;
   for (const ExternalStep& step : ask.calls) {
-    auto path = places_.below_parent(step);
+    auto path = below_parent(step);
     if (!path) return refuse(decision, id, path.error());
     paths.push_back(*std::move(path));
   }
   std::vector<StepRequest> requests;
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (is_closed() || places_.is_claimed(paths[i])) continue;
+    if (is_closed() || paths_.is_claimed(paths[i])) continue;
     std::optional<ExternalCall> call = plan(decision, ask.calls[i], paths[i]);
     if (!call) return send(decision, {.request = id, .verdict = ExternalVerdict::kLater});
     requests.push_back(std::move(call->request));
@@ -158,12 +153,12 @@ void ExternalSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, ExternalL
     if (request != leave.request) continue;
     request = 0;
     if (const auto open = open_.find(number); open != open_.end() && open->second.relayed)
-      places_.release(open->second.path);
+      paths_.release(open->second.path);
   }
   std::erase_if(waiting_, [&](const auto& waiting) {
     if (waiting.second.request != leave.request) return false;
-    places_.release(waiting.first);
-    task_.attempt->order.update(waiting.first, Obstacle::State::kNoResult);
+    paths_.release(waiting.first);
+    order().update(waiting.first, Obstacle::State::kNoResult);
     return true;
   });
 }
@@ -181,7 +176,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalLoss loss
 
 void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalFault fault) {
   if (fault.answer != kNoStep) {
-    const auto path = places_.below_parent({.kind = StepKind::kModel, .parent = fault.answer});
+    const auto path = paths_.below_parent(StepKind::kModel, fault.answer, 0);
     if (!path || !log_.step(fault.answer).end.answer) {
       return refuse(
           decision, id,
@@ -208,7 +203,7 @@ void ExternalSteps::on_woken(Decision& decision) {
 void ExternalSteps::admit_waiting(Decision& decision) {
   for (auto& waiting : std::exchange(waiting_, {})) {
     Pending& pending = waiting.second;
-    const auto path = pending.step.parent == kNoStep ? pending.path : places_.below_parent(pending.step);
+    const auto path = pending.step.parent == kNoStep ? pending.path : below_parent(pending.step);
     if (!path) {
       refuse(decision, pending.request, path.error());
     } else {
@@ -217,28 +212,28 @@ void ExternalSteps::admit_waiting(Decision& decision) {
   }
 }
 
-Result<StepPath> ExternalSteps::place_of(const ExternalStep& step) {
-  if (step.parent == kNoStep) return places_.take_free(intent_of(task_, step));
-  PERDURE_ASSIGN(StepPath path, places_.below_parent(step));
+Result<StepPath> ExternalSteps::path_of(const ExternalStep& step) {
+  if (step.parent == kNoStep) return paths_.take_free(intent_of(task_, step));
+  PERDURE_ASSIGN(StepPath path, below_parent(step));
   const auto agent = open_.find(step.parent);
   if (agent != open_.end() && !has_open_call(agent->second.path) &&
       !std::exchange(agent->second.has_opening, true))
-    places_.release_below(agent->second.path);
+    paths_.release_below(agent->second.path);
   return path;
 }
 
 bool ExternalSteps::has_open_call(const StepPath& below) const {
   const auto is_call = [&](const auto& held) {
-    return held.second.step.kind != StepKind::kAgent && is_within(held.second.path, below);
+    return held.second.step.kind != StepKind::kAgent && held.second.path.is_within(below);
   };
-  return std::ranges::any_of(open_, is_call) ||
-         ((!task_.attempt->stopping || task_.attempt->awaits_lookup) && std::ranges::any_of(waiting_, is_call));
+  return std::ranges::any_of(open_, is_call) || ((!task_.attempt->stopping || task_.attempt->awaits_lookup) &&
+                                                 std::ranges::any_of(waiting_, is_call));
 }
 
 // A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
 // grace period.
 void ExternalSteps::end_if_idle(Decision& decision) {
-  if (!was_stopped_ || is_being_ended_ || has_ended_ || has_open_call({1})) return;
+  if (!was_stopped_ || is_being_ended_ || has_ended_ || has_open_call(StepPath::of_plain_task())) return;
   is_being_ended_ = true;
   decision.effects.push_back({task_.number, process_, StopCall()});
 }
@@ -246,49 +241,43 @@ void ExternalSteps::end_if_idle(Decision& decision) {
 std::optional<ExternalCall> ExternalSteps::plan(Decision& decision, const ExternalStep& step,
                                                 const StepPath& path) {
   ExternalCall call = plan_external_call(decision, task_, step, path);
-  const StepNumber earlier = places_.earlier_form_of(call.request.step);
-  if (earlier == kNoStep) return call;
-  if (step.patient && log_.step(earlier).began.fingerprint != call.request.step.fingerprint)
-    return std::nullopt;
-  supersede(decision, task_, {earlier}, SupersedeCause::kUnasked);
+  if (!paths_.withdraw_earlier_forms(decision, task_, call.request)) return std::nullopt;
   return call;
 }
 
 // Work that was under way beside a question goes on. What is new may be that of a script which ignored it.
 bool ExternalSteps::comes_after_question(const StepPath& path) const {
-  if (questions_.empty() || questions_.contains(path)) return false;
-  const bool is_new = places_.opens_new_thread(path) && !places_.is_claimed({1, path[1], 1});
-  return is_new || std::ranges::any_of(
-                       questions_, [&](const StepPath& question) { return follows_from(path, question); });
+  if ((questions_.empty() && held_back_.empty()) || questions_.contains(path)) return false;
+  return paths_.is_new_work(path) || std::ranges::any_of(questions_, [&](const StepPath& question) {
+           return path.follows_from(question);
+         });
 }
 
 void ExternalSteps::admit(Decision& decision, Pending pending) {
   const StepPath& path = pending.path;
   if (is_closed() || comes_after_question(path)) {
-    places_.release(path);
+    paths_.release(path);
     was_stopped_ = true;
     return tell_to_wait(decision, pending.request);
   }
   std::optional<ExternalCall> call = plan(decision, pending.step, path);
-  if (call && pending.step.kind != StepKind::kModel && !look_up_keys(decision.run, task_, {&call->request, 1})) {
-    places_.claim(path);
+  if (call && pending.step.kind != StepKind::kModel &&
+      !look_up_keys(decision.run, task_, {&call->request, 1})) {
+    paths_.claim(path);
     waiting_.emplace(StepPath(path), std::move(pending));
     return;
   }
-  bool& waits_for_key = task_.attempt->waits_for_key;
-  const bool others_wait = std::exchange(waits_for_key, false);
   const Admission admission =
       call ? begin_steps(decision, task_, {task_.attempts}, {&call->request, 1}).front()
            : Admission{Admit::kLater};
-  const bool is_key_in_use = std::exchange(waits_for_key, waits_for_key || others_wait);
   if (admission.verdict == Admit::kLater) {
-    places_.release(path);
+    paths_.release(path);
     return send(decision, {.request = pending.request, .verdict = ExternalVerdict::kLater});
   }
-  pending.edit = call->edit;
+  pending.edit = call->request.edit;
   pending.step.patient = false;
-  places_.claim(path);
-  if (admission.verdict != Admit::kWait) {
+  paths_.claim(path);
+  if (admission.step != kNoStep || admission.verdict == Admit::kAwaitTurn) {
     questions_.erase(path);
     held_back_.erase(path);
   }
@@ -299,9 +288,10 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
   if (admission.verdict == Admit::kGo && !call->refusal) {
     start(decision, std::move(pending), admission.step);
   } else if (admission.step != kNoStep) {
-    if (pending.relayed) places_.offer_calls(log_.step(admission.step));
+    if (pending.relayed) paths_.offer_calls(log_.step(admission.step));
     pass_on(decision, pending, log_.step(admission.step));
-  } else if (admission.verdict == Admit::kQueue || (is_key_in_use && !task_.attempt->stopping)) {
+  } else if (admission.verdict == Admit::kAwaitTurn ||
+             (admission.verdict == Admit::kAwaitKey && !task_.attempt->stopping)) {
     waiting_.emplace(StepPath(path), std::move(pending));
   } else {
     if (is_being_asked(decision.run, task_, path)) {
@@ -309,34 +299,33 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
     } else if (!task_.attempt->stopping) {
       held_back_.insert(path);
     }
-    places_.release(path);
+    paths_.release(path);
     tell_to_wait(decision, pending.request);
   }
 }
 
 void ExternalSteps::start(Decision& decision, Pending pending, StepNumber number) {
   const Step& step = log_.step(number);
-  if (step.began.kind == StepKind::kModel) task_.attempt->calls.emplace(number, StepKind::kModel);
+  if (step.began.kind() == StepKind::kModel) task_.attempt->calls.emplace(number, StepKind::kModel);
   if (pending.relayed) {
     relay(decision, number, pending.request, pending.relayed);
   } else {
-    const bool acts = step.began.effect != ToolEffect::kRead;
     send(decision, {.request = pending.request,
                     .end = {.step = number, .outcome = StepOutcome::kOpen},
                     .edit = pending.edit,
-                    .idempotency_key = acts ? idempotency_key(decision.run, task_, step) : "",
+                    .idempotency_key = step.began.acts() ? idempotency_key(decision.run, task_, step) : "",
                     .delay = pending.delay});
   }
   open_.insert_or_assign(number, std::move(pending));
 }
 
 void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const Step& step) {
-  if (!step.replays()) places_.release(pending.path);
+  if (!step.replays()) paths_.release(pending.path);
   if (step.replays() && fault_ && fault_->answer != step.number) fault_.reset();
   ExternalReply reply{.request = pending.request,
                       .verdict = ExternalVerdict::kReplay,
                       .end = step.end,
-                      .is_rejection = step.began.kind == StepKind::kApproval,
+                      .is_rejection = step.began.kind() == StepKind::kApproval,
                       .edit = pending.edit};
   reply.end.step = step.number;
   send(decision, std::move(reply));

@@ -1,25 +1,27 @@
 #pragma once
 
 // The step protocol's client on behalf of a task's own process. It decides nothing that the protocol does: it
-// finds each step's place, passes the verdicts on, and keeps a process that was told to stop from succeeding.
+// finds each step's path, passes the verdicts on, and keeps a process that was told to stop from succeeding.
 
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
 
+#include "engine/replay/call_order.hpp"
+#include "engine/replay/external_paths.hpp"
 #include "engine/workers/external_call.hpp"
-#include "engine/workers/external_paths.hpp"
 #include "engine/workers/relay.hpp"
 
 namespace perdure {
 
-// It lasts for one life of the process. Every request whose id is not 0 gets one ExternalReply, as an effect.
+// It lasts for one incarnation of the process. Every request whose id is not 0 gets one ExternalReply, as an
+// effect.
 class ExternalSteps {
  public:
   // `model` is null if the task names none.
   ExternalSteps(Task& task, StepNumber process, std::shared_ptr<const Transcript> model)
-      : task_(task), log_(*task.steps), process_(process), model_(std::move(model)), places_(log_) {}
+      : task_(task), log_(*task.steps), process_(process), model_(std::move(model)), paths_(log_) {}
 
   void on_request(Decision& decision, ExternalRequest request);
   void on_relayed(Decision& decision, StepNumber number, ModelReply reply);
@@ -28,7 +30,7 @@ class ExternalSteps {
   // Settles the steps that the process left open. Returns false if it did not get to the end of its work,
   // whatever its exit code says. The attempt then has its failure or its interrupt, or goes on later.
   bool on_process_end(Decision& decision, ToolReply& exit);
-  // Withdraws what earlier lives recorded and this one had no use for.
+  // Withdraws what earlier incarnations recorded and this one had no use for.
   void on_success(Decision& decision);
 
  private:
@@ -49,7 +51,8 @@ class ExternalSteps {
   };
 
   void take(Decision& decision, std::uint64_t id, ExternalStep step);
-  void take(Decision& decision, std::uint64_t id, StepFinished end);
+  void take(Decision& decision, std::uint64_t id, StepFinished end,
+            std::optional<KeptError> kept = std::nullopt);
   void take(Decision& decision, std::uint64_t id, ExternalError error);
   void take(Decision& decision, std::uint64_t id, const ExternalAsk& ask);
   void take(Decision& decision, std::uint64_t id, ExternalRelay relay);
@@ -58,8 +61,12 @@ class ExternalSteps {
   void take(Decision& decision, std::uint64_t id, ExternalFault fault);
   void take(Decision& decision, std::uint64_t id, ExternalAbort abort);
 
-  Result<StepPath> place_of(const ExternalStep& step);
+  Result<StepPath> path_of(const ExternalStep& step);
   bool has_open_call(const StepPath& below) const;
+  Result<StepPath> below_parent(const ExternalStep& step) const {
+    return paths_.below_parent(step.kind, step.parent, step.call);
+  }
+  CallOrder order() const { return CallOrder(task_.attempt->effects); }
   bool is_closed() const { return is_being_ended_ && !task_.attempt->stopping; }
   void end_if_idle(Decision& decision);
   void admit_waiting(Decision& decision);
@@ -81,12 +88,12 @@ class ExternalSteps {
   const StepLog& log_;
   const StepNumber process_;
   std::shared_ptr<const Transcript> model_;
-  StepPlaces places_;
+  ExternalPaths paths_;
   std::map<StepNumber, Pending> open_;
   std::map<StepNumber, std::uint64_t> relays_;  // Under way, with the request that waits for each, or 0.
   std::map<StepPath, Pending> waiting_;         // For a key, or for an earlier effect of their answer.
   std::vector<std::pair<std::uint64_t, ExternalAsk>> waiting_asks_;  // For their keys to be read.
-  std::set<StepPath> questions_;                // The calls that were told to wait for an approval.
+  std::set<StepPath> questions_;  // The calls that were told to wait for an approval.
   std::set<StepPath> held_back_;  // Those that were told to wait because they come after such a call.
   std::optional<ExternalFault> fault_;
   bool was_stopped_ = false;  // Some other step was told to wait.

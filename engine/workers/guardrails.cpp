@@ -9,6 +9,7 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/work.hpp"
 
@@ -49,24 +50,19 @@ class GuardrailCheck {
       : decision_(decision), task_(task), log_(*task.steps), subject_(subject) {}
 
   Guarded run(StepNumber& judging) {
-    StepPath path = subject_.turn;
-    path.push_back(subject_.calls);
+    StepPath path = subject_.turn.call(subject_.calls);
     for (const GuardrailDef& guardrail : subject_.agent.guardrails) {
       if (guardrail.stage != subject_.stage) continue;
-      ++path.back();
+      path = path.next();
       if (const Guarded guarded = judge(guardrail, path, judging); guarded != Guarded::kPassed)
         return guarded;
     }
-    // The steps of guardrails that the agent no longer has.
-    for (++path.back(); log_.current(path, StepKind::kGuardrail) != nullptr; ++path.back()) {
-      supersede(decision_, task_, log_.with_dependents(*log_.current(path, StepKind::kGuardrail)),
-                SupersedeCause::kDiverged, {"guardrail"});
-    }
+    withdraw_removed_guardrails(decision_, task_, path.next());
     if (questions_.empty()) return Guarded::kPassed;
     for (const StepRequest& question : questions_) {
       if (!decision_.run.stop) request_approval(decision_, task_, question);
     }
-    return Guarded::kHeld;
+    return Guarded::kPending;
   }
 
  private:
@@ -85,11 +81,10 @@ class GuardrailCheck {
     // request.
     StepRequest request{
         .step = {.path = path,
-                 .kind = StepKind::kGuardrail,
                  .agent = subject_.agent.name,
                  .name = guardrail.name,
                  .fingerprint = fingerprint_of_guardrail(JsonArray{guardrail.name, verdict}, subject_.text),
-                 .stage = subject_.stage},
+                 .details = GuardrailStep{subject_.stage}},
         .destination = [] { return std::string(); }};
     review_approval(decision_, task_, request);
     if (is_being_asked(decision_.run, task_, path)) {
@@ -98,7 +93,7 @@ class GuardrailCheck {
     }
     StepRequest begun = request;
     const Admission admission = begin_steps(decision_, task_, {task_.attempts}, {&begun, 1}).front();
-    if (admission.verdict == Admit::kWait) return Guarded::kHeld;
+    if (admission.step == kNoStep) return Guarded::kPending;
     if (admission.verdict == Admit::kGo && is_code) {
       judging = admission.step;
       send_tool_call(decision_, task_, judging,
@@ -140,7 +135,7 @@ class GuardrailCheck {
     }
     if (is_approved(log_, step.began.path)) return Guarded::kPassed;
     request.needs_approval = std::move(verdict.reason);
-    request.step.arguments.emplace(JsonObject{{name_of(subject_.stage), subject_.text}});
+    request.held_text.emplace(JsonObject{{name_of(subject_.stage), subject_.text}});
     questions_.push_back(std::move(request));
     return Guarded::kPassed;
   }
@@ -151,8 +146,7 @@ class GuardrailCheck {
         is_output ? FailureClass::kModelAtFault : FailureClass::kPermanent, errors::kGuardrailBlocked,
         fmt::format("guardrail {} blocked the {}: {}", call_label(step.began.name, step.began.agent),
                     name_of(subject_.stage), reason)};
-    if (is_output)
-      supersede(decision_, task_, log_.with_dependents(log_.step(step.asked_by)), SupersedeCause::kBlocked);
+    if (is_output) withdraw_blocked_answer(decision_, task_, step.asked_by);
     fail_attempt(decision_, task_, std::move(failure));
   }
 
@@ -188,7 +182,7 @@ Failure guardrail_rejected(const Run& run, const Task& task, StepNumber approval
   const Json rejection = arguments_of({.arguments = step.end.result->content});
   const std::string_view note = json_text(rejection, "note");
   std::string message =
-      fmt::format("the {} that guardrail {} held was rejected{}{}", name_of(*step.began.stage),
+      fmt::format("the {} that guardrail {} held was rejected{}{}", name_of(*step.began.stage()),
                   call_label(step.began.name, step.began.agent), note.empty() ? "" : ": ", note);
   if (run.origin.driver == Driver::kDag) {
     message += fmt::format(". A retry keeps that decision; `perdure clear {} {} --from-step {}` withdraws it",

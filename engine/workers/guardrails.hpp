@@ -30,7 +30,7 @@ struct GuardedText {
 enum class Guarded : std::uint8_t {
   kPassed,
   kJudging,  // A program's guardrail has been called. Give its reply to finish_guardrail(), and check again.
-  kHeld,     // A person is asked, or the attempt is stopping. Check again when the worker is woken.
+  kPending,  // A person is asked, or the attempt is stopping. Check again when the worker is woken.
   kBlocked,  // The attempt has failed.
 };
 

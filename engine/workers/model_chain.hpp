@@ -17,7 +17,7 @@ class ModelChain {
   const Transcript& first() const { return *links_.front().transcript; }
   // That of the model whose turn it is to be asked, with all the turns so far.
   std::shared_ptr<const Transcript> current();
-  // For StepBegan::endpoint: tells a stand-in from the first model, whose mark is empty.
+  // For ModelStep::fallback: tells a stand-in from the first model, whose mark is empty.
   const std::string& mark() const { return links_[current_].mark; }
 
   // Moves on to the current model's `fallback`, or returns the failure that the attempt ends with.

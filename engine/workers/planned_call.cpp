@@ -15,13 +15,6 @@
 namespace perdure {
 namespace {
 
-std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string_view message,
-                                             std::string_view output = {}) {
-  JsonObject told{{"error", error}, {"message", message}};
-  if (!output.empty()) told["output"] = output;
-  return std::make_shared<const ToolResult>(ToolResult{to_json(told), true});
-}
-
 void refuse_arguments(PlannedCall& plan, std::string why) {
   plan.refusal = invalid_arguments_result(why);
   plan.fault = std::move(why);
@@ -95,16 +88,16 @@ void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& 
     refuse_arguments(plan, error.message);
     return;
   }
-  plan.request.step.key = *std::move(key);
+  auto& step = std::get<ToolStep>(plan.request.step.details);
+  step.key = *std::move(key);
   plan.tool = &offered;
   if (is_mcp) plan.mcp = McpRequest{McpRequest::Action::kCall, offered.server, offered.listing, arguments};
   plan.target = std::make_shared<const Target>(*std::move(target));
   plan.request.destination = [sent = plan.target] { return destination_digest(*sent); };
-  plan.request.step.effect = tool.effect;
+  step.effect = tool.effect;
   plan.request.may_repeat = tool.repeat == Repeat::kAllow;
   plan.request.parallel = tool.parallel;
-  if (tool.effect != ToolEffect::kRead)
-    plan.request.step.endpoint = endpoint_digest(tool.target, is_mcp ? tool.name : "");
+  if (tool.effect != ToolEffect::kRead) step.endpoint = endpoint_digest(tool.target, is_mcp ? tool.name : "");
   plan.request.needs_approval = approval_reason(tool, scope, arguments);
 }
 
@@ -114,12 +107,11 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
                       StepPath path) {
   const auto arguments = parse_strict_json(call.arguments);
   PlannedCall plan;
-  plan.request.step = {
-      .path = std::move(path),
-      .kind = StepKind::kTool,
-      .agent = tools.agent().name,
-      .name = abbreviate(call.name, Limits::kNameBytes),
-      .fingerprint = fingerprint_of_arguments(arguments ? *arguments : Json(call.arguments))};
+  plan.request.step = {.path = std::move(path),
+                       .agent = tools.agent().name,
+                       .name = abbreviate(call.name, Limits::kNameBytes),
+                       .fingerprint = fingerprint_of_arguments(arguments ? *arguments : Json(call.arguments)),
+                       .details = ToolStep()};
   const OfferedTool* offered = tools.find(call.name);
   if (offered == nullptr) {
     plan.refusal = unknown_tool(tools, plan.request.step.name);
@@ -127,7 +119,7 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
     return plan;
   }
   const ToolDef& tool = *offered->def;
-  plan.request.step.server = offered->server;
+  plan.request.step.as<ToolStep>()->server = offered->server;
   if (!offered->server.empty()) plan.request.step.name = tool.name;
   // An inner agent's input is a prompt, which may be masked.
   if (const auto variable = masked_variable_in(call.arguments); variable && offered->inner == nullptr) {
@@ -142,7 +134,7 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
   } else if (const auto problems = tool.schema.check(*arguments); !problems.empty()) {
     refuse_arguments(plan, fmt::format("{}", fmt::join(problems, "; ")));
   } else if (offered->inner != nullptr) {
-    plan.request.step.kind = StepKind::kAgent;
+    plan.request.step.details = AgentStep();
     plan.inner = offered->inner;
     plan.request.has_effects = can_reach_effects(task.dag(), *plan.inner);
     plan.input = json_text(*arguments, "input");

@@ -19,11 +19,11 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalRelay rel
   auto planned = plan_relay(*model_, std::move(relay));
   if (!planned) return refuse(decision, id, planned.error());
   if (within != kNoStep) return relay_within(decision, within, id, *std::move(planned));
-  StepPath path = places_.take_free(intent_of(task_, planned->step));
+  StepPath path = paths_.take_free(intent_of(task_, planned->step));
   // A client that gave up waiting asks again, and gets the answer that is on its way.
   const Step* sent = log_.current(path, StepKind::kModel);
   if (sent != nullptr && relays_.contains(sent->number)) {
-    places_.claim(path);
+    paths_.claim(path);
     relays_[sent->number] = id;
     return;
   }
@@ -97,8 +97,8 @@ void ExternalSteps::on_relayed(Decision& decision, StepNumber number, ModelReply
       .request = id, .verdict = ExternalVerdict::kReplay, .end = end, .trouble = reply.trouble};
   if (open != open_.end() && open->second.relayed) {
     finish_step(decision, task_, {task_.attempts}, end);
-    if (end.answer) places_.offer_calls(log_.step(number));
-    if (!end.answer) places_.release(open->second.path);
+    if (end.answer) paths_.offer_calls(log_.step(number));
+    if (!end.answer) paths_.release(open->second.path);
     open_.erase(open);
   } else if (open != open_.end()) {
     open->second.usage += end.usage;

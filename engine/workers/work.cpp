@@ -31,10 +31,9 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
   call.attempt = task.attempts;
   call.inherits_as_task = !task.definition->strict;
   if (auto* process = std::get_if<ProcessTarget>(&call.target)) process->is_script &= task.definition->strict;
-  if (begun.began.effect != ToolEffect::kRead)
-    call.idempotency_key = idempotency_key(decision.run, task, begun);
+  if (begun.began.acts()) call.idempotency_key = idempotency_key(decision.run, task, begun);
   task.attempt->has_sessions |= call.mcp.has_value();
-  task.attempt->calls.emplace(step, begun.began.kind);
+  task.attempt->calls.emplace(step, begun.began.kind());
   decision.effects.push_back({task.number, step, std::move(call)});
   task.attempt->ending_calls =
       false;  // An approved call can leave during a stop, and the next stop must reach it.
@@ -51,8 +50,7 @@ StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bo
   }
   const Step& begun = task.steps->step(step);
   // Nothing about a read is in doubt, so to it any status is the tool's own error.
-  if (begun.began.effect == ToolEffect::kRead && reply.failure.type == errors::kHttpStatus)
-    reply.delivery = Delivery::kErrored;
+  if (!begun.began.acts() && reply.failure.type == errors::kHttpStatus) reply.delivery = Delivery::kErrored;
   return end_of_failed_call(begun, reply.delivery, errors_are_proof, reply.failure);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/calls/message.hpp"
+#include "engine/content/message.hpp"
 #include "perdure/item.hpp"
 
 namespace perdure {

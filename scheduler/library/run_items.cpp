@@ -19,11 +19,11 @@ class ItemLister {
 
   void add(const Step& step) {
     const StepBegan& began = step.began;
-    if (began.kind == StepKind::kApproval) add_approval(step);
-    if (!step.replays() || began.stage || began.path.size() > 2) return;
-    if (began.kind == StepKind::kModel) {
+    if (began.kind() == StepKind::kApproval) add_approval(step);
+    if (!step.replays() || began.stage() || began.path.nesting() > 0) return;
+    if (began.kind() == StepKind::kModel) {
       append_answer(items_, *step.end.answer);
-    } else if (began.kind != StepKind::kApproval || step.end.outcome == StepOutcome::kErrored) {
+    } else if (began.kind() != StepKind::kApproval || step.end.outcome == StepOutcome::kErrored) {
       append_result(items_, *outer_call(log_, began.path), *result_told(began.path));
     }
   }
@@ -53,7 +53,7 @@ class ItemLister {
   CallEnd end_at(const StepPath& path) const {
     if (const Step* rejection = rejection_of(log_, path)) return {rejection->end.result, true};
     const Step& call = *log_.current(path, StepKind::kTool);
-    return call.began.kind == StepKind::kAgent ? ending_of(call) : CallEnd{call.end.result};
+    return call.began.kind() == StepKind::kAgent ? ending_of(call) : CallEnd{call.end.result};
   }
 
   // An inner agent's result is not stored a second time, so its conversation is followed to its end.
@@ -61,7 +61,7 @@ class ItemLister {
     const AgentDef& agent = task_.dag().agents.at(call.began.name);
     const Toolbox tools(task_, agent);
     Conversation inner(tools, *open_transcript(run_, task_, tools, agent.model, {}), call.began.path);
-    for (; !inner.ending; ++inner.path.back()) {
+    for (; !inner.ending; inner.path = inner.path.next()) {
       inner.turn.answer = log_.current(inner.path, StepKind::kModel)->end.answer;
       const Answer& answer = *inner.turn.answer;
       if (answer.calls.empty()) {
@@ -69,9 +69,8 @@ class ItemLister {
         continue;
       }
       inner.call_ends.clear();
-      StepPath path = inner.path;
-      for (path.push_back(1); path.back() <= answer.calls.size(); ++path.back())
-        inner.call_ends.push_back(end_at(path));
+      for (std::uint32_t position = 1; position <= answer.calls.size(); ++position)
+        inner.call_ends.push_back(end_at(inner.path.call(position)));
       PERDURE_CHECK(inner.apply_stop_rule(TaskScope::of_inputs(run_, task_)));
     }
     return inner.ending->end;
@@ -87,9 +86,11 @@ class ItemLister {
 }  // namespace
 
 const RequestedCall* outer_call(const StepLog& log, const StepPath& path) {
-  const Step* asked = log.current({path.front()}, StepKind::kModel);
+  const StepPath call = path.outermost_call();
+  const Step* asked = log.current(call.answer(), StepKind::kModel);
   const Answer* answer = asked != nullptr ? asked->end.answer.get() : nullptr;
-  return answer != nullptr && path[1] <= answer->calls.size() ? &answer->calls[path[1] - 1] : nullptr;
+  return answer != nullptr && call.position() <= answer->calls.size() ? &answer->calls[call.position() - 1]
+                                                                      : nullptr;
 }
 
 Items items_of(const RunHistory& history) {

@@ -9,7 +9,7 @@
 namespace perdure {
 namespace {
 
-std::string arguments_under_key(const StepBegan& call, std::string_view arguments_digest) {
+std::string arguments_under_key(const CallIdentity& call, std::string_view arguments_digest) {
   return to_hex(sha256({arguments_digest, call.key}));
 }
 
@@ -42,40 +42,24 @@ std::optional<KeyHolder> decode_holder(const Json& stored) {
 std::string key_cell_prefix(std::string_view dag) { return fmt::format("key/{}/", dag); }
 
 // The key is users' data, so the name holds only its digest.
-std::string key_cell(std::string_view dag, const StepBegan& call) {
-  return fmt::format("{}{}/{}", key_cell_prefix(dag), call.tool_id(), to_hex(sha256({call.key})));
+std::string key_cell(std::string_view dag, const CallIdentity& call) {
+  return fmt::format("{}{}/{}", key_cell_prefix(dag), call.tool.text(), to_hex(sha256({call.key})));
 }
 
 std::string keyed_tools_cell(std::string_view dag) { return fmt::format("keyed_tools/{}", dag); }
 
-Json keyed_tool_entry(const StepBegan& call) {
-  return JsonObject{{"server", call.server}, {"name", call.name}, {"endpoint", call.endpoint}};
+Json keyed_tool_entry(const CallIdentity& call) {
+  return JsonObject{{"server", call.tool.server()}, {"name", call.tool.name()}, {"endpoint", call.endpoint}};
 }
 
-std::vector<StepBegan> under_former_names(const Json& tools, const Dag& dag, const StepBegan& call) {
-  std::vector<StepBegan> formers;
-  if (!tools.is_array()) return formers;
-  std::set<std::string> ids{call.tool_id()};
-  std::set<std::string> endpoints{call.endpoint};
-  for (std::size_t known = 0; known < ids.size() + endpoints.size();) {
-    known = ids.size() + endpoints.size();
-    for (const Json& listed : tools.get_array()) {
-      StepBegan former{.kind = StepKind::kTool,
-                       .name = std::string(json_text(listed, "name")),
-                       .fingerprint = call.fingerprint,
-                       .endpoint = std::string(json_text(listed, "endpoint")),
-                       .key = call.key,
-                       .server = std::string(json_text(listed, "server"))};
-      if (ids.contains(former.tool_id())) {
-        endpoints.insert(former.endpoint);
-      } else if (endpoints.contains(former.endpoint) &&
-                 !dag.tools.contains(former.server.empty() ? former.name : former.server)) {
-        ids.insert(former.tool_id());
-        formers.push_back(std::move(former));
-      }
-    }
+std::vector<CallIdentity> decode_keyed_tools(const Json& tools) {
+  std::vector<CallIdentity> known;
+  if (!tools.is_array()) return known;
+  for (const Json& listed : tools.get_array()) {
+    known.push_back({.tool = ToolId(json_text(listed, "server"), json_text(listed, "name")),
+                     .endpoint = std::string(json_text(listed, "endpoint"))});
   }
-  return formers;
+  return known;
 }
 
 Json encode_holders(const std::vector<KeyHolder>& holders) {
@@ -113,19 +97,20 @@ std::vector<KeptKey> keys_to_keep(const Run& run, const Task& task, const StepLo
   std::vector<KeptKey> kept;
   std::set<std::string> seen;
   for (const Step& step : steps.steps()) {
-    if (step.began.kind != StepKind::kTool || step.began.key.empty()) continue;
-    KeptKey key{key_cell(run.origin.dag, step.began), {origin}};
+    if (step.began.kind() != StepKind::kTool || step.began.key().empty()) continue;
+    const CallIdentity identity = identity_of(step.began);
+    KeptKey key{key_cell(run.origin.dag, identity), {origin}};
     if (!seen.insert(key.cell).second) continue;
-    for (const KeyedCall& call : keyed_calls_in(steps, origin, step.began, false))
+    for (const KeyedCall& call : keyed_calls_in(steps, origin, identity, false))
       key.holder.purged.push_back(
-          {call.origin.step, call.state, arguments_under_key(step.began, call.arguments_digest)});
+          {call.origin.step, call.state, arguments_under_key(identity, call.arguments_digest)});
     kept.push_back(std::move(key));
   }
   return kept;
 }
 
-std::vector<KeyedCall> purged_calls_of(const KeyHolder& holder, const StepBegan& call) {
-  const std::string& asked = call.fingerprint.front().digest;
+std::vector<KeyedCall> purged_calls_of(const KeyHolder& holder, const CallIdentity& call) {
+  const std::string& asked = call.arguments;
   const std::string equal = arguments_under_key(call, asked);
   const auto result = std::make_shared<const ToolResult>(ToolResult{to_json(
       JsonObject{{"already_done", true},

@@ -29,21 +29,20 @@ struct KeptKey {
 
 // What the names of all of a DAG's cells start with.
 std::string key_cell_prefix(std::string_view dag);
-std::string key_cell(std::string_view dag, const StepBegan& call);
+std::string key_cell(std::string_view dag, const CallIdentity& call);
 Json encode_holders(const std::vector<KeyHolder>& holders);
 Result<std::vector<KeyHolder>> decode_holders(std::string_view cell, const Json& stored);
 
 // A key's cell goes by the tool's name, so a renamed tool would find none of its calls. One more cell for
 // each DAG therefore lists the tools that have made keyed calls, each with the digest of its command or URL.
 std::string keyed_tools_cell(std::string_view dag);
-Json keyed_tool_entry(const StepBegan& call);
-// The call as each listed tool would make it that the DAG no longer has, and that shared a command or URL
-// with this tool or with another such.
-std::vector<StepBegan> under_former_names(const Json& tools, const Dag& dag, const StepBegan& call);
+Json keyed_tool_entry(const CallIdentity& call);
+// Of each, only `tool` and `endpoint` are set.
+std::vector<CallIdentity> decode_keyed_tools(const Json& tools);
 
 // One for each key in the task's journal.
 std::vector<KeptKey> keys_to_keep(const Run& run, const Task& task, const StepLog& steps);
 // A purged holder's calls, as they bear on a new one with their key.
-std::vector<KeyedCall> purged_calls_of(const KeyHolder& holder, const StepBegan& call);
+std::vector<KeyedCall> purged_calls_of(const KeyHolder& holder, const CallIdentity& call);
 
 }  // namespace perdure

@@ -25,7 +25,7 @@ Result<std::vector<KeyHolder>> StoredKeys::holders(const std::string& cell) cons
 }
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const Run& asking,
-                                                    const StepBegan& call) {
+                                                    const CallIdentity& call) {
   if (!held.purged.empty()) return purged_calls_of(held, call);
   const CallOrigin& holder = held.task;
   constexpr std::size_t kJournalsKept = 32;
@@ -50,25 +50,20 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const
   return keyed_calls_in(*journals_.back().steps, holder, call, false);
 }
 
-// A tool that took over another's command or URL may do something else with it, so a call under a former name
-// is never taken for an equal one. It is shown to a person.
 Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const Task& task,
-                                                          const StepBegan& call) {
+                                                          const CallIdentity& call) {
   PERDURE_ASSIGN(auto calls, calls_under_name(run, task, call));
   if (call.endpoint.empty()) return calls;
   PERDURE_ASSIGN(const Json tools, runtime_.cells().get(keyed_tools_cell(run.origin.dag)));
-  for (const StepBegan& former : under_former_names(tools, task.dag(), call)) {
+  for (const CallIdentity& former : under_former_names(decode_keyed_tools(tools), task.dag(), call)) {
     PERDURE_ASSIGN(auto earlier, calls_under_name(run, task, former));
-    for (KeyedCall& each : earlier) each.arguments_digest.clear();
-    // A run that began before the rename may have acted last.
-    const bool is_later = !calls.empty() && !earlier.empty() && earlier.back().sent_at > calls.back().sent_at;
-    calls.insert(is_later ? calls.end() : calls.begin(), earlier.begin(), earlier.end());
+    add_former_calls(calls, std::move(earlier));
   }
   return calls;
 }
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_under_name(const Run& run, const Task& task,
-                                                            const StepBegan& call) {
+                                                            const CallIdentity& call) {
   const std::string cell = key_cell(run.origin.dag, call);
   if (Peers* peers = runtime_.peers()) {
     HoldPtr hold = peers->take(cell);
@@ -82,7 +77,7 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_under_name(const Run& run, cons
 }
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_in_cell(const std::string& cell, const Run& run,
-                                                         const Task& task, const StepBegan& call) {
+                                                         const Task& task, const CallIdentity& call) {
   PERDURE_ASSIGN(auto all, holders(cell));
   // It may have sent its first call in the decision that is being made.
   const CallOrigin own{run.id, task.number, task.id};
@@ -96,7 +91,7 @@ Result<std::vector<KeyedCall>> StoredKeys::calls_in_cell(const std::string& cell
   return calls;
 }
 
-void StoredKeys::wake_after(const Run& run, const Task& task, const StepBegan& /*asked*/,
+void StoredKeys::wake_after(const Run& run, const Task& task, const CallIdentity& /*asked*/,
                             const CallOrigin& call) {
   constexpr Duration kLookAgainAfter = std::chrono::milliseconds(100);
   if (runtime_.peers() == nullptr || runtime_.loaded(call.run_id) != nullptr) {
@@ -109,8 +104,8 @@ void StoredKeys::wake_after(const Run& run, const Task& task, const StepBegan& /
   watching_others_.emplace(run.id, task.number);
 }
 
-Result<void> StoredKeys::note_tool(const Run& run, const StepBegan& call) {
-  if (call.kind != StepKind::kTool || call.endpoint.empty()) return {};
+Result<void> StoredKeys::note_tool(const Run& run, const CallIdentity& call) {
+  if (call.endpoint.empty()) return {};
   const std::string cell = keyed_tools_cell(run.origin.dag);
   const Json tool = keyed_tool_entry(call);
   if (!noted_tools_.insert(cell + to_json(tool)).second) return {};
@@ -122,13 +117,14 @@ Result<void> StoredKeys::note_tool(const Run& run, const StepBegan& call) {
 }
 
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
-Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan& call) {
+Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan& step) {
+  const CallIdentity call = identity_of(step);
   const std::string cell = key_cell(run.origin.dag, call);
   PERDURE_ASSIGN(const auto all, holders(cell));
   PERDURE_TRY(note_tool(run, call));
   const CallOrigin own{run.id, task.number, task.id};
   // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
-  if (call.reused && std::ranges::find(all, own, &KeyHolder::task) != all.end()) return {};
+  if (step.reused() && std::ranges::find(all, own, &KeyHolder::task) != all.end()) return {};
   std::vector<CallOrigin> dropped{own};
   // Without the hold, one of them might be sending its call again just now.
   const bool may_drop = runtime_.peers() == nullptr || runtime_.peers()->held(cell) != nullptr;
@@ -168,8 +164,9 @@ std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Rec
   for (const Record& record : records) {
     const auto* step = std::get_if<StepRecord>(&record.body);
     const auto* began = std::get_if<StepBegan>(step);
+    const ToolStep* call = began != nullptr ? began->as<ToolStep>() : nullptr;
     // A reuse of a left-over call may be the first that it is known by a key.
-    if (began != nullptr && !began->key.empty() && (!began->reused || began->continues != kNoStep)) {
+    if (call != nullptr && !call->key.empty() && (!call->reused || call->continues != kNoStep)) {
       if (const auto claimed = claim(run, run.task(record.task), *began); !claimed)
         runtime_.fail(claimed.error());
     }

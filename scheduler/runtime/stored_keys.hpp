@@ -19,10 +19,13 @@ class StoredKeys final : public KeyBook, public RunObserver {
  public:
   explicit StoredKeys(Runtime& runtime) : runtime_(runtime) {}
 
-  bool look_up(const Run& /*run*/, const Task& /*task*/, const StepBegan& /*call*/) override { return true; }
+  bool look_up(const Run& /*run*/, const Task& /*task*/, const CallIdentity& /*call*/) override {
+    return true;
+  }
   Result<std::vector<KeyedCall>> calls_with_key(const Run& run, const Task& task,
-                                                const StepBegan& call) override;
-  void wake_after(const Run& run, const Task& task, const StepBegan& asked, const CallOrigin& call) override;
+                                                const CallIdentity& call) override;
+  void wake_after(const Run& run, const Task& task, const CallIdentity& asked,
+                  const CallOrigin& call) override;
   Result<void> keep_after_purge(const KeptKey& key);
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
@@ -38,12 +41,12 @@ class StoredKeys final : public KeyBook, public RunObserver {
   };
 
   Result<std::vector<KeyHolder>> holders(const std::string& cell) const;
-  Result<std::vector<KeyedCall>> calls_of(const KeyHolder& held, const Run& asking, const StepBegan& call);
-  Result<std::vector<KeyedCall>> calls_under_name(const Run& run, const Task& task, const StepBegan& call);
-  Result<void> note_tool(const Run& run, const StepBegan& call);
-  Result<void> claim(const Run& run, const Task& task, const StepBegan& call);
+  Result<std::vector<KeyedCall>> calls_of(const KeyHolder& held, const Run& asking, const CallIdentity& call);
+  Result<std::vector<KeyedCall>> calls_under_name(const Run& run, const Task& task, const CallIdentity& call);
+  Result<void> note_tool(const Run& run, const CallIdentity& call);
+  Result<void> claim(const Run& run, const Task& task, const StepBegan& step);
   Result<std::vector<KeyedCall>> calls_in_cell(const std::string& cell, const Run& run, const Task& task,
-                                               const StepBegan& call);
+                                               const CallIdentity& call);
   void wake(const std::set<TaskAddress>& waiters);
 
   Runtime& runtime_;

@@ -28,11 +28,11 @@ Result<bool> was_cut_off_by_takeover(const Store& store, const Run& run, const I
 Duration timeout_of_call(const Task& task, const StepBegan& call) {
   const Duration otherwise = task.def->timeout.value_or(ToolDef().timeout);
   const auto agent = task.dag().agents.find(call.agent);
-  if (call.hosted || agent == task.dag().agents.end()) return otherwise;
+  if (call.external || agent == task.dag().agents.end()) return otherwise;
   const Toolbox toolbox(task, agent->second);
   for (const OfferedTool& tool : toolbox.tools()) {
     const std::string_view name = tool.server.empty() ? tool.name : json_text(tool.listing, "name");
-    if (tool.def != nullptr && tool.server == call.server && name == call.name) return tool.def->timeout;
+    if (tool.def != nullptr && tool.server == call.server() && name == call.name) return tool.def->timeout;
   }
   return otherwise;
 }

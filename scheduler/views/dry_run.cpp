@@ -27,11 +27,11 @@ std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const Tas
   const Step& holder = log.step(entry.holder);
   if (entry.state == EffectState::kInFlight) return entry.holder <= before.steps ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
-    return holder.began.effect == ToolEffect::kOnce ? "held" : "runs_again";
+    return holder.began.effect() == ToolEffect::kOnce ? "held" : "runs_again";
   if (!holder.superseded) return holder.replays() ? "replays" : "runs_again";
   if (entry.state == EffectState::kFailed && !entry.left_over() && !holder.began.is_models_call())
     return "runs_again";
-  return entry.retired ? "may_repeat" : "left_over";
+  return entry.has_permit ? "may_repeat" : "left_over";
 }
 
 JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
@@ -45,10 +45,10 @@ JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
   bool is_open_ended = false;  // Only a server, or the task's own process, could tell.
   for (const Step& step : log.steps()) {
     is_open_ended |=
-        step.began.hosted || (step.number > before.steps && step.began.kind == StepKind::kDiscovery);
+        step.began.external || (step.number > before.steps && step.began.kind() == StepKind::kDiscovery);
     if (step.number <= before.steps && step.replays()) replayed.emplace_back(step.number);
     if (step.number > before.steps)
-      next.emplace_back(step_label(step) + (step.began.reused ? ", reused" : ""));
+      next.emplace_back(step_label(step) + (step.began.reused() ? ", reused" : ""));
   }
   for (const StepsSuperseded& supersession : std::span(log.supersessions()).subspan(before.supersessions)) {
     superseded.insert(superseded.end(), supersession.steps.begin(), supersession.steps.end());
@@ -57,7 +57,7 @@ JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
   for (const auto& [first, entry] : log.ledger().entries()) {
     if (first > before.steps || entry.state == EffectState::kNone) continue;
     effects.emplace_back(JsonObject{{"step", first},
-                                    {"tool", entry.tool},
+                                    {"tool", entry.tool.text()},
                                     {"arguments", log.arguments_of(log.step(first))},
                                     {"fate", fate_of(log, entry, before)}});
   }

@@ -104,26 +104,26 @@ class EventTeller {
   }
 
   Event tell(const StepBegan& began) const {
-    const Step* step = task().steps->current(began.path, began.kind);
-    if (step == nullptr || began.agent.empty() || began.kind == StepKind::kApproval) return std::nullopt;
-    if (!began.reused) return tell_step(*step, "started", "step_started");
-    if (began.origin) {
+    const Step* step = task().steps->current(began.path, began.kind());
+    if (step == nullptr || began.agent.empty() || began.kind() == StepKind::kApproval) return std::nullopt;
+    if (!began.reused()) return tell_step(*step, "started", "step_started");
+    if (const std::optional<CallOrigin>& origin = began.as<ToolStep>()->origin) {
       return tell_step(*step, fmt::format("reused the result for its key from run {}, task {}, step {}",
-                                          began.origin->run_id, began.origin->task_id, began.origin->step));
+                                          origin->run_id, origin->task_id, origin->step));
     }
-    return tell_step(*step, fmt::format("reused the result of step {}", began.continues));
+    return tell_step(*step, fmt::format("reused the result of step {}", began.continues()));
   }
 
   Event tell(const StepFinished& end) const {
     const Step& step = task().steps->step(end.step);
     // A plain task's own events say it all, and so does the closing of an approval's interrupt.
-    if (step.began.agent.empty() || step.began.kind == StepKind::kApproval || step.began.reused)
+    if (step.began.agent.empty() || step.began.kind() == StepKind::kApproval || step.began.reused())
       return std::nullopt;
     if (end.failure) return tell_step(step, fmt::format("{}: {}", name_of(end.outcome), brief(*end.failure)));
     if (end.outcome == StepOutcome::kErrored) {
       return tell_step(step, "errored: " + abbreviate(end.result->content, kEventDetailBytes));
     }
-    if (step.began.stage)
+    if (step.began.stage())
       return tell_step(step,
                        end.result ? "says " + abbreviate(end.result->content, kEventDetailBytes) : "passed");
     if (!end.answer) return tell_step(step, std::string(name_of(end.outcome)));

@@ -13,14 +13,14 @@ namespace {
 // Replay writes nothing, but it takes every result that stands when an attempt starts or goes on.
 std::string_view step_status(const Task& task, const Step& step) {
   if (step.superseded) return "superseded";
-  if (step.began.reused) return "reused";
+  if (step.began.reused()) return "reused";
   const bool is_older = step.began.attempt < task.attempts || step.finished_at < task.running_since;
   return step.replays() && is_older ? "replayed" : "live";
 }
 
 void add_answer(JsonObject& view, const Step& step) {
   view["usage"] = json_of_usage(step.end.usage);
-  if (step.began.given) view["prompt"] = *step.began.given;
+  if (const std::optional<Json>& prompt = step.began.as<ModelStep>()->prompt) view["prompt"] = *prompt;
   if (!step.end.answer) return;
   view["text"] = step.end.answer->text;
   JsonArray& calls = view["calls"].emplace_array();
@@ -32,8 +32,8 @@ void add_answer(JsonObject& view, const Step& step) {
 JsonObject step_view(const Task& task, const Step& step) {
   const bool finished = step.end.outcome != StepOutcome::kOpen;
   JsonObject view{{"step", step.number},
-                  {"path", format_path(step.began.path)},
-                  {"kind", name_of(step.began.kind)},
+                  {"path", step.began.path.text()},
+                  {"kind", name_of(step.began.kind())},
                   {"agent", json_or_null(step.began.agent)},
                   {"name", step.began.name},
                   {"attempt", step.began.attempt},
@@ -42,23 +42,25 @@ JsonObject step_view(const Task& task, const Step& step) {
                   {"error", json_of_failure(step.end.failure)},
                   {"started_at", format_timestamp(step.began_at)},
                   {"ended_at", json_of_time(finished ? std::optional(step.finished_at) : std::nullopt)}};
-  if (step.began.kind == StepKind::kModel) {
+  if (step.began.kind() == StepKind::kModel) {
     add_answer(view, step);
     return view;
   }
   view["arguments"] = task.steps->arguments_of(step);
-  if (step.began.kind == StepKind::kTool) view["effect"] = name_of(step.began.effect);
-  if (const StepBegan& asked = step.began; asked.kind == StepKind::kApproval)
-    view["editable"] = !asked.stage && !asked.agent.empty() && (!asked.hosted || asked.parameters);
-  if (step.began.withheld) view["withheld"] = true;
-  if (!step.began.server.empty()) view["server"] = step.began.server;
-  if (step.began.stage) view["stage"] = name_of(*step.began.stage);
-  if (!step.began.key.empty()) view["key"] = step.began.key;
-  if (const std::optional<CallOrigin>& origin = step.began.origin; origin && step.began.reused)
-    view["reused_from"] =
-        JsonObject{{"run_id", origin->run_id}, {"task", origin->task_id}, {"step", origin->step}};
+  if (step.began.kind() == StepKind::kTool) view["effect"] = name_of(step.began.effect());
+  if (const auto* asked = step.began.as<ApprovalStep>())
+    view["editable"] =
+        !asked->stage && !step.began.agent.empty() && (!step.began.external || asked->parameters);
+  if (step.began.withheld()) view["withheld"] = true;
+  if (!step.began.server().empty()) view["server"] = step.began.server();
+  if (step.began.stage()) view["stage"] = name_of(*step.began.stage());
+  if (!step.began.key().empty()) view["key"] = step.began.key();
+  if (const auto* call = step.began.as<ToolStep>(); call != nullptr && call->reused && call->origin)
+    view["reused_from"] = JsonObject{
+        {"run_id", call->origin->run_id}, {"task", call->origin->task_id}, {"step", call->origin->step}};
   if (step.end.result) view["result"] = step.end.result->content;
-  if (step.began.continues != kNoStep) view[step.began.reused ? "reuses" : "resends"] = step.began.continues;
+  if (step.began.continues() != kNoStep)
+    view[step.began.reused() ? "reuses" : "resends"] = step.began.continues();
   return view;
 }
 
@@ -94,14 +96,14 @@ JsonObject journal_view(const Run& run, const Task& task) {
 
 std::string step_label(const Step& step) {
   const StepBegan& began = step.began;
-  if (began.kind == StepKind::kDiscovery) return "discovery of " + began.name;
+  if (began.kind() == StepKind::kDiscovery) return "discovery of " + began.name;
   const std::string label =
-      (began.stage ? "guardrail " : "") +
-      call_label(began.kind == StepKind::kModel
-                     ? (began.endpoint.empty() ? "model" : "fallback model " + began.name)
+      (began.stage() ? "guardrail " : "") +
+      call_label(began.kind() == StepKind::kModel
+                     ? (began.as<ModelStep>()->fallback.empty() ? "model" : "fallback model " + began.name)
                      : began.name,
                  began.agent);
-  return began.kind == StepKind::kApproval ? "approval of " + label : label;
+  return began.kind() == StepKind::kApproval ? "approval of " + label : label;
 }
 
 std::string describe(const StepsSuperseded& supersession) {
@@ -123,13 +125,10 @@ std::string describe(const StepsSuperseded& supersession) {
 
 JsonObject effect_view(const StepLog& steps, const LedgerEntry& entry) {
   const Step& first = steps.step(entry.first);
-  return {{"step", entry.first},
-          {"agent", json_or_null(first.began.agent)},
-          {"tool", entry.tool},
-          {"arguments", steps.arguments_of(first)},
-          {"state", name_of(entry.state)},
-          {"left_over", entry.left_over()},
-          {"retired", entry.retired}};
+  return {{"step", entry.first},           {"agent", json_or_null(first.began.agent)},
+          {"tool", entry.tool.text()},     {"arguments", steps.arguments_of(first)},
+          {"state", name_of(entry.state)}, {"left_over", entry.left_over()},
+          {"retired", entry.has_permit}};
 }
 
 std::string format_ranges(const std::vector<StepNumber>& numbers) {

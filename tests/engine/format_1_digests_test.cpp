@@ -101,7 +101,7 @@ TEST(Format1Digests, OfIdempotencyKeys) {
   const Task task{.number = 2};
   Step step{.number = 5};
   EXPECT_EQ(idempotency_key(run, task, step), "87db640e0a6eea6530f649b163cfb689");
-  step.began.continues = 3;
+  step.began.details = ToolStep{.continues = 3};
   EXPECT_EQ(idempotency_key(run, task, step), "63994cb1ae5d72b9c5330e310bac2666");
 }
 

@@ -23,11 +23,10 @@ class Format1Run {
   void fail_and_schedule_retry(ToolEffect effect, const char* type, const std::string& message) {
     const Failure failure{FailureClass::kTransient, type, message};
     decision_.record(task(), AttemptStarted{});
-    decision_.record(task(), StepBegan{.path = {1},
-                                       .kind = StepKind::kTool,
+    decision_.record(task(), StepBegan{.path = StepPath::of_plain_task(),
                                        .name = "t",
                                        .fingerprint = {{"arguments", "0"}},
-                                       .effect = effect});
+                                       .details = ToolStep{.effect = effect}});
     decision_.record(task(), StepFinished{.step = 1, .outcome = StepOutcome::kFailed, .failure = failure});
     decision_.record(task(), RetryScheduled{failure});
   }

@@ -62,6 +62,10 @@ struct ToolResult {
   bool is_error = false;
 };
 
+// An error that the engine tells a model in place of a result: {"error", "message"}, and any "output".
+std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string_view message,
+                                             std::string_view output = {});
+
 // An answer, and the results of its calls in the order that it asked for them.
 struct Turn {
   std::shared_ptr<const Answer> answer;

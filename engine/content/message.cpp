@@ -1,4 +1,4 @@
-#include "engine/calls/message.hpp"
+#include "engine/content/message.hpp"
 
 #include <algorithm>
 #include <array>
@@ -28,5 +28,12 @@ Usage Usage::since(const Usage& earlier) const {
 }
 
 std::uint64_t Usage::tokens() const { return capped_sum(input_tokens, output_tokens); }
+
+std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string_view message,
+                                             std::string_view output) {
+  JsonObject told{{"error", error}, {"message", message}};
+  if (!output.empty()) told["output"] = output;
+  return std::make_shared<const ToolResult>(ToolResult{to_json(told), true});
+}
 
 }  // namespace perdure

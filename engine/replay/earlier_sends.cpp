@@ -1,4 +1,4 @@
-#include "engine/workers/earlier_sends.hpp"
+#include "engine/replay/earlier_sends.hpp"
 
 #include <fmt/core.h>
 
@@ -31,15 +31,15 @@ std::optional<std::string> doubt_about_earlier_send(const Task& task, const Call
   const StepLog& log = *task.steps;
   if (work.effect == ToolEffect::kRead) return std::nullopt;
   if (!task.definition->strict && work.effect == ToolEffect::kOnce && task.retries_used > 0) {
-    const Step* last = log.current({1}, StepKind::kTool);
-    if (last != nullptr && last->began.effect == ToolEffect::kOnce && !last->end.own_failure &&
+    const Step* last = log.current(StepPath::of_plain_task(), StepKind::kTool);
+    if (last != nullptr && last->began.effect() == ToolEffect::kOnce && !last->end.own_failure &&
         failed_without_proof(*last))
       return fmt::format("it may have acted before it failed in step {}", last->number);
   }
   const auto* http = std::get_if<HttpDef>(&work.target);
   if (http == nullptr || !http->acts_by_default() || !log.ledger().entries().empty()) return std::nullopt;
   for (const Step& step : log.steps()) {
-    if (step.began.kind == StepKind::kTool &&
+    if (step.began.kind() == StepKind::kTool &&
         (step.end.outcome == StepOutcome::kSucceeded || failed_without_proof(step)))
       return fmt::format("it was sent in step {}, when it counted as a read, and may have acted",
                          step.number);
