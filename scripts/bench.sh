@@ -24,22 +24,33 @@ need_airflow() {
   need_conda_packages "$PEERS/airflow" apache-airflow=3.1.8 python=3.13 psycopg2 asyncpg=0.31 'sqlalchemy<2.1'
 }
 
-# bench [ARG...]
-bench() {
-  local needs as_user=() python=$SYSTEM_PYTHON
-  need_packages "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"
+# need_peers [ARG...]: all that the benchmarks with these arguments need, but for Perdure.
+need_peers() {
+  local needs
+  need_packages "${BENCH_PACKAGES[@]}"
   needs=$("$SYSTEM_PYTHON" benchmarks/run.py --needs "$@")
-  [[ $needs != usage:* ]] || { echo "$needs" && return; }
-  build_release
+  [[ $needs != usage:* ]] || { echo "$needs" && exit; }
   [[ ! $needs =~ restate|dbos|langgraph ]] || need_node_peers
   [[ $needs != *airflow* ]] || need_airflow
   if [[ $needs == *page* ]]; then
     need_python_tools
     need_browser
-    python=$VENV/bin/python
+    BENCH_PYTHON=$VENV/bin/python
   fi
+}
+
+# bench [ARG...]
+bench() {
+  need_peers "$@"
+  build_release
+  run_benchmarks "$@"
+}
+
+# run_benchmarks [ARG...]
+run_benchmarks() {
+  local as_user=()
   # With no network but loopback: Restate looks for a newer release at each start, whatever its settings say.
   ((EUID == 0)) || as_user=(--map-current-user --keep-caps)
   PERDURE_BIN=$PWD/build/perdure PERDURE_PEERS=$PEERS exec unshare "${as_user[@]}" --net \
-    sh -c 'ip link set lo up && exec "$@"' sh "$python" benchmarks/run.py "$@"
+    sh -c 'ip link set lo up && exec "$@"' sh "${BENCH_PYTHON:-$SYSTEM_PYTHON}" benchmarks/run.py "$@"
 }

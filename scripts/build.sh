@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The two builds, and the tests that run on either.
+# The builds, and the tests that run on any of them.
 
 SANITIZED=build/sanitize
+THREADED=build/threads
 export PERDURE_WEB=${PERDURE_WEB:-ON}
 # Ninja's default of two more jobs than cores only adds memory.
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
@@ -24,21 +25,40 @@ build_release() {
   cmake --build build >&2
 }
 
-# Unoptimised, since the time to compile it outweighs the time to run it. It covers all C++ for clang-tidy.
-configure_sanitized() {
+# configure_with_clang FOLDER [CMAKE_ARG...]: unoptimised, since the time to compile outweighs the time to run.
+configure_with_clang() {
   need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
-  configure "$SANITIZED" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only -DPERDURE_SANITIZE=ON -DPERDURE_TESTS=ON
+  configure "$@" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
+    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only
 }
 
-# run_tests FOLDER [PYTEST_ARG...]
-run_tests() {
+build_sanitized() {
+  configure_with_clang "$SANITIZED" -DPERDURE_SANITIZE=ON -DPERDURE_TESTS=ON
+  cmake --build "$SANITIZED"
+}
+
+build_for_threads() {
+  configure_with_clang "$THREADED" -DPERDURE_SANITIZE_THREADS=ON
+  cmake --build "$THREADED" --target perdure perdure_thread_tests
+}
+
+run_simulator() {
+  build/perdure_simulator --seeds 2000 --coverage --self-test
+  build/perdure_simulator --seeds 500 --coverage --owners
+}
+
+# run_cpp_tests PROGRAM
+run_cpp_tests() {
+  with_postgres "$1" --gtest_brief=1
+}
+
+# run_e2e_tests FOLDER [PYTEST_ARG...]
+run_e2e_tests() {
   local folder=$1
   shift
   need_python_tools
   need_node_tools
   [[ $PERDURE_WEB == OFF ]] || need_browser
-  with_postgres "$folder/perdure_tests" --gtest_brief=1
   PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "$@"
 }
 

@@ -67,47 +67,48 @@ lint_javascript() {
   node_modules/.bin/eslint --max-warnings 0 .
 }
 
+# It only reads the commands of a build that covers all C++, and compiles nothing.
 lint_tidy() {
-  need_packages clang-tidy-19
-  configure_sanitized
-  "$SYSTEM_PYTHON" scripts/tidy.py "$SANITIZED"
+  need_packages "$CLANG_TIDY"
+  configure_with_clang build/tidy -DPERDURE_SANITIZE=ON -DPERDURE_TESTS=ON
+  "$SYSTEM_PYTHON" scripts/tidy.py "$CLANG_TIDY" build/tidy
 }
 
 lint_sanitize() {
-  configure_sanitized
-  cmake --build "$SANITIZED"
-  collect_sanitizer_reports "$SANITIZED"
-  ASAN_OPTIONS=$REPORT_OPTIONS UBSAN_OPTIONS=$REPORT_OPTIONS:print_stacktrace=1 run_tests "$SANITIZED"
+  build_sanitized
+  sanitized_cpp_tests
+  sanitized_e2e_tests
 }
+
+sanitized_cpp_tests() { with_sanitizers "$SANITIZED/reports/cpp" run_cpp_tests "$SANITIZED/perdure_tests"; }
+sanitized_e2e_tests() { with_sanitizers "$SANITIZED/reports/e2e" run_e2e_tests "$SANITIZED"; }
 
 # The end-to-end tests in which a process has the most going on at once.
 THREADED_TESTS=(tests/e2e/{api/test_{api_watching,many_runs},cluster/test_{cluster,failover},runs/test_notify}.py
   tests/e2e/daemon/test_{dag_folder,daemon,sharing_a_store}.py)
 
 lint_threads() {
-  local folder=build/threads
-  need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${CLANG_PACKAGES[@]}"
-  need_python_tools
-  configure "$folder" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_CXX_FLAGS_DEBUG=-gline-tables-only -DPERDURE_SANITIZE_THREADS=ON
-  cmake --build "$folder" --target perdure perdure_thread_tests
-  collect_sanitizer_reports "$folder"
-  export TSAN_OPTIONS="$REPORT_OPTIONS:suppressions='$PWD/scripts/thread_suppressions.txt'"
-  with_postgres "$folder/perdure_thread_tests" --gtest_brief=1
-  PERDURE_BIN="$PWD/$folder/perdure" "$VENV/bin/pytest" "${THREADED_TESTS[@]}"
+  build_for_threads
+  threaded_cpp_tests
+  threaded_e2e_tests
 }
 
-# Sets REPORT_OPTIONS for a sanitizer, and makes this shell fail at its end if there is a report. Reports go to
+threaded_cpp_tests() { with_sanitizers "$THREADED/reports/cpp" run_cpp_tests "$THREADED/perdure_thread_tests"; }
+threaded_e2e_tests() { with_sanitizers "$THREADED/reports/e2e" run_e2e_tests "$THREADED" "${THREADED_TESTS[@]}"; }
+
+# with_sanitizers REPORTS_FOLDER COMMAND...: runs it, and fails if a sanitizer has made a report. Reports go to
 # files, since a test may not look at the standard error or the exit code of a process.
-collect_sanitizer_reports() {
-  local reports="$PWD/$1/reports"
+with_sanitizers() (
+  reports=$PWD/$1
+  shift
   rm -rf "$reports"
-  mkdir "$reports"
-  # shellcheck disable=SC2064  # The local is gone by the time the trap runs.
-  trap "show_sanitizer_reports ${reports@Q}" EXIT
-  REPORT_OPTIONS="log_path='$reports/report':exitcode=99"
-  export PERDURE_SANITIZED=1
-}
+  mkdir -p "$reports"
+  trap 'show_sanitizer_reports "$reports"' EXIT
+  options="log_path='$reports/report':exitcode=99"
+  export PERDURE_SANITIZED=1 ASAN_OPTIONS=$options UBSAN_OPTIONS=$options:print_stacktrace=1 \
+    TSAN_OPTIONS="$options:suppressions='$PWD/scripts/thread_suppressions.txt'"
+  "$@"
+)
 
 show_sanitizer_reports() {
   local found

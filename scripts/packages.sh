@@ -10,6 +10,8 @@ case $RELEASE in
 esac
 
 [[ $RELEASE == ubuntu-* ]] && CHROMIUM=chromium-browser || CHROMIUM=chromium
+# From version 22 its checks pass over the libraries' headers, which halves its time.
+[[ $RELEASE == debian-12 ]] && CLANG_TIDY=clang-tidy-22 || CLANG_TIDY=clang-tidy-19
 
 BUILD_PACKAGES=(
   g++ cmake ninja-build pkgconf ccache mold ca-certificates tzdata

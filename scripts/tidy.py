@@ -1,6 +1,6 @@
 """Runs clang-tidy on every unity batch of a build, but for those unchanged since they were found clean.
 
-Usage, from the project's root: tidy.py BUILD_FOLDER
+Usage, from the project's root: tidy.py CLANG_TIDY BUILD_FOLDER
 """
 
 import functools
@@ -15,7 +15,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
 CONFIG = Path(".clang-tidy").resolve()
 
 
@@ -49,12 +48,12 @@ def fingerprint(batch: Batch, tool_version: bytes) -> str | None:
     return digest.hexdigest()
 
 
-def check(batch: Batch, build: Path, tool_version: bytes) -> bool:
+def check(batch: Batch, build: Path, tool: str, tool_version: bytes) -> bool:
     key = fingerprint(batch, tool_version)
-    record = build / "tidy" / hashlib.sha256(batch.file.encode()).hexdigest()
+    record = build / "clean" / hashlib.sha256(batch.file.encode()).hexdigest()
     if key and record.exists() and record.read_text() == key:
         return True
-    command = [TIDY, "--quiet", f"--config-file={CONFIG}", "-p", str(build), batch.file]
+    command = [tool, "--quiet", f"--config-file={CONFIG}", "-p", str(build), batch.file]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
@@ -65,14 +64,14 @@ def check(batch: Batch, build: Path, tool_version: bytes) -> bool:
     return True
 
 
-def main(build: Path) -> int:
+def main(tool: str, build: Path) -> int:
     batches = read_batches(build)
-    tool_version = subprocess.check_output([TIDY, "--version"])
+    tool_version = subprocess.check_output([tool, "--version"])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        clean = sum(pool.map(lambda batch: check(batch, build, tool_version), batches))
+        clean = sum(pool.map(lambda batch: check(batch, build, tool, tool_version), batches))
     print(f"clang-tidy: {clean} of {len(batches)} batches are clean")
     return 0 if batches and clean == len(batches) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(sys.argv[1], Path(sys.argv[2])))
