@@ -13,9 +13,10 @@ PATIENCE = 150 if SANITIZED else 45
 
 def eventually(look: Callable[[], T], what: str) -> T:
     """Returns the first true value that `look` gives."""
-    deadline = time.monotonic() + PATIENCE
+    began = time.monotonic()
     while not (value := look()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > PATIENCE:
             raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.005)
+        # A look often starts a process, so a long wait must not be a busy one.
+        time.sleep(min(0.005 + waited / 10, 0.1))
     return value

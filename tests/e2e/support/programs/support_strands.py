@@ -10,8 +10,6 @@ from shop import GATED, MCP_SHOP, NAMED, SETUP, main, refund, send
 from strands import Agent, ToolContext, tool
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent, BeforeToolsEvent
 from strands.middleware import ExecuteToolStage, InvokeModelStage
-from strands.models.anthropic import AnthropicModel
-from strands.models.openai import OpenAIModel
 from strands.tools.mcp import MCPClient
 
 import perdure
@@ -114,12 +112,19 @@ def unhook(made, what):
     made.add_middleware = lambda stage, handler: stage in passed_by or add(stage, handler)
 
 
+def new_model():
+    """Each provider's SDK takes seconds to import, so only the one in use is."""
+    if SETUP["api"] == "anthropic":
+        from strands.models.anthropic import AnthropicModel
+
+        return AnthropicModel(model_id="m", max_tokens=100)
+    from strands.models.openai import OpenAIModel
+
+    return OpenAIModel(model_id="m")
+
+
 def agent(name, tools):
-    model = (
-        AnthropicModel(model_id="m", max_tokens=100)
-        if SETUP["api"] == "anthropic"
-        else OpenAIModel(model_id="m")
-    )
+    model = new_model()
     executor = EXECUTORS[SETUP.get("executor", "concurrent")]()
     made = Agent(
         model, name=name, system_prompt=name, tools=tools, callback_handler=None, tool_executor=executor
