@@ -26,4 +26,11 @@ class Operation {
   virtual void kill() = 0;
 };
 
+// The reply to a call that was stopped while it waited for its turn.
+inline ToolReply stopped_before_sending() {
+  return {Delivery::kNotSent,
+          {},
+          {FailureClass::kTransient, errors::kWorkerLost, "the call was stopped before it was sent"}};
+}
+
 }  // namespace perdure

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <vector>
 
@@ -105,26 +106,53 @@ std::string written(const Json& value, JsonStyle style) {
   return out;
 }
 
-void append_escaped(std::string& out, std::string_view text) {
-  std::size_t plain_from = 0;
+char* write_escape(char* to, unsigned char byte) {
+  *to++ = '\\';
+  switch (byte) {
+    case '"':
+    case '\\': *to = static_cast<char>(byte); break;
+    case '\n': *to = 'n'; break;
+    case '\r': *to = 'r'; break;
+    case '\t': *to = 't'; break;
+    default: return fmt::format_to(to, "u{:04x}", byte);
+  }
+  return to + 1;
+}
+
+// `to` has room for six bytes for each of the text's.
+char* write_escaped(char* to, std::string_view text) {
   const auto needs_escape = [](std::uint64_t word) {
     return has_byte_below(word, 0x20) || has_byte(word, '"') || has_byte(word, '\\');
   };
-  for (std::size_t at = 0; (at = skip_words_until(text, at, needs_escape)) < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
-    out.append(text.substr(plain_from, at - plain_from));
-    plain_from = at + 1;
-    switch (byte) {
-      case '"': out += "\\\""; break;
-      case '\\': out += "\\\\"; break;
-      case '\n': out += "\\n"; break;
-      case '\r': out += "\\r"; break;
-      case '\t': out += "\\t"; break;
-      default: out += fmt::format("\\u{:04x}", byte);
+  for (std::size_t at = 0; at < text.size();) {
+    std::uint64_t word = 0;
+    for (; text.size() - at >= sizeof word; at += sizeof word, to += sizeof word) {
+      std::memcpy(&word, &text[at], sizeof word);
+      if (needs_escape(word)) break;
+      std::memcpy(to, &word, sizeof word);
+    }
+    for (const std::size_t end = std::min(at + sizeof word, text.size()); at < end; ++at) {
+      const auto byte = static_cast<unsigned char>(text[at]);
+      if (byte >= 0x20 && byte != '"' && byte != '\\') {
+        *to++ = text[at];
+      } else {
+        to = write_escape(to, byte);
+      }
     }
   }
-  out.append(text.substr(plain_from));
+  return to;
+}
+
+// Every payload goes through this on the loop, so it appends block by block and not escape by escape.
+void append_escaped(std::string& out, std::string_view text) {
+  constexpr std::size_t kBlock = 2048;
+  std::array<char, 6 * kBlock> escaped;
+  if (const std::size_t likely = out.size() + text.size() + text.size() / 4; likely > out.capacity())
+    out.reserve(likely);
+  for (std::size_t at = 0; at < text.size(); at += kBlock) {
+    const char* end = write_escaped(escaped.data(), text.substr(at, kBlock));
+    out.append(escaped.data(), static_cast<std::size_t>(end - escaped.data()));
+  }
 }
 
 }  // namespace

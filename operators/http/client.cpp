@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace perdure {
@@ -10,7 +11,20 @@ namespace {
 constexpr std::size_t kIdleHttpTransfers = 256;
 constexpr std::chrono::minutes kIdlePoolTime(1);
 
+HttpFailure curl_unavailable() {
+  return {{FailureClass::kTransient, errors::kConnection, "libcurl could not start the request"}};
+}
+
 }  // namespace
+
+HttpClient::HttpClient(AsioLoop& loop, const DescriptorShares& shares)
+    : loop_(loop),
+      most_pools_(std::max<std::size_t>(shares.http_requests / HttpPool::kTransfers, 1)),
+      most_roomy_pools_(shares.idle_connections / HttpPool::kIdleConnections),
+      requests_(loop, shares.http_requests),
+      connecting_(loop, shares.connecting_requests),
+      sockets_(loop),
+      tidy_timer_(loop) {}
 
 bool HttpClient::set_up() {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -22,8 +36,11 @@ HttpPool& HttpClient::pool_with_room() {
   for (const auto& pool : pools_) {
     if (pool->transfers() < HttpPool::kTransfers) return *pool;
   }
+  if (pools_.size() >= most_pools_) return **std::ranges::min_element(pools_, {}, &HttpPool::transfers);
   if (!pools_.empty()) drop_idle_pools_later();
-  return *pools_.emplace_back(std::make_unique<HttpPool>(loop_, sockets_, HttpExchange::take_result));
+  const bool is_roomy = std::cmp_less(std::ranges::count_if(pools_, &HttpPool::is_roomy), most_roomy_pools_);
+  return *pools_.emplace_back(
+      std::make_unique<HttpPool>(loop_, sockets_, HttpExchange::take_result, is_roomy));
 }
 
 // libcurl closes old connections only when their pool is used.
@@ -51,12 +68,8 @@ HttpExchange::~HttpExchange() {
 }
 
 void HttpExchange::send(const HttpRequest& request, const Environment::Snapshot& variables, Done done) {
-  const auto unavailable = [] {
-    return HttpFailure{
-        {FailureClass::kTransient, errors::kConnection, "libcurl could not start the request"}};
-  };
   if (!client_.set_up()) {
-    done(unavailable());
+    done(curl_unavailable());
     return;
   }
   done_ = std::move(done);
@@ -66,14 +79,18 @@ void HttpExchange::send(const HttpRequest& request, const Environment::Snapshot&
     return;
   }
   curl_easy_setopt(transfer_->handle(), CURLOPT_PRIVATE, this);
+  transfer_->when_connected([this] { connecting_.release(); });
+  connecting_.acquire(1, [this, timeout = request.timeout] { start(timeout); });
+}
+
+void HttpExchange::start(std::optional<Duration> timeout) {
   HttpPool& pool = client_.pool_with_room();
   if (!pool.add(transfer_->handle())) {
-    finish(unavailable());
+    finish(curl_unavailable());
     return;
   }
   pool_ = &pool;
-  if (request.timeout)
-    timeout_.start(*request.timeout, [this, limit = *request.timeout] { time_out(limit); });
+  if (timeout) timeout_.start(*timeout, [this, limit = *timeout] { time_out(limit); });
 }
 
 void HttpExchange::kill() {
@@ -89,6 +106,7 @@ void HttpExchange::take_result(void* exchange, int code) {
 }
 
 void HttpExchange::let_go() {
+  connecting_.release();
   if (pool_ != nullptr) std::exchange(pool_, nullptr)->remove(transfer_->handle());
   client_.give_back(std::move(transfer_));
 }

@@ -2,21 +2,29 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "operators/descriptor_shares.hpp"
 #include "operators/http/pool.hpp"
 #include "operators/http/transfer.hpp"
+#include "operators/semaphore.hpp"
 
 namespace perdure {
 
-// As many of libcurl's pools as the requests under way need. libcurl is set up by the first request.
+// As many of libcurl's pools as the requests under way need, within their share of the descriptors. libcurl
+// is set up by the first request.
 class HttpClient {
  public:
-  explicit HttpClient(AsioLoop& loop) : loop_(loop), sockets_(loop), tidy_timer_(loop) {}
+  HttpClient(AsioLoop& loop, const DescriptorShares& shares);
   HttpClient(const HttpClient&) = delete;
   HttpClient& operator=(const HttpClient&) = delete;
   // After all its exchanges.
   ~HttpClient() = default;
+
+  // A call takes a unit for each request that it will have under way, before its timeout begins. A request
+  // without one may have to wait for a connection.
+  Semaphore& requests() { return requests_; }
 
  private:
   friend class HttpExchange;
@@ -28,6 +36,10 @@ class HttpClient {
   void give_back(std::unique_ptr<HttpTransfer> transfer);
 
   AsioLoop& loop_;
+  std::size_t most_pools_;
+  std::size_t most_roomy_pools_;
+  Semaphore requests_;
+  Semaphore connecting_;
   SocketSet sockets_;
   std::vector<std::unique_ptr<HttpPool>> pools_;
   ScopedTimer tidy_timer_;
@@ -39,7 +51,8 @@ class HttpExchange {
  public:
   using Done = std::function<void(HttpOutcome)>;
 
-  explicit HttpExchange(HttpClient& client) : client_(client), timeout_(client.loop_) {}
+  explicit HttpExchange(HttpClient& client)
+      : client_(client), connecting_(client.connecting_), timeout_(client.loop_) {}
   HttpExchange(const HttpExchange&) = delete;
   HttpExchange& operator=(const HttpExchange&) = delete;
   // Abandons the request without calling `done`.
@@ -55,11 +68,13 @@ class HttpExchange {
   friend class HttpClient;
 
   static void take_result(void* exchange, int code);
+  void start(std::optional<Duration> timeout);
   void time_out(Duration limit);
   void let_go();
   void finish(HttpOutcome outcome);
 
   HttpClient& client_;
+  Permit connecting_;
   ScopedTimer timeout_;
   std::unique_ptr<HttpTransfer> transfer_;
   HttpPool* pool_ = nullptr;  // That has the transfer.

@@ -9,35 +9,42 @@
 #include "engine/calls/render.hpp"
 #include "operators/secrets/fill.hpp"
 #include "operators/secrets/mask.hpp"
+#include "operators/side_sequence.hpp"
 
 namespace perdure {
 namespace {
 
 class HttpCall final : public Operation {
  public:
-  HttpCall(EventLoop& loop, HttpClient& client, ToolCall call, SecretMask mask, ConcludeTool conclude)
+  HttpCall(EventLoop& loop, SideWork& threads, HttpClient& client, ToolCall call, SecretMask mask,
+           ConcludeTool conclude)
       : loop_(loop),
         call_(std::move(call)),
         mask_(std::move(mask)),
         conclude_(std::move(conclude)),
-        exchange_(client) {}
+        exchange_(client),
+        side_(loop, threads) {}
 
   void start(const Environment::Snapshot& variables) {
     const auto request = prepare(*variables);
     if (!request) {
-      fail(Delivery::kNotSent, permanent(request.error()));
+      conclude_(failed(Delivery::kNotSent, permanent(request.error())), {});
       return;
     }
     exchange_.send(*request, variables, [this](HttpOutcome outcome) {
-      if (outcome) {
-        judge(*std::move(outcome));
-        return;
-      }
-      fail(outcome.error().sent ? Delivery::kUnknown : Delivery::kNotSent, outcome.error().failure);
+      const std::size_t bytes = body_size(outcome);
+      side_.run(bytes, [this, came = std::move(outcome), now = loop_.now()]() mutable -> EventLoop::Job {
+        return [this, reply = judge(with_decoded_body(std::move(came)), now)]() mutable {
+          conclude_(std::move(reply), {});
+        };
+      });
     });
   }
 
-  void kill() override { exchange_.kill(); }
+  // A reply that has come counts, even if it is still being read.
+  void kill() override {
+    if (exchange_.is_under_way()) exchange_.kill();
+  }
 
  private:
   const HttpTarget& target() const { return std::get<HttpTarget>(call_.target); }
@@ -57,16 +64,17 @@ class HttpCall final : public Operation {
     return request;
   }
 
-  void judge(HttpResponse response) {
+  ToolReply judge(HttpOutcome outcome, Timestamp now) const {
+    if (!outcome)
+      return failed(outcome.error().sent ? Delivery::kUnknown : Delivery::kNotSent, outcome.error().failure);
+    HttpResponse& response = *outcome;
     const int status = response.status;
     const bool is_text = is_utf8(response.body);
     // Of a body that is dropped only the start is here, and it may end inside a secret.
     std::string body = call_.keep_output ? mask_.apply_to_json_text(std::move(response.body))
                                          : StreamMask(mask_).feed(response.body);
-    if (response.is_success() || std::ranges::count(target().success_status, status) > 0) {
-      conclude_({Delivery::kSucceeded, kept(std::move(body), is_text)}, {});
-      return;
-    }
+    if (response.is_success() || std::ranges::count(target().success_status, status) > 0)
+      return {Delivery::kSucceeded, kept(std::move(body), is_text)};
 
     std::string message = fmt::format("status {}", status);
     if (status / 100 == 3)
@@ -74,20 +82,21 @@ class HttpCall final : public Operation {
                              advice_on_redirect(response, target(), mask_));
     if (!trim(body).empty()) message += ": " + abbreviate(trim(body), 1000);
     const auto cause = status == 401 || status == 403 ? FailureClass::kPermanent : FailureClass::kTransient;
-    fail(response.delivery(),
-         {cause, errors::kHttpStatus, std::move(message), response.retry_after(loop_.now())},
-         kept(std::move(body), is_text), status / 100 == 3);
+    return failed(response.delivery(),
+                  {cause, errors::kHttpStatus, std::move(message), response.retry_after(now)},
+                  kept(std::move(body), is_text), status / 100 == 3);
   }
 
   std::string kept(std::string body, bool was_text) const {
     return call_.keep_output ? note_replaced_bytes(std::move(body), was_text) : std::string();
   }
 
-  void fail(Delivery delivery, Failure failure, std::string output = {}, bool is_redirect = false) {
+  ToolReply failed(Delivery delivery, Failure failure, std::string output = {},
+                   bool is_redirect = false) const {
     failure.message =
         fmt::format("{} {}: {}", target().method, abbreviate(mask_.apply(show(target().url)), 300),
                     mask_.apply(std::move(failure.message)));
-    conclude_({delivery, std::move(output), std::move(failure), is_redirect}, {});
+    return {delivery, std::move(output), std::move(failure), is_redirect};
   }
 
   EventLoop& loop_;
@@ -96,15 +105,17 @@ class HttpCall final : public Operation {
   ConcludeTool conclude_;
   std::string body_;
   HttpExchange exchange_;
+  SideSequence side_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operation> start_http_call(EventLoop& loop, HttpClient& client, ToolCall call,
-                                           const Environment::Snapshot& variables,
+std::unique_ptr<Operation> start_http_call(EventLoop& loop, SideWork& threads, HttpClient& client,
+                                           ToolCall call, const Environment::Snapshot& variables,
                                            Operation::ConcludeTool conclude) {
   SecretMask mask(call.dag->secret_names, *variables);
-  auto http = std::make_unique<HttpCall>(loop, client, std::move(call), std::move(mask), std::move(conclude));
+  auto http = std::make_unique<HttpCall>(loop, threads, client, std::move(call), std::move(mask),
+                                         std::move(conclude));
   http->start(variables);
   return http;
 }

@@ -5,15 +5,14 @@
 #include <utility>
 
 namespace perdure {
-namespace {
 
-// Each transfer may come back to a model and a few tools.
-constexpr long kConnectionsOfAPool = 4 * HttpPool::kTransfers;
-
-}  // namespace
-
-HttpPool::HttpPool(AsioLoop& loop, SocketSet& sockets, Finished finished)
-    : loop_(loop), sockets_(sockets), finished_(finished), timer_(loop), multi_(curl_multi_init()) {
+HttpPool::HttpPool(AsioLoop& loop, SocketSet& sockets, Finished finished, bool is_roomy)
+    : loop_(loop),
+      sockets_(sockets),
+      finished_(finished),
+      timer_(loop),
+      multi_(curl_multi_init()),
+      is_roomy_(is_roomy) {
   if (multi_ == nullptr) return;
   const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* pool, void*) {
     static_cast<HttpPool*>(pool)->follow_socket(socket, what);
@@ -27,7 +26,9 @@ HttpPool::HttpPool(AsioLoop& loop, SocketSet& sockets, Finished finished)
   curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
   curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timeout);
   curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
-  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kConnectionsOfAPool);
+  const auto connections = static_cast<long>(kTransfers + (is_roomy ? kIdleConnections : 0));
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, connections);
+  curl_multi_setopt(multi_, CURLMOPT_MAX_TOTAL_CONNECTIONS, connections);
 }
 
 HttpPool::~HttpPool() { curl_multi_cleanup(multi_); }

@@ -23,6 +23,8 @@ class SseParser {
   // At the end of the body: a last event that lacks its blank line, and so may be cut short.
   std::optional<SseEvent> finish();
 
+  // The size of the event that is not complete yet.
+  std::size_t buffered() const { return event_.data.size() + line_.size(); }
   // An event passed Limits::kPayloadBytes, and nothing more is read.
   bool overflowed() const { return overflowed_; }
   // As of the last whole event.

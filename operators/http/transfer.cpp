@@ -49,7 +49,21 @@ void set_trusted_certificates(CURL* handle, const Environment::Variables& variab
   curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, folder);
 }
 
+Failure oversized_http_reply() {
+  return permanent({errors::kPayloadTooLarge, fmt::format("the reply is larger than the limit of {} MiB",
+                                                          Limits::kPayloadBytes / Limits::kMiB)});
+}
+
 }  // namespace
+
+HttpOutcome with_decoded_body(HttpOutcome outcome) {
+  // An event stream is UTF-8, whatever it declares.
+  if (!outcome || outcome->is_event_stream()) return outcome;
+  auto text = decode_declared_charset(std::move(outcome->body), outcome->header("content-type"));
+  if (!text) return HttpFailure{oversized_http_reply(), true};
+  outcome->body = *std::move(text);
+  return outcome;
+}
 
 HttpTransfer::HttpTransfer(std::function<bool()> may_send)
     : handle_(curl_easy_init()), may_send_(std::move(may_send)) {
@@ -140,6 +154,7 @@ void HttpTransfer::set_headers(const HttpRequest& request) {
 // When a reused connection dies, libcurl sends the request again unasked. This is the one place to stop it.
 bool HttpTransfer::begin() {
   if (may_send_ && !may_send_()) return false;
+  if (progress_.connected) progress_.connected();
   return ++progress_.beginnings == 1;
 }
 
@@ -180,22 +195,11 @@ void HttpTransfer::read_status() {
 HttpOutcome HttpTransfer::take_outcome(int code) {
   if (code != CURLE_OK && !progress_.has_enough) return HttpFailure{explain(code), has_begun()};
   read_status();
-  HttpResponse& response = progress_.response;
-  // An event stream is UTF-8, whatever it declares.
-  if (!response.is_event_stream()) {
-    auto text = decode_declared_charset(std::move(response.body), response.header("content-type"));
-    progress_.too_large = !text;
-    if (!text) return HttpFailure{explain(code), true};
-    response.body = *std::move(text);
-  }
-  return std::move(response);
+  return std::move(progress_.response);
 }
 
 Failure HttpTransfer::explain(int code) const {
-  if (progress_.too_large) {
-    return permanent({errors::kPayloadTooLarge, fmt::format("the reply is larger than the limit of {} MiB",
-                                                            Limits::kPayloadBytes / Limits::kMiB)});
-  }
+  if (progress_.too_large) return oversized_http_reply();
   const auto passing = [](std::string why) {
     return Failure{FailureClass::kTransient, errors::kConnection, std::move(why)};
   };

@@ -19,6 +19,11 @@ struct HttpFailure {
 
 using HttpOutcome = Result<HttpResponse, HttpFailure>;
 
+// Converts a response's body to UTF-8, from the charset that it declares. That can take long, so the caller
+// chooses the thread.
+HttpOutcome with_decoded_body(HttpOutcome outcome);
+inline std::size_t body_size(const HttpOutcome& outcome) { return outcome ? outcome->body.size() : 0; }
+
 // A libcurl easy handle, and what it gathers during one request. It serves one request after another.
 class HttpTransfer {
  public:
@@ -32,6 +37,8 @@ class HttpTransfer {
   void* handle() const { return handle_; }
   // Proxies and trusted certificates come from the variables. Errors are errors::kConfiguration.
   Result<void> prepare(const HttpRequest& request, const Environment::Snapshot& variables);
+  // Runs inside libcurl, when the request has its connection.
+  void when_connected(std::function<void()> connected) { progress_.connected = std::move(connected); }
   bool has_begun() const { return progress_.beginnings > 0; }
   // When libcurl has ended the request with this code.
   HttpOutcome take_outcome(int code);
@@ -41,6 +48,7 @@ class HttpTransfer {
  private:
   struct Progress {
     HttpResponse response;
+    std::function<void()> connected;
     int beginnings = 0;
     bool keep_body = true;
     bool url_is_secret = false;

@@ -4,17 +4,28 @@
 
 #include <algorithm>
 #include <csignal>
-#include <deque>
+#include <map>
+#include <optional>
 #include <unordered_map>
 
+#include "operators/descriptor_shares.hpp"
 #include "operators/http/http_call.hpp"
 #include "operators/mcp/client.hpp"
 #include "operators/models/model_client.hpp"
 #include "operators/process/process_call.hpp"
 #include "operators/secrets/mask.hpp"
+#include "operators/semaphore.hpp"
+#include "operators/side_work.hpp"
 
 namespace perdure {
 namespace {
+
+std::size_t count_server_commands(const Dag& dag) {
+  const auto count = std::ranges::count_if(dag.tools, [](const auto& tool) {
+    return tool.second.mcp && std::holds_alternative<ProcessDef>(tool.second.target);
+  });
+  return std::max<std::size_t>(static_cast<std::size_t>(count), 1);
+}
 
 class LiveOperators final : public Operators {
  public:
@@ -23,7 +34,7 @@ class LiveOperators final : public Operators {
       : loop_(loop),
         environment_(std::move(environment)),
         store_credentials_(std::move(store_credentials)),
-        http_(loop) {}
+        shares_(descriptor_shares()) {}
 
   CallId ask(ModelCall call, std::function<void(ModelReply)> done) override {
     const CallId id = ++last_id_;
@@ -53,17 +64,29 @@ class LiveOperators final : public Operators {
   }
 
  private:
+  using TaskOfRun = std::pair<std::string, std::string>;
+
+  // A task takes the permit for all the MCP servers that it may start, and keeps it until it closes them. If
+  // it took one for each in turn, tasks with one of their two servers could wait for each other for ever.
+  struct Servers {
+    explicit Servers(Semaphore& semaphore) : permit(semaphore) {}
+
+    Permit permit;
+    std::vector<CallId> waiting;
+  };
+
   struct Entry {
     explicit Entry(EventLoop& loop) : delay(loop) {}
 
-    ToolCall call;  // These five serve tool calls only.
+    ToolCall call;  // These seven serve tool calls only.
     ChildKind kind = ChildKind::kTool;
     LogSink log;
     std::function<void(ToolReply)> done;
     ScopedTimer delay;
+    std::optional<Permit> permit;
+    std::optional<TaskOfRun> closes_servers_of;
     std::unique_ptr<Operation> operation;  // Null while the call waits.
-    bool holds_process_slot = false;
-    EventLoop::Job answer;  // Set once the call has concluded.
+    EventLoop::Job answer;                 // Set once the call has concluded.
   };
 
   SecretMask mask_of(const Dag& dag) const { return {dag.secret_names, *environment_->snapshot()}; }
@@ -77,9 +100,9 @@ class LiveOperators final : public Operators {
     entry.log = std::move(log);
     entry.done = std::move(done);
     if (delay > Duration::zero()) {
-      entry.delay.start(delay, [this, id] { send(id); });
+      entry.delay.start(delay, [this, id] { queue(id); });
     } else {
-      send(id);
+      queue(id);
     }
     return id;
   }
@@ -99,30 +122,49 @@ class LiveOperators final : public Operators {
     };
   }
 
-  void send(CallId id) {
+  // Until its turn comes, a call has not left and its timeout has not begun.
+  void queue(CallId id) {
     Entry& entry = calls_.at(id);
-    if (entry.call.mcp) {
-      entry.operation =
-          mcp_.start(std::move(entry.call), environment_->snapshot(), entry.log, conclusion_of(id));
-    } else if (std::holds_alternative<HttpTarget>(entry.call.target)) {
-      entry.operation =
-          start_http_call(loop_, http_, std::move(entry.call), environment_->snapshot(), conclusion_of(id));
+    const ToolCall& call = entry.call;
+    const auto go = [this, id] { send(id); };
+    if (call.mcp && call.mcp->action == McpRequest::Action::kClose) {
+      entry.closes_servers_of.emplace(call.run_id, call.task_id);
+      go();
+    } else if (std::holds_alternative<HttpTarget>(call.target)) {
+      // An MCP server may ask something back while its reply is open.
+      entry.permit.emplace(http_.requests()).acquire(call.mcp ? 2 : 1, go);
+    } else if (call.mcp) {
+      queue_for_servers(id, call);
     } else {
-      process_queue_.push_back(id);
-      start_queued_processes();
+      entry.permit.emplace(commands_).acquire(1, go);
     }
   }
 
-  void start_queued_processes() {
-    for (; processes_ < Limits::kChildProcesses && !process_queue_.empty(); process_queue_.pop_front()) {
-      const CallId id = process_queue_.front();
-      Entry* entry = unanswered(id);
-      if (entry == nullptr) continue;
-      ++processes_;
-      entry->holds_process_slot = true;
-      entry->operation =
-          start_process_call(loop_, watchdog_, std::exchange(entry->call, {}), *environment_->snapshot(),
-                             {entry->kind, store_credentials_}, entry->log, conclusion_of(id));
+  void queue_for_servers(CallId id, const ToolCall& call) {
+    const auto [place, is_new] = servers_.try_emplace({call.run_id, call.task_id}, mcp_servers_);
+    Servers& servers = place->second;
+    if (!is_new && !servers.permit.is_waiting()) return send(id);
+    servers.waiting.push_back(id);
+    if (!is_new) return;
+    servers.permit.acquire(count_server_commands(*call.dag), [this, &servers] {
+      for (const CallId waiter : std::exchange(servers.waiting, {})) {
+        if (unanswered(waiter) != nullptr) send(waiter);
+      }
+    });
+  }
+
+  void send(CallId id) {
+    Entry& entry = calls_.at(id);
+    ToolCall call = std::move(entry.call);
+    if (call.mcp) {
+      entry.operation = mcp_.start(std::move(call), environment_->snapshot(), entry.log, conclusion_of(id));
+    } else if (std::holds_alternative<HttpTarget>(call.target)) {
+      entry.operation = start_http_call(loop_, *readers_, http_, std::move(call), environment_->snapshot(),
+                                        conclusion_of(id));
+    } else {
+      entry.operation =
+          start_process_call(loop_, *readers_, *files_, watchdog_, std::move(call), environment_->snapshot(),
+                             {entry.kind, store_credentials_}, entry.log, conclusion_of(id));
     }
   }
 
@@ -134,9 +176,8 @@ class LiveOperators final : public Operators {
       return;
     }
     entry->delay.cancel();
-    const Failure stopped{FailureClass::kTransient, errors::kWorkerLost,
-                          "the call was stopped before it was sent"};
-    conclusion_of(id)({Delivery::kNotSent, {}, stopped}, {});
+    entry->permit.reset();
+    conclusion_of(id)(stopped_before_sending(), {});
   }
 
   void answer(CallId id, EventLoop::Job job) {
@@ -146,28 +187,33 @@ class LiveOperators final : public Operators {
       const auto node = calls_.extract(id);
       Entry& entry = node.mapped();
       entry.operation.reset();
-      if (entry.holds_process_slot) --processes_;
+      entry.permit.reset();
+      if (entry.closes_servers_of) servers_.erase(*entry.closes_servers_of);
       entry.answer();
-      // Only now, as the answer may make the caller withdraw calls that are queued.
-      if (!alive.expired()) start_queued_processes();
     });
   }
 
   AsioLoop& loop_;
   std::shared_ptr<Environment> environment_;
   std::vector<std::string> store_credentials_;
-  HttpClient http_;
-  ModelClient models_{loop_, http_, *environment_};
+  DescriptorShares shares_;
+  // Few, since each reply that is being parsed takes many times its size in memory.
+  std::unique_ptr<SideWork> readers_ = make_side_threads(loop_, 2);
+  std::unique_ptr<SideWork> files_ =
+      make_side_threads(loop_, 1);  // Commands start in the order of their calls.
+  Semaphore commands_{loop_, shares_.commands};
+  Semaphore mcp_servers_{loop_, shares_.mcp_servers};
+  HttpClient http_{loop_, shares_};
+  ModelClient models_{loop_, *readers_, http_, *environment_};
   Watchdog watchdog_;
-  McpClient mcp_{loop_, http_, watchdog_};
+  McpClient mcp_{loop_, *readers_, http_, watchdog_};
+  std::map<TaskOfRun, Servers> servers_;
   CallId last_id_ = 0;
   std::unordered_map<CallId, Entry> calls_;
-  std::deque<CallId> process_queue_;
-  std::size_t processes_ = 0;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
-// Each child takes up to five descriptors, so the usual 1,024 are too few. Children inherit the limit, and
+// Under the usual limit of 1,024, calls would soon have to queue. Children inherit the limit, and
 // some programs slow down in proportion to it, so it is not raised all the way.
 void raise_descriptor_limit() {
   constexpr rlim_t kWanted = 65'536;

@@ -40,7 +40,7 @@ std::unique_ptr<Operation> McpClient::start(ToolCall call, Environment::Snapshot
       owned = found->second;
     return std::make_unique<McpClosing>(std::move(owned), std::move(conclude));
   }
-  return start_mcp_request(loop_, std::bind_front(&McpClient::session_for, this), std::move(call),
+  return start_mcp_request(loop_, threads_, std::bind_front(&McpClient::session_for, this), std::move(call),
                            std::move(variables), std::move(log), std::move(conclude));
 }
 
@@ -61,8 +61,8 @@ std::shared_ptr<McpSession> McpClient::session_for(const ToolCall& call,
   auto make_transport = [this, server = std::move(server)](const McpSurroundings& around,
                                                            McpTransport::Receiver receiver) {
     if (const auto* url = std::get_if<HttpTarget>(&server.target))
-      return open_mcp_http(loop_, http_, *url, around, std::move(receiver));
-    return open_mcp_stdio(loop_, watchdog_, server, around, std::move(receiver));
+      return open_mcp_http(loop_, threads_, http_, *url, around, std::move(receiver));
+    return open_mcp_stdio(loop_, threads_, watchdog_, server, around, std::move(receiver));
   };
   auto session = std::make_shared<McpSession>(loop_, call, variables, std::move(make_transport));
   session->when_closed([this, owner, closed = session.get()] { forget(owner, closed); });

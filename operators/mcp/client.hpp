@@ -10,6 +10,7 @@
 #include "operators/operation.hpp"
 #include "operators/operators.hpp"
 #include "operators/process/watchdog.hpp"
+#include "operators/side_work.hpp"
 
 namespace perdure {
 
@@ -18,8 +19,8 @@ class McpSession;
 // The sessions of all tasks with their MCP servers. Destroy it after its operations; that kills the servers.
 class McpClient {
  public:
-  McpClient(AsioLoop& loop, HttpClient& http, Watchdog& watchdog)
-      : loop_(loop), http_(http), watchdog_(watchdog) {}
+  McpClient(AsioLoop& loop, SideWork& threads, HttpClient& http, Watchdog& watchdog)
+      : loop_(loop), threads_(threads), http_(http), watchdog_(watchdog) {}
   McpClient(const McpClient&) = delete;
   McpClient& operator=(const McpClient&) = delete;
 
@@ -34,6 +35,7 @@ class McpClient {
   void forget(const Owner& owner, const McpSession* session);
 
   AsioLoop& loop_;
+  SideWork& threads_;
   HttpClient& http_;
   Watchdog& watchdog_;
   // With the retired ones, until they have closed.

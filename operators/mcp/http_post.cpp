@@ -30,15 +30,16 @@ Result<HttpRequest> McpEndpoint::request(std::string method, std::string_view ve
   return filled;
 }
 
-McpPost::McpPost(EventLoop& loop, HttpClient& client, McpEndpoint& endpoint, McpTicket ticket,
-                 McpMessage message, McpTransport::Done done)
+McpPost::McpPost(EventLoop& loop, SideWork& threads, HttpClient& client, McpEndpoint& endpoint,
+                 McpTicket ticket, McpMessage message, McpTransport::Done done)
     : loop_(loop),
       endpoint_(endpoint),
       ticket_(ticket),
       message_(std::move(message)),
       done_(std::move(done)),
       timer_(loop),
-      exchange_(client) {
+      exchange_(client),
+      side_(loop, threads) {
   timer_.start({}, [this] { post(); });
 }
 
@@ -88,8 +89,9 @@ void McpPost::exchange(HttpRequest request) {
   request.on_stream = [this](const HttpResponse& head, std::string_view bytes) {
     take_head(head);
     fruitless_resumptions_ = 0;
-    for (const SseEvent& event : events_.feed(bytes)) take_event(event);
-    return message_.is_request() && !response_ && !events_.overflowed();
+    for (SseEvent& event : events_.feed(bytes)) take_event(std::move(event));
+    return message_.is_request() && !response_ && !events_.overflowed() &&
+           side_.backlog() <= Limits::kPayloadBytes;
   };
   exchange_.send(request, endpoint_.around.variables,
                  [this](HttpOutcome outcome) { take_outcome(std::move(outcome)); });
@@ -102,17 +104,21 @@ void McpPost::take_head(const HttpResponse& head) {
     endpoint_.session_id = id;
 }
 
-void McpPost::take_event(const SseEvent& event) {
-  if (event.type.empty() || event.type == "message") take_text(event.data);
+void McpPost::take_event(SseEvent event) {
+  if (event.type.empty() || event.type == "message") take_text(std::move(event.data));
 }
 
-void McpPost::take_text(std::string_view text) {
-  auto messages = read_mcp_messages(text);
-  if (!messages) {
-    unreadable_ = messages.error();
-    return;
-  }
-  for (Json& message : *messages) {
+void McpPost::take_text(std::string text) {
+  const std::size_t bytes = text.size();
+  side_.run(bytes, [this, unread = std::move(text)]() -> EventLoop::Job {
+    auto messages = read_mcp_messages(unread);
+    if (!messages) return [this, why = messages.error()] { unreadable_ = why; };
+    return [this, read = *std::move(messages)]() mutable { take_messages(read); };
+  });
+}
+
+void McpPost::take_messages(JsonArray& messages) {
+  for (Json& message : messages) {
     if (!is_mcp_response(message)) {
       endpoint_.receiver(message);
       continue;
@@ -123,6 +129,12 @@ void McpPost::take_text(std::string_view text) {
                                                  json_member(message, "jsonrpc") != nullptr);
     if (is_ours && !response_) response_ = std::move(message);
   }
+  // The response was read after its stream had been told to go on, and the server need never end that.
+  if (response_ && side_.is_busy()) {
+    timer_.start({}, [this] {
+      if (exchange_.is_under_way()) exchange_.kill();
+    });
+  }
 }
 
 void McpPost::take_outcome(HttpOutcome outcome) {
@@ -132,28 +144,42 @@ void McpPost::take_outcome(HttpOutcome outcome) {
     finish(McpFault{Delivery::kNotSent, outcome.error().failure});
     return;
   }
-  if (outcome && !outcome->is_success()) {
-    McpFault fault = fault_of_status(*outcome);
-    if (resuming_ && outcome->status >= 500) {
-      take_broken_stream(std::move(fault.failure));
-    } else {
-      finish(std::move(fault));
-    }
-    return;
+  const std::size_t bytes = body_size(outcome);
+  side_.run(bytes, [this, came = std::move(outcome), now = loop_.now()]() mutable -> EventLoop::Job {
+    HttpOutcome decoded = with_decoded_body(std::move(came));
+    if (decoded && !decoded->is_success())
+      return [this, fault = fault_of_status(*decoded, now)]() mutable { take_refusal(std::move(fault)); };
+    return [this, reply = std::move(decoded)]() mutable { take_reply(std::move(reply)); };
+  });
+}
+
+void McpPost::take_refusal(McpFault fault) {
+  if (resuming_ && fault.http_status >= 500) {
+    take_broken_stream(std::move(fault.failure));
+  } else {
+    finish(std::move(fault));
   }
+}
+
+void McpPost::take_reply(HttpOutcome outcome) {
   if (outcome && !message_.is_request()) {
     finish(Json());
     return;
   }
   if (outcome) take_head(*outcome);
-  if (outcome && !outcome->is_event_stream()) take_text(outcome->body);
-  if (const auto last = events_.finish()) take_event(*last);
+  if (outcome && !outcome->is_event_stream()) take_text(std::move(outcome->body));
+  if (auto last = events_.finish()) take_event(*std::move(last));
+  side_.then(
+      [this, broken = outcome ? std::nullopt : std::optional(outcome.error().failure)] { conclude(broken); });
+}
+
+void McpPost::conclude(std::optional<Failure> broken) {
   if (response_) {
     finish(mcp_outcome_of(*std::move(response_), endpoint_.around.mask));
   } else if (events_.overflowed()) {
     finish(mcp_oversized_reply());
-  } else if (!outcome) {
-    take_broken_stream(outcome.error().failure);
+  } else if (broken) {
+    take_broken_stream(*std::move(broken));
   } else if (!unreadable_.empty()) {
     take_broken_stream({FailureClass::kTransient, errors::kMcp, "its reply cannot be read: " + unreadable_});
   } else {
@@ -172,7 +198,7 @@ void McpPost::take_broken_stream(Failure why) {
   timer_.start(resume_after_, [this] { resume(); });
 }
 
-McpFault McpPost::fault_of_status(const HttpResponse& response) const {
+McpFault McpPost::fault_of_status(const HttpResponse& response, Timestamp now) const {
   const int status = response.status;
   const SecretMask& mask = endpoint_.around.mask;
   McpFault fault = mcp_fault(response.delivery(), quote_mcp_text(response.body, mask));
@@ -194,7 +220,7 @@ McpFault McpPost::fault_of_status(const HttpResponse& response) const {
                   failure.message.empty() ? "" : ": ", failure.message,
                   resuming_ ? "" : advice_on_mcp_status(status, in_session_));
   if (status / 100 == 3) failure.message += "; " + advice_on_redirect(response, endpoint_.target, mask);
-  failure.retry_after = response.retry_after(loop_.now());
+  failure.retry_after = response.retry_after(now);
   if (status == 401 || status == 403) failure.cause = FailureClass::kPermanent;
   fault.http_status = status;
   // Many servers say 400 for a session that they do not know, but only 404 promises that nothing was done.

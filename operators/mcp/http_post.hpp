@@ -3,6 +3,7 @@
 #include "operators/http/client.hpp"
 #include "operators/http/sse.hpp"
 #include "operators/mcp/transport.hpp"
+#include "operators/side_sequence.hpp"
 
 namespace perdure {
 
@@ -21,8 +22,8 @@ struct McpEndpoint {
 class McpPost {
  public:
   // It leaves from a later job. `done` may destroy it.
-  McpPost(EventLoop& loop, HttpClient& client, McpEndpoint& endpoint, McpTicket ticket, McpMessage message,
-          McpTransport::Done done);
+  McpPost(EventLoop& loop, SideWork& threads, HttpClient& client, McpEndpoint& endpoint, McpTicket ticket,
+          McpMessage message, McpTransport::Done done);
 
   // Ends it without calling `done`. Returns whether the server may have got the message.
   bool abandon();
@@ -32,11 +33,15 @@ class McpPost {
   void resume();
   void exchange(HttpRequest request);
   void take_head(const HttpResponse& head);
-  void take_event(const SseEvent& event);
-  void take_text(std::string_view text);
+  void take_event(SseEvent event);
+  void take_text(std::string text);
+  void take_messages(JsonArray& messages);
   void take_outcome(HttpOutcome outcome);
+  void take_refusal(McpFault fault);
+  void take_reply(HttpOutcome outcome);
+  void conclude(std::optional<Failure> broken);
   void take_broken_stream(Failure why);
-  McpFault fault_of_status(const HttpResponse& response) const;
+  McpFault fault_of_status(const HttpResponse& response, Timestamp now) const;
   void finish(McpOutcome outcome);
 
   EventLoop& loop_;
@@ -56,6 +61,7 @@ class McpPost {
   std::optional<Json> response_;
   ScopedTimer timer_;
   HttpExchange exchange_;
+  SideSequence side_;
 };
 
 }  // namespace perdure

@@ -11,8 +11,8 @@ constexpr std::size_t kUnawaitedPosts = 64;
 
 class McpHttp final : public McpTransport {
  public:
-  McpHttp(EventLoop& loop, HttpClient& client, McpEndpoint endpoint)
-      : loop_(loop), client_(client), endpoint_(std::move(endpoint)), patience_(loop) {}
+  McpHttp(EventLoop& loop, SideWork& threads, HttpClient& client, McpEndpoint endpoint)
+      : loop_(loop), threads_(threads), client_(client), endpoint_(std::move(endpoint)), patience_(loop) {}
 
   bool is_http() const override { return true; }
 
@@ -28,7 +28,8 @@ class McpHttp final : public McpTransport {
         end_session();
       }
     };
-    posts_.try_emplace(ticket, loop_, client_, endpoint_, ticket, std::move(message), std::move(finished));
+    posts_.try_emplace(ticket, loop_, threads_, client_, endpoint_, ticket, std::move(message),
+                       std::move(finished));
   }
 
   bool withdraw(McpTicket ticket) override {
@@ -66,6 +67,7 @@ class McpHttp final : public McpTransport {
   }
 
   EventLoop& loop_;
+  SideWork& threads_;
   HttpClient& client_;
   McpEndpoint endpoint_;
   std::string version_;
@@ -78,9 +80,11 @@ class McpHttp final : public McpTransport {
 
 }  // namespace
 
-std::unique_ptr<McpTransport> open_mcp_http(EventLoop& loop, HttpClient& client, HttpTarget target,
-                                            const McpSurroundings& around, McpTransport::Receiver receiver) {
-  return std::make_unique<McpHttp>(loop, client, McpEndpoint{std::move(target), around, std::move(receiver)});
+std::unique_ptr<McpTransport> open_mcp_http(EventLoop& loop, SideWork& threads, HttpClient& client,
+                                            HttpTarget target, const McpSurroundings& around,
+                                            McpTransport::Receiver receiver) {
+  return std::make_unique<McpHttp>(loop, threads, client,
+                                   McpEndpoint{std::move(target), around, std::move(receiver)});
 }
 
 }  // namespace perdure

@@ -5,14 +5,15 @@
 #include "engine/base/text.hpp"
 #include "operators/mcp/dialogue.hpp"
 #include "operators/process/call_log.hpp"
+#include "operators/side_sequence.hpp"
 
 namespace perdure {
 namespace {
 
 class McpOperation final : public Operation, McpSession::User {
  public:
-  McpOperation(EventLoop& loop, FindMcpSession find_session, ToolCall call, Environment::Snapshot variables,
-               Operators::LogSink log, ConcludeTool conclude)
+  McpOperation(EventLoop& loop, SideWork& threads, FindMcpSession find_session, ToolCall call,
+               Environment::Snapshot variables, Operators::LogSink log, ConcludeTool conclude)
       : find_session_(std::move(find_session)),
         call_(std::move(call)),
         variables_(std::move(variables)),
@@ -20,7 +21,8 @@ class McpOperation final : public Operation, McpSession::User {
         conclude_(std::move(conclude)),
         log_(loop, std::move(log)),
         timeout_(loop),
-        pause_(loop) {}
+        pause_(loop),
+        side_(loop, threads) {}
 
   ~McpOperation() override {
     if (!session_) return;
@@ -29,7 +31,7 @@ class McpOperation final : public Operation, McpSession::User {
   }
 
   void start() {
-    if (call_.timeout) timeout_.start(*call_.timeout, [this] { time_out(); });
+    if (call_.timeout) timeout_.start(*call_.timeout, [this] { after_reading(&McpOperation::time_out); });
     join();
   }
 
@@ -38,13 +40,22 @@ class McpOperation final : public Operation, McpSession::User {
     if (!dialogue_) kill();
   }
 
-  void kill() override {
+  void kill() override { after_reading(&McpOperation::stop); }
+
+ private:
+  // A result that has come counts, even if it is still being read.
+  void after_reading(void (McpOperation::*end)()) {
+    side_.then([this, end] {
+      if (session_) (this->*end)();
+    });
+  }
+
+  void stop() {
     const bool sent = cancel("the task is stopping");
     fail(sent, errors::kWorkerLost,
          sent ? "stopped before the reply came" : "stopped before the call was sent");
   }
 
- private:
   bool is_listing() const { return call_.mcp->action == McpRequest::Action::kList; }
 
   void join() {
@@ -94,7 +105,10 @@ class McpOperation final : public Operation, McpSession::User {
     ticket_ = 0;
     if (outcome) {
       call_has_begun_ = !is_listing();
-      make(dialogue_->take(*std::move(outcome)));
+      const std::size_t bytes = is_listing() ? 0 : size_up_to_large(*outcome);  // A listing logs as it reads.
+      side_.run(bytes, [this, result = *std::move(outcome)]() mutable -> EventLoop::Job {
+        return [this, move = dialogue_->take(std::move(result))]() mutable { make(std::move(move)); };
+      });
       return;
     }
     McpFault fault = outcome.error();
@@ -154,14 +168,15 @@ class McpOperation final : public Operation, McpSession::User {
   McpTicket ticket_ = 0;
   bool call_has_begun_ = false;  // The server has answered an earlier round of it.
   bool may_renew_ = true;        // A request that a lost session never took goes to one new session.
+  SideSequence side_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operation> start_mcp_request(EventLoop& loop, FindMcpSession find_session, ToolCall call,
-                                             Environment::Snapshot variables, Operators::LogSink log,
-                                             Operation::ConcludeTool conclude) {
-  auto operation = std::make_unique<McpOperation>(loop, std::move(find_session), std::move(call),
+std::unique_ptr<Operation> start_mcp_request(EventLoop& loop, SideWork& threads, FindMcpSession find_session,
+                                             ToolCall call, Environment::Snapshot variables,
+                                             Operators::LogSink log, Operation::ConcludeTool conclude) {
+  auto operation = std::make_unique<McpOperation>(loop, threads, std::move(find_session), std::move(call),
                                                   std::move(variables), std::move(log), std::move(conclude));
   operation->start();
   return operation;

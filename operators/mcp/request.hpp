@@ -3,6 +3,7 @@
 #include "operators/mcp/session.hpp"
 #include "operators/operation.hpp"
 #include "operators/operators.hpp"
+#include "operators/side_work.hpp"
 
 namespace perdure {
 
@@ -11,8 +12,8 @@ using FindMcpSession =
     std::function<std::shared_ptr<McpSession>(const ToolCall&, const Environment::Snapshot&)>;
 
 // Lists a server's tools, or calls one.
-std::unique_ptr<Operation> start_mcp_request(EventLoop& loop, FindMcpSession find_session, ToolCall call,
-                                             Environment::Snapshot variables, Operators::LogSink log,
-                                             Operation::ConcludeTool conclude);
+std::unique_ptr<Operation> start_mcp_request(EventLoop& loop, SideWork& threads, FindMcpSession find_session,
+                                             ToolCall call, Environment::Snapshot variables,
+                                             Operators::LogSink log, Operation::ConcludeTool conclude);
 
 }  // namespace perdure

@@ -8,6 +8,7 @@
 #include "engine/calls/render.hpp"
 #include "operators/process/child.hpp"
 #include "operators/process/exit_report.hpp"
+#include "operators/side_sequence.hpp"
 
 namespace perdure {
 namespace {
@@ -19,14 +20,16 @@ bool looks_like_mcp_response(std::string_view line) {
 
 class McpStdio final : public McpTransport {
  public:
-  McpStdio(AsioLoop& loop, Watchdog& watchdog, const McpSurroundings& around, Receiver receiver)
+  McpStdio(AsioLoop& loop, SideWork& threads, Watchdog& watchdog, const McpSurroundings& around,
+           Receiver receiver)
       : around_(around),
         receiver_(std::move(receiver)),
         patience_(loop),
         child_(loop, watchdog,
                {.on_output = [this](std::string_view bytes) { take_output(bytes); },
                 .on_errors = [this](std::string_view bytes) { take_errors(errors_mask_.feed(bytes)); },
-                .on_end = [this](Child::Ending ending) { finish(ending); }}) {}
+                .on_end = [this](Child::Ending ending) { take_end(ending); }}),
+        side_(loop, threads) {}
 
   void start(const ToolCall& call) {
     const auto& target = std::get<ProcessTarget>(call.target);
@@ -103,15 +106,27 @@ class McpStdio final : public McpTransport {
     }
   }
 
-  void take_line(const std::string& line, const char* end = "\n") {
+  void take_line(std::string line, const char* end = "\n") {
     if (trim(line).empty()) return;
+    const std::size_t bytes = line.size();
+    side_.run(bytes, [this, text = std::move(line), end] { return read_line(text, end); });
+    if (!side_.is_busy()) return;
+    child_.streams().pause_output(true);
+    side_.then([this] { child_.streams().pause_output(side_.backlog() > 0); });
+  }
+
+  EventLoop::Job read_line(const std::string& line, const char* end) {
     auto messages = read_mcp_messages(line);
-    if (!messages) {
-      take_errors(output_mask_.feed(line + end));
-      if (looks_like_mcp_response(trim(line))) take_unreadable_reply(messages.error());
-      return;
-    }
-    for (Json& message : *messages) {
+    if (messages) return [this, read = *std::move(messages)]() mutable { take_messages(read); };
+    return [this, masked = output_mask_.feed(line + end), is_reply = looks_like_mcp_response(trim(line)),
+            why = messages.error()] {
+      take_errors(masked);
+      if (is_reply) take_unreadable_reply(why);
+    };
+  }
+
+  void take_messages(JsonArray& messages) {
+    for (Json& message : messages) {
       if (!is_mcp_response(message)) {
         receiver_(message);
       } else if (const auto request = awaited_.extract(mcp_ticket_of(message))) {
@@ -138,11 +153,15 @@ class McpStdio final : public McpTransport {
     error_tail_.append(masked);
   }
 
+  void take_end(Child::Ending ending) {
+    take_line(std::exchange(line_, {}), /*end=*/"");
+    side_.then([this, ending] { finish(ending); });
+  }
+
   void finish(Child::Ending ending) {
     patience_.cancel();
     const ToolReply exit = judge_exit(ending.status);
     const bool killed = exit.delivery == Delivery::kUnknown;
-    take_line(std::exchange(line_, {}), /*end=*/"");
     take_errors(killed ? output_mask_.cut_off() : output_mask_.finish());
     take_errors(killed ? errors_mask_.cut_off() : errors_mask_.finish());
     gone_ = mcp_fault(Delivery::kNotSent,
@@ -177,13 +196,15 @@ class McpStdio final : public McpTransport {
   std::function<void()> closed_;
   ScopedTimer patience_;
   Child child_;
+  SideSequence side_;
 };
 
 }  // namespace
 
-std::unique_ptr<McpTransport> open_mcp_stdio(AsioLoop& loop, Watchdog& watchdog, const ToolCall& call,
-                                             const McpSurroundings& around, McpTransport::Receiver receiver) {
-  auto transport = std::make_unique<McpStdio>(loop, watchdog, around, std::move(receiver));
+std::unique_ptr<McpTransport> open_mcp_stdio(AsioLoop& loop, SideWork& threads, Watchdog& watchdog,
+                                             const ToolCall& call, const McpSurroundings& around,
+                                             McpTransport::Receiver receiver) {
+  auto transport = std::make_unique<McpStdio>(loop, threads, watchdog, around, std::move(receiver));
   transport->start(call);
   return transport;
 }

@@ -11,6 +11,7 @@
 #include "operators/models/relayed.hpp"
 #include "operators/models/reply_reader.hpp"
 #include "operators/models/request_body.hpp"
+#include "operators/side_sequence.hpp"
 
 namespace perdure {
 namespace {
@@ -34,23 +35,27 @@ std::string queue_name(const Transcript& transcript, const HttpTarget& endpoint)
 
 class ModelRequest final : public Operation {
  public:
-  ModelRequest(EventLoop& loop, HttpClient& client, ModelQueues& queues, const Environment& environment,
-               ModelCall call, ConcludeModel conclude)
+  ModelRequest(EventLoop& loop, SideWork& threads, HttpClient& client, ModelQueues& queues,
+               const Environment& environment, ModelCall call, ConcludeModel conclude)
       : loop_(loop),
         environment_(environment),
         transcript_(std::move(call.transcript)),
         endpoint_(model_endpoint(*transcript_)),
         conclude_(std::move(conclude)),
         ticket_(queues, queue_name(*transcript_, endpoint_), transcript_->model->max_concurrency,
-                [this](std::optional<Duration> pause) { pause ? turn_away(*pause) : send(); }),
+                [this](std::optional<Duration> pause) {
+                  pause ? turn_away(*pause) : connection_.acquire(1, [this] { encode(); });
+                }),
+        connection_(client.requests()),
         timer_(loop),
-        exchange_(client) {}
+        exchange_(client),
+        side_(loop, threads) {}
 
   void start() { ticket_.join(); }
 
   void wind_down() override {
     winding_down_ = true;
-    if (!exchange_.is_under_way()) give_up();
+    if (!exchange_.is_under_way() && !side_.is_busy()) give_up();
   }
 
   void kill() override {
@@ -59,13 +64,33 @@ class ModelRequest final : public Operation {
   }
 
  private:
+  // Of a streamed reply. Events are read as they come, but a large one is read beside the loop.
+  struct StreamedReply {
+    std::size_t bytes = 0;
+    std::optional<HttpResponse> head;
+    std::string unread;  // What has come while the reader was busy.
+    bool wants_more = true;
+    bool has_ended = false;
+  };
+
   void update_mask(const Environment::Variables& variables) {
     mask_ = SecretMask(transcript_->dag->secret_names, variables);
     const std::string key_variable(model_key_variable(*transcript_));
     mask_.add_api_key(variable_of(variables, key_variable), key_variable);
   }
 
-  void send() {
+  void encode() {
+    const auto& relayed = transcript_->relayed;
+    side_.run(relayed ? size_up_to_large(relayed->body) : unencoded_bytes(*transcript_),
+              [this]() -> EventLoop::Job {
+                if (transcript_->relayed) relayed_body_ = encode_relayed_request(*transcript_);
+                const std::string_view body =
+                    transcript_->relayed ? relayed_body_ : encode_model_request(*transcript_);
+                return [this, body] { winding_down_ ? give_up() : send(body); };
+              });
+  }
+
+  void send(std::string_view body) {
     const Environment::Snapshot variables = environment_.snapshot();
     update_mask(*variables);
     ++tries_;
@@ -76,32 +101,61 @@ class ModelRequest final : public Operation {
     }
     request->url = model_url(*transcript_, request->url);
     request->timeout = transcript_->model->timeout;
-    if (transcript_->relayed) {
-      request->body = relayed_body_ = encode_relayed_request(*transcript_);
-      exchange_.send(*request, variables, [this](const HttpOutcome& outcome) {
-        take(read_relayed_reply(*transcript_, outcome, mask_, loop_.now()));
-      });
-      return;
+    request->body = body;
+    stream_ = {};
+    if (!transcript_->relayed) {
+      reader_.emplace(*transcript_, mask_);
+      request->on_stream = [this](const HttpResponse& head, std::string_view bytes) {
+        return feed(head, bytes);
+      };
     }
-    request->body = encode_model_request(*transcript_);
-    request->on_stream = [this](const HttpResponse& head, std::string_view bytes) {
-      return feed(head, bytes);
-    };
-    reader_.emplace(*transcript_, mask_);
-    exchange_.send(*request, variables,
-                   [this](const HttpOutcome& outcome) { take(reader_->finish(outcome, loop_.now())); });
+    exchange_.send(*request, variables, [this](HttpOutcome outcome) { read(std::move(outcome)); });
   }
 
   bool feed(const HttpResponse& head, std::string_view bytes) {
-    const bool had_ended = reader_->has_ended();
-    const bool wants_more = reader_->feed(head, bytes);
-    if (!had_ended && reader_->has_ended()) timer_.start(kWaitForEndOfBody, [this] { exchange_.kill(); });
-    return wants_more;
+    stream_.bytes += bytes.size();
+    if (!side_.is_busy() && reader_->buffered() < SideSequence::kLargeBytes) {
+      note_progress(reader_->feed(head, bytes));
+    } else {
+      if (!stream_.head) stream_.head = head;
+      stream_.unread += bytes;
+      if (!side_.is_busy()) feed_aside();
+    }
+    return stream_.wants_more && stream_.unread.size() <= 2 * Limits::kPayloadBytes;
+  }
+
+  void feed_aside() {
+    side_.run_aside([this, bytes = std::exchange(stream_.unread, {})]() -> EventLoop::Job {
+      return [this, wants_more = reader_->feed(*stream_.head, bytes)] {
+        note_progress(wants_more);
+        if (!stream_.unread.empty()) feed_aside();
+      };
+    });
+  }
+
+  void note_progress(bool wants_more) {
+    stream_.wants_more = wants_more;
+    if (!reader_->has_ended() || std::exchange(stream_.has_ended, true)) return;
+    timer_.start(kWaitForEndOfBody, [this] {
+      if (exchange_.is_under_way()) exchange_.kill();
+    });
+  }
+
+  void read(HttpOutcome outcome) {
+    if (!stream_.unread.empty()) feed_aside();
+    const std::size_t bytes = stream_.bytes + body_size(outcome);
+    side_.run(bytes, [this, came = std::move(outcome), now = loop_.now()]() mutable -> EventLoop::Job {
+      const HttpOutcome decoded = with_decoded_body(std::move(came));
+      ModelReply reply =
+          reader_ ? reader_->finish(decoded, now) : read_relayed_reply(*transcript_, decoded, mask_, now);
+      reader_.reset();
+      return [this, made = std::move(reply)]() mutable { take(std::move(made)); };
+    });
   }
 
   void take(ModelReply reply) {
     timer_.cancel();
-    reader_.reset();
+    connection_.release();
     usage_ += reply.usage;
     trouble_ = std::move(reply.trouble);
     auto* failure = std::get_if<Failure>(&reply.outcome);
@@ -137,6 +191,7 @@ class ModelRequest final : public Operation {
 
   void give_up() {
     timer_.cancel();
+    connection_.release();
     ticket_.leave();
     if (tries_ == 0) update_mask(*environment_.snapshot());
     failure_.message = fmt::format(
@@ -159,18 +214,21 @@ class ModelRequest final : public Operation {
   Failure failure_{FailureClass::kTransient, errors::kWorkerLost,
                    "the request was stopped before it was sent"};
   std::optional<ReplyReader> reader_;
+  StreamedReply stream_;
   ModelTicket ticket_;
+  Permit connection_;
   ScopedTimer timer_;  // For the next try, or for the end of a stream's body.
   HttpExchange exchange_;
+  SideSequence side_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operation> start_model_request(EventLoop& loop, HttpClient& client, ModelQueues& queues,
-                                               const Environment& environment, ModelCall call,
-                                               Operation::ConcludeModel conclude) {
-  auto request =
-      std::make_unique<ModelRequest>(loop, client, queues, environment, std::move(call), std::move(conclude));
+std::unique_ptr<Operation> start_model_request(EventLoop& loop, SideWork& threads, HttpClient& client,
+                                               ModelQueues& queues, const Environment& environment,
+                                               ModelCall call, Operation::ConcludeModel conclude) {
+  auto request = std::make_unique<ModelRequest>(loop, threads, client, queues, environment, std::move(call),
+                                                std::move(conclude));
   request->start();
   return request;
 }

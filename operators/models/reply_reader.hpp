@@ -20,6 +20,7 @@ class ReplyReader {
 
   // As HttpRequest::on_stream.
   bool feed(const HttpResponse& head, std::string_view bytes);
+  std::size_t buffered() const { return parser_.buffered(); }
   // Nothing that comes later, not even a lost connection, changes the reply.
   bool has_ended() const { return has_ended_; }
   // Called once, when the exchange is over.

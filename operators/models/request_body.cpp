@@ -88,6 +88,20 @@ std::string_view encode_model_request(const Transcript& transcript) {
   return request->body;
 }
 
+std::size_t unencoded_bytes(const Transcript& transcript) {
+  const auto* request = std::any_cast<EncodedRequest>(&transcript.encoded);
+  // To add a turn may copy the body, or encode the opening again.
+  std::size_t bytes = request != nullptr ? request->body.size() / 8
+                                         : transcript.prompt.size() + transcript.instructions.size();
+  for (std::size_t i = request != nullptr ? request->turns : 0; i < transcript.turns.size(); ++i) {
+    const Turn& turn = transcript.turns[i];
+    bytes += turn.answer->text.size();
+    for (const RequestedCall& call : turn.answer->calls) bytes += call.arguments.size();
+    for (const auto& result : turn.results) bytes += result->content.size();
+  }
+  return bytes;
+}
+
 bool call_id_is_taken(const Transcript& transcript, const std::string& id) {
   const auto* request = std::any_cast<EncodedRequest>(&transcript.encoded);
   return request != nullptr && request->call_ids.contains(id);

@@ -10,6 +10,8 @@ namespace perdure {
 // The request's body. It lives in Transcript::encoded, and is valid until a turn is added. Only new turns are
 // encoded.
 std::string_view encode_model_request(const Transcript& transcript);
+// About how much text that has yet to encode.
+std::size_t unencoded_bytes(const Transcript& transcript);
 // Whether a turn that has been encoded used this id.
 bool call_id_is_taken(const Transcript& transcript, const std::string& id);
 

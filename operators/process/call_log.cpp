@@ -15,6 +15,8 @@ void CallLog::append(std::string_view text) {
   if (text.size() <= room_) {
     pending_ += text;
     room_ -= text.size();
+    // A piece is one record, which the loop encodes and hashes in one job.
+    if (pending_.size() >= Limits::kMiB) timer_.start({}, [this] { sink_(take_rest()); });
     return;
   }
   cut_ = true;

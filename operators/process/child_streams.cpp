@@ -26,13 +26,22 @@ Result<std::array<int, 3>, Errno> ChildStreams::open() {
 void ChildStreams::start(std::optional<std::string> input) {
   for (Source& source : sources_) {
     source.pipe.write_end.close();
-    loop_.watch(source.pipe.read_end.number(), AsioLoop::Readiness::kReadable,
-                [this, &source](AsioLoop::Readiness) { read_from(source); });
+    watch(source);
   }
   input_stays_open_ = !input;
   input_ = std::move(input).value_or("");
   fcntl(input_pipe_.write_end.number(), F_SETFL, O_NONBLOCK);
   begin_writing();
+}
+
+void ChildStreams::watch(Source& source) {
+  loop_.watch(source.pipe.read_end.number(), AsioLoop::Readiness::kReadable,
+              [this, &source](AsioLoop::Readiness) { read_from(source); });
+}
+
+void ChildStreams::pause_output(bool paused) {
+  Source& output = sources_[0];
+  if (output.pipe.read_end) paused ? loop_.unwatch(output.pipe.read_end.number()) : watch(output);
 }
 
 void ChildStreams::write(std::string_view bytes) {

@@ -32,6 +32,8 @@ class ChildStreams {
   void close_input();
   // How many bytes of an input that stayed open the child had read when it was closed.
   std::size_t input_read() const { return input_read_; }
+  // While it is paused, a child that fills the pipe waits.
+  void pause_output(bool paused);
   // Reads what is there already. Returns whether all writers have gone.
   bool drain();
   void close();
@@ -45,6 +47,7 @@ class ChildStreams {
   void begin_writing();
   void write_input();
   void drop_backlog();
+  void watch(Source& source);
   bool read_from(Source& source);
   void close_watched(Descriptor& descriptor);
 

@@ -10,14 +10,15 @@
 #include "operators/process/exit_report.hpp"
 #include "operators/process/script.hpp"
 #include "operators/secrets/mask.hpp"
+#include "operators/side_sequence.hpp"
 
 namespace perdure {
 namespace {
 
 class ProcessCall final : public Operation {
  public:
-  ProcessCall(AsioLoop& loop, Watchdog& watchdog, SecretMask mask, Operators::LogSink log,
-              ConcludeTool conclude)
+  ProcessCall(AsioLoop& loop, SideWork& threads, SideWork& files, Watchdog& watchdog, SecretMask mask,
+              Operators::LogSink log, ConcludeTool conclude)
       : conclude_(std::move(conclude)),
         mask_(std::move(mask)),
         log_(loop, std::move(log)),
@@ -25,9 +26,11 @@ class ProcessCall final : public Operation {
         child_(loop, watchdog,
                {.on_output = [this](std::string_view bytes) { take_output(bytes); },
                 .on_errors = [this](std::string_view bytes) { take_errors(errors_mask_.feed(bytes)); },
-                .on_end = [this](Child::Ending ending) { finish(ending); }}) {}
+                .on_end = [this](Child::Ending ending) { finish(ending); }}),
+        starting_(loop, files),
+        reading_(loop, threads) {}
 
-  void start(const ToolCall& call, const Environment::Variables& variables, const Inheritance& inheritance) {
+  void start(ToolCall call, Environment::Snapshot variables, Inheritance inheritance) {
     const auto& given = std::get<ProcessTarget>(call.target);
     if (!given.argv.empty())
       name_ =
@@ -35,24 +38,12 @@ class ProcessCall final : public Operation {
     can_deny_effects_ = !given.is_script || can_deny_effects(given);
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
-    const Result<ProcessTarget, Failure> target = given.is_script ? script_.command_for(given) : given;
-    if (!target) {
-      refuse(target.error());
-      return;
-    }
-    auto command = prepare_command(call, *target, variables, inheritance);
-    if (!command) {
-      refuse(permanent(command.error()));
-      return;
-    }
-    if (const auto started = child_.start(*command); !started) {
-      refuse(explain_refusal(*command, started.error().number));
-      return;
-    }
-    if (!call.timeout) return;
-    timeout_.start(*call.timeout, [this, limit = *call.timeout] {
-      stop({FailureClass::kTransient, errors::kTimeout, "timed out after " + format_duration(limit)});
-    });
+    starting_.run_aside(
+        [this, held = std::move(call), snapshot = std::move(variables), inheritance]() -> EventLoop::Job {
+          return [this, command = prepare(held, *snapshot, inheritance), timeout = held.timeout]() mutable {
+            command ? spawn(*std::move(command), timeout) : refuse(command.error());
+          };
+        });
   }
 
   void kill() override {
@@ -60,6 +51,31 @@ class ProcessCall final : public Operation {
   }
 
  private:
+  Result<Command, Failure> prepare(const ToolCall& call, const Environment::Variables& variables,
+                                   const Inheritance& inheritance) {
+    const auto& given = std::get<ProcessTarget>(call.target);
+    const Result<ProcessTarget, Failure> target = given.is_script ? script_.command_for(given) : given;
+    if (!target) return target.error();
+    auto command = prepare_command(call, *target, variables, inheritance);
+    if (!command) return permanent(command.error());
+    return *std::move(command);
+  }
+
+  void spawn(Command command, std::optional<Duration> timeout) {
+    if (stop_reason_) {
+      conclude_(stopped_before_sending(), {});
+    } else if (const auto started = child_.start(command); !started) {
+      starting_.run_aside(
+          [this, refused = std::move(command), error = started.error().number]() -> EventLoop::Job {
+            return [this, failure = explain_refusal(refused, error)] { refuse(failure); };
+          });
+    } else if (timeout) {
+      timeout_.start(*timeout, [this, limit = *timeout] {
+        stop({FailureClass::kTransient, errors::kTimeout, "timed out after " + format_duration(limit)});
+      });
+    }
+  }
+
   void refuse(Failure failure) {
     failure.message = mask_.apply(fmt::format("cannot run \"{}\": {}", name_, failure.message));
     conclude_({Delivery::kNotSent, {}, std::move(failure)}, {});
@@ -102,19 +118,26 @@ class ProcessCall final : public Operation {
     const bool killed = reply.delivery == Delivery::kUnknown;
     log_.append(killed ? output_mask_.cut_off() : output_mask_.finish());
     take_errors(killed ? errors_mask_.cut_off() : errors_mask_.finish());
-    if (killed) {
-      StreamMask whole(mask_);
-      reply.output = whole.feed(output_);
-      reply.output += whole.cut_off();
-    } else {
-      const bool is_text = is_utf8(output_);
-      reply.output = note_replaced_bytes(mask_.apply_to_json_text(std::move(output_)), is_text);
-    }
     if (reply.delivery != Delivery::kSucceeded) {
       reply.failure.message =
           fmt::format("\"{}\" {}{}", name_, reply.failure.message, error_tail_.as_suffix());
     }
-    conclude_(std::move(reply), log_.take_rest());
+    reading_.run(output_.size(), [this, killed, judged = std::move(reply)]() mutable -> EventLoop::Job {
+      judged.output = masked_output(killed);
+      return [this, whole = std::move(judged)]() mutable { conclude_(std::move(whole), log_.take_rest()); };
+    });
+  }
+
+  std::string masked_output(bool killed) {
+    std::string output = std::exchange(output_, {});
+    if (!killed) {
+      const bool is_text = is_utf8(output);
+      return note_replaced_bytes(mask_.apply_to_json_text(std::move(output)), is_text);
+    }
+    StreamMask whole(mask_);
+    output = whole.feed(output);
+    output += whole.cut_off();
+    return output;
   }
 
   ConcludeTool conclude_;
@@ -133,19 +156,21 @@ class ProcessCall final : public Operation {
   std::optional<Failure> stop_reason_;
   Script script_;
   Child child_;
+  SideSequence starting_;
+  SideSequence reading_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operation> start_process_call(AsioLoop& loop, Watchdog& watchdog, const ToolCall& call,
-                                              const Environment::Variables& variables,
-                                              const Inheritance& inheritance, Operators::LogSink log,
-                                              Operation::ConcludeTool conclude) {
-  SecretMask mask(call.dag->secret_names, variables);
+std::unique_ptr<Operation> start_process_call(AsioLoop& loop, SideWork& threads, SideWork& files,
+                                              Watchdog& watchdog, ToolCall call,
+                                              Environment::Snapshot variables, Inheritance inheritance,
+                                              Operators::LogSink log, Operation::ConcludeTool conclude) {
+  SecretMask mask(call.dag->secret_names, *variables);
   if (call.hosting) mask.add_api_key(call.hosting->token, "PERDURE_STEP_TOKEN");
-  auto process =
-      std::make_unique<ProcessCall>(loop, watchdog, std::move(mask), std::move(log), std::move(conclude));
-  process->start(call, variables, inheritance);
+  auto process = std::make_unique<ProcessCall>(loop, threads, files, watchdog, std::move(mask),
+                                               std::move(log), std::move(conclude));
+  process->start(std::move(call), std::move(variables), inheritance);
   return process;
 }
 

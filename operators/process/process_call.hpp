@@ -8,13 +8,15 @@
 #include "operators/operators.hpp"
 #include "operators/process/inheritance.hpp"
 #include "operators/process/watchdog.hpp"
+#include "operators/side_work.hpp"
 
 namespace perdure {
 
-// Runs a call whose target is a ProcessTarget.
-std::unique_ptr<Operation> start_process_call(AsioLoop& loop, Watchdog& watchdog, const ToolCall& call,
-                                              const Environment::Variables& variables,
-                                              const Inheritance& inheritance, Operators::LogSink log,
-                                              Operation::ConcludeTool conclude);
+// Runs a call whose target is a ProcessTarget. `files` are for finding its program and saving its script, so
+// that a slow disk delays no reply, and a large reply no start.
+std::unique_ptr<Operation> start_process_call(AsioLoop& loop, SideWork& threads, SideWork& files,
+                                              Watchdog& watchdog, ToolCall call,
+                                              Environment::Snapshot variables, Inheritance inheritance,
+                                              Operators::LogSink log, Operation::ConcludeTool conclude);
 
 }  // namespace perdure

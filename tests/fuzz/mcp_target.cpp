@@ -107,9 +107,10 @@ class ScriptedMcpTask {
     const ToolCall call{
         .dag = dag_, .timeout = std::chrono::minutes(1), .idempotency_key = "k", .mcp = std::move(request)};
     std::vector<ToolReply> replies;
+    const auto side = make_side_jobs(loop_);
     const auto operation = start_mcp_request(
-        loop_, [this](const ToolCall& asking, const auto&) { return session_for(asking); }, call, variables_,
-        [](const std::string& log) { require_masked(log); },
+        loop_, *side, [this](const ToolCall& asking, const auto&) { return session_for(asking); }, call,
+        variables_, [](const std::string& log) { require_masked(log); },
         [&](ToolReply reply, const std::string& log) {
           require_masked(log);
           replies.push_back(std::move(reply));
