@@ -118,6 +118,13 @@ void Dispatcher::size_pool(const std::string& name, std::size_t size) {
   refresh(gate);
 }
 
+void Dispatcher::size_machine(const DescriptorShares& shares) {
+  processes_.size = shares.commands;
+  servers_.size = shares.mcp_servers;
+  requests_.size = shares.http_requests;
+  for (Gate* gate : {&processes_, &servers_, &requests_}) refresh(*gate);
+}
+
 void Dispatcher::set_limits(DagSlots& dag, std::shared_ptr<const Dag> limits) {
   dag.limits = std::move(limits);
   const std::size_t size = dag.limits->max_active_tasks ? *dag.limits->max_active_tasks : SIZE_MAX;
@@ -176,21 +183,24 @@ Dispatcher::Gate& Dispatcher::pool_gate(const std::string& name) {
 Dispatcher::LaneKey Dispatcher::lane_key_of(const Task& task) {
   const auto* call = std::get_if<CallWork>(&task.def->work);
   const auto* agent = std::get_if<AgentWork>(&task.def->work);
-  return {task.def->priority, task.def->pool,
-          (call != nullptr && std::holds_alternative<ProcessDef>(call->target)) ||
-              (agent != nullptr && agent->starts_servers)};
+  Load load = agent != nullptr && agent->starts_servers ? Load::kServers : Load::kNone;
+  if (call != nullptr && std::holds_alternative<ProcessDef>(call->target)) load = Load::kCommand;
+  if (call != nullptr && std::holds_alternative<HttpDef>(call->target)) load = Load::kRequest;
+  return {task.def->priority, task.def->pool, load};
 }
 
 Dispatcher::Lane& Dispatcher::lane_for(RunSlots& run, const Task& task) {
   const auto [place, is_new] = run.lanes.try_emplace(lane_key_of(task));
   Lane& lane = place->second;
   if (!is_new) return lane;
-  const auto& [priority, pool, is_process] = place->first;
+  const auto& [priority, pool, load] = place->first;
   lane.run = &run;
   lane.order = {-priority, run.age, ++counter_};
   lane.gates = {&run.gate, &run.dag->gate, &everything_};
   if (!pool.empty()) lane.gates.push_back(&pool_gate(pool));
-  if (is_process) lane.gates.push_back(&processes_);
+  if (load == Load::kCommand || load == Load::kServers) lane.gates.push_back(&processes_);
+  if (load == Load::kServers) lane.gates.push_back(&servers_);
+  if (load == Load::kRequest) lane.gates.push_back(&requests_);
   return lane;
 }
 

@@ -14,6 +14,7 @@
 
 #include "engine/state/run.hpp"
 #include "journal/membership.hpp"
+#include "operators/descriptor_shares.hpp"
 
 namespace perdure {
 
@@ -77,6 +78,8 @@ class Dispatcher {
   // The DAG's limits, in place of those in its runs' own definitions. Null takes that back.
   void pin_limits(const std::string& dag_id, std::shared_ptr<const Dag> dag);
   void size_pool(const std::string& name, std::size_t size);
+  // Tasks that the operators would have no descriptors for stay queued, and so use none of their timeout.
+  void size_machine(const DescriptorShares& shares);
 
   // From now on all limits but those of a run and of the machine need their leave too.
   void share_with(SharedSlots& others) { others_ = &others; }
@@ -135,7 +138,9 @@ class Dispatcher {
     Gate* parked_at = nullptr;
   };
 
-  using LaneKey = std::tuple<int, std::string, bool>;  // Priority, pool, and whether it is a child process.
+  // What a task takes of the machine for as long as it runs.
+  enum class Load : std::uint8_t { kNone, kRequest, kCommand, kServers };
+  using LaneKey = std::tuple<int, std::string, Load>;  // With the priority and the pool.
   static LaneKey lane_key_of(const Task& task);
 
   struct RunSlots {
@@ -185,6 +190,8 @@ class Dispatcher {
   std::unordered_map<std::string, RunSlots> runs_;
   ByName<Gate> pools_;
   Gate processes_{.size = Limits::kChildProcesses};
+  Gate servers_;
+  Gate requests_;
   Gate everything_;       // Never full. Lanes that no gate has stopped wait here.
   std::set<Gate*> open_;  // Those with a free slot and a lane that waits.
   std::uint64_t counter_ = 0;

@@ -83,9 +83,14 @@ std::string Dispatcher::why_waiting(const Run& run, const Task& task) const {
     return fmt::format("waits for one of its run's {} running tasks; max_active_tasks changes that number",
                        slots.gate.used);
   }
-  if (std::get<bool>(lane_key_of(task)) && processes_.is_full()) {
+  const Load load = std::get<Load>(lane_key_of(task));
+  if ((load == Load::kCommand || load == Load::kServers) && processes_.is_full())
     return fmt::format("waits for one of {} running commands", processes_.used);
-  }
+  constexpr std::string_view kAdvice = "a higher limit on open files allows more";
+  if (load == Load::kServers && servers_.is_full())
+    return fmt::format("waits for one of {} tasks with MCP servers; {}", servers_.used, kAdvice);
+  if (load == Load::kRequest && requests_.is_full())
+    return fmt::format("waits for one of {} running http tasks; {}", requests_.used, kAdvice);
   return "is about to start";
 }
 
