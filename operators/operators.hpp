@@ -36,7 +36,7 @@ class Operators {
   // Ends the call now. What had left is answered as unknown (errors::kWorkerLost, transient).
   virtual void kill(CallId call) = 0;
 
-  // Replaces the values of the DAG's secrets in text that did not come through a call.
+  // Replaces the values of the DAG's secrets in text that did not come through a call. Any thread may ask.
   virtual std::string mask(const Dag& dag, std::string text) const = 0;
 };
 

@@ -4,6 +4,7 @@
 #include "engine/base/masked_text.hpp"
 #include "engine/commands/lifecycle.hpp"
 #include "operators/secrets/mask.hpp"
+#include "operators/side_sequence.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/runtime/new_run.hpp"
 #include "scheduler/workers/gateway.hpp"
@@ -12,14 +13,14 @@
 namespace perdure {
 namespace {
 
-std::string guest_key(std::string_view token) { return to_hex(sha256({token})); }
+std::string session_key(std::string_view token) { return to_hex(sha256({token})); }
 
 std::string_view token_of(const ApiRequest& request) {
   const std::string_view anthropic_key = request.header("x-api-key");
   return anthropic_key.empty() ? request.bearer_token : anthropic_key;
 }
 
-ApiResponse refuse_guest(const ApiRequest& request, const Error& error) {
+ApiResponse refuse_worker(const ApiRequest& request, const Error& error) {
   return is_for_gateway(request) ? gateway_refusal(error) : refusal(error);
 }
 
@@ -46,34 +47,34 @@ void StepEndpoint::admit(LiveRun& live, Task& task, Hosting& hosting) {
   }
   hosting.url = url_;
   hosting.token = "perdure_step_" + random_hex(24);
-  guests_[guest_key(hosting.token)] = {&live, &task};
+  sessions_[session_key(hosting.token)] = {&live, &task};
 }
 
 void StepEndpoint::dismiss(const Hosting& hosting) {
-  const std::string key = guest_key(hosting.token);
-  guests_.erase(key);
-  std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second.guest == key; });
+  const std::string key = session_key(hosting.token);
+  sessions_.erase(key);
+  std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second.session == key; });
 }
 
 void StepEndpoint::deliver(const ExternalReply& reply) {
   const auto found = waiters_.find(reply.request);
   if (found == waiters_.end()) return;
-  const Guest guest = guests_.at(found->second.guest);
+  const WorkerSession session = sessions_.at(found->second.session);
   const auto told =
-      found->second.unmasking.restore(reply, guest.task->dag(), *runtime_.environment().snapshot());
-  if (!told) return pass_to_engine(guest, {reply.request, ExternalAbort{permanent(told.error())}});
+      found->second.unmasking.restore(reply, session.task->dag(), *runtime_.environment().snapshot());
+  if (!told) return pass_to_engine(session, {reply.request, ExternalAbort{permanent(told.error())}});
   const Waiter waiter = std::move(waiters_.extract(found).mapped());
   waiter.responder->send(waiter.is_gateway ? gateway_response(*told) : step_response(*told));
 }
 
 std::optional<ApiResponse> StepEndpoint::screen(const ApiRequest& head) {
-  if (!guests_.contains(guest_key(token_of(head)))) {
-    return refuse_guest(head,
-                        {errors::kUnauthenticated,
-                         "this needs the PERDURE_STEP_TOKEN of a task's process that is still running"});
+  if (!sessions_.contains(session_key(token_of(head)))) {
+    return refuse_worker(head,
+                         {errors::kUnauthenticated,
+                          "this needs the PERDURE_STEP_TOKEN of a task's process that is still running"});
   }
   const Result<void> known = is_for_gateway(head) ? check_gateway_route(head) : check_step_route(head);
-  return known ? std::nullopt : std::optional(refuse_guest(head, known.error()));
+  return known ? std::nullopt : std::optional(refuse_worker(head, known.error()));
 }
 
 void StepEndpoint::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
@@ -81,48 +82,70 @@ void StepEndpoint::handle(ApiRequest request, std::shared_ptr<Responder> respond
     responder->send(*std::move(refused));
     return;
   }
-  std::string key = guest_key(token_of(request));
-  const Guest guest = guests_.at(key);
+  std::string key = session_key(token_of(request));
+  const WorkerSession session = sessions_.at(key);
   if (const StepNumber step = step_to_hold(request); step != kNoStep) {
     responder->open_stream([this, key, step] {
-      if (const auto holder = guests_.find(key); holder != guests_.end())
+      if (const auto holder = sessions_.find(key); holder != sessions_.end())
         pass_to_engine(holder->second, {.body = ExternalLoss{step}});
     });
     return;
   }
+  const bool is_large = request.body.size() >= SideSequence::kLargeBytes;
+  Waiter waiter{std::move(responder), std::move(key), is_for_gateway(request)};
+  auto read = [sent = std::move(request), dag = session.task->definition->dag,
+               &operators = runtime_.operators(), &environment = runtime_.environment()] {
+    return read_request(sent, *dag, operators, environment);
+  };
+  if (!is_large) return take_request(std::move(waiter), read());
+  runtime_.side().request(std::move(read), [this, waiter](Result<MaskedRequest, ApiResponse> masked) {
+    take_request(waiter, std::move(masked));
+  });
+}
+
+Result<StepEndpoint::MaskedRequest, ApiResponse> StepEndpoint::read_request(const ApiRequest& request,
+                                                                            const Dag& dag,
+                                                                            const Operators& operators,
+                                                                            const Environment& environment) {
   SecretMask own_token;
   own_token.add_api_key(token_of(request), "PERDURE_STEP_TOKEN");
-  const std::string masked =
-      runtime_.operators().mask(guest.task->dag(), own_token.apply_to_json_text(request.body));
+  const std::string masked = operators.mask(dag, own_token.apply_to_json_text(request.body));
   const bool is_gateway = is_for_gateway(request);
   auto read = is_gateway ? read_gateway_request(request, masked) : read_step_request(request, masked);
-  if (!read) {
-    responder->send(refuse_guest(request, read.error()));
-    return;
-  }
-  Waiter waiter{std::move(responder), std::move(key), is_gateway};
+  if (!read) return refuse_worker(request, read.error());
+  Unmasking unmasking;
   if (masked_variable_in(masked)) {
-    const Environment::Snapshot variables = runtime_.environment().snapshot();
-    waiter.unmasking = Unmasking(request.body, masked, *variables);
+    const Environment::Snapshot variables = environment.snapshot();
+    unmasking = Unmasking(request.body, masked, *variables);
     settle_masked_names(*read);
     if (!is_gateway) {
       auto sent = read_step_request(request, request.body);
-      if (sent) waiter.unmasking.take_result(*read, *sent, guest.task->dag(), *variables);
+      if (sent) unmasking.take_result(*read, *sent, dag, *variables);
     }
   }
-  const std::uint64_t id = read->id = ++last_request_;
-  waiter.responder->end_if_client_leaves([this, id] { on_client_left(id); });
-  waiters_[id] = std::move(waiter);
-  pass_to_engine(guest, *std::move(read));
+  return MaskedRequest{*std::move(read), std::move(unmasking)};
 }
 
-void StepEndpoint::pass_to_engine(const Guest& guest, ExternalRequest request) {
-  runtime_.change(*guest.live, {}, [&](Decision& decision) { on_request(decision, *guest.task, request); });
+void StepEndpoint::take_request(Waiter waiter, Result<MaskedRequest, ApiResponse> read) {
+  if (!read) return waiter.responder->send(read.error());
+  const auto found = sessions_.find(waiter.session);
+  if (found == sessions_.end()) return;  // Its process ended while it was read.
+  const WorkerSession session = found->second;
+  waiter.unmasking = std::move(read->unmasking);
+  const std::uint64_t id = read->request.id = ++last_request_;
+  waiter.responder->end_if_client_leaves([this, id] { on_client_left(id); });
+  waiters_[id] = std::move(waiter);
+  pass_to_engine(session, std::move(read->request));
+}
+
+void StepEndpoint::pass_to_engine(const WorkerSession& session, ExternalRequest request) {
+  runtime_.change(*session.live, {},
+                  [&](Decision& decision) { on_request(decision, *session.task, request); });
 }
 
 void StepEndpoint::on_client_left(std::uint64_t request) {
   if (const auto node = waiters_.extract(request))
-    pass_to_engine(guests_.at(node.mapped().guest), {.body = ExternalLeave{request}});
+    pass_to_engine(sessions_.at(node.mapped().session), {.body = ExternalLeave{request}});
 }
 
 }  // namespace perdure

@@ -25,23 +25,32 @@ class StepEndpoint final : public WorkerEndpoint, public RequestHandler {
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
 
  private:
-  struct Guest {
+  struct WorkerSession {
     LiveRun* live = nullptr;
     Task* task = nullptr;
   };
   struct Waiter {
     std::shared_ptr<Responder> responder;
-    std::string guest;  // Its key in `guests_`.
+    std::string session;  // Its key in `sessions_`.
     bool is_gateway = false;
     Unmasking unmasking;
   };
+  struct MaskedRequest {
+    ExternalRequest request;
+    Unmasking unmasking;
+  };
 
-  void pass_to_engine(const Guest& guest, ExternalRequest request);
+  // It runs beside the loop if the request is large.
+  static Result<MaskedRequest, ApiResponse> read_request(const ApiRequest& request, const Dag& dag,
+                                                         const Operators& operators,
+                                                         const Environment& environment);
+  void take_request(Waiter waiter, Result<MaskedRequest, ApiResponse> read);
+  void pass_to_engine(const WorkerSession& session, ExternalRequest request);
   void on_client_left(std::uint64_t request);
 
   Runtime& runtime_;
   std::string url_;
-  ByName<Guest> guests_;  // By the hash of their tokens.
+  ByName<WorkerSession> sessions_;  // By the hash of their tokens.
   std::map<std::uint64_t, Waiter> waiters_;
   std::uint64_t last_request_ = 0;
   std::unique_ptr<HttpServer> server_;
