@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "journal/store.hpp"
 
@@ -14,6 +15,12 @@ class Committer {
 
   // Writes submitted in one job of the loop share one sync.
   virtual void submit(Write write, std::function<void(Result<WriteOutcome>)> done) = 0;
+  // The same for a write that takes long to make, such as one with a large record. `make` may run on another
+  // thread, after those submitted before it.
+  virtual void make_and_submit(const std::function<Write()>& make,
+                               std::function<void(Result<WriteOutcome>)> done) {
+    submit(make(), std::move(done));
+  }
   // Runs `done` once everything submitted before is on disk, or has failed. It costs no sync.
   virtual void barrier(std::function<void(Result<void>)> done) = 0;
 };

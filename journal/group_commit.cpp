@@ -44,6 +44,12 @@ class GroupCommit::Queue : public std::enable_shared_from_this<Queue> {
     post_hand_over();
   }
 
+  void make_and_submit(std::function<Write()> make, WriteDone done) {
+    gathering_.bytes += kBatchBytes;
+    gathering_.unmade.emplace_back(gathering_.writes.size(), std::move(make));
+    submit(Append(), std::move(done));
+  }
+
   void barrier(BarrierDone done) {
     waiters_.emplace_back(std::in_place_type<BarrierDone>, std::move(done));
     post_hand_over();
@@ -60,6 +66,7 @@ class GroupCommit::Queue : public std::enable_shared_from_this<Queue> {
   // The journal thread.
   void write_until_closed() {
     for (Group batch = next_batch(); !batch.writes.empty(); batch = next_batch()) {
+      for (auto& [index, make] : batch.unmade) batch.writes[index] = std::exchange(make, nullptr)();
       auto outcomes = store_.commit(batch.writes);
       const std::size_t count = batch.writes.size();
       if (outcomes) {
@@ -78,6 +85,7 @@ class GroupCommit::Queue : public std::enable_shared_from_this<Queue> {
  private:
   struct Group {
     std::vector<Write> writes;
+    std::vector<std::pair<std::size_t, std::function<Write()>>> unmade;  // By their index in `writes`.
     std::size_t bytes = 0;
   };
 
@@ -108,6 +116,8 @@ class GroupCommit::Queue : public std::enable_shared_from_this<Queue> {
     Group batch;
     while (!handed_over_.empty() && batch.writes.size() < kBatchWrites && batch.bytes < kBatchBytes) {
       batch.bytes += handed_over_.front().bytes;
+      for (auto& [index, make] : handed_over_.front().unmade)
+        batch.unmade.emplace_back(batch.writes.size() + index, std::move(make));
       std::ranges::move(handed_over_.front().writes, std::back_inserter(batch.writes));
       handed_over_.pop_front();
     }
@@ -164,6 +174,11 @@ GroupCommit::~GroupCommit() {
 
 void GroupCommit::submit(Write write, std::function<void(Result<WriteOutcome>)> done) {
   queue_->submit(std::move(write), std::move(done));
+}
+
+void GroupCommit::make_and_submit(const std::function<Write()>& make,
+                                  std::function<void(Result<WriteOutcome>)> done) {
+  queue_->make_and_submit(make, std::move(done));
 }
 
 void GroupCommit::barrier(std::function<void(Result<void>)> done) { queue_->barrier(std::move(done)); }

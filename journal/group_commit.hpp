@@ -29,6 +29,9 @@ class GroupCommit final : public Committer {
   GroupCommit& operator=(const GroupCommit&) = delete;
 
   void submit(Write write, std::function<void(Result<WriteOutcome>)> done) override;
+  // It is made on the journal thread.
+  void make_and_submit(const std::function<Write()>& make,
+                       std::function<void(Result<WriteOutcome>)> done) override;
   // Reports an error if any commit before it has failed.
   void barrier(std::function<void(Result<void>)> done) override;
 

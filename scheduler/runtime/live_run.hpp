@@ -41,6 +41,8 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   Run run;
   HoldPtr ownership;  // In a shared store.
   ChainHead head;
+  // Set while appends are sealed by the committer, and only it may use this. `head` then lacks their hash.
+  std::shared_ptr<ChainHead> deferred_head;
   RunSummary summary;  // As last submitted.
   std::size_t unfinished_commits = 0;
   std::uint64_t committed_sequence = 0;

@@ -144,6 +144,8 @@ class Runtime {
   static void give_up_ownership(LiveRun& live);
   void submit(LiveRun& live, Decision& decision);
   void track(LiveRun& live, Task& task);
+  std::function<void(Result<WriteOutcome>)> unless_failed(std::function<void(WriteOutcome)> then);
+  std::function<void(WriteOutcome)> unless_refused(std::function<void()> then);
   void on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence);
   void perform(LiveRun& live, Effect& effect);
   void stop_call(LiveRun& live, const Effect& effect, bool at_once);

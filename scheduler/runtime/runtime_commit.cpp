@@ -3,20 +3,39 @@
 #include <algorithm>
 
 #include "engine/commands/lifecycle.hpp"
+#include "operators/side_sequence.hpp"
 #include "scheduler/runtime/runtime.hpp"
 #include "scheduler/runtime/worker_endpoint.hpp"
 
 namespace perdure {
 namespace {
 
-Append seal_records(LiveRun& live, const std::vector<Record>& records) {
-  Append append{.run_id = live.run.id, .expected_sequence = live.head.sequence};
+// Only payloads can be large.
+bool is_large(const Record& record) {
+  const auto* step = std::get_if<StepRecord>(&record.body);
+  const auto* state = std::get_if<StateRecord>(&record.body);
+  std::size_t bytes = 0;
+  if (const auto* finished = std::get_if<StepFinished>(step)) {
+    if (finished->result) bytes += finished->result->content.size();
+    if (finished->answer) bytes += finished->answer->text.size() + size_up_to_large(finished->answer->echo);
+  } else if (const auto* ended = std::get_if<TaskEnded>(state); ended != nullptr && ended->output) {
+    bytes = size_up_to_large(*ended->output);
+  }
+  return bytes >= SideSequence::kLargeBytes;
+}
+
+Append with_sealed_records(Append append, ChainHead& head, const std::vector<Record>& records) {
   append.records.reserve(records.size());
   for (const Record& record : records) {
-    append.records.push_back(seal(live.head, record.time, record.actor, record.channel(), record.task,
-                                  encode_content(record.body)));
+    append.records.push_back(
+        seal(head, record.time, record.actor, record.channel(), record.task, encode_content(record.body)));
   }
-  append.head = live.head;
+  append.head = head;
+  return append;
+}
+
+Append begin_append(LiveRun& live, const std::vector<Record>& records) {
+  Append append{.run_id = live.run.id, .expected_sequence = live.head.sequence};
   const bool is_listed = std::ranges::count(records, kWholeRun, &Record::task) == 0 &&
                          live.summary.state == live.run.state() &&
                          live.summary.open_interrupts == live.run.open_interrupts && !live.run.ending;
@@ -28,8 +47,18 @@ Append seal_records(LiveRun& live, const std::vector<Record>& records) {
 
 void Runtime::submit(LiveRun& live, Decision& decision) {
   if (decision.records.empty() && decision.effects.empty()) return;
-  const std::vector<Record> records = std::exchange(decision.records, {});
-  Append append = seal_records(live, records);
+  const auto shared = std::make_shared<const std::vector<Record>>(std::exchange(decision.records, {}));
+  const std::vector<Record>& records = *shared;
+  Append append = begin_append(live, records);
+  // To encode and hash a large record would hold up the loop. The chain runs through it, so the run's next
+  // appends are left to the committer too, until that has caught up.
+  if (!live.deferred_head && std::ranges::any_of(records, is_large))
+    live.deferred_head = std::make_shared<ChainHead>(live.head);
+  if (live.deferred_head) {
+    live.head.sequence += records.size();
+  } else {
+    append = with_sealed_records(std::move(append), live.head, records);
+  }
   std::vector<TaskNumber> tasks;
   for (const Record& record : records) {
     if (record.task == kWholeRun || (!tasks.empty() && tasks.back() == record.task)) continue;
@@ -61,15 +90,23 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
     when_durable(std::move(act));
     return;
   }
-  write(std::move(append), std::move(act));
+  if (!live.deferred_head) return write(std::move(append), std::move(act));
+  if (failed_) return;
+  committer_.make_and_submit(
+      [append, head = live.deferred_head, shared] { return with_sealed_records(append, *head, *shared); },
+      unless_failed(unless_refused(std::move(act))));
 }
 
 void Runtime::try_write(Write write, std::function<void(WriteOutcome)> then) {
   if (failed_) return;
-  committer_.submit(std::move(write), [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
+  committer_.submit(std::move(write), unless_failed(std::move(then)));
+}
+
+std::function<void(Result<WriteOutcome>)> Runtime::unless_failed(std::function<void(WriteOutcome)> then) {
+  return [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
     if (!outcome) fail(outcome.error());
     if (!failed_) then(*outcome);
-  });
+  };
 }
 
 void Runtime::purge(Append last) {
@@ -79,13 +116,17 @@ void Runtime::purge(Append last) {
 }
 
 void Runtime::write(Write write, std::function<void()> then) {
-  try_write(std::move(write), [this, then = std::move(then)](WriteOutcome outcome) {
+  try_write(std::move(write), unless_refused(std::move(then)));
+}
+
+std::function<void(WriteOutcome)> Runtime::unless_refused(std::function<void()> then) {
+  return [this, then = std::move(then)](WriteOutcome outcome) {
     if (outcome == WriteOutcome::kRefused) {
       fail({errors::kStore, "another process has written to the store"});
     } else {
       then();
     }
-  });
+  };
 }
 
 void Runtime::when_durable(std::function<void()> done) {
@@ -113,6 +154,8 @@ void Runtime::track(LiveRun& live, Task& task) {
 void Runtime::on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence) {
   --live.unfinished_commits;
   live.committed_sequence = sequence;
+  if (live.deferred_head && sequence == live.head.sequence)
+    live.head = *std::exchange(live.deferred_head, nullptr);
   for (const TaskNumber number : tasks) drop_idle_steps(live, number);
   release_if_done(live);
 }

@@ -171,5 +171,26 @@ TEST_F(GroupCommits, ACallbackMaySubmitAndDestroy) {
   EXPECT_EQ(heard, "");
 }
 
+TEST_F(GroupCommits, AWriteThatIsMadeLaterKeepsItsPlaceAndIsMadeOffTheLoop) {
+  hold_journal_thread();
+  set("first");
+  run_one_job();
+  std::thread::id maker = std::this_thread::get_id();
+  for (const char* name : {"first", "second"}) {
+    ++expected;
+    committer->make_and_submit(
+        [&maker, name] {
+          maker = std::this_thread::get_id();
+          return SetCell{name, std::nullopt, "x"};
+        },
+        [this](Result<WriteOutcome> outcome) { heard += *outcome == WriteOutcome::kApplied ? 'A' : 'R'; });
+  }
+  set("second");
+  run_one_job();
+  release.set_value();
+  EXPECT_EQ(settle(), "aaRAr");
+  EXPECT_NE(maker, std::this_thread::get_id());
+}
+
 }  // namespace
 }  // namespace perdure
