@@ -33,7 +33,7 @@ def test_more_calls_than_descriptors_are_each_sent_once(perdure, server):
     finally:
         go.set()
 
-    assert api.ended("r1")["state"] == "success"
+    assert api.local.ended("r1")["state"] == "success"
     assert Counter(Counter(server.tool("pay").keys).values()) == {1: LIMIT + 20}
     assert server.model().count == 2 * (LIMIT + 20)
 
