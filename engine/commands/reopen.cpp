@@ -77,7 +77,8 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
   } else if (task.state() == TaskState::kSuccess || repeats_all) {
     clear_steps(decision, task, 1);
   }
-  decision.record(task, TaskReopened{cause, instances_that_acted(task, cause, request)});
+  decision.record(task,
+                  TaskReopened{cause, instances_that_acted(task, cause, request), request.backfill_runs});
   // An unknown outcome holds the task. It fails or waits at once, so that no `when` or rule can skip it
   // instead.
   if (!task.open_interrupts.empty()) record_failure(decision, task, std::nullopt);

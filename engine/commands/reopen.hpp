@@ -20,7 +20,8 @@ struct ReopenRequest {
   std::optional<StepNumber> from_step;
   // The settled calls that may run again: of a TOOL or plain task, or the one at TOOL:STEP. Empty means all.
   std::optional<std::vector<std::string>> repeat_effects;
-  JsonObject env;  // The settings that `file` reads, as they are now.
+  JsonObject env;              // The settings that `file` reads, as they are now.
+  unsigned backfill_runs = 0;  // If a backfill asks: how many of its runs may be active at once.
 };
 
 struct ReopenPlan {

@@ -124,6 +124,7 @@ class StateApplier {
       for (Task* instance : again.instances) instance->has_acted = false;
       for (const TaskNumber instance : reopened.acted) run_.task(instance).has_acted = true;
     }
+    if (reopened.backfill_runs > 0) run_.origin.backfill_runs = reopened.backfill_runs;
     if (reopened.cause == ReopenCause::kClear) give_latest_definition(again);
     make_pending(again);
     reopen_run();

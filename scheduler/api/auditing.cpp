@@ -5,6 +5,7 @@
 #include "journal/export.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
+#include "scheduler/commands/request_reads.hpp"
 #include "scheduler/views/verdict.hpp"
 
 namespace perdure {
@@ -38,20 +39,18 @@ Result<ApiResponse> exported(const Store& store, const RunReader& reader, const 
 
 }  // namespace
 
-Result<void> get_export(Service& service, Exchange& exchange) {
+Result<void> get_export(Exchange& exchange, RequestReads& reads) {
   PERDURE_TRY(exchange.inputs.finish());
-  read_when_durable(service.runtime, service.side_reader,
-                    [&store = service.runtime.store(), id = exchange.ids[0],
-                     responder = exchange.responder](RunReader& reader) {
-                      return [responder,
-                              response = std::make_shared<Result<ApiResponse>>(exported(store, reader, id))] {
-                        responder->send(*response ? std::move(**response) : refusal(response->error()));
-                      };
-                    });
+  const auto read = [&store = reads.store(), id = exchange.ids[0]](RunReader& reader) {
+    return exported(store, reader, id);
+  };
+  reads.request(exchange.ids[0], read, [reply = exchange.reply](Result<ApiResponse> response) {
+    reply.responder().send(response ? *std::move(response) : refusal(response.error()));
+  });
   return {};
 }
 
-Result<void> get_verify(Service& service, Exchange& exchange) {
+Result<void> get_verify(Exchange& exchange, RequestReads& reads) {
   Inputs& inputs = exchange.inputs;
   const std::optional<std::string> run_id = inputs.text("run");
   PERDURE_ASSIGN(const std::optional<Digest> trusted, trusted_head(inputs.text("head")));
@@ -61,25 +60,26 @@ Result<void> get_verify(Service& service, Exchange& exchange) {
   if (run_id ? filter.dag || filter.after : trusted.has_value())
     return Error{errors::kUsage,
                  "verify takes one run, with a head if you have one, or else a DAG or nothing"};
-  if (filter.dag) PERDURE_TRY(check_has_runs(service.runtime.store(), *filter.dag));
-  service.reply_from_side(
-      exchange,
-      [&store = service.runtime.store(), run_id, trusted, filter](RunReader& reader) -> Result<Json> {
-        AuditVerdict verdict;
-        RunPage page;
-        if (run_id) {
-          const Result<Trail> trail = trail_of_run(store, reader, *run_id);
-          if (!trail && trail.error().type == errors::kNotFound) return trail.error();
-          audit_into(verdict, *run_id, trail, trusted);
-        } else {
-          PERDURE_ASSIGN(page, read_page(store, filter));
-        }
-        for (const RunSummary& run : page.runs)
-          audit_into(verdict, run.id, trail_of_run(store, reader, run.id), std::nullopt);
-        JsonObject view = verdict.view(run_id.has_value());
-        view["next_cursor"] = page.next_cursor;
-        return view;
-      });
+  const auto read = [&store = reads.store(), run_id, trusted,
+                     filter](RunReader& reader) -> Result<std::string> {
+    AuditVerdict verdict;
+    RunPage page;
+    if (run_id) {
+      const Result<Trail> trail = trail_of_run(store, reader, *run_id);
+      if (!trail && trail.error().type == errors::kNotFound) return trail.error();
+      audit_into(verdict, *run_id, trail, trusted);
+    } else {
+      if (filter.dag) PERDURE_TRY(check_has_runs(store, *filter.dag));
+      PERDURE_ASSIGN(page, read_page(store, filter));
+    }
+    for (const RunSummary& run : page.runs)
+      audit_into(verdict, run.id, trail_of_run(store, reader, run.id), std::nullopt);
+    JsonObject view = verdict.view(run_id.has_value());
+    view["next_cursor"] = page.next_cursor;
+    return to_json(view);
+  };
+  reads.request(run_id.value_or("all audits"), read,
+                [reply = exchange.reply](Result<std::string> text) { reply.send_read(std::move(text)); });
   return {};
 }
 

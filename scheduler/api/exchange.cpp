@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "engine/base/text.hpp"
 
@@ -78,18 +77,22 @@ std::optional<std::uint32_t> Inputs::number(std::string_view name) {
 std::optional<std::vector<std::string>> Inputs::texts(std::string_view name) {
   const Json* value = take(name);
   if (value == nullptr) return std::nullopt;
-  if (from_query_) {
-    std::vector<std::string> pieces = split(value->get_string(), ',');
-    if (pieces.empty())
-      return refuse(name, "one value or more");  // As from an unset variable; it must not mean "all".
-    return pieces;
-  }
+  if (from_query_) return words(name);
   if (!value->is_array() || !std::ranges::all_of(value->get_array(), &Json::is_string)) {
     return refuse(name, "a list of strings");
   }
   std::vector<std::string> items;
   for (const Json& item : value->get_array()) items.emplace_back(item.get_string());
   return items;
+}
+
+std::optional<std::vector<std::string>> Inputs::words(std::string_view name) {
+  const Json* value = take(name);
+  if (value == nullptr || !value->is_string()) return texts(name);
+  std::vector<std::string> pieces = split(value->get_string(), ',');
+  // As from an unset variable; it must not mean "all".
+  if (pieces.empty()) return refuse(name, "one value or more");
+  return pieces;
 }
 
 std::optional<JsonObject> Inputs::object(std::string_view name) {
@@ -125,22 +128,6 @@ Result<void> Inputs::finish() const {
                              did_you_mean(value.key(), {known_.begin(), known_.end()}))};
   }
   return {};
-}
-
-ApiResponse json_response(const Json& body, int status) { return {status, to_json(body)}; }
-
-ApiResponse refusal(const Error& error) {
-  static const std::map<std::string_view, int> kStatuses{
-      {errors::kUsage, 400},     {errors::kInvalidDag, 400},      {errors::kNotFound, 404},
-      {errors::kConflict, 409},  {errors::kNoMatchingTask, 409},  {errors::kPayloadTooLarge, 413},
-      {errors::kStoreBusy, 503}, {errors::kUnauthenticated, 401}, {errors::kForbidden, 403},
-      {errors::kQueueFull, 429}, {errors::kPurged, 410}};
-  const auto status = kStatuses.find(error.type);
-  ApiResponse response = error_response(status == kStatuses.end() ? 500 : status->second, error);
-  if (error.type == errors::kUnauthenticated) response.headers.emplace_back("WWW-Authenticate", "Bearer");
-  if (error.type == errors::kQueueFull || error.type == errors::kStoreBusy)
-    response.headers.emplace_back("Retry-After", "5");
-  return response;
 }
 
 }  // namespace perdure

@@ -10,7 +10,7 @@
 
 #include "engine/base/json.hpp"
 #include "engine/base/names.hpp"
-#include "scheduler/http/message.hpp"
+#include "scheduler/api/reply.hpp"
 #include "scheduler/services/role.hpp"
 
 namespace perdure {
@@ -30,6 +30,8 @@ class Inputs {
   std::optional<std::uint32_t> number(std::string_view name);
   // A list, or in a query a comma-separated one.
   std::optional<std::vector<std::string>> texts(std::string_view name);
+  // The same, but a body too may have them comma-separated.
+  std::optional<std::vector<std::string>> words(std::string_view name);
   std::optional<JsonObject> object(std::string_view name);
   std::vector<Inputs> objects(std::string_view name);
   std::optional<Json> any(std::string_view name);
@@ -57,16 +59,14 @@ class Inputs {
 
 // One request on its way to being answered.
 struct Exchange {
-  std::vector<std::string> ids;  // What stood for the route's {placeholders}.
-  Inputs inputs;
+  Reply reply;
   std::string caller;
   Role role = Role::kViewer;
   bool has_token = false;  // Then the caller is the token's name.
-  std::shared_ptr<Responder> responder;
+  // False in a process that goes straight to PostgreSQL, which serves only itself and may be anybody's.
+  bool is_on_own_store = true;
+  std::vector<std::string> ids;  // What stood for the route's {placeholders}.
+  Inputs inputs;
 };
-
-ApiResponse json_response(const Json& body, int status = 200);
-// With the status that goes with the error's type.
-ApiResponse refusal(const Error& error);
 
 }  // namespace perdure

@@ -1,78 +1,88 @@
 #pragma once
 
-// One function for each route in router.cpp. It replies, now or later, or returns the error to refuse with.
+// One function for each route in router.cpp. It parses its request, and replies now or later, or returns the
+// error to refuse with. After the exchange it names the parts of the Service that it uses, and gets those.
 
-#include "engine/commands/reopen.hpp"
-#include "scheduler/api/service.hpp"
+#include "scheduler/api/exchange.hpp"
 
 namespace perdure {
 
-using Handler = Result<void> (*)(Service&, Exchange&);
+class Backfills;
+class Catalog;
+class CellTable;
+class ChangeLog;
+class DagFiles;
+class EventHub;
+class EventLoop;
+class MaintenanceLane;
+class Metrics;
+class Purger;
+class RequestReads;
+class Retention;
+class RunRequests;
+class RunWaits;
+class Runtime;
+class StatusReplies;
+class Timetable;
+class Tokens;
+struct HostMode;
 
 // monitoring.cpp
-Result<void> get_health(Service& service, Exchange& exchange);
-Result<void> get_metrics(Service& service, Exchange& exchange);
-Result<void> get_openapi(Service& service, Exchange& exchange);
-Result<void> get_events(Service& service, Exchange& exchange);
-ApiResponse health_response(const Service& service, bool is_local);
+Result<void> get_health(Exchange& exchange, const Runtime& runtime, const HostMode& mode);
+Result<void> get_metrics(Exchange& exchange, const Metrics& metrics, RequestReads& reads);
+Result<void> get_openapi(Exchange& exchange);
+Result<void> get_events(Exchange& exchange, EventHub& events);
+ApiResponse health_response(const Runtime& runtime, const HostMode& mode, bool is_local);
 
 // reading.cpp
-Result<void> list_runs(Service& service, Exchange& exchange);
-Result<void> get_run(Service& service, Exchange& exchange);
-Result<void> get_journal(Service& service, Exchange& exchange);
-Result<void> get_logs(Service& service, Exchange& exchange);
-Result<void> get_interrupt(Service& service, Exchange& exchange);
-Result<void> list_interrupts(Service& service, Exchange& exchange);
+Result<void> list_runs(Exchange& exchange, const Runtime& runtime, RequestReads& reads);
+Result<void> get_run(Exchange& exchange, StatusReplies& statuses);
+Result<void> get_journal(Exchange& exchange, RequestReads& reads);
+Result<void> get_logs(Exchange& exchange, const Runtime& runtime, RequestReads& reads);
+Result<void> get_interrupt(Exchange& exchange, RequestReads& reads);
+Result<void> list_interrupts(Exchange& exchange, RequestReads& reads);
 
-// starting.cpp
-Result<void> post_run(Service& service, Exchange& exchange);
-Result<void> post_resume(Service& service, Exchange& exchange);
-// {"path", "content"} with the file's text, or {"path", "document"} with its value.
-Result<std::shared_ptr<const Dag>> submitted_dag(RunReader& reader, const Json& file);
-// Refuses a program's run, without taking it over.
-Result<void> check_has_file(Service& service, std::string_view run_id, std::string_view advice);
+// run_commands.cpp
+Result<void> post_run(Exchange& exchange, const RunRequests& runs, const DagFiles& files,
+                      const HostMode& mode);
+Result<void> post_resume(Exchange& exchange, const RunRequests& runs);
+Result<void> post_cancel(Exchange& exchange, const RunRequests& runs);
+Result<void> post_retry(Exchange& exchange, const RunRequests& runs);
+Result<void> post_clear(Exchange& exchange, const RunRequests& runs);
+Result<void> post_mark(Exchange& exchange, const RunRequests& runs);
+Result<void> post_approve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
+Result<void> post_reject(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
+Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 
-// answering.cpp
-Result<void> post_approve(Service& service, Exchange& exchange);
-Result<void> post_reject(Service& service, Exchange& exchange);
-Result<void> post_resolve(Service& service, Exchange& exchange);
+// dags.cpp
+Result<void> list_dags(Exchange& exchange, Catalog& catalog, Timetable& timetable);
+Result<void> get_dag(Exchange& exchange, Catalog& catalog, Timetable& timetable);
+Result<void> post_pause(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
+                        Runtime& runtime, const EventHub& events);
+Result<void> post_unpause(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
+                          Runtime& runtime, const EventHub& events);
 
-// reopening.cpp
-Result<void> post_retry(Service& service, Exchange& exchange);
-Result<void> post_clear(Service& service, Exchange& exchange);
-// A copy of the run for a dry run, as taking it over would leave it.
-Result<std::unique_ptr<Run>> copy_for_dry_run(Runtime& runtime, const std::string& run_id);
-// What a clear takes. A file that has been moved within the DAG folder is found by its id.
-Result<std::shared_ptr<const Dag>> file_as_it_is_now(Service& service, const Run& run);
-// A checked plan, with the steps that it needs loaded.
-Result<ReopenPlan> prepare_reopen(Runtime& runtime, Run& run, ReopenRequest request);
-
-// overruling.cpp
-Result<void> post_cancel(Service& service, Exchange& exchange);
-Result<void> post_mark(Service& service, Exchange& exchange);
-
-// dags.cpp and backfill.cpp
-Result<void> list_dags(Service& service, Exchange& exchange);
-Result<void> get_dag(Service& service, Exchange& exchange);
-Result<void> post_pause(Service& service, Exchange& exchange);
-Result<void> post_unpause(Service& service, Exchange& exchange);
-Result<void> post_backfill(Service& service, Exchange& exchange);
+// backfill.cpp
+Result<void> post_backfill(Exchange& exchange, Backfills& backfills);
 
 // auditing.cpp
-Result<void> get_export(Service& service, Exchange& exchange);
-Result<void> get_verify(Service& service, Exchange& exchange);
+Result<void> get_export(Exchange& exchange, RequestReads& reads);
+Result<void> get_verify(Exchange& exchange, RequestReads& reads);
 
-// upkeep.cpp
-Result<void> post_purge(Service& service, Exchange& exchange);
-Result<void> post_backup(Service& service, Exchange& exchange);
+// maintenance.cpp
+Result<void> post_purge(Exchange& exchange, const EventLoop& loop, RequestReads& reads, Catalog& catalog,
+                        Retention& retention, Purger& purger);
+Result<void> post_backup(Exchange& exchange, const Runtime& runtime, MaintenanceLane& lane,
+                         ChangeLog& changes);
 
 // settings.cpp
-Result<void> list_pools(Service& service, Exchange& exchange);
-Result<void> post_pool(Service& service, Exchange& exchange);
-Result<void> get_caller(Service& service, Exchange& exchange);
-Result<void> list_tokens(Service& service, Exchange& exchange);
-Result<void> post_token(Service& service, Exchange& exchange);
-Result<void> post_revoke(Service& service, Exchange& exchange);
-Result<void> list_changes(Service& service, Exchange& exchange);
+Result<void> list_pools(Exchange& exchange, const Runtime& runtime, CellTable& pools);
+Result<void> post_pool(Exchange& exchange, Runtime& runtime, CellTable& pools, ChangeLog& changes);
+Result<void> get_caller(Exchange& exchange);
+Result<void> list_tokens(Exchange& exchange, const Tokens& tokens);
+Result<void> post_token(Exchange& exchange, Tokens& tokens, ChangeLog& changes);
+Result<void> post_revoke(Exchange& exchange, Tokens& tokens, ChangeLog& changes, const EventHub& events,
+                         RunWaits& waits);
+Result<void> list_changes(Exchange& exchange, RequestReads& reads);
 
 }  // namespace perdure

@@ -84,19 +84,18 @@ std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Re
   return {};
 }
 
-Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catalog) const {
-  PERDURE_ASSIGN(const auto stored, runtime.store().count(std::nullopt));
+Result<std::string> Metrics::render(const std::map<RunState, std::uint64_t>& stored) const {
   PERDURE_ASSIGN(const std::string notifications, notification_metrics(notifier_));
-  PERDURE_ASSIGN(const auto pools, runtime.pools());
+  PERDURE_ASSIGN(const auto pools, runtime_.pools());
   LabelledCounts runs;
   for (const auto& [state, count] : stored) runs[name_of(state)] = count;
   const auto broken = std::ranges::count_if(
-      catalog.files(), [&](const auto& file) { return !catalog.errors_of(file.first).empty(); });
-  const Dispatcher& dispatcher = runtime.dispatcher();
+      catalog_.files(), [&](const auto& file) { return !catalog_.errors_of(file.first).empty(); });
+  const Dispatcher& dispatcher = runtime_.dispatcher();
   return metric("runs", "Runs in the store.", "state", with_zeros(runs, RunState::kQueued)) +
          metric("tasks", "Tasks of the runs that this process carries on.", "state",
                 {{"queued", dispatcher.queued_tasks()}, {"running", dispatcher.running_tasks()}}) +
-         pool_metrics(pools) + metric("dags", "DAGs that can be run.", catalog.dag_count()) +
+         pool_metrics(pools) + metric("dags", "DAGs that can be run.", catalog_.dag_count()) +
          metric("dag_files_broken", "DAG files with errors.", static_cast<std::uint64_t>(broken)) +
          metric("runs_ended_total", "Runs that ended.", "state",
                 with_zeros(runs_ended_, RunState::kSuccess)) +
@@ -111,7 +110,7 @@ Result<std::string> Metrics::render(const Runtime& runtime, const Catalog& catal
          metric("model_tokens_total", "Tokens of those answers.", "direction",
                 {{"input", usage_.input_tokens}, {"output", usage_.output_tokens}}) +
          metric("journal_records_total", "Records appended.", records_) + notifications +
-         daemon_metric(runtime.peers());
+         daemon_metric(runtime_.peers());
 }
 
 }  // namespace perdure

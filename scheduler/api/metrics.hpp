@@ -12,15 +12,18 @@ namespace perdure {
 // Counts what this process has done. No series is labelled by run or DAG, so their number stays small.
 class Metrics final : public RunObserver {
  public:
-  explicit Metrics(const Notifier& notifier) : notifier_(notifier) {}
+  Metrics(const Runtime& runtime, const Catalog& catalog, const Notifier& notifier)
+      : runtime_(runtime), catalog_(catalog), notifier_(notifier) {}
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
 
-  // In Prometheus's text format.
-  Result<std::string> render(const Runtime& runtime, const Catalog& catalog) const;
+  // In Prometheus's text format. `stored` counts the runs in the store.
+  Result<std::string> render(const std::map<RunState, std::uint64_t>& stored) const;
 
  private:
+  const Runtime& runtime_;
+  const Catalog& catalog_;
   const Notifier& notifier_;
   std::map<std::string_view, std::uint64_t> runs_ended_;
   std::map<std::string_view, std::uint64_t> tasks_ended_;

@@ -4,40 +4,47 @@
 
 #include <algorithm>
 
+#include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/api/metrics.hpp"
 #include "scheduler/api/openapi.hpp"
+#include "scheduler/commands/host_mode.hpp"
+#include "scheduler/commands/request_reads.hpp"
 
 namespace perdure {
 
-ApiResponse health_response(const Service& service, bool is_local) {
-  const Peers* peers = service.runtime.peers();
+ApiResponse health_response(const Runtime& runtime, const HostMode& mode, bool is_local) {
+  const Peers* peers = runtime.peers();
   // So that a load balancer turns to the others.
-  if (peers != nullptr && !is_local && service.runtime.draining())
+  if (peers != nullptr && !is_local && runtime.draining())
     return refusal({errors::kStoreBusy, "this daemon is stopping; ask another"});
-  return json_response(
-      JsonObject{{"status", service.runtime.draining() ? "draining" : "ok"},
-                 {"daemon", service.is_daemon || (peers != nullptr && peers->has_daemon())}});
+  return json_response(JsonObject{{"status", runtime.draining() ? "draining" : "ok"},
+                                  {"daemon", mode.is_daemon || (peers != nullptr && peers->has_daemon())}});
 }
 
-Result<void> get_health(Service& service, Exchange& exchange) {
-  exchange.responder->send(health_response(service, !exchange.has_token));
+Result<void> get_health(Exchange& exchange, const Runtime& runtime, const HostMode& mode) {
+  exchange.reply.responder().send(health_response(runtime, mode, !exchange.has_token));
   return {};
 }
 
-Result<void> get_metrics(Service& service, Exchange& exchange) {
+Result<void> get_metrics(Exchange& exchange, const Metrics& metrics, RequestReads& reads) {
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_ASSIGN(std::string text, service.metrics.render(service.runtime, service.catalog));
-  exchange.responder->send({200, std::move(text), "text/plain; version=0.0.4; charset=utf-8"});
+  const auto count = [&store = reads.store()](RunReader& /*reader*/) { return store.count(std::nullopt); };
+  reads.request(kAnyThread, count, [&metrics, reply = exchange.reply](const auto& runs) {
+    Result<std::string> text = runs ? metrics.render(*runs) : runs.error();
+    if (!text) return reply.refuse(text.error());
+    reply.responder().send({200, *std::move(text), "text/plain; version=0.0.4; charset=utf-8"});
+  });
   return {};
 }
 
-Result<void> get_openapi(Service& /*service*/, Exchange& exchange) {
+Result<void> get_openapi(Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  exchange.responder->send({200, std::string(openapi_document())});
+  exchange.reply.send_read(std::string(openapi_document()));
   return {};
 }
 
-Result<void> get_events(Service& service, Exchange& exchange) {
+Result<void> get_events(Exchange& exchange, EventHub& events) {
   EventFilter filter{exchange.inputs.text("run"), exchange.inputs.text("task"),
                      exchange.has_token ? exchange.caller : "",
                      exchange.inputs.texts("type").value_or(std::vector<std::string>())};
@@ -45,7 +52,7 @@ Result<void> get_events(Service& service, Exchange& exchange) {
   const auto is_known = [](const std::string& type) { return std::ranges::count(kEventTypes, type) > 0; };
   if (!std::ranges::all_of(filter.types, is_known))
     return Error{errors::kUsage, fmt::format(R"("type" takes any of {})", fmt::join(kEventTypes, ", "))};
-  service.events.subscribe(std::move(filter), *exchange.responder);
+  events.subscribe(std::move(filter), exchange.reply.responder());
   return {};
 }
 

@@ -15,8 +15,15 @@ namespace perdure {
 namespace {
 
 struct Route {
-  Route(std::string_view route_method, std::string_view path, Role needed, Handler route_handler)
-      : method(route_method), segments(split(path, '/')), role(needed), handler(route_handler) {}
+  template <class... Parts>
+  Route(std::string_view route_method, std::string_view path, Role needed,
+        Result<void> (*route_handler)(Exchange&, Parts&...))
+      : method(route_method),
+        segments(split(path, '/')),
+        role(needed),
+        handler([route_handler](Exchange& exchange, [[maybe_unused]] Service& service) {
+          return route_handler(exchange, std::get<std::remove_const_t<Parts>&>(service.parts())...);
+        }) {}
 
   bool has_path(const std::vector<std::string>& path) const {
     return std::ranges::equal(segments, path, [](const std::string& wanted, const std::string& given) {
@@ -27,7 +34,7 @@ struct Route {
   std::string_view method;
   std::vector<std::string> segments;
   Role role;
-  Handler handler;
+  std::function<Result<void>(Exchange&, Service&)> handler;
 };
 
 // docs/openapi.json describes each of these.
@@ -129,12 +136,7 @@ Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& re
 
 }  // namespace
 
-Router::Router(Service& service, ProcessRank owner_rank) : service_(service), owner_rank_(owner_rank) {
-  if (service.runtime.peers() == nullptr) return;
-  forwarder_.emplace(service.runtime, [this](const AdmittedRequest& admitted) { serve(admitted); });
-  daemon_environment_.emplace(service,
-                              [this](const AdmittedRequest& admitted) { forwarder_->route(admitted); });
-}
+Router::Router(Service& service, ProcessRank owner_rank) : service_(service), owner_rank_(owner_rank) {}
 
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
   // What needs no token is answered here, so that no stranger's body is ever read.
@@ -142,7 +144,8 @@ std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
   const auto admitted = admit_request(service_, head, owner_rank_);
   if (admitted) return std::nullopt;
   const auto route = find_route(head);
-  return route && (*route)->handler == get_health ? health_response(service_, false) : admitted.error();
+  const bool asks_health = route && head.path.front() == "healthz";
+  return asks_health ? health_response(service_.runtime, service_, false) : admitted.error();
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
@@ -158,46 +161,25 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
     responder->send(caller.error());
     return;
   }
-  AdmittedRequest admitted{std::move(request), *std::move(caller), std::move(responder)};
-  if (forwarder_ && service_.takes_work) {
-    daemon_environment_->consult(std::move(admitted));
-  } else {
-    serve(admitted);
-  }
+  const Reply reply(service_.runtime, std::move(responder));
+  if (const Result<void> served = serve(request, *caller, reply); !served) reply.refuse(served.error());
 }
 
-void Router::stop_waiting_for_others() {
-  if (daemon_environment_) daemon_environment_->give_up();
-  if (forwarder_) forwarder_->give_up();
-}
+void Router::stop_waiting_for_others() { service_.commands.give_up(); }
 
-void Router::serve(const AdmittedRequest& admitted) {
-  const ApiRequest& request = admitted.request;
-  const auto found = find_route(request);
-  if (!found) {  // It was forwarded by a later release.
-    admitted.responder->send(found.error());
-    return;
+Result<void> Router::serve(const ApiRequest& request, const Caller& caller, const Reply& reply) {
+  const Route& route = **find_route(request);
+  if (route.method != "GET") PERDURE_TRY(service_.executor.check_takes_work());
+  Exchange exchange{.reply = reply,
+                    .caller = caller.name,
+                    .role = caller.role,
+                    .has_token = !caller.is_unix_user,
+                    .is_on_own_store = service_.is_daemon || service_.runtime.peers() == nullptr};
+  PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));
+  for (std::size_t i = 0; i < route.segments.size(); ++i) {
+    if (route.segments[i].front() == '{') exchange.ids.push_back(request.path[i]);
   }
-  const Route& route = **found;
-  const auto call_handler = [&]() -> Result<void> {
-    if (route.method != "GET" && (!service_.takes_work || service_.runtime.draining())) {
-      return Error{errors::kStoreBusy, "the process that holds the store is stopping; try again in a moment"};
-    }
-    Exchange exchange{.caller = admitted.caller.name,
-                      .role = admitted.caller.role,
-                      .has_token = !admitted.caller.is_unix_user,
-                      .responder = admitted.responder};
-    PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));
-    for (std::size_t i = 0; i < route.segments.size(); ++i) {
-      if (route.segments[i].front() == '{') exchange.ids.push_back(request.path[i]);
-    }
-    return route.handler(service_, exchange);
-  };
-  // A refusal too may tell of a change that is still on its way to disk.
-  if (const auto served = call_handler(); !served) {
-    service_.runtime.when_durable(
-        [responder = admitted.responder, error = served.error()] { responder->send(refusal(error)); });
-  }
+  return route.handler(exchange, service_);
 }
 
 }  // namespace perdure

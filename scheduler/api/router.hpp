@@ -1,7 +1,5 @@
 #pragma once
 
-#include "scheduler/api/daemon_environment.hpp"
-#include "scheduler/api/forwarder.hpp"
 #include "scheduler/api/service.hpp"
 
 namespace perdure {
@@ -18,12 +16,10 @@ class Router final : public RequestHandler {
   void stop_waiting_for_others();
 
  private:
-  void serve(const AdmittedRequest& admitted);
+  Result<void> serve(const ApiRequest& request, const Caller& caller, const Reply& reply);
 
   Service& service_;
   ProcessRank owner_rank_;
-  std::optional<Forwarder> forwarder_;
-  std::optional<DaemonEnvironment> daemon_environment_;
 };
 
 }  // namespace perdure

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/coordination/run_owner.hpp"
+#include <set>
+
+#include "scheduler/views/run_owner.hpp"
 
 namespace perdure {
 namespace {
@@ -23,7 +25,7 @@ Result<Duration> take_wait(Inputs& inputs) {
                                            format_duration(kLongest))};
 }
 
-RunWaits::RunWaits(Runtime& runtime) : runtime_(runtime) {
+RunWaits::RunWaits(Runtime& runtime, RequestReads& reads) : runtime_(runtime), reads_(reads) {
   Peers* peers = runtime.peers();
   if (peers == nullptr) return;
   peers->on({kLetGoTopic}, [this](const std::string& run_id) { look_elsewhere(run_id); });
@@ -36,45 +38,67 @@ RunWaits::RunWaits(Runtime& runtime) : runtime_(runtime) {
   });
 }
 
-void RunWaits::answer(const std::string& run_id, const Wait& wait) {
-  if (const LiveRun* live = runtime_.loaded(run_id)) {
-    wait.reply(live->run);
-  } else if (const auto run = runtime_.reader().snapshot(run_id)) {
-    wait.reply(**run);
-  } else {
-    wait.responder->send(refusal(run.error()));
+void RunWaits::add(const std::string& run_id, const Reply& reply, std::string token, Duration longest,
+                   Then then) {
+  const bool is_here = is_driven_here(runtime_, run_id);
+  if ((!is_here && runtime_.peers() == nullptr) || !reply.responder().can_wait()) return then(nullptr);
+  const Key key(run_id, ++asked_);
+  const EventLoop::TimerId timer = runtime_.loop().after(longest, [this, key] { end_waits({key}, nullptr); });
+  waits_.emplace(key, Wait{std::move(token), reply, std::move(then), timer});
+  reply.responder().end_if_client_leaves([this, key] {
+    if (const auto place = waits_.find(key); place != waits_.end()) take(place);
+  });
+  if (!is_here) look_elsewhere(run_id);
+}
+
+std::vector<RunWaits::Key> RunWaits::waits_for(const std::string& run_id, std::uint64_t through) const {
+  std::vector<Key> keys;
+  const auto end = waits_.upper_bound({run_id, through});
+  for (auto place = waits_.lower_bound({run_id, 0}); place != end; ++place) keys.push_back(place->first);
+  return keys;
+}
+
+void RunWaits::end_waits(const std::vector<Key>& keys, const Run* released) {
+  for (const Key& key : keys) {
+    if (const auto place = waits_.find(key); place != waits_.end()) take(place).then(released);
   }
 }
 
-// It watches before it looks, so as to hear of what it does not see.
 void RunWaits::look_elsewhere(const std::string& run_id) {
-  const auto is_of_run = [&](Waits::iterator place) {
-    return place != waits_.end() && place->first.first == run_id;
-  };
-  for (auto place = waits_.lower_bound({run_id, 0}); is_of_run(place); ++place)
-    place->second.watch = runtime_.peers()->watch(letting_go_of(run_id), false);
+  if (waits_for(run_id, asked_).empty()) return;
   // A process that is stopping tells how the run stands, as it does of its own.
-  if (!is_of_run(waits_.lower_bound({run_id, 0})) || (is_carried(runtime_, run_id) && !runtime_.draining()))
-    return;
-  for (auto place = waits_.lower_bound({run_id, 0}); is_of_run(place);) answer(run_id, take(place++));
+  if (runtime_.draining() && !is_driven_here(runtime_, run_id))
+    return end_waits(waits_for(run_id, asked_), nullptr);
+  const auto read = [&store = reads_.store(), run_id](RunReader& reader) {
+    const Result<StoredRun> stored = reader.find(run_id);
+    return stored && has_work(stored->summary) && OwnerReader(store).is_driven_elsewhere(stored->summary);
+  };
+  reads_.request(kAnyThread, read, [this, run_id, through = asked_](bool is_elsewhere) {
+    if (is_driven_here(runtime_, run_id)) return;
+    if (is_elsewhere) {
+      watch_elsewhere(run_id, waits_for(run_id, through));
+    } else {
+      end_waits(waits_for(run_id, through), nullptr);
+    }
+  });
 }
 
-void RunWaits::add(const Exchange& exchange, const std::string& run_id, Duration longest, Reply reply) {
-  const Key key(run_id, ++asked_);
-  const auto time_out = [this, key] { answer(key.first, take(waits_.find(key))); };
-  EventLoop& loop = runtime_.loop();
-  waits_[key] = {exchange.has_token ? exchange.caller : "", exchange.responder, std::move(reply),
-                 loop.at(loop.now() + longest, time_out)};
-  exchange.responder->end_if_client_leaves([this, key] {
-    if (const auto place = waits_.find(key); place != waits_.end()) take(place);
-  });
-  if (runtime_.loaded(run_id) == nullptr) look_elsewhere(run_id);
+// It looks once more after it has begun to watch, so as to hear of whatever it does not see.
+void RunWaits::watch_elsewhere(const std::string& run_id, const std::vector<Key>& keys) {
+  bool is_new = false;
+  for (const Key& key : keys) {
+    std::shared_ptr<void>& watch = waits_.at(key).watch;
+    if (watch) continue;
+    watch = runtime_.peers()->watch(letting_go_of(run_id), false);
+    is_new = true;
+  }
+  if (is_new) look_elsewhere(run_id);
 }
 
 void RunWaits::refuse_those_of(std::string_view token) {
   for (auto place = waits_.begin(); place != waits_.end();) {
     if (const auto wait = place++; wait->second.token == token)
-      take(wait).responder->send(refusal({errors::kUnauthenticated, "the token has been revoked"}));
+      take(wait).reply.refuse({errors::kUnauthenticated, "the token has been revoked"});
   }
 }
 
@@ -84,13 +108,9 @@ void RunWaits::on_released(const Run& run) {
     if (const auto waiting = watchers.find(letting_go_of(run.id)); waiting != watchers.end()) {
       for (const MemberId member : waiting->second) peers->tell(member, kLetGoTopic, run.id);
     }
-    if (!run.rests()) {
-      look_elsewhere(run.id);
-      return;
-    }
+    if (!run.rests()) return look_elsewhere(run.id);
   }
-  for (auto place = waits_.lower_bound({run.id, 0}); place != waits_.end() && place->first.first == run.id;)
-    take(place++).reply(run);
+  end_waits(waits_for(run.id, asked_), &run);
 }
 
 RunWaits::Wait RunWaits::take(Waits::iterator place) {

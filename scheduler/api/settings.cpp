@@ -4,8 +4,14 @@
 
 #include "engine/base/text.hpp"
 #include "engine/dag/ids.hpp"
+#include "scheduler/api/change_log.hpp"
+#include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
+#include "scheduler/api/run_waits.hpp"
+#include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/services/changes.hpp"
+#include "scheduler/services/tokens.hpp"
 
 namespace perdure {
 namespace {
@@ -16,17 +22,17 @@ JsonObject pool_view(std::string_view name, const Dispatcher::PoolUse& use) {
 
 }  // namespace
 
-Result<void> list_pools(Service& service, Exchange& exchange) {
+Result<void> list_pools(Exchange& exchange, const Runtime& runtime, CellTable& pools) {
   PERDURE_TRY(exchange.inputs.finish());
-  service.pools.catch_up();
-  PERDURE_ASSIGN(const auto all, service.runtime.pools());
-  JsonArray pools;
-  for (const auto& [name, use] : all) pools.emplace_back(pool_view(name, use));
-  service.reply(exchange, JsonObject{{"pools", std::move(pools)}});
+  pools.catch_up();
+  PERDURE_ASSIGN(const auto all, runtime.pools());
+  JsonArray views;
+  for (const auto& [name, use] : all) views.emplace_back(pool_view(name, use));
+  exchange.reply.send(JsonObject{{"pools", std::move(views)}});
   return {};
 }
 
-Result<void> post_pool(Service& service, Exchange& exchange) {
+Result<void> post_pool(Exchange& exchange, Runtime& runtime, CellTable& pools, ChangeLog& changes) {
   const std::string& name = exchange.ids[0];
   const std::optional<std::uint32_t> size = exchange.inputs.number("size");
   PERDURE_TRY(exchange.inputs.finish());
@@ -35,64 +41,69 @@ Result<void> post_pool(Service& service, Exchange& exchange) {
     return Error{errors::kUsage,
                  fmt::format("a pool cannot be named \"{}\": {}", abbreviate(name, 60), fault)};
   }
-  service.pools.catch_up(name);
-  service.pools.set(name, *size);
-  service.note_change(exchange, "size_pool", fmt::format("{}={}", name, *size));
-  service.runtime.steer([&](Dispatcher& dispatcher) { dispatcher.size_pool(name, *size); });
-  PERDURE_ASSIGN(const auto all, service.runtime.pools());
-  service.reply(exchange, pool_view(name, all.at(name)));
+  pools.catch_up(name);
+  pools.set(name, *size);
+  changes.note(exchange.caller, "size_pool", fmt::format("{}={}", name, *size));
+  runtime.steer([&](Dispatcher& dispatcher) { dispatcher.size_pool(name, *size); });
+  PERDURE_ASSIGN(const auto all, runtime.pools());
+  exchange.reply.send(pool_view(name, all.at(name)));
   return {};
 }
 
-Result<void> get_caller(Service& service, Exchange& exchange) {
+Result<void> get_caller(Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply(exchange, JsonObject{{"name", exchange.caller}, {"role", name_of(exchange.role)}});
+  exchange.reply.send(JsonObject{{"name", exchange.caller}, {"role", name_of(exchange.role)}});
   return {};
 }
 
-Result<void> list_tokens(Service& service, Exchange& exchange) {
+Result<void> list_tokens(Exchange& exchange, const Tokens& tokens) {
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_ASSIGN(JsonArray tokens, service.tokens.list());
-  service.reply(exchange, JsonObject{{"tokens", std::move(tokens)}});
+  PERDURE_ASSIGN(JsonArray all, tokens.list());
+  exchange.reply.send(JsonObject{{"tokens", std::move(all)}});
   return {};
 }
 
-Result<void> post_token(Service& service, Exchange& exchange) {
+Result<void> post_token(Exchange& exchange, Tokens& tokens, ChangeLog& changes) {
   const std::string name = exchange.inputs.text("name").value_or("");
   const std::optional<Role> role = from_name<Role>(exchange.inputs.text("role").value_or(""));
   PERDURE_TRY(exchange.inputs.finish());
   if (!role)
     return Error{errors::kUsage,
                  fmt::format("a token needs a role: one of {}", fmt::join(names_of(Role{}), ", "))};
-  PERDURE_ASSIGN(JsonObject created, service.tokens.create(name, *role, exchange.caller));
-  service.note_change(exchange, "create_token", fmt::format("{}={}", name, name_of(*role)));
-  service.reply(exchange, std::move(created), 201);
+  PERDURE_ASSIGN(JsonObject created, tokens.create(name, *role, exchange.caller));
+  changes.note(exchange.caller, "create_token", fmt::format("{}={}", name, name_of(*role)));
+  exchange.reply.send(std::move(created), 201);
   return {};
 }
 
-Result<void> post_revoke(Service& service, Exchange& exchange) {
+Result<void> post_revoke(Exchange& exchange, Tokens& tokens, ChangeLog& changes, const EventHub& events,
+                         RunWaits& waits) {
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_ASSIGN(JsonObject revoked, service.tokens.revoke(exchange.ids[0]));
-  service.note_change(exchange, "revoke_token", exchange.ids[0]);
-  service.turn_away(exchange.ids[0]);
-  service.reply(exchange, std::move(revoked));
+  PERDURE_ASSIGN(JsonObject revoked, tokens.revoke(exchange.ids[0]));
+  changes.note(exchange.caller, "revoke_token", exchange.ids[0]);
+  events.end_streams_of(exchange.ids[0]);
+  waits.refuse_those_of(exchange.ids[0]);
+  exchange.reply.send(std::move(revoked));
   return {};
 }
 
-Result<void> list_changes(Service& service, Exchange& exchange) {
+Result<void> list_changes(Exchange& exchange, RequestReads& reads) {
   PERDURE_ASSIGN(const std::size_t limit, take_limit(exchange.inputs));
   const std::optional<std::string> cursor = exchange.inputs.text("cursor");
   PERDURE_TRY(exchange.inputs.finish());
-  service.reply_from_store(exchange, [&store = service.runtime.store(), limit, cursor]() -> Result<Json> {
-    PERDURE_ASSIGN(const auto cells, store.cells(kChangePrefix));
-    auto end = cursor ? cells.lower_bound(std::string(kChangePrefix) + *cursor) : cells.end();
+  const auto read = [&store = reads.store(), limit, cursor](RunReader& /*reader*/) -> Result<std::string> {
+    PERDURE_ASSIGN(const auto page, store.cells_before(kChangePrefix, cursor, limit + 1));
+    const bool has_more = page.size() > limit;
+    const auto oldest = std::next(page.begin(), has_more ? 1 : 0);
     JsonArray changes;
-    while (end != cells.begin() && changes.size() < limit) {
-      if (auto change = parse_json((--end)->second)) changes.push_back(*std::move(change));
+    for (auto next = page.end(); next != oldest;) {
+      if (auto change = parse_json((--next)->second)) changes.push_back(*std::move(change));
     }
-    const Json next = end == cells.begin() ? Json() : Json(end->first.substr(kChangePrefix.size()));
-    return JsonObject{{"changes", std::move(changes)}, {"next_cursor", next}};
-  });
+    const Json next = has_more ? Json(oldest->first.substr(kChangePrefix.size())) : Json();
+    return to_json(JsonObject{{"changes", std::move(changes)}, {"next_cursor", next}});
+  };
+  reads.request(kAnyThread, read,
+                [reply = exchange.reply](Result<std::string> text) { reply.send_read(std::move(text)); });
   return {};
 }
 

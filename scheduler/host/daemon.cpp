@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "engine/base/text.hpp"
-#include "scheduler/api/served_settings.hpp"
 #include "scheduler/host/env_file.hpp"
 #include "scheduler/views/links.hpp"
 #include "scheduler/web/page.hpp"
@@ -60,7 +59,7 @@ Result<void> Daemon::start(HttpServer& server) {
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
   service_.expiries.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "interrupt", error.message); });
-  PERDURE_TRY(remember_env_file(service_.runtime, options_.env_file.has_value()));
+  PERDURE_TRY(service_.note_env_file(options_.env_file.has_value()));
   PERDURE_ASSIGN(auto scanner, service_.catalog.adopt(options_.dags_folder));
 
   PERDURE_ASSIGN(watcher_, FolderWatcher::start(service_.runtime.loop(), std::move(scanner),
@@ -86,7 +85,7 @@ Result<void> Daemon::start(HttpServer& server) {
   }
   take_change(std::exchange(first_scan_, {}), true);
   if (!is_shared || lead_->is_ours()) start_retention();
-  store_watch_ = std::make_unique<StoreWatch>(service_.runtime, service_.upkeep, service_.purger,
+  store_watch_ = std::make_unique<StoreWatch>(service_.runtime, service_.maintenance, service_.purger,
                                               [&log](const auto& report) { log_retention(log, report); });
   facts["dags"] = service_.catalog.dag_count();
   service_.runtime.when_durable(

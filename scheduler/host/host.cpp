@@ -122,8 +122,8 @@ struct Host::Parts {
 
   void close_when_done() {
     service->notifier.when_done([this] {
-      if (!service->upkeep.is_idle()) {
-        service->upkeep.when_finished([this] { close_when_done(); });
+      if (!service->maintenance.is_idle()) {
+        service->maintenance.when_finished([this] { close_when_done(); });
         return;
       }
       service->notifier.stop();
@@ -203,9 +203,9 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
       embedding.has_value();  // It outlives the commands, so they need not wait for runs.
   parts->service->takes_work = options.takes_work;
   parts->side_reader = std::make_unique<SideReader>(loop, *parts->store, kSideThreads);
-  parts->service->side_reader = parts->side_reader.get();
+  parts->service->reads.threads = parts->side_reader.get();
   parts->maintenance_thread = std::make_unique<SideReader>(loop, *parts->store);
-  parts->service->upkeep.thread = parts->maintenance_thread.get();
+  parts->service->maintenance.thread = parts->maintenance_thread.get();
   PERDURE_TRY(parts->service->load());
   parts->router = std::make_unique<Router>(*parts->service, owner_rank);
   parts->server = make_http_server(loop, *parts->router);

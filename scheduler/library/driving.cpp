@@ -15,30 +15,30 @@ namespace {
 
 constexpr const char* kCallbackName = "callback";
 
-// Takes one run on, stretch by stretch, for as long as its callbacks can answer its questions.
+// Drives one run, stretch by stretch, for as long as its callbacks can answer its questions.
 class RunDriver {
  public:
   RunDriver(EmbeddedHost& host, const Program& program, std::string run_id, std::shared_ptr<const Dag> dag)
       : host_(host), program_(program), run_id_(std::move(run_id)), dag_(std::move(dag)) {}
 
   Result<RestingRun> start() {
-    PERDURE_ASSIGN(RunHistory history, carry(true, std::nullopt));
+    PERDURE_ASSIGN(RunHistory history, drive(StartCommand{.dag = dag_}));
     return go_on(std::move(history));
   }
 
   Result<RestingRun> answer(const Run& run, const v1::Decision& decision) {
-    PERDURE_ASSIGN(RunHistory history, carry_decision(run, decision));
+    PERDURE_ASSIGN(RunHistory history, drive_with(run, decision));
     return go_on(std::move(history));
   }
 
   Result<RestingRun> retry() {
-    PERDURE_ASSIGN(RunHistory history, carry(false, std::nullopt, /*retries=*/true));
+    PERDURE_ASSIGN(RunHistory history, drive(ReopenCommand{}));
     return go_on(std::move(history));
   }
 
   Result<RestingRun> go_on(RunHistory history) {
     if (!history.run->rests()) {
-      PERDURE_ASSIGN(history, carry(false, std::nullopt));
+      PERDURE_ASSIGN(history, drive(ResumeCommand{}));
     }
     while (const std::optional<v1::Pending> question = question_for_callback(*history.run)) {
       PERDURE_TRY(ask_callback(history, *question));
@@ -64,15 +64,14 @@ class RunDriver {
     return program_.parts().tools.at(call.name)->approval;
   }
 
-  Result<RunHistory> carry(bool is_new, std::optional<InterruptAnswer> answer, bool retries = false) {
-    PERDURE_ASSIGN(const std::uint64_t last,
-                   host_.carry({&program_, run_id_, dag_, is_new, std::move(answer), retries}));
+  Result<RunHistory> drive(CommandAction action) {
+    PERDURE_ASSIGN(const std::uint64_t last, host_.drive({&program_, run_id_, dag_, std::move(action)}));
     return read_history(host_.store(), run_id_, last);
   }
 
-  Result<RunHistory> carry_decision(const Run& run, const v1::Decision& decision) {
+  Result<RunHistory> drive_with(const Run& run, const v1::Decision& decision) {
     PERDURE_ASSIGN(InterruptAnswer answer, answer_for(run, decision));
-    return carry(false, std::move(answer));
+    return drive(AnswerCommand{std::move(answer)});
   }
 
   // A callback that fails leaves its question to a person. An error would lose what a run with no store has
@@ -84,10 +83,10 @@ class RunDriver {
     if (!returned || !*returned) return {};
     v1::Decision decision = (*returned)->on(question.id);
     if (decision.by.empty()) decision.by = kCallbackName;
-    Result<RunHistory> next = carry_decision(*history.run, decision);
+    Result<RunHistory> next = drive_with(*history.run, decision);
     if (!next && next.error().type != errors::kStore) {
       remark = ", and its callback's decision was refused: " + next.error().message;
-      next = carry(false, std::nullopt);  // Someone else may have answered meanwhile.
+      next = drive(ResumeCommand{});  // Someone else may have answered meanwhile.
     }
     PERDURE_ASSIGN(history, std::move(next));
     return {};

@@ -5,10 +5,8 @@
 #include <csignal>
 
 #include "operators/live/live_operators.hpp"
-#include "scheduler/api/answering.hpp"
-#include "scheduler/api/handlers.hpp"
+#include "scheduler/commands/start.hpp"
 #include "scheduler/runtime/new_run.hpp"
-#include "scheduler/views/status.hpp"
 
 namespace perdure {
 namespace {
@@ -58,16 +56,17 @@ Result<std::unique_ptr<EmbeddedHost>> EmbeddedHost::open(const std::string& fold
 EmbeddedHost::~EmbeddedHost() {
   if (!host_) return;
   host_->post([this](Service& service) {
-    if (!carried_.empty()) service.runtime.fail({errors::kStore, "the store was closed during the run"});
+    if (!driven_.empty()) service.runtime.fail({errors::kStore, "the store was closed during the run"});
   });
 }
 
-Result<std::uint64_t> EmbeddedHost::carry(Stretch stretch) {
+Result<std::uint64_t> EmbeddedHost::drive(Stretch stretch) {
   if (host_->is_own_thread())
     return Error{errors::kUsage, "an approval's predicate cannot run an agent; use Approval::ask for that"};
   const auto caller = std::make_shared<CallerThread>();
-  host_->post(
-      [this, caller, stretch = std::move(stretch)](Service& service) { begin(service, stretch, caller); });
+  host_->post([this, caller, stretch = std::move(stretch)](Service& service) {
+    begin(service.runtime, service.executor, stretch, caller);
+  });
   return caller->serve();
 }
 
@@ -77,60 +76,39 @@ Environment::Snapshot EmbeddedHost::read_environment() {
   return variables;
 }
 
-// The code is attached last: a run that is refused must be left with nothing that the API could carry on.
-Result<Runtime::RunHandle> EmbeddedHost::take_up(Service& service, const Stretch& stretch) {
-  Runtime& runtime = service.runtime;
-  PERDURE_ASSIGN(const std::optional<RunState> state, state_of_run(runtime, stretch.run_id));
-  if (carried_.contains(stretch.run_id) || (stretch.is_new && state)) {
-    return Error{errors::kConflict,
-                 fmt::format("run {} is being run by another call in this process; wait for "
-                             "that to return",
-                             stretch.run_id)};
-  }
-  if (stretch.is_new) {
-    PERDURE_ASSIGN(const StartedRun started,
-                   start_run(runtime, {.dag = stretch.dag, .id = stretch.run_id, .actor = kProgramActor}));
-    return started.live;
-  }
-  PERDURE_ASSIGN(Runtime::RunHandle live, runtime.open(stretch.run_id));
-  if (live->run.held)
-    return Error{errors::kConflict, fmt::format("run {} {}", stretch.run_id, held_reason(live->run))};
-  if (stretch.answer) PERDURE_TRY(record_answer(service, *live, kProgramActor, *stretch.answer));
-  if (stretch.retries) {
-    PERDURE_ASSIGN(const ReopenPlan plan, prepare_reopen(runtime, live->run, {}));
-    runtime.change(*live, kProgramActor, [&](Decision& decision) { reopen(decision, plan); });
-  }
-  attach_code(live->run, stretch.dag);
-  runtime.drive(*live);
-  return live;
-}
-
-void EmbeddedHost::begin(Service& service, const Stretch& stretch,
+void EmbeddedHost::begin(Runtime& runtime, Executor& executor, const Stretch& stretch,
                          const std::shared_ptr<CallerThread>& caller) {
   if (failure_) {
     caller->dismiss(*failure_);
     return;
   }
   callers_.insert(caller);
-  Runtime& runtime = service.runtime;
-  const Result<Runtime::RunHandle> live = take_up(service, stretch);
-  if (!live) {
-    // A refusal too may tell of a change that is still on its way to disk.
-    runtime.when_durable([this, caller, error = live.error()] { dismiss(caller, error); });
-    return;
-  }
-  // Calls leave only after a commit, so none can have missed this.
-  operators_->attach(*stretch.dag, {stretch.program, caller, [&runtime](EventLoop::Job job) {
-                                      runtime.when_durable(std::move(job));
-                                    }});
-  carried_[stretch.run_id] = {*live, caller};
+  // A refusal too may tell of a change that is still on its way to disk.
+  const auto refuse = [this, &runtime, caller](const Error& error) {
+    runtime.when_durable([this, caller, error] { dismiss(caller, error); });
+  };
+  if (!driven_.emplace(stretch.run_id, Driven{nullptr, caller}).second)
+    return refuse(run_is_in_use(stretch.run_id));
+  const auto done = [this, &runtime, stretch, caller, refuse](const Result<CommandOutcome>& outcome) {
+    if (!outcome) {
+      driven_.erase(stretch.run_id);
+      return refuse(outcome.error());
+    }
+    // Calls leave only after a commit, so none can have missed this.
+    operators_->attach(*stretch.dag, {stretch.program, caller, [&runtime](EventLoop::Job job) {
+                                        runtime.when_durable(std::move(job));
+                                      }});
+    driven_.at(stretch.run_id).live = outcome->live;
+  };
+  executor.execute({stretch.run_id, kProgramActor, stretch.action, stretch.dag}, done);
 }
 
 void EmbeddedHost::on_released(const Run& run) {
-  const auto carried = carried_.extract(run.id);
-  if (!carried) return;
+  const auto found = driven_.find(run.id);
+  if (found == driven_.end() || !found->second.live) return;
+  const Driven driven = std::move(driven_.extract(found).mapped());
   operators_->detach(*run.definitions.back().dag);
-  dismiss(carried.mapped().caller, carried.mapped().live->head.sequence);
+  dismiss(driven.caller, driven.live->head.sequence);
 }
 
 void EmbeddedHost::dismiss(const std::shared_ptr<CallerThread>& caller, Result<std::uint64_t> end) {
@@ -141,8 +119,8 @@ void EmbeddedHost::dismiss(const std::shared_ptr<CallerThread>& caller, Result<s
 void EmbeddedHost::fail(const Error& error) {
   failure_ = {error.type,
               error.message + ". Nothing more is done; mend that, open the store again and resume"};
-  for (const auto& [id, carried] : carried_)
-    carried.caller->dismiss(Error{error.type, fmt::format("run {}: {}", id, failure_->message)});
+  for (const auto& [id, driven] : driven_)
+    driven.caller->dismiss(Error{error.type, fmt::format("run {}: {}", id, failure_->message)});
   for (const auto& caller : std::exchange(callers_, {})) caller->dismiss(*failure_);
 }
 

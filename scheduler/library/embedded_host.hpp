@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "engine/commands/answers.hpp"
+#include "scheduler/commands/executor.hpp"
 #include "scheduler/host/host.hpp"
 #include "scheduler/library/code_operators.hpp"
 
@@ -19,9 +19,7 @@ struct Stretch {
   const Program* program = nullptr;
   std::string run_id;
   std::shared_ptr<const Dag> dag;  // Bound to the program.
-  bool is_new = false;
-  std::optional<InterruptAnswer> answer;
-  bool retries = false;
+  CommandAction action;
 };
 
 // A Host inside a program. Any thread may use it, and it must outlive those calls.
@@ -36,21 +34,22 @@ class EmbeddedHost final : private RunObserver {
   // A run that is still under way, as when its tool calls exit(), is left as a crash would leave it.
   ~EmbeddedHost() override;
 
-  // Does the run's callables on this thread until the run rests. Returns the number of its last record.
-  Result<std::uint64_t> carry(Stretch stretch);
+  // Does the run's callables on this thread until the run ends or pauses. Returns the number of its last
+  // record.
+  Result<std::uint64_t> drive(Stretch stretch);
 
   const Store& store() const { return host_->store(); }
   // Takes the process's variables as they are now, for the calls to come.
   Environment::Snapshot read_environment();
 
  private:
-  struct Carried {
-    Runtime::RunHandle live;
+  struct Driven {
+    Runtime::RunHandle live;  // Null until its command has been accepted.
     std::shared_ptr<CallerThread> caller;
   };
 
-  Result<Runtime::RunHandle> take_up(Service& service, const Stretch& stretch);
-  void begin(Service& service, const Stretch& stretch, const std::shared_ptr<CallerThread>& caller);
+  void begin(Runtime& runtime, Executor& executor, const Stretch& stretch,
+             const std::shared_ptr<CallerThread>& caller);
   void dismiss(const std::shared_ptr<CallerThread>& caller, Result<std::uint64_t> end);
   void fail(const Error& error);
   void on_released(const Run& run) override;
@@ -58,7 +57,7 @@ class EmbeddedHost final : private RunObserver {
   std::shared_ptr<Environment> environment_ = Environment::of_process();
   // These four belong to the host's thread.
   CodeOperators* operators_ = nullptr;
-  ByName<Carried> carried_;
+  ByName<Driven> driven_;
   std::set<std::shared_ptr<CallerThread>> callers_;
   std::optional<Error> failure_;
   std::unique_ptr<Host> host_;  // Last, so that its thread ends before the others go.

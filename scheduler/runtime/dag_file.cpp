@@ -27,15 +27,6 @@ Result<std::string, std::error_code> read_up_to(const std::string& path, std::si
   return bytes;
 }
 
-// A pipe or a device could keep the reader waiting for ever.
-Result<std::string> read_included_file(const std::string& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_other(std::filesystem::status(path, ignored))) {
-    return Error{errors::kUsage, fmt::format("cannot read {}: it is not a regular file", path)};
-  }
-  return read_input_file(path);
-}
-
 }  // namespace
 
 Result<std::string> read_input_file(const std::string& path) {
@@ -46,12 +37,20 @@ Result<std::string> read_input_file(const std::string& path) {
                                            Limits::kFileBytes / Limits::kMiB)};
 }
 
+Result<std::string> read_regular_file(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(std::filesystem::status(path, ignored))) {
+    return Error{errors::kUsage, fmt::format("cannot read {}: it is not a regular file", path)};
+  }
+  return read_input_file(path);
+}
+
 CompiledDag load_dag_file(const std::string& path) {
   const auto bytes = read_input_file(path);
   if (!bytes) return {nullptr, {{.file = path, .message = bytes.error().message}}};
   std::error_code ignored;
   return compile_dag(*bytes, std::filesystem::absolute(path, ignored).lexically_normal().string(), path,
-                     read_included_file);
+                     read_regular_file);
 }
 
 Result<std::shared_ptr<const Dag>> valid_dag(const CompiledDag& compiled) {

@@ -62,18 +62,10 @@ Result<std::unique_ptr<Run>> RunReader::snapshot(std::string_view run_id) {
   return run;
 }
 
-Result<void> RunReader::retrace(std::string_view run_id, TaskNumber task, const Visitor& visit) {
-  // The journal thread may commit between the reads, so all three stop where the run stood before them.
-  PERDURE_ASSIGN(const StoredRun stored, find(run_id));
-  std::vector<StoredRecord> records;
-  for (const Channel channel : {Channel::kState, Channel::kSteps, Channel::kLog}) {
-    PERDURE_ASSIGN(auto more, store_.read(run_id, channel, task, 0));
-    std::ranges::move(more, std::back_inserter(records));
-  }
-  std::erase_if(records,
-                [&](const StoredRecord& record) { return record.envelope.sequence > stored.head.sequence; });
-  std::ranges::sort(records, {}, [](const StoredRecord& record) { return record.envelope.sequence; });
-  Run run{std::string(run_id)};
+Result<void> RunReader::apply_stored(Run& run, Channel channel, TaskNumber task, Sequences part,
+                                     const Visitor& visit) {
+  PERDURE_ASSIGN(auto records, store_.read(run.id, channel, task, part.after));
+  std::erase_if(records, [&](const StoredRecord& record) { return record.envelope.sequence > part.through; });
   return apply_all(run, records, visit);
 }
 
@@ -97,11 +89,8 @@ Result<void> RunReader::apply_all(Run& run, const std::vector<StoredRecord>& rec
   for (const StoredRecord& stored : records) {
     const auto record = decode_record(stored, restorer);
     if (!record) return unreadable(run.id, record.error());
-    if (record->channel() == Channel::kSteps && !run.task(record->task).steps) {
-      run.task(record->task).steps = std::make_unique<StepLog>();
-    }
     apply(run, *record);
-    if (visit) visit(run, *record, stored.envelope.sequence);
+    if (visit) visit(*record, stored.envelope.sequence);
   }
   return {};
 }

@@ -29,9 +29,15 @@ class RunReader {
   // A copy to look at, with the steps of its running tasks.
   Result<std::unique_ptr<Run>> snapshot(std::string_view run_id);
 
-  // Applies the state records and one task's other records in sequence, showing each to `visit` once applied.
-  using Visitor = std::function<void(const Run&, const Record&, std::uint64_t sequence)>;
-  Result<void> retrace(std::string_view run_id, TaskNumber task, const Visitor& visit);
+  struct Sequences {
+    std::uint64_t after = 0;
+    std::uint64_t through = 0;
+  };
+  using Visitor = std::function<void(const Record&, std::uint64_t sequence)>;
+  // Applies part of one channel, and shows each record to `visit` once it is applied. Commits go on between
+  // two reads, so those that belong together must end at one sequence number.
+  Result<void> apply_stored(Run& run, Channel channel, TaskNumber task, Sequences part,
+                            const Visitor& visit = {});
 
   // Runs of one definition share one Dag, for as long as any of them is loaded.
   Result<std::shared_ptr<const Dag>> restore(const DagSource& source);

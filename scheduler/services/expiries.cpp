@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "engine/commands/answers.hpp"
-
 namespace perdure {
 namespace {
 
@@ -21,6 +19,13 @@ Json expiry_value(Timestamp due) { return due.time_since_epoch().count(); }
 
 }  // namespace
 
+Expiries::Expiries(Runtime& runtime, Executor& executor)
+    : runtime_(runtime), executor_(executor), timer_(runtime.loop()) {
+  executor.time_interrupts_with([this](const Run& run) {
+    if (!on_error_ && !run.expiries.empty()) add({run.expiries.begin()->first, run.id});
+  });
+}
+
 void Expiries::keep_time(std::function<void(const Error&)> on_error) {
   on_error_ = std::move(on_error);
   drop_stale();
@@ -33,20 +38,6 @@ void Expiries::keep_time(std::function<void(const Error&)> on_error) {
     std::from_chars(text.data(), text.data() + text.size(), due);
     add({Timestamp(Duration(due)), text.substr(text.find(' ') + 1)});
   });
-}
-
-Result<void> Expiries::settle_overdue(LiveRun& live) {
-  if (live.run.held) return {};  // Someone may have answered in time, after the backup was made.
-  bool any = false;
-  while (const Interrupt* overdue = overdue_interrupt(live.run, runtime_.loop().now())) {
-    PERDURE_TRY(runtime_.reader().load_steps(live.run, live.run.task(overdue->task)));
-    runtime_.change(live, {}, [&](Decision& decision) { expire_interrupt(decision, *overdue); });
-    if (!overdue->expired) break;  // The runtime has failed, and changes nothing more.
-    any = true;
-  }
-  if (any) runtime_.drive(live);
-  if (!on_error_ && !live.run.expiries.empty()) add({live.run.expiries.begin()->first, live.run.id});
-  return {};
 }
 
 Result<void> Expiries::forget(const std::string& run_id) {
@@ -112,35 +103,42 @@ void Expiries::set_timer() {
 void Expiries::ring() {
   if (runtime_.draining()) return;
   is_ringing_ = true;
+  ++waking_;
   const Timestamp now = runtime_.loop().now();
   for (std::size_t i = 0; i < kWakesPerSync && !alarms_.empty() && alarms_.front().first <= now; ++i) {
     std::ranges::pop_heap(alarms_, std::greater());
     const Alarm alarm = std::move(alarms_.back());
     alarms_.pop_back();
-    const Result<void> woken = wake(alarm);
-    if (woken || !on_error_) continue;
-    on_error_(woken.error());
-    add({now + kPauseAfterFault, alarm.second});
+    wake(alarm);
   }
+  end_waking();
+}
+
+void Expiries::end_waking() {
+  if (--waking_ > 0) return;
   runtime_.when_durable([this] {
     is_ringing_ = false;
     set_timer();
   });
 }
 
-Result<void> Expiries::wake(const Alarm& alarm) {
-  const auto& [due, run_id] = alarm;
+void Expiries::wake(const Alarm& alarm) {
+  const std::string run_id = alarm.second;
   // A foreground command that has let the run go may be about to exit.
-  if (!on_error_ && runtime_.loaded(run_id) == nullptr) return {};
-  PERDURE_ASSIGN(const Json kept, runtime_.cells().get(expiry_cell(run_id)));
-  if (!kept.is_int64() || kept.get_int64() > due.time_since_epoch().count()) return {};
-  const Result<HoldPtr> reserved = runtime_.reserve(run_id);
-  if (!reserved) {  // Its owner sees to it, unless that dies or lets it go first.
-    add({runtime_.loop().now() + std::chrono::seconds(1), run_id});
-    return {};
-  }
-  PERDURE_ASSIGN(const auto live, runtime_.open(run_id));
-  return settle_overdue(*live);
+  if (!on_error_ && runtime_.loaded(run_id) == nullptr) return;
+  const Result<Json> kept = runtime_.cells().get(expiry_cell(run_id));
+  if (kept && (!kept->is_int64() || kept->get_int64() > alarm.first.time_since_epoch().count())) return;
+  ++waking_;
+  executor_.execute({run_id, {}, WakeCommand{}}, [this, run_id](const Result<CommandOutcome>& outcome) {
+    const Timestamp now = runtime_.loop().now();
+    if (!outcome && outcome.error().type == errors::kConflict) {
+      add({now + std::chrono::seconds(1), run_id});  // Its owner sees to it, unless that dies or lets it go.
+    } else if (!outcome && on_error_ && !runtime_.draining()) {
+      on_error_(outcome.error());
+      add({now + kPauseAfterFault, run_id});
+    }
+    end_waking();
+  });
 }
 
 }  // namespace perdure

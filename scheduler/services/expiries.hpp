@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "operators/scoped_timer.hpp"
-#include "scheduler/runtime/runtime.hpp"
+#include "scheduler/commands/executor.hpp"
 
 namespace perdure {
 
@@ -14,13 +14,10 @@ namespace perdure {
 // first expiry is kept in a cell, committed with the records that it follows from.
 class Expiries final : public RunObserver {
  public:
-  explicit Expiries(Runtime& runtime) : runtime_(runtime), timer_(runtime.loop()) {}
+  Expiries(Runtime& runtime, Executor& executor);
 
   // For a daemon: times every run that has an expiry. Others time only the runs that they change.
   void keep_time(std::function<void(const Error&)> on_error);
-
-  // Deals with the run's overdue interrupts, if it has any, and then carries it on. Times the others.
-  Result<void> settle_overdue(LiveRun& live);
 
   Result<void> forget(const std::string& run_id);
 
@@ -35,13 +32,16 @@ class Expiries final : public RunObserver {
   Result<void> read_alarms();
   void set_timer();
   void ring();
-  Result<void> wake(const Alarm& alarm);
+  void wake(const Alarm& alarm);
+  void end_waking();
 
   Runtime& runtime_;
+  Executor& executor_;
   // A heap, soonest first. An answered interrupt's alarm stays until it rings or the heap is tidied.
   std::vector<Alarm> alarms_;
   std::size_t size_when_tidied_ = 0;
   bool is_ringing_ = false;
+  std::size_t waking_ = 0;
   ScopedTimer timer_;
   std::function<void(const Error&)> on_error_;  // Set in a daemon only.
 };

@@ -13,7 +13,6 @@ constexpr Duration kInstant(1);
 // A daemon that is merely busy still fires every tick. One that is later than this was asleep.
 constexpr Duration kLateness = std::chrono::minutes(1);
 constexpr Duration kLookForRoomAfter = std::chrono::milliseconds(250);
-constexpr std::size_t kTicksPerTurn = 256;
 
 // Two calendars with the same text have the same ticks.
 std::string ticks_text(const Calendar& calendar) {
@@ -53,8 +52,9 @@ Result<std::vector<std::string>> pause_for_restore(const Store& store, const std
   return dags;
 }
 
-Timetable::Timetable(Runtime& runtime)
+Timetable::Timetable(Runtime& runtime, Executor& executor)
     : runtime_(runtime),
+      executor_(executor),
       cursors_(runtime, kTickPrefix),
       pauses_(runtime, kPausePrefix),
       restore_(runtime, kRestorePrefix),
@@ -166,23 +166,14 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   std::optional<Timestamp> tick = dag.calendar.next_after(clock.cursor);
   if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
   if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
-  for (std::size_t fired = 0; tick && *tick <= now && fired < kTicksPerTurn; ++fired) {
+  save(dag, clock.cursor);
+  if (tick && *tick <= now) {
     const std::size_t room = dag.max_active_runs.value_or(Limits::kPastRunsAtOnce);
     const bool is_past = dag.calendar.catchup && now - *tick > forgiven_delay;
     const Result<std::size_t> unfinished = is_past ? runtime_.unfinished_runs(dag.id) : 0;
     clock.waits_for_room = is_past && (!unfinished || *unfinished >= room);
-    if (clock.waits_for_room) break;
-    if (const auto made = make_run(clock, *tick); !made) {
-      if (runtime_.has_failed()) return;
-      on_error_({made.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
-                                                tick_run_id(dag.id, *tick), made.error().message)});
-      tick = now + kLateness;
-      break;
-    }
-    clock.cursor = *tick;
-    tick = dag.calendar.next_after(*tick);
+    if (!clock.waits_for_room) return make_run(clock, *tick, forgiven_delay);
   }
-  save(dag, clock.cursor);
   if (tick && !clock.waits_for_room) wake(clock, *tick);
   // Other daemons do not say when their runs end.
   if (clock.waits_for_room && runtime_.peers() != nullptr) wake(clock, now + kLookForRoomAfter);
@@ -241,10 +232,28 @@ void Timetable::watch_leader(Clock& clock) {
   });
 }
 
-Result<void> Timetable::make_run(const Clock& clock, Timestamp tick) {
-  PERDURE_ASSIGN(const auto known, state_of_run(runtime_, tick_run_id(clock.dag->id, tick)));
-  if (!known) PERDURE_TRY(start_run(runtime_, {.dag = clock.dag, .tick = tick}));
-  return {};
+// One at a time for each DAG. Its clock may be replaced or removed meanwhile, and is fired again afterwards.
+void Timetable::make_run(const Clock& clock, Timestamp tick, Duration forgiven_delay) {
+  const std::string id = clock.dag->id;
+  if (!starting_.insert(id).second) return;
+  const auto done = [this, id, tick, forgiven_delay](const Result<CommandOutcome>& outcome) {
+    starting_.erase(id);
+    const auto found = clocks_.find(id);
+    if (found == clocks_.end() || !leads_ || runtime_.has_failed()) return;
+    Clock& fired = found->second;
+    if (outcome) {
+      fired.cursor = std::max(fired.cursor, tick);
+      save(*fired.dag, fired.cursor);
+      cancel_timers(fired);
+      fired.timer =
+          runtime_.loop().after({}, [this, &fired, forgiven_delay] { fire(fired, forgiven_delay); });
+    } else if (!runtime_.draining()) {
+      on_error_({outcome.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
+                                                   tick_run_id(id, tick), outcome.error().message)});
+      wake(fired, runtime_.loop().now() + kLateness);
+    }
+  };
+  executor_.execute({tick_run_id(id, tick), {}, StartCommand{.dag = clock.dag, .tick = tick}}, done);
 }
 
 void Timetable::wake(Clock& clock, Timestamp due) {

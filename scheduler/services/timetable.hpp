@@ -3,9 +3,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "operators/scoped_timer.hpp"
+#include "scheduler/commands/executor.hpp"
 #include "scheduler/runtime/cell_table.hpp"
 
 namespace perdure {
@@ -23,7 +25,7 @@ Result<std::vector<std::string>> pause_for_restore(const Store& store, const std
 // and the run's id comes from the tick, so a crash neither loses nor doubles one.
 class Timetable final : public RunObserver {
  public:
-  explicit Timetable(Runtime& runtime);
+  Timetable(Runtime& runtime, Executor& executor);
 
   Result<void> load();
   // Only a daemon fires ticks. It says so before it sets any DAG. `on_error` hears of a tick that made no
@@ -72,10 +74,11 @@ class Timetable final : public RunObserver {
   void watch_wall_clock();
   void cancel_timers(Clock& clock);
   void watch_leader(Clock& clock);
-  Result<void> make_run(const Clock& clock, Timestamp tick);
+  void make_run(const Clock& clock, Timestamp tick, Duration forgiven_delay);
   void wake(Clock& clock, Timestamp due);
 
   Runtime& runtime_;
+  Executor& executor_;
   CellTable cursors_;
   CellTable pauses_;
   CellTable restore_;
@@ -84,6 +87,7 @@ class Timetable final : public RunObserver {
   bool leads_;
   Duration takeover_ = std::chrono::minutes(1);
   ByName<Clock> clocks_;
+  std::set<std::string> starting_;  // The DAGs that are making a run.
   ScopedTimer next_look_at_wall_clock_;
 };
 

@@ -20,7 +20,7 @@ std::string brief(const Failure& failure) {
 
 class EventTeller {
  public:
-  using Event = std::optional<JsonObject>;
+  using Event = std::optional<ToldEvent>;
 
   EventTeller(const Run& run, const Record& record) : run_(run), record_(record) {}
 
@@ -141,31 +141,24 @@ class EventTeller {
     return step_event(type, step.number, fmt::format("step {} {} {}", step.number, step_label(step), what));
   }
 
-  JsonObject event(std::string_view type, std::string_view message) const {
-    JsonObject told{{"type", type},
-                    {"time", format_timestamp(record_.time)},
-                    {"run_id", run_.id},
-                    {"dag", run_.origin.dag}};
-    if (record_.task != kWholeRun) {
-      told["task"] = task().id;
-      told["attempt"] = task().attempts;
-    }
-    told["message"] = message;
-    return told;
+  Event event(std::string_view type, std::string message, std::string_view state, StepNumber step) const {
+    return ToldEvent{.type = type,
+                     .time = record_.time,
+                     .task = record_.task,
+                     .attempt = record_.task != kWholeRun ? task().attempts : 0,
+                     .message = std::move(message),
+                     .caller = record_.actor,
+                     .state = state,
+                     .step = step};
   }
-
-  static Event with(JsonObject told, std::string_view key, Json value) {
-    told[key] = std::move(value);
-    return told;
+  Event run_event(RunState state, std::string message) const {
+    return event("run", std::move(message), name_of(state), kNoStep);
   }
-  Event run_event(RunState state, const std::string& message) const {
-    return with(event("run", message), "state", Json(name_of(state)));
+  Event task_event(TaskState state, std::string message) const {
+    return event("task", std::move(message), name_of(state), kNoStep);
   }
-  Event task_event(TaskState state, const std::string& message) const {
-    return with(event("task", message), "state", Json(name_of(state)));
-  }
-  Event step_event(std::string_view type, StepNumber step, const std::string& message) const {
-    return with(event(type, message), "step", step);
+  Event step_event(std::string_view type, StepNumber step, std::string message) const {
+    return event(type, std::move(message), {}, step);
   }
 
   std::string by_actor() const { return record_.actor.empty() ? "" : " by " + record_.actor; }
@@ -177,11 +170,35 @@ class EventTeller {
 
 }  // namespace
 
-std::optional<JsonObject> event_view(const Run& run, const Record& record, std::uint64_t sequence) {
-  std::optional<JsonObject> event = std::visit(EventTeller(run, record), record.body);
-  if (event) (*event)["sequence"] = sequence;
-  if (event && !record.actor.empty()) (*event)["caller"] = record.actor;
+std::optional<ToldEvent> tell_record(const Run& run, const Record& record, std::uint64_t sequence) {
+  std::optional<ToldEvent> event = std::visit(EventTeller(run, record), record.body);
+  if (event) event->sequence = sequence;
   return event;
+}
+
+JsonObject event_view(const Run& run, const ToldEvent& event) {
+  JsonObject view{{"type", event.type},
+                  {"time", format_timestamp(event.time)},
+                  {"run_id", run.id},
+                  {"dag", run.origin.dag}};
+  if (event.task != kWholeRun) {
+    view["task"] = run.task(event.task).id;
+    view["attempt"] = event.attempt;
+  }
+  view["message"] = event.message;
+  if (event.state.empty()) {
+    view["step"] = event.step;
+  } else {
+    view["state"] = event.state;
+  }
+  view["sequence"] = event.sequence;
+  if (!event.caller.empty()) view["caller"] = event.caller;
+  return view;
+}
+
+std::optional<JsonObject> event_view(const Run& run, const Record& record, std::uint64_t sequence) {
+  const std::optional<ToldEvent> event = tell_record(run, record, sequence);
+  return event ? std::optional(event_view(run, *event)) : std::nullopt;
 }
 
 }  // namespace perdure

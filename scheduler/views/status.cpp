@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/replay/stopping.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 #include "scheduler/views/json_values.hpp"
@@ -9,13 +11,28 @@
 namespace perdure {
 namespace {
 
-// What carries a run on.
-struct Progression {
-  const Dispatcher* dispatcher = nullptr;  // If it is this process.
-  const RunOwner* others = nullptr;        // If it is another.
+bool is_shown(const Task& task, const StatusScope& scope) {
+  return scope.covers(task) && (scope.instances || task.parent == nullptr || scope.task == task.id);
+}
 
-  bool is_active() const { return dispatcher != nullptr || others != nullptr; }
-};
+bool is_shown(const Run& run, const Interrupt& interrupt, const StatusScope& scope) {
+  return scope.interrupts && !interrupt.closing && scope.covers(run.task(interrupt.task));
+}
+
+// Takes the value's size as text, roughly, from `budget`. It looks no further once that is spent.
+bool fits_in(std::ptrdiff_t& budget, const Json& value) {
+  constexpr std::ptrdiff_t kBytesOfAnyValue = 16;
+  budget -= kBytesOfAnyValue + (value.is_string() ? std::ssize(value.get_string()) : 0);
+  if (const JsonArray* items = value.if_array())
+    return std::ranges::all_of(*items, [&](const Json& item) { return fits_in(budget, item); });
+  if (const JsonObject* members = value.if_object())
+    return std::ranges::all_of(*members, [&](const auto& member) { return fits_in(budget, member.value()); });
+  return budget > 0;
+}
+
+Usage saved_by(const Task& task, const Progression& progression) {
+  return progression.here != nullptr ? progression.here->saved_by(task) : task.saved;
+}
 
 std::string awaited_tasks(const Run& run, const Task& task) {
   constexpr std::size_t kShown = 3;
@@ -49,12 +66,10 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
   if (state == TaskState::kUpForRetry) {
     return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(task.retry_due);
   }
-  if (task.attempt && task.attempt->stopping) return "is stopping, and waits for its calls to end";
-  if (task.attempt && task.attempt->waits_for_key) return "waits for another call with the same key to end";
+  if (progression.here != nullptr) return progression.here->reason_for(task);
   if (state != TaskState::kQueued) return "";
-  if (progression.dispatcher != nullptr) return progression.dispatcher->why_waiting(run, task);
-  if (std::string limit = progression.others->limits.why_waiting(run, task); !limit.empty()) return limit;
-  const std::string& owner = progression.others->owner;
+  if (std::string limit = progression.elsewhere->limits.why_waiting(run, task); !limit.empty()) return limit;
+  const std::string& owner = progression.elsewhere->name;
   return owner.empty() ? "waits for a daemon to take its run on" : "waits for its turn in " + owner;
 }
 
@@ -82,7 +97,7 @@ JsonObject task_view(const Run& run, const Task& task, const Progression& progre
                   {"output", output && with_output ? *output : Json()},
                   {"error", json_of_failure(task.failure)},
                   {"usage", json_of_usage(usage_of(task))},
-                  {"saved", json_of_usage(saved_by_replay(task))},
+                  {"saved", json_of_usage(saved_by(task, progression))},
                   {"reason", json_or_null(reason_for(run, task, progression))},
                   {"started_at", json_of_time(task.started_at)},
                   {"ended_at", json_of_time(task.ended_at)}};
@@ -101,8 +116,7 @@ JsonObject task_view(const Run& run, const Task& task, const Progression& progre
 JsonArray task_views(const Run& run, const Progression& progression, const StatusScope& scope) {
   JsonArray views;
   const auto show = [&](const Task& task) {
-    if (scope.covers(task) && (scope.instances || task.parent == nullptr || scope.task == task.id))
-      views.emplace_back(task_view(run, task, progression, scope.outputs));
+    if (is_shown(task, scope)) views.emplace_back(task_view(run, task, progression, scope.outputs));
   };
   for (const Task& task : run.tasks) {
     if (task.parent != nullptr) continue;
@@ -118,10 +132,10 @@ JsonArray task_views(const Run& run, const Progression& progression, const Statu
 std::string reason_for(const Run& run, const Progression& progression) {
   if (run.held) return "it " + held_reason(run);
   if (run.stop && !run.ending) return stop_reason(*run.stop) + ", and waits for its running tasks to stop";
-  if (progression.dispatcher != nullptr) return progression.dispatcher->why_waiting(run);
-  if (progression.others == nullptr) return "";
-  std::string limit = progression.others->limits.why_waiting(run);
-  if (!limit.empty() || !progression.others->owner.empty()) return limit;
+  if (progression.here != nullptr) return progression.here->reason();
+  if (progression.elsewhere == nullptr) return "";
+  std::string limit = progression.elsewhere->limits.why_waiting(run);
+  if (!limit.empty() || !progression.elsewhere->name.empty()) return limit;
   return "waits for a daemon that has room for it under its --capacity";
 }
 
@@ -135,11 +149,25 @@ std::optional<Failure> failure_of(const Run& run) {
 
 }  // namespace
 
-JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope,
-                       const RunOwner& others) {
-  const bool is_elsewhere = dispatcher == nullptr && (others.has_daemon || !others.owner.empty()) &&
-                            others.carries(summary_of(run));
-  const Progression progression{dispatcher, is_elsewhere ? &others : nullptr};
+bool is_quick_to_show(const Run& run, const StatusScope& scope) {
+  constexpr std::ptrdiff_t kBytesOfRow = 512;
+  std::ptrdiff_t budget = Limits::kMiB;
+  if (scope.task && !run.tasks_by_id.contains(*scope.task)) return false;
+  for (const Task& task : run.tasks) {
+    if (!is_shown(task, scope)) continue;
+    const std::shared_ptr<const Json>& output = task.history.back().output;
+    budget -= kBytesOfRow;
+    if (!fits_in(budget, task.item) || (output && scope.outputs && !fits_in(budget, *output))) return false;
+  }
+  for (const Interrupt& interrupt : run.interrupts) {
+    if (!is_shown(run, interrupt, scope)) continue;
+    budget -= kBytesOfRow;
+    if (!fits_in(budget, interrupt.request.arguments)) return false;
+  }
+  return fits_in(budget, run.definitions.back().params) && budget > 0;
+}
+
+JsonObject status_view(const Run& run, const StatusScope& scope, const Progression& progression) {
   JsonObject view{{"run_id", run.id},
                   {"dag", run.origin.dag},
                   {"driver", name_of(run.origin.driver)},
@@ -161,15 +189,14 @@ JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const Statu
   Usage saved;
   for (const Task& task : run.tasks) {
     used += usage_of(task);
-    saved += saved_by_replay(task);
+    saved += saved_by(task, progression);
   }
   view["usage"] = json_of_usage(used);
   view["saved"] = json_of_usage(saved);
   view["tasks"] = task_views(run, progression, scope);
   JsonArray& interrupts = view["interrupts"].emplace_array();
   for (const Interrupt& interrupt : run.interrupts) {
-    if (!interrupt.closing && scope.covers(run.task(interrupt.task)))
-      interrupts.emplace_back(interrupt_view(run, interrupt));
+    if (is_shown(run, interrupt, scope)) interrupts.emplace_back(interrupt_view(run, interrupt));
   }
   return view;
 }

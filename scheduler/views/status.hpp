@@ -2,25 +2,35 @@
 
 #include "engine/state/run.hpp"
 #include "journal/store.hpp"
-#include "scheduler/coordination/run_owner.hpp"
-#include "scheduler/runtime/dispatcher.hpp"
+#include "scheduler/views/live_status.hpp"
+#include "scheduler/views/run_owner.hpp"
 
 namespace perdure {
 
 // How much of a run's status is wanted.
 struct StatusScope {
   std::optional<std::string> task;  // Only it and its instances, with their interrupts.
-  bool instances = true;            // Their interrupts are shown in any case.
+  bool instances = true;            // Without them, their interrupts are still shown.
   bool outputs = true;
+  bool interrupts = true;
 
   bool covers(const Task& one) const {
     return !task || task == one.id || (one.parent != nullptr && task == one.parent->id);
   }
 };
 
-// What `status` prints. `dispatcher` is null unless this process is carrying the run on.
-JsonObject status_view(const Run& run, const Dispatcher* dispatcher, const StatusScope& scope,
-                       const RunOwner& others);
+// What drives a run. At most one of the two is set.
+struct Progression {
+  const LiveStatus* here = nullptr;
+  const RunOwner* elsewhere = nullptr;
+
+  bool is_active() const { return here != nullptr || elsewhere != nullptr; }
+};
+
+// What `status` prints.
+JsonObject status_view(const Run& run, const StatusScope& scope, const Progression& progression);
+// Whether that view is small enough to be made on the loop. It is not if the scope's task is unknown.
+bool is_quick_to_show(const Run& run, const StatusScope& scope);
 // The same members, for a run of which only the summary is left.
 JsonObject purged_status_view(const RunSummary& summary);
 // Goes on from "run X".

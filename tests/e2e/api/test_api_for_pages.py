@@ -48,6 +48,33 @@ def test_a_status_can_be_narrowed(perdure, server, is_loaded):
     assert "instances" in api.refusal(400, "getRun", "r1", omit="tasks")["message"]
 
 
+def test_every_request_that_answers_with_a_status_can_omit_its_parts(perdure, server):
+    dag = refund_dag(
+        server, {"approval": "always"}, for_each=list("abcd"), for_each_key="{{ item }}", on_interrupt="wait"
+    )
+    dag["tasks"] |= {"first": {"value": 1}}
+    api = Api(perdure, {"refunds": dag}).local
+    parts = ["instances", "outputs", "interrupts"]
+
+    for operation, ids, body in [
+        ("startRun", [], {"dag": "refunds", "run_id": "r1", "wait": "1m"}),
+        ("approveInterrupt", ["r1-i1"], {}),
+        ("rejectInterrupt", ["r1-i2"], {}),
+        ("resumeRun", ["r1"], {}),
+        ("markTask", ["r1", "first"], {"state": "failed"}),
+        ("retryRun", ["r1"], {"task": "first"}),
+        ("clearRun", ["r1"], {"task": "first"}),
+        ("getRun", ["r1"], {"wait": "1m"}),
+        ("cancelRun", ["r1"], {}),
+    ]:
+        run = api(operation, *ids, **body, omit=parts if operation.endswith("Interrupt") else ",".join(parts))
+        assert {task["id"]: task["output"] for task in run["tasks"]} == {"settle": None, "first": None}
+        assert run["interrupts"] == [], operation
+
+    assert "interrupts" in api.refusal(400, "retryRun", "r1", omit=["tasks"])["message"]
+    assert api("getRun", "r1")["state"] == "cancelled"
+
+
 def test_a_stream_can_be_narrowed_to_types_and_tells_of_dags(perdure):
     api = Api(perdure, {"quick": QUICK}).local
 

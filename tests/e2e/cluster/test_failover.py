@@ -149,6 +149,44 @@ def test_a_change_that_waits_in_the_mailbox_of_a_dead_owner_is_made_by_the_next(
     assert b.api.ended("r1")["state"] == "cancelled"
 
 
+@pytest.mark.parametrize("asks_again", [False, True])
+def test_mail_outlives_its_sender_and_is_carried_out_once(cluster, server, asks_again):
+    cluster.write(
+        job={
+            "tasks": {
+                "pay": posting(server, "pay", effect="once"),
+                "wait": posting(server, "wait", depends_on="pay"),
+            }
+        }
+    )
+    hold = server.tool("wait").hold_next()
+    owner = cluster.start("owner", "--lease", "1h")
+    owner.api("startRun", dag="job", run_id="r1")
+    hold.wait()
+    senders = [cluster.start(name, *NO_RUNS) for name in "ab"[: 1 + asks_again]]
+    owner.freeze()
+    for count, sender in enumerate(senders, 1):
+        member = cluster.member_of(sender)
+        with sender.api.connect() as clear:
+            clear.send(sender.api.encode("clearRun", "r1", task="pay", repeat_effects=True))
+            eventually(
+                lambda mail=str(count): sql(cluster.url, "SELECT count(*) FROM perdure.messages") == mail,
+                "the mail",
+            )
+            sender.daemon.stop()
+        cluster.wait_until_gone(member)
+
+    owner.thaw()
+
+    eventually(
+        lambda: sql(cluster.url, "SELECT count(*) FROM perdure.messages") == "0", "the mail to be taken"
+    )
+    hold.release()
+    assert owner.api.ended("r1")["state"] == "success"
+    told = [entry["message"] for entry in owner.api("getLogs", "r1", "pay")["entries"]]
+    assert sum(message.startswith("reopened") for message in told) == 1 and server.tool("pay").count == 2
+
+
 def test_a_frozen_daemon_that_wakes_writes_nothing_starts_nothing_and_joins_again(cluster, perdure, server):
     cluster.write(refunds=refund_dag(server))
     hold = server.model().hold_turn(2)

@@ -1,4 +1,4 @@
-#include "scheduler/api/daemon_environment.hpp"
+#include "scheduler/commands/daemon_environment.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,6 @@
 #include "engine/base/masked_text.hpp"
 #include "operators/secrets/mask.hpp"
 #include "operators/secrets/settings.hpp"
-#include "scheduler/api/handlers.hpp"
 #include "scheduler/http/error_json.hpp"
 
 namespace perdure {
@@ -15,51 +14,20 @@ namespace {
 
 constexpr const char* kEnvironmentQuestionTopic = "environment";
 constexpr const char* kEnvironmentAnswerTopic = "environment_read";
-// The members of requests that hold people's own text.
-constexpr auto kMaskedMembers = names("params", "note", "by", "output", "arguments");
 
-struct RequestedDags {
-  std::vector<std::shared_ptr<const Dag>> dags;  // None if the request concerns no run.
-  bool reads_settings = false;                   // Those of the last one.
-};
-
-// Paths begin with api/v1.
-Result<RequestedDags> dags_of_request(Service& service, const ApiRequest& request, const Json& body) {
-  const std::vector<std::string>& path = request.path;
-  const bool is_backfill = path[2] == "dags" && path.back() == "backfill";
-  if (is_backfill || (path[2] == "runs" && path.size() == 3)) {
-    const Json* file = json_member(body, "file");
-    PERDURE_ASSIGN(auto dag, file != nullptr && file->is_object()
-                                 ? submitted_dag(service.runtime.reader(), *file)
-                                 : service.catalog.find(is_backfill ? path[3] : json_text(body, "dag")));
-    return RequestedDags{{std::move(dag)}, true};
-  }
-  RequestedDags requested;
-  const auto interrupt = path[2] == "interrupts" ? parse_interrupt_id(path[3]) : std::nullopt;
-  if (path[2] != "runs" && !interrupt) return requested;
-  PERDURE_ASSIGN(const auto run, service.runtime.reader().snapshot(interrupt ? interrupt->first : path[3]));
-  for (const Definition& definition : run->definitions) requested.dags.push_back(definition.dag);
-  requested.reads_settings = path.back() == "clear";
-  if (requested.reads_settings) {
-    PERDURE_ASSIGN(requested.dags.emplace_back(), file_as_it_is_now(service, *run));
-  }
-  return requested;
-}
-
-JsonObject question_about(const RequestedDags& requested) {
+JsonObject question_about(const DagList& dags, bool reads_settings) {
   JsonArray secrets;
   JsonArray api_keys;
-  for (const auto& dag : requested.dags) {
+  for (const auto& dag : dags) {
     secrets.insert(secrets.end(), dag->secret_names.secrets.begin(), dag->secret_names.secrets.end());
     api_keys.insert(api_keys.end(), dag->secret_names.api_keys.begin(), dag->secret_names.api_keys.end());
   }
   JsonObject settings;
-  for (const auto& [name, is_needed] : requested.dags.back()->secret_names.settings)
-    settings[name] = is_needed;
+  for (const auto& [name, is_needed] : dags.back()->secret_names.settings) settings[name] = is_needed;
   return {{"secrets", std::move(secrets)},
           {"api_keys", std::move(api_keys)},
           {"settings", std::move(settings)},
-          {"reads_settings", requested.reads_settings}};
+          {"reads_settings", reads_settings}};
 }
 
 // Notices come from this same code, in another process.
@@ -107,35 +75,51 @@ std::optional<JsonObject> read_environment_notice(const std::string& notice) {
 
 }  // namespace
 
-DaemonEnvironment::DaemonEnvironment(Service& service, Forwarder::Serve pass_on)
-    : service_(service), peers_(*service.runtime.peers()), pass_on_(std::move(pass_on)) {
+DaemonEnvironment::DaemonEnvironment(Runtime& runtime, const HostMode& mode, RequestReads& reads,
+                                     const DagFiles& files)
+    : environment_(runtime.environment()),
+      peers_(*runtime.peers()),
+      mode_(mode),
+      reads_(reads),
+      files_(files) {
   peers_.on({kEnvironmentQuestionTopic}, [this](const std::string& notice) { answer(notice); });
   peers_.on({kEnvironmentAnswerTopic}, [this](const std::string& notice) { take_answer(notice); });
   peers_.on({topics::kBeat}, [this](const std::string&) { ask_again(); });
 }
 
-void DaemonEnvironment::consult(AdmittedRequest admitted) {
-  const ApiRequest& request = admitted.request;
-  if (service_.is_daemon || request.method != "POST" || !peers_.has_daemon()) return pass_on_(admitted);
-  // What cannot be read here, its handler refuses.
-  auto body = parse_request_body(request.body.empty() ? "{}" : request.body);
-  if (!body) return pass_on_(admitted);
-  JsonObject members;
-  for (const std::string_view name : kMaskedMembers) {
-    const Json* value = body->if_contains(name);
-    if (value != nullptr && *value != JsonObject()) members[name] = *value;
+void DaemonEnvironment::consult(RunCommand command, Done done) {
+  if (mode_.is_daemon || !peers_.has_daemon()) return done(std::move(command));
+  if (const auto* start = std::get_if<StartCommand>(&command.action)) {
+    const DagList dags{start->dag};
+    return ask_about({std::move(command), std::move(done)}, dags, true);
   }
-  const auto requested = dags_of_request(service_, request, *body);
-  if (!requested || requested->dags.empty()) return pass_on_(admitted);
-  const bool has_settings =
-      requested->reads_settings && !requested->dags.back()->secret_names.settings.empty();
-  if (members.empty() && !has_settings) return pass_on_(admitted);
+  const auto* reopening = std::get_if<ReopenCommand>(&command.action);
+  const bool is_clear = reopening != nullptr && reopening->is_clear;
+  if (!is_clear && user_text_of(command.action).empty()) return done(std::move(command));
+  const std::string run_id = command.run_id;
+  const Question question{std::move(command), std::move(done)};
+  reads_.request_about(run_id, read_dags_of, [this, question, is_clear](const Result<DagList>& dags) {
+    if (!dags) return question.done(dags.error());
+    if (!is_clear) return ask_about(question, *dags, false);
+    files_.read_again(*dags->back(), [this, question](const CurrentFile& file) {
+      // The executor says what is wrong with the file.
+      if (!file.dag) return question.done(question.command);
+      ask_about(question, {*file.dag}, true);
+    });
+  });
+}
+
+void DaemonEnvironment::ask_about(Question question, const DagList& dags, bool reads_settings) {
+  JsonObject members = user_text_of(question.command.action);
+  const bool has_settings = reads_settings && !dags.back()->secret_names.settings.empty();
+  if (members.empty() && !has_settings) return question.done(std::move(question.command));
   const std::string number = std::to_string(++asked_);
-  JsonObject question = question_about(*requested);
-  question["members"] = std::move(members);
-  question["from"] = peers_.self();
-  question["number"] = number;
-  ask_daemons(questions_[number] = {std::move(admitted), *std::move(body), to_json(question)});
+  JsonObject notice = question_about(dags, reads_settings);
+  notice["members"] = std::move(members);
+  notice["from"] = peers_.self();
+  notice["number"] = number;
+  question.notice = to_json(notice);
+  ask_daemons(questions_[number] = std::move(question));
 }
 
 void DaemonEnvironment::ask_daemons(const Question& question) {
@@ -149,14 +133,14 @@ void DaemonEnvironment::ask_again() {
   if (peers_.has_daemon()) {
     for (const auto& [number, question] : questions_) ask_daemons(question);
   } else {
-    for (const auto& [number, question] : std::exchange(questions_, {})) pass_on_(question.admitted);
+    for (const auto& [number, question] : std::exchange(questions_, {})) question.done(question.command);
   }
 }
 
 void DaemonEnvironment::answer(const std::string& notice) {
   const std::optional<JsonObject> question = read_environment_notice(notice);
   if (!question) return;
-  auto answered = answer_to_question(*question, *service_.runtime.environment().snapshot());
+  auto answered = answer_to_question(*question, *environment_.snapshot());
   JsonObject reply = answered ? *std::move(answered) : JsonObject{{"error", json_of_error(answered.error())}};
   reply["number"] = question->at("number");
   peers_.tell(question->at("from").to_number<MemberId>(), kEnvironmentAnswerTopic, to_json(reply));
@@ -169,20 +153,18 @@ void DaemonEnvironment::take_answer(const std::string& notice) {
   if (!node) return;
   Question& question = node.mapped();
   if (const Json* error = reply->if_contains("error")) {
-    question.admitted.responder->send(
-        refusal({std::string(json_text(*error, "type")), std::string(json_text(*error, "message"))}));
+    question.done(Error{std::string(json_text(*error, "type")), std::string(json_text(*error, "message"))});
     return;
   }
-  for (const auto& member : reply->at("members").as_object()) question.body[member.key()] = member.value();
-  question.admitted.request.body = to_json(question.body);
-  adopt_settings(service_.runtime.environment(), reply->at("settings").as_object());
-  pass_on_(question.admitted);
+  set_user_text(question.command.action, reply->at("members").as_object());
+  adopt_settings(environment_, reply->at("settings").as_object());
+  question.done(std::move(question.command));
 }
 
 void DaemonEnvironment::give_up() {
   for (const auto& [number, question] : std::exchange(questions_, {})) {
-    question.admitted.responder->send(refusal(
-        {errors::kStoreBusy, "this process is stopping and has done nothing; send the request again"}));
+    question.done(
+        Error{errors::kStoreBusy, "this process is stopping and has done nothing; send the request again"});
   }
 }
 

@@ -1,28 +1,12 @@
-#include "scheduler/services/late_calls.hpp"
+#include "scheduler/commands/late_calls.hpp"
 
 #include <fmt/core.h>
 
 #include "engine/workers/toolbox.hpp"
+#include "journal/record_codec.hpp"
 
 namespace perdure {
 namespace {
-
-// Whether the step was finished under another epoch than it was begun.
-Result<bool> was_cut_off_by_takeover(const Store& store, const Run& run, const Interrupt& interrupt) {
-  PERDURE_ASSIGN(const auto records, store.read(run.id, Channel::kSteps, interrupt.task, 0));
-  StepNumber begun = 0;
-  std::uint64_t epoch = 0;
-  for (const StoredRecord& stored : records) {
-    PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
-    const auto& body = std::get<StepRecord>(record.body);
-    if (std::holds_alternative<StepBegan>(body) && ++begun == interrupt.request.step)
-      epoch = stored.envelope.epoch;
-    const auto* finished = std::get_if<StepFinished>(&body);
-    if (finished != nullptr && finished->step == interrupt.request.step)
-      return stored.envelope.epoch != epoch;
-  }
-  return true;  // Its end is not on disk yet, so the run has only just been opened.
-}
 
 // What has no timeout of its own counts as a tool with the default one.
 Duration timeout_of_call(const Task& task, const StepBegan& call) {
@@ -39,14 +23,27 @@ Duration timeout_of_call(const Task& task, const StepBegan& call) {
 
 }  // namespace
 
-Result<void> check_cannot_arrive(Runtime& runtime, const Run& run, const Interrupt& interrupt) {
-  if (runtime.peers() == nullptr || interrupt.closing || is_gate(interrupt.request.kind)) return {};
+Result<bool> was_cut_off_by_takeover(const Store& store, const std::string& run_id, TaskNumber task,
+                                     StepNumber step) {
+  PERDURE_ASSIGN(const auto records, store.read(run_id, Channel::kSteps, task, 0));
+  StepNumber begun = 0;
+  std::uint64_t epoch = 0;
+  for (const StoredRecord& stored : records) {
+    PERDURE_ASSIGN(const Record record, decode_record(stored, {}));
+    const auto& body = std::get<StepRecord>(record.body);
+    if (std::holds_alternative<StepBegan>(body) && ++begun == step) epoch = stored.envelope.epoch;
+    const auto* finished = std::get_if<StepFinished>(&body);
+    if (finished != nullptr && finished->step == step) return stored.envelope.epoch != epoch;
+  }
+  return true;  // It has no end yet.
+}
+
+Result<void> check_cannot_arrive(const Run& run, const Interrupt& interrupt, Timestamp now) {
+  if (interrupt.closing || is_gate(interrupt.request.kind)) return {};
   const Task& task = run.task(interrupt.task);
   const Timestamp safe =
       interrupt.raised_at + timeout_of_call(task, task.steps->step(interrupt.request.step).began);
-  if (runtime.loop().now() >= safe) return {};
-  PERDURE_ASSIGN(const bool was_cut_off, was_cut_off_by_takeover(runtime.store(), run, interrupt));
-  if (!was_cut_off) return {};
+  if (now >= safe) return {};
   return Error{
       errors::kConflict,
       fmt::format("{} was sent by a process that lost its lease, and may still arrive until {}, when its "

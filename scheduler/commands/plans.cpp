@@ -1,0 +1,178 @@
+#include "scheduler/commands/plans.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/commands/lifecycle.hpp"
+#include "engine/state/graph_walk.hpp"
+#include "operators/secrets/settings.hpp"
+#include "scheduler/commands/late_calls.hpp"
+#include "scheduler/commands/start.hpp"
+#include "scheduler/views/status.hpp"
+
+namespace perdure {
+namespace {
+
+// Whoever clears may lack a variable that the run was given. It keeps that value, not its default.
+Result<JsonObject> settings_for_clear(const Run& run, const Dag& file, const SettingSource& source) {
+  Environment::Variables variables = *source.variables;
+  if (const JsonObject* stored = run.definitions.back().env.if_object()) {
+    for (const auto& setting : *stored)
+      variables.emplace(std::string(setting.key()), json_to_text(setting.value()));
+  }
+  return read_settings(file.secret_names, variables);
+}
+
+// Of tasks that are about to run on a definition other than the file's.
+std::vector<std::string> reopening_warnings(const Run& run, const ReopenPlan& plan, const CurrentFile& now) {
+  if (run.origin.driver != Driver::kDag) return {};
+  std::set<const Dag*> kept;
+  if (plan.request.file) {
+    const std::vector<Task*> cleared = plan.tasks();
+    const std::set<const Task*> adopting(cleared.begin(), cleared.end());
+    for (const Task* task : tasks_below(cleared)) {
+      if (!adopting.contains(task) && !task->removed && !task->started_at) kept.insert(&task->dag());
+    }
+  } else {
+    for (const Task* task : plan.tasks()) kept.insert(&task->dag());
+  }
+  const auto is_current = [&](const Dag* dag) {
+    return now.dag && dag->source.document == (*now.dag)->source.document;
+  };
+  if (std::ranges::all_of(kept, is_current)) return {};
+  if (!plan.request.file) return {changed_file_warning(run)};
+  return {
+      "the file has changed, and the tasks below keep the definition they were given; --downstream clears "
+      "them too"};
+}
+
+class CommandPlanner {
+ public:
+  CommandPlanner(const RunCommand& command, Run& run, const CommandFacts& facts)
+      : command_(command), run_(run), facts_(facts) {}
+
+  Result<CommandPlan> operator()(const StartCommand& start) const { return (*this)(rejoin_of(start)); }
+
+  Result<CommandPlan> operator()(const RejoinCommand& rejoin) const {
+    PERDURE_TRY(check_same_run(run_, rejoin));
+    CommandPlan plan;
+    if (has_other_version(run_, rejoin)) plan.warnings.push_back(changed_file_warning(run_));
+    return plan;
+  }
+
+  Result<CommandPlan> operator()(const ResumeCommand& /*resume*/) const {
+    CommandPlan plan;
+    if (!run_.held) return plan;
+    plan.decide = [](Decision& decision) {
+      decision.record(RunReleased{});
+      return Result<void>();
+    };
+    return plan;
+  }
+
+  Result<CommandPlan> operator()(const AnswerCommand& command) const {
+    const InterruptAnswer& answer = command.answer;
+    PERDURE_ASSIGN(Task* const task, task_to_answer(run_, answer.closing.interrupt));
+    CommandPlan plan{.journals = {task}};
+    if (facts_.was_taken_over) {
+      plan.check = [&run = run_, number = answer.closing.interrupt, now = facts_.now] {
+        return check_cannot_arrive(run, run.interrupts[number - 1], now);
+      };
+    }
+    plan.decide = [task, &answer](Decision& decision) { return answer_interrupt(decision, *task, answer); };
+    return plan;
+  }
+
+  Result<CommandPlan> operator()(const ReopenCommand& command) const {
+    ReopenRequest request = command.request;
+    if (request.file && !run_.ending)
+      return Error{errors::kNoMatchingTask, fmt::format("run {} has been set going meanwhile", run_.id)};
+    if (command.is_clear || facts_.file.is_pipe) PERDURE_TRY(facts_.file.dag);
+    if (command.is_clear) {
+      request.file = *facts_.file.dag;
+      if (!command.params.empty())
+        PERDURE_TRY(check_same_run(run_, {.dag = request.file->id, .params = command.params}));
+      PERDURE_ASSIGN(request.env, settings_for_clear(run_, *request.file, facts_.settings));
+    }
+    PERDURE_ASSIGN(ReopenPlan planned, plan_reopen(run_, std::move(request)));
+    const auto reopening = std::make_shared<const ReopenPlan>(std::move(planned));
+    const auto check = [&run = run_, &settings = facts_.settings, reopening]() -> Result<void> {
+      PERDURE_TRY(check_reopen(run, *reopening));
+      const ReopenRequest& asked = reopening->request;
+      return asked.file ? settings.check_are_known(*asked.file, asked.env) : Result<void>();
+    };
+    const auto decide = [reopening](Decision& decision) {
+      reopen(decision, *reopening);
+      return Result<void>();
+    };
+    return CommandPlan{.journals = reopening->journals(),
+                       .check = check,
+                       .stopped = reopening->tasks(),
+                       .decide = decide,
+                       .warnings = reopening_warnings(run_, *reopening, facts_.file),
+                       .reopening = reopening};
+  }
+
+  Result<CommandPlan> operator()(const MarkCommand& command) const {
+    PERDURE_ASSIGN(Task* const task, run_.find_task(command.task));
+    PERDURE_ASSIGN(const std::vector<Task*> tasks, plan_mark(run_, *task, command.request));
+    const auto decide = [tasks, &command](Decision& decision) {
+      mark(decision, tasks, command.request);
+      return Result<void>();
+    };
+    return CommandPlan{.journals = tasks, .stopped = tasks, .decide = decide};
+  }
+
+  Result<CommandPlan> operator()(const CancelCommand& /*cancel*/) const {
+    if (run_.ending && *run_.ending != RunState::kCancelled) {
+      return Error{errors::kConflict,
+                   fmt::format("run {} has already ended as {}, so there is nothing to cancel", run_.id,
+                               name_of(*run_.ending))};
+    }
+    const auto decide = [](Decision& decision) {
+      stop_run(decision, StopCause::kCancelled);
+      return Result<void>();
+    };
+    return CommandPlan{.decide = decide, .drives = false};
+  }
+
+  // The executor deals with overdue interrupts before every command but a cancel.
+  Result<CommandPlan> operator()(const WakeCommand& /*wake*/) const { return CommandPlan{.drives = false}; }
+
+  Result<CommandPlan> plan() const {
+    if (command_.code && run_.held)
+      return Error{errors::kConflict, fmt::format("run {} {}", run_.id, held_reason(run_))};
+    return std::visit(*this, command_.action);
+  }
+
+ private:
+  const RunCommand& command_;
+  Run& run_;
+  const CommandFacts& facts_;
+};
+
+}  // namespace
+
+Result<void> check_fits_driver(const RunCommand& command, Driver driver, bool is_quarantined) {
+  if (driver == Driver::kDag || command.code) return {};
+  const auto refusal = [&](std::string_view advice) {
+    return Error{errors::kConflict, fmt::format("run {} belongs to a program that embeds the library; {}",
+                                                command.run_id, advice)};
+  };
+  // To release it is all that can be done for a program's run.
+  if (std::holds_alternative<ResumeCommand>(command.action) && !is_quarantined)
+    return refusal("only that program has its tools, so call resume() there, with this id");
+  const auto* reopening = std::get_if<ReopenCommand>(&command.action);
+  if (reopening == nullptr || !reopening->is_clear) return {};
+  return refusal(
+      "it has no file to take anew, so start another run there, or if this one failed, run `perdure retry` "
+      "and resume it there");
+}
+
+Result<CommandPlan> plan_command(const RunCommand& command, Run& run, const CommandFacts& facts) {
+  return CommandPlanner(command, run, facts).plan();
+}
+
+}  // namespace perdure

@@ -1,0 +1,107 @@
+#include "scheduler/commands/start.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/base/text.hpp"
+#include "engine/dag/params.hpp"
+#include "operators/secrets/settings.hpp"
+#include "scheduler/runtime/new_run.hpp"
+
+namespace perdure {
+namespace {
+
+std::string version_of(const Dag& dag) { return to_hex(sha256({dag.source.document})); }
+
+bool has_form_of_tick(const std::string& id) {
+  return id.find('@') != std::string::npos && parse_timestamp(id.substr(id.rfind('@') + 1));
+}
+
+bool is_named_by_caller(const StartCommand& start) { return !start.tick && !start.makes_id; }
+
+}  // namespace
+
+Driver driver_of(const StartCommand& start) {
+  return start.dag->source.path.empty() ? Driver::kLibrary : Driver::kDag;
+}
+
+Result<void> check_start(const std::string& run_id, const StartCommand& start) {
+  if (const std::string fault = is_named_by_caller(start) ? check_id(run_id) : ""; !fault.empty()) {
+    return Error{errors::kUsage,
+                 fmt::format("the run id \"{}\" cannot be used: {}", abbreviate(run_id, 60), fault)};
+  }
+  if (!start.date) return {};
+  PERDURE_TRY(parse_date(*start.date));
+  PERDURE_TRY(start.dag->calendar.zone.start_of(*start.date));
+  return {};
+}
+
+Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSource& settings,
+                                              const RunCommand& command) {
+  const auto& start = std::get<StartCommand>(command.action);
+  const Dag& dag = *start.dag;
+  if (start.is_from_folder) PERDURE_TRY(settings.check_are_known(dag));
+  if (is_named_by_caller(start) && has_form_of_tick(command.run_id)) {
+    return Error{errors::kUsage,
+                 fmt::format("the run id {} has the form kept for ticks, DAG@TIME; choose another, "
+                             "or use `perdure backfill`",
+                             command.run_id)};
+  }
+  const TimeZone& zone = dag.calendar.zone;
+  PERDURE_ASSIGN(const Timestamp scheduled_at,
+                 start.date ? zone.start_of(*start.date) : start.tick.value_or(runtime.loop().now()));
+  PERDURE_ASSIGN(JsonObject params, resolve_params(dag, start.params));
+  PERDURE_ASSIGN(JsonObject env, read_settings(dag.secret_names, *settings.variables));
+  PERDURE_TRY(check_room(runtime, start.room, 1));
+  RunCreated origin{.dag = dag.id,
+                    .driver = driver_of(start),
+                    .nonce = random_hex(8),
+                    .date = start.date.value_or(zone.date_of(scheduled_at)),
+                    .scheduled_at = scheduled_at,
+                    .given_params = start.params,
+                    .backfill_runs = start.backfill_runs};
+  return runtime.create(command.run_id, std::move(origin), {start.dag, std::move(params), std::move(env)},
+                        command.actor);
+}
+
+Error run_is_in_use(std::string_view run_id) {
+  return {
+      errors::kConflict,
+      fmt::format("run {} is being run by another call in this process; wait for that to return", run_id)};
+}
+
+RejoinCommand rejoin_of(const StartCommand& start) {
+  return {start.dag->id, version_of(*start.dag), start.params, start.date};
+}
+
+Result<void> check_same_run(const Run& run, const RejoinCommand& rejoin) {
+  const auto differs = [&](std::string_view what, std::string_view expected, std::string_view received) {
+    constexpr std::size_t kShownBytes = 1000;
+    return Error{
+        errors::kConflict,
+        fmt::format("run {} already exists with {}: expected {}, received {}. Use another run id", run.id,
+                    what, abbreviate(expected, kShownBytes), abbreviate(received, kShownBytes))};
+  };
+  if (run.origin.driver != Driver::kDag)
+    return differs("another driver", name_of(run.origin.driver), name_of(Driver::kDag));
+  if (run.origin.dag != rejoin.dag) return differs("another DAG", run.origin.dag, rejoin.dag);
+  if (rejoin.date && *rejoin.date != run.origin.date)
+    return differs("another date", run.origin.date, *rejoin.date);
+  // The run's own defaults count, so that editing the file does not turn the same request into another.
+  const Definition& own = run.definitions.back();
+  const auto params = resolve_params(*own.dag, rejoin.params);
+  const Json received = params ? *params : rejoin.params;
+  if (canonical_json(received) == canonical_json(own.params)) return {};
+  return differs("other params", to_json(own.params), to_json(received));
+}
+
+bool has_other_version(const Run& run, const RejoinCommand& rejoin) {
+  return rejoin.version != version_of(*run.definitions.back().dag);
+}
+
+std::string changed_file_warning(const Run& run) {
+  return fmt::format(
+      "{} has changed, but the run keeps the definition it was given; `perdure clear {}` takes the new one",
+      run.definitions.back().dag->source.path, run.id);
+}
+
+}  // namespace perdure

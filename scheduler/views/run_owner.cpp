@@ -1,0 +1,49 @@
+#include "scheduler/views/run_owner.hpp"
+
+#include <algorithm>
+
+#include "scheduler/runtime/run_summary.hpp"
+
+namespace perdure {
+
+bool has_work(const RunSummary& run) {
+  return !has_ended(run.state) && run.state != RunState::kWaiting && !is_held(run);
+}
+
+bool RunOwner::drives(const RunSummary& run) const {
+  return has_work(run) && (!name.empty() || (has_daemon && is_for_daemons(run)));
+}
+
+bool is_driven_here(const Runtime& runtime, std::string_view run_id) {
+  const LiveRun* live = runtime.loaded(run_id);
+  return live != nullptr && live->is_driven && !live->run.rests();
+}
+
+OwnerReader::OwnerReader(const Store& store) : membership_(store.membership()) {
+  if (membership_ == nullptr) return;
+  if (auto members = membership_->members()) members_ = *std::move(members);
+  has_daemon_ = std::ranges::count(members_, MemberKind::kDaemon, &Member::kind) > 0;
+}
+
+bool OwnerReader::is_driven_elsewhere(const RunSummary& run) const {
+  return has_work(run) && ((has_daemon_ && is_for_daemons(run)) || owner_of(run.id).drives(run));
+}
+
+RunOwner OwnerReader::owner_of(std::string_view run_id) const {
+  RunOwner owner{.has_daemon = has_daemon_};
+  if (membership_ == nullptr) return owner;
+  const Result<MemberId> holder = membership_->holder(hold_on_run(run_id));
+  if (!holder || *holder == kNoMember || *holder == membership_->id()) return owner;
+  const auto member = std::ranges::find(members_, *holder, &Member::id);
+  owner.name = member != members_.end() ? member->name : "a process that has just started";
+  return owner;
+}
+
+SharedUse OwnerReader::limits(ByName<std::size_t> pool_sizes) const {
+  SharedUse use{.pool_sizes = std::move(pool_sizes)};
+  if (membership_ == nullptr) return use;
+  if (auto slots = membership_->slot_use()) use.by_gate = *std::move(slots);
+  return use;
+}
+
+}  // namespace perdure
