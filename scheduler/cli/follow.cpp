@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "scheduler/cli/progress.hpp"
 #include "scheduler/cli/render.hpp"
@@ -52,42 +53,62 @@ Json after_notifications(Session& session, const Json& status) {
   return *std::move(latest);
 }
 
-}  // namespace
-
+// `act` makes the first request, for a brief status if its argument says so.
 Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wait,
-                            const std::function<Result<Json>()>& act) {
+                            const std::function<Result<Json>(bool brief)>& act) {
   // Listening comes first, so that no event is missed.
   PERDURE_ASSIGN(auto events, session.listen({{"run", run_id}}));
   const unsigned connection = session.connections();
-  PERDURE_ASSIGN(Json status, act());
+  bool is_brief = must_follow(session, wait);
+  PERDURE_ASSIGN(Json status, act(is_brief));
   const JsonArray warnings = items(status, "warnings");
   for (const Json& warning : warnings) session.console.warn(json_to_text(warning));
-  if (!must_follow(session, wait)) return status;
+  if (!is_brief && !must_follow(session, wait)) return status;
 
   Progress progress(session.console.err);
-  for (bool listening = connection == session.connections(); field(status, "active") == true;
+  const bool follows = must_follow(session, wait);
+  for (bool listening = connection == session.connections(); follows && field(status, "active") == true;
        listening = false) {
     if (!listening) {
       PERDURE_ASSIGN(events, session.listen({{"run", run_id}}));
-      PERDURE_ASSIGN(status, session.get({"runs", run_id}));
+      PERDURE_ASSIGN(status, session.get({"runs", run_id}, {{"omit", kBriefStatus}}));
+      is_brief = true;
       if (field(status, "active") != true) break;
     }
     show_until_released(session, *events, progress);
     const bool was_signalled = session.must_stop_following() && session.finish_own_work();
     PERDURE_ASSIGN(status, session.get({"runs", run_id}));
+    is_brief = false;
     if (was_signalled && field(status, "active") == true) {
       return Error{errors::kConflict, fmt::format("a signal ended the wait, and run {0} goes on in another "
                                                   "process; `perdure cancel {0}` stops it",
                                                   run_id)};
     }
   }
+  if (is_brief) {
+    PERDURE_ASSIGN(status, session.get({"runs", run_id}));
+  }
   show_those_sent(*events, progress);
   if (!warnings.empty()) status.get_object()["warnings"] = warnings;
   return status;
 }
 
+}  // namespace
+
+Result<Json> post_and_follow(Session& session, const std::string& run_id, bool wait, const ApiPath& path,
+                             JsonObject body, std::string_view heading) {
+  return act_and_follow(session, run_id, wait, [&](bool brief) {
+    if (brief) body["omit"] = kBriefStatus;
+    auto status = session.post(path, body);
+    if (status && !heading.empty() && must_follow(session, wait)) session.console.note(heading);
+    return status;
+  });
+}
+
 Result<Json> follow_run(Session& session, const std::string& run_id) {
-  return act_and_follow(session, run_id, true, [&] { return session.get({"runs", run_id}); });
+  return act_and_follow(session, run_id, true, [&](bool /*brief*/) {
+    return session.get({"runs", run_id}, {{"omit", kBriefStatus}});
+  });
 }
 
 bool must_follow(const Session& session, bool wait) { return wait || !session.has_daemon(); }

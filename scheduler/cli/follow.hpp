@@ -1,16 +1,19 @@
 #pragma once
 
-#include <functional>
 #include <string>
+#include <string_view>
 
 #include "scheduler/cli/session.hpp"
 
 namespace perdure {
 
-// Makes a request that starts or continues the run, and shows the run's progress until it has stopped.
-// A daemon is left to it unless `wait` is set. Returns the run's status.
-Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wait,
-                            const std::function<Result<Json>()>& act);
+// The `omit` of a request whose status is not printed.
+inline constexpr const char* kBriefStatus = "instances,outputs,interrupts";
+
+// Posts a request that starts or continues the run, and shows the run's progress until it has stopped. A
+// daemon is left to it unless `wait` is set. Returns the run's status. `heading` comes before any progress.
+Result<Json> post_and_follow(Session& session, const std::string& run_id, bool wait, const ApiPath& path,
+                             JsonObject body, std::string_view heading = {});
 
 // Shows the progress of a run that is under way, until it has stopped.
 Result<Json> follow_run(Session& session, const std::string& run_id);

@@ -63,15 +63,15 @@ class Reopening {
     }
     if (operation_ == "clear" && !arguments_.has("--yes")) PERDURE_TRY(confirm());
     if (!in_bulk_) {
-      PERDURE_ASSIGN(const Json status, act_and_follow(session_, runs_[0], arguments_.has("--wait"), [&] {
-                       return session_.post({"runs", runs_[0], operation_}, body_);
-                     }));
+      PERDURE_ASSIGN(const Json status, post_and_follow(session_, runs_[0], arguments_.has("--wait"),
+                                                        {"runs", runs_[0], operation_}, body_));
       const ExitCode code = report_run(session_, status);
       return operation_ == "resume" && json_text(status, "driver") != name_of(Driver::kLibrary)
                  ? code
                  : exit_code_after_reopening(status);
     }
-    // All are set going before any is followed.
+    // All are set going before any is followed. As text, only the state of each is printed.
+    if (!session_.console.json) body_["omit"] = kBriefStatus;
     PERDURE_ASSIGN(JsonArray statuses, post_to_each(body_));
     for (Json& status : statuses) {
       if (field(status, "active") != true || !must_follow(session_, arguments_.has("--wait"))) continue;

@@ -15,8 +15,7 @@ namespace {
 
 Result<ExitCode> post_and_report(Session& session, const std::string& run_id, bool wait, const ApiPath& path,
                                  const JsonObject& body) {
-  PERDURE_ASSIGN(const Json status,
-                 act_and_follow(session, run_id, wait, [&] { return session.post(path, body); }));
+  PERDURE_ASSIGN(const Json status, post_and_follow(session, run_id, wait, path, body));
   return report_run(session, status);
 }
 
@@ -28,12 +27,8 @@ Result<ExitCode> start_and_report(Session& session, const Arguments& arguments, 
   body["run_id"] = run_id;
   PERDURE_ASSIGN(body["params"], given_params(arguments));
   if (const auto date = arguments.one("--date")) body["date"] = *date;
-  PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, wait, [&] {
-                   auto started = session.post({"runs"}, body);
-                   if (started && must_follow(session, wait))
-                     session.console.note(fmt::format("Run {} of {}", run_id, dag));
-                   return started;
-                 }));
+  PERDURE_ASSIGN(const Json status, post_and_follow(session, run_id, wait, {"runs"}, std::move(body),
+                                                    fmt::format("Run {} of {}", run_id, dag)));
   return report_run(session, status);
 }
 
@@ -44,9 +39,8 @@ Result<ExitCode> answer_and_report(Session& session, const Arguments& arguments,
   if (!parts) return no_such_interrupt(id);
   for (const auto& text : texts_of(arguments, {"output", "note", "by"})) body.insert(text);
   const bool wait = arguments.has("--wait");
-  PERDURE_ASSIGN(const Json status, act_and_follow(session, parts->first, wait, [&] {
-                   return session.post({"interrupts", id, answer}, body);
-                 }));
+  PERDURE_ASSIGN(const Json status,
+                 post_and_follow(session, parts->first, wait, {"interrupts", id, answer}, std::move(body)));
   const ExitCode code = report_run(session, status);
   // To record the answer is all that can be done for a program's run.
   return json_text(status, "driver") == name_of(Driver::kLibrary) ? ExitCode::kDone : code;
@@ -76,9 +70,8 @@ Result<ExitCode> do_cancel(Session& session, const Arguments& arguments) {
     session.console.print(forecast, render_cancel_dry_run);
     return ExitCode::kDone;
   }
-  PERDURE_ASSIGN(const Json status, act_and_follow(session, run_id, arguments.has("--wait"), [&] {
-                   return session.post({"runs", run_id, "cancel"}, {});
-                 }));
+  PERDURE_ASSIGN(const Json status,
+                 post_and_follow(session, run_id, arguments.has("--wait"), {"runs", run_id, "cancel"}, {}));
   report_run(session, status);
   return ExitCode::kDone;  // That the run did not succeed is what was asked for.
 }

@@ -55,7 +55,8 @@ def test_the_client_takes_a_run_through_its_approval(perdure, server):
         assert next(event for event in events if event["type"] == "interrupt")["run_id"] == "r1"
     [question] = client.inbox(dag="refunds")
     remote = Client(daemon.url, client.post("tokens", name="ana", role="approver")["token"])
-    remote.approve(question["id"], note="fine")
+    assert client.status("r1", omit=["interrupts", "outputs"])["interrupts"] == []
+    assert remote.approve(question["id"], note="fine", omit=["interrupts"])["run_id"] == "r1"
 
     assert client.status("r1", wait="1m")["state"] == "success"
     assert server.tool("issue_refund").count == 1

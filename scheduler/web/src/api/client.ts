@@ -81,5 +81,8 @@ async function exchange<T>(path: string[], query: Query, how: RequestInit): Prom
 
 export const get = <T>(path: string[], query: Query = {}): Promise<T> => exchange(path, query, {});
 
+/** The `omit` of a request that answers with a run, of which no task or request is needed. */
+export const BRIEF = "instances,outputs,interrupts";
+
 export const post = <T>(path: string[], body: object = {}): Promise<T> =>
   exchange(path, {}, { method: "POST", body: JSON.stringify(body) });

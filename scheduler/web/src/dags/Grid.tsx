@@ -29,7 +29,7 @@ async function readColumns(dag: string, known: Column[]): Promise<Column[]> {
       const listed = JSON.stringify(run);
       const same = run.ended_at === null ? undefined : known.find((column) => JSON.stringify(column.run) === listed);
       if (same) return same;
-      const { tasks } = await get<Run>(["runs", run.run_id], { omit: "instances,outputs" });
+      const { tasks } = await get<Run>(["runs", run.run_id], { omit: "instances,outputs,interrupts" });
       return { run, tasks: new Map(tasks.map((task) => [task.id, task])) };
     }),
   );

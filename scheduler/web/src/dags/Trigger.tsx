@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { post } from "../api/client";
+import { BRIEF, post } from "../api/client";
 import { useAction } from "../api/live";
 import { useMay } from "../api/session";
 import type { Dag, Run } from "../api/types";
@@ -23,7 +23,8 @@ function TriggerDialog({ id, defaults }: { id: string; defaults: Dag["params"] }
   const [date, setDate] = useState("");
   const action = useAction();
   const start = async (): Promise<void> => {
-    const run = await post<Run>(["runs"], { dag: id, run_id: runId.trim(), params: params.read(), date: date || null });
+    const request = { dag: id, run_id: runId.trim(), params: params.read(), date: date || null };
+    const run = await post<Run>(["runs"], { ...request, omit: BRIEF });
     closeDialog();
     location.hash = runLink(run.run_id);
   };

@@ -1,7 +1,7 @@
 // An answer on its way from the form to the journal. The form goes as soon as anybody has answered, or its user moves
 // on, so neither what was typed nor what became of it can be kept there.
 
-import { asApiError, post } from "../api/client";
+import { BRIEF, asApiError, post } from "../api/client";
 import type { Interrupt } from "../api/types";
 import type { Edits } from "../parts/ObjectEditor";
 import { useShared } from "../shared";
@@ -53,7 +53,7 @@ export async function sendAnswer(
   const earlierMayHave = unaccepted.value.get(key)?.mayHaveArrived === true;
   unaccepted.put(key, { ...sent, mayHaveArrived: true });
   try {
-    await post(["interrupts", id, VERBS[resolution]], body);
+    await post(["interrupts", id, VERBS[resolution]], { ...body, omit: BRIEF });
   } catch (thrown) {
     const error = asApiError(thrown);
     unaccepted.put(key, { ...sent, mayHaveArrived: earlierMayHave || error.passes, untold: error.message });

@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { post } from "../api/client";
+import { BRIEF, post } from "../api/client";
 import { ofRun } from "../api/events";
 import { type Live, useAction, useLive } from "../api/live";
 import type { DryRun, Reopening, Run, Task } from "../api/types";
@@ -14,7 +14,7 @@ import { useRoute } from "../routes";
 import { Forecast } from "./Forecast";
 
 const carryOut = (runId: string, verb: string, request: Reopening) => () =>
-  post(["runs", runId, verb], request).then(closeDialog);
+  post(["runs", runId, verb], { ...request, omit: BRIEF }).then(closeDialog);
 
 /** What a dry run foresees that a person might not want. */
 const surprisesOf = ({ added, removed, tasks }: DryRun): string[] => [

@@ -20,7 +20,7 @@ interface Scale {
 }
 
 export async function readInstances(runId: string, group: string): Promise<Task[]> {
-  const { tasks } = await get<Run>(["runs", runId], { task: group, omit: "outputs" });
+  const { tasks } = await get<Run>(["runs", runId], { task: group, omit: "outputs,interrupts" });
   return tasks.filter((task) => task.parent === group);
 }
 

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from perdure._http import Endpoint
 
 Object = dict[str, Any]
+Omit = Sequence[Literal["instances", "outputs", "interrupts"]]
 
 
 def _target(*segments: str, **query: object) -> str:
@@ -20,11 +21,15 @@ def _target(*segments: str, **query: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
+def _parts(omit: Omit) -> str | None:
+    return (omit if isinstance(omit, str) else ",".join(omit)) or None
+
+
 class Client:
     """Talks to a daemon: at `url` with `token`, or else on the socket in the data folder.
 
     What is left out comes from PERDURE_SERVER, PERDURE_TOKEN and PERDURE_DATA. A refusal raises `ApiError`.
-    Threads may share a client.
+    Every method that returns a run's status takes `omit`, the parts to leave out. Threads may share a client.
     """
 
     def __init__(
@@ -73,13 +78,16 @@ class Client:
         run_id: str | None = None,
         date: str | None = None,
         wait: str | None = None,
+        omit: Omit = (),
     ) -> Object:
         """Starts a run, at most once for a `run_id`. `wait` is as for `status`."""
-        return self.post("runs", dag=dag, params=dict(params or {}), run_id=run_id, date=date, wait=wait)
+        return self.post(
+            "runs", dag=dag, params=dict(params or {}), run_id=run_id, date=date, wait=wait, omit=_parts(omit)
+        )
 
-    def status(self, run_id: str, *, wait: str | None = None) -> Object:
+    def status(self, run_id: str, *, wait: str | None = None, omit: Omit = ()) -> Object:
         """With `wait`, such as "30s", it returns when the run has ended or waits for a person, or after that time."""
-        return self.get("runs", run_id, wait=wait)
+        return self.get("runs", run_id, wait=wait, omit=_parts(omit))
 
     def runs(
         self, *, dag: str | None = None, state: str | None = None, since: str | None = None
@@ -101,6 +109,7 @@ class Client:
         downstream: bool = False,
         repeat_effects: bool | Sequence[str] = False,
         dry_run: bool = False,
+        omit: Omit = (),
     ) -> Object:
         return self.post(
             "runs",
@@ -110,6 +119,7 @@ class Client:
             downstream=downstream,
             repeat_effects=repeat_effects,
             dry_run=dry_run,
+            omit=_parts(omit),
         )
 
     def clear(
@@ -123,6 +133,7 @@ class Client:
         from_step: int | None = None,
         repeat_effects: bool | Sequence[str] = False,
         dry_run: bool = False,
+        omit: Omit = (),
     ) -> Object:
         return self.post(
             "runs",
@@ -135,13 +146,14 @@ class Client:
             from_step=from_step,
             repeat_effects=repeat_effects,
             dry_run=dry_run,
+            omit=_parts(omit),
         )
 
-    def cancel(self, run_id: str, *, dry_run: bool = False) -> Object:
-        return self.post("runs", run_id, "cancel", dry_run=dry_run)
+    def cancel(self, run_id: str, *, dry_run: bool = False, omit: Omit = ()) -> Object:
+        return self.post("runs", run_id, "cancel", dry_run=dry_run, omit=_parts(omit))
 
-    def resume(self, run_id: str) -> Object:
-        return self.post("runs", run_id, "resume")
+    def resume(self, run_id: str, *, omit: Omit = ()) -> Object:
+        return self.post("runs", run_id, "resume", omit=_parts(omit))
 
     def inbox(self, *, dag: str | None = None) -> Iterator[Object]:
         """The open interrupts, those of the newest run first."""
@@ -154,13 +166,18 @@ class Client:
         arguments: Mapping[str, object] | None = None,
         note: str | None = None,
         by: str | None = None,
+        omit: Omit = (),
     ) -> Object:
         """`arguments` replace all of the call's."""
         edited = None if arguments is None else dict(arguments)
-        return self.post("interrupts", interrupt_id, "approve", arguments=edited, note=note, by=by)
+        return self.post(
+            "interrupts", interrupt_id, "approve", arguments=edited, note=note, by=by, omit=_parts(omit)
+        )
 
-    def reject(self, interrupt_id: str, *, note: str | None = None, by: str | None = None) -> Object:
-        return self.post("interrupts", interrupt_id, "reject", note=note, by=by)
+    def reject(
+        self, interrupt_id: str, *, note: str | None = None, by: str | None = None, omit: Omit = ()
+    ) -> Object:
+        return self.post("interrupts", interrupt_id, "reject", note=note, by=by, omit=_parts(omit))
 
     def resolve(
         self,
@@ -170,10 +187,18 @@ class Client:
         output: str | None = None,
         note: str | None = None,
         by: str | None = None,
+        omit: Omit = (),
     ) -> Object:
         """Settles a call whose outcome is unknown."""
         return self.post(
-            "interrupts", interrupt_id, "resolve", outcome=outcome, output=output, note=note, by=by
+            "interrupts",
+            interrupt_id,
+            "resolve",
+            outcome=outcome,
+            output=output,
+            note=note,
+            by=by,
+            omit=_parts(omit),
         )
 
     def dags(self) -> Iterator[Object]:
