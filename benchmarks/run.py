@@ -8,6 +8,7 @@ from pathlib import Path
 import browsing
 import daemon
 import foreground
+import neighbours
 import scale
 import sharing
 import waiting
@@ -29,6 +30,7 @@ ALONE: dict[str, Callable[[float], Iterator[Row]]] = {
         daemon.folder,
         daemon.for_each,
         waiting.waiting,
+        neighbours.neighbours,
         sharing.postgres,
         sharing.daemons,
         sharing.failover,
