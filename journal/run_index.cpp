@@ -15,14 +15,14 @@ std::vector<Shelf> shelves_of(const std::string& dag, const Shelving& run) {
   return shelves;
 }
 
-Result<std::vector<RunPlace>> page_of(
-    const RunFilter& filter, const std::function<Result<std::vector<RunPlace>>(const Shelf&)>& newest_on) {
-  std::vector<RunPlace> page;
+Result<std::vector<RunSortKey>> page_of(
+    const RunFilter& filter, const std::function<Result<std::vector<RunSortKey>>(const Shelf&)>& newest_on) {
+  std::vector<RunSortKey> page;
   for (std::size_t number = 0; number < kRunStates; ++number) {
     const auto state = static_cast<RunState>(number);
     if (!filter.states.empty() && std::ranges::count(filter.states, state) == 0) continue;
-    PERDURE_ASSIGN(auto places, newest_on({filter.dag, state, filter.with_interrupts}));
-    std::ranges::move(places, std::back_inserter(page));
+    PERDURE_ASSIGN(auto sort_keys, newest_on({filter.dag, state, filter.with_interrupts}));
+    std::ranges::move(sort_keys, std::back_inserter(page));
     if (!has_ended(state) || filter.with_interrupts || filter.without_purged) continue;
     PERDURE_ASSIGN(auto purged, newest_on({filter.dag, state, false, true}));
     std::ranges::move(purged, std::back_inserter(page));

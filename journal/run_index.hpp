@@ -12,17 +12,17 @@ namespace perdure {
 
 inline constexpr std::size_t kRunStates = names_of(RunState{}).size();
 
-// The runs in one state, ordered by their places.
+// One list of the index of runs: those in one state, in the order of their sort keys.
 struct Shelf {
   std::optional<std::string> dag;  // Of all DAGs if absent.
   RunState state = RunState::kQueued;
   bool with_interrupts = false;  // Only those that have open interrupts.
-  bool purged = false;           // Purged runs stand apart, so that retention never passes over them again.
+  bool purged = false;           // Purged runs are listed apart, so that retention never reads them again.
   auto operator<=>(const Shelf&) const = default;
 };
 
 // Creation time and id.
-using RunPlace = std::pair<Timestamp, std::string>;
+using RunSortKey = std::pair<Timestamp, std::string>;
 
 // All that decides which of its DAG's shelves a run is on.
 struct Shelving {
@@ -37,10 +37,10 @@ struct Shelving {
 // The shelves that hold such a run.
 std::vector<Shelf> shelves_of(const std::string& dag, const Shelving& run);
 
-// The page that the filter asks for, newest first. `newest_on` returns the newest places on one shelf
+// The page that the filter asks for, newest first. `newest_on` returns the newest sort keys on one shelf
 // that lie within the filter's `since`, `after` and `limit`.
-Result<std::vector<RunPlace>> page_of(
-    const RunFilter& filter, const std::function<Result<std::vector<RunPlace>>(const Shelf&)>& newest_on);
+Result<std::vector<RunSortKey>> page_of(
+    const RunFilter& filter, const std::function<Result<std::vector<RunSortKey>>(const Shelf&)>& newest_on);
 
 // The task under which a channel's records are kept together.
 constexpr TaskNumber indexed_task(Channel channel, TaskNumber task) {

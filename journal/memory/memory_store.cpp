@@ -40,7 +40,7 @@ class MemoryStore final : public Store, private WriteTarget {
                    page_of(filter, [&](const Shelf& shelf) { return newest_on(shelf, filter); }));
     std::vector<RunSummary> summaries;
     summaries.reserve(page.size());
-    for (const RunPlace& place : page) summaries.push_back(runs_.at(place.second).summary);
+    for (const RunSortKey& sort_key : page) summaries.push_back(runs_.at(sort_key.second).summary);
     return summaries;
   }
 
@@ -172,12 +172,12 @@ class MemoryStore final : public Store, private WriteTarget {
   }
 
   void replace_summary(MemoryRun& run, const RunSummary& summary) {
-    const RunPlace place(summary.created_at, summary.id);
+    const RunSortKey sort_key(summary.created_at, summary.id);
     for (const Shelf& shelf : shelves_of(summary.dag, Shelving(run.summary))) {
-      shelves_[shelf].erase(place);
+      shelves_[shelf].erase(sort_key);
     }
     for (const Shelf& shelf : shelves_of(summary.dag, Shelving(summary))) {
-      shelves_[shelf].insert(place);
+      shelves_[shelf].insert(sort_key);
     }
     run.summary = summary;
     run.position.dag = summary.dag;
@@ -185,17 +185,17 @@ class MemoryStore final : public Store, private WriteTarget {
     run.position.purged = summary.purged;
   }
 
-  std::vector<RunPlace> newest_on(const Shelf& shelf, const RunFilter& filter) const {
-    std::vector<RunPlace> places;
+  std::vector<RunSortKey> newest_on(const Shelf& shelf, const RunFilter& filter) const {
+    std::vector<RunSortKey> sort_keys;
     const auto found = shelves_.find(shelf);
-    if (found == shelves_.end()) return places;
+    if (found == shelves_.end()) return sort_keys;
     const auto& all = found->second;
     for (auto next = filter.after ? all.upper_bound(*filter.after) : all.begin();
-         next != all.end() && places.size() < filter.limit; ++next) {
+         next != all.end() && sort_keys.size() < filter.limit; ++next) {
       if (filter.since && next->first < *filter.since) break;
-      places.push_back(*next);
+      sort_keys.push_back(*next);
     }
-    return places;
+    return sort_keys;
   }
 
   const MemoryRun* run_named(std::string_view run_id) const {
@@ -210,7 +210,7 @@ class MemoryStore final : public Store, private WriteTarget {
 
   mutable std::mutex mutex_;
   std::map<std::string, MemoryRun, std::less<>> runs_;
-  std::map<Shelf, std::set<RunPlace, std::greater<>>> shelves_;
+  std::map<Shelf, std::set<RunSortKey, std::greater<>>> shelves_;
   std::map<std::string, std::string, std::less<>> cells_;
 };
 

@@ -33,8 +33,8 @@ Result<std::optional<std::string>> PgCommitPlan::cell_value(const std::string& n
 }
 
 Result<void> PgCommitPlan::change(const Append& append) {
-  const auto [place, is_first] = runs_.try_emplace(append.run_id);
-  Appended& run = place->second;
+  const auto [entry, is_first] = runs_.try_emplace(append.run_id);
+  Appended& run = entry->second;
   if (is_first) run.now = beliefs_.runs.at(append.run_id).value_or(PgBeliefs::Run());
   run.now.position.head = append.head;
   if (const std::optional<RunSummary>& summary = append.summary) {

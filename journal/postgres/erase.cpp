@@ -8,8 +8,8 @@
 namespace perdure {
 namespace {
 
-// Of each run in $5, erases up to $1 records that come after the place ($2, $3, $4) in the primary key. It
-// returns the last place that it reached. With generic plans, only row addresses keep the update from
+// Of each run in $5, erases up to $1 records that come after the position ($2, $3, $4) in the primary key. It
+// returns the last position that it reached. With generic plans, only row addresses keep the update from
 // scanning the whole run.
 constexpr const char* kEraseRecords = R"(
   WITH piece AS (

@@ -19,9 +19,9 @@ std::string unique_link_name() {
 
 }  // namespace
 
-PgLink::PgLink(std::string url, std::string place)
+PgLink::PgLink(std::string url, std::string address)
     : url_(std::move(url)),
-      place_(std::move(place)),
+      address_(std::move(address)),
       name_(unique_link_name()),
       lease_end_((uptime() + kTimeToJoin).count()) {}
 
@@ -49,7 +49,7 @@ Error PgLink::end_lease(const std::string& why) const {
                               : last_fault_.empty()
                                   ? "it was not renewed in time"
                                   : "it was not renewed in time; the last fault: " + last_fault_;
-    ending_ = {errors::kStore, fmt::format("this process has lost its lease on {}: {}", place_, cause)};
+    ending_ = {errors::kStore, fmt::format("this process has lost its lease on {}: {}", address_, cause)};
   }
   return *ending_;
 }
@@ -62,7 +62,7 @@ Result<std::unique_ptr<PgConnection>, PgFault> PgLink::connect() const {
 Error PgLink::error_of(const PgFault& fault) const {
   const bool may_pass = fault.is_cut_off() || fault.is_passing();
   return {may_pass && !is_member_ ? errors::kConnection : errors::kStore,
-          fmt::format("{}: {}", place_, fault.message)};
+          fmt::format("{}: {}", address_, fault.message)};
 }
 
 Result<void> PgLink::get_over(const PgFault& fault) const {

@@ -16,8 +16,8 @@ inline constexpr std::string_view kPgCommitsLost = "PD003";
 // of the server or a failover only holds things up. After that every statement fails. Any thread may use it.
 class PgLink {
  public:
-  // `place` names the database in messages. Until the first extend_lease() nothing is tried twice.
-  PgLink(std::string url, std::string place);
+  // `address` names the database in messages. Until the first extend_lease() nothing is tried twice.
+  PgLink(std::string url, std::string address);
 
   // A clock that also counts while the process is stopped or the machine sleeps.
   static Duration uptime();
@@ -27,9 +27,9 @@ class PgLink {
   Error end_lease(const std::string& why) const;
 
   Result<std::unique_ptr<PgConnection>, PgFault> connect() const;
-  // For a statement that may be carried out twice.
+  // For a statement that may be executed twice.
   Result<PgRows> run(const PgStatement& statement) const;
-  // If it is cut off, it has been carried out or never will be by the time that this returns.
+  // If it is cut off, it has been executed or never will be by the time that this returns.
   Result<PgRows, PgFault> run_once(const PgStatement& statement) const;
   // Waits a little, unless the fault is final. Then returns it as an error.
   Result<void> get_over(const PgFault& fault) const;
@@ -39,7 +39,7 @@ class PgLink {
   Result<PgRows, PgFault> run_pooled(const PgStatement& statement, std::vector<std::string>& abandoned) const;
 
   const std::string url_;
-  const std::string place_;
+  const std::string address_;
   const std::string name_;
   std::atomic<Duration::rep> lease_end_;
   std::atomic<bool> is_member_ = false;

@@ -90,12 +90,12 @@ Result<std::string> describe_postgres_url(const std::string& url) {
        ++option) {
     if (option->val != nullptr) given[option->keyword] = option->val;
   }
-  std::string place = fmt::format("postgresql://{}{}{}/{}", given["host"], given["port"].empty() ? "" : ":",
-                                  given["port"], given["dbname"]);
+  std::string address = fmt::format("postgresql://{}{}{}/{}", given["host"], given["port"].empty() ? "" : ":",
+                                    given["port"], given["dbname"]);
   // A / or @ in a password that was not encoded leaves pieces of it in these.
-  if (options && place.find('@') == std::string::npos &&
+  if (options && address.find('@') == std::string::npos &&
       given["port"].find_first_not_of("0123456789,") == std::string::npos)
-    return place;
+    return address;
   return Error{
       errors::kUsage,
       "the store must be a URL such as postgresql://USER@HOST:PORT/DATABASE, with special characters "
@@ -103,16 +103,16 @@ Result<std::string> describe_postgres_url(const std::string& url) {
 }
 
 Result<std::unique_ptr<Store>> open_postgres_store(const PostgresOptions& options) {
-  PERDURE_ASSIGN(const std::string place, describe_postgres_url(options.url));
-  PERDURE_TRY(migrate_postgres(PgLink(options.url, place), postgres_migrations()));
-  auto link = std::make_unique<PgLink>(options.url, place);
+  PERDURE_ASSIGN(const std::string address, describe_postgres_url(options.url));
+  PERDURE_TRY(migrate_postgres(PgLink(options.url, address), postgres_migrations()));
+  auto link = std::make_unique<PgLink>(options.url, address);
   PERDURE_ASSIGN(auto member, PgMember::join(*link, options.kind, name_of_this_process(), options.lease));
   return std::make_unique<PostgresStore>(std::move(link), std::move(member));
 }
 
 Result<void> empty_postgres_store(const std::string& url, std::string_view kept_cell) {
-  PERDURE_ASSIGN(const std::string place, describe_postgres_url(url));
-  const PgLink link(url, place);
+  PERDURE_ASSIGN(const std::string address, describe_postgres_url(url));
+  const PgLink link(url, address);
   PERDURE_TRY(
       link.run(PgStatement("TRUNCATE perdure.runs, perdure.records, perdure.counts, perdure.mailboxes, "
                            "perdure.messages, perdure.holds")));

@@ -82,7 +82,7 @@ Result<std::vector<RunSummary>> PgReads::list(const RunFilter& filter) const {
     shelves.add({state, false});
     if (!filter.without_purged && has_ended(state)) shelves.add({state, true});
   }
-  const RunPlace after = filter.after.value_or(RunPlace(Timestamp::max(), ""));
+  const RunSortKey after = filter.after.value_or(RunSortKey(Timestamp::max(), ""));
   PgStatement statement(
       "", {within_bigint(filter.limit), filter.since.value_or(Timestamp::min()), after.first, after.second});
   statement.add(shelves);

@@ -177,12 +177,12 @@ std::optional<StoredRecord> decode_record_row(std::string_view key, std::string_
   return if_read_whole(reader, std::move(record));
 }
 
-std::optional<RunPlace> decode_shelf_row(std::string_view key_tail) {
+std::optional<RunSortKey> decode_shelf_row(std::string_view key_tail) {
   ByteReader reader(key_tail);
-  RunPlace place;
-  place.first = reader.time();
-  place.second = reader.rest();
-  return if_read_whole(reader, std::move(place));
+  RunSortKey sort_key;
+  sort_key.first = reader.time();
+  sort_key.second = reader.rest();
+  return if_read_whole(reader, std::move(sort_key));
 }
 
 std::optional<Message> decode_message_row(std::string_view key_tail, std::string_view value) {

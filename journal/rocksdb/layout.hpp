@@ -51,7 +51,7 @@ std::optional<StateCounts> decode_counts_row(std::string_view value);
 // Of a record in a newer format, only the version and what the key holds.
 std::optional<StoredRecord> decode_record_row(std::string_view key, std::string_view value);
 // These two take the key without its prefix.
-std::optional<RunPlace> decode_shelf_row(std::string_view key_tail);
+std::optional<RunSortKey> decode_shelf_row(std::string_view key_tail);
 std::optional<Message> decode_message_row(std::string_view key_tail, std::string_view value);
 
 }  // namespace perdure

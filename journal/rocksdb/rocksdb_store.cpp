@@ -44,8 +44,8 @@ class RocksDbStore final : public Store {
                    page_of(filter, [&](const Shelf& shelf) { return newest_on(shelf, filter, view); }));
     std::vector<RunSummary> summaries;
     summaries.reserve(page.size());
-    for (const RunPlace& place : page) {
-      PERDURE_ASSIGN(auto summary, database_->summary(place.second, view));
+    for (const RunSortKey& sort_key : page) {
+      PERDURE_ASSIGN(auto summary, database_->summary(sort_key.second, view));
       summaries.push_back(std::move(summary));
     }
     return summaries;
@@ -136,18 +136,18 @@ class RocksDbStore final : public Store {
     return database_->get_row(head_key(run_id), decode_head_row, view);
   }
 
-  Result<std::vector<RunPlace>> newest_on(const Shelf& shelf, const RunFilter& filter,
-                                          Database::View view) const {
+  Result<std::vector<RunSortKey>> newest_on(const Shelf& shelf, const RunFilter& filter,
+                                            Database::View view) const {
     const std::string prefix = shelf_prefix(shelf);
     const std::string from = filter.since ? shelf_key(shelf, *filter.since, "") : prefix;
     const std::string to =
         filter.after ? shelf_key(shelf, filter.after->first, filter.after->second) : key_past(prefix);
-    std::vector<RunPlace> places;
+    std::vector<RunSortKey> sort_keys;
     const auto visit = [&](std::string_view key, std::string_view /*value*/) {
-      return keep_row(places, decode_shelf_row(key.substr(prefix.size())));
+      return keep_row(sort_keys, decode_shelf_row(key.substr(prefix.size())));
     };
     PERDURE_TRY(database_->scan(from, to, visit, Database::Direction::kBackward, filter.limit, view));
-    return places;
+    return sort_keys;
   }
 
   Result<std::map<std::string, std::string>> cells_between(std::string_view from, std::string_view to,

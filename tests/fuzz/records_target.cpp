@@ -75,7 +75,7 @@ void check_other_rows(std::string_view key, std::string_view value) {
     const std::string listed = shelf_key(shelf, summary->created_at, key);
     require(!name_of(summary->state).empty() && listed < key_past(shelf_prefix(shelf)));
     require(decode_shelf_row(listed.substr(shelf_prefix(shelf).size())) ==
-            RunPlace(summary->created_at, key));
+            RunSortKey(summary->created_at, key));
   }
   if (const auto counts = decode_counts_row(value)) {
     require(decode_counts_row(encode_counts_row(*counts)) == counts);
@@ -90,8 +90,8 @@ void check_other_rows(std::string_view key, std::string_view value) {
     require(decode_run_number(encode_run_number(*number)) == number);
   if (const auto message = decode_message_row(key, value))
     require(message->body == value && message->number == decode_run_number(key));
-  if (const auto place = decode_shelf_row(key))
-    require(shelf_key({}, place->first, place->second).ends_with(key));
+  if (const auto sort_key = decode_shelf_row(key))
+    require(shelf_key({}, sort_key->first, sort_key->second).ends_with(key));
 }
 
 void check_key_holders(std::string_view text) {
