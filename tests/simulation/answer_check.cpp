@@ -19,6 +19,7 @@ bool may_reject_when_late(const Evidence& evidence, const TaskName& task) {
 
 void check_guarded_text(Evidence& evidence, const TaskName& task, const AgentPlan& agent,
                         std::string_view stage, std::string_view text) {
+  if (evidence.is_external(task)) return;  // Its program has no guardrails.
   const bool is_input = stage == "input";
   if ((is_input ? agent.blocks_input : agent.blocks_output) && mentions(text, kBannedWord))
     evidence.chronicle.violate(Guarantee::kApproval, "the {} \"{}\" of {} got past a block", stage, text,
@@ -52,6 +53,26 @@ void AnswerCheck::on_asked(const Utterance& asked, const Transcript& request, un
   check_history(asked, request, revision);
 }
 
+void AnswerCheck::on_answer_given(const Utterance& asked, std::string_view text) {
+  const auto standing = evidence_.standing(asked.conversation);
+  const Utterance* answer = asked.turn < standing.size() ? standing[asked.turn] : nullptr;
+  if (answer == nullptr || answer->text != text || answer->setting != asked.setting ||
+      answer->told != asked.told)
+    evidence_.chronicle.violate(Guarantee::kResults, "{} was given \"{}\", which answers another request",
+                                asked.conversation, text);
+}
+
+void AnswerCheck::on_script_result(const Utterance& step, const ToolResult& result,
+                                   std::set<std::string>& earlier) {
+  const WantedCall& call = step.calls.front();
+  const std::string& text = result.content;
+  const bool is_repeated = !evidence_.file().tool(call.program)->keyed && text.starts_with("result") &&
+                           !earlier.insert(text).second;
+  if (is_repeated || !is_true_result(step, call, result, evidence_.file().revision))
+    evidence_.chronicle.violate(Guarantee::kResults, "the script of {} was told that {}{} gave {}", step.task,
+                                call.program, call.arguments, text);
+}
+
 // A changed history is no cause: whatever changed it has had to show its own.
 std::string_view AnswerCheck::cause_to_ask_again(const Utterance& recorded, const Utterance& asked) const {
   if (recorded.setting != asked.setting) return "a change of its request";
@@ -67,6 +88,7 @@ std::string_view AnswerCheck::cause_to_ask_again(const Utterance& recorded, cons
 
 // Under a stop rule the output is a call's result, and only an inner agent's can have the word.
 bool AnswerCheck::may_end_in_banned_text(const Utterance& recorded) const {
+  if (evidence_.is_external(recorded.task)) return false;
   if (recorded.calls.empty()) return mentions(recorded.text, kBannedWord);
   const bool is_last = evidence_.standing(recorded.conversation).back() == &recorded;
   if (!is_last || !evidence_.file().agent(recorded.setting)->stops_early) return false;
@@ -79,7 +101,8 @@ bool AnswerCheck::may_end_in_banned_text(const Utterance& recorded) const {
 bool AnswerCheck::follows_success(const Utterance& recorded) const {
   if (recorded.turn > 0 || recorded.conversation != recorded.task) return false;
   const auto turns = evidence_.standing(recorded.conversation);
-  const bool may_stop_early = evidence_.file().agent(recorded.setting)->stops_early;
+  const bool may_stop_early =
+      evidence_.file().agent(recorded.setting)->stops_early && !evidence_.is_external(recorded.task);
   Moment succeeded = kNotYet;
   if (turns.back()->calls.empty() || may_stop_early) succeeded = turns.back()->given_at;
   for (const Instruction& mark : evidence_.instructions) {
@@ -187,7 +210,9 @@ bool AnswerCheck::is_true_result(const Utterance& answer, const WantedCall& call
   }
   if (result.is_error) return is_true_error(answer, call, result);
   // A duplicate can only have the result of a call that is left over.
-  if (call.is_duplicate && std::ranges::none_of(evidence_.instructions, &Instruction::overrules))
+  const bool may_have_changed = evidence_.is_external(answer.task) && evidence_.revisions.size() > 1;
+  if (call.is_duplicate && !may_have_changed &&
+      std::ranges::none_of(evidence_.instructions, &Instruction::overrules))
     return false;
   const auto source = std::ranges::find_if(evidence_.sendings, [&](const Sending& sent) {
     if (!sent.acted || sent.program != call.program || sent.arguments != call.arguments) return false;
@@ -225,9 +250,12 @@ bool AnswerCheck::is_true_error(const Utterance& answer, const WantedCall& call,
   return std::ranges::any_of(evidence_.sendings, [&](const Sending& sent) {
     if (sent.program != call.program) return false;
     // A model that hears of a failure takes it that nothing happened, so it never hears of a call in doubt.
+    // A process also tells its model of a call that could not be sent.
+    const bool is_told =
+        sent.gave_error || (sent.heard == Heard::kProof && evidence_.is_external(answer.task));
     const bool has_failed = sent.effect == ToolEffect::kRead
                                 ? !sent.is_under_way() && !sent.succeeded()
-                                : sent.gave_error && !deeds.at(sent.idempotency_key).is_unsettled;
+                                : is_told && !deeds.at(sent.idempotency_key).is_unsettled;
     return has_failed && sent.task == answer.task && sent.arguments == call.arguments &&
            sent.sent_at > answer.given_at;
   });

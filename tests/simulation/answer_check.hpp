@@ -14,6 +14,10 @@ class AnswerCheck {
 
   // `asked` has what the request determines of the answer to come.
   void on_asked(const Utterance& asked, const Transcript& request, unsigned revision);
+  // A task's process is given an answer to its request, new or recorded.
+  void on_answer_given(const Utterance& asked, std::string_view text);
+  // A script is given the result of a step. `earlier` collects those that its process has had.
+  void on_script_result(const Utterance& step, const ToolResult& result, std::set<std::string>& earlier);
 
  private:
   // Empty if there is none.

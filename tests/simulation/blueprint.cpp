@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace perdure {
 namespace {
@@ -121,6 +122,36 @@ std::string revise_task(TaskPlan& task, Dice& dice) {
   return "changes on_interrupt of " + task.id;
 }
 
+// Steps of the first revision often agree. A later one has an amount that no other has had.
+ScriptStep draw_script_step(const Blueprint& blueprint, unsigned id, Dice& dice) {
+  const std::size_t tool = dice.below(blueprint.tools.size());
+  return {id,
+          tool,
+          blueprint.tools[tool].effect,
+          dice.between(1, 2),
+          dice.one_of({kLargeAmount / 2, kLargeAmount / 2, kLargeAmount * 2}) +
+              static_cast<int>(blueprint.revision),
+          dice.percent(50)};
+}
+
+std::string revise_script(const Blueprint& blueprint, TaskPlan& task, Dice& dice) {
+  std::vector<ScriptStep>& steps = task.script;
+  const auto chosen = steps.begin() + dice.below(steps.size());
+  const ScriptStep step = draw_script_step(blueprint, 100 * blueprint.revision, dice);
+  const unsigned change = dice.below(5);
+  if (change == 0) {
+    std::swap(*chosen, dice.among(steps));
+  } else if (change == 1 && steps.size() > 1) {
+    steps.erase(chosen);
+  } else if (change == 2) {
+    steps.insert(chosen, step);
+  } else {
+    chosen->id = step.id;
+    chosen->amount = step.amount;
+  }
+  return "edits the script of " + task.id;
+}
+
 std::string revise_extra_task(Blueprint& blueprint, Dice& dice) {
   const bool had_one = blueprint.tasks.back().id.front() == kExtraTask;
   if (had_one) blueprint.tasks.pop_back();
@@ -178,8 +209,34 @@ Blueprint draw_blueprint(Dice& dice) {
   return blueprint;
 }
 
+void make_tasks_external(Blueprint& blueprint, Dice& dice) {
+  // A process's step and an MCP server's tool of that name are different tools, each with its own keys.
+  for (ToolPlan& tool : blueprint.tools) {
+    if (tool.protocol == Protocol::kMcp) tool.keyed = false;
+  }
+  bool is_first = true;
+  for (TaskPlan& task : blueprint.tasks) {
+    if (task.id == kLister || (!std::exchange(is_first, false) && dice.percent(50))) continue;
+    task.is_external = true;
+    task.effect = ToolEffect::kRead;
+    task.protocol = Protocol::kCommand;
+    task.fails_on_error = false;
+    // A prompt that came back to an earlier text would revive answers that the checker has taken back.
+    task.reads_upstream = false;
+    // An error that replays would be polled for ever.
+    if (!task.options.contains("timeout")) task.options.erase("poll");
+    if (task.agent && dice.percent(70)) continue;
+    task.agent.reset();
+    for (unsigned id = dice.between(2, 5); id > 0; --id)
+      task.script.push_back(draw_script_step(blueprint, id, dice));
+  }
+}
+
 std::string revise(Blueprint& blueprint, Dice& dice) {
   ++blueprint.revision;
+  for (TaskPlan& task : blueprint.tasks) {
+    if (!task.script.empty() && dice.percent(50)) return revise_script(blueprint, task, dice);
+  }
   const unsigned part = dice.below(10);
   if (part < 4) return revise_tool(dice.among(blueprint.tools), dice);
   if (part < 7) return revise_agent(dice.among(blueprint.agents), dice);

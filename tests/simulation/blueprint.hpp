@@ -16,6 +16,8 @@ namespace perdure {
 // Guardrails hold texts with the one word, and block those with the other.
 inline constexpr std::string_view kRiskyWord = "risky";
 inline constexpr std::string_view kBannedWord = "banned";
+// What a script prints when it has got to its end.
+inline constexpr std::string_view kScriptOutput = "finished";
 // Calls with a greater `amount`, or with none, are what a condition asks about.
 inline constexpr int kLargeAmount = 100;
 
@@ -54,6 +56,16 @@ struct AgentPlan {
 
 enum class Listing : std::uint8_t { kNone, kFixed, kFromLister };
 
+// A call that a task's script makes. An edit never brings back one that the script has lost.
+struct ScriptStep {
+  unsigned id = 0;
+  std::size_t tool = 0;
+  ToolEffect effect = ToolEffect::kOnce;  // The tool's, when the step was written.
+  unsigned order = 0;
+  int amount = 0;
+  bool joins_previous = false;  // It runs beside the step before it.
+};
+
 struct TaskPlan {
   std::string id;                    // Also the program of a plain task.
   std::optional<std::size_t> agent;  // Otherwise it is plain.
@@ -68,6 +80,9 @@ struct TaskPlan {
   bool rejects_when_late = false;
   unsigned wording = 0;  // Of its prompt or input.
   JsonObject options;    // Keys that the checker need not know of.
+  // It is a command whose process runs the agent, or else the script, and reports the steps.
+  bool is_external = false;
+  std::vector<ScriptStep> script;
 };
 
 // The first task of a DAG in which others take their items from a list that changes.
@@ -93,6 +108,8 @@ struct Blueprint {
 std::string_view stem_of(std::string_view name);
 
 Blueprint draw_blueprint(Dice& dice);
+// Makes the first task, and some others, report their own steps.
+void make_tasks_external(Blueprint& blueprint, Dice& dice);
 // Makes the next revision, and says what changed.
 std::string revise(Blueprint& blueprint, Dice& dice);
 

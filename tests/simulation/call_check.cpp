@@ -90,10 +90,7 @@ void CallCheck::check_read(const Sending& call) {
                                 call_name(call));
   for (const Sending& earlier : evidence_.sendings) {
     if (earlier.arguments != call.arguments || !earlier.succeeded()) continue;
-    const bool is_cleared = std::ranges::any_of(evidence_.instructions, [&](const Instruction& clear) {
-      return clear.kept_answers && clear.takes(call.task) && clear.may_follow(earlier.sent_at);
-    });
-    if (!is_cleared)
+    if (!may_have_been_cleared(evidence_, earlier))
       evidence_.chronicle.violate(Guarantee::kReplay, "{} ran again though its result was recorded",
                                   call_name(call));
   }
@@ -179,13 +176,13 @@ bool CallCheck::may_have_been_let_go(const Sending& call) const {
   if (call.effect != ToolEffect::kIdempotent) return false;
   // A plain task's call is free to go until the task has made another.
   const auto first = std::ranges::find(evidence_.sendings, call.task, &Sending::task);
-  if (call.is_plain() && evidence_.first_crash < first->sent_at) return true;
+  if (call.is_plain() && evidence_.first_cutoff < first->sent_at) return true;
   const bool was_approved = std::ranges::any_of(evidence_.instructions, [&](const Instruction& approval) {
-    return approves(approval, call.task, call.program) && approval.sent_at < evidence_.last_crash &&
+    return approves(approval, call.task, call.program) && approval.sent_at < evidence_.last_cutoff &&
            approved_arguments(approval) == call.arguments;
   });
   return was_approved || std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
-           return answer.task == call.task && answer.given_at < evidence_.last_crash &&
+           return answer.task == call.task && answer.given_at < evidence_.last_cutoff &&
                   std::ranges::any_of(
                       answer.calls,
                       [&](const WantedCall& wanted) {
@@ -198,7 +195,8 @@ bool CallCheck::may_have_been_let_go(const Sending& call) const {
 CallCheck::Approvals CallCheck::approvals_for(const Sending& call, const Sending* conflict) const {
   const auto site_in = [&](unsigned revision) {
     const ToolPlan* tool = evidence_.revisions.at(revision).tool(call.program);
-    return tool == nullptr ? 0 : tool->site;
+    // The engine does not see where a process sends its calls.
+    return tool == nullptr || evidence_.is_external(call.task) ? 0 : tool->site;
   };
   Approvals approvals;
   for (const Instruction& approval : evidence_.instructions) {

@@ -86,10 +86,13 @@ class CampaignWorkers {
     const std::scoped_lock lock(mutex_);
     if (report.seeds == campaign_.seeds || report.failures.size() >= campaign_.most_failures)
       return std::nullopt;
-    return campaign_.first + report.seeds++;
+    while (campaign_.only_external && !is_external_seed(next_seed_)) ++next_seed_;
+    ++report.seeds;
+    return next_seed_++;
   }
 
   const Campaign& campaign_;
+  std::uint64_t next_seed_ = campaign_.first;
   std::mutex mutex_;
 };
 

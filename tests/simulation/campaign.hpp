@@ -16,6 +16,7 @@ struct Campaign {
   std::optional<Guarantee> sought;  // Violations of any other are passed over.
   std::size_t most_failures = 1;    // It stops after that many.
   std::FILE* trace = nullptr;       // With one job only.
+  bool only_external = false;       // It passes over the seeds without external steps.
   bool several_owners = false;
 };
 

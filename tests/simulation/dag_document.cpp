@@ -67,7 +67,7 @@ JsonObject task_document(const Blueprint& blueprint, const TaskPlan& task) {
   if (task.has_risky_prompt) text.append(" ").append(kRiskyWord);
   if (task.reads_upstream)
     text += fmt::format(" after {{{{ json(tasks.{}.output) }}}}", task.depends_on.back());
-  if (task.agent) {
+  if (task.agent && !task.is_external) {
     document["agent"] = blueprint.agents[*task.agent].name;
     document["prompt"] = text;
   } else if (task.protocol == Protocol::kHttp) {

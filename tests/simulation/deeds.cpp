@@ -45,12 +45,31 @@ bool may_be_permitted_again(const Evidence& evidence, const Sending& call) {
   });
 }
 
+bool may_have_been_cleared(const Evidence& evidence, const Sending& call) {
+  const auto marks_success = [&](const Instruction& mark) {
+    return mark.state == "success" && mark.takes(call.task);
+  };
+  // A model's call goes with its answer. A script's stays the same call when its task starts again from the
+  // top.
+  const bool may_start_over =
+      evidence.runs_script(call.task) && (evidence.finished_scripts.contains(call.task) ||
+                                          std::ranges::any_of(evidence.instructions, marks_success));
+  return std::ranges::any_of(evidence.instructions, [&](const Instruction& clear) {
+    return (clear.kept_answers || (may_start_over && (clear.verb == Verb::kClear || clear.downstream))) &&
+           clear.takes(call.task) && clear.may_follow(call.sent_at);
+  });
+}
+
+bool needs_approval(const ToolPlan& tool, const Json& arguments) {
+  if (tool.gating != Gating::kLargeAmounts) return tool.gating == Gating::kAlways;
+  const Json* amount = json_member(arguments, "amount");
+  return amount == nullptr || !amount->is_number() || amount->to_number<double>() > kLargeAmount;
+}
+
 bool needs_approval(const Evidence& evidence, unsigned revision, const Sending& call) {
   const ToolPlan* tool = evidence.revisions.at(revision).tool(call.program);
-  if (tool == nullptr || tool->gating == Gating::kNever) return false;
-  const Json arguments = *parse_json(call.arguments);
-  const Json* amount = json_member(arguments, "amount");
-  return tool->gating == Gating::kAlways || amount == nullptr || amount->to_number<double>() > kLargeAmount;
+  return tool != nullptr && tool->gating != Gating::kNever &&
+         needs_approval(*tool, *parse_json(call.arguments));
 }
 
 bool approves(const Instruction& approval, const TaskName& task, std::string_view program) {

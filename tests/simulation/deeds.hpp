@@ -28,7 +28,10 @@ Deeds deeds_of(const Evidence& evidence, std::string_view program);
 bool is_in_doubt(const Evidence& evidence, const Sending& call);
 // Whether --repeat-effects may have named it.
 bool may_be_permitted_again(const Evidence& evidence, const Sending& call);
+// Whether a person may have withdrawn the call's step, so that its result or error no longer replays.
+bool may_have_been_cleared(const Evidence& evidence, const Sending& call);
 
+bool needs_approval(const ToolPlan& tool, const Json& arguments);
 // Whether the call's tool asks for an approval of it, in that revision of the file.
 bool needs_approval(const Evidence& evidence, unsigned revision, const Sending& call);
 bool approves(const Instruction& approval, const TaskName& task, std::string_view program);

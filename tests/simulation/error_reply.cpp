@@ -18,7 +18,8 @@ struct CodeRow {
 
 ErrorReply status_reply(CodeRow row) {
   return {fmt::format("status {}{}", row.code, row.has_retry_after ? " with Retry-After" : ""), row.heard,
-          delivery_of_status(row.code, row.has_retry_after)};
+          delivery_of_status(row.code, row.has_retry_after),
+          JsonObject{{"http_status", row.code}, {"retry_after", row.has_retry_after}}};
 }
 
 ErrorReply draw_status(Dice& dice) {
@@ -32,7 +33,7 @@ ErrorReply draw_status(Dice& dice) {
 }
 
 ErrorReply draw_mcp_error(Dice& dice) {
-  if (dice.percent(40)) return {"isError", kObjection, Delivery::kObjected};
+  if (dice.percent(40)) return {"isError", kObjection, Delivery::kObjected, JsonObject{{"is_error", true}}};
   const auto row = dice.one_of<CodeRow>({{-32700, kProof},
                                          {-32600, kProof},
                                          {-32601, kProof},
@@ -41,13 +42,15 @@ ErrorReply draw_mcp_error(Dice& dice) {
                                          {-32000, kDoubt},
                                          {-32002, kDoubt},
                                          {404, kDoubt}});
-  return {fmt::format("JSON-RPC error {}", row.code), row.heard, delivery_of_rpc_error(row.code)};
+  return {fmt::format("JSON-RPC error {}", row.code), row.heard, delivery_of_rpc_error(row.code),
+          JsonObject{{"rpc_code", row.code}}};
 }
 
 ErrorReply draw_exit_code(Dice& dice) {
   const auto row =
       dice.one_of<CodeRow>({{1, kFailure}, {2, kFailure}, {75, kFailure}, {127, kFailure}, {199, kProof}});
-  return {fmt::format("exit code {}", row.code), row.heard, delivery_of_exit_code(row.code)};
+  return {fmt::format("exit code {}", row.code), row.heard, delivery_of_exit_code(row.code),
+          JsonObject{{"exit_code", row.code}}};
 }
 
 }  // namespace

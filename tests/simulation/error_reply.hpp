@@ -23,6 +23,7 @@ struct ErrorReply {
   std::string text;  // "status 303"
   Heard heard = Heard::kDoubt;
   Delivery delivery = Delivery::kUnknown;  // As the real operators would report it.
+  Json saw;                                // As a task's process would.
 
   bool is_tools_own() const { return heard == Heard::kFailure || heard == Heard::kObjection; }
   ToolReply reply() const;

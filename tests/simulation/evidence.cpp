@@ -41,9 +41,19 @@ bool Evidence::is_said_to_have_run(const Sending& call) const {
   });
 }
 
+bool Evidence::is_external(std::string_view task) const {
+  const TaskPlan* plan = file().task(id_of(task));
+  return plan != nullptr && plan->is_external;
+}
+
+void Evidence::note_cutoff() {
+  last_cutoff = tick();
+  first_cutoff = std::min(first_cutoff, now);
+}
+
 void Evidence::take_crash() {
-  last_crash = announced = tick();
-  first_crash = std::min(first_crash, now);
+  note_cutoff();
+  announced = now;
   for (Utterance& answer : utterances) {
     if (answer.given_at <= saved) continue;
     answer.stands = false;

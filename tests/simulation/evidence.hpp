@@ -55,7 +55,7 @@ struct WantedCall {
   std::set<std::string> left_overs;  // The arguments of the tool's calls that were left over by then.
 };
 
-// One answer that the model gave.
+// One answer that the model gave, or one step of a script.
 struct Utterance {
   TaskName task;
   std::string conversation;       // The first word of its prompt.
@@ -134,19 +134,26 @@ struct Evidence {
   bool is_said_to_have_run(const Sending& call) const;
   // Replies that were handed to the engine and had not reached the disk are lost with it.
   void take_crash();
+  // The engine or a task's process has died, so a call may be on record that never left.
+  void note_cutoff();
+  bool is_external(std::string_view task) const;
+  bool runs_script(std::string_view task) const {
+    return is_external(task) && !file().task(id_of(task))->agent;
+  }
 
   Chronicle& chronicle;
   Moment now = 0;
   Moment saved = 0;      // What the engine had heard by then is on disk.
   Moment announced = 0;  // What it had decided by then has also been done.
   bool write_failed = false;
-  Moment first_crash = kNotYet;
-  Moment last_crash = 0;
+  Moment first_cutoff = kNotYet;
+  Moment last_cutoff = 0;
 
   std::deque<Blueprint> revisions;
   std::deque<Sending> sendings;
   std::deque<Utterance> utterances;
   std::deque<Instruction> instructions;
+  std::set<TaskName> finished_scripts;  // The tasks whose script has ever got to its end.
 };
 
 inline bool mentions(std::string_view text, std::string_view word) { return text.find(word) != text.npos; }

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "scheduler/workers/step_endpoint.hpp"
 #include "tests/simulation/unreliable_world.hpp"
 
 namespace perdure {
@@ -21,6 +22,7 @@ struct Machine::Process {
   Runtime runtime;
   Service service{runtime};
   Router router{service};
+  std::optional<StepEndpoint> step_endpoint;
   unsigned owed_replies = 0;
 };
 
@@ -31,6 +33,8 @@ Machine::~Machine() { stage_.chronicle.clock = nullptr; }
 void Machine::start(Timestamp now) {
   process_ = std::make_unique<Process>(now, disk_, stage_);
   stage_.chronicle.clock = &process_->loop;
+  if (stage_.has_external_steps)
+    process_->world.step_endpoint = &process_->step_endpoint.emplace(process_->runtime);
   PERDURE_CHECK(process_->service.load());
   if (stage_.dice.percent(15)) {
     send_to_api(process_->router, "GET", "events", "",

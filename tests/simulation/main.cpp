@@ -17,6 +17,7 @@ Runs the engine on generated DAGs, operator actions and faults, and checks its g
   --seeds N         How many to run (1)
   --jobs N          On how many threads (one for each core)
   --owners          Simulate several daemons on one shared store
+  --external        Run only the seeds in which processes report their own steps
   --trace           Print all that happens
   --tallies         Print how often each situation arose
   --coverage        Fail if an important situation never did
@@ -57,6 +58,8 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
       options.campaign.trace = stdout;
     } else if (word == "--owners") {
       options.campaign.several_owners = true;
+    } else if (word == "--external") {
+      options.campaign.only_external = true;
     } else if (word == "--tallies") {
       options.tallies = true;
     } else if (word == "--coverage") {

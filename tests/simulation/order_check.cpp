@@ -116,7 +116,8 @@ void check_order(Evidence& evidence, const Sending& call) {
   // A call in doubt has had its turn. After a crash its resend may be the first that the receiver sees of it.
   const bool may_be_resent =
       call.effect == ToolEffect::kIdempotent &&
-      (evidence.first_crash != kNotYet || std::ranges::any_of(evidence.sendings, [&](const Sending& earlier) {
+      (evidence.first_cutoff != kNotYet ||
+       std::ranges::any_of(evidence.sendings, [&](const Sending& earlier) {
          return earlier.idempotency_key == call.idempotency_key && is_in_doubt(evidence, earlier);
        }));
   if (is_a_persons || may_be_resent) return;

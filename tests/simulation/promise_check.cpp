@@ -106,7 +106,9 @@ void PromiseCheck::check_success(const TaskName& name, const Json& task, const J
   }
   const Blueprint& file = evidence_.revisions.at(definition->second.revision);
   const TaskPlan& plan = *file.task(id_of(name));
-  if (!plan.agent || file.agents[*plan.agent].stops_early) return;
+  if (!plan.script.empty() && (output != kScriptOutput || !evidence_.finished_scripts.contains(name)))
+    chronicle.violate(Guarantee::kInterrupt, "{} succeeded, and its script has not got to its end", name);
+  if (!plan.agent || (file.agents[*plan.agent].stops_early && !plan.is_external)) return;
   const bool was_said = std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
     return answer.conversation == name && answer.calls.empty() && answer.text == output;
   });

@@ -23,6 +23,33 @@ void check_task_is_asked_for(Evidence& evidence, const Sending& call) {
 
 // Approvals are counted and not matched with calls: after a crash, the first of two equal calls may reach the
 // receiver last.
+std::ptrdiff_t approvals_of_repeats(const Evidence& evidence, const Sending& call, bool must_show_equal) {
+  return std::ranges::count_if(evidence.instructions, [&](const Instruction& approval) {
+    if (!approves(approval, call.task, call.program) || approved_arguments(approval) != call.arguments)
+      return false;
+    const Json* shown = json_member(approval.interrupt, "earlier_call");
+    return shown != nullptr && (!must_show_equal || canonical_json(shown->at("arguments")) == call.arguments);
+  });
+}
+
+// A script may make equal calls, as many as it has. One that failed without proof is among them.
+void check_script_call(Evidence& evidence, const Sending& call, const Deeds& deeds) {
+  const auto made = std::ranges::count_if(deeds, [&](const auto& entry) {
+    const Deed& deed = entry.second;
+    return deed.first->task == call.task && deed.first->arguments == call.arguments && deed.counts() &&
+           !may_be_permitted_again(evidence, *deed.first) &&
+           (deed.can_stand_in() || !may_have_been_cleared(evidence, *deed.first));
+  });
+  if (made == 0) return;
+  const auto edits = std::ranges::count(evidence.instructions, call.arguments, &Instruction::edited);
+  const auto wanted = std::ssize(evidence.wishes_for(call.task, call.program, call.arguments)) + edits;
+  if (made >= wanted + approvals_of_repeats(evidence, call, false)) {
+    evidence.chronicle.violate(Guarantee::kOnce, "{} was sent after {} equal calls, and its script has {}",
+                               call_name(call), made, wanted);
+  }
+  evidence.chronicle.count("external: a script's equal calls");
+}
+
 void check_equal_calls(Evidence& evidence, const Sending& call, const ToolPlan& tool, const Deeds& deeds) {
   const auto made = std::ranges::count_if(deeds, [&](const auto& entry) {
     const Deed& deed = entry.second;
@@ -31,12 +58,7 @@ void check_equal_calls(Evidence& evidence, const Sending& call, const ToolPlan& 
   });
   if (made == 0) return;
   if (tool.allows_repeats) return evidence.chronicle.count("an equal call that its tool allows");
-  const auto approved = std::ranges::count_if(evidence.instructions, [&](const Instruction& approval) {
-    if (!approves(approval, call.task, call.program) || approved_arguments(approval) != call.arguments)
-      return false;
-    const Json* shown = json_member(approval.interrupt, "earlier_call");
-    return shown != nullptr && canonical_json(shown->at("arguments")) == call.arguments;
-  });
+  const auto approved = approvals_of_repeats(evidence, call, true);
   if (approved < made) {
     evidence.chronicle.violate(Guarantee::kOnce,
                                "{} was sent after {} equal calls that may have acted, with {} approvals that "
@@ -64,7 +86,7 @@ void check_call_after_failure(Evidence& evidence, const Sending& call, const Dee
       !is_first_wanted_after(evidence, call, failed->heard_at))
     return;
   // After a crash, what looks like its first send may have been a resend, which leaves it in doubt instead.
-  if (failed->effect == ToolEffect::kIdempotent && evidence.first_crash < failed->sent_at) return;
+  if (failed->effect == ToolEffect::kIdempotent && evidence.first_cutoff < failed->sent_at) return;
   if (failed->heard == Heard::kObjection)
     return evidence.chronicle.count("a call corrected after an objection");
   const bool is_approved = std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
@@ -90,6 +112,7 @@ void check_repeats(Evidence& evidence, const Sending& call) {
   const Deeds deeds = deeds_of(evidence, call.program);
   // CallCheck also judges whether the receiver can be trusted to know a resend.
   if (const auto own = deeds.find(call.idempotency_key); own != deeds.end() && own->second.counts()) return;
+  if (evidence.runs_script(call.task)) return check_script_call(evidence, call, deeds);
   const ToolPlan& tool = *evidence.file().tool(call.program);
   check_equal_calls(evidence, call, tool, deeds);
   if (!tool.allows_repeats) check_call_after_failure(evidence, call, deeds);

@@ -103,7 +103,9 @@ void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, 
   Stage stage(seed, sabotage, chronicle);
   Machine machine(stage);
   Desk desk(stage, machine, folder);
-  desk.save_file(draw_blueprint(stage.dice));
+  Blueprint blueprint = draw_blueprint(stage.dice);
+  if (stage.has_external_steps) make_tasks_external(blueprint, stage.dice);
+  desk.save_file(std::move(blueprint));
   play_storm(desk);
   play_calm(desk);
   if (!chronicle.violation()) stage.checker.promises.audit(true);

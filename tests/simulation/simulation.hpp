@@ -5,6 +5,9 @@
 
 namespace perdure {
 
+// In these seeds, processes of tasks report steps of their own.
+inline bool is_external_seed(std::uint64_t seed) { return seed % 4 == 0; }
+
 // Plays one seed to its end or its first violation. The DAG file goes in the folder, which no other thread
 // may be using.
 void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, Chronicle& chronicle);

@@ -2,6 +2,7 @@
 
 #include "tests/simulation/checker.hpp"
 #include "tests/simulation/climate.hpp"
+#include "tests/simulation/simulation.hpp"
 
 namespace perdure {
 
@@ -13,6 +14,7 @@ struct Stage {
   const std::uint64_t seed;
   const Sabotage sabotage;
   Chronicle& chronicle;
+  const bool has_external_steps = is_external_seed(seed);
   Dice dice{seed};
   Climate climate = Climate::drawn(dice);
   Onlooker onlooker{chronicle};

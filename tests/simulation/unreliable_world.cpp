@@ -6,6 +6,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
+#include "tests/simulation/external_process.hpp"
 #include "tests/simulation/fickle_model.hpp"
 #include "tests/simulation/order_check.hpp"
 #include "tests/simulation/repeat_check.hpp"
@@ -14,10 +15,6 @@ namespace perdure {
 namespace {
 
 using namespace std::chrono_literals;
-
-Failure killed_failure() { return {FailureClass::kTransient, errors::kWorkerLost, "it was killed"}; }
-
-unsigned revision_of(const Dag& dag) { return static_cast<unsigned>(std::stoul(dag.description)); }
 
 // The host of a URL, or the first word of a command.
 std::string program_of(const Target& target) {
@@ -69,23 +66,36 @@ std::string describe_answer(const Answer& answer) {
 
 }  // namespace
 
+Failure killed_failure() { return {FailureClass::kTransient, errors::kWorkerLost, "it was killed"}; }
+
+unsigned revision_of(const Dag& dag) { return static_cast<unsigned>(std::stoul(dag.description)); }
+
+UnreliableWorld::UnreliableWorld(EventLoop& loop, Stage& stage) : loop_(loop), stage_(stage) {}
+UnreliableWorld::~UnreliableWorld() = default;
+
 Operators::CallId UnreliableWorld::ask(ModelCall call, std::function<void(ModelReply)> done) {
   const Transcript& request = *call.transcript;
   const unsigned revision = revision_of(*request.dag);
+  stage_.chronicle.count(request.model->id == "main" ? "a model request" : "a request to a fallback model");
+  stage_.checker.promises.on_activity(read_request(request).task, revision);
+  return ask_model(request, revision,
+                   [call, done = std::move(done)](ModelReply reply) { done(std::move(reply)); });
+}
+
+Operators::CallId UnreliableWorld::ask_model(const Transcript& request, unsigned revision,
+                                             std::function<void(ModelReply)> done) {
   Utterance asked = read_request(request);
   stage_.evidence.tick();
   stage_.chronicle.tell("model  <- {} turn {}, revision {}, told [{}]", asked.conversation, asked.turn + 1,
                         revision, fmt::join(asked.told, ", "));
-  stage_.chronicle.count(request.model->id == "main" ? "a model request" : "a request to a fallback model");
-  stage_.checker.promises.on_activity(asked.task, revision);
   stage_.checker.answers.on_asked(asked, request, revision);
-  return fly({}, draw_latency(), [this, call, asked, done = std::move(done)](Ending ending) {
+  return fly({}, draw_latency(), [this, &request, asked, done = std::move(done)](Ending ending) {
     if (const auto failure = ending == Ending::kInTime ? draw_model_failure() : killed_failure()) {
       stage_.chronicle.tell("model  -> {}: {}", asked.conversation, failure->type);
       done({*failure});
       return;
     }
-    Answer answer = improvise_answer(stage_, asked, *call.transcript);
+    Answer answer = improvise_answer(stage_, asked, request);
     if (stage_.chronicle.is_traced())
       stage_.chronicle.tell("model  -> {}: {}", asked.conversation, describe_answer(answer));
     done({std::move(answer), {1, 10, 2}});
@@ -105,20 +115,40 @@ std::optional<Failure> UnreliableWorld::draw_model_failure() {
 
 Operators::CallId UnreliableWorld::call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) {
   if (call.mcp && call.mcp->action != McpRequest::Action::kCall) return keep_session(call, std::move(done));
-  Sending& sent = receive(read_call(stage_.evidence, call));
-  const Fate fate = draw_fate(call, sent);
-  const CallId id = fly(call.delay, fate.takes,
-                        [this, &sent, fate, log = std::move(log), done = std::move(done)](Ending ending) {
-                          const ToolReply reply = reply_to(sent, fate, ending);
-                          const bool is_lost = reply.delivery == Delivery::kUnknown && !fate.error;
-                          if (is_lost && stage_.sabotage == Sabotage::kSwallowsReply) return;
-                          if (is_lost && stage_.sabotage == Sabotage::kResendsSilently) receive(sent);
-                          if (stage_.dice.percent(10)) log("a line of output\n");
-                          done(reply);
-                        });
+  Sending sent = read_call(stage_.evidence, call);
+  if (stage_.evidence.is_external(sent.task)) return start_process(call, std::move(done));
+  stage_.checker.promises.on_activity(sent.task, sent.revision);
+  return send(std::move(sent), {protocol_of(call), call.timeout, call.delay},
+              [this, log = std::move(log), done = std::move(done)](const ToolReply& reply,
+                                                                   const ErrorReply* /*error*/) {
+                if (stage_.dice.percent(10)) log("a line of output\n");
+                done(reply);
+              });
+}
+
+// Its flight ends only by a kill.
+Operators::CallId UnreliableWorld::start_process(const ToolCall& call, std::function<void(ToolReply)> done) {
+  ExternalProcess& process = *processes_.emplace_back(
+      std::make_unique<ExternalProcess>(loop_, stage_, *this, *step_endpoint, call, std::move(done)));
+  flights_.emplace(++last_call_, Flight{loop_.now(), [&process](Ending /*ending*/) { process.kill(); }});
+  return last_call_;
+}
+
+Operators::CallId UnreliableWorld::send(Sending call, const Transport& transport,
+                                        std::function<void(const ToolReply&, const ErrorReply*)> done) {
+  Sending& sent = receive(std::move(call));
+  const Fate fate = draw_fate(transport, sent);
+  const CallId id =
+      fly(transport.delay, fate.takes, [this, &sent, fate, done = std::move(done)](Ending ending) {
+        const ToolReply reply = reply_to(sent, fate, ending);
+        const bool is_lost = reply.delivery == Delivery::kUnknown && !fate.error;
+        if (is_lost && stage_.sabotage == Sabotage::kSwallowsReply) return;
+        if (is_lost && stage_.sabotage == Sabotage::kResendsSilently) receive(sent);
+        done(reply, sent.gave_error ? &*fate.error : nullptr);
+      });
   // A kill or a crash may come before it acts, or after.
   if (fate.acts && stage_.dice.percent(70)) {
-    loop_.at(loop_.now() + call.delay, [this, id, &sent] { sent.acted |= flights_.contains(id); });
+    loop_.at(loop_.now() + transport.delay, [this, id, &sent] { sent.acted |= flights_.contains(id); });
   }
   return id;
 }
@@ -138,7 +168,6 @@ Sending& UnreliableWorld::receive(Sending call) {
   stage_.chronicle.count(fmt::format("a call: {}", name_of(call.effect)));
   if (call.task.back() == ']') stage_.chronicle.count("a call of a for_each instance");
   if (call.effect == ToolEffect::kOnce && call.is_plain()) stage_.chronicle.count("a once plain task");
-  stage_.checker.promises.on_activity(call.task, call.revision);
   stage_.checker.calls.on_sent(call);
   check_repeats(evidence, call);
   check_order(evidence, call);
@@ -146,10 +175,11 @@ Sending& UnreliableWorld::receive(Sending call) {
 }
 
 // Whatever is not proof may follow an effect.
-UnreliableWorld::Fate UnreliableWorld::draw_fate(const ToolCall& call, const Sending& sent) {
+UnreliableWorld::Fate UnreliableWorld::draw_fate(const Transport& transport, const Sending& sent) {
   Dice& dice = stage_.dice;
   Fate fate{draw_latency()};
-  if (call.timeout && fate.takes > *call.timeout) return {*call.timeout, Delivery::kUnknown, true, true};
+  if (transport.timeout && fate.takes > *transport.timeout)
+    return {*transport.timeout, Delivery::kUnknown, true, true};
   const bool is_resend = std::ranges::any_of(stage_.evidence.sendings,
                                              [&](const Sending& earlier) {
                                                return earlier.idempotency_key == sent.idempotency_key &&
@@ -162,9 +192,9 @@ UnreliableWorld::Fate UnreliableWorld::draw_fate(const ToolCall& call, const Sen
     fate.acts = fate.delivery == Delivery::kUnknown && dice.percent(60);
     return fate;
   }
-  const bool conflicts = is_resend && protocol_of(call) == Protocol::kHttp && dice.percent(50);
+  const bool conflicts = is_resend && transport.protocol == Protocol::kHttp && dice.percent(50);
   ErrorReply& error =
-      fate.error.emplace(conflicts ? conflict_reply() : draw_error_reply(dice, protocol_of(call)));
+      fate.error.emplace(conflicts ? conflict_reply() : draw_error_reply(dice, transport.protocol));
   if (conflicts) stage_.chronicle.count("a 409 to a resend");
   if (error.is_tools_own() && fails_on_error(stage_.evidence, sent)) error.heard = Heard::kProof;
   fate.acts = error.heard != Heard::kProof && dice.percent(60);

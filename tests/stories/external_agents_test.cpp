@@ -39,6 +39,19 @@ TEST_F(ExternalAgents, AConversationThatComesBackReplaysAndRepeatsNothing) {
   EXPECT_EQ(answers_paid_for, 2);
 }
 
+TEST_F(ExternalAgents, AFailedCallDoesNotHideOneThatActedFromARewordedConversation) {
+  start_job();
+  const Json first = answer("go", {16});
+  call(refund(16, in(first, 1)), R"({"outcome": "errored", "result": "no", "saw": [{"is_error": true}]})");
+  call(refund(17, in(answer("go no", {17}, first), 1)));
+  fail_and_retry();
+
+  call(refund(18, in(answer("go now", {18}), 1)));
+
+  EXPECT_EQ(effects, "refund16 refund17");
+  EXPECT_EQ(questions(), "approval:18");
+}
+
 TEST_F(ExternalAgents, TheFirstModelTakesOverTheCallOfItsFallback) {
   start_job();
   finish(begin(R"({"kind": "model", "name": "main", "request": {"history": "go"}})"),
@@ -85,6 +98,21 @@ TEST_F(ExternalAgents, ADeferralStartsNoCallOfItsAnswerAndARetryAsksForItAgain) 
 
   EXPECT_EQ(effects, "");
   EXPECT_EQ(result_of(answer("go")), "answer2");
+}
+
+TEST_F(ExternalAgents, AProcessThatWasHeldBackGetsNoNewStepThoughTheQuestionIsAnswered) {
+  start_job(", on_interrupt: wait");
+  const Json both = answer("go", {17, 18});
+  call(refund(17, in(both, 1) + kNeedsApproval));
+  EXPECT_EQ(verdict_of(call(refund(18, in(both, 2)))), "wait");
+  approve(1);
+  call(refund(17, in(both, 1) + kNeedsApproval));
+
+  call(intent("mail", 18));
+  exit_with(0);
+
+  EXPECT_EQ(effects, "refund17");
+  EXPECT_EQ(world.processes.size(), 2U);
 }
 
 TEST_F(ExternalAgents, AnInnerAgentReplaysStepByStep) {

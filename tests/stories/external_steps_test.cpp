@@ -114,6 +114,21 @@ TEST_F(ExternalCalls, TheLeastCertainObservationDecides) {
   EXPECT_EQ(questions(), "outcome_unknown:17");
 }
 
+TEST_F(ExternalCalls, AFailedCallIsNotSentAgainOnTheApprovalThatItUsed) {
+  start_job(", on_interrupt: wait");
+  call(refund(17, kNeedsApproval));
+  exit_with(1);
+  approve(1);
+  call(refund(17, kNeedsApproval), kExitCode1);
+  fail_and_retry();
+
+  // The new call is taken for a changed form of the failed one, whose error then no longer replays.
+  call(refund(18));
+  call(refund(17, kNeedsApproval));
+
+  EXPECT_EQ(effects, "refund17");
+}
+
 TEST_F(ExternalCalls, AnIdempotentCallInDoubtIsResentTwiceAnAttemptUnderOneKey) {
   constexpr const char* kLost = R"({"outcome": "errored", "saw": [{"connection": "lost"}]})";
   start_job();
