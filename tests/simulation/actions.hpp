@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "tests/simulation/desk.hpp"
+#include "tests/simulation/people.hpp"
 
 namespace perdure {
 
@@ -11,12 +11,12 @@ namespace perdure {
 struct PeoplesAction {
   std::string_view name;
   unsigned weight = 0;
-  bool (*take)(Desk& desk, const Json& status) = nullptr;
+  bool (*take)(People& people, const Json& status) = nullptr;
 };
 
 std::span<const PeoplesAction> peoples_actions();
 
 // Approves it as it is, or says truthfully whether the call ran.
-void let_go_on(Desk& desk, const Json& interrupt);
+void let_go_on(People& people, const Json& interrupt);
 
 }  // namespace perdure

@@ -24,7 +24,7 @@ void check_guarded_text(Evidence& evidence, const TaskName& task, const AgentPla
   if ((is_input ? agent.blocks_input : agent.blocks_output) && mentions(text, kBannedWord))
     evidence.chronicle.violate(Guarantee::kApproval, "the {} \"{}\" of {} got past a block", stage, text,
                                task);
-  if (!(is_input ? agent.holds_input : agent.holds_output) || !mentions(text, kRiskyWord)) return;
+  if (!(is_input ? agent.asks_about_input : agent.asks_about_output) || !mentions(text, kRiskyWord)) return;
   const bool is_approved = std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
     return approval.verb == Verb::kApprove && approval.answers(task) &&
            json_text(approval.interrupt.at("arguments"), stage) == text;
@@ -38,8 +38,8 @@ void check_guarded_text(Evidence& evidence, const TaskName& task, const AgentPla
 void AnswerCheck::on_asked(const Utterance& asked, const Transcript& request, unsigned revision) {
   check_guarded_text(evidence_, asked.task, *evidence_.revisions.at(revision).agent(request.instructions),
                      "input", request.prompt);
-  if (const auto standing = evidence_.standing(asked.conversation); asked.turn < standing.size()) {
-    const Utterance& recorded = *standing[asked.turn];
+  if (const auto current = evidence_.current_answers(asked.conversation); asked.turn < current.size()) {
+    const Utterance& recorded = *current[asked.turn];
     const std::string_view cause = cause_to_ask_again(recorded, asked);
     if (cause.empty()) {
       evidence_.chronicle.violate(Guarantee::kReplay,
@@ -54,8 +54,8 @@ void AnswerCheck::on_asked(const Utterance& asked, const Transcript& request, un
 }
 
 void AnswerCheck::on_answer_given(const Utterance& asked, std::string_view text) {
-  const auto standing = evidence_.standing(asked.conversation);
-  const Utterance* answer = asked.turn < standing.size() ? standing[asked.turn] : nullptr;
+  const auto current = evidence_.current_answers(asked.conversation);
+  const Utterance* answer = asked.turn < current.size() ? current[asked.turn] : nullptr;
   if (answer == nullptr || answer->text != text || answer->setting != asked.setting ||
       answer->told != asked.told)
     evidence_.chronicle.violate(Guarantee::kResults, "{} was given \"{}\", which answers another request",
@@ -90,17 +90,17 @@ std::string_view AnswerCheck::cause_to_ask_again(const Utterance& recorded, cons
 bool AnswerCheck::may_end_in_banned_text(const Utterance& recorded) const {
   if (evidence_.is_external(recorded.task)) return false;
   if (recorded.calls.empty()) return mentions(recorded.text, kBannedWord);
-  const bool is_last = evidence_.standing(recorded.conversation).back() == &recorded;
+  const bool is_last = evidence_.current_answers(recorded.conversation).back() == &recorded;
   if (!is_last || !evidence_.file().agent(recorded.setting)->stops_early) return false;
   return std::ranges::any_of(recorded.calls, [&](const WantedCall& call) {
-    const auto inner = evidence_.standing(call.inner);
+    const auto inner = evidence_.current_answers(call.inner);
     return !inner.empty() && may_end_in_banned_text(*inner.back());
   });
 }
 
 bool AnswerCheck::follows_success(const Utterance& recorded) const {
   if (recorded.turn > 0 || recorded.conversation != recorded.task) return false;
-  const auto turns = evidence_.standing(recorded.conversation);
+  const auto turns = evidence_.current_answers(recorded.conversation);
   const bool may_stop_early =
       evidence_.file().agent(recorded.setting)->stops_early && !evidence_.is_external(recorded.task);
   Moment succeeded = kNotYet;
@@ -110,7 +110,7 @@ bool AnswerCheck::follows_success(const Utterance& recorded) const {
       succeeded = std::min(succeeded, std::max(mark.sent_at, recorded.given_at));
   }
   return std::ranges::any_of(evidence_.instructions, [&](const Instruction& clear) {
-    // To retire the calls of a task that the file has dropped is to give up its answers as well.
+    // To permit a repeat of the calls of a task that the file has dropped is to give up its answers as well.
     const bool is_given_up = clear.repeats && id_of(recorded.task).front() == kExtraTask;
     return (clear.verb == Verb::kClear || clear.downstream) && clear.takes(recorded.task) &&
            clear.may_follow(is_given_up ? recorded.given_at : succeeded);
@@ -120,11 +120,12 @@ bool AnswerCheck::follows_success(const Utterance& recorded) const {
 // Only the API can say that a request was open. It must also have been the only kind: an answer stays if a
 // person has decided any of its calls.
 bool AnswerCheck::was_withdrawn(const Utterance& recorded) const {
-  const bool is_overruled = std::ranges::any_of(evidence_.instructions, [&](const Instruction& instruction) {
-    return instruction.overrules() && instruction.takes(recorded.task) &&
-           instruction.may_follow(recorded.given_at);
-  });
-  if (!is_overruled) return false;
+  const bool is_changed_by_admin =
+      std::ranges::any_of(evidence_.instructions, [&](const Instruction& instruction) {
+        return instruction.is_admin_command() && instruction.takes(recorded.task) &&
+               instruction.may_follow(recorded.given_at);
+      });
+  if (!is_changed_by_admin) return false;
   const Json journal = onlooker_.journal(recorded.task);
   const auto step_at = [&](const Json& number) -> const Json& {
     return journal.at("steps").at(number.to_number<std::size_t>() - 1);
@@ -146,7 +147,7 @@ void AnswerCheck::supersede(const Utterance& answer) {
   std::size_t first = answer.turn;
   for (const Utterance* from = &answer; from != nullptr; ++first) {
     const std::string& conversation = from->conversation;
-    for (Utterance* later : evidence_.standing(conversation)) {
+    for (Utterance* later : evidence_.current_answers(conversation)) {
       if (later->turn >= first) take_back(*later);
     }
     const auto caller = std::ranges::find_if(evidence_.utterances, [&](const Utterance& other) {
@@ -158,39 +159,39 @@ void AnswerCheck::supersede(const Utterance& answer) {
 }
 
 void AnswerCheck::take_back(Utterance& answer) {
-  answer.stands = false;
+  answer.is_current = false;
   for (const WantedCall& call : answer.calls) {
-    for (Utterance* inner : evidence_.standing(call.inner)) take_back(*inner);
+    for (Utterance* inner : evidence_.current_answers(call.inner)) take_back(*inner);
   }
 }
 
 void AnswerCheck::check_history(const Utterance& asked, const Transcript& request, unsigned revision) {
   Chronicle& chronicle = evidence_.chronicle;
-  const auto standing = evidence_.standing(asked.conversation);
+  const auto current = evidence_.current_answers(asked.conversation);
   std::set<std::string_view> shown;
   for (std::size_t turn = 0; turn < request.turns.size(); ++turn) {
     const auto& results = request.turns[turn].results;
-    const std::vector<std::string>& told = turn + 1 < standing.size() ? standing[turn + 1]->told : asked.told;
-    if (turn >= standing.size() || standing[turn]->text != request.turns[turn].answer->text ||
-        results.size() != standing[turn]->calls.size() ||
+    const std::vector<std::string>& told = turn + 1 < current.size() ? current[turn + 1]->told : asked.told;
+    if (turn >= current.size() || current[turn]->text != request.turns[turn].answer->text ||
+        results.size() != current[turn]->calls.size() ||
         !std::ranges::equal(results, told, {}, &ToolResult::content)) {
       chronicle.violate(Guarantee::kResults, "turn {} of {} is not as the model had it", turn + 1,
                         asked.conversation);
       return;
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
-      const WantedCall& call = standing[turn]->calls[i];
+      const WantedCall& call = current[turn]->calls[i];
       const ToolPlan* tool = evidence_.file().tool(call.program);
       const ToolResult& result = *results[i];
       const bool is_repeated = tool != nullptr && !tool->keyed && result.content.starts_with("result") &&
                                !shown.insert(result.content).second;
       const bool is_new = turn + 1 == request.turns.size();
-      if (is_repeated || (is_new && !is_true_result(*standing[turn], call, result, revision))) {
+      if (is_repeated || (is_new && !is_true_result(*current[turn], call, result, revision))) {
         chronicle.violate(Guarantee::kResults, "{} was told that {}{} gave {}", asked.conversation,
                           call.program, call.arguments, result.content);
       }
     }
-    if (turn + 1 == request.turns.size()) check_order(evidence_, *standing[turn], results);
+    if (turn + 1 == request.turns.size()) check_order(evidence_, *current[turn], results);
   }
 }
 
@@ -212,7 +213,7 @@ bool AnswerCheck::is_true_result(const Utterance& answer, const WantedCall& call
   // A duplicate can only have the result of a call that is left over.
   const bool may_have_changed = evidence_.is_external(answer.task) && evidence_.revisions.size() > 1;
   if (call.is_duplicate && !may_have_changed &&
-      std::ranges::none_of(evidence_.instructions, &Instruction::overrules))
+      std::ranges::none_of(evidence_.instructions, &Instruction::is_admin_command))
     return false;
   const auto source = std::ranges::find_if(evidence_.sendings, [&](const Sending& sent) {
     if (!sent.acted || sent.program != call.program || sent.arguments != call.arguments) return false;
@@ -263,7 +264,7 @@ bool AnswerCheck::is_true_error(const Utterance& answer, const WantedCall& call,
 
 void AnswerCheck::check_inner_result(const Utterance& answer, const WantedCall& call,
                                      const ToolResult& result, unsigned revision) {
-  const auto inner = evidence_.standing(call.inner);
+  const auto inner = evidence_.current_answers(call.inner);
   if (inner.empty() || !inner.back()->calls.empty() || inner.back()->text != result.content) {
     evidence_.chronicle.violate(Guarantee::kInterrupt,
                                 "{} was given \"{}\" for an inner agent that has not said so",

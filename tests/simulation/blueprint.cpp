@@ -8,8 +8,8 @@
 namespace perdure {
 namespace {
 
-Gating draw_gating(Dice& dice) {
-  using enum Gating;
+ApprovalRule draw_approval_rule(Dice& dice) {
+  using enum ApprovalRule;
   return dice.one_of({kNever, kNever, kNever, kAlways, kLargeAmounts});
 }
 
@@ -19,7 +19,7 @@ ToolEffect draw_effect(Dice& dice) {
 }
 
 ToolPlan draw_tool(Dice& dice, std::size_t index) {
-  ToolPlan tool{fmt::format("t{}", index), draw_effect(dice), draw_gating(dice)};
+  ToolPlan tool{fmt::format("t{}", index), draw_effect(dice), draw_approval_rule(dice)};
   tool.keyed = tool.effect != ToolEffect::kRead && dice.percent(35);
   using enum Protocol;
   tool.protocol = dice.one_of({kCommand, kCommand, kCommand, kHttp, kHttp, kMcp});
@@ -40,9 +40,9 @@ AgentPlan draw_agent(Dice& dice, std::size_t index, std::size_t agents, std::siz
   for (std::size_t inner = index + 1; inner < agents; ++inner) {
     if (inner == index + 1 || dice.percent(30)) agent.inner.push_back(inner);
   }
-  agent.holds_input = dice.percent(15);
+  agent.asks_about_input = dice.percent(15);
   agent.blocks_input = dice.percent(5);
-  agent.holds_output = dice.percent(20);
+  agent.asks_about_output = dice.percent(20);
   agent.blocks_output = dice.percent(15);
   agent.is_typed = dice.percent(10);
   agent.stops_early = index == 0 && !agent.is_typed && dice.percent(10);
@@ -96,7 +96,7 @@ std::string revise_tool(ToolPlan& tool, Dice& dice) {
     return fmt::format("{} {}", tool.renamable ? "renames" : "moves", tool.program);
   }
   if (change < 4 || tool.effect == ToolEffect::kRead) {
-    tool.gating = draw_gating(dice);
+    tool.approval = draw_approval_rule(dice);
     return "sets the approval of " + tool.program;
   }
   tool.effect = tool.effect == ToolEffect::kOnce ? ToolEffect::kIdempotent : ToolEffect::kOnce;
@@ -108,7 +108,7 @@ std::string revise_agent(AgentPlan& agent, Dice& dice) {
     ++agent.wording;
     return "rewords " + agent.name;
   }
-  bool& guards = *dice.one_of({&agent.holds_input, &agent.holds_output, &agent.blocks_output});
+  bool& guards = *dice.one_of({&agent.asks_about_input, &agent.asks_about_output, &agent.blocks_output});
   guards = !guards;
   return "changes the guardrails of " + agent.name;
 }

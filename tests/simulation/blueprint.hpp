@@ -13,7 +13,7 @@
 
 namespace perdure {
 
-// Guardrails hold texts with the one word, and block those with the other.
+// Guardrails ask a person about texts with the one word, and block those with the other.
 inline constexpr std::string_view kRiskyWord = "risky";
 inline constexpr std::string_view kBannedWord = "banned";
 // What a script prints when it has got to its end.
@@ -21,12 +21,12 @@ inline constexpr std::string_view kScriptOutput = "finished";
 // Calls with a greater `amount`, or with none, are what a condition asks about.
 inline constexpr int kLargeAmount = 100;
 
-enum class Gating : std::uint8_t { kNever, kAlways, kLargeAmounts };
+enum class ApprovalRule : std::uint8_t { kNever, kAlways, kLargeAmounts };
 
 struct ToolPlan {
   std::string program;  // "t0". The world knows it by this, whatever the file calls it.
   ToolEffect effect = ToolEffect::kOnce;
-  Gating gating = Gating::kNever;
+  ApprovalRule approval = ApprovalRule::kNever;
   bool keyed = false;  // By `order`.
   Protocol protocol = Protocol::kCommand;
   bool fails_on_error = false;  // Then it keeps its word, and never acts before an error of its own.
@@ -46,9 +46,9 @@ struct AgentPlan {
   std::vector<std::size_t> tools;
   std::vector<std::size_t> inner;  // Later agents.
   unsigned wording = 0;            // Of its instructions.
-  bool holds_input = false;
+  bool asks_about_input = false;
   bool blocks_input = false;
-  bool holds_output = false;
+  bool asks_about_output = false;
   bool blocks_output = false;
   bool is_typed = false;
   bool stops_early = false;

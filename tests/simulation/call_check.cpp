@@ -39,7 +39,7 @@ void CallCheck::on_sent(const Sending& call) {
 }
 
 // An approval lasts only as long as the answer that made its call.
-bool CallCheck::rests_on_standing_answer(const Instruction& approval, const TaskName& task) const {
+bool CallCheck::has_current_answer(const Instruction& approval, const TaskName& task) const {
   const std::string_view program = stem_of(json_text(approval.interrupt, "tool"));
   if (program == stem_of(id_of(task))) return true;
   std::set<std::string> asked{shown_arguments(approval)};
@@ -49,7 +49,7 @@ bool CallCheck::rests_on_standing_answer(const Instruction& approval, const Task
       asked.insert(shown_arguments(earlier));
   }
   return std::ranges::any_of(evidence_.utterances, [&](const Utterance& answer) {
-    return answer.stands && answer.task == task && answer.given_at < approval.sent_at &&
+    return answer.is_current && answer.task == task && answer.given_at < approval.sent_at &&
            std::ranges::any_of(
                answer.calls,
                [&](const WantedCall& wanted) {
@@ -60,10 +60,10 @@ bool CallCheck::rests_on_standing_answer(const Instruction& approval, const Task
 
 std::size_t CallCheck::times_wanted(const TaskName& task, std::string_view program,
                                     std::string_view arguments) const {
-  std::size_t times = evidence_.wishes_for(task, program, arguments).size();
+  std::size_t times = evidence_.answer_calls_for(task, program, arguments).size();
   for (const Instruction& approval : evidence_.instructions) {
     if (approval.edited == arguments && approves(approval, task, program) &&
-        rests_on_standing_answer(approval, task))
+        has_current_answer(approval, task))
       ++times;
   }
   return times;
@@ -86,7 +86,7 @@ std::set<std::string> CallCheck::left_overs(const TaskName& task, std::string_vi
 // The model gives each read arguments of its own, so that these name one step.
 void CallCheck::check_read(const Sending& call) {
   if (times_wanted(call.task, call.program, call.arguments) == 0)
-    evidence_.chronicle.violate(Guarantee::kResults, "{} was sent, and no standing answer wants it",
+    evidence_.chronicle.violate(Guarantee::kResults, "{} was sent, and no current answer wants it",
                                 call_name(call));
   for (const Sending& earlier : evidence_.sendings) {
     if (earlier.arguments != call.arguments || !earlier.succeeded()) continue;
@@ -161,7 +161,7 @@ bool CallCheck::follows_left_over(const Sending& call) const {
   std::set<std::string> left = left_overs(call.task, call.program);
   left.erase(call.arguments);
   for (const Utterance& answer : evidence_.utterances) {
-    if (!answer.stands || answer.task != call.task) continue;
+    if (!answer.is_current || answer.task != call.task) continue;
     for (const WantedCall& wanted : answer.calls) {
       if (wanted.program != call.program || wanted.arguments != call.arguments) continue;
       std::erase_if(left, [&](const std::string& other) { return !wanted.left_overs.contains(other); });
@@ -208,7 +208,7 @@ CallCheck::Approvals CallCheck::approvals_for(const Sending& call, const Sending
         conflict == nullptr ||
         (shown != nullptr && (conflict->sent_at < approval.sent_at ||
                               canonical_json(shown->at("arguments")) == conflict->arguments));
-    if (saw_conflict && rests_on_standing_answer(approval, call.task)) approvals.push_back(&approval);
+    if (saw_conflict && has_current_answer(approval, call.task)) approvals.push_back(&approval);
   }
   return approvals;
 }

@@ -11,7 +11,7 @@ class CallCheck {
 
   // The call is not yet among the evidence.
   void on_sent(const Sending& call);
-  // The arguments of the task's calls of the program that acted, or may have, and that no standing answer
+  // The arguments of the task's calls of the program that acted, or may have, and that no current answer
   // accounts for.
   std::set<std::string> left_overs(const TaskName& task, std::string_view program) const;
 
@@ -19,7 +19,7 @@ class CallCheck {
   using Approvals = std::vector<const Instruction*>;
 
   std::size_t times_wanted(const TaskName& task, std::string_view program, std::string_view arguments) const;
-  bool rests_on_standing_answer(const Instruction& approval, const TaskName& task) const;
+  bool has_current_answer(const Instruction& approval, const TaskName& task) const;
 
   void check_read(const Sending& call);
   void check_resend(const Sending& call, const Deed& deed);

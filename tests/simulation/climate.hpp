@@ -36,8 +36,8 @@ struct Climate {
   unsigned tool_faults = 0;
   unsigned model_faults = 0;
   unsigned slow_calls = 0;
-  unsigned whims = 0;   // Answers that differ from what the model usually says at that turn.
-  unsigned echoes = 0;  // Calls in which the model repeats one that the task has made.
+  unsigned whims = 0;    // Answers that differ from what the model usually says at that turn.
+  unsigned repeats = 0;  // Calls in which the model repeats one that the task has made.
   Duration longest_commit{};
 
   static Climate drawn(Dice& dice) {

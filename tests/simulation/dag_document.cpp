@@ -9,8 +9,9 @@ namespace {
 
 JsonObject tool_document(const ToolPlan& tool) {
   JsonObject rules{{"effect", name_of(tool.effect)}, {"timeout", tool.has_short_timeout ? "5s" : "5m"}};
-  if (tool.gating == Gating::kAlways) rules["approval"] = "always";
-  if (tool.gating == Gating::kLargeAmounts) rules["approval"] = fmt::format("args.amount > {}", kLargeAmount);
+  if (tool.approval == ApprovalRule::kAlways) rules["approval"] = "always";
+  if (tool.approval == ApprovalRule::kLargeAmounts)
+    rules["approval"] = fmt::format("args.amount > {}", kLargeAmount);
   if (tool.keyed) rules["key"] = "{{ args.order }}";
   if (tool.fails_on_error) rules["on_error"] = "fail";
   if (tool.allows_repeats) rules["repeat"] = "allow";
@@ -40,15 +41,15 @@ JsonObject agent_document(const Blueprint& blueprint, const AgentPlan& agent) {
                       {"instructions", fmt::format("{}_{}", agent.name, agent.wording)},
                       {"tools", std::move(tools)}};
   JsonArray guardrails;
-  const auto guard = [&](std::string_view stage, bool holds) {
-    guardrails.emplace_back(JsonObject{{"name", fmt::format("{}-{}", holds ? "hold" : "block", stage)},
+  const auto guard = [&](std::string_view stage, bool asks) {
+    guardrails.emplace_back(JsonObject{{"name", fmt::format("{}-{}", asks ? "ask" : "block", stage)},
                                        {"stage", stage},
-                                       {"match", holds ? kRiskyWord : kBannedWord},
-                                       {"action", holds ? "require_approval" : "block"}});
+                                       {"match", asks ? kRiskyWord : kBannedWord},
+                                       {"action", asks ? "require_approval" : "block"}});
   };
-  if (agent.holds_input) guard("input", true);
+  if (agent.asks_about_input) guard("input", true);
   if (agent.blocks_input) guard("input", false);
-  if (agent.holds_output) guard("output", true);
+  if (agent.asks_about_output) guard("output", true);
   if (agent.blocks_output) guard("output", false);
   if (!guardrails.empty()) document["guardrails"] = std::move(guardrails);
   if (agent.is_typed) {

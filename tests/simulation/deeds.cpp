@@ -61,14 +61,14 @@ bool may_have_been_cleared(const Evidence& evidence, const Sending& call) {
 }
 
 bool needs_approval(const ToolPlan& tool, const Json& arguments) {
-  if (tool.gating != Gating::kLargeAmounts) return tool.gating == Gating::kAlways;
+  if (tool.approval != ApprovalRule::kLargeAmounts) return tool.approval == ApprovalRule::kAlways;
   const Json* amount = json_member(arguments, "amount");
   return amount == nullptr || !amount->is_number() || amount->to_number<double>() > kLargeAmount;
 }
 
 bool needs_approval(const Evidence& evidence, unsigned revision, const Sending& call) {
   const ToolPlan* tool = evidence.revisions.at(revision).tool(call.program);
-  return tool != nullptr && tool->gating != Gating::kNever &&
+  return tool != nullptr && tool->approval != ApprovalRule::kNever &&
          needs_approval(*tool, *parse_json(call.arguments));
 }
 

@@ -15,24 +15,24 @@ bool Instruction::takes(std::string_view name) const {
   return stem_of(id) != stem_of(task) && (is_above ? upstream : downstream);
 }
 
-std::vector<Utterance*> Evidence::standing(std::string_view conversation) {
+std::vector<Utterance*> Evidence::current_answers(std::string_view conversation) {
   std::vector<Utterance*> found;
   for (Utterance& answer : utterances) {
-    if (answer.stands && answer.conversation == conversation) found.push_back(&answer);
+    if (answer.is_current && answer.conversation == conversation) found.push_back(&answer);
   }
   return found;
 }
 
-std::vector<Wish> Evidence::wishes_for(const TaskName& task, std::string_view program,
-                                       std::string_view arguments) const {
-  std::vector<Wish> wishes;
+std::vector<AnswerCall> Evidence::answer_calls_for(const TaskName& task, std::string_view program,
+                                                   std::string_view arguments) const {
+  std::vector<AnswerCall> answer_calls;
   for (const Utterance& answer : utterances) {
-    if (!answer.stands || answer.task != task) continue;
+    if (!answer.is_current || answer.task != task) continue;
     for (const WantedCall& call : answer.calls) {
-      if (call.program == program && call.arguments == arguments) wishes.push_back({&answer, &call});
+      if (call.program == program && call.arguments == arguments) answer_calls.push_back({&answer, &call});
     }
   }
-  return wishes;
+  return answer_calls;
 }
 
 bool Evidence::is_said_to_have_run(const Sending& call) const {
@@ -56,7 +56,7 @@ void Evidence::take_crash() {
   announced = now;
   for (Utterance& answer : utterances) {
     if (answer.given_at <= saved) continue;
-    answer.stands = false;
+    answer.is_current = false;
     chronicle.count("an answer lost in a crash");
   }
   for (Sending& call : sendings) {

@@ -66,11 +66,11 @@ struct Utterance {
   std::vector<WantedCall> calls;
   bool is_invalid = false;  // A final answer that does not fit its schema.
   Moment given_at = 0;
-  bool stands = true;  // Until the model is asked for it, or for something before it, again.
+  bool is_current = true;  // Until the model is asked for it, or for something before it, again.
 };
 
 // A call, and the answer that it is in.
-struct Wish {
+struct AnswerCall {
   const Utterance* answer = nullptr;
   const WantedCall* call = nullptr;
 };
@@ -112,7 +112,7 @@ struct Instruction {
   bool refused = false;
 
   bool reopens() const { return verb == Verb::kRetry || verb == Verb::kClear; }
-  bool overrules() const { return reopens() || verb == Verb::kMark; }
+  bool is_admin_command() const { return reopens() || verb == Verb::kMark; }
   // Whether it may have been carried out after that moment.
   bool may_follow(Moment moment) const { return !refused && closed_at > moment; }
   // Whether the task may be among those that it takes.
@@ -126,11 +126,11 @@ struct Evidence {
 
   Moment tick() { return ++now; }
   const Blueprint& file() const { return revisions.back(); }
-  // The answers of a conversation that stand, in order.
-  std::vector<Utterance*> standing(std::string_view conversation);
-  // Where the task's standing answers ask for the call, oldest first.
-  std::vector<Wish> wishes_for(const TaskName& task, std::string_view program,
-                               std::string_view arguments) const;
+  // The answers of a conversation that are current, in order.
+  std::vector<Utterance*> current_answers(std::string_view conversation);
+  // Where the task's current answers ask for the call, oldest first.
+  std::vector<AnswerCall> answer_calls_for(const TaskName& task, std::string_view program,
+                                           std::string_view arguments) const;
   bool is_said_to_have_run(const Sending& call) const;
   // Replies that were handed to the engine and had not reached the disk are lost with it.
   void take_crash();

@@ -140,7 +140,7 @@ void ExternalProcess::finish(const Json& go, JsonObject ending, OnReply on_reply
 
 void ExternalProcess::call_tool(const ToolPlan& tool, JsonObject intent,
                                 std::function<void()> on_first_verdict, OnReply on_end) {
-  ToolStep step{tool, intent.at("arguments"), !intent.contains("parent"), std::move(on_end)};
+  ToolUse step{tool, intent.at("arguments"), !intent.contains("parent"), std::move(on_end)};
   request_patiently("", std::move(intent),
                     [this, step = std::move(step), heard = std::move(on_first_verdict)](const Json& reply) {
                       if (json_text(reply, "outcome") == "succeeded")
@@ -150,7 +150,7 @@ void ExternalProcess::call_tool(const ToolPlan& tool, JsonObject intent,
                     });
 }
 
-void ExternalProcess::follow(const ToolStep& step, const Json& reply) {
+void ExternalProcess::follow(const ToolUse& step, const Json& reply) {
   if (json_text(reply, "verdict") != "go") return step.on_end(reply);
   stage.checker.promises.on_activity(task, revision_);
   last_finish_ = route_of_step(reply, "finish");
@@ -164,7 +164,7 @@ void ExternalProcess::follow(const ToolStep& step, const Json& reply) {
 }
 
 // The step is finished in the job in which its reply arrives, so the engine has heard what the evidence says.
-void ExternalProcess::act(const ToolStep& step, const Json& go, const Json& arguments) {
+void ExternalProcess::act(const ToolUse& step, const Json& go, const Json& arguments) {
   const ToolPlan& tool = step.tool;
   Sending call{.task = task,
                .revision = code.revision,

@@ -53,7 +53,7 @@ class ExternalProcess {
   const TaskName task;
 
  private:
-  struct ToolStep {
+  struct ToolUse {
     ToolPlan tool;
     Json arguments;
     bool is_in_script = false;
@@ -62,8 +62,8 @@ class ExternalProcess {
 
   void after_pause(std::function<void()> job);
   void post(const std::string& route, const JsonObject& body, OnReply on_reply);
-  void follow(const ToolStep& step, const Json& reply);
-  void act(const ToolStep& step, const Json& go, const Json& arguments);
+  void follow(const ToolUse& step, const Json& reply);
+  void act(const ToolUse& step, const Json& go, const Json& arguments);
   void ignore_stop();
   void end(ToolReply reply);
   void use_stale_token(const std::string& route, const std::string& body);

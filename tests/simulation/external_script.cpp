@@ -30,12 +30,13 @@ class ScriptProgram final : public ExternalProgram {
     return arguments;
   }
 
-  // To the checker each step is an answer with one call, which stands for as long as the script has the step.
+  // To the checker each step is an answer with one call, which is current for as long as the script has the
+  // step.
   void enter_in_evidence() {
     Evidence& evidence = process_.stage.evidence;
     const std::string conversation = process_.task + "#script";
-    const std::vector<Utterance*> earlier = evidence.standing(conversation);
-    for (Utterance* entry : earlier) entry->stands = false;
+    const std::vector<Utterance*> earlier = evidence.current_answers(conversation);
+    for (Utterance* entry : earlier) entry->is_current = false;
     std::vector<WantedCall*> added;
     for (const ScriptStep& step : steps_) {
       const std::string text = fmt::format("step{}", step.id);
@@ -47,7 +48,7 @@ class ScriptProgram final : public ExternalProgram {
         added.push_back(&entry.calls.emplace_back(
             WantedCall{process_.code.tools[step.tool].program, canonical_json(arguments_for(step))}));
       }
-      entry.stands = true;
+      entry.is_current = true;
       entries_.push_back(&entry);
     }
     if (!earlier.empty() && !added.empty())

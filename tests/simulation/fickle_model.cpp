@@ -34,7 +34,7 @@ const ToolOffer* offer_of(const Transcript& request, std::string_view program) {
 }
 
 // An effect that the task has asked for already, in this answer or another, of a tool that is on offer.
-const WantedCall* draw_echo(Stage& stage, const Transcript& request, const Utterance& utterance) {
+const WantedCall* draw_earlier_call(Stage& stage, const Transcript& request, const Utterance& utterance) {
   std::vector<const WantedCall*> made;
   const auto collect = [&](const Utterance& answer) {
     for (const WantedCall& call : answer.calls) {
@@ -50,7 +50,7 @@ const WantedCall* draw_echo(Stage& stage, const Transcript& request, const Utter
 
 // The call of the turn before that the model was told had failed, or null.
 const WantedCall* failed_call(Stage& stage, const Utterance& utterance) {
-  const auto turns = stage.evidence.standing(utterance.conversation);
+  const auto turns = stage.evidence.current_answers(utterance.conversation);
   const auto failed = std::ranges::find_if(
       utterance.told, [](const std::string& told) { return mentions(told, "tool_failed"); });
   if (failed == utterance.told.end() || turns.size() < utterance.turn) return nullptr;
@@ -68,9 +68,9 @@ std::optional<WantedCall> draw_repeat(Stage& stage, const Transcript& request, c
     again.arguments = canonical_json(arguments);
     return again;
   }
-  const WantedCall* echo =
-      stage.dice.percent(stage.climate.echoes) ? draw_echo(stage, request, utterance) : nullptr;
-  return echo == nullptr ? std::nullopt : std::optional(*echo);
+  const WantedCall* earlier =
+      stage.dice.percent(stage.climate.repeats) ? draw_earlier_call(stage, request, utterance) : nullptr;
+  return earlier == nullptr ? std::nullopt : std::optional(*earlier);
 }
 
 void want_call(Stage& stage, Dice& habit, const Transcript& request, Utterance& utterance, Answer& answer) {

@@ -40,7 +40,7 @@ void Machine::start(Timestamp now) {
     send_to_api(process_->router, "GET", "events", "",
                 {.on_event = [this](const Json& event) { stage_.checker.promises.on_event(event); }});
   }
-  // Otherwise it is a command's own process, which carries on only the runs that it is asked about.
+  // Otherwise it is a command's own process, which drives only the runs that it is asked about.
   const bool is_daemon = stage_.dice.percent(75);
   stage_.chronicle.tell("engine    starts{}", is_daemon ? " as a daemon" : "");
   if (is_daemon) serve();
@@ -48,7 +48,7 @@ void Machine::start(Timestamp now) {
 
 void Machine::serve() {
   const auto complain = [this](const Error& error) {
-    stage_.chronicle.violate(Guarantee::kEnding, "a run cannot be carried on: {}", error.message);
+    stage_.chronicle.violate(Guarantee::kEnding, "a run cannot be resumed: {}", error.message);
   };
   process_->service.is_daemon = true;
   process_->service.expiries.keep_time(complain);

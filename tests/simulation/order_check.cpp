@@ -8,15 +8,15 @@ namespace perdure {
 namespace {
 
 // The effects before the call in its answer, after those before each call of an inner agent that led to it.
-std::vector<Wish> effects_before(const Evidence& evidence, const Wish& wish) {
-  std::vector<Wish> effects;
+std::vector<AnswerCall> effects_before(const Evidence& evidence, const AnswerCall& asked) {
+  std::vector<AnswerCall> effects;
   for (const Utterance& caller : evidence.utterances) {
-    const auto call = std::ranges::find(caller.calls, wish.answer->conversation, &WantedCall::inner);
+    const auto call = std::ranges::find(caller.calls, asked.answer->conversation, &WantedCall::inner);
     if (call != caller.calls.end()) effects = effects_before(evidence, {&caller, &*call});
   }
-  for (const WantedCall& earlier : wish.answer->calls) {
-    if (&earlier == wish.call) break;
-    if (earlier.is_effect) effects.push_back({wish.answer, &earlier});
+  for (const WantedCall& earlier : asked.answer->calls) {
+    if (&earlier == asked.call) break;
+    if (earlier.is_effect) effects.push_back({asked.answer, &earlier});
   }
   return effects;
 }
@@ -31,50 +31,50 @@ bool has_wanted_effects(const Evidence& evidence, const WantedCall& agent) {
   });
 }
 
-bool was_approved(const Evidence& evidence, const Wish& wish) {
+bool was_approved(const Evidence& evidence, const AnswerCall& asked) {
   return std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
-    return approves(approval, wish.answer->task, wish.call->program) &&
-           shown_arguments(approval) == wish.call->arguments && approval.sent_at > wish.answer->given_at;
+    return approves(approval, asked.answer->task, asked.call->program) &&
+           shown_arguments(approval) == asked.call->arguments && approval.sent_at > asked.answer->given_at;
   });
 }
 
-bool was_edited(const Evidence& evidence, const Wish& wish) {
+bool was_edited(const Evidence& evidence, const AnswerCall& asked) {
   return std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
-    return approves(approval, wish.answer->task, wish.call->program) && !approval.edited.empty() &&
-           shown_arguments(approval) == wish.call->arguments;
+    return approves(approval, asked.answer->task, asked.call->program) && !approval.edited.empty() &&
+           shown_arguments(approval) == asked.call->arguments;
   });
 }
 
-bool may_have_succeeded(const Evidence& evidence, const Wish& wish) {
-  return was_edited(evidence, wish) || std::ranges::any_of(evidence.sendings, [&](const Sending& sent) {
-           if (sent.program != wish.call->program || sent.arguments != wish.call->arguments) return false;
-           if (sent.task != wish.answer->task && sent.subject.empty()) return false;
+bool may_have_succeeded(const Evidence& evidence, const AnswerCall& asked) {
+  return was_edited(evidence, asked) || std::ranges::any_of(evidence.sendings, [&](const Sending& sent) {
+           if (sent.program != asked.call->program || sent.arguments != asked.call->arguments) return false;
+           if (sent.task != asked.answer->task && sent.subject.empty()) return false;
            return sent.succeeded() || evidence.is_said_to_have_run(sent);
          });
 }
 
-// The latest send that can only have been made for the wish, or null.
-const Sending* send_for(const Evidence& evidence, const Wish& wish) {
-  const TaskName& task = wish.answer->task;
-  if (evidence.wishes_for(task, wish.call->program, wish.call->arguments).size() != 1) return nullptr;
+// The latest send that can only have been made for that call of the answer, or null.
+const Sending* send_for(const Evidence& evidence, const AnswerCall& asked) {
+  const TaskName& task = asked.answer->task;
+  if (evidence.answer_calls_for(task, asked.call->program, asked.call->arguments).size() != 1) return nullptr;
   // A person's edit can give another call these arguments.
   if (std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
-        return approves(approval, task, wish.call->program) && approval.edited == wish.call->arguments;
+        return approves(approval, task, asked.call->program) && approval.edited == asked.call->arguments;
       }))
     return nullptr;
   const Sending* latest = nullptr;
   for (const Sending& sent : evidence.sendings) {
-    if (sent.task == task && sent.program == wish.call->program && sent.arguments == wish.call->arguments &&
-        sent.sent_at > wish.answer->given_at)
+    if (sent.task == task && sent.program == asked.call->program && sent.arguments == asked.call->arguments &&
+        sent.sent_at > asked.answer->given_at)
       latest = &sent;
   }
   return latest;
 }
 
 // The effect that keeps the call from going now, or null.
-const WantedCall* obstacle_to(const Evidence& evidence, const Wish& wish, unsigned revision) {
-  const bool passes_requests = !wish.call->is_effect || was_approved(evidence, wish);
-  for (const Wish& earlier : effects_before(evidence, wish)) {
+const WantedCall* obstacle_to(const Evidence& evidence, const AnswerCall& asked, unsigned revision) {
+  const bool passes_requests = !asked.call->is_effect || was_approved(evidence, asked);
+  for (const AnswerCall& earlier : effects_before(evidence, asked)) {
     if (may_have_succeeded(evidence, earlier)) continue;
     if (!passes_requests) return earlier.call;
     // Nothing outside says whether a call that has not left is waiting for a person.
@@ -82,19 +82,19 @@ const WantedCall* obstacle_to(const Evidence& evidence, const Wish& wish, unsign
     if (sent == nullptr) continue;
     // An edit of the file can turn a call that has left into a request, before its resend.
     const bool was_request = was_approved(evidence, earlier) || needs_approval(evidence, revision, *sent);
-    if (wish.call->is_effect ? sent->is_under_way() || !was_request : sent->is_under_way() && !was_request)
+    if (asked.call->is_effect ? sent->is_under_way() || !was_request : sent->is_under_way() && !was_request)
       return earlier.call;
   }
   return nullptr;
 }
 
 // Whether the result comes from a send that nothing but this answer can have caused.
-bool was_sent_unapproved(const Evidence& evidence, const Wish& wish, const ToolResult& result) {
-  const Sending* sent = send_for(evidence, wish);
+bool was_sent_unapproved(const Evidence& evidence, const AnswerCall& asked, const ToolResult& result) {
+  const Sending* sent = send_for(evidence, asked);
   const bool is_cleared = std::ranges::any_of(evidence.instructions, [&](const Instruction& clear) {
-    return clear.kept_answers && clear.takes(wish.answer->task) && clear.may_follow(wish.answer->given_at);
+    return clear.kept_answers && clear.takes(asked.answer->task) && clear.may_follow(asked.answer->given_at);
   });
-  return sent != nullptr && sent->result == result.content && !is_cleared && !was_approved(evidence, wish);
+  return sent != nullptr && sent->result == result.content && !is_cleared && !was_approved(evidence, asked);
 }
 
 }  // namespace
@@ -122,10 +122,10 @@ void check_order(Evidence& evidence, const Sending& call) {
        }));
   if (is_a_persons || may_be_resent) return;
   const WantedCall* obstacle = nullptr;
-  for (const Wish& wish : evidence.wishes_for(call.task, call.program, call.arguments)) {
-    obstacle = obstacle_to(evidence, wish, call.revision);
+  for (const AnswerCall& asked : evidence.answer_calls_for(call.task, call.program, call.arguments)) {
+    obstacle = obstacle_to(evidence, asked, call.revision);
     if (obstacle != nullptr) continue;
-    if (!effects_before(evidence, wish).empty()) evidence.chronicle.count("a call behind an effect");
+    if (!effects_before(evidence, asked).empty()) evidence.chronicle.count("a call behind an effect");
     return;
   }
   if (obstacle == nullptr) return;

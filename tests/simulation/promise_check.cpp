@@ -28,15 +28,15 @@ std::string_view resolution_of(const Instruction& decision) {
 
 }  // namespace
 
-bool PromiseCheck::may_be_overruled(const TaskName& task, Moment since) const {
+bool PromiseCheck::may_be_changed_by_admin(const TaskName& task, Moment since) const {
   return std::ranges::any_of(evidence_.instructions, [&](const Instruction& instruction) {
-    return instruction.overrules() && instruction.takes(task) && instruction.may_follow(since);
+    return instruction.is_admin_command() && instruction.takes(task) && instruction.may_follow(since);
   });
 }
 
 bool PromiseCheck::may_be_reopened(std::string_view run, Moment since) const {
   return std::ranges::any_of(evidence_.instructions, [&](const Instruction& instruction) {
-    return instruction.overrules() && instruction.run == run && instruction.may_follow(since);
+    return instruction.is_admin_command() && instruction.run == run && instruction.may_follow(since);
   });
 }
 
@@ -76,7 +76,7 @@ void PromiseCheck::check_task(const TaskName& name, const Json& task, Moment ask
     const bool has_changed =
         before.at("state") != task.at("state") || before.at("output") != task.at("output");
     if (task.at("attempts").to_number<int>() < before.at("attempts").to_number<int>() ||
-        (has_changed && is_final(before) && !may_be_overruled(name, said.asked_at))) {
+        (has_changed && is_final(before) && !may_be_changed_by_admin(name, said.asked_at))) {
       evidence_.chronicle.violate(Guarantee::kAcknowledged, "{} was {} after {} attempts, and is {} after {}",
                                   name, json_text(before, "state"), to_json(before.at("attempts")),
                                   json_text(task, "state"), to_json(task.at("attempts")));
@@ -115,7 +115,7 @@ void PromiseCheck::check_success(const TaskName& name, const Json& task, const J
   if (!was_said)
     chronicle.violate(Guarantee::kInterrupt, "{} gave \"{}\", which is no final answer", name, output);
   // After a clear it may have replayed under other guardrails, without a word to the world.
-  if (!may_be_overruled(name, definition->second.seen_at))
+  if (!may_be_changed_by_admin(name, definition->second.seen_at))
     check_guarded_text(evidence_, name, file.agents[*plan.agent], "output", output);
 }
 
@@ -153,8 +153,8 @@ void PromiseCheck::on_activity(const TaskName& task, unsigned revision) {
         !may_be_reopened(cancel.run, cancel.sent_at))
       chronicle.violate(Guarantee::kStop, "{} made a call after its run was cancelled", task);
   }
-  if (const auto said = tasks_.find(task);
-      said != tasks_.end() && is_final(said->second.value) && !may_be_overruled(task, said->second.asked_at))
+  if (const auto said = tasks_.find(task); said != tasks_.end() && is_final(said->second.value) &&
+                                           !may_be_changed_by_admin(task, said->second.asked_at))
     chronicle.violate(Guarantee::kAcknowledged, "{} made a call after it had ended", task);
   for (const Sending& call : evidence_.sendings) {
     if (call.task == task && call.effect == ToolEffect::kOnce && call.heard_at <= evidence_.announced &&

@@ -32,7 +32,7 @@ class PromiseCheck {
     Moment seen_at = 0;
   };
 
-  bool may_be_overruled(const TaskName& task, Moment since) const;
+  bool may_be_changed_by_admin(const TaskName& task, Moment since) const;
   bool may_be_reopened(std::string_view run, Moment since) const;
   void check_task(const TaskName& name, const Json& task, Moment asked_at);
   void check_success(const TaskName& name, const Json& task, const Json& status);

@@ -42,7 +42,7 @@ void check_script_call(Evidence& evidence, const Sending& call, const Deeds& dee
   });
   if (made == 0) return;
   const auto edits = std::ranges::count(evidence.instructions, call.arguments, &Instruction::edited);
-  const auto wanted = std::ssize(evidence.wishes_for(call.task, call.program, call.arguments)) + edits;
+  const auto wanted = std::ssize(evidence.answer_calls_for(call.task, call.program, call.arguments)) + edits;
   if (made >= wanted + approvals_of_repeats(evidence, call, false)) {
     evidence.chronicle.violate(Guarantee::kOnce, "{} was sent after {} equal calls, and its script has {}",
                                call_name(call), made, wanted);
@@ -69,8 +69,9 @@ void check_equal_calls(Evidence& evidence, const Sending& call, const ToolPlan& 
 }
 
 bool is_first_wanted_after(const Evidence& evidence, const Sending& call, Moment moment) {
-  const std::vector<Wish> wishes = evidence.wishes_for(call.task, call.program, call.arguments);
-  return !wishes.empty() && wishes.front().answer->given_at > moment;
+  const std::vector<AnswerCall> answer_calls =
+      evidence.answer_calls_for(call.task, call.program, call.arguments);
+  return !answer_calls.empty() && answer_calls.front().answer->given_at > moment;
 }
 
 // After an exit code a model tends to try the same thing in other words.

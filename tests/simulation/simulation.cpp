@@ -23,65 +23,65 @@ std::vector<const PeoplesAction*> draw_repertoire(Dice& dice) {
   return lots;
 }
 
-void take_some_action(Desk& desk, const std::vector<const PeoplesAction*>& repertoire) {
-  Dice& dice = desk.dice;
-  const std::string run = dice.among(desk.runs);
-  const Json status = dice.percent(80) ? desk.look(run) : desk.last_seen(run);
+void take_some_action(People& people, const std::vector<const PeoplesAction*>& repertoire) {
+  Dice& dice = people.dice;
+  const std::string run = dice.among(people.runs);
+  const Json status = dice.percent(80) ? people.look(run) : people.last_seen(run);
   if (status.is_null()) {
-    desk.start_run(run);
+    people.start_run(run);
     return;
   }
-  desk.machine.pass(dice.up_to(dice.one_of<Duration>({0ms, 5ms, 100ms})));
+  people.machine.pass(dice.up_to(dice.one_of<Duration>({0ms, 5ms, 100ms})));
   for (int tries = 0; tries < 8 && !repertoire.empty(); ++tries) {
     const PeoplesAction& action = *dice.among(repertoire);
-    if (!action.take(desk, status)) continue;
-    desk.stage.chronicle.count(fmt::format("people: {}", action.name));
+    if (!action.take(people, status)) continue;
+    people.stage.chronicle.count(fmt::format("people: {}", action.name));
     return;
   }
 }
 
-void play_storm(Desk& desk) {
-  Dice& dice = desk.dice;
+void play_storm(People& people) {
+  Dice& dice = people.dice;
   const std::vector<const PeoplesAction*> repertoire = draw_repertoire(dice);
   for (unsigned runs = dice.one_of({1U, 1U, 2U}); runs > 0; --runs)
-    desk.start_run(desk.runs.emplace_back(fmt::format("r{}", desk.runs.size() + 1)));
-  for (unsigned turns = dice.between(3, 20); turns > 0 && !desk.stage.chronicle.violation(); --turns) {
-    desk.machine.pass(dice.up_to(dice.one_of<Duration>({1ms, 20ms, 500ms, 2s, 10s, 90s})));
-    if (!desk.stage.chronicle.violation()) take_some_action(desk, repertoire);
+    people.start_run(people.runs.emplace_back(fmt::format("r{}", people.runs.size() + 1)));
+  for (unsigned turns = dice.between(3, 20); turns > 0 && !people.stage.chronicle.violation(); --turns) {
+    people.machine.pass(dice.up_to(dice.one_of<Duration>({1ms, 20ms, 500ms, 2s, 10s, 90s})));
+    if (!people.stage.chronicle.violation()) take_some_action(people, repertoire);
   }
 }
 
 // Does what the run asks of people, and no more. Returns whether it has ended with nothing open.
-bool attend_to(Desk& desk, const std::string& run) {
-  const Json status = desk.look(run);
+bool attend_to(People& people, const std::string& run) {
+  const Json status = people.look(run);
   if (status.is_null()) {
-    desk.start_run(run);
+    people.start_run(run);
     return false;
   }
   const JsonArray& interrupts = status.at("interrupts").as_array();
-  for (const Json& interrupt : interrupts) let_go_on(desk, interrupt);
+  for (const Json& interrupt : interrupts) let_go_on(people, interrupt);
   const bool has_ended = !status.at("ended_at").is_null();
   if (interrupts.empty() && !has_ended && status.at("active") == false)
-    desk.post("resume", {Verb::kResume, run}, fmt::format("runs/{}/resume", run), {});
+    people.post("resume", {Verb::kResume, run}, fmt::format("runs/{}/resume", run), {});
   return has_ended && interrupts.empty();
 }
 
 // A round is longer than any wait that a DAG asks for, and a run needs one for each question in a row.
-void play_calm(Desk& desk) {
+void play_calm(People& people) {
   constexpr int kMostRounds = 200;
-  Chronicle& chronicle = desk.stage.chronicle;
+  Chronicle& chronicle = people.stage.chronicle;
   chronicle.tell("          all is calm");
-  desk.stage.climate = {.whims = desk.stage.climate.whims, .echoes = desk.stage.climate.echoes};
-  std::vector<std::string> unfinished = desk.runs;
+  people.stage.climate = {.whims = people.stage.climate.whims, .repeats = people.stage.climate.repeats};
+  std::vector<std::string> unfinished = people.runs;
   for (int round = 0; round < kMostRounds && !unfinished.empty() && !chronicle.violation(); ++round) {
-    desk.machine.pass(round % 4 == 0 ? 10min : 2s);
-    if (round == 0 && desk.machine.owes_replies())
+    people.machine.pass(round % 4 == 0 ? 10min : 2s);
+    if (round == 0 && people.machine.owes_replies())
       chronicle.violate(Guarantee::kEnding, "a request has no reply");
-    std::erase_if(unfinished, [&](const std::string& run) { return attend_to(desk, run); });
+    std::erase_if(unfinished, [&](const std::string& run) { return attend_to(people, run); });
   }
   if (!unfinished.empty()) chronicle.violate(Guarantee::kEnding, "{} does not end", unfinished.front());
-  for (const std::string& run : desk.runs) {
-    const Json& status = desk.last_seen(run);
+  for (const std::string& run : people.runs) {
+    const Json& status = people.last_seen(run);
     if (chronicle.violation()) return;
     chronicle.count(fmt::format("a run ended as {}", json_text(status, "state")));
     for (const Json& task : status.at("tasks").as_array()) {
@@ -102,12 +102,12 @@ void simulate(std::uint64_t seed, Sabotage sabotage, const std::string& folder, 
   seed_random_bytes(seed);
   Stage stage(seed, sabotage, chronicle);
   Machine machine(stage);
-  Desk desk(stage, machine, folder);
+  People people(stage, machine, folder);
   Blueprint blueprint = draw_blueprint(stage.dice);
   if (stage.has_external_steps) make_tasks_external(blueprint, stage.dice);
-  desk.save_file(std::move(blueprint));
-  play_storm(desk);
-  play_calm(desk);
+  people.save_file(std::move(blueprint));
+  play_storm(people);
+  play_calm(people);
   if (!chronicle.violation()) stage.checker.promises.audit(true);
 }
 

@@ -1,4 +1,4 @@
-#include "tests/simulation/desk.hpp"
+#include "tests/simulation/people.hpp"
 
 #include <fstream>
 
@@ -21,10 +21,10 @@ std::string describe_status(const Json& status) {
 
 }  // namespace
 
-Desk::Desk(Stage& shared, Machine& engine, std::string folder)
+People::People(Stage& shared, Machine& engine, std::string folder)
     : stage(shared), machine(engine), folder_(std::move(folder)) {}
 
-void Desk::save_file(Blueprint blueprint) {
+void People::save_file(Blueprint blueprint) {
   file_text_ = to_json(dag_document(blueprint));
   stage.evidence.revisions.push_back(std::move(blueprint));
   stage.chronicle.tell("file      {}", file_text_);
@@ -34,13 +34,13 @@ void Desk::save_file(Blueprint blueprint) {
   PERDURE_CHECK(std::ofstream(path) << file_text_);
 }
 
-void Desk::start_run(const std::string& run) {
+void People::start_run(const std::string& run) {
   const JsonObject file{{"path", folder_ + "/dag.json"}, {"content", file_text_}};
   post("run", {Verb::kStart, run}, "runs", {{"run_id", run}, {"file", file}});
 }
 
-void Desk::post(std::string_view action, Instruction instruction, const std::string& path,
-                const JsonObject& body) {
+void People::post(std::string_view action, Instruction instruction, const std::string& path,
+                  const JsonObject& body) {
   Evidence& evidence = stage.evidence;
   std::string text = to_json(body);
   stage.chronicle.tell("api    <- {} {}", path, instruction.verb == Verb::kStart ? instruction.run : text);
@@ -57,7 +57,7 @@ void Desk::post(std::string_view action, Instruction instruction, const std::str
   });
 }
 
-void Desk::inquire(std::string method, const std::string& path, const JsonObject& body) {
+void People::inquire(std::string method, const std::string& path, const JsonObject& body) {
   if (!body.empty()) stage.chronicle.tell("api    <- {} {}", path, to_json(body));
   machine.send(std::move(method), path, to_json(body),
                [this, path, asked_at = stage.evidence.tick()](int status, Json reply) {
@@ -66,7 +66,7 @@ void Desk::inquire(std::string method, const std::string& path, const JsonObject
                });
 }
 
-void Desk::take_reply(const std::string& path, int status, Json reply, Moment asked_at) {
+void People::take_reply(const std::string& path, int status, Json reply, Moment asked_at) {
   if (status >= 300) {
     const std::string_view type = json_text(reply.at("error"), "type");
     std::string message(json_text(reply.at("error"), "message"));
@@ -84,7 +84,7 @@ void Desk::take_reply(const std::string& path, int status, Json reply, Moment as
   }
 }
 
-Json Desk::look(const std::string& run) {
+Json People::look(const std::string& run) {
   inquire("GET", "runs/" + run, {});
   machine.pass({});
   for (int waits = 0; waits < 6 && machine.owes_replies(); ++waits)

@@ -4,10 +4,10 @@
 
 namespace perdure {
 
-// Where people work: the DAG file, and the API with the checker listening in.
-class Desk {
+// The people who edit the DAG file and use the API, with the checker listening in.
+class People {
  public:
-  Desk(Stage& shared, Machine& engine, std::string folder);
+  People(Stage& shared, Machine& engine, std::string folder);
 
   void save_file(Blueprint blueprint);
   // Starts the run from the file as it is now, or continues it.
