@@ -95,11 +95,11 @@ TEST_F(AnyCommand, AReprocessedBackfillKeepsItsLimitThroughARestart) {
 
   restart_after(1s);
   pass(30s);
-  EXPECT_EQ(world.calls("a"), 6);  // The one that was cut off, again.
+  EXPECT_EQ(world.calls("a"), 6);  // The one that was cut off has failed, and one more has begun.
 
   pass(10min);
-  EXPECT_EQ(world.calls("a"), 9);
-  EXPECT_EQ(store->count("d")->at(RunState::kSuccess), 4U);
+  EXPECT_EQ(world.calls("a"), 8);
+  EXPECT_EQ(store->count("d")->at(RunState::kSuccess), 3U);
 }
 
 }  // namespace
