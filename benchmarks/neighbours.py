@@ -59,7 +59,6 @@ def heavy_work(space: Workspace, scale: float) -> dict[str, Callable[[], object]
     space.write(
         "dags/loud.json", {"tasks": {"print": {"shell": f"yes | head -c {printed}", "output": "none"}}}
     )
-    space.write("dags/chain.json", chain_dag(round(2000 * scale), {"value": 1}))
 
     def read_logs() -> None:
         paths = [f"/api/v1/runs/large/tasks/{quote(f'work[{item}]')}/logs" for item in range(1, 6)]
@@ -72,7 +71,7 @@ def heavy_work(space: Workspace, scale: float) -> dict[str, Callable[[], object]
                 stream = streams.enter_context(api.connect())
                 stream.sendall(b"GET /api/v1/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
                 stream.recv(1)
-            run_to_success(api, "chain", "chain")
+            run_to_success(api, "large", "watched")
 
     return {
         f"A run of {items:,} items": lambda: run_to_success(api, "large", "large"),
@@ -81,7 +80,7 @@ def heavy_work(space: Workspace, scale: float) -> dict[str, Callable[[], object]
         "Its whole status": lambda: api.fetch("GET", "/api/v1/runs/large"),
         "Its `clear --dry-run`": lambda: api.fetch("POST", "/api/v1/runs/large/clear", {"dry_run": True}),
         f"A command that prints {printed / (1 << 20):.3g} MiB": lambda: run_to_success(api, "loud", "loud"),
-        f"A long chain, with {STREAMS} unread event streams": run_beside_unread_streams,
+        f"Another such run, with {STREAMS} unread event streams": run_beside_unread_streams,
     }
 
 
