@@ -1,4 +1,4 @@
-// The commands for audit and upkeep, with their options and help.
+// The commands for audit and maintenance, with their options and help.
 
 #include "scheduler/cli/actions.hpp"
 

@@ -43,7 +43,7 @@ class Session {
     return host_ && !host_options_.store_url.empty() && host_->is_stopping();
   }
 
-  // Whether a daemon answered the last request, and will carry runs on by itself.
+  // Whether a daemon answered the last request, and will drive runs by itself.
   bool has_daemon() const { return has_daemon_; }
   // Counts the times that another process took over as the server.
   unsigned connections() const { return connections_; }

@@ -21,22 +21,22 @@ class RunDriver {
   RunDriver(EmbeddedHost& host, const Program& program, std::string run_id, std::shared_ptr<const Dag> dag)
       : host_(host), program_(program), run_id_(std::move(run_id)), dag_(std::move(dag)) {}
 
-  Result<RestingRun> start() {
+  Result<SettledRun> start() {
     PERDURE_ASSIGN(RunHistory history, drive(StartCommand{.dag = dag_}));
     return go_on(std::move(history));
   }
 
-  Result<RestingRun> answer(const Run& run, const v1::Decision& decision) {
+  Result<SettledRun> answer(const Run& run, const v1::Decision& decision) {
     PERDURE_ASSIGN(RunHistory history, drive_with(run, decision));
     return go_on(std::move(history));
   }
 
-  Result<RestingRun> retry() {
+  Result<SettledRun> retry() {
     PERDURE_ASSIGN(RunHistory history, drive(ReopenCommand{}));
     return go_on(std::move(history));
   }
 
-  Result<RestingRun> go_on(RunHistory history) {
+  Result<SettledRun> go_on(RunHistory history) {
     if (!history.run->rests()) {
       PERDURE_ASSIGN(history, drive(ResumeCommand{}));
     }
@@ -45,7 +45,7 @@ class RunDriver {
     }
     PERDURE_ASSIGN(v1::RunResult result, result_of_run(history));
     for (v1::Pending& pending : result.pending) pending.reason += program_.mask().apply(asked_[pending.id]);
-    return RestingRun{std::move(history), std::move(result)};
+    return SettledRun{std::move(history), std::move(result)};
   }
 
   std::optional<v1::Pending> question_for_callback(const Run& run) const {
@@ -130,7 +130,7 @@ Result<void> check_same_input(const Run& run, const DagSource& given) {
 
 }  // namespace
 
-Result<RestingRun> start_agent(EmbeddedHost& host, const v1::Agent& agent, const Items& input,
+Result<SettledRun> start_agent(EmbeddedHost& host, const v1::Agent& agent, const Items& input,
                                std::string run_id) {
   PERDURE_ASSIGN(const Program program, Program::of(agent, *host.read_environment()));
   PERDURE_ASSIGN(const DagSource source, program.source_for(input));
@@ -147,7 +147,7 @@ Result<RestingRun> start_agent(EmbeddedHost& host, const v1::Agent& agent, const
   return RunDriver(host, program, run_id, std::move(dag)).start();
 }
 
-Result<RestingRun> resume_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id,
+Result<SettledRun> resume_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id,
                                 const std::optional<v1::Decision>& decision) {
   PERDURE_ASSIGN(const Program program, Program::of(agent, *host.read_environment()));
   PERDURE_ASSIGN(RunHistory history, read_history(host.store(), run_id));
@@ -165,7 +165,7 @@ Result<RestingRun> resume_agent(EmbeddedHost& host, const v1::Agent& agent, cons
   return driver.go_on(std::move(history));
 }
 
-Result<RestingRun> retry_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id) {
+Result<SettledRun> retry_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id) {
   PERDURE_ASSIGN(const Program program, Program::of(agent, *host.read_environment()));
   PERDURE_ASSIGN(RunHistory history, read_history(host.store(), run_id));
   PERDURE_ASSIGN(auto dag, program.bind(history.task().dag(), run_id));

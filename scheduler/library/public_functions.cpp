@@ -53,15 +53,15 @@ Result<std::unique_ptr<EmbeddedHost>> open_patiently(const std::string& folder,
   }
 }
 
-Result<v1::RunResult> without_state(Result<RestingRun> resting) {
-  PERDURE_TRY(resting);
-  return std::move(resting->result);
+Result<v1::RunResult> without_state(Result<SettledRun> settled) {
+  PERDURE_TRY(settled);
+  return std::move(settled->result);
 }
 
-Result<v1::RunResult> with_state(Result<RestingRun> resting) {
-  PERDURE_TRY(resting);
-  resting->result.state = v1::State::Impl::of(encode_state(resting->history));
-  return std::move(resting->result);
+Result<v1::RunResult> with_state(Result<SettledRun> settled) {
+  PERDURE_TRY(settled);
+  settled->result.state = v1::State::Impl::of(encode_state(settled->history));
+  return std::move(settled->result);
 }
 
 Result<v1::RunResult> go_on_from(const v1::State& state, const v1::Agent& agent, bool retries) {
