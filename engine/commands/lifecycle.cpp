@@ -46,14 +46,15 @@ void on_request(Decision& decision, Task& task, ExternalRequest& request) {
 
 void wake_task(Decision& decision, Task& task) {
   if (!task.attempt) return;
-  task.attempt->waits_for_key = task.attempt->awaits_lookup = false;
+  task.attempt->key_wait = KeyWait::kNone;
   task.attempt->worker->on_woken(decision, task);
   conclude_if_idle(decision, task);
 }
 
 std::optional<Duration> time_until_timer(const Task& task, Timestamp now, SteadyTime steady_now) {
-  if (task.state() == TaskState::kUpForRetry) return task.retry_due - now;
-  if (!task.attempt || task.attempt->timed_out || !task.def->timeout) return std::nullopt;
+  if (task.state() == TaskState::kUpForRetry) return *task.timer().deadline - now;
+  if (!task.attempt || task.attempt->stop_cause == AttemptStop::kTimeout || !task.def->timeout)
+    return std::nullopt;
   if (task.attempt->calls.size() == 1 && task.attempt->calls.contains(kNoStep))
     return std::nullopt;  // Its work is over.
   return *task.def->timeout - time_used(task, now, steady_now);
@@ -62,8 +63,7 @@ std::optional<Duration> time_until_timer(const Task& task, Timestamp now, Steady
 void on_timer(Decision& decision, Task& task) {
   if (!time_until_timer(task, decision.now, decision.steady_now)) return;
   if (task.attempt) {
-    task.attempt->timed_out = true;
-    stop_attempt(decision, task, true);
+    stop_attempt(decision, task, AttemptStop::kTimeout, true);
     conclude_if_idle(decision, task);
   } else if (task.suspension && task.def->timeout && task.suspension->time_used >= *task.def->timeout) {
     record_failure(
@@ -77,8 +77,7 @@ void on_timer(Decision& decision, Task& task) {
 
 void suspend_task(Decision& decision, Task& task, bool at_once) {
   if (!task.attempt) return;
-  task.attempt->suspending = true;
-  stop_attempt(decision, task, at_once);
+  stop_attempt(decision, task, AttemptStop::kSuspension, at_once);
   conclude_if_idle(decision, task);
 }
 
@@ -86,7 +85,7 @@ void stop_run(Decision& decision, StopCause cause) {
   if (decision.run.stop || decision.run.ending) return;
   decision.record(RunStopped{cause});
   for (Task& task : decision.run.tasks) {
-    close_gates(decision, task);
+    close_approvals(decision, task);
     if (task.attempt) {
       suspend_task(decision, task, cause == StopCause::kTimedOut);
     } else if (!has_ended(task.state()) && task.state() != TaskState::kRunning) {
@@ -109,7 +108,7 @@ void recover_task(Decision& decision, Task& task) {
   finish_lost_calls(decision, task, lost);
   const bool stuck = task.suspension && task.suspension->progress == log.progress();
   const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
-  if (is_stopped_by_interrupt(decision.run, task) || decision.run.stop ||
+  if (is_stopped_by_interrupt(task) || decision.run.stop ||
       !std::holds_alternative<AgentWork>(task.def->work)) {
     record_failure(decision, task, lost);
   } else if (crashes > Limits::kResumesWithoutProgress) {

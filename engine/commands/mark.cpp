@@ -37,7 +37,7 @@ Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkReque
   const bool follows = state == TaskState::kSuccess && !tasks.empty() && task.started_at;
   if (!follows) tasks.push_back(&task);
   for (const Task* each : tasks) {
-    if (!has_open_interrupt(run, *each, InterruptKind::kOutcomeUnknown)) continue;
+    if (!each->waits_for(WaitKind::kOutcomeUnknown)) continue;
     return Error{
         errors::kConflict,
         fmt::format(

@@ -32,9 +32,8 @@ Result<void> check_repeated_tools(const ReopenPlan& plan) {
   return {};
 }
 
-Result<void> check_absence(const Run& run, const ReopenPlan& plan, const Task& task) {
-  if (has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown) ||
-      (task.attempt && !plan.absent.empty())) {
+Result<void> check_absence(const ReopenPlan& plan, const Task& task) {
+  if (task.waits_for(WaitKind::kOutcomeUnknown) || (task.attempt && !plan.absent.empty())) {
     return Error{errors::kConflict,
                  fmt::format("task {} is no longer in the file, but has a call whose outcome is not known; "
                              "let it end, or settle it: `perdure inbox` shows it",
@@ -79,9 +78,9 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
   }
   decision.record(task,
                   TaskReopened{cause, instances_that_acted(task, cause, request), request.backfill_runs});
-  // An unknown outcome holds the task. It fails or waits at once, so that no `when` or rule can skip it
+  // An unknown outcome blocks the task. It fails or waits at once, so that no `when` or rule can skip it
   // instead.
-  if (!task.open_interrupts.empty()) record_failure(decision, task, std::nullopt);
+  if (task.has_open_interrupts()) record_failure(decision, task, std::nullopt);
 }
 
 }  // namespace
@@ -107,7 +106,7 @@ Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
   }
   if (request.repeat_effects) PERDURE_TRY(check_repeated_tools(plan));
   for (const Task* task : plan.absent.empty() ? plan.removed : plan.absent)
-    PERDURE_TRY(check_absence(run, plan, *task));
+    PERDURE_TRY(check_absence(plan, *task));
   return {};
 }
 
@@ -120,7 +119,7 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
   }
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
   for (Task* task : plan.absent) {
-    const bool is_over = has_ended(task->state()) && task->open_interrupts.empty();
+    const bool is_over = has_ended(task->state()) && !task->has_open_interrupts();
     if (!grant_permits(decision, *task, plan.request.repeat_effects).empty() && is_over)
       clear_steps(decision, *task, 1);
   }

@@ -33,7 +33,7 @@ struct ReopenPlan {
   std::vector<std::string> added;  // New in the file.
   JsonObject params;
 
-  // The tasks that must be at rest for reopen().
+  // The tasks that must have no attempt under way for reopen().
   std::vector<Task*> tasks() const;
   // The tasks whose steps must be loaded for check_reopen() and reopen().
   std::vector<Task*> journals() const;

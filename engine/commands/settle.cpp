@@ -11,13 +11,15 @@
 namespace perdure {
 namespace {
 
-std::string standing_of(const Task& task) { return fmt::format("{} is {}", task.id, name_of(task.state())); }
+std::string describe_state(const Task& task) {
+  return fmt::format("{} is {}", task.id, name_of(task.state()));
+}
 
 std::string why_rule_failed(const Run& run, const Task& task, RuleVerdict verdict) {
   for (const std::string& id : task.def->depends_on) {
     const Task& above = *run.tasks_by_id.at(id);
     if (verdict == RuleVerdict::kSkip ? above.state() == TaskState::kSkipped : above.has_failed()) {
-      return standing_of(above);
+      return describe_state(above);
     }
   }
   return fmt::format("its trigger rule {} is not met", name_of(task.def->trigger_rule));
@@ -48,7 +50,7 @@ void queue_if_wanted(Decision& decision, Task& task) {
 void examine_instance(Decision& decision, Task& instance) {
   const Task& group = *instance.parent;
   if (has_ended(group.state())) {
-    end_unrun(decision, instance, group.has_failed(), standing_of(group));
+    end_unrun(decision, instance, group.has_failed(), describe_state(group));
   } else if (!group.is_group() || (group.state() == TaskState::kRunning && !instance.is_listed)) {
     end_unrun(decision, instance, false, "its item is no longer in the list");
   } else if (group.state() == TaskState::kRunning) {

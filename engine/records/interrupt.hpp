@@ -10,7 +10,9 @@ namespace perdure {
 enum class InterruptKind : std::uint8_t { kApproval, kGuardrail, kOutcomeUnknown };
 constexpr auto names_of(InterruptKind) { return names("approval", "guardrail", "outcome_unknown"); }
 // Whether it is answered by approving or rejecting.
-constexpr bool is_gate(InterruptKind kind) { return kind != InterruptKind::kOutcomeUnknown; }
+constexpr bool asks_for_approval(InterruptKind kind) {
+  return kind == InterruptKind::kApproval || kind == InterruptKind::kGuardrail;
+}
 
 enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan, kApproved, kRejected, kExpired };
 constexpr auto names_of(Resolution) {

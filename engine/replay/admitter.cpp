@@ -119,7 +119,7 @@ std::optional<Admission> Admitter::check_earlier_calls(StepRequest& request) {
       return Admission{Admit::kStopping};
     }
     if (key->busy && purpose_ == Purpose::kBegin) {
-      task_.attempt->waits_for_key = true;
+      task_.attempt->wait_for_key(KeyWait::kOtherCall);
       decision_.run.keys->wake_after(decision_.run, task_, identity_of(asked), *key->busy);
     }
     if (key->busy) return Admission{Admit::kAwaitKey};
@@ -175,7 +175,7 @@ std::optional<Admission> Admitter::wait_for_turn(const StepRequest& request) {
 
 std::optional<Admission> Admitter::drop_after(const StepRequest& request, const Obstacle& failed) {
   const bool is_final = failed.state == Obstacle::State::kFailed;
-  if (!is_final && task_.attempt->stopping) return Admission{Admit::kStopping};
+  if (!is_final && task_.attempt->is_stopping()) return Admission{Admit::kStopping};
   const std::string why = fmt::format(
       "{} was to run before it and did not succeed. Do not call it again unless it is still right without "
       "that",
@@ -253,9 +253,8 @@ bool Admitter::is_duplicate(const StepRequest& request) {
 // An attempt that stops only to ask people still makes the calls that they have approved.
 bool Admitter::may_start(const StepPath& path) const {
   const Attempt& attempt = *task_.attempt;
-  return !attempt.stopping ||
-         (!attempt.failure && !attempt.suspending && !attempt.timed_out && is_approved(log_, path) &&
-          !has_open_interrupt(decision_.run, task_, InterruptKind::kOutcomeUnknown));
+  return !attempt.is_stopping() || (!attempt.failure && attempt.stop_cause < AttemptStop::kSuspension &&
+                                    is_approved(log_, path) && !task_.waits_for(WaitKind::kOutcomeUnknown));
 }
 
 StepNumber Admitter::record(StepBegan step) {

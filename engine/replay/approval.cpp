@@ -16,7 +16,7 @@ const Step* approval_with(const StepLog& log, const StepPath& path, StepOutcome 
 }
 
 bool has_open_question(const Run& run, const Task& task, const Step& step) {
-  return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
+  return std::ranges::any_of(task.open_interrupts(), [&](std::uint32_t number) {
     return run.interrupts[number - 1].request.step == step.number;
   });
 }
@@ -106,7 +106,7 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
                     precedent ? std::move(precedent->call) : std::nullopt);
   }
   CallOrder(task.attempt->effects).block_callers(call.path);
-  if (!task.waits_for_people()) stop_attempt(decision, task);
+  if (!task.waits_for_people()) stop_attempt(decision, task, AttemptStop::kInterrupt);
 }
 
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,

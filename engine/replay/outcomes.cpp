@@ -47,7 +47,7 @@ StepFinished end_of_interrupted_process(const Step& step, Delivery exit) {
 }
 
 bool was_cut_off_by_stop(const Task& task, Delivery delivery) {
-  return delivery == Delivery::kUnknown && task.attempt->stopping;
+  return delivery == Delivery::kUnknown && task.attempt->is_stopping();
 }
 
 bool agent_keeps_error(const Task& task, const StepFinished& end, Delivery delivery, OnError on_error) {
@@ -81,7 +81,7 @@ std::optional<Duration> resend_delay(const Task& task, const Step& step, unsigne
   if (step.end.outcome != StepOutcome::kUnknown || step.began.effect() != ToolEffect::kIdempotent)
     return std::nullopt;
   const Failure& failure = *step.end.failure;
-  if (task.attempt->stopping || step.superseded || resends_so_far >= Limits::kResendsPerAttempt ||
+  if (task.attempt->is_stopping() || step.superseded || resends_so_far >= Limits::kResendsPerAttempt ||
       !failure.retryable() || failure.retry_after > kLongest)
     return std::nullopt;
   return std::max(kDelay * (resends_so_far + 1), failure.retry_after);

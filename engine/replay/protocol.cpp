@@ -25,9 +25,9 @@ bool look_up_keys(const Run& run, Task& task, std::span<const StepRequest> reque
     if (call.key().empty() || run.stop || is_being_asked(run, task, call.path)) continue;
     const Step* recorded = task.steps->current(call.path, call.kind());
     if (recorded != nullptr && recorded->replays() && differing_parts(*recorded, call).empty()) continue;
-    if (!run.keys->look_up(run, task, identity_of(call))) task.attempt->awaits_lookup = true;
+    if (!run.keys->look_up(run, task, identity_of(call))) task.attempt->wait_for_key(KeyWait::kLookup);
   }
-  return !task.attempt->awaits_lookup;
+  return task.attempt->key_wait != KeyWait::kLookup;
 }
 
 std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken token,

@@ -11,13 +11,22 @@
 namespace perdure {
 namespace {
 
-std::vector<const Interrupt*> open_questions(const Run& run, const Task& task, bool gates) {
+std::vector<const Interrupt*> interrupts_of_kinds(const Run& run, const Task& task,
+                                                  bool (*counts)(InterruptKind)) {
   std::vector<const Interrupt*> open;
-  for (const std::uint32_t number : task.open_interrupts) {
-    if (is_gate(run.interrupts[number - 1].request.kind) == gates)
-      open.push_back(&run.interrupts[number - 1]);
+  for (const std::uint32_t number : task.open_interrupts()) {
+    if (counts(run.interrupts[number - 1].request.kind)) open.push_back(&run.interrupts[number - 1]);
   }
   return open;
+}
+
+std::vector<const Interrupt*> open_approvals(const Run& run, const Task& task) {
+  return interrupts_of_kinds(run, task, asks_for_approval);
+}
+
+std::vector<const Interrupt*> unknown_outcomes(const Run& run, const Task& task) {
+  return interrupts_of_kinds(run, task,
+                             [](InterruptKind kind) { return kind == InterruptKind::kOutcomeUnknown; });
 }
 
 Failure unknown_outcome_failure(const Run& run, const std::vector<const Interrupt*>& open) {
@@ -35,7 +44,7 @@ Failure unknown_outcome_failure(const Run& run, const std::vector<const Interrup
 Failure deferral_failure(const Run& run, const Task& task, const std::vector<const Interrupt*>& open) {
   std::vector<std::string> calls;
   std::set<std::string> repeats;
-  bool gated = false;
+  bool file_asks = false;
   bool has_call = false;
   for (const Interrupt* interrupt : open) {
     const InterruptRaised& call = interrupt->request;
@@ -44,7 +53,7 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
     const std::optional<EarlierCall>& earlier = call.earlier_call;
     if (earlier && (earlier->run_id.empty() || (earlier->run_id == run.id && earlier->task_id == task.id)))
       repeats.insert(fmt::format("{}:{}", earlier->tool, earlier->step));
-    gated |= !earlier && task.predecessor == nullptr && !call.agent.empty();
+    file_asks |= !earlier && task.predecessor == nullptr && !call.agent.empty();
   }
   const std::string_view not_run = open.size() == 1 ? "the call did not run" : "the calls did not run";
   std::string message = fmt::format("{} Nobody is set up to answer, so {}. The journal is kept.",
@@ -52,10 +61,11 @@ Failure deferral_failure(const Run& run, const Task& task, const std::vector<con
   message += fmt::format(" To go on, answer with `perdure approve {0}` or `perdure reject {0}`",
                          interrupt_id(run.id, open.front()->number));
   message +=
-      gated ? fmt::format(
-                  ", or change the file (`on_interrupt: wait`, or no `{}`) and run `perdure clear {} {}`.",
-                  has_call ? "approval" : "require_approval", run.id, shell_word(task.id))
-            : ".";
+      file_asks
+          ? fmt::format(
+                ", or change the file (`on_interrupt: wait`, or no `{}`) and run `perdure clear {} {}`.",
+                has_call ? "approval" : "require_approval", run.id, shell_word(task.id))
+          : ".";
   if (!repeats.empty()) {
     message += fmt::format(" To act a second time, run `perdure retry {} {} --repeat-effects={}`.", run.id,
                            shell_word(task.id), shell_word(fmt::format("{}", fmt::join(repeats, ","))));
@@ -100,64 +110,66 @@ std::string stop_reason(StopCause cause) {
   return cause == StopCause::kCancelled ? "the run was cancelled" : "the run timed out";
 }
 
-void stop_attempt(Decision& decision, Task& task, bool at_once) {
-  if (!task.attempt || (std::exchange(task.attempt->ending_calls, true) && !at_once)) return;
-  task.attempt->stopping = true;
+void stop_attempt(Decision& decision, Task& task, AttemptStop cause, bool at_once) {
+  if (!task.attempt) return;
+  task.attempt->stop(cause);
+  if (std::exchange(task.attempt->phase, AttemptPhase::kEndingCalls) == AttemptPhase::kEndingCalls &&
+      !at_once)
+    return;
   for (const auto& call : task.attempt->calls)
     decision.effects.push_back({task.number, call.first, StopCall{at_once}});
 }
 
 void stop_for_interrupt(Decision& decision, Task& task) {
   if (task.attempt && task.waits_for_people()) {
-    task.attempt->stopping = true;
+    task.attempt->stop(AttemptStop::kInterrupt);
   } else {
-    stop_attempt(decision, task);
+    stop_attempt(decision, task, AttemptStop::kInterrupt);
   }
 }
 
-bool is_stopped_by_interrupt(const Run& run, const Task& task) {
-  return task.waits_for_people() ? has_open_interrupt(run, task, InterruptKind::kOutcomeUnknown)
-                                 : !task.open_interrupts.empty();
+bool is_stopped_by_interrupt(const Task& task) {
+  return task.waits_for_people() ? task.waits_for(WaitKind::kOutcomeUnknown) : task.has_open_interrupts();
 }
 
 void fail_attempt(Decision& decision, Task& task, Failure failure) {
   fail_after_calls(task, std::move(failure));
-  stop_attempt(decision, task);
+  stop_attempt(decision, task, AttemptStop::kFailure);
 }
 
 void fail_after_calls(Task& task, Failure failure) {
   std::optional<Failure>& first = task.attempt->failure;
   if (!first || (first->retryable() && !failure.retryable())) first = std::move(failure);
-  task.attempt->stopping = true;
+  task.attempt->stop(AttemptStop::kFailure);
 }
 
 std::optional<Failure> failure_in_sight(const Run& run, const Task& task) {
-  if (task.waits_for_people() || task.open_interrupts.empty()) return task.attempt->failure;
-  const auto unknown = open_questions(run, task, false);
-  return unknown.empty() ? deferral_failure(run, task, open_questions(run, task, true))
+  if (task.waits_for_people() || !task.has_open_interrupts()) return task.attempt->failure;
+  const auto unknown = unknown_outcomes(run, task);
+  return unknown.empty() ? deferral_failure(run, task, open_approvals(run, task))
                          : unknown_outcome_failure(run, unknown);
 }
 
-void close_gates(Decision& decision, Task& task) {
-  for (const Interrupt* gate : open_questions(decision.run, task, true))
-    decision.record(task, InterruptClosed{gate->number, Resolution::kWithdrawn});
+void close_approvals(Decision& decision, Task& task) {
+  for (const Interrupt* approval : open_approvals(decision.run, task))
+    decision.record(task, InterruptClosed{approval->number, Resolution::kWithdrawn});
 }
 
 void conclude_if_idle(Decision& decision, Task& task) {
-  if (!task.attempt->calls.empty() || task.attempt->awaits_lookup) return;
-  if (task.attempt->waits_for_key && !task.attempt->stopping) return;
-  if (std::exchange(task.attempt->has_sessions, false)) {
+  if (!task.attempt->calls.empty() || task.attempt->key_wait == KeyWait::kLookup) return;
+  if (task.attempt->key_wait == KeyWait::kOtherCall && !task.attempt->is_stopping()) return;
+  if (!std::exchange(task.attempt->mcp_servers, {}).empty()) {
     close_sessions(decision, task);
     return;
   }
   const std::unique_ptr<Attempt> attempt = std::move(task.attempt);
   if (attempt->replayed != Usage()) decision.record(task, StepsReplayed{attempt->replayed});
   // The timeout is why its calls were cut off. A result that beat the kill still counts.
-  if (attempt->timed_out && !attempt->output && (!attempt->failure || attempt->failure->retryable())) {
+  if (attempt->stop_cause == AttemptStop::kTimeout && !attempt->output &&
+      (!attempt->failure || attempt->failure->retryable())) {
     attempt->failure = Failure{FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
   }
-  if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||
-      (decision.run.stop && !attempt->output)) {
+  if (is_stopped_by_interrupt(task) || attempt->failure || (decision.run.stop && !attempt->output)) {
     record_failure(decision, task, std::move(attempt->failure));
   } else if (attempt->output) {
     decision.record(task, TaskEnded{.state = TaskState::kSuccess,
@@ -165,25 +177,25 @@ void conclude_if_idle(Decision& decision, Task& task) {
                                     .usage = usage_of(task)});
   } else {
     // One that was stopped may have more to do than to wait, and finds that out when it goes on.
-    PERDURE_CHECK(attempt->stopping || !task.open_interrupts.empty());
+    PERDURE_CHECK(attempt->is_stopping() || task.has_open_interrupts());
     decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now, decision.steady_now),
                                            .usage = usage_of(task),
-                                           .for_approval = !attempt->stopping});
+                                           .for_approval = !attempt->is_stopping()});
   }
 }
 
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure) {
   const Run& run = decision.run;
   // A rejection replays, so no other answer could let the task succeed.
-  if (failure && failure->type == errors::kRejected) close_gates(decision, task);
-  const auto unknown = open_questions(run, task, false);
-  const auto gates = open_questions(run, task, true);
+  if (failure && failure->type == errors::kRejected) close_approvals(decision, task);
+  const auto unknown = unknown_outcomes(run, task);
+  const auto approvals = open_approvals(run, task);
   if (!run.stop && !unknown.empty() && task.waits_for_people() && !has_ended(task.state()) &&
       std::ranges::none_of(unknown, &Interrupt::expired)) {
     decision.record(task, TaskHeld{usage_of(task)});
     return;
   }
-  if (!gates.empty() && !task.waits_for_people()) failure = deferral_failure(run, task, gates);
+  if (!approvals.empty() && !task.waits_for_people()) failure = deferral_failure(run, task, approvals);
   if (!unknown.empty()) failure = unknown_outcome_failure(run, unknown);
   if (run.stop) {
     if (failure && failure->type == errors::kWorkerLost) failure.reset();

@@ -7,13 +7,13 @@
 namespace perdure {
 
 // Starts nothing more, and ends the running calls after the grace period or at once.
-void stop_attempt(Decision& decision, Task& task, bool at_once = false);
+void stop_attempt(Decision& decision, Task& task, AttemptStop cause, bool at_once = false);
 
 // As stop_attempt(), but a task that waits for people is in no hurry, and lets its calls take their time.
 void stop_for_interrupt(Decision& decision, Task& task);
 
 // Whether an open interrupt ends the attempt, where others only pause it.
-bool is_stopped_by_interrupt(const Run& run, const Task& task);
+bool is_stopped_by_interrupt(const Task& task);
 
 // Stops the attempt for this failure. Of several, the first one that cannot be retried counts.
 void fail_attempt(Decision& decision, Task& task, Failure failure);
@@ -24,13 +24,13 @@ void fail_after_calls(Task& task, Failure failure);
 std::optional<Failure> failure_in_sight(const Run& run, const Task& task);
 
 // Takes the task's requests for approval out of the inbox. Their steps stay.
-void close_gates(Decision& decision, Task& task);
+void close_approvals(Decision& decision, Task& task);
 
 // Records how the attempt ended, if no call of it is still under way.
 void conclude_if_idle(Decision& decision, Task& task);
 
 // Fails the task, or schedules its retry or its next poll; in a run that is stopping, cancels it. Open
-// interrupts take the place of the failure, or under `on_interrupt: wait` an unknown outcome holds the task.
+// interrupts take the place of the failure, or under `on_interrupt: wait` an unknown outcome blocks the task.
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure);
 
 std::string stop_reason(StopCause cause);

@@ -20,9 +20,9 @@ void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, Su
                std::vector<std::string> parts) {
   if (steps.empty()) return;
   decision.record(task, StepsSuperseded{std::move(steps), cause, std::move(parts), task.attempts});
-  for (const std::uint32_t number : std::set(task.open_interrupts)) {
+  for (const std::uint32_t number : task.open_interrupts()) {
     const InterruptRaised& request = decision.run.interrupts[number - 1].request;
-    if (is_gate(request.kind) && task.steps->step(request.step).superseded) {
+    if (asks_for_approval(request.kind) && task.steps->step(request.step).superseded) {
       decision.record(task, InterruptClosed{number, Resolution::kWithdrawn});
     }
   }

@@ -53,9 +53,9 @@ void clear_steps(Decision& decision, Task& task, StepNumber first) {
 }
 
 void withdraw_approvals(Decision& decision, Task& task) {
-  for (const std::uint32_t number : std::set(task.open_interrupts)) {
+  for (const std::uint32_t number : task.open_interrupts()) {
     const Interrupt& interrupt = decision.run.interrupts[number - 1];
-    if (interrupt.closing || !is_gate(interrupt.request.kind)) continue;
+    if (interrupt.closing || !asks_for_approval(interrupt.request.kind)) continue;
     const StepLog& log = *task.steps;
     const Step& request = log.step(interrupt.request.step);
     std::vector<StepNumber> steps =

@@ -80,9 +80,9 @@ class StateApplier {
     task().replay_saves = suspended.crashes > 0;
     task().usage = suspended.usage;
     task().failure = suspended.failure;
-    task().retry_due = suspended.next_poll.value_or(Timestamp());
     const TaskState unless_approval = suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued;
     move_to(suspended.for_approval ? TaskState::kWaiting : unless_approval);
+    if (task().state() == TaskState::kUpForRetry) begin_wait(WaitKind::kTime, suspended.next_poll);
   }
 
   void operator()(const StepsReplayed& replayed) { task().saved += replayed.usage; }
@@ -94,9 +94,9 @@ class StateApplier {
 
   void operator()(const RetryScheduled& retry) {
     ++task().retries_used;
-    task().retry_due = retry.due;
     end_attempt(retry.failure, retry.usage);
     move_to(TaskState::kUpForRetry);
+    begin_wait(WaitKind::kTime, retry.due);
   }
 
   void operator()(const TaskEnded& ended) {
@@ -132,10 +132,9 @@ class StateApplier {
 
   void operator()(const InterruptRaised& raised) {
     const auto number = static_cast<std::uint32_t>(run_.interrupts.size() + 1);
-    run_.interrupts.push_back({number, record_.task, raised, record_.time});
-    task().open_interrupts.insert(number);
+    const WaitId wait = begin_wait(wait_kind_of(raised.kind), raised.expires_at, number);
+    run_.interrupts.push_back({number, record_.task, wait, raised, record_.time});
     ++run_.open_interrupts;
-    if (raised.expires_at) run_.expiries.emplace(*raised.expires_at, number);
   }
 
   void operator()(const InterruptClosed& closed) {
@@ -143,15 +142,14 @@ class StateApplier {
     interrupt.closing = closed;
     interrupt.closed_by = record_.actor;
     interrupt.closed_at = record_.time;
-    task().open_interrupts.erase(closed.interrupt);
+    end_wait(task(), interrupt.wait);
     --run_.open_interrupts;
-    if (interrupt.request.expires_at) run_.expiries.erase({*interrupt.request.expires_at, interrupt.number});
   }
 
   void operator()(const InterruptExpired& expired) {
     Interrupt& interrupt = run_.interrupts.at(expired.interrupt - 1);
     interrupt.expired = true;
-    run_.expiries.erase({*interrupt.request.expires_at, interrupt.number});
+    drop_deadline(task(), interrupt.wait);
   }
 
   void operator()(const RunWaiting&) {
@@ -227,12 +225,12 @@ class StateApplier {
   }
 
   static TaskSnapshot ending_of(const Task& task, const TaskEnded& ended) {
-    TaskSnapshot standing{.state = ended.state, .output = ended.output};
-    standing.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
-                       task.open_interrupts.empty() &&
+    TaskSnapshot snapshot{.state = ended.state, .output = ended.output};
+    snapshot.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
+                       !task.has_open_interrupts() &&
                        (!ended.failure || ended.failure->type != errors::kInterruptTimeout);
-    if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, standing);
-    return standing;
+    if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, snapshot);
+    return snapshot;
   }
 
   void reopen_run() {
@@ -254,19 +252,46 @@ class StateApplier {
     if (counted.parent != nullptr) counted.parent->unfinished_instances += static_cast<std::uint32_t>(change);
   }
 
+  std::set<Deadline>& deadlines_of(WaitKind kind) {
+    return kind == WaitKind::kTime ? run_.timers : run_.expiries;
+  }
+
+  WaitId begin_wait(WaitKind kind, std::optional<Timestamp> deadline,
+                    std::optional<std::uint32_t> interrupt = {}) {
+    const WaitId id{++run_.waits_begun};
+    task().waits.emplace(id, Wait{id, kind, deadline, interrupt});
+    if (deadline) deadlines_of(kind).insert({*deadline, id, record_.task});
+    return id;
+  }
+
+  void drop_deadline(Task& waiting, WaitId id) {
+    const auto found = waiting.waits.find(id);
+    if (found == waiting.waits.end() || !found->second.deadline) return;
+    Wait& wait = found->second;
+    deadlines_of(wait.kind).erase({*wait.deadline, id, waiting.number});
+    wait.deadline.reset();
+  }
+
+  void end_wait(Task& waiting, WaitId id) {
+    drop_deadline(waiting, id);
+    waiting.waits.erase(id);
+  }
+
   void move_to(TaskState state) { move(task(), {.state = state}); }
 
-  void move(Task& moved, TaskSnapshot standing) {
+  void move(Task& moved, TaskSnapshot snapshot) {
     const TaskState before = moved.state();
     const bool was_excused = moved.is_excused();
-    const TaskState state = standing.state;
-    standing.since = ++run_.clock;
-    standing.busy = state == TaskState::kQueued || state == TaskState::kUpForRetry ||
+    const TaskState state = snapshot.state;
+    snapshot.since = ++run_.clock;
+    snapshot.busy = state == TaskState::kQueued || state == TaskState::kUpForRetry ||
                     (state == TaskState::kRunning && !moved.is_group());
     run_.busy_tasks +=
-        static_cast<std::uint32_t>(standing.busy) - static_cast<std::uint32_t>(moved.history.back().busy);
+        static_cast<std::uint32_t>(snapshot.busy) - static_cast<std::uint32_t>(moved.history.back().busy);
     run_.waiting = false;
-    moved.history.push_back(std::move(standing));
+    run_.moved_at = record_.time;
+    if (before == TaskState::kUpForRetry) end_wait(moved, moved.timer().id);
+    moved.history.push_back(std::move(snapshot));
     count(moved, before, -1);
     count(moved, state, 1);
     if (!run_.linked) return;

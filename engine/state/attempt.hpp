@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "engine/calls/tool_call.hpp"
 #include "engine/state/answer_effects.hpp"
@@ -28,6 +32,29 @@ class Worker {
   virtual void on_request(Decision& /*decision*/, Task& /*task*/, ExternalRequest& /*request*/) {}
 };
 
+enum class AttemptPhase : std::uint8_t {
+  kWorking,
+  kStopping,     // Nothing new starts, and the calls that are under way may take their time.
+  kEndingCalls,  // They have been given their grace period.
+};
+
+// Why an attempt stops. Of several causes, the one furthest down counts.
+enum class AttemptStop : std::uint8_t {
+  kNone,
+  kProcessEnded,  // The process that took its steps has exited.
+  kInterrupt,
+  kFailure,
+  kSuspension,  // The engine, the run or a command stops it. It may go on later.
+  kTimeout,
+};
+
+// What calls of an attempt wait for because of their keys. Of both, the lookup counts.
+enum class KeyWait : std::uint8_t {
+  kNone,
+  kOtherCall,  // One with the same key is under way. A stop gives this wait up.
+  kLookup,     // The key is being read from the store. This keeps even a stopping attempt.
+};
+
 // What a running task has under way. The attempt ends when it has no call and waits for no key.
 struct Attempt {
   std::unique_ptr<Worker> worker;
@@ -36,13 +63,17 @@ struct Attempt {
   std::optional<Failure> failure;
   AnswerEffects effects;
   Usage replayed;
-  bool has_sessions = false;   // With MCP servers. To end them is its last call, which is no step.
-  bool waits_for_key = false;  // A call of it waits for another with the same key to end.
-  bool awaits_lookup = false;  // Calls of it wait for their keys to be read. That keeps even a stopping one.
-  bool timed_out = false;
-  bool suspending = false;    // The engine is stopping; the attempt goes on later.
-  bool stopping = false;      // For any reason. Nothing new starts.
-  bool ending_calls = false;  // Its calls have been given their grace period.
+  std::set<std::string> mcp_servers;  // To end its sessions with them is its last call, which is no step.
+  AttemptPhase phase = AttemptPhase::kWorking;
+  AttemptStop stop_cause = AttemptStop::kNone;
+  KeyWait key_wait = KeyWait::kNone;
+
+  bool is_stopping() const { return phase != AttemptPhase::kWorking; }
+  void stop(AttemptStop cause) {
+    phase = std::max(phase, AttemptPhase::kStopping);
+    stop_cause = std::max(stop_cause, cause);
+  }
+  void wait_for_key(KeyWait wait) { key_wait = std::max(key_wait, wait); }
 };
 
 }  // namespace perdure

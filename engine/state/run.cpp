@@ -18,9 +18,32 @@ bool Task::has_failed() const {
 }
 
 bool Task::has_not_run() const {
-  if (removed || marked || !open_interrupts.empty()) return false;
+  if (removed || marked || has_open_interrupts()) return false;
   if (state() == TaskState::kQueued || state() == TaskState::kCancelled) return !started_at;
   return state() == TaskState::kSkipped || state() == TaskState::kUpstreamFailed;
+}
+
+std::vector<std::uint32_t> Task::open_interrupts() const {
+  std::vector<std::uint32_t> numbers;
+  for (const auto& each : waits) {
+    if (each.second.interrupt) numbers.push_back(*each.second.interrupt);
+  }
+  return numbers;
+}
+
+bool Task::has_open_interrupts() const {
+  return std::ranges::any_of(waits, [](const auto& each) { return each.second.interrupt.has_value(); });
+}
+
+bool Task::waits_for(WaitKind kind) const {
+  return std::ranges::any_of(waits, [&](const auto& each) { return each.second.kind == kind; });
+}
+
+const Wait& Task::timer() const {
+  const auto found =
+      std::ranges::find_if(waits, [](const auto& each) { return each.second.kind == WaitKind::kTime; });
+  PERDURE_CHECK(found != waits.end());
+  return found->second;
 }
 
 RunState Run::state() const {
@@ -80,12 +103,6 @@ const Usage& usage_of(const Task& task) { return task.steps ? task.steps->usage(
 Usage saved_by_replay(const Task& task) {
   Usage saved = task.saved;
   return task.attempt ? saved += task.attempt->replayed : saved;
-}
-
-bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind) {
-  return std::ranges::any_of(task.open_interrupts, [&](std::uint32_t number) {
-    return run.interrupts[number - 1].request.kind == kind;
-  });
 }
 
 }  // namespace perdure

@@ -12,6 +12,7 @@
 #include "engine/records/records.hpp"
 #include "engine/state/attempt.hpp"
 #include "engine/state/trigger_rule.hpp"
+#include "engine/state/wait.hpp"
 
 namespace perdure {
 
@@ -63,7 +64,7 @@ struct Task {
   bool has_acted = false;             // When its task was last reopened, if that has no `for_each_key`.
   const Task* predecessor = nullptr;  // It has acted, and left the list before this one came.
 
-  // Past standings stay, so that a task can be shown its upstream as it was at its own first attempt.
+  // Past snapshots stay, so that a task can be shown its upstream as it was at its own first attempt.
   std::vector<TaskSnapshot> history{TaskSnapshot{}};
   std::optional<Failure> failure;
   std::string reason;
@@ -76,13 +77,12 @@ struct Task {
   std::optional<RunClock> inputs_at;           // When this generation first ran.
   std::optional<AttemptSuspended> suspension;  // The latest of the attempt that is under way.
   Timestamp running_since;
-  Timestamp retry_due;
   Usage usage;             // Up to the end of its last attempt; see usage_of().
   Usage usage_at_renewal;  // What its limits do not count.
   Usage saved;             // By replay, up to the end of its last attempt; see saved_by_replay().
   // Whether it starts again because something went wrong. Replay saves nothing where it only ends a wait.
   bool replay_saves = true;
-  std::set<std::uint32_t> open_interrupts;
+  std::map<WaitId, Wait> waits;
 
   // Derived from the definitions by link_tasks().
   std::vector<Task*> downstream;
@@ -90,7 +90,7 @@ struct Task {
   UpstreamTally upstream;
   std::int32_t unfinished_reads = 0;
 
-  // Loaded by the runtime before anything that needs it, and dropped when the task rests.
+  // Loaded by the runtime before anything that needs it, and dropped when no attempt is under way.
   std::unique_ptr<StepLog> steps;
   // Present while this process runs the task. Never stored: replay builds it again.
   std::unique_ptr<Attempt> attempt;
@@ -103,6 +103,12 @@ struct Task {
   bool has_failed() const;
   // Whether it is where it is only because of other tasks, so that a change in those decides it anew.
   bool has_not_run() const;
+  // Their numbers, in order.
+  std::vector<std::uint32_t> open_interrupts() const;
+  bool has_open_interrupts() const;
+  bool waits_for(WaitKind kind) const;
+  // Of a task that is up for a retry or a poll.
+  const Wait& timer() const;
   bool waits_for_people() const { return def->interrupts.mode == OnInterrupt::kWait; }
   bool is_group() const { return def->for_each && parent == nullptr; }
   // Whether an attempt is under way, or was when its engine died.
@@ -114,6 +120,7 @@ struct Task {
 struct Interrupt {
   std::uint32_t number = 0;
   TaskNumber task = 0;
+  WaitId wait{};
   InterruptRaised request;
   Timestamp raised_at;
   std::optional<InterruptClosed> closing;
@@ -147,12 +154,15 @@ struct Run {
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
   RunClock clock = 0;
+  Timestamp moved_at;  // When a task last changed its state.
 
   std::unordered_map<std::string_view, Task*> tasks_by_id;
 
   std::uint32_t unfinished_tasks = 0;
   std::uint32_t busy_tasks = 0;
-  std::set<std::pair<Timestamp, std::uint32_t>> expiries;  // Of open interrupts.
+  std::uint32_t waits_begun = 0;
+  std::set<Deadline> timers;    // Of the waits for a time, which end then.
+  std::set<Deadline> expiries;  // Of all other waits, which are given up then.
   std::uint32_t open_interrupts = 0;
   bool linked = false;
   std::deque<Task*> to_examine;  // Tasks whose upstream or instances have changed.
@@ -180,6 +190,5 @@ void attach_code(Run& run, std::shared_ptr<const Dag> dag);
 
 const Usage& usage_of(const Task& task);
 Usage saved_by_replay(const Task& task);
-bool has_open_interrupt(const Run& run, const Task& task, InterruptKind kind);
 
 }  // namespace perdure

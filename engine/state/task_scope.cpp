@@ -22,10 +22,10 @@ const Json* TaskScope::task_field(std::string_view task, std::string_view field)
   }();
   const auto found = run_.tasks_by_id.find(task);
   if (found == run_.tasks_by_id.end()) return nullptr;
-  const TaskSnapshot& standing = found->second->snapshot_at(clock_);
-  if (field == "output") return standing.output ? standing.output.get() : &kNull;
-  if (field == "instances") return standing.instances ? standing.instances.get() : &kNoInstances;
-  return field == "state" ? &kStateNames[static_cast<std::size_t>(standing.state)] : nullptr;
+  const TaskSnapshot& snapshot = found->second->snapshot_at(clock_);
+  if (field == "output") return snapshot.output ? snapshot.output.get() : &kNull;
+  if (field == "instances") return snapshot.instances ? snapshot.instances.get() : &kNoInstances;
+  return field == "state" ? &kStateNames[static_cast<std::size_t>(snapshot.state)] : nullptr;
 }
 
 Error in_key(std::string_view key, const Error& error) {

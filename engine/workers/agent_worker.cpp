@@ -341,7 +341,8 @@ class AgentWorker final : public Worker {
 
   // While the engine stops, a call that can be made again is left for when the attempt goes on.
   void fail(Failure failure) {
-    if (task_->attempt->suspending && failure.cause == FailureClass::kTransient) return;
+    if (task_->attempt->stop_cause == AttemptStop::kSuspension && failure.cause == FailureClass::kTransient)
+      return;
     fail_attempt(*decision_, *task_, std::move(failure));
   }
 

@@ -96,7 +96,8 @@ class CallWorker final : public Worker {
     }
     finish_step(decision, task, {task.attempts}, std::move(end));
     const Step& finished = task.steps->step(step);
-    const bool put_off = task.attempt->suspending && finished.end.outcome == StepOutcome::kNotSent &&
+    const bool put_off = task.attempt->stop_cause == AttemptStop::kSuspension &&
+                         finished.end.outcome == StepOutcome::kNotSent &&
                          finished.end.failure->type == errors::kWorkerLost;
     if (finished.end.result) take_result(decision, task, finished);
     if (finished.end.failure && !put_off) fail_attempt(decision, task, *finished.end.failure);

@@ -14,7 +14,7 @@ namespace perdure {
 bool ExternalSteps::on_process_end(Decision& decision, ToolReply& exit) {
   Attempt& attempt = *task_.attempt;
   const bool succeeded = exit.delivery == Delivery::kSucceeded;
-  attempt.waits_for_key = attempt.awaits_lookup = false;
+  attempt.key_wait = KeyWait::kNone;
   has_ended_ = true;
   waiting_.clear();
   waiting_asks_.clear();
@@ -42,10 +42,11 @@ bool ExternalSteps::on_process_end(Decision& decision, ToolReply& exit) {
   if (was_stopped_ || !questions_.empty() || !held_back_.empty() || (succeeded && attempt.failure)) {
     // If a person has answered meanwhile, there is more to do than to wait.
     const auto is_open = [&](const StepPath& path) { return is_being_asked(decision.run, task_, path); };
-    if (questions_.empty() || !std::ranges::all_of(questions_, is_open)) attempt.stopping = true;
+    if (questions_.empty() || !std::ranges::all_of(questions_, is_open))
+      attempt.stop(AttemptStop::kProcessEnded);
     return false;
   }
-  if (succeeded) stop_attempt(decision, task_);
+  if (succeeded) stop_attempt(decision, task_, AttemptStop::kProcessEnded);
   if (!fault_ || (exit.delivery != Delivery::kErrored && exit.delivery != Delivery::kRefused)) return true;
   exit.failure = {fault_->failure.cause, fault_->failure.type,
                   fmt::format("{}; then {}", fault_->failure.message, exit.failure.message),

@@ -19,7 +19,7 @@ void ExternalSteps::on_request(Decision& decision, ExternalRequest request) {
   const bool may_free_others = !std::holds_alternative<ExternalStep>(request.body) &&
                                !std::holds_alternative<ExternalRelay>(request.body);
   std::visit([&](auto& body) { this->take(decision, request.id, std::move(body)); }, request.body);
-  if (order().take_news() || may_free_others || task_.attempt->stopping) admit_waiting(decision);
+  if (order().take_news() || may_free_others || task_.attempt->is_stopping()) admit_waiting(decision);
   end_if_idle(decision);
 }
 
@@ -103,7 +103,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end,
     pending.delay = *delay;
     return admit(decision, std::move(pending));
   }
-  if (step.began.effect() == ToolEffect::kIdempotent && !task_.attempt->stopping) {
+  if (step.began.effect() == ToolEffect::kIdempotent && !task_.attempt->is_stopping()) {
     Failure failure = *step.end.failure;
     failure.message = fmt::format("{}: {}", call_label(step.began.name, step.began.agent), failure.message);
     fail_attempt(decision, task_, std::move(failure));
@@ -194,7 +194,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalAbort abo
 
 void ExternalSteps::on_woken(Decision& decision) {
   // The attempt is only waiting for the gateway's answers, and now has more to do after them.
-  if (has_ended_) task_.attempt->stopping = true;
+  if (has_ended_) task_.attempt->stop(AttemptStop::kProcessEnded);
   for (const auto& [id, ask] : std::exchange(waiting_asks_, {})) take(decision, id, ask);
   admit_waiting(decision);
   end_if_idle(decision);
@@ -226,8 +226,9 @@ bool ExternalSteps::has_open_call(const StepPath& below) const {
   const auto is_call = [&](const auto& held) {
     return held.second.step.kind != StepKind::kAgent && held.second.path.is_within(below);
   };
-  return std::ranges::any_of(open_, is_call) || ((!task_.attempt->stopping || task_.attempt->awaits_lookup) &&
-                                                 std::ranges::any_of(waiting_, is_call));
+  return std::ranges::any_of(open_, is_call) ||
+         ((!task_.attempt->is_stopping() || task_.attempt->key_wait == KeyWait::kLookup) &&
+          std::ranges::any_of(waiting_, is_call));
 }
 
 // A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
@@ -291,12 +292,12 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
     if (pending.relayed) paths_.offer_calls(log_.step(admission.step));
     pass_on(decision, pending, log_.step(admission.step));
   } else if (admission.verdict == Admit::kAwaitTurn ||
-             (admission.verdict == Admit::kAwaitKey && !task_.attempt->stopping)) {
+             (admission.verdict == Admit::kAwaitKey && !task_.attempt->is_stopping())) {
     waiting_.emplace(StepPath(path), std::move(pending));
   } else {
     if (is_being_asked(decision.run, task_, path)) {
       questions_.insert(path);
-    } else if (!task_.attempt->stopping) {
+    } else if (!task_.attempt->is_stopping()) {
       held_back_.insert(path);
     }
     paths_.release(path);
@@ -332,7 +333,7 @@ void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const St
 }
 
 void ExternalSteps::tell_to_wait(Decision& decision, std::uint64_t id) {
-  was_stopped_ |= task_.attempt->stopping;
+  was_stopped_ |= task_.attempt->is_stopping();
   send(decision,
        {.request = id, .verdict = ExternalVerdict::kWait, .failure = failure_in_sight(decision.run, task_)});
 }

@@ -67,7 +67,7 @@ class ExternalSteps {
     return paths_.below_parent(step.kind, step.parent, step.call);
   }
   CallOrder order() const { return CallOrder(task_.attempt->effects); }
-  bool is_closed() const { return is_being_ended_ && !task_.attempt->stopping; }
+  bool is_closed() const { return is_being_ended_ && !task_.attempt->is_stopping(); }
   void end_if_idle(Decision& decision);
   void admit_waiting(Decision& decision);
   // Nothing, if the step is patient and could be a changed form of a call that has not been asked for yet.

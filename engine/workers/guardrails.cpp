@@ -169,7 +169,7 @@ Guarded check_guardrails(Decision& decision, Task& task, const GuardedText& subj
 
 bool finish_guardrail(Decision& decision, Task& task, StepNumber step, const ToolReply& reply) {
   const bool has_verdict = reply.delivery == Delivery::kSucceeded;
-  const bool cut_off = !has_verdict && task.attempt->stopping;
+  const bool cut_off = !has_verdict && task.attempt->is_stopping();
   finish_step(decision, task, {task.attempts},
               cut_off
                   ? StepFinished{.step = step, .outcome = StepOutcome::kFailed, .failure = reply.failure}

@@ -40,7 +40,7 @@ std::optional<Failure> ModelChain::fall_back(const Run& run, const Task& task, c
       failure.cause == FailureClass::kTransient || failure.type == errors::kModelQuota;
   const std::string& next = links_[current_].transcript->model->fallback;
   failure_ = joined_failures(failure_, std::move(failure));
-  if (!is_unavailable || next.empty() || task.attempt->stopping) return failure_;
+  if (!is_unavailable || next.empty() || task.attempt->is_stopping()) return failure_;
   if (current_ + 1 == links_.size()) {
     auto opened = open_transcript(run, task, tools, next, first().prompt);
     if (!opened) return joined_failures(failure_, permanent(opened.error()));

@@ -60,7 +60,7 @@ void ExternalSteps::relay_within(Decision& decision, StepNumber number, std::uin
   }
   if (auto failure = ExternalPrices(decision.run, task_, *model_).uncountable(planned.step.name))
     fail_after_calls(task_, *std::move(failure));
-  if (task_.attempt->stopping) return tell_to_wait(decision, id);
+  if (task_.attempt->is_stopping()) return tell_to_wait(decision, id);
   pending.step.name = planned.step.name;  // The request knows best which model is to be paid.
   pending.latest = std::move(planned.step.request);
   relay(decision, number, id, planned.transcript);
@@ -105,7 +105,7 @@ void ExternalSteps::on_relayed(Decision& decision, StepNumber number, ModelReply
     if (id == 0 && end.answer) open->second.unheard = told;
     task_.attempt->calls.emplace(number, StepKind::kModel);
   }
-  if (id != 0 && end.failure && task_.attempt->stopping) {
+  if (id != 0 && end.failure && task_.attempt->is_stopping()) {
     tell_to_wait(decision, id);
   } else if (id != 0) {
     fault_ = end.failure ? std::optional(ExternalFault{*end.failure}) : std::nullopt;

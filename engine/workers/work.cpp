@@ -32,11 +32,11 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
   call.inherits_as_task = !task.definition->strict;
   if (auto* process = std::get_if<ProcessTarget>(&call.target)) process->is_script &= task.definition->strict;
   if (begun.began.acts()) call.idempotency_key = idempotency_key(decision.run, task, begun);
-  task.attempt->has_sessions |= call.mcp.has_value();
+  if (call.mcp) task.attempt->mcp_servers.insert(call.mcp->server);
   task.attempt->calls.emplace(step, begun.began.kind());
   decision.effects.push_back({task.number, step, std::move(call)});
-  task.attempt->ending_calls =
-      false;  // An approved call can leave during a stop, and the next stop must reach it.
+  // An approved call can leave during a stop, and the next stop must reach it.
+  task.attempt->phase = std::min(task.attempt->phase, AttemptPhase::kStopping);
 }
 
 StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bool errors_are_proof) {
@@ -45,7 +45,7 @@ StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bo
             .outcome = StepOutcome::kSucceeded,
             .result = std::make_shared<const ToolResult>(ToolResult{std::move(reply.output)})};
   }
-  if (task.attempt->timed_out && reply.failure.type == errors::kWorkerLost) {
+  if (task.attempt->stop_cause == AttemptStop::kTimeout && reply.failure.type == errors::kWorkerLost) {
     reply.failure = {FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
   }
   const Step& begun = task.steps->step(step);

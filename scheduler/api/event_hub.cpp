@@ -83,7 +83,7 @@ void EventHub::end_streams_of(std::string_view token) const {
 
 std::function<void()> EventHub::on_decided(const Run& run, std::span<const Record> records,
                                            std::uint64_t sequence) {
-  if (!is_heard(run)) return {};
+  if (!is_heard(run.id)) return {};
   JsonArray events;
   for (const Record& record : records) {
     if (auto event = event_view(run, record, sequence++)) events.emplace_back(*std::move(event));
@@ -94,18 +94,24 @@ std::function<void()> EventHub::on_decided(const Run& run, std::span<const Recor
   };
 }
 
-void EventHub::on_released(const Run& run) {
-  if (!is_heard(run)) return;
+void EventHub::on_released(const Run& run) { tell_of_release(run.id, run.origin.dag, run.state()); }
+
+void EventHub::on_dormant_released(const std::string& run_id, const std::string& dag) {
+  tell_of_release(run_id, dag, RunState::kRunning);
+}
+
+void EventHub::tell_of_release(const std::string& run_id, const std::string& dag, RunState state) const {
+  if (!is_heard(run_id)) return;
   JsonArray events;
-  publish(events.emplace_back(JsonObject{
-      {"type", "released"}, {"run_id", run.id}, {"dag", run.origin.dag}, {"state", name_of(run.state())}}));
+  publish(events.emplace_back(
+      JsonObject{{"type", "released"}, {"run_id", run_id}, {"dag", dag}, {"state", name_of(state)}}));
   pass_on(events);
 }
 
 // Who listens elsewhere is known only once the events are committed.
-bool EventHub::is_heard(const Run& run) const {
+bool EventHub::is_heard(std::string_view run_id) const {
   return peers_ != nullptr || std::ranges::any_of(listeners_, [&](const Listener& listener) {
-           return !listener.filter.run || *listener.filter.run == run.id;
+           return !listener.filter.run || *listener.filter.run == run_id;
          });
 }
 

@@ -37,6 +37,7 @@ class EventHub final : public RunObserver {
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
   void on_released(const Run& run) override;
+  void on_dormant_released(const std::string& run_id, const std::string& dag) override;
 
  private:
   struct Listener {
@@ -45,7 +46,8 @@ class EventHub final : public RunObserver {
     std::shared_ptr<void> watch;
   };
 
-  bool is_heard(const Run& run) const;
+  bool is_heard(std::string_view run_id) const;
+  void tell_of_release(const std::string& run_id, const std::string& dag, RunState state) const;
   void publish(const Json& event) const;
 
   void pass_on(const JsonArray& events) const;

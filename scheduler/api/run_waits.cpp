@@ -113,6 +113,10 @@ void RunWaits::on_released(const Run& run) {
   end_waits(waits_for(run.id, asked_), &run);
 }
 
+void RunWaits::on_dormant_released(const std::string& run_id, const std::string& /*dag*/) {
+  end_waits(waits_for(run_id, asked_), nullptr);
+}
+
 RunWaits::Wait RunWaits::take(Waits::iterator place) {
   runtime_.loop().cancel(place->second.timer);
   return std::move(waits_.extract(place).mapped());

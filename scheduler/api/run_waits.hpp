@@ -27,6 +27,7 @@ class RunWaits final : public RunObserver {
   void refuse_those_of(std::string_view token);
 
   void on_released(const Run& run) override;
+  void on_dormant_released(const std::string& run_id, const std::string& dag) override;
 
  private:
   using Key = std::pair<std::string, std::uint64_t>;  // A run, and the order of asking.

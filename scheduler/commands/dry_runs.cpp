@@ -21,7 +21,7 @@ Result<JsonObject> forecast_cancel(RunCopy& copy, RunReader& reader) {
   Run& run = copy.run();
   std::vector<const Task*> stopped;
   for (Task& task : run.tasks) {
-    if (task.is_group() || run.ending || (has_ended(task.state()) && task.open_interrupts.empty())) continue;
+    if (task.is_group() || run.ending || (has_ended(task.state()) && !task.has_open_interrupts())) continue;
     PERDURE_TRY(copy.load_steps(reader, task));
     stopped.push_back(&task);
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/commands/deadlines.hpp"
 #include "scheduler/commands/late_calls.hpp"
 #include "scheduler/commands/masking.hpp"
 #include "scheduler/commands/plans.hpp"
@@ -19,15 +20,6 @@ bool is_command(const RunCommand& command) {
 }
 
 bool lacks_steps(const Task* task) { return task->steps == nullptr; }
-
-std::vector<Task*> tasks_with_overdue_interrupts(Run& run, Timestamp now) {
-  std::vector<Task*> tasks;
-  for (const auto& [due, number] : run.expiries) {
-    if (due > now) break;
-    tasks.push_back(&run.task(run.interrupts[number - 1].task));
-  }
-  return tasks;
-}
 
 }  // namespace
 
@@ -224,7 +216,6 @@ void Executor::expire_overdue(LiveRun& live) {
     any = true;
   }
   if (any) runtime_.drive(live);
-  if (time_interrupts_) time_interrupts_(live.run);
 }
 
 Result<void> Executor::decide(const JobPtr& job) {

@@ -23,9 +23,6 @@ class Executor {
   // runs before that, in the job that stops them.
   void execute(RunCommand command, CommandDone done, std::function<void()> on_stopping = {});
 
-  // The function is shown each run that a command opens, whose interrupts may have no timer in this process.
-  void time_interrupts_with(std::function<void(const Run&)> time) { time_interrupts_ = std::move(time); }
-
   // errors::kStoreBusy once this process takes no more commands.
   Result<void> check_takes_work() const;
 
@@ -53,7 +50,6 @@ class Executor {
   const HostMode& mode_;
   RequestReads& reads_;
   const DagFiles& files_;
-  std::function<void(const Run&)> time_interrupts_;
 };
 
 }  // namespace perdure

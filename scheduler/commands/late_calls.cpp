@@ -39,7 +39,7 @@ Result<bool> was_cut_off_by_takeover(const Store& store, const std::string& run_
 }
 
 Result<void> check_cannot_arrive(const Run& run, const Interrupt& interrupt, Timestamp now) {
-  if (interrupt.closing || is_gate(interrupt.request.kind)) return {};
+  if (interrupt.closing || interrupt.request.kind != InterruptKind::kOutcomeUnknown) return {};
   const Task& task = run.task(interrupt.task);
   const Timestamp safe =
       interrupt.raised_at + timeout_of_call(task, task.steps->step(interrupt.request.step).began);

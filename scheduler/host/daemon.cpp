@@ -58,7 +58,8 @@ Result<void> Daemon::start(HttpServer& server) {
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
   service_.expiries.keep_time(
-      [&log](const Error& error) { log.write(LogLevel::kError, "interrupt", error.message); });
+      [&log](const Error& error) { log.write(LogLevel::kError, "timer", error.message); },
+      options_.queue_size);
   PERDURE_TRY(service_.note_env_file(options_.env_file.has_value()));
   PERDURE_ASSIGN(auto scanner, service_.catalog.adopt(options_.dags_folder));
 

@@ -35,7 +35,7 @@ Result<std::uint32_t> question_meant(const Run& run, const std::string& id) {
     if (!parts || parts->first != run.id) return no_such_interrupt(id);
     return parts->second;
   }
-  const std::set<std::uint32_t>& open = run.tasks.front().open_interrupts;
+  const std::vector<std::uint32_t> open = run.tasks.front().open_interrupts();
   if (open.size() == 1) return *open.begin();
   if (open.size() > 1) {
     return Error{errors::kUsage,
@@ -81,7 +81,7 @@ Result<v1::RunResult> result_of_run(const RunHistory& history) {
 
 std::vector<v1::Pending> pending_of(const Run& run) {
   std::vector<v1::Pending> pending;
-  for (const std::uint32_t number : run.tasks.front().open_interrupts) {
+  for (const std::uint32_t number : run.tasks.front().open_interrupts()) {
     const InterruptRaised& request = run.interrupts[number - 1].request;
     pending.push_back({.kind = pending_kind(request.kind),
                        .id = interrupt_id(run.id, number),
@@ -100,7 +100,7 @@ std::vector<v1::Pending> pending_of(const Run& run) {
 
 std::string open_questions_of(const Run& run) {
   std::string listed;
-  for (const std::uint32_t number : run.tasks.front().open_interrupts) {
+  for (const std::uint32_t number : run.tasks.front().open_interrupts()) {
     listed += fmt::format("{}{} for {}", listed.empty() ? "" : ", ", interrupt_id(run.id, number),
                           request_label(run.interrupts[number - 1].request));
   }

@@ -1,144 +1,151 @@
 #include "scheduler/services/expiries.hpp"
 
-#include <algorithm>
 #include <charconv>
+
+#include "engine/commands/deadlines.hpp"
 
 namespace perdure {
 namespace {
 
-constexpr std::string_view kExpiryPrefix = "expiry/";
-constexpr const char* kExpiryTopic = "expiry";
-constexpr std::size_t kExpiriesPerRead = 1024;
-// After a long stop every alarm may be due. The runs of one batch share a sync and leave memory together.
-constexpr std::size_t kWakesPerSync = 256;
+constexpr const char* kTimerTopic = "timer";
+constexpr std::size_t kExpiriesPerCommit = 1024;
 constexpr std::chrono::minutes kPauseAfterFault(1);
-
-std::string expiry_cell(const std::string& run_id) { return std::string(kExpiryPrefix) + run_id; }
-
-Json expiry_value(Timestamp due) { return due.time_since_epoch().count(); }
 
 }  // namespace
 
-Expiries::Expiries(Runtime& runtime, Executor& executor)
-    : runtime_(runtime), executor_(executor), timer_(runtime.loop()) {
-  executor.time_interrupts_with([this](const Run& run) {
-    if (!on_error_ && !run.expiries.empty()) add({run.expiries.begin()->first, run.id});
-  });
-}
-
-void Expiries::keep_time(std::function<void(const Error&)> on_error) {
+void Expiries::keep_time(std::function<void(const Error&)> on_error, std::size_t queue_size) {
   on_error_ = std::move(on_error);
-  drop_stale();
+  scan_.emplace(runtime_, queue_size, [this](const TimerEntry& entry, const std::function<void(bool)>& done) {
+    ring(entry, done);
+  });
+  runtime_.allow_dormancy([this](const Run& run) { return can_be_dormant(run, runtime_.loop().now()); });
+  scan_->expect({});
+  convert_format_1_expiries();
   Peers* peers = runtime_.peers();
   if (peers == nullptr) return;
   // Every daemon times every run, since any of them may have it by then.
-  peers->on({topics::kGap}, [this](const std::string&) { drop_stale(); });
-  peers->on({kExpiryTopic}, [this](const std::string& text) {
+  peers->on({topics::kGap}, [this](const std::string&) { scan_->expect({}); });
+  peers->on({kTimerTopic}, [this](const std::string& text) {
     Duration::rep due = 0;
     std::from_chars(text.data(), text.data() + text.size(), due);
-    add({Timestamp(Duration(due)), text.substr(text.find(' ') + 1)});
+    scan_->expect({Timestamp(Duration(due))});
   });
 }
 
 Result<void> Expiries::forget(const std::string& run_id) {
-  return runtime_.cells().set(expiry_cell(run_id), nullptr);
+  runtime_.write(drop_format_1_expiry(run_id));
+  return {};
 }
 
-std::function<void()> Expiries::on_decided(const Run& run, std::span<const Record> records,
+void Expiries::on_loaded(const Run& run) {
+  const std::optional<Timestamp> due = indexed_time(run);
+  if (!due) return;
+  timed(run.id).entry = due;
+  time_expiry(run);
+}
+
+std::function<void()> Expiries::on_decided(const Run& run, std::span<const Record> /*records*/,
                                            std::uint64_t /*sequence*/) {
-  const bool changes_expiry = std::ranges::any_of(records, [&](const Record& record) {
-    const auto* state = std::get_if<StateRecord>(&record.body);
-    if (const auto* raised = std::get_if<InterruptRaised>(state)) return raised->expires_at.has_value();
-    if (const auto* closed = std::get_if<InterruptClosed>(state))
-      return run.interrupts[closed->interrupt - 1].request.expires_at.has_value();
-    return std::get_if<InterruptExpired>(state) != nullptr;
+  const std::optional<Timestamp> due = indexed_time(run);
+  if (!due && !timed_.contains(run.id)) return {};
+  set_entry(run.id, due);
+  time_expiry(run);
+  return {};
+}
+
+void Expiries::on_dormant(const Run& run) {
+  set_entry(run.id, indexed_time(run));
+  timed_.erase(run.id);
+}
+
+void Expiries::on_released(const Run& run) {
+  timed_.erase(run.id);
+  if (scan_) scan_->on_room();
+}
+
+Expiries::Timed& Expiries::timed(const std::string& run_id) {
+  return timed_.try_emplace(run_id, runtime_.loop()).first->second;
+}
+
+void Expiries::set_entry(const std::string& run_id, std::optional<Timestamp> due) {
+  Timed& known = timed(run_id);
+  if (std::exchange(known.has_written, true) && known.entry == due) return;
+  if (known.entry && known.entry != due) runtime_.write(drop_timer({*known.entry, run_id}));
+  known.entry = due;
+  if (due) add_entry({*due, run_id});
+}
+
+void Expiries::add_entry(const TimerEntry& entry) {
+  runtime_.write(put_timer(entry), [this, entry] {
+    if (scan_) scan_->expect(entry);
   });
-  if (!changes_expiry) return {};
-  const Json due = run.expiries.empty() ? Json() : expiry_value(run.expiries.begin()->first);
-  if (const auto kept = runtime_.cells().set(expiry_cell(run.id), due); !kept) runtime_.fail(kept.error());
-  if (run.expiries.empty()) return {};
-  if (Peers* peers = runtime_.peers()) peers->tell(kNoMember, kExpiryTopic, to_json(due) + " " + run.id);
-  // Only once it is on disk, since tidying reads the alarms from there.
-  return [this, alarm = Alarm(run.expiries.begin()->first, run.id)] { add(alarm); };
+  if (Peers* peers = runtime_.peers())
+    peers->tell(kNoMember, kTimerTopic, std::to_string(entry.due.time_since_epoch().count()));
 }
 
-void Expiries::add(Alarm alarm) {
-  if (alarms_.size() > (2 * size_when_tidied_) + kExpiriesPerRead) drop_stale();
-  const bool is_soonest = alarms_.empty() || alarm < alarms_.front();
-  alarms_.push_back(std::move(alarm));
-  std::ranges::push_heap(alarms_, std::greater());
-  if (is_soonest) set_timer();
-}
-
-// Done whenever the heap has doubled, so its size follows the open interrupts and not the answered ones.
-void Expiries::drop_stale() {
-  if (!on_error_) {
-    std::erase_if(alarms_, [this](const Alarm& alarm) { return runtime_.loaded(alarm.second) == nullptr; });
-  } else if (const auto read = read_alarms(); !read) {
-    runtime_.fail(read.error());  // To go on would leave interrupts without their timeouts.
-  }
-  std::ranges::make_heap(alarms_, std::greater());
-  size_when_tidied_ = alarms_.size();
-  set_timer();
-}
-
-Result<void> Expiries::read_alarms() {
-  alarms_.clear();
-  for (std::string from;; from = alarms_.back().second + '\0') {
-    PERDURE_ASSIGN(const auto page, runtime_.store().cells_from(kExpiryPrefix, from, kExpiriesPerRead));
-    for (const auto& [name, text] : page) {
-      Duration::rep due = 0;
-      std::from_chars(text.data(), text.data() + text.size(), due);
-      alarms_.emplace_back(Timestamp(Duration(due)), name.substr(kExpiryPrefix.size()));
-    }
-    if (page.size() < kExpiriesPerRead) return {};
-  }
-}
-
-void Expiries::set_timer() {
-  if (alarms_.empty() || is_ringing_) return;
-  timer_.start(alarms_.front().first - runtime_.loop().now(), [this] { ring(); });
-}
-
-void Expiries::ring() {
-  if (runtime_.draining()) return;
-  is_ringing_ = true;
-  ++waking_;
-  const Timestamp now = runtime_.loop().now();
-  for (std::size_t i = 0; i < kWakesPerSync && !alarms_.empty() && alarms_.front().first <= now; ++i) {
-    std::ranges::pop_heap(alarms_, std::greater());
-    const Alarm alarm = std::move(alarms_.back());
-    alarms_.pop_back();
-    wake(alarm);
-  }
-  end_waking();
-}
-
-void Expiries::end_waking() {
-  if (--waking_ > 0) return;
-  runtime_.when_durable([this] {
-    is_ringing_ = false;
-    set_timer();
+// Whoever drives a run times its interrupts, with or without a daemon. A foreground command that only looks
+// at the run may be about to exit.
+void Expiries::time_expiry(const Run& run) {
+  Timed& known = timed(run.id);
+  const std::optional<Timestamp> expiry = next_expiry(run);
+  if (std::exchange(known.expiry, expiry) == expiry) return;
+  if (!expiry) return known.until_expiry.cancel();
+  known.until_expiry.start_at(*expiry, [this, run_id = run.id] {
+    timed(run_id).expiry.reset();
+    // After an error the entry stays, and the scan reports it.
+    if (runtime_.loaded(run_id)->is_driven)
+      executor_.execute({run_id, {}, WakeCommand{}}, [](const Result<CommandOutcome>&) {});
   });
 }
 
-void Expiries::wake(const Alarm& alarm) {
-  const std::string run_id = alarm.second;
-  // A foreground command that has let the run go may be about to exit.
-  if (!on_error_ && runtime_.loaded(run_id) == nullptr) return;
-  const Result<Json> kept = runtime_.cells().get(expiry_cell(run_id));
-  if (kept && (!kept->is_int64() || kept->get_int64() > alarm.first.time_since_epoch().count())) return;
-  ++waking_;
-  executor_.execute({run_id, {}, WakeCommand{}}, [this, run_id](const Result<CommandOutcome>& outcome) {
-    const Timestamp now = runtime_.loop().now();
-    if (!outcome && outcome.error().type == errors::kConflict) {
-      add({now + std::chrono::seconds(1), run_id});  // Its owner sees to it, unless that dies or lets it go.
-    } else if (!outcome && on_error_ && !runtime_.draining()) {
-      on_error_(outcome.error());
-      add({now + kPauseAfterFault, run_id});
-    }
-    end_waking();
-  });
+// The command deals with overdue interrupts. To open a dormant run also drives it again, and the runtime then
+// finds its retries due.
+void Expiries::ring(const TimerEntry& entry, const std::function<void(bool)>& done) {
+  executor_.execute({entry.run_id, {}, WakeCommand{}},
+                    [this, entry, done](const Result<CommandOutcome>& woken) {
+                      if (!woken && (woken.error().type == errors::kConflict || runtime_.draining()))
+                        return done(false);
+                      if (woken) {
+                        replace_rung_entry(entry, woken->live->run);
+                      } else {
+                        postpone(entry, woken.error());
+                      }
+                      done(true);
+                    });
+}
+
+// What is still due must not ring again and again: a retry is up to whoever drives the run, and a quarantined
+// run gets its entry back with the record that releases it.
+void Expiries::replace_rung_entry(const TimerEntry& entry, const Run& run) {
+  const auto if_ahead = [now = runtime_.loop().now()](std::optional<Timestamp> time) {
+    return time > now ? time : std::nullopt;
+  };
+  runtime_.write(drop_timer(entry));
+  if (Timed& known = timed(run.id); known.entry == entry.due) known.entry.reset();
+  const std::optional<Timestamp> next = if_ahead(indexed_time(run));
+  set_entry(run.id, next || run.held ? next : next_expiry(run));
+}
+
+// A run that is gone needs no entry.
+void Expiries::postpone(const TimerEntry& entry, const Error& cause) {
+  runtime_.write(drop_timer(entry));
+  if (cause.type == errors::kNotFound || cause.type == errors::kPurged) return;
+  on_error_(cause);
+  add_entry({runtime_.loop().now() + kPauseAfterFault, entry.run_id});
+}
+
+void Expiries::convert_format_1_expiries() {
+  runtime_.side().request(
+      [&store = runtime_.store()] { return read_format_1_expiries(store, kExpiriesPerCommit); },
+      [this](const Result<std::vector<TimerEntry>>& page) {
+        if (!page) return runtime_.fail(page.error());
+        for (const TimerEntry& entry : *page) {
+          runtime_.write(drop_format_1_expiry(entry.run_id));
+          add_entry(entry);
+        }
+        if (page->size() == kExpiriesPerCommit && !runtime_.draining())
+          runtime_.when_durable([this] { convert_format_1_expiries(); });
+      });
 }
 
 }  // namespace perdure

@@ -113,9 +113,9 @@ JsonObject cancel_dry_run_view(const Run& run, const std::vector<const Task*>& s
   JsonArray forecasts;
   for (const Task* task : stopped) {
     JsonObject forecast = task_forecast(as_it_stands(*task), true);
-    for (const std::uint32_t number : task->open_interrupts) {
+    for (const std::uint32_t number : task->open_interrupts()) {
       const InterruptRaised& request = run.interrupts[number - 1].request;
-      if (!is_gate(request.kind)) continue;
+      if (!asks_for_approval(request.kind)) continue;
       forecast["reasons"].get_array().emplace_back(
           fmt::format("the request to approve {} is withdrawn", request_label(request)));
     }

@@ -12,6 +12,15 @@
 namespace perdure {
 namespace {
 
+std::string_view what_is_asked(InterruptKind kind) {
+  switch (kind) {
+    case InterruptKind::kApproval:
+    case InterruptKind::kGuardrail: return "needs approval";
+    case InterruptKind::kOutcomeUnknown: break;
+  }
+  return "has an unknown outcome";
+}
+
 constexpr std::size_t kEventDetailBytes = 300;
 
 std::string brief(const Failure& failure) {
@@ -93,8 +102,7 @@ class EventTeller {
 
   Event tell(const InterruptRaised& raised) const {
     return step_event("interrupt", raised.step,
-                      fmt::format("{} {}", request_label(raised),
-                                  is_gate(raised.kind) ? "needs approval" : "has an unknown outcome"));
+                      fmt::format("{} {}", request_label(raised), what_is_asked(raised.kind)));
   }
 
   Event tell(const InterruptClosed& closed) const {

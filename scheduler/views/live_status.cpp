@@ -4,8 +4,8 @@ namespace perdure {
 namespace {
 
 std::string reason_of_attempt(const Attempt& attempt) {
-  if (attempt.stopping) return "is stopping, and waits for its calls to end";
-  return attempt.waits_for_key ? "waits for another call with the same key to end" : "";
+  if (attempt.is_stopping()) return "is stopping, and waits for its calls to end";
+  return attempt.key_wait == KeyWait::kOtherCall ? "waits for another call with the same key to end" : "";
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ bool RunOwner::drives(const RunSummary& run) const {
 
 bool is_driven_here(const Runtime& runtime, std::string_view run_id) {
   const LiveRun* live = runtime.loaded(run_id);
-  return live != nullptr && live->is_driven && !live->run.rests();
+  return live != nullptr ? live->is_driven && !live->run.rests() : runtime.is_dormant(run_id);
 }
 
 OwnerReader::OwnerReader(const Store& store) : membership_(store.membership()) {

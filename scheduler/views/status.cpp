@@ -55,8 +55,8 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
   if (state == TaskState::kPending) {
     if (const std::string awaited = awaited_tasks(run, task); !awaited.empty()) return "waits for " + awaited;
   }
-  if (state == TaskState::kWaiting && !task.open_interrupts.empty())
-    return fmt::format("waits for a person: {}", interrupt_id(run.id, *task.open_interrupts.begin()));
+  if (state == TaskState::kWaiting && task.has_open_interrupts())
+    return fmt::format("waits for a person: {}", interrupt_id(run.id, task.open_interrupts().front()));
   if (task.is_group() && run.waiting) return "its instances wait for a person";
   if (run.held) return "its run is held";
   if (!progression.is_active() && run.origin.driver == Driver::kLibrary)
@@ -64,7 +64,7 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
   if (!progression.is_active())
     return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
   if (state == TaskState::kUpForRetry) {
-    return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(task.retry_due);
+    return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(*task.timer().deadline);
   }
   if (progression.here != nullptr) return progression.here->reason_for(task);
   if (state != TaskState::kQueued) return "";

@@ -52,7 +52,7 @@ TEST(Format1Runs, ASendThatMayHaveActedIsNotRetriedUnasked) {
     Format1Run old(keys);
     old.fail_and_schedule_retry(effect, type, message);
     const bool is_sent = old.start() != nullptr;
-    EXPECT_EQ(old.task().open_interrupts.empty(), is_sent);
+    EXPECT_NE(old.task().has_open_interrupts(), is_sent);
     return is_sent;
   };
   const std::string post = "http: {url: 'http://shop.example', method: POST}";

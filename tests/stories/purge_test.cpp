@@ -136,7 +136,7 @@ TEST_F(Purging, AFailedRunsRequestForApprovalLapses) {
   purge();
   pass(2h);
   EXPECT_TRUE(inbox().empty());
-  EXPECT_TRUE(store->cells("expiry/")->empty());
+  EXPECT_TRUE(store->cells("timer/")->empty());
   EXPECT_EQ(run_state(), "failed");
 }
 

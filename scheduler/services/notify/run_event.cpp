@@ -51,11 +51,17 @@ std::string as_one_line(std::string text) {
 std::string describe_interrupt(const Run& run, const Interrupt& interrupt, JsonObject& event) {
   event["interrupt"] = interrupt_view(run, interrupt);
   const InterruptRaised& request = interrupt.request;
-  const bool is_approval = is_gate(request.kind);
-  return fmt::format("In {}, {} {} {}; {} {}", run_label(run), request_label(request),
-                     is_approval ? "needs approval for" : "may or may not have run with",
-                     abbreviate(to_json(request.arguments), kQuotedBytes),
-                     is_approval ? "approve or reject" : "resolve", interrupt_id(run.id, interrupt.number));
+  const auto describe = [&](std::string_view what, std::string_view remedy) {
+    return fmt::format("In {}, {} {} {}; {} {}", run_label(run), request_label(request), what,
+                       abbreviate(to_json(request.arguments), kQuotedBytes), remedy,
+                       interrupt_id(run.id, interrupt.number));
+  };
+  switch (request.kind) {
+    case InterruptKind::kApproval:
+    case InterruptKind::kGuardrail: return describe("needs approval for", "approve or reject");
+    case InterruptKind::kOutcomeUnknown: break;
+  }
+  return describe("may or may not have run with", "resolve");
 }
 
 std::string describe_task_failure(const Run& run, const Record& record, JsonObject& event) {

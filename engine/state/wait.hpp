@@ -1,0 +1,50 @@
+#pragma once
+
+// A task that waits has no call under way for it, and its run may be in no process's memory. So all that the
+// engine knows of a wait comes from the records: apply() begins and ends each one.
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+
+#include "engine/base/time.hpp"
+#include "engine/records/interrupt.hpp"
+#include "engine/records/stream.hpp"
+
+namespace perdure {
+
+// Its place among its run's waits, from 1.
+enum class WaitId : std::uint32_t {};
+
+enum class WaitKind : std::uint8_t {
+  kApproval,
+  kGuardrail,
+  kOutcomeUnknown,
+  kTime,  // Until a retry or the next poll.
+};
+
+constexpr WaitKind wait_kind_of(InterruptKind kind) {
+  switch (kind) {
+    case InterruptKind::kApproval: return WaitKind::kApproval;
+    case InterruptKind::kGuardrail: return WaitKind::kGuardrail;
+    case InterruptKind::kOutcomeUnknown: break;
+  }
+  return WaitKind::kOutcomeUnknown;
+}
+
+struct Wait {
+  WaitId id{};
+  WaitKind kind = WaitKind::kTime;
+  std::optional<Timestamp> deadline;       // Until it has been dealt with.
+  std::optional<std::uint32_t> interrupt;  // The one that asks a person to end the wait.
+};
+
+// Orders a run's waits by their deadlines.
+struct Deadline {
+  Timestamp at;
+  WaitId wait{};
+  TaskNumber task = 0;
+  auto operator<=>(const Deadline&) const = default;
+};
+
+}  // namespace perdure
