@@ -83,6 +83,7 @@ std::string_view AnswerCheck::cause_to_ask_again(const Utterance& recorded, cons
            !clear.kept_answers->contains(recorded.text);
   });
   if (is_cleared) return "a clear from a step";
+  if (was_changed_and_back(recorded)) return "two changes of its request";
   return was_withdrawn(recorded) ? "its request for approval was withdrawn" : "";
 }
 
@@ -114,6 +115,25 @@ bool AnswerCheck::follows_success(const Utterance& recorded) const {
     const bool is_given_up = clear.repeats && id_of(recorded.task).front() == kExtraTask;
     return (clear.verb == Verb::kClear || clear.downstream) && clear.takes(recorded.task) &&
            clear.may_follow(is_given_up ? recorded.given_at : succeeded);
+  });
+}
+
+// The changed request may have been stopped before it left, so only the API can say that there was one. Each
+// change takes a clear.
+bool AnswerCheck::was_changed_and_back(const Utterance& recorded) const {
+  const auto clears = std::ranges::count_if(evidence_.instructions, [&](const Instruction& clear) {
+    return clear.verb == Verb::kClear && clear.takes(recorded.task) && clear.may_follow(recorded.given_at);
+  });
+  if (clears < 2) return false;
+  const Json journal = onlooker_.journal(recorded.task);
+  const JsonArray& steps = journal.at("steps").as_array();
+  return std::ranges::any_of(journal.at("supersessions").as_array(), [&](const Json& supersession) {
+    const auto first = supersession.at("step").to_number<std::size_t>();
+    const auto at_its_path =
+        std::count_if(steps.begin() + static_cast<std::ptrdiff_t>(first), steps.end(),
+                      [&](const Json& step) { return step.at("path") == steps.at(first - 1).at("path"); });
+    return json_text(steps.at(first - 1), "text") == recorded.text &&
+           json_text(supersession, "cause") == "diverged" && at_its_path >= 2;
   });
 }
 

@@ -24,6 +24,7 @@ class AnswerCheck {
   std::string_view cause_to_ask_again(const Utterance& recorded, const Utterance& asked) const;
   bool may_end_in_banned_text(const Utterance& recorded) const;
   bool follows_success(const Utterance& recorded) const;
+  bool was_changed_and_back(const Utterance& recorded) const;
   bool was_withdrawn(const Utterance& recorded) const;
   void supersede(const Utterance& answer);
   void take_back(Utterance& answer);

@@ -125,7 +125,7 @@ void CallCheck::check_repeat(const Sending& call, const Deeds& deeds) {
     }
   }
   const std::size_t wanted = call.is_plain() ? 1 : times_wanted(call.task, call.program, call.arguments);
-  if (made < wanted) return;
+  if (made < wanted + approved_lost_twins(evidence_, call)) return;
   evidence_.chronicle.violate(Guarantee::kOnce,
                               "{} was sent anew, though {} such calls were made and {} are wanted",
                               call_name(call), made, wanted);

@@ -77,6 +77,20 @@ bool approves(const Instruction& approval, const TaskName& task, std::string_vie
          stem_of(json_text(approval.interrupt, "tool")) == program;
 }
 
+std::size_t approved_lost_twins(const Evidence& evidence, const Sending& call) {
+  const auto is_for_call = [&](const Instruction& approval) {
+    return approves(approval, call.task, call.program) && shown_arguments(approval) == call.arguments;
+  };
+  if (!evidence.runs_script(call.task) || std::ranges::none_of(evidence.instructions, is_for_call)) return 0;
+  std::set<std::string_view> steps;
+  for (const Utterance& step : evidence.utterances) {
+    if (step.task == call.task && step.calls.front().program == call.program &&
+        step.calls.front().arguments == call.arguments)
+      steps.insert(step.text);
+  }
+  return steps.size() - evidence.answer_calls_for(call.task, call.program, call.arguments).size();
+}
+
 std::string shown_arguments(const Instruction& approval) {
   return canonical_json(approval.interrupt.at("arguments"));
 }

@@ -35,6 +35,9 @@ bool needs_approval(const ToolPlan& tool, const Json& arguments);
 // Whether the call's tool asks for an approval of it, in that revision of the file.
 bool needs_approval(const Evidence& evidence, unsigned revision, const Sending& call);
 bool approves(const Instruction& approval, const TaskName& task, std::string_view program);
+// How many steps equal to the call its script has lost, if a person has approved such a call. The script
+// asked for a second call while it still had both steps, and that request outlasts the edit.
+std::size_t approved_lost_twins(const Evidence& evidence, const Sending& call);
 // Both as canonical JSON.
 std::string shown_arguments(const Instruction& approval);
 std::string approved_arguments(const Instruction& approval);

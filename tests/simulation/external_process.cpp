@@ -224,7 +224,8 @@ void ExternalProcess::exit(std::optional<std::string> output) {
 // It goes on to a step that it has never taken, and then lingers for longer than the grace period.
 void ExternalProcess::ignore_stop() {
   stage.chronicle.count("external: a process that ignores a stop");
-  post("", {{"name", "next"}}, [this](const Json& reply) {
+  const JsonObject intent{{"name", fmt::format("next{}", stage.evidence.tick())}, {"effect", "read"}};
+  post("", intent, [this](const Json& reply) {
     if (json_text(reply, "verdict") != "wait")
       stage.chronicle.violate(Guarantee::kInterrupt, "{} was told to stop, and then given a new step", task);
     loop_.at(loop_.now() + 2min, [this] {

@@ -71,6 +71,22 @@ const Sending* send_for(const Evidence& evidence, const AnswerCall& asked) {
   return latest;
 }
 
+// Whether another call has been sent with its key since.
+bool has_lost_its_key(const Evidence& evidence, const Sending& call) {
+  return !call.subject.empty() && std::ranges::any_of(evidence.sendings, [&](const Sending& other) {
+    return other.program == call.program && other.subject == call.subject && other.sent_at > call.sent_at;
+  });
+}
+
+// A call in doubt has had its turn. After a crash its resend may be the first that the receiver sees of it.
+bool may_be_resent(const Evidence& evidence, const Sending& call) {
+  return call.effect == ToolEffect::kIdempotent &&
+         (evidence.first_cutoff != kNotYet ||
+          std::ranges::any_of(evidence.sendings, [&](const Sending& earlier) {
+            return earlier.idempotency_key == call.idempotency_key && is_in_doubt(evidence, earlier);
+          }));
+}
+
 // The effect that keeps the call from going now, or null.
 const WantedCall* obstacle_to(const Evidence& evidence, const AnswerCall& asked, unsigned revision) {
   const bool passes_requests = !asked.call->is_effect || was_approved(evidence, asked);
@@ -80,8 +96,9 @@ const WantedCall* obstacle_to(const Evidence& evidence, const AnswerCall& asked,
     // Nothing outside says whether a call that has not left is waiting for a person.
     const Sending* sent = send_for(evidence, earlier);
     if (sent == nullptr) continue;
-    // An edit of the file can turn a call that has left into a request, before its resend.
-    const bool was_request = was_approved(evidence, earlier) || needs_approval(evidence, revision, *sent);
+    // A call that has left can turn into a request before it is sent again.
+    const bool was_request = was_approved(evidence, earlier) || needs_approval(evidence, revision, *sent) ||
+                             has_lost_its_key(evidence, *sent);
     if (asked.call->is_effect ? sent->is_under_way() || !was_request : sent->is_under_way() && !was_request)
       return earlier.call;
   }
@@ -94,7 +111,8 @@ bool was_sent_unapproved(const Evidence& evidence, const AnswerCall& asked, cons
   const bool is_cleared = std::ranges::any_of(evidence.instructions, [&](const Instruction& clear) {
     return clear.kept_answers && clear.takes(asked.answer->task) && clear.may_follow(asked.answer->given_at);
   });
-  return sent != nullptr && sent->result == result.content && !is_cleared && !was_approved(evidence, asked);
+  return sent != nullptr && sent->result == result.content && !is_cleared && !was_approved(evidence, asked) &&
+         !may_be_resent(evidence, *sent);
 }
 
 }  // namespace
@@ -113,14 +131,7 @@ void check_order(Evidence& evidence, const Sending& call) {
   const bool is_a_persons = std::ranges::any_of(evidence.instructions, [&](const Instruction& approval) {
     return approves(approval, call.task, call.program) && approval.edited == call.arguments;
   });
-  // A call in doubt has had its turn. After a crash its resend may be the first that the receiver sees of it.
-  const bool may_be_resent =
-      call.effect == ToolEffect::kIdempotent &&
-      (evidence.first_cutoff != kNotYet ||
-       std::ranges::any_of(evidence.sendings, [&](const Sending& earlier) {
-         return earlier.idempotency_key == call.idempotency_key && is_in_doubt(evidence, earlier);
-       }));
-  if (is_a_persons || may_be_resent) return;
+  if (is_a_persons || may_be_resent(evidence, call)) return;
   const WantedCall* obstacle = nullptr;
   for (const AnswerCall& asked : evidence.answer_calls_for(call.task, call.program, call.arguments)) {
     obstacle = obstacle_to(evidence, asked, call.revision);

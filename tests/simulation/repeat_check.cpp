@@ -43,7 +43,9 @@ void check_script_call(Evidence& evidence, const Sending& call, const Deeds& dee
   if (made == 0) return;
   const auto edits = std::ranges::count(evidence.instructions, call.arguments, &Instruction::edited);
   const auto wanted = std::ssize(evidence.answer_calls_for(call.task, call.program, call.arguments)) + edits;
-  if (made >= wanted + approvals_of_repeats(evidence, call, false)) {
+  const auto approved = approvals_of_repeats(evidence, call, false) +
+                        static_cast<std::ptrdiff_t>(approved_lost_twins(evidence, call));
+  if (made >= wanted + approved) {
     evidence.chronicle.violate(Guarantee::kOnce, "{} was sent after {} equal calls, and its script has {}",
                                call_name(call), made, wanted);
   }
