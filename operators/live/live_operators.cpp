@@ -241,7 +241,7 @@ Result<std::unique_ptr<Operators>> make_live_operators(AsioLoop& loop,
       std::make_unique<LiveOperators>(loop, std::move(environment), std::move(store_credentials)));
 }
 
-std::unique_ptr<Operators> make_guest_operators(AsioLoop& loop, std::shared_ptr<Environment> environment) {
+std::unique_ptr<Operators> make_embedded_operators(AsioLoop& loop, std::shared_ptr<Environment> environment) {
   return std::make_unique<LiveOperators>(loop, std::move(environment), std::vector<std::string>());
 }
 

@@ -21,7 +21,7 @@ Result<std::unique_ptr<Operators>> make_live_operators(AsioLoop& loop,
                                                        std::shared_ptr<Environment> environment,
                                                        std::vector<std::string> store_credentials = {});
 
-// The same for a process that is someone else's: its limits and signals are left as they are.
-std::unique_ptr<Operators> make_guest_operators(AsioLoop& loop, std::shared_ptr<Environment> environment);
+// The same inside a program that embeds the library, whose limits and signals are left as they are.
+std::unique_ptr<Operators> make_embedded_operators(AsioLoop& loop, std::shared_ptr<Environment> environment);
 
 }  // namespace perdure

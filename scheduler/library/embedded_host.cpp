@@ -42,7 +42,7 @@ Result<std::unique_ptr<EmbeddedHost>> EmbeddedHost::open(const std::string& fold
   (is_postgres_url(folder) ? options.store_url : options.data_directory) = folder;
   options.runtime.on_fatal = [&self](const Error& error) { self.fail(error); };
   const auto make_operators = [&self](AsioLoop& loop) {
-    auto operators = std::make_unique<CodeOperators>(loop, make_guest_operators(loop, self.environment_));
+    auto operators = std::make_unique<CodeOperators>(loop, make_embedded_operators(loop, self.environment_));
     self.operators_ = operators.get();
     return operators;
   };

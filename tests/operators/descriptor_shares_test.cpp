@@ -33,7 +33,7 @@ class FewDescriptors : public LiveFixture {
     getrlimit(RLIMIT_NOFILE, &plenty);
     const rlimit few{kLimit, plenty.rlim_max};
     setrlimit(RLIMIT_NOFILE, &few);
-    operators_ = make_guest_operators(loop_, environment_);
+    operators_ = make_embedded_operators(loop_, environment_);
     setrlimit(RLIMIT_NOFILE, &plenty);
   }
 

@@ -1,5 +1,6 @@
 """`wait` holds a reply until its run is no longer carried on."""
 
+import contextlib
 import signal
 import socket
 
@@ -39,6 +40,21 @@ def test_a_trigger_and_a_look_are_both_answered_at_the_end(api, server):
     assert (started.status, seen.status) == (201, 200)
     assert started.json == seen.json == api.local("getRun", "r1", wait="1h")
     assert (seen.json["state"], seen.json["tasks"][1]["output"]) == ("success", "paid")
+
+
+def test_past_the_room_for_waits_they_are_answered_at_once_and_so_are_others(perdure, server):
+    perdure.launcher = ["prlimit", "--nofile=512"]  # It leaves 20 TCP connections, of which 15 may wait.
+    api = Api(perdure, {"slow": {"tasks": {"pay": posting(server, "pay")}}})
+    client = api.caller("admin")
+    trigger, hold = waiting_for(client, server)
+    with trigger, contextlib.ExitStack() as streams:
+        for _ in range(14):
+            streams.enter_context(client.listen())
+
+        assert client("getRun", "r1", wait="1h")["active"]
+        assert client("listRuns")["runs"] and not trigger.answered
+        hold.release()
+        assert trigger.response().json["state"] == "success"
 
 
 def test_a_question_for_a_person_ends_the_wait(api):
