@@ -26,6 +26,12 @@ class Operation {
   virtual void kill() = 0;
 };
 
+// Fills in ToolReply::parsed_output.
+inline void parse_output(ToolReply& reply) {
+  if (reply.delivery != Delivery::kSucceeded) return;
+  if (auto value = parse_json(reply.output)) reply.parsed_output = *std::move(value);
+}
+
 // The reply to a call that was stopped while it waited for its turn.
 inline ToolReply stopped_before_sending() {
   return {Delivery::kNotSent,

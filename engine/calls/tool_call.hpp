@@ -48,6 +48,7 @@ struct ToolCall {
   std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
   std::shared_ptr<Hosting> hosting;
   bool inherits_as_task = false;  // A tool of a definition that is not strict.
+  bool parses_output = false;     // The output is to be JSON. See ToolReply::parsed_output.
 };
 
 // All its text is valid UTF-8 with secrets masked.
@@ -57,6 +58,9 @@ struct ToolReply {
   // Unless it succeeded: what went wrong, with the end of standard error or the start of the body.
   Failure failure;
   bool is_redirect = false;  // An HTTP request failed with a 3xx.
+  // The value of a good call's output, if the call asked for it and it is JSON. Operators may leave this to
+  // the engine, but that parses on the loop.
+  std::optional<Json> parsed_output;
 };
 
 }  // namespace perdure

@@ -58,6 +58,7 @@ class CallWorker final : public Worker {
     } else if (admission.verdict == Admit::kGo) {
       ToolCall call{
           .target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone};
+      call.parses_output = task.def->output == OutputFormat::kJson;
       if (std::holds_alternative<ProcessTarget>(target)) call.hosting = std::make_shared<Hosting>();
       if (model_) call.hosting->model = model_->model_name;
       process_ = admission.step;
@@ -83,13 +84,13 @@ class CallWorker final : public Worker {
                   end_of_interrupted_process(task.steps->step(step), reply.delivery));
       return;
     }
+    parsed_output_ = std::move(reply.parsed_output);
     StepFinished end = end_of_call(task, step, reply, work_.errors_are_proof);
     if (end.own_failure && work_.effect == ToolEffect::kOnce)
       end.failure = unproven_failure(decision.run, task, *end.failure);
     if (end.result && work_.effect == ToolEffect::kRead) {
       // Such a call runs again rather than replays, so the task's output is the only copy that is needed.
-      if (const auto delivered = deliver_output(task, std::exchange(end.result, nullptr)->content);
-          !delivered) {
+      if (const auto delivered = deliver(task, std::exchange(end.result, nullptr)->content); !delivered) {
         end.outcome = StepOutcome::kFailed;
         end.failure = Failure{FailureClass::kTransient, delivered.error().type, delivered.error().message};
       }
@@ -118,13 +119,20 @@ class CallWorker final : public Worker {
     return *external_;
   }
 
+  Result<void> deliver(Task& task, std::string_view text) {
+    if (!parsed_output_) return deliver_output(task, text);
+    task.attempt->output = std::exchange(parsed_output_, std::nullopt);
+    return {};
+  }
+
   // The effect has happened, so another try could only read the same output again.
-  static void take_result(Decision& decision, Task& task, const Step& step) {
-    const auto delivered = deliver_output(task, step.end.result->content);
+  void take_result(Decision& decision, Task& task, const Step& step) {
+    const auto delivered = deliver(task, step.end.result->content);
     if (!delivered) fail_attempt(decision, task, permanent(delivered.error()));
   }
 
   const CallWork& work_;
+  std::optional<Json> parsed_output_;  // Of the latest reply.
   StepNumber process_ = kNoStep;
   std::shared_ptr<const Transcript> model_;
   std::unique_ptr<ExternalSteps> external_;  // From the process's first request on.

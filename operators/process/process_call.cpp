@@ -38,6 +38,7 @@ class ProcessCall final : public Operation {
     can_deny_effects_ = !given.is_script || can_deny_effects(given);
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
+    parses_output_ = call.parses_output;
     starting_.run_aside(
         [this, held = std::move(call), snapshot = std::move(variables), inheritance]() -> EventLoop::Job {
           return [this, command = prepare(held, *snapshot, inheritance), timeout = held.timeout]() mutable {
@@ -124,6 +125,7 @@ class ProcessCall final : public Operation {
     }
     reading_.run(output_.size(), [this, killed, judged = std::move(reply)]() mutable -> EventLoop::Job {
       judged.output = masked_output(killed);
+      if (parses_output_) parse_output(judged);
       return [this, whole = std::move(judged)]() mutable { conclude_(std::move(whole), log_.take_rest()); };
     });
   }
@@ -152,6 +154,7 @@ class ProcessCall final : public Operation {
   bool can_deny_effects_ = true;
   bool log_output_ = false;
   bool keep_output_ = true;
+  bool parses_output_ = false;
   bool overflowed_ = false;
   std::optional<Failure> stop_reason_;
   Script script_;

@@ -46,6 +46,18 @@ def test_results_are_masked_and_the_chain_runs_through_them(perdure, server):
     perdure("verify", "r1")
 
 
+def test_json_output_is_masked_before_it_is_parsed(perdure, server):
+    perdure.write(json.dumps([SENT, 1]), "large")
+    server.tool("fetch").always(Reply([SENT, 1]))
+    works = {"show": {"command": ["cat", "large"], "env": USING}, "fetch": {"http": server.tool("fetch").url}}
+
+    status = perdure.run(
+        {"tasks": {name: work | {"output": "json"} for name, work in works.items()}}, env=SECRET
+    )
+
+    assert [task["output"] == [MASKED, 1] for task in status["tasks"]] == [True, True]
+
+
 def test_a_streamed_answer_of_large_events_need_not_end_its_body(perdure, server, unending):
     deltas = [({"content": FILLER}, None), ({"content": SENT}, None), ({}, "stop")]
     chunks = [json.dumps({"choices": [{"delta": delta, "finish_reason": end}]}) for delta, end in deltas]
