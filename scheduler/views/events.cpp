@@ -185,12 +185,16 @@ std::optional<ToldEvent> tell_record(const Run& run, const Record& record, std::
 }
 
 JsonObject event_view(const Run& run, const ToldEvent& event) {
-  JsonObject view{{"type", event.type},
-                  {"time", format_timestamp(event.time)},
-                  {"run_id", run.id},
-                  {"dag", run.origin.dag}};
+  return event_view(run.id, run.origin.dag,
+                    event.task == kWholeRun ? std::string_view() : run.task(event.task).id, event);
+}
+
+JsonObject event_view(std::string_view run_id, std::string_view dag, std::string_view task,
+                      const ToldEvent& event) {
+  JsonObject view{
+      {"type", event.type}, {"time", format_timestamp(event.time)}, {"run_id", run_id}, {"dag", dag}};
   if (event.task != kWholeRun) {
-    view["task"] = run.task(event.task).id;
+    view["task"] = task;
     view["attempt"] = event.attempt;
   }
   view["message"] = event.message;

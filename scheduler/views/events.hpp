@@ -22,7 +22,10 @@ struct ToldEvent {
 // Absent if it is not worth telling. The record was just applied.
 std::optional<ToldEvent> tell_record(const Run& run, const Record& record, std::uint64_t sequence);
 JsonObject event_view(const Run& run, const ToldEvent& event);
-// Both in one.
+// The same, for when the run may have left memory. `task` is the id of the event's task, if it has one.
+JsonObject event_view(std::string_view run_id, std::string_view dag, std::string_view task,
+                      const ToldEvent& event);
+// Tells the record and shows it.
 std::optional<JsonObject> event_view(const Run& run, const Record& record, std::uint64_t sequence);
 
 }  // namespace perdure
