@@ -51,7 +51,7 @@ AgentPlan draw_agent(Dice& dice, std::size_t index, std::size_t agents, std::siz
 
 JsonObject draw_task_options(Dice& dice, const TaskPlan& task) {
   JsonObject options{{"retries", dice.one_of({0, 0, 1, 3})},
-                     {"retry_delay", dice.one_of({"0s", "1s", "20s"})}};
+                     {"retry_delay", dice.one_of({"0s", "1s", "20s", "90s"})}};
   if (dice.percent(25)) options["timeout"] = dice.one_of({"2s", "45s"});
   if (dice.percent(25)) options["interrupt_timeout"] = dice.one_of({"3s", "1m"});
   if (dice.percent(10)) options["allow_failure"] = true;
@@ -59,7 +59,8 @@ JsonObject draw_task_options(Dice& dice, const TaskPlan& task) {
     const char* limit = dice.one_of({"turns", "tool_calls"});
     options["limits"] = JsonObject{{limit, dice.between(2, 5)}};
   }
-  if (!task.agent && task.effect == ToolEffect::kRead && dice.percent(15)) options["poll"] = "5s";
+  if (!task.agent && task.effect == ToolEffect::kRead && dice.percent(15))
+    options["poll"] = dice.one_of({"5s", "70s"});
   if (task.depends_on.empty()) return options;
   if (dice.percent(35))
     options["trigger_rule"] = dice.one_of({"all_done", "none_failed", "one_done", "always"});

@@ -23,6 +23,8 @@ void write_owners_dags(const std::string& folder, Dice& dice) {
       {"", ", {tool: mail, arguments: {}}", ", {tool: mail, arguments: {}}, {tool: mail, arguments: {}}"});
   const std::string_view later_repeats =
       dice.one_of({"", ", {tool: mail, arguments: {}}", ", {tool: refund, arguments: {}}"});
+  // A run leaves memory for the longer one.
+  const std::string_view retry_delay = dice.one_of({"1s", "90s"});
   const std::map<std::string, std::string> files{
       {"orders", fmt::format(R"(
 params: {{order: null}}
@@ -51,9 +53,9 @@ catchup: true
 start_date: 2026-03-01T00:00:00Z
 end_date: 2026-03-01T00:02:00Z
 tasks:
-  report: {{command: [report, "{{{{ run.id }}}}"], effect: once, retries: 1, retry_delay: 1s, timeout: {}, on_interrupt: wait}}
+  report: {{command: [report, "{{{{ run.id }}}}"], effect: once, retries: 1, retry_delay: {}, timeout: {}, on_interrupt: wait}}
 )",
-                              timeout)}};
+                              retry_delay, timeout)}};
   for (const auto& [name, text] : files) {
     const std::string path = fmt::format("{}/{}.yaml", folder, name);
     std::remove(path.c_str());
