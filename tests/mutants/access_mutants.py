@@ -45,7 +45,7 @@ ACCESS = [
     Mutant(
         "a token and a user of one name are one approver",
         DESCENDANTS + "test_a_token_and_a_user_of_one_name_are_different_approvers",
-        "scheduler/api/answering.cpp",
+        "scheduler/api/run_commands.cpp",
         "if (means_token ==",
         "if (MUTATED || means_token ==",
     ),

@@ -6,8 +6,8 @@ ADMITTER = "engine/replay/admitter.cpp"
 LEDGER = "engine/state/ledger.cpp"
 ORDER = "engine/replay/call_order.cpp"
 OUTCOME = "engine/calls/outcome.cpp"
+OUTCOMES = "engine/replay/outcomes.cpp"
 PRECEDENTS = "engine/replay/precedents.cpp"
-PROTOCOL = "engine/replay/protocol.cpp"
 
 PROOF = [
     Mutant(
@@ -55,24 +55,24 @@ PROOF = [
     Mutant(
         "isError is proof",
         "once",
-        PROTOCOL,
-        "delivery == Delivery::kObjected &&",
-        "!MUTATED && delivery == Delivery::kObjected &&",
+        OUTCOMES,
+        "if (delivery == Delivery::kObjected)",
+        "if (!MUTATED && delivery == Delivery::kObjected)",
         owners=True,
     ),
     Mutant(
         "on_error: fail is no proof",
         "Proof.IsARefusalOrWhatTheFileDeclares",
-        PROTOCOL,
-        "Delivery::kErrored && !errors_are_proof",
-        "Delivery::kErrored && (MUTATED || !errors_are_proof)",
+        OUTCOMES,
+        "|| errors_are_proof)",
+        "|| (!MUTATED && errors_are_proof))",
     ),
     Mutant(
         "an error to a resend settles a call in doubt",
         "results",
-        PROTOCOL,
-        "if (is_error && task",
-        "if (!MUTATED && is_error && task",
+        OUTCOMES,
+        "if (is_error && entry",
+        "if (!MUTATED && is_error && entry",
     ),
     Mutant(
         "a once task is retried after a failure without proof",
@@ -124,8 +124,8 @@ REPEATS = [
         "a model repeats a call unasked",
         "once",
         PRECEDENTS,
-        "if (equal == nullptr ||",
-        "if (MUTATED || equal == nullptr ||",
+        "if (equal != nullptr && equal->has_permit)",
+        "if (equal != nullptr && (MUTATED || equal->has_permit))",
     ),
     Mutant(
         "an equal call that is running does not count",
@@ -138,15 +138,15 @@ REPEATS = [
         "an approval covers a repeat that its request did not show",
         "once",
         ADMITTER,
-        "approval->began.origin != asked.origin",
-        "!MUTATED && approval->began.origin != asked.origin",
+        "if (approval == nullptr) return;",
+        "if (approval == nullptr || (MUTATED && call.key().empty())) return;",
     ),
     Mutant(
         "a model changes its arguments after an exit code, unasked",
         "once",
         PRECEDENTS,
-        "if (failed == nullptr)",
-        "if (MUTATED || failed == nullptr)",
+        "failed = asks_about_repeats ?",
+        "failed = !MUTATED && asks_about_repeats ?",
     ),
     Mutant(
         "a model may not correct its arguments after isError",
@@ -159,8 +159,8 @@ REPEATS = [
         "equal calls in one answer all run",
         "results",
         ADMITTER,
-        "first_equal(request) != call.path.back() &&",
-        "!MUTATED && first_equal(request) != call.path.back() &&",
+        "first_equal(request) != call.path.position() &&",
+        "!MUTATED && first_equal(request) != call.path.position() &&",
     ),
     Mutant(
         "repeat: allow is ignored",
@@ -180,15 +180,15 @@ REPEATS = [
         "a clear pays an instance again whose item changed",
         "ChangedItems.AreNotPaidAgainByAClear",
         PRECEDENTS,
-        "if (task.predecessor == nullptr ||",
-        "if (MUTATED || task.predecessor == nullptr ||",
+        "if (task.predecessor != nullptr &&",
+        "if (!MUTATED && task.predecessor != nullptr &&",
     ),
     Mutant(
         "a renamed tool repeats a call that failed",
         "Repeats.OfAFailedCallAreSeenAfterItsToolIsRenamed",
-        LEDGER,
-        "|| !call.is_defined) return known;",
-        "|| !call.is_defined || MUTATED) return known;",
+        "engine/replay/matching.cpp",
+        "if (used.first != call_.tool &&",
+        "if (!MUTATED && used.first != call_.tool &&",
     ),
 ]
 
@@ -239,8 +239,8 @@ ORDERS = [
         "an inner agent's calls overtake its caller's",
         "order",
         ORDER,
-        "if (earlier >= *place) break;",
-        "if (earlier >= *place || (MUTATED && place + 1 != path.end())) break;",
+        "outer = obstacle_in_answer(",
+        "outer = MUTATED ? nullptr : obstacle_in_answer(",
     ),
     Mutant(
         "a parallel call is dropped after another's failure",

@@ -110,8 +110,8 @@ def first_finding(folder, mutant):
             sys.exit(f"{mutant.caught_by} does not pass with no mutant awake")
         has_failed = run_test(folder, mutant.name, mutant.caught_by) == "failed"
         return f"{mutant.caught_by} fails" if has_failed else None
-    options = ["--only", mutant.caught_by]
-    result = simulate(folder, mutant.name, MOST_SEEDS, *options, *(["--owners"] if mutant.owners else []))
+    options = ["--only", mutant.caught_by] + ["--owners"] * mutant.owners + ["--external"] * mutant.external
+    result = simulate(folder, mutant.name, MOST_SEEDS, *options)
     if mutant.caught_by == "ending" and "went round in circles" in result.stderr:
         return result.stderr.partition(":")[0] + ": it went round in circles"
     found = re.search(r"seed \d+: [^\n]*", result.stdout)

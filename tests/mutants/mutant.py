@@ -11,6 +11,7 @@ class Mutant:
     old: str
     new: str  # Behaves like `old` unless MUTATED is true.
     owners: bool = False  # Whether it takes several daemons to meet it, or they meet it sooner.
+    external: bool = False  # Whether it takes a process that reports its own steps.
 
     @property
     def is_simulated(self):

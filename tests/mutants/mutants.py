@@ -2,6 +2,7 @@
 
 from access_mutants import ACCESS_MUTANTS
 from effect_mutants import ADMITTER, EFFECT_MUTANTS
+from external_mutants import EXTERNAL_MUTANTS
 from mutant import Mutant
 from result_mutants import RESULT_MUTANTS
 
@@ -26,9 +27,9 @@ MUTANTS = [
     Mutant(
         "a call that a crash cut off counts as failed",
         "once",
-        "engine/commands/lifecycle.cpp",
-        "step.began.effect == ToolEffect::kRead ?",
-        "MUTATED || step.began.effect == ToolEffect::kRead ?",
+        "engine/replay/protocol.cpp",
+        ".outcome = outcome_when_cut_off(step),",
+        ".outcome = MUTATED ? StepOutcome::kFailed : outcome_when_cut_off(step),",
     ),
     Mutant(
         "a withdrawn call is forgotten",
@@ -48,8 +49,8 @@ MUTANTS = [
         "a tool's key is ignored",
         "key",
         ADMITTER,
-        "if (asked.key.empty() ||",
-        "if (MUTATED || asked.key.empty() ||",
+        "if (!asked.key().empty()) {",
+        "if (!MUTATED && !asked.key().empty()) {",
     ),
     Mutant(
         "a leave to repeat covers later calls of other tasks",
@@ -62,8 +63,8 @@ MUTANTS = [
         "a call needs no approval though another is left over",
         "approval",
         "engine/replay/precedents.cpp",
-        "if (left == nullptr) return std::nullopt;",
-        "if (MUTATED || left == nullptr) return std::nullopt;",
+        "= call.continues() == kNoStep ?",
+        "= !MUTATED && call.continues() == kNoStep ?",
     ),
     Mutant(
         "an approval is reused for another call",
@@ -93,7 +94,7 @@ MUTANTS = [
     Mutant(
         "an answer replays though its request has changed",
         "results",
-        "engine/replay/protocol.cpp",
+        "engine/replay/supersede.cpp",
         "  std::vector<std::string> parts;\n",
         "  std::vector<std::string> parts;\n  if (MUTATED) return parts;\n",
     ),
@@ -117,18 +118,18 @@ MUTANTS = [
         "an interrupted task succeeds with no answer",
         "interrupt",
         "engine/replay/stopping.cpp",
-        "  if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||\n",
-        "  if (MUTATED && is_stopped_by_interrupt(decision.run, task)) {\n"
+        "  if (is_stopped_by_interrupt(task) || attempt->failure ||",
+        "  if (MUTATED && is_stopped_by_interrupt(task)) {\n"
         "    decision.record(task, TaskEnded{.state = TaskState::kSuccess, .output = std::make_shared<Json>()});\n"
-        "  } else if (is_stopped_by_interrupt(decision.run, task) || attempt->failure ||\n",
+        "  } else if (is_stopped_by_interrupt(task) || attempt->failure ||",
     ),
     Mutant(
         "a cancelled run goes on",
         "stop",
         ADMITTER,
-        "    if (!verdict && decision_.run.stop) verdict.emplace();",
-        "    if (MUTATED && !verdict && decision_.run.stop) verdict = {Admit::kGo, record(requests[i].step)};\n"
-        "    if (!verdict && decision_.run.stop) verdict.emplace();",
+        "run.stop) verdict = Admission{Admit::kStopping};",
+        "run.stop)\n"
+        "  verdict = MUTATED ? Admission{Admit::kGo, record(requests[i].step)} : Admission{Admit::kStopping};",
     ),
     Mutant(
         "a failed write is taken for a good one",
@@ -141,16 +142,30 @@ MUTANTS = [
     Mutant(
         "an answer does not wake its task",
         "ending",
-        "engine/commands/answers.cpp",
+        "engine/commands/interrupt_rules.cpp",
         "&& task.suspension) {\n    decision.record(",
         "&& task.suspension) {\n    if (!MUTATED) decision.record(",
+    ),
+    Mutant(
+        "a run that leaves memory sets no timer",
+        "ending",
+        "scheduler/services/expiries.cpp",
+        "set_entry(run.id, indexed_time(run));",
+        "if (!MUTATED) set_entry(run.id, indexed_time(run));",
+    ),
+    Mutant(
+        "timers overfill the queue",
+        "ManyExpiries.JoinTheQueueOnlyAsItHasRoom*",
+        "scheduler/services/timer_scan.cpp",
+        "needs_room = !runtime_",
+        "needs_room = !MUTATED && !runtime_",
     ),
     Mutant(
         "a record is changed after it is sealed",
         "chain",
         COMMIT,
-        "  append.head = live.head;\n",
-        "  append.head = live.head;\n"
+        "  append.head = head;\n",
+        "  append.head = head;\n"
         '  if (MUTATED && append.records.size() > 2) append.records[1].envelope.actor += "x";\n',
     ),
     Mutant(
@@ -180,12 +195,13 @@ MUTANTS = [
     Mutant(
         "a call that may still arrive is said not to have run",
         "once",
-        "scheduler/services/late_calls.cpp",
-        "if (runtime.loop().now() >= safe) return {};",
-        "if (MUTATED || runtime.loop().now() >= safe) return {};",
+        "scheduler/commands/late_calls.cpp",
+        "if (now >= safe)",
+        "if (MUTATED || now >= safe)",
         owners=True,
     ),
     *EFFECT_MUTANTS,
+    *EXTERNAL_MUTANTS,
     *RESULT_MUTANTS,
     *ACCESS_MUTANTS,
 ]

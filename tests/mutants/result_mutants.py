@@ -126,7 +126,7 @@ RESULT_MUTANTS = [
         "a replay after an approval counts as a saving",
         "Savings.AreOnlyWhatAFailureWouldHaveCost",
         "engine/replay/admitter.cpp",
-        "if (task_.replay_saves ||",
-        "if (MUTATED || task_.replay_saves ||",
+        "(task_.replay_saves ||",
+        "(MUTATED || task_.replay_saves ||",
     ),
 ]
