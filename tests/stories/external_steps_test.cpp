@@ -277,11 +277,11 @@ TEST_F(ExternalApprovals, AProcessThatGoesOnGetsNoNewStepAndIsKilled) {
 
 TEST_F(ExternalApprovals, AnApprovalDoesNotCoverAnotherKey) {
   start_job(", on_interrupt: wait");
-  call(refund(17, R"(, "approval": "always", "key": "a")"));
+  call(refund(17, in(answer("go", {17}), 1) + kNeedsApproval + R"(, "key": "a")"));
   exit_with(1);
   approve(1);
 
-  EXPECT_EQ(verdict_of(call(refund(17, R"(, "approval": "always", "key": "b")"))), "wait");
+  EXPECT_EQ(verdict_of(call(refund(17, in(answer("go"), 1) + kNeedsApproval + R"(, "key": "b")"))), "wait");
 }
 
 TEST_F(ExternalApprovals, AOnceTaskThatStoppedAtAStepIsItselfInDoubt) {
