@@ -88,15 +88,15 @@ using ClusterWrite = std::variant<SetHold, Announce>;
 
 // A member's part in a limit that all share.
 struct SlotShare {
-  struct Wish {
+  struct Request {
     std::uint64_t size = 0;  // Of the limit.
     std::int64_t rank = 0;   // The lowest goes first, and then the oldest.
     Timestamp age;
   };
-  std::string gate;
+  std::string semaphore;
   std::uint64_t used = 0;
-  std::uint64_t queued = 0;  // Only for showing.
-  std::optional<Wish> wish;  // For one more. If it is refused it keeps its place, until the next share.
+  std::uint64_t queued = 0;        // Only for showing.
+  std::optional<Request> request;  // For one more. If it is refused it keeps its place, until the next share.
 };
 
 struct SlotUse {
@@ -128,7 +128,7 @@ class Membership {
   virtual Result<std::vector<RunOffer>> offers(const std::vector<std::string>& except_lanes,
                                                std::size_t limit) const = 0;
 
-  // Returns whether the wish was granted; then the member has one slot more than `used`.
+  // Returns whether the request was granted; then the member has one slot more than `used`.
   virtual Result<bool> share(const SlotShare& share) = 0;
   virtual Result<std::map<std::string, SlotUse>> slot_use() const = 0;
 

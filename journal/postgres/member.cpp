@@ -151,14 +151,14 @@ Result<std::vector<RunOffer>> PgMember::offers(const std::vector<std::string>& e
 }
 
 Result<bool> PgMember::share(const SlotShare& share) {
-  const auto wished = [&](auto SlotShare::Wish::* field) {
-    return share.wish ? std::optional(*share.wish.*field) : std::nullopt;
+  const auto requested = [&](auto SlotShare::Request::* field) {
+    return share.request ? std::optional(*share.request.*field) : std::nullopt;
   };
-  PERDURE_ASSIGN(
-      const PgRows rows,
-      link_.run(PgStatement("SELECT perdure.share($1, $2, $3, $4, $5, $6, $7)",
-                            {id_, share.gate, share.used, share.queued, wished(&SlotShare::Wish::size),
-                             wished(&SlotShare::Wish::rank), wished(&SlotShare::Wish::age)})));
+  PERDURE_ASSIGN(const PgRows rows,
+                 link_.run(PgStatement(
+                     "SELECT perdure.share($1, $2, $3, $4, $5, $6, $7)",
+                     {id_, share.semaphore, share.used, share.queued, requested(&SlotShare::Request::size),
+                      requested(&SlotShare::Request::rank), requested(&SlotShare::Request::age)})));
   return rows.number(0, 0) == 1;
 }
 

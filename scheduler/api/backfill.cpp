@@ -145,16 +145,20 @@ Result<void> Backfills::find_ticks(const std::shared_ptr<Order>& order) {
   reads_.request("backfill of " + dag->id, read, [this, order](Result<std::vector<BackfillTick>> ticks) {
     if (!ticks) return order->reply.refuse(ticks.error());
     order->ticks = *std::move(ticks);
-    if (const Result<void> admitted = admit(*order); !admitted) return order->reply.refuse(admitted.error());
-    take_next_tick(order);
+    runtime_.ownership().count_unfinished(
+        std::nullopt, [this, order](const Result<Ownership::Count>& unfinished) {
+          const Result<void> admitted = unfinished ? admit(*order, (*unfinished)()) : unfinished.error();
+          admitted ? take_next_tick(order) : order->reply.refuse(admitted.error());
+        });
   });
   return {};
 }
 
-Result<void> Backfills::admit(const Order& order) {
+Result<void> Backfills::admit(const Order& order, std::size_t unfinished) {
   if (order.dry_run) return {};
   const auto skipped = std::ranges::count(order.ticks, TickAction::kSkip, &BackfillTick::action);
-  PERDURE_TRY(check_room(runtime_, mode_.queue_size, order.ticks.size() - static_cast<std::size_t>(skipped)));
+  PERDURE_TRY(
+      check_room(unfinished, mode_.queue_size, order.ticks.size() - static_cast<std::size_t>(skipped)));
   changes_.note(order.caller, "backfill",
                 fmt::format("{} {}..{}", order.start.dag->id, order.period.from, order.period.to));
   return {};

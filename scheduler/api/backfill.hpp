@@ -28,7 +28,7 @@ class Backfills {
 
  private:
   Result<void> find_ticks(const std::shared_ptr<Order>& order);
-  Result<void> admit(const Order& order);
+  Result<void> admit(const Order& order, std::size_t unfinished);
   void take_next_tick(const std::shared_ptr<Order>& order);
 
   Runtime& runtime_;

@@ -6,7 +6,7 @@ namespace perdure {
 
 ChangeLog::ChangeLog(Runtime& runtime) : runtime_(runtime) {
   // So that two processes' changes of one moment differ.
-  if (const Peers* peers = runtime.peers()) noted_ = peers->self() % 100'000 * 100'000;
+  noted_ = runtime.coordinator().self() % 100'000 * 100'000;
 }
 
 void ChangeLog::note(std::string_view caller, std::string_view action, std::string_view subject) {

@@ -42,16 +42,24 @@ JsonObject dag_view(const Catalog& catalog, const Timetable& timetable, const st
   return view;
 }
 
+void show_dag(const Reply& reply, const Catalog& catalog, const Timetable& timetable, const Dag& dag) {
+  if (catalog.files().contains(dag.source.path))
+    return reply.send(dag_view(catalog, timetable, dag.source.path));
+  reply.refuse({errors::kNotFound, "the file of DAG " + dag.id + " has just gone"});
+}
+
 Result<void> set_paused(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
                         Runtime& runtime, const EventHub& events, bool paused) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(const auto dag, catalog.find(exchange.ids[0]));
-  timetable.catch_up();
-  if (timetable.set_paused(*dag, paused, exchange.caller)) {
-    changes.note(exchange.caller, paused ? "pause" : "unpause", dag->id);
-    runtime.when_durable([&events] { events.tell_of_dags(); });
-  }
-  exchange.reply.send(dag_view(catalog, timetable, dag->source.path));
+  timetable.catch_up([&catalog, &timetable, &changes, &runtime, &events, dag, paused,
+                      caller = exchange.caller, reply = exchange.reply] {
+    if (timetable.set_paused(*dag, paused, caller)) {
+      changes.note(caller, paused ? "pause" : "unpause", dag->id);
+      runtime.when_durable([&events] { events.tell_of_dags(); });
+    }
+    show_dag(reply, catalog, timetable, *dag);
+  });
   return {};
 }
 
@@ -62,22 +70,23 @@ Result<void> list_dags(Exchange& exchange, Catalog& catalog, Timetable& timetabl
   const std::string cursor = exchange.inputs.text("cursor").value_or("");
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_TRY(catalog.load_remembered());
-  timetable.catch_up();
-  const auto& files = catalog.files();
-  JsonArray dags;
-  auto file = files.lower_bound(cursor);
-  for (; file != files.end() && dags.size() < limit; ++file)
-    dags.emplace_back(dag_view(catalog, timetable, file->first));
-  exchange.reply.send(JsonObject{{"dags", std::move(dags)},
-                                 {"next_cursor", file == files.end() ? Json() : Json(file->first)}});
+  timetable.catch_up([&catalog, &timetable, cursor, limit, reply = exchange.reply] {
+    const auto& files = catalog.files();
+    JsonArray dags;
+    auto file = files.lower_bound(cursor);
+    for (; file != files.end() && dags.size() < limit; ++file)
+      dags.emplace_back(dag_view(catalog, timetable, file->first));
+    reply.send(JsonObject{{"dags", std::move(dags)},
+                          {"next_cursor", file == files.end() ? Json() : Json(file->first)}});
+  });
   return {};
 }
 
 Result<void> get_dag(Exchange& exchange, Catalog& catalog, Timetable& timetable) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(const auto dag, catalog.find(exchange.ids[0]));
-  timetable.catch_up();
-  exchange.reply.send(dag_view(catalog, timetable, dag->source.path));
+  timetable.catch_up(
+      [&catalog, &timetable, dag, reply = exchange.reply] { show_dag(reply, catalog, timetable, *dag); });
   return {};
 }
 

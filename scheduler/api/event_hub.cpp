@@ -23,27 +23,27 @@ std::string watch_for(const EventFilter& filter) {
 
 }  // namespace
 
-EventHub::EventHub(Runtime& runtime) : peers_(runtime.peers()) {
-  if (peers_ == nullptr) return;
-  peers_->on({kEventsTopic}, [this](const std::string& text) {
+EventHub::EventHub(Runtime& runtime) : coordinator_(runtime.coordinator()) {
+  coordinator_.on({kEventsTopic}, [this](const std::string& text) {
     const auto events = parse_json(text);
     if (!events || !events->is_array()) return;
     for (const Json& event : events->get_array()) publish(event);
   });
   // Its clients then read again what they may have missed, as after any end of a stream.
-  peers_->on({topics::kGap}, [this](const std::string&) {
-    for (const Listener& listener : listeners_) listener.stream->close();
+  coordinator_.on({topics::kGap}, [this](const std::string&) {
+    for (Listener& listener : listeners_) listener.end();
   });
   // With the last daemon, the runs that waited for one have stopped being active.
-  peers_->on({topics::kMembers}, [this, had_daemon = peers_->has_daemon()](const std::string&) mutable {
-    if (!std::exchange(had_daemon, peers_->has_daemon()) || had_daemon) return;
-    for (const Listener& listener : listeners_) listener.stream->close();
-  });
+  coordinator_.on({topics::kMembers},
+                  [this, had_daemon = coordinator_.has_daemon()](const std::string&) mutable {
+                    if (!std::exchange(had_daemon, coordinator_.has_daemon()) || had_daemon) return;
+                    for (Listener& listener : listeners_) listener.end();
+                  });
 }
 
 void EventHub::pass_on(const JsonArray& events) const {
-  if (peers_ == nullptr || events.empty() || peers_->watchers().empty()) return;
-  const auto& watchers = peers_->watchers();
+  if (events.empty() || coordinator_.subscribers().empty()) return;
+  const auto& watchers = coordinator_.subscribers();
   const std::string of_run = watch_of_run(json_text(events.front(), "run_id"));
   std::map<MemberId, JsonArray> parcels;
   for (const Json& event : events) {
@@ -58,7 +58,7 @@ void EventHub::pass_on(const JsonArray& events) const {
     }
     for (const MemberId member : members) parcels[member].push_back(event);
   }
-  for (auto& [member, parcel] : parcels) peers_->tell(member, kEventsTopic, to_json(std::move(parcel)));
+  for (auto& [member, parcel] : parcels) coordinator_.tell(member, kEventsTopic, to_json(std::move(parcel)));
 }
 
 bool EventFilter::passes(std::string_view type, std::string_view of_run, std::string_view of_task) const {
@@ -69,15 +69,17 @@ bool EventFilter::passes(std::string_view type, std::string_view of_run, std::st
   return type != "output" || task || (run && is_named);
 }
 
-void EventHub::subscribe(EventFilter filter, Responder& responder) {
+void EventHub::subscribe(EventFilter filter, const Reply& reply) {
   const auto listener = listeners_.insert(listeners_.end(), {std::move(filter), nullptr});
-  if (peers_ != nullptr) listener->watch = peers_->watch(watch_for(listener->filter), true);
-  listener->stream = responder.open_stream([this, listener] { listeners_.erase(listener); });
+  listener->subscription = coordinator_.subscribe(watch_for(listener->filter), true, [this, listener, reply] {
+    listener->stream = reply.responder().open_stream([this, listener] { listeners_.erase(listener); });
+    if (listener->is_ended) listener->stream->close();
+  });
 }
 
-void EventHub::end_streams_of(std::string_view token) const {
-  for (const Listener& listener : listeners_) {
-    if (listener.filter.token == token) listener.stream->close();
+void EventHub::end_streams_of(std::string_view token) {
+  for (Listener& listener : listeners_) {
+    if (listener.filter.token == token) listener.end();
   }
 }
 
@@ -110,7 +112,7 @@ void EventHub::tell_of_release(const std::string& run_id, const std::string& dag
 
 // Who listens elsewhere is known only once the events are committed.
 bool EventHub::is_heard(std::string_view run_id) const {
-  return peers_ != nullptr || std::ranges::any_of(listeners_, [&](const Listener& listener) {
+  return coordinator_.is_shared() || std::ranges::any_of(listeners_, [&](const Listener& listener) {
            return !listener.filter.run || *listener.filter.run == run_id;
          });
 }
@@ -119,10 +121,10 @@ void EventHub::publish(const Json& event) const {
   const std::string_view type = json_text(event, "type");
   const std::string_view task = json_text(event, "task");
   std::string text;
-  for (const auto& [filter, stream, watch] : listeners_) {
-    if (!filter.passes(type, json_text(event, "run_id"), task)) continue;
+  for (const Listener& listener : listeners_) {
+    if (!listener.stream || !listener.filter.passes(type, json_text(event, "run_id"), task)) continue;
     if (text.empty()) text = to_json(event);
-    stream->send(type, text);
+    listener.stream->send(type, text);
   }
 }
 

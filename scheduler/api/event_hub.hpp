@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/http/message.hpp"
+#include "scheduler/api/reply.hpp"
 #include "scheduler/runtime/runtime.hpp"
 
 namespace perdure {
@@ -29,8 +29,8 @@ class EventHub final : public RunObserver {
  public:
   explicit EventHub(Runtime& runtime);
 
-  void subscribe(EventFilter filter, Responder& responder);
-  void end_streams_of(std::string_view token) const;
+  void subscribe(EventFilter filter, const Reply& reply);
+  void end_streams_of(std::string_view token);
   // A DAG file or a pause has changed, and that is on disk.
   void tell_of_dags() const { publish(JsonObject{{"type", "dags"}}); }
 
@@ -42,8 +42,14 @@ class EventHub final : public RunObserver {
  private:
   struct Listener {
     EventFilter filter;
-    std::shared_ptr<EventStream> stream;
-    std::shared_ptr<void> watch;
+    std::shared_ptr<EventStream> stream;  // Null until the other processes know of the subscription.
+    std::shared_ptr<Subscription> subscription;
+    bool is_ended = false;
+
+    void end() {
+      is_ended = true;
+      if (stream) stream->close();
+    }
   };
 
   bool is_heard(std::string_view run_id) const;
@@ -52,7 +58,7 @@ class EventHub final : public RunObserver {
 
   void pass_on(const JsonArray& events) const;
 
-  Peers* peers_;
+  Coordinator& coordinator_;
   std::list<Listener> listeners_;
 };
 

@@ -9,7 +9,7 @@ namespace perdure {
 
 class Backfills;
 class Catalog;
-class CellTable;
+class MetadataTable;
 class ChangeLog;
 class DagFiles;
 class EventHub;
@@ -29,7 +29,7 @@ struct HostMode;
 
 // monitoring.cpp
 Result<void> get_health(Exchange& exchange, const Runtime& runtime, const HostMode& mode);
-Result<void> get_metrics(Exchange& exchange, const Metrics& metrics, RequestReads& reads);
+Result<void> get_metrics(Exchange& exchange, const Metrics& metrics, Runtime& runtime, RequestReads& reads);
 Result<void> get_openapi(Exchange& exchange);
 Result<void> get_events(Exchange& exchange, EventHub& events);
 ApiResponse health_response(const Runtime& runtime, const HostMode& mode, bool is_local);
@@ -76,13 +76,12 @@ Result<void> post_backup(Exchange& exchange, const Runtime& runtime, Maintenance
                          ChangeLog& changes);
 
 // settings.cpp
-Result<void> list_pools(Exchange& exchange, const Runtime& runtime, CellTable& pools);
-Result<void> post_pool(Exchange& exchange, Runtime& runtime, CellTable& pools, ChangeLog& changes);
+Result<void> list_pools(Exchange& exchange, Runtime& runtime, MetadataTable& pools);
+Result<void> post_pool(Exchange& exchange, Runtime& runtime, MetadataTable& pools, ChangeLog& changes);
 Result<void> get_caller(Exchange& exchange);
-Result<void> list_tokens(Exchange& exchange, const Tokens& tokens);
+Result<void> list_tokens(Exchange& exchange, Tokens& tokens);
 Result<void> post_token(Exchange& exchange, Tokens& tokens, ChangeLog& changes);
-Result<void> post_revoke(Exchange& exchange, Tokens& tokens, ChangeLog& changes, const EventHub& events,
-                         RunWaits& waits);
+Result<void> post_revoke(Exchange& exchange, Tokens& tokens, ChangeLog& changes);
 Result<void> list_changes(Exchange& exchange, RequestReads& reads);
 
 }  // namespace perdure

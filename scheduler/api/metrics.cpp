@@ -48,8 +48,7 @@ std::string pool_metrics(const ByName<Dispatcher::PoolUse>& pools) {
          metric("pool_queued", "Queued tasks of a pool.", "pool", each(&Dispatcher::PoolUse::queued));
 }
 
-Result<std::string> notification_metrics(const Notifier& notifier) {
-  PERDURE_ASSIGN(const std::uint64_t pending, notifier.pending());
+std::string notification_metrics(const Notifier& notifier, std::uint64_t pending) {
   const Notifier::Counts& counts = notifier.counts();
   return metric("notifications_pending", "Notifications that have yet to arrive.", pending) +
          metric("notification_tries_total", "Tries to deliver one.", "outcome",
@@ -59,9 +58,9 @@ Result<std::string> notification_metrics(const Notifier& notifier) {
                 counts.template_errors);
 }
 
-std::string daemon_metric(const Peers* peers) {
-  if (peers == nullptr) return "";
-  const auto daemons = std::ranges::count(peers->members(), MemberKind::kDaemon, &Member::kind);
+std::string daemon_metric(const Coordinator& coordinator) {
+  if (!coordinator.is_shared()) return "";
+  const auto daemons = std::ranges::count(coordinator.members(), MemberKind::kDaemon, &Member::kind);
   return metric("daemons", "Daemons that have a lease on the store.", static_cast<std::uint64_t>(daemons));
 }
 
@@ -84,11 +83,16 @@ std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Re
   return {};
 }
 
-Result<std::string> Metrics::render(const std::map<RunState, std::uint64_t>& stored) const {
-  PERDURE_ASSIGN(const std::string notifications, notification_metrics(notifier_));
-  PERDURE_ASSIGN(const auto pools, runtime_.pools());
+Result<StoredFigures> read_stored_figures(const Store& store) {
+  StoredFigures figures;
+  PERDURE_ASSIGN(figures.runs, store.count(std::nullopt));
+  PERDURE_ASSIGN(figures.notifications, count_pending_notifications(store));
+  return figures;
+}
+
+std::string Metrics::render(const StoredFigures& stored, const ByName<Dispatcher::PoolUse>& pools) const {
   LabelledCounts runs;
-  for (const auto& [state, count] : stored) runs[name_of(state)] = count;
+  for (const auto& [state, count] : stored.runs) runs[name_of(state)] = count;
   const auto broken = std::ranges::count_if(
       catalog_.files(), [&](const auto& file) { return !catalog_.errors_of(file.first).empty(); });
   const Dispatcher& dispatcher = runtime_.dispatcher();
@@ -109,8 +113,8 @@ Result<std::string> Metrics::render(const std::map<RunState, std::uint64_t>& sto
          metric("model_calls_total", "Model answers that were paid for.", usage_.model_calls) +
          metric("model_tokens_total", "Tokens of those answers.", "direction",
                 {{"input", usage_.input_tokens}, {"output", usage_.output_tokens}}) +
-         metric("journal_records_total", "Records appended.", records_) + notifications +
-         daemon_metric(runtime_.peers());
+         metric("journal_records_total", "Records appended.", records_) +
+         notification_metrics(notifier_, stored.notifications) + daemon_metric(runtime_.coordinator());
 }
 
 }  // namespace perdure

@@ -9,6 +9,12 @@
 
 namespace perdure {
 
+struct StoredFigures {
+  std::map<RunState, std::uint64_t> runs;
+  std::uint64_t notifications = 0;  // Pending.
+};
+Result<StoredFigures> read_stored_figures(const Store& store);
+
 // Counts what this process has done. No series is labelled by run or DAG, so their number stays small.
 class Metrics final : public RunObserver {
  public:
@@ -18,8 +24,8 @@ class Metrics final : public RunObserver {
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
 
-  // In Prometheus's text format. `stored` counts the runs in the store.
-  Result<std::string> render(const std::map<RunState, std::uint64_t>& stored) const;
+  // In Prometheus's text format.
+  std::string render(const StoredFigures& stored, const ByName<Dispatcher::PoolUse>& pools) const;
 
  private:
   const Runtime& runtime_;

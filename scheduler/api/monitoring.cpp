@@ -14,12 +14,12 @@
 namespace perdure {
 
 ApiResponse health_response(const Runtime& runtime, const HostMode& mode, bool is_local) {
-  const Peers* peers = runtime.peers();
+  const Coordinator& coordinator = runtime.coordinator();
   // So that a load balancer turns to the others.
-  if (peers != nullptr && !is_local && runtime.draining())
+  if (coordinator.is_shared() && !is_local && runtime.draining())
     return refusal({errors::kStoreBusy, "this daemon is stopping; ask another"});
   return json_response(JsonObject{{"status", runtime.draining() ? "draining" : "ok"},
-                                  {"daemon", mode.is_daemon || (peers != nullptr && peers->has_daemon())}});
+                                  {"daemon", mode.is_daemon || coordinator.has_daemon()}});
 }
 
 Result<void> get_health(Exchange& exchange, const Runtime& runtime, const HostMode& mode) {
@@ -27,14 +27,18 @@ Result<void> get_health(Exchange& exchange, const Runtime& runtime, const HostMo
   return {};
 }
 
-Result<void> get_metrics(Exchange& exchange, const Metrics& metrics, RequestReads& reads) {
+Result<void> get_metrics(Exchange& exchange, const Metrics& metrics, Runtime& runtime, RequestReads& reads) {
   PERDURE_TRY(exchange.inputs.finish());
-  const auto count = [&store = reads.store()](RunReader& /*reader*/) { return store.count(std::nullopt); };
-  reads.request(kAnyThread, count, [&metrics, reply = exchange.reply](const auto& runs) {
-    Result<std::string> text = runs ? metrics.render(*runs) : runs.error();
-    if (!text) return reply.refuse(text.error());
-    reply.responder().send({200, *std::move(text), "text/plain; version=0.0.4; charset=utf-8"});
-  });
+  const auto count = [&store = reads.store()](RunReader& /*reader*/) { return read_stored_figures(store); };
+  reads.request(kAnyThread, count,
+                [&metrics, &runtime, reply = exchange.reply](const Result<StoredFigures>& stored) {
+                  if (!stored) return reply.refuse(stored.error());
+                  runtime.count_pools([&metrics, reply, figures = *stored](const auto& pools) {
+                    if (!pools) return reply.refuse(pools.error());
+                    reply.responder().send(
+                        {200, metrics.render(figures, *pools), "text/plain; version=0.0.4; charset=utf-8"});
+                  });
+                });
   return {};
 }
 
@@ -52,7 +56,7 @@ Result<void> get_events(Exchange& exchange, EventHub& events) {
   const auto is_known = [](const std::string& type) { return std::ranges::count(kEventTypes, type) > 0; };
   if (!std::ranges::all_of(filter.types, is_known))
     return Error{errors::kUsage, fmt::format(R"("type" takes any of {})", fmt::join(kEventTypes, ", "))};
-  events.subscribe(std::move(filter), exchange.reply.responder());
+  events.subscribe(std::move(filter), exchange.reply);
   return {};
 }
 

@@ -109,8 +109,7 @@ Result<Caller> identify_caller(Service& service, const ApiRequest& request, Proc
   const std::optional<std::string>& user = request.local_user;
   if (user && request.descent.rank >= owner_rank) return Caller{*user, Role::kAdmin, true};
   if (user && answers_own_run(request)) return Caller{*user, Role::kApprover, true};
-  PERDURE_ASSIGN(std::optional<Caller> caller, service.tokens.identify(request.bearer_token));
-  if (caller) return *std::move(caller);
+  if (std::optional<Caller> caller = service.tokens.identify(request.bearer_token)) return *std::move(caller);
   if (user) return Caller{task_actor(*user), Role::kTrigger, true};
   return Error{errors::kUnauthenticated, request.bearer_token.empty()
                                              ? "this needs a token, as `Authorization: Bearer TOKEN` or in "
@@ -138,6 +137,11 @@ Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& re
 
 Router::Router(Service& service, ProcessRank owner_rank) : service_(service), owner_rank_(owner_rank) {}
 
+void Router::prepare(const ApiRequest& head, const std::function<void()>& ready) {
+  if (head.bearer_token.empty()) return ready();
+  service_.tokens.refresh(head.bearer_token, ready);
+}
+
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
   // What needs no token is answered here, so that no stranger's body is ever read.
   if (auto file = page_response(head)) return file;
@@ -149,7 +153,7 @@ std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
-  if (Peers* peers = service_.runtime.peers(); peers != nullptr && !peers->check_lease()) {
+  if (!service_.runtime.coordinator().check_lease()) {
     responder->send(refusal(
         {errors::kStoreBusy,
          "this process has lost its lease on the store; try again in a moment, or ask another daemon"}));
@@ -174,7 +178,7 @@ Result<void> Router::serve(const ApiRequest& request, const Caller& caller, cons
                     .caller = caller.name,
                     .role = caller.role,
                     .has_token = !caller.is_unix_user,
-                    .is_on_own_store = service_.is_daemon || service_.runtime.peers() == nullptr};
+                    .is_on_own_store = service_.is_daemon || !service_.runtime.coordinator().is_shared()};
   PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));
   for (std::size_t i = 0; i < route.segments.size(); ++i) {
     if (route.segments[i].front() == '{') exchange.ids.push_back(request.path[i]);

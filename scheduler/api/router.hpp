@@ -10,6 +10,7 @@ class Router final : public RequestHandler {
   // On the socket, a process below that rank is confined: it may only read and trigger.
   explicit Router(Service& service, ProcessRank owner_rank = kTopRank);
 
+  void prepare(const ApiRequest& head, const std::function<void()>& ready) override;
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
   // Before the server shuts down.

@@ -36,13 +36,13 @@ Result<void> check_may_submit_file(const Exchange& exchange) {
 
 // The entries of `approvers` that stand for the caller. A plain name stands for one approver only: the Unix
 // user, if that is root or the one whose socket this is; else the token, if there is one; else the Unix user.
-Result<std::vector<std::string>> approver_names_of(const Exchange& exchange, const Tokens& tokens) {
+std::vector<std::string> approver_names_of(const Exchange& exchange, const Tokens& tokens) {
   const std::string& name = exchange.caller;
   std::vector<std::string> entries{(exchange.has_token ? "token:" : "user:") + name};
   if (name.starts_with("token:") || name.starts_with("user:")) return entries;
   static const std::string own_user = name_of_user(::geteuid());
-  PERDURE_ASSIGN(const bool has_token, tokens.has(name));
-  const bool means_token = has_token && name != "root" && !(exchange.is_on_own_store && name == own_user);
+  const bool means_token =
+      tokens.has(name) && name != "root" && !(exchange.is_on_own_store && name == own_user);
   if (means_token == exchange.has_token) entries.push_back(name);
   return entries;
 }
@@ -54,7 +54,7 @@ Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Toke
   const auto id = parse_interrupt_id(exchange.ids[0]);
   if (!id) return no_such_interrupt(exchange.ids[0]);
   answer.closing.interrupt = id->second;
-  PERDURE_ASSIGN(answer.approver_names, approver_names_of(exchange, tokens));
+  answer.approver_names = approver_names_of(exchange, tokens);
   return submit_command(exchange, runs, id->first, AnswerCommand{std::move(answer)});
 }
 

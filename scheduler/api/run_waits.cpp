@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "scheduler/views/run_owner.hpp"
@@ -26,10 +27,8 @@ Result<Duration> take_wait(Inputs& inputs) {
 }
 
 RunWaits::RunWaits(Runtime& runtime, RequestReads& reads) : runtime_(runtime), reads_(reads) {
-  Peers* peers = runtime.peers();
-  if (peers == nullptr) return;
-  peers->on({kLetGoTopic}, [this](const std::string& run_id) { look_elsewhere(run_id); });
-  peers->on({topics::kBeat}, [this](const std::string&) {
+  runtime.coordinator().on({kLetGoTopic}, [this](const std::string& run_id) { look_elsewhere(run_id); });
+  runtime.coordinator().on({topics::kHeartbeat}, [this](const std::string&) {
     std::set<std::string> runs;
     for (const auto& [key, wait] : waits_) {
       if (wait.watch) runs.insert(key.first);
@@ -41,7 +40,8 @@ RunWaits::RunWaits(Runtime& runtime, RequestReads& reads) : runtime_(runtime), r
 void RunWaits::add(const std::string& run_id, const Reply& reply, std::string token, Duration longest,
                    Then then) {
   const bool is_here = is_driven_here(runtime_, run_id);
-  if ((!is_here && runtime_.peers() == nullptr) || !reply.responder().can_wait()) return then(nullptr);
+  if ((!is_here && !runtime_.coordinator().is_shared()) || !reply.responder().can_wait())
+    return then(nullptr);
   const Key key(run_id, ++asked_);
   const EventLoop::TimerId timer = runtime_.loop().after(longest, [this, key] { end_waits({key}, nullptr); });
   waits_.emplace(key, Wait{std::move(token), reply, std::move(then), timer});
@@ -85,14 +85,11 @@ void RunWaits::look_elsewhere(const std::string& run_id) {
 
 // It looks once more after it has begun to watch, so as to hear of whatever it does not see.
 void RunWaits::watch_elsewhere(const std::string& run_id, const std::vector<Key>& keys) {
-  bool is_new = false;
-  for (const Key& key : keys) {
-    std::shared_ptr<void>& watch = waits_.at(key).watch;
-    if (watch) continue;
-    watch = runtime_.peers()->watch(letting_go_of(run_id), false);
-    is_new = true;
-  }
-  if (is_new) look_elsewhere(run_id);
+  const auto is_new = [this](const Key& key) { return !waits_.at(key).watch; };
+  if (std::ranges::none_of(keys, is_new)) return;
+  const auto watch = runtime_.coordinator().subscribe(letting_go_of(run_id), false,
+                                                      [this, run_id] { look_elsewhere(run_id); });
+  for (const Key& key : keys) waits_.at(key).watch = watch;
 }
 
 void RunWaits::refuse_those_of(std::string_view token) {
@@ -103,13 +100,12 @@ void RunWaits::refuse_those_of(std::string_view token) {
 }
 
 void RunWaits::on_released(const Run& run) {
-  if (Peers* peers = runtime_.peers()) {
-    const auto& watchers = peers->watchers();
-    if (const auto waiting = watchers.find(letting_go_of(run.id)); waiting != watchers.end()) {
-      for (const MemberId member : waiting->second) peers->tell(member, kLetGoTopic, run.id);
-    }
-    if (!run.rests()) return look_elsewhere(run.id);
+  Coordinator& coordinator = runtime_.coordinator();
+  const auto& subscribers = coordinator.subscribers();
+  if (const auto waiting = subscribers.find(letting_go_of(run.id)); waiting != subscribers.end()) {
+    for (const MemberId member : waiting->second) coordinator.tell(member, kLetGoTopic, run.id);
   }
+  if (coordinator.is_shared() && !run.rests()) return look_elsewhere(run.id);
   end_waits(waits_for(run.id, asked_), &run);
 }
 

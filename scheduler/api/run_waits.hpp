@@ -36,7 +36,7 @@ class RunWaits final : public RunObserver {
     Reply reply;
     Then then;
     EventLoop::TimerId timer = 0;
-    std::shared_ptr<void> watch;  // While the run is with another process, or on offer.
+    std::shared_ptr<Subscription> watch;  // While the run is with another process, or on offer.
   };
   using Waits = std::map<Key, Wait>;
 

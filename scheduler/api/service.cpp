@@ -18,7 +18,11 @@ Service::Service(Runtime& owner)
       events(owner),
       waits(owner, reads),
       notifier(owner),
-      tokens(owner),
+      tokens(owner,
+             [this](const std::string& revoked) {
+               events.end_streams_of(revoked);
+               waits.refuse_those_of(revoked);
+             }),
       pools(owner, "pool/"),
       timetable(owner, executor),
       expiries(owner, executor),
@@ -28,7 +32,7 @@ Service::Service(Runtime& owner)
       catalog(owner, timetable, retention),
       metrics(owner, catalog, notifier),
       changes(owner),
-      statuses(owner, reads, waits, notifier),
+      statuses(owner, reads, waits),
       runs(commands, dry_runs, statuses),
       backfills(owner, *this, reads, files, commands, executor, changes) {
   runtime.observe(expiries);
@@ -40,37 +44,30 @@ Service::Service(Runtime& owner)
   runtime.observe(retention);
   pools.follow([this](const std::string& name) { size_pool(name); });
   timetable.on_pause_elsewhere([this] { events.tell_of_dags(); });
-  if (Peers* peers = runtime.peers()) {
-    peers->on({kRevokedTopic}, [this](const std::string& token) {
-      events.end_streams_of(token);
-      waits.refuse_those_of(token);
-    });
-  }
 }
 
 Result<void> Service::load() {
   PERDURE_TRY(tokens.load());
   PERDURE_TRY(pools.load());
-  PERDURE_TRY(retention.load());
+  PERDURE_TRY(catalog.load());
+  PERDURE_TRY(retention.load(catalog));
   for (const std::string& name : pools.names()) size_pool(name);
-  PERDURE_ASSIGN(const Json env_file, runtime.cells().get(kEnvFileCell));
+  PERDURE_ASSIGN(const Json env_file, read_metadata(runtime.store(), kEnvFileCell));
   daemon_had_env_file = !env_file.is_null();
-  PERDURE_ASSIGN(const Json of_daemons, runtime.cells().get(kQueueSizeCell));
-  if (of_daemons.is_int64() && runtime.peers() != nullptr)
+  PERDURE_ASSIGN(const Json of_daemons, read_metadata(runtime.store(), kQueueSizeCell));
+  if (of_daemons.is_int64() && runtime.coordinator().is_shared())
     queue_size = static_cast<std::size_t>(of_daemons.get_int64());
   return {};
 }
 
-Result<void> Service::size_queue(std::size_t size) {
+void Service::size_queue(std::size_t size) {
   queue_size = size;
-  if (runtime.peers() == nullptr) return {};
-  return runtime.cells().edit(kQueueSizeCell, [size](const Json& /*before*/) { return Json(size); });
+  if (runtime.coordinator().is_shared()) runtime.write(metadata_write(kQueueSizeCell, size));
 }
 
-Result<void> Service::note_env_file(bool has_one) {
-  if (std::exchange(daemon_had_env_file, has_one) == has_one) return {};
-  return runtime.cells().edit(kEnvFileCell,
-                              [has_one](const Json& /*before*/) { return has_one ? Json(true) : Json(); });
+void Service::note_env_file(bool has_one) {
+  if (std::exchange(daemon_had_env_file, has_one) != has_one)
+    runtime.write(metadata_write(kEnvFileCell, has_one ? Json(true) : Json()));
 }
 
 void Service::size_pool(const std::string& name) {

@@ -18,11 +18,11 @@ namespace perdure {
 // Builds the parts that serve the API, and joins them to each other. No part and no handler sees the whole.
 struct Service : HostMode {
   explicit Service(Runtime& owner);
-  // Reads what every request may need. It must succeed before the first.
+  // Reads what every request may need. It comes before the loop runs.
   Result<void> load();
   // A daemon's, as it starts. They are stored for the processes that start later.
-  Result<void> size_queue(std::size_t size);
-  Result<void> note_env_file(bool has_one);
+  void size_queue(std::size_t size);
+  void note_env_file(bool has_one);
 
   // Those that a handler can ask for, by their types.
   auto parts() {
@@ -41,7 +41,7 @@ struct Service : HostMode {
   RunWaits waits;
   Notifier notifier;
   Tokens tokens;
-  CellTable pools;
+  MetadataTable pools;
   Timetable timetable;
   Expiries expiries;
   MaintenanceLane maintenance;

@@ -5,11 +5,10 @@
 #include "engine/base/text.hpp"
 #include "engine/dag/ids.hpp"
 #include "scheduler/api/change_log.hpp"
-#include "scheduler/api/event_hub.hpp"
 #include "scheduler/api/handlers.hpp"
 #include "scheduler/api/run_filter.hpp"
-#include "scheduler/api/run_waits.hpp"
-#include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/commands/request_reads.hpp"
+#include "scheduler/runtime/metadata_table.hpp"
 #include "scheduler/services/changes.hpp"
 #include "scheduler/services/tokens.hpp"
 
@@ -20,19 +19,31 @@ JsonObject pool_view(std::string_view name, const Dispatcher::PoolUse& use) {
   return {{"name", name}, {"size", use.size}, {"running", use.running}, {"queued", use.queued}};
 }
 
+Tokens::Done noting(const Exchange& exchange, ChangeLog& changes, const char* action, std::string subject,
+                    int status) {
+  return [&changes, caller = exchange.caller, reply = exchange.reply, action, subject = std::move(subject),
+          status](const Result<JsonObject>& token) {
+    if (!token) return reply.refuse(token.error());
+    changes.note(caller, action, subject);
+    reply.send(*token, status);
+  };
+}
+
 }  // namespace
 
-Result<void> list_pools(Exchange& exchange, const Runtime& runtime, CellTable& pools) {
+Result<void> list_pools(Exchange& exchange, Runtime& runtime, MetadataTable& pools) {
   PERDURE_TRY(exchange.inputs.finish());
-  pools.catch_up();
-  PERDURE_ASSIGN(const auto all, runtime.pools());
-  JsonArray views;
-  for (const auto& [name, use] : all) views.emplace_back(pool_view(name, use));
-  exchange.reply.send(JsonObject{{"pools", std::move(views)}});
+  const auto show = [reply = exchange.reply](const auto& all) {
+    if (!all) return reply.refuse(all.error());
+    JsonArray views;
+    for (const auto& [name, use] : *all) views.emplace_back(pool_view(name, use));
+    reply.send(JsonObject{{"pools", std::move(views)}});
+  };
+  pools.catch_up(std::nullopt, [&runtime, show] { runtime.count_pools(show); });
   return {};
 }
 
-Result<void> post_pool(Exchange& exchange, Runtime& runtime, CellTable& pools, ChangeLog& changes) {
+Result<void> post_pool(Exchange& exchange, Runtime& runtime, MetadataTable& pools, ChangeLog& changes) {
   const std::string& name = exchange.ids[0];
   const std::optional<std::uint32_t> size = exchange.inputs.number("size");
   PERDURE_TRY(exchange.inputs.finish());
@@ -41,12 +52,15 @@ Result<void> post_pool(Exchange& exchange, Runtime& runtime, CellTable& pools, C
     return Error{errors::kUsage,
                  fmt::format("a pool cannot be named \"{}\": {}", abbreviate(name, 60), fault)};
   }
-  pools.catch_up(name);
-  pools.set(name, *size);
-  changes.note(exchange.caller, "size_pool", fmt::format("{}={}", name, *size));
-  runtime.steer([&](Dispatcher& dispatcher) { dispatcher.size_pool(name, *size); });
-  PERDURE_ASSIGN(const auto all, runtime.pools());
-  exchange.reply.send(pool_view(name, all.at(name)));
+  pools.catch_up(name, [&runtime, &pools, &changes, name, slots = *size, caller = exchange.caller,
+                        reply = exchange.reply] {
+    pools.set(name, slots);
+    changes.note(caller, "size_pool", fmt::format("{}={}", name, slots));
+    runtime.steer([&](Dispatcher& dispatcher) { dispatcher.size_pool(name, slots); });
+    runtime.count_pools([name, reply](const auto& all) {
+      all ? reply.send(pool_view(name, all->at(name))) : reply.refuse(all.error());
+    });
+  });
   return {};
 }
 
@@ -56,10 +70,10 @@ Result<void> get_caller(Exchange& exchange) {
   return {};
 }
 
-Result<void> list_tokens(Exchange& exchange, const Tokens& tokens) {
+Result<void> list_tokens(Exchange& exchange, Tokens& tokens) {
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_ASSIGN(JsonArray all, tokens.list());
-  exchange.reply.send(JsonObject{{"tokens", std::move(all)}});
+  tokens.refresh(std::nullopt,
+                 [&tokens, reply = exchange.reply] { reply.send(JsonObject{{"tokens", tokens.list()}}); });
   return {};
 }
 
@@ -70,20 +84,14 @@ Result<void> post_token(Exchange& exchange, Tokens& tokens, ChangeLog& changes) 
   if (!role)
     return Error{errors::kUsage,
                  fmt::format("a token needs a role: one of {}", fmt::join(names_of(Role{}), ", "))};
-  PERDURE_ASSIGN(JsonObject created, tokens.create(name, *role, exchange.caller));
-  changes.note(exchange.caller, "create_token", fmt::format("{}={}", name, name_of(*role)));
-  exchange.reply.send(std::move(created), 201);
+  tokens.create(name, *role, exchange.caller,
+                noting(exchange, changes, "create_token", fmt::format("{}={}", name, name_of(*role)), 201));
   return {};
 }
 
-Result<void> post_revoke(Exchange& exchange, Tokens& tokens, ChangeLog& changes, const EventHub& events,
-                         RunWaits& waits) {
+Result<void> post_revoke(Exchange& exchange, Tokens& tokens, ChangeLog& changes) {
   PERDURE_TRY(exchange.inputs.finish());
-  PERDURE_ASSIGN(JsonObject revoked, tokens.revoke(exchange.ids[0]));
-  changes.note(exchange.caller, "revoke_token", exchange.ids[0]);
-  events.end_streams_of(exchange.ids[0]);
-  waits.refuse_those_of(exchange.ids[0]);
-  exchange.reply.send(std::move(revoked));
+  tokens.revoke(exchange.ids[0], noting(exchange, changes, "revoke_token", exchange.ids[0], 200));
   return {};
 }
 

@@ -1,9 +1,22 @@
 #include "scheduler/api/status_replies.hpp"
 
+#include <algorithm>
+
+#include "scheduler/services/notify/outbox.hpp"
+
 namespace perdure {
 namespace {
 
 int http_status_of(const StatusRequest& request) { return request.created ? 201 : 200; }
+
+bool has_notify_rules(const Run& run) {
+  return std::ranges::any_of(run.definitions,
+                             [](const Definition& each) { return !each.dag->notify.empty(); });
+}
+
+void add_warnings(JsonObject& view, const std::vector<std::string>& warnings) {
+  if (!warnings.empty()) view["warnings"] = JsonArray(warnings.begin(), warnings.end());
+}
 
 }  // namespace
 
@@ -29,26 +42,26 @@ void StatusReplies::show(const std::string& run_id, StatusRequest request) {
              [this, run_id, request](const Run* released) { show_now(run_id, released, request); });
 }
 
-JsonObject StatusReplies::additions(const std::string& run_id, const StatusRequest& request) const {
-  JsonObject more;
-  notifier_.add_to_status(more, run_id);
-  if (!request.warnings.empty())
-    more["warnings"] = JsonArray(request.warnings.begin(), request.warnings.end());
-  return more;
-}
-
 void StatusReplies::show_now(const std::string& run_id, const Run* released, const StatusRequest& request) {
   const LiveRun* live = runtime_.loaded(run_id);
   const Run* run = live != nullptr ? &live->run : released;
   const bool is_here = is_driven_here(runtime_, run_id);
-  const bool may_be_elsewhere = run != nullptr && !is_here && !run->rests() && runtime_.peers() != nullptr;
+  const bool may_be_elsewhere =
+      run != nullptr && !is_here && !run->rests() && runtime_.coordinator().is_shared();
   if (run == nullptr || may_be_elsewhere || !is_quick_to_show(*run, request.scope))
     return show_from_store(run_id, request);
   const LiveStatus facts = is_here ? LiveStatus(*run, runtime_.dispatcher()) : LiveStatus();
   JsonObject view = status_view(*run, request.scope, {.here = is_here ? &facts : nullptr});
-  const JsonObject more = additions(run_id, request);
-  view.insert(more.begin(), more.end());
-  request.reply.send(std::move(view), http_status_of(request));
+  add_warnings(view, request.warnings);
+  if (!has_notify_rules(*run)) return request.reply.send(std::move(view), http_status_of(request));
+  const auto complete = [&store = reads_.store(), run_id,
+                         shown = std::move(view)](RunReader& /*reader*/) mutable {
+    add_notifications(shown, store, run_id);
+    return to_json(std::move(shown));
+  };
+  reads_.request(kAnyThread, complete, [request](std::string text) {
+    request.reply.send_read(std::move(text), http_status_of(request));
+  });
 }
 
 void StatusReplies::show_from_store(const std::string& run_id, const StatusRequest& request) {
@@ -59,7 +72,7 @@ void StatusReplies::show_from_store(const std::string& run_id, const StatusReque
     std::string text;
     bool looks_cut_off = false;
   };
-  const auto read = [&store = reads_.store(), here, scope = request.scope, more = additions(run_id, request),
+  const auto read = [&store = reads_.store(), here, scope = request.scope, warnings = request.warnings,
                      pool_sizes = runtime_.dispatcher().pool_sizes()](
                         RunCopy& copy, RunReader& /*reader*/) -> Result<Shown> {
     const Run& run = copy.run();
@@ -74,7 +87,8 @@ void StatusReplies::show_from_store(const std::string& run_id, const StatusReque
       if (owner.drives(summary)) progression.elsewhere = &owner;
     }
     JsonObject view = status_view(run, scope, progression);
-    view.insert(more.begin(), more.end());
+    add_warnings(view, warnings);
+    if (has_notify_rules(run)) add_notifications(view, store, run.id);
     return Shown{to_json(std::move(view)), has_work(summary) && !progression.is_active()};
   };
   reads_.request_about(run_id, read, [this, run_id, request](Result<Shown> shown) {

@@ -6,7 +6,6 @@
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/api/run_waits.hpp"
 #include "scheduler/commands/request_reads.hpp"
-#include "scheduler/services/notify/notifier.hpp"
 #include "scheduler/views/status.hpp"
 
 namespace perdure {
@@ -27,8 +26,8 @@ Result<StatusRequest> take_status_request(Exchange& exchange);
 // A run that is in memory is shown from there, if that is quick. Any other is read beside the loop.
 class StatusReplies {
  public:
-  StatusReplies(Runtime& runtime, RequestReads& reads, RunWaits& waits, const Notifier& notifier)
-      : runtime_(runtime), reads_(reads), waits_(waits), notifier_(notifier) {}
+  StatusReplies(Runtime& runtime, RequestReads& reads, RunWaits& waits)
+      : runtime_(runtime), reads_(reads), waits_(waits) {}
 
   void show(const std::string& run_id, StatusRequest request);
 
@@ -37,13 +36,10 @@ class StatusReplies {
   void show_now(const std::string& run_id, const Run* released, const StatusRequest& request);
   void show_from_store(const std::string& run_id, const StatusRequest& request);
   void show_purged(const std::string& run_id, const StatusRequest& request);
-  // The members of the reply that are not the run's own.
-  JsonObject additions(const std::string& run_id, const StatusRequest& request) const;
 
   Runtime& runtime_;
   RequestReads& reads_;
   RunWaits& waits_;
-  const Notifier& notifier_;
 };
 
 }  // namespace perdure

@@ -5,7 +5,7 @@ namespace perdure {
 CommandRouter::CommandRouter(Runtime& runtime, const HostMode& mode, RequestReads& reads,
                              const DagFiles& files, Executor& executor)
     : executor_(executor) {
-  if (runtime.peers() == nullptr) return;
+  if (!runtime.coordinator().is_shared()) return;
   daemons_.emplace(runtime, mode, reads, files);
   mailbox_.emplace(runtime, mode, reads, executor);
 }

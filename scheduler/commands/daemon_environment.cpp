@@ -78,17 +78,17 @@ std::optional<JsonObject> read_environment_notice(const std::string& notice) {
 DaemonEnvironment::DaemonEnvironment(Runtime& runtime, const HostMode& mode, RequestReads& reads,
                                      const DagFiles& files)
     : environment_(runtime.environment()),
-      peers_(*runtime.peers()),
+      coordinator_(runtime.coordinator()),
       mode_(mode),
       reads_(reads),
       files_(files) {
-  peers_.on({kEnvironmentQuestionTopic}, [this](const std::string& notice) { answer(notice); });
-  peers_.on({kEnvironmentAnswerTopic}, [this](const std::string& notice) { take_answer(notice); });
-  peers_.on({topics::kBeat}, [this](const std::string&) { ask_again(); });
+  coordinator_.on({kEnvironmentQuestionTopic}, [this](const std::string& notice) { answer(notice); });
+  coordinator_.on({kEnvironmentAnswerTopic}, [this](const std::string& notice) { take_answer(notice); });
+  coordinator_.on({topics::kHeartbeat}, [this](const std::string&) { ask_again(); });
 }
 
 void DaemonEnvironment::consult(RunCommand command, Done done) {
-  if (mode_.is_daemon || !peers_.has_daemon()) return done(std::move(command));
+  if (mode_.is_daemon || !coordinator_.has_daemon()) return done(std::move(command));
   if (const auto* start = std::get_if<StartCommand>(&command.action)) {
     const DagList dags{start->dag};
     return ask_about({std::move(command), std::move(done)}, dags, true);
@@ -116,21 +116,21 @@ void DaemonEnvironment::ask_about(Question question, const DagList& dags, bool r
   const std::string number = std::to_string(++asked_);
   JsonObject notice = question_about(dags, reads_settings);
   notice["members"] = std::move(members);
-  notice["from"] = peers_.self();
+  notice["from"] = coordinator_.self();
   notice["number"] = number;
   question.notice = to_json(notice);
   ask_daemons(questions_[number] = std::move(question));
 }
 
 void DaemonEnvironment::ask_daemons(const Question& question) {
-  for (const Member& member : peers_.members()) {
+  for (const Member& member : coordinator_.members()) {
     if (member.kind == MemberKind::kDaemon)
-      peers_.tell(member.id, kEnvironmentQuestionTopic, question.notice);
+      coordinator_.tell(member.id, kEnvironmentQuestionTopic, question.notice);
   }
 }
 
 void DaemonEnvironment::ask_again() {
-  if (peers_.has_daemon()) {
+  if (coordinator_.has_daemon()) {
     for (const auto& [number, question] : questions_) ask_daemons(question);
   } else {
     for (const auto& [number, question] : std::exchange(questions_, {})) question.done(question.command);
@@ -143,7 +143,7 @@ void DaemonEnvironment::answer(const std::string& notice) {
   auto answered = answer_to_question(*question, *environment_.snapshot());
   JsonObject reply = answered ? *std::move(answered) : JsonObject{{"error", json_of_error(answered.error())}};
   reply["number"] = question->at("number");
-  peers_.tell(question->at("from").to_number<MemberId>(), kEnvironmentAnswerTopic, to_json(reply));
+  coordinator_.tell(question->at("from").to_number<MemberId>(), kEnvironmentAnswerTopic, to_json(reply));
 }
 
 void DaemonEnvironment::take_answer(const std::string& notice) {

@@ -39,7 +39,7 @@ class DaemonEnvironment {
   void take_answer(const std::string& notice);
 
   Environment& environment_;
-  Peers& peers_;
+  Coordinator& coordinator_;
   const HostMode& mode_;
   RequestReads& reads_;
   const DagFiles& files_;

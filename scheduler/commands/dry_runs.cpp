@@ -78,14 +78,15 @@ void DryRuns::rehearse(const std::shared_ptr<Rehearsal>& rehearsal,
                        std::function<void(Result<std::string>)> done) {
   rehearsal->facts.settings = SettingSource::of(runtime_, mode_);
   rehearsal->facts.now = runtime_.loop().now();
-  const auto work = [rehearsal, &keys = runtime_.keys()](RunReader& reader) -> Result<std::string> {
+  const auto work = [rehearsal, &store = reads_.store()](RunReader& reader) -> Result<std::string> {
+    StoreKeyBook keys(store);
     const std::unique_ptr<RunCopy> copy = std::move(rehearsal->copy);
     copy->run().keys = &keys;
     if (!rehearsal->is_owned) settle_cut_off_tasks(copy->run(), rehearsal->facts.now);
     PERDURE_ASSIGN(JsonObject view, forecast_on(*copy, reader, rehearsal->command, rehearsal->facts));
     return to_json(std::move(view));
   };
-  done(work(runtime_.reader()));
+  reads_.request(rehearsal->command.run_id, work, std::move(done));
 }
 
 }  // namespace perdure

@@ -28,7 +28,8 @@ struct Executor::Job {
   CommandDone done;
   std::function<void()> on_stopping;
   CommandFacts facts;
-  HoldPtr reservation;
+  Ownership::Count unfinished_runs;  // For a start that the queue can refuse.
+  LockPtr reservation;
   Runtime::RunHandle live;
   std::shared_ptr<void> keep_alive;
 };
@@ -88,13 +89,25 @@ Result<void> Executor::begin_start(const JobPtr& job) {
   PERDURE_TRY(check_driver(runtime_, driver_of(start)));
   PERDURE_TRY(check_start(command.run_id, start));
   PERDURE_TRY(mask_command(runtime_.operators(), {}, command.action));
+  if (start.room == SIZE_MAX) return reserve(job);
+  runtime_.ownership().count_unfinished(std::nullopt, [this, job](Result<Ownership::Count> count) {
+    if (!count) return finish(job, count.error());
+    job->unfinished_runs = *std::move(count);
+    go(job, &Executor::reserve);
+  });
+  return {};
+}
+
+Result<void> Executor::reserve(const JobPtr& job) {
+  RunCommand& command = job->command;
+  const auto& start = std::get<StartCommand>(command.action);
   if (start.makes_id) command.run_id = make_run_id(start.dag->id, runtime_.loop().now());
   // In a shared store the id is made too random for two processes to hit on, since asking would cost a sync.
-  if (start.makes_id && runtime_.peers() != nullptr) {
+  if (start.makes_id && runtime_.coordinator().is_shared()) {
     command.run_id += random_hex(4);
     return create(job);
   }
-  runtime_.reserve(command.run_id, [this, job](Result<HoldPtr> reserved) {
+  runtime_.ownership().reserve(command.run_id, [this, job](Result<LockPtr> reserved) {
     if (reserved) {
       job->reservation = *std::move(reserved);
       go(job, &Executor::open);
@@ -141,7 +154,8 @@ Result<void> Executor::open(const JobPtr& job) {
 Result<void> Executor::create(const JobPtr& job) {
   PERDURE_TRY(check_takes_work());
   PERDURE_ASSIGN(Runtime::RunHandle live,
-                 create_started_run(runtime_, SettingSource::of(runtime_, mode_), job->command));
+                 create_started_run(runtime_, SettingSource::of(runtime_, mode_), job->command,
+                                    job->unfinished_runs ? job->unfinished_runs() : 0));
   finish(job, CommandOutcome{.run_id = live->run.id, .created = true, .live = live});
   return {};
 }
@@ -177,7 +191,7 @@ Result<void> Executor::read_facts(const JobPtr& job) {
   }
   const auto* answering = std::get_if<AnswerCommand>(&job->command.action);
   if (answering == nullptr || answering->answer.closing.resolution != Resolution::kNotRan ||
-      runtime_.peers() == nullptr)
+      !runtime_.coordinator().is_shared())
     return decide(job);
   const std::uint32_t number = answering->answer.closing.interrupt;
   PERDURE_ASSIGN(const Task* const task, task_to_answer(job->live->run, number));

@@ -38,6 +38,7 @@ class Executor {
 
   Result<void> begin(const JobPtr& job);
   Result<void> begin_start(const JobPtr& job);
+  Result<void> reserve(const JobPtr& job);
   Result<void> open(const JobPtr& job);
   Result<void> create(const JobPtr& job);
   Result<void> admit(const JobPtr& job);

@@ -50,7 +50,7 @@ Error no_reply_about(const std::string& run_id) {
 
 Mailbox::Mailbox(Runtime& runtime, const HostMode& mode, RequestReads& reads, Executor& executor)
     : runtime_(runtime),
-      peers_(*runtime.peers()),
+      coordinator_(runtime.coordinator()),
       mode_(mode),
       reads_(reads),
       executor_(executor),
@@ -59,23 +59,23 @@ Mailbox::Mailbox(Runtime& runtime, const HostMode& mode, RequestReads& reads, Ex
 }
 
 void Mailbox::listen() {
-  peers_.on({kMailTopic}, [this](const std::string& run_id) {
+  coordinator_.on({kMailTopic}, [this](const std::string& run_id) {
     if (runtime_.is_in_use(run_id)) collect(run_id);
   });
-  peers_.on({kReplyTopic}, [this](const std::string& text) { take_reply(text); });
-  peers_.on({kTakenTopic}, [this](const std::string& text) {
+  coordinator_.on({kReplyTopic}, [this](const std::string& text) { take_reply(text); });
+  coordinator_.on({kTakenTopic}, [this](const std::string& text) {
     const Json word = parse_mail(text);
     if (const auto sent = sent_.find(number_in_mail(word, "number")); sent != sent_.end())
       sent->second.taker = number_in_mail(word, "by");
   });
   // A member's last reply comes before the notice that it has gone, but the list of members may be ahead of
   // the notices. After a gap, any reply may have been missed.
-  peers_.on({topics::kMembers}, [this](const std::string&) {
+  coordinator_.on({topics::kMembers}, [this](const std::string&) {
     runtime_.loop().after(kCheckMailAfter, [this] { give_up_on_taken(false); });
   });
-  peers_.on({topics::kGap}, [this](const std::string& text) { give_up_on_taken(text == kGapOfOwn); });
+  coordinator_.on({topics::kGap}, [this](const std::string& text) { give_up_on_taken(text == kGapOfOwn); });
   // A sender sees to its own mail for as long as it lives.
-  peers_.on({topics::kMembers, topics::kGap}, [this](const std::string&) { collect_all(); });
+  coordinator_.on({topics::kMembers, topics::kGap}, [this](const std::string&) { collect_all(); });
   runtime_.loop().post([this] { collect_all(); });
 }
 
@@ -87,7 +87,7 @@ void Mailbox::deliver(RunCommand command, CommandDone done) {
   }
   const auto sent = std::make_shared<Sent>(Sent{std::move(command), std::move(done)});
   const std::string run_id = sent->command.run_id;
-  runtime_.reserve(run_id, [this, run_id, sent](Result<HoldPtr> lock) {
+  runtime_.ownership().reserve(run_id, [this, run_id, sent](Result<LockPtr> lock) {
     if (!lock) {
       mask_and_post(std::move(*sent));
     } else if (std::holds_alternative<StartCommand>(sent->command.action)) {
@@ -136,7 +136,8 @@ void Mailbox::post(Sent sent, const DagList& dags) {
     return;
   }
   const std::uint64_t number = ++sent_count_;
-  const JsonObject mail{{"from", peers_.self()}, {"number", number}, {"command", encode_command(masked)}};
+  const JsonObject mail{
+      {"from", coordinator_.self()}, {"number", number}, {"command", encode_command(masked)}};
   if (sent_.empty()) next_check_.start(kCheckMailAfter, [this] { check_sent(); });
   sent_.emplace(number, std::move(sent));
   runtime_.try_write(PostMessage{masked.run_id, to_json(mail)}, [this, number](WriteOutcome outcome) {
@@ -145,7 +146,7 @@ void Mailbox::post(Sent sent, const DagList& dags) {
     posted->second.is_posted = true;
     if (outcome == WriteOutcome::kRefused) deliver_later(std::move(sent_.extract(posted).mapped()));
   });
-  peers_.tell(kNoMember, kMailTopic, masked.run_id);
+  coordinator_.tell(kNoMember, kMailTopic, masked.run_id);
 }
 
 void Mailbox::take_reply(const std::string& text) {
@@ -159,7 +160,7 @@ void Mailbox::take_reply(const std::string& text) {
 void Mailbox::check_sent() {
   for (auto& [number, sent] : sent_) {
     if (!sent.is_posted || sent.taker != kNoMember || std::exchange(sent.is_being_checked, true)) continue;
-    const auto is_there = [&store = reads_.store(), id = sent.command.run_id, self = peers_.self(),
+    const auto is_there = [&store = reads_.store(), id = sent.command.run_id, self = coordinator_.self(),
                            own = number](RunReader& /*reader*/) {
       const auto messages = store.mailbox(id);
       return !messages || std::ranges::any_of(*messages, [&](const Message& message) {
@@ -180,7 +181,7 @@ void Mailbox::check(std::uint64_t number, bool is_in_mailbox) {
   sent.is_being_checked = false;
   if (is_in_mailbox) {
     const std::string run_id = sent.command.run_id;
-    peers_.tell(kNoMember, kMailTopic, run_id);
+    coordinator_.tell(kNoMember, kMailTopic, run_id);
     collect(run_id);
   } else if (sent.taker == kNoMember && ++sent.times_missed == kMostTimesMissed) {
     give_up_on(number);
@@ -199,7 +200,7 @@ void Mailbox::give_up_on(std::uint64_t number) {
 void Mailbox::give_up_on_taken(bool all) {
   std::vector<std::uint64_t> lost;
   for (const auto& [number, sent] : sent_) {
-    if (sent.taker != kNoMember && (all || peers_.find(sent.taker) == nullptr)) lost.push_back(number);
+    if (sent.taker != kNoMember && (all || coordinator_.find(sent.taker) == nullptr)) lost.push_back(number);
   }
   for (const std::uint64_t number : lost) give_up_on(number);
 }
@@ -215,7 +216,7 @@ void Mailbox::give_up() {
 
 void Mailbox::collect(const std::string& run_id) {
   if (!executor_.check_takes_work()) return;
-  runtime_.reserve(run_id, [this, run_id](Result<HoldPtr> lock) {
+  runtime_.ownership().reserve(run_id, [this, run_id](Result<LockPtr> lock) {
     if (lock) serve(run_id, *std::move(lock));
   });
 }
@@ -229,7 +230,7 @@ void Mailbox::collect_all() {
   });
 }
 
-void Mailbox::serve(const std::string& run_id, HoldPtr lock) {
+void Mailbox::serve(const std::string& run_id, LockPtr lock) {
   Inbox& inbox = inboxes_[run_id];
   inbox.lock = std::move(lock);
   inbox.must_read = true;
@@ -297,8 +298,8 @@ void Mailbox::carry_out(const std::string& run_id, Turn turn) {
   const auto on_stopping = [this, own, end_turn] {
     end_turn(true);
     for (const Sender& sender : own->senders) {
-      peers_.tell(sender.member, kTakenTopic,
-                  to_json(JsonObject{{"number", sender.number}, {"by", peers_.self()}}));
+      coordinator_.tell(sender.member, kTakenTopic,
+                        to_json(JsonObject{{"number", sender.number}, {"by", coordinator_.self()}}));
     }
   };
   const auto done = [this, own, is_over, end_turn](const Result<CommandOutcome>& outcome) {
@@ -308,8 +309,8 @@ void Mailbox::carry_out(const std::string& run_id, Turn turn) {
     for (const CommandDone& caller : own->callers) caller(outcome);
     if (is_left) return;
     for (const Sender& sender : own->senders) {
-      peers_.tell(sender.member, kReplyTopic,
-                  to_json(JsonObject{{"number", sender.number}, {"outcome", encode_outcome(outcome)}}));
+      coordinator_.tell(sender.member, kReplyTopic,
+                        to_json(JsonObject{{"number", sender.number}, {"outcome", encode_outcome(outcome)}}));
     }
   };
   if (const Result<void> may = executor_.check_takes_work(); may && own->command) {

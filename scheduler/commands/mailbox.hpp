@@ -45,7 +45,7 @@ class Mailbox {
   };
   // Of a run whose lock this process has.
   struct Inbox {
-    HoldPtr lock;
+    LockPtr lock;
     std::deque<Turn> turns;
     std::vector<Turn> local;  // They go behind the mail that is read next.
     bool must_read = false;
@@ -64,13 +64,13 @@ class Mailbox {
 
   void collect(const std::string& run_id);
   void collect_all();
-  void serve(const std::string& run_id, HoldPtr lock);
+  void serve(const std::string& run_id, LockPtr lock);
   void next_turn(const std::string& run_id);
   static void queue(Inbox& inbox, Turn turn);
   void carry_out(const std::string& run_id, Turn turn);
 
   Runtime& runtime_;
-  Peers& peers_;
+  Coordinator& coordinator_;
   const HostMode& mode_;
   RequestReads& reads_;
   Executor& executor_;

@@ -5,7 +5,7 @@
 namespace perdure {
 
 SettingSource SettingSource::of(const Runtime& runtime, const HostMode& mode) {
-  const bool has_daemon = mode.is_daemon || (runtime.peers() != nullptr && runtime.peers()->has_daemon());
+  const bool has_daemon = mode.is_daemon || runtime.coordinator().has_daemon();
   return {runtime.environment().snapshot(), mode.daemon_had_env_file && !has_daemon};
 }
 

@@ -36,7 +36,7 @@ Result<void> check_start(const std::string& run_id, const StartCommand& start) {
 }
 
 Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSource& settings,
-                                              const RunCommand& command) {
+                                              const RunCommand& command, std::size_t unfinished) {
   const auto& start = std::get<StartCommand>(command.action);
   const Dag& dag = *start.dag;
   if (start.is_from_folder) PERDURE_TRY(settings.check_are_known(dag));
@@ -51,7 +51,7 @@ Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSou
                  start.date ? zone.start_of(*start.date) : start.tick.value_or(runtime.loop().now()));
   PERDURE_ASSIGN(JsonObject params, resolve_params(dag, start.params));
   PERDURE_ASSIGN(JsonObject env, read_settings(dag.secret_names, *settings.variables));
-  PERDURE_TRY(check_room(runtime, start.room, 1));
+  PERDURE_TRY(check_room(unfinished, start.room, 1));
   RunCreated origin{.dag = dag.id,
                     .driver = driver_of(start),
                     .nonce = random_hex(8),

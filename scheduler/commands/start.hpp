@@ -13,7 +13,7 @@ Driver driver_of(const StartCommand& start);
 Result<void> check_start(const std::string& run_id, const StartCommand& start);
 // The id must be free, and in a shared store reserved or unguessable.
 Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSource& settings,
-                                              const RunCommand& command);
+                                              const RunCommand& command, std::size_t unfinished);
 
 // For a program that starts or resumes a run that it is running already.
 Error run_is_in_use(std::string_view run_id);

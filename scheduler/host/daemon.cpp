@@ -50,18 +50,18 @@ Result<void> Daemon::start(HttpServer& server) {
     if (has_page()) page_url = options_.public_url.value_or(page_url_at(url));
   }
   service_.notifier.link_to(page_url);
-  PERDURE_TRY(tell_how_to_get_in(page_url));
-  const bool is_shared = service_.runtime.peers() != nullptr;
+  tell_how_to_get_in(page_url);
+  const bool is_shared = service_.runtime.coordinator().is_shared();
   service_.is_daemon = true;
-  PERDURE_TRY(service_.size_queue(options_.queue_size));
+  service_.size_queue(options_.queue_size);
   service_.runtime.observe(*options_.log);
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
   service_.expiries.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "timer", error.message); },
       options_.queue_size);
-  PERDURE_TRY(service_.note_env_file(options_.env_file.has_value()));
-  PERDURE_ASSIGN(auto scanner, service_.catalog.adopt(options_.dags_folder));
+  service_.note_env_file(options_.env_file.has_value());
+  auto scanner = service_.catalog.adopt(options_.dags_folder);
 
   PERDURE_ASSIGN(watcher_, FolderWatcher::start(service_.runtime.loop(), std::move(scanner),
                                                 [this](FolderChange change) {
@@ -85,7 +85,7 @@ Result<void> Daemon::start(HttpServer& server) {
     PERDURE_ASSIGN(runs, drive_runs());
   }
   take_change(std::exchange(first_scan_, {}), true);
-  if (!is_shared || lead_->is_ours()) start_retention();
+  if (!is_shared) start_retention();
   store_watch_ = std::make_unique<StoreWatch>(service_.runtime, service_.maintenance, service_.purger,
                                               [&log](const auto& report) { log_retention(log, report); });
   facts["dags"] = service_.catalog.dag_count();
@@ -101,22 +101,20 @@ Result<void> Daemon::start(HttpServer& server) {
   return {};
 }
 
-Result<void> Daemon::tell_how_to_get_in(const std::string& page_url) const {
+void Daemon::tell_how_to_get_in(const std::string& page_url) const {
   const DaemonLog& log = *options_.log;
-  PERDURE_ASSIGN(const JsonArray tokens, service_.tokens.list());
-  const bool has_tokens = !tokens.empty();
+  const bool has_tokens = !service_.tokens.list().empty();
   if (!page_url.empty()) {
     log.write(LogLevel::kInfo, "page", "the web page is at " + page_url, {{"url", page_url}});
   } else if (has_page() && !has_tokens) {
     log.write(LogLevel::kInfo, "page", "for the web page, add --listen 127.0.0.1:8765");
   }
-  if (!options_.listen || has_tokens) return {};
+  if (!options_.listen || has_tokens) return;
   log.write(LogLevel::kWarning, "no_tokens",
             fmt::format("{} needs a token, and there is none yet. As this user, make one with: perdure token "
                         "create owner --role admin --data {}",
                         has_page() ? "signing in, like every request over TCP," : "every request over TCP",
                         shell_word(options_.data_directory)));
-  return {};
 }
 
 void Daemon::start_retention() {
@@ -132,12 +130,10 @@ void Daemon::take_part() {
         options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + error.message,
                             {{"run_id", run_id}});
       });
-  lead_ = std::make_unique<Lead>(runtime, [this](bool leads) {
-    service_.timetable.set_leading(leads);
-    if (!leads) return;
+  leadership_ = std::make_unique<Leadership>(runtime, service_.timetable, [this] {
     options_.log->write(LogLevel::kInfo, "leading", "this daemon now fires the ticks");
     service_.catalog.restate_retentions();
-    if (lead_) start_retention();  // Otherwise the folder has yet to be read.
+    start_retention();
   });
 }
 
@@ -185,7 +181,7 @@ Result<std::size_t> Daemon::drive_runs() {
         ++held;
         continue;
       }
-      if (const auto live = runtime.open(summary.id)) {
+      if (const auto live = runtime.open_at_start(summary.id)) {
         runtime.drive(**live);
         ++count;
       } else {

@@ -7,10 +7,10 @@
 #include "journal/postgres/postgres_store.hpp"
 #include "operators/environment.hpp"
 #include "scheduler/api/service.hpp"
-#include "scheduler/coordination/lead.hpp"
 #include "scheduler/host/daemon_log.hpp"
 #include "scheduler/http/server.hpp"
 #include "scheduler/services/folder/folder_watcher.hpp"
+#include "scheduler/services/leadership.hpp"
 #include "scheduler/services/maintenance/store_watch.hpp"
 #include "scheduler/services/run_claims.hpp"
 
@@ -44,7 +44,7 @@ class Daemon {
   const std::string& url() const { return url_; }
 
  private:
-  Result<void> tell_how_to_get_in(const std::string& page_url) const;
+  void tell_how_to_get_in(const std::string& page_url) const;
   void take_part();
   void start_retention();
   Result<void> load_environment();
@@ -62,7 +62,7 @@ class Daemon {
   ByName<SecretNames> secrets_by_file_;
   std::string url_;
   std::unique_ptr<RunClaims> claims_;
-  std::unique_ptr<Lead> lead_;
+  std::unique_ptr<Leadership> leadership_;
   std::unique_ptr<StoreWatch> store_watch_;
 };
 

@@ -73,7 +73,7 @@ struct Host::Parts {
   std::unique_ptr<GroupCommit> committer;
   std::unique_ptr<Operators> operators;
   std::unique_ptr<Runtime> runtime;
-  std::unique_ptr<StepEndpoint> desk;
+  std::unique_ptr<StepEndpoint> step_endpoint;
   std::unique_ptr<Service> service;
   std::unique_ptr<Router> router;
   std::unique_ptr<HttpServer> server;
@@ -126,10 +126,11 @@ struct Host::Parts {
         service->maintenance.when_finished([this] { close_when_done(); });
         return;
       }
-      service->notifier.stop();
       service->takes_work = false;
-      router->stop_waiting_for_others();
-      server->shut_down([this] { loop.stop(); });
+      service->notifier.stop([this] {
+        router->stop_waiting_for_others();
+        server->shut_down([this] { loop.stop(); });
+      });
     });
   }
 
@@ -140,7 +141,7 @@ struct Host::Parts {
     // When a terminal closes, it and the shell each send one.
     if (signal == SIGHUP && (daemon || again)) return;
     const bool only_follows =
-        !daemon && runtime->peers() != nullptr && runtime->dispatcher().unfinished_runs() == 0;
+        !daemon && runtime->coordinator().is_shared() && runtime->dispatcher().unfinished_runs() == 0;
     if (tell && !only_follows) tell(again);
     runtime->drain(again);
     service->notifier.drain(again);
@@ -190,14 +191,15 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   runtime.make_side_work = [](EventLoop& own) { return make_side_threads(own, kSideThreads); };
   parts->runtime = std::make_unique<Runtime>(loop, *parts->store, *parts->committer, *parts->operators,
                                              std::move(runtime));
-  if (Peers* peers = parts->runtime->peers()) {
+  parts->runtime->steer([](Dispatcher& dispatcher) { dispatcher.size_machine(descriptor_shares()); });
+  if (const Membership* membership = parts->store->membership()) {
     // A call can leave long after its dispatch, once it has connected or has had its turn.
-    loop.before_each_job([peers, &guarded = *parts->runtime] {
-      if (!guarded.has_failed()) peers->check_lease();
+    loop.before_each_job([&guarded = *parts->runtime] {
+      if (!guarded.has_failed()) guarded.coordinator().check_lease();
     });
-    loop.send_only_while([peers] { return peers->membership().has_lease(); });
+    loop.send_only_while([membership] { return membership->has_lease(); });
   }
-  parts->desk = std::make_unique<StepEndpoint>(loop, *parts->runtime);
+  parts->step_endpoint = std::make_unique<StepEndpoint>(loop, *parts->runtime);
   parts->service = std::make_unique<Service>(*parts->runtime);
   parts->service->is_daemon =
       embedding.has_value();  // It outlives the commands, so they need not wait for runs.
@@ -211,7 +213,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::option
   parts->server = make_http_server(loop, *parts->router);
   if (has_folder) PERDURE_TRY(parts->listen(options));
   if (options.takes_work && !embedding) {
-    PERDURE_TRY(parts->service->notifier.start(options.runtime.grace, options.on_notify_trouble));
+    parts->service->notifier.start(options.runtime.grace, options.on_notify_trouble);
     loop.on_signals(
         signals_to_catch(options.daemon.has_value()),
         [&host = *parts, tell = options.on_signal](int signal) { host.take_signal(signal, tell); });

@@ -111,9 +111,11 @@ void HttpConnection::parse() {
     if (!input.empty()) reader_ = make_request_reader(server_.limits);
     if (reader_ && phase_ == Phase::kIdle) enter(Phase::kHead);
   }
-  if (reader_ && phase_ == Phase::kHead) read_head(input);
+  if (reader_ && phase_ == Phase::kHead && head_ == Head::kReading) read_head(input);
+  if (phase_ == Phase::kHead && head_ == Head::kPrepared) admit_head();
   if (phase_ == Phase::kBody) read_body(input);
   input_.erase(0, input_.size() - input.size());
+  if (head_ == Head::kPreparing) return;
 
   if (phase_ == Phase::kHandling) {
     ApiRequest request = std::move(std::exchange(reader_, nullptr)->request());
@@ -130,6 +132,18 @@ void HttpConnection::read_head(std::string_view& input) {
   framing_ = reader_->framing();
   if (!complete) refuse(complete.error());
   if (!complete || !*complete) return;
+  head_ = Head::kPreparing;
+  server_.handler.prepare(reader_->request(), [weak = weak_from_this()] {
+    const auto self = weak.lock();
+    if (!self) return;
+    self->head_ = Head::kPrepared;
+    if (std::exchange(self->awaits_handler_, false)) self->advance_later();
+  });
+  awaits_handler_ = head_ == Head::kPreparing;
+}
+
+void HttpConnection::admit_head() {
+  head_ = Head::kReading;
   if (peer_.is_one_too_many) framing_.keep_alive = false;
   if (auto refusal = screen()) {
     if (reader_->has_body_to_read()) framing_.keep_alive = false;

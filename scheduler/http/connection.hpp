@@ -75,6 +75,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection>, priv
     kClosed,
   };
 
+  enum class Head : std::uint8_t { kReading, kPreparing, kPrepared };
+
   void on_input(SocketChannel::Input state, std::string_view bytes) override;
   void on_sent(std::size_t bytes) override;
   void on_broken() override { close(); }
@@ -86,6 +88,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection>, priv
 
   void parse();
   void read_head(std::string_view& input);
+  void admit_head();
   void read_body(std::string_view& input);
   std::optional<ApiResponse> screen();
   void refuse(ApiResponse response);
@@ -105,7 +108,9 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection>, priv
   std::shared_ptr<SocketChannel> channel_;
   Peer peer_;
   Phase phase_ = Phase::kHead;
+  Head head_ = Head::kReading;
   std::chrono::steady_clock::time_point waiting_since_;
+  bool awaits_handler_ = false;
   bool advance_posted_ = false;
 
   ScopedTimer timer_;

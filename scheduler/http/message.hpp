@@ -70,6 +70,9 @@ class Responder {
 class RequestHandler {
  public:
   virtual ~RequestHandler() = default;
+  // Comes first, for a handler that must read something before it can screen the request. `ready` may run at
+  // once.
+  virtual void prepare(const ApiRequest& /*head*/, const std::function<void()>& ready) { ready(); }
   // Sees each request before its body is read. A response refuses it.
   virtual std::optional<ApiResponse> screen(const ApiRequest& head) = 0;
   virtual void handle(ApiRequest request, std::shared_ptr<Responder> responder) = 0;

@@ -6,7 +6,7 @@ namespace perdure {
 
 void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   DagSlots& dag = dags_[run.origin.dag];
-  dag.gate.shared_name = gate_of_tasks(run.origin.dag);
+  dag.semaphore.shared_name = semaphore_of_tasks(run.origin.dag);
   RunSlots& slots = runs_[run.id];
   slots.run = &run;
   slots.dag = &dag;
@@ -32,7 +32,7 @@ void Dispatcher::remove_run(const std::string& run_id) {
   dag.waiting.erase(slots.age);
   dag.waiting_backfills.erase(slots.age);
   if (dag.active.erase(&slots) > 0 && slots.backfill_runs > 0) --dag.active_backfills;
-  give_back_shared(slots, nullptr);
+  release_shared(slots, nullptr);
   dag.are_runs_refused = dag.are_backfills_refused = false;
   runs_.erase(found);
   admit(dag);
@@ -46,9 +46,10 @@ void Dispatcher::set_aside(const Run& run) {
   slots.run = nullptr;
 }
 
-void Dispatcher::hold_run(const Run& run, bool held) {
+void Dispatcher::block_run(const Run& run, bool is_blocked) {
   const auto found = runs_.find(run.id);
-  if (found != runs_.end() && std::exchange(found->second.held, held) != held) size_run(found->second);
+  if (found != runs_.end() && std::exchange(found->second.is_blocked, is_blocked) != is_blocked)
+    size_run(found->second);
 }
 
 void Dispatcher::update(const Run& run, Task& task) {
@@ -56,12 +57,12 @@ void Dispatcher::update(const Run& run, Task& task) {
   if (found == runs_.end() || task.attempt) return;
   RunSlots& slots = found->second;
   if (const auto running = slots.running.extract(&task)) {
-    for (Gate* gate : running.mapped()->gates) {
-      --gate->used;
-      gate->is_refused = false;
-      refresh(*gate);
+    for (Semaphore* semaphore : running.mapped()->semaphores) {
+      --semaphore->used;
+      semaphore->is_refused = false;
+      refresh(*semaphore);
     }
-    give_back_shared(slots, &task);
+    release_shared(slots, &task);
   }
   if (task.state() != TaskState::kQueued) {
     slots.queued.erase(&task);
@@ -83,20 +84,21 @@ std::optional<Dispatcher::Choice> Dispatcher::next() {
     };
     while (!lane->tasks.empty() && !is_here(lane->tasks.front())) lane->tasks.pop_front();
     if (lane->tasks.empty()) continue;
-    if (const auto full = std::ranges::find_if(lane->gates, &Gate::is_full); full != lane->gates.end()) {
+    if (const auto full = std::ranges::find_if(lane->semaphores, &Semaphore::is_full);
+        full != lane->semaphores.end()) {
       park(*lane, **full);
       continue;
     }
     Task* task = lane->tasks.front();
-    if (Gate* closed = gate_that_others_close(*lane, *task)) {
+    if (Semaphore* closed = semaphore_that_others_close(*lane, *task)) {
       park(*lane, *closed);
       continue;
     }
     lane->tasks.pop_front();
     slots.running.insert(slots.queued.extract(task));
-    for (Gate* gate : lane->gates) {
-      ++gate->used;
-      refresh(*gate);
+    for (Semaphore* semaphore : lane->semaphores) {
+      ++semaphore->used;
+      refresh(*semaphore);
     }
     slots.dag->last_turn = ++counter_;
     if (!lane->tasks.empty()) park(*lane, everything_);
@@ -112,24 +114,24 @@ void Dispatcher::pin_limits(const std::string& dag_id, std::shared_ptr<const Dag
 }
 
 void Dispatcher::size_pool(const std::string& name, std::size_t size) {
-  Gate& gate = pool_gate(name);
-  gate.size = size;
-  gate.is_refused = false;
-  refresh(gate);
+  Semaphore& semaphore = pool_semaphore(name);
+  semaphore.size = size;
+  semaphore.is_refused = false;
+  refresh(semaphore);
 }
 
 void Dispatcher::size_machine(const DescriptorShares& shares) {
   processes_.size = shares.commands;
   servers_.size = shares.mcp_servers;
   requests_.size = shares.http_requests;
-  for (Gate* gate : {&processes_, &servers_, &requests_}) refresh(*gate);
+  for (Semaphore* semaphore : {&processes_, &servers_, &requests_}) refresh(*semaphore);
 }
 
 void Dispatcher::set_limits(DagSlots& dag, std::shared_ptr<const Dag> limits) {
   dag.limits = std::move(limits);
   const std::size_t size = dag.limits->max_active_tasks ? *dag.limits->max_active_tasks : SIZE_MAX;
-  if (std::exchange(dag.gate.size, size) != size) {
-    refresh(dag.gate);
+  if (std::exchange(dag.semaphore.size, size) != size) {
+    refresh(dag.semaphore);
     for (RunSlots* run : dag.active) size_run(*run);
   }
   admit(dag);
@@ -165,18 +167,18 @@ void Dispatcher::admit(DagSlots& dag) {
 }
 
 void Dispatcher::size_run(RunSlots& run) {
-  run.gate.size = run.dag->limits->max_active_tasks ? SIZE_MAX : Limits::kActiveTasksPerRun;
-  if (!run.admitted || run.held) run.gate.size = 0;
-  // Thousands of runs can be let in at once, and best_lane() looks at every open gate.
+  run.semaphore.size = run.dag->limits->max_active_tasks ? SIZE_MAX : Limits::kActiveTasksPerRun;
+  if (!run.admitted || run.is_blocked) run.semaphore.size = 0;
+  // Thousands of runs can be let in at once, and best_lane() looks at every open semaphore.
   for (auto& [key, lane] : run.lanes) {
-    if (lane.parked_at != &run.gate) continue;
+    if (lane.parked_at != &run.semaphore) continue;
     unpark(lane);
     park(lane, everything_);
   }
 }
 
-Dispatcher::Gate& Dispatcher::pool_gate(const std::string& name) {
-  return pools_.try_emplace(name, Gate{.size = kDefaultPoolSize, .shared_name = gate_of_pool(name)})
+Dispatcher::Semaphore& Dispatcher::pool_semaphore(const std::string& name) {
+  return pools_.try_emplace(name, Semaphore{.size = kDefaultPoolSize, .shared_name = semaphore_of_pool(name)})
       .first->second;
 }
 
@@ -196,11 +198,11 @@ Dispatcher::Lane& Dispatcher::lane_for(RunSlots& run, const Task& task) {
   const auto& [priority, pool, load] = place->first;
   lane.run = &run;
   lane.order = {-priority, run.age, ++counter_};
-  lane.gates = {&run.gate, &run.dag->gate, &everything_};
-  if (!pool.empty()) lane.gates.push_back(&pool_gate(pool));
-  if (load == Load::kCommand || load == Load::kServers) lane.gates.push_back(&processes_);
-  if (load == Load::kServers) lane.gates.push_back(&servers_);
-  if (load == Load::kRequest) lane.gates.push_back(&requests_);
+  lane.semaphores = {&run.semaphore, &run.dag->semaphore, &everything_};
+  if (!pool.empty()) lane.semaphores.push_back(&pool_semaphore(pool));
+  if (load == Load::kCommand || load == Load::kServers) lane.semaphores.push_back(&processes_);
+  if (load == Load::kServers) lane.semaphores.push_back(&servers_);
+  if (load == Load::kRequest) lane.semaphores.push_back(&requests_);
   return lane;
 }
 
@@ -209,34 +211,34 @@ Dispatcher::Lane* Dispatcher::best_lane() const {
     return std::tie(std::get<0>(lane->order), lane->run->dag->last_turn, lane->order);
   };
   Lane* best = nullptr;
-  for (const Gate* gate : open_) {
-    for (const auto& [dag, lanes] : gate->parked) {
+  for (const Semaphore* semaphore : open_) {
+    for (const auto& [dag, lanes] : semaphore->parked) {
       if (Lane* first = lanes.begin()->second; best == nullptr || rank(first) < rank(best)) best = first;
     }
   }
   return best;
 }
 
-void Dispatcher::park(Lane& lane, Gate& gate) {
-  lane.parked_at = &gate;
-  gate.parked[lane.run->dag].emplace(lane.order, &lane);
-  refresh(gate);
+void Dispatcher::park(Lane& lane, Semaphore& semaphore) {
+  lane.parked_at = &semaphore;
+  semaphore.parked[lane.run->dag].emplace(lane.order, &lane);
+  refresh(semaphore);
 }
 
 void Dispatcher::unpark(Lane& lane) {
-  Gate* gate = std::exchange(lane.parked_at, nullptr);
-  if (gate == nullptr) return;
-  const auto lanes = gate->parked.find(lane.run->dag);
+  Semaphore* semaphore = std::exchange(lane.parked_at, nullptr);
+  if (semaphore == nullptr) return;
+  const auto lanes = semaphore->parked.find(lane.run->dag);
   lanes->second.erase(lane.order);
-  if (lanes->second.empty()) gate->parked.erase(lanes);
-  refresh(*gate);
+  if (lanes->second.empty()) semaphore->parked.erase(lanes);
+  refresh(*semaphore);
 }
 
-void Dispatcher::refresh(Gate& gate) {
-  if (gate.is_full() || gate.parked.empty()) {
-    open_.erase(&gate);
+void Dispatcher::refresh(Semaphore& semaphore) {
+  if (semaphore.is_full() || semaphore.parked.empty()) {
+    open_.erase(&semaphore);
   } else {
-    open_.insert(&gate);
+    open_.insert(&semaphore);
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "engine/state/run.hpp"
@@ -18,21 +19,29 @@
 
 namespace perdure {
 
-// The limits that other processes count against too, each under the name of a gate.
+// The limits that other processes count against too, each under the name of a semaphore.
 class SharedSlots {
  public:
   virtual ~SharedSlots() = default;
+  struct Request {
+    std::uint64_t size = 0;  // Of the limit.
+    std::int64_t rank = 0;   // The lowest goes first, and then the oldest.
+    Timestamp age;
+    std::string after_runs_of;  // A DAG, whose running runs that are changing hands have the first claim.
+  };
+
   // After a refusal, Dispatcher::ask_others_again() is called when it may be worth asking again.
-  virtual bool take(const std::string& gate, const SlotShare::Wish& wish) = 0;
-  virtual void give_back(const std::string& gate) = 0;
-  // How many of the DAG's runs are running and have no slot of its max_active_runs, since they are changing
-  // hands.
-  virtual std::size_t runs_between_owners(const std::string& dag_id) = 0;
+  virtual bool take(const std::string& semaphore, const Request& request) = 0;
+  // For a slot that has just been taken, in vain.
+  virtual void put_back(const std::string& semaphore) = 0;
+  virtual void release(const std::string& semaphore) = 0;
+  // Whether take() has no better answer than its last.
+  virtual bool is_closed(const std::string& semaphore) const = 0;
 };
 
 // How full those limits are, for saying why a run waits that another process has, or none.
 struct SharedUse {
-  std::map<std::string, SlotUse> by_gate;
+  std::map<std::string, SlotUse> by_semaphore;
   ByName<std::size_t> pool_sizes;
 
   // Each is "" if no shared limit is the cause.
@@ -42,7 +51,7 @@ struct SharedUse {
 
 // Chooses which queued task starts next, within the limits of its run, its DAG, its pool and the machine.
 // The order is priority, then DAGs in turn, then the older run. A choice costs the same however many tasks
-// are queued: tasks that need the same slots share a lane, and a lane waits at the gate that stopped it.
+// are queued: tasks that need the same slots share a lane, and a lane waits at the semaphore that stopped it.
 class Dispatcher {
  public:
   struct Choice {
@@ -67,8 +76,8 @@ class Dispatcher {
   // An admitted run with no queued or running task leaves memory, and comes back. It keeps its place.
   void set_aside(const Run& run);
   void take_back(Run& run) { runs_.at(run.id).run = &run; }
-  // A run that is held starts nothing.
-  void hold_run(const Run& run, bool held);
+  // A blocked run starts nothing.
+  void block_run(const Run& run, bool is_blocked);
 
   // After a change of the task's state: queues it, or frees its slots. Other runs are passed over.
   void update(const Run& run, Task& task);
@@ -81,15 +90,17 @@ class Dispatcher {
   // Tasks that the operators would have no descriptors for stay queued, and so use none of their timeout.
   void size_machine(const DescriptorShares& shares);
 
-  // From now on all limits but those of a run and of the machine need their leave too.
+  // From now on all limits but those of a run and of the machine need a slot of theirs too.
   void share_with(SharedSlots& others) { others_ = &others; }
   void ask_others_again();
-  static std::string gate_of_pool(const std::string& name) { return "pool/" + name; }
-  static std::string gate_of_runs(const std::string& dag_id) { return "runs/" + dag_id; }
+  // The runs that they have admitted since the last call.
+  std::vector<std::string> take_admitted() { return std::exchange(admitted_, {}); }
+  static std::string semaphore_of_pool(const std::string& name) { return "pool/" + name; }
+  static std::string semaphore_of_runs(const std::string& dag_id) { return "runs/" + dag_id; }
   // A slot of it marks a run that has one of those.
-  static std::string gate_of_run(const std::string& run_id) { return "admitted/" + run_id; }
-  static std::string gate_of_backfills(const std::string& dag_id) { return "backfills/" + dag_id; }
-  static std::string gate_of_tasks(const std::string& dag_id) { return "tasks/" + dag_id; }
+  static std::string semaphore_of_run(const std::string& run_id) { return "admitted/" + run_id; }
+  static std::string semaphore_of_backfills(const std::string& dag_id) { return "backfills/" + dag_id; }
+  static std::string semaphore_of_tasks(const std::string& dag_id) { return "tasks/" + dag_id; }
   // The runs of a DAG are let in by lanes: one for those of backfills with each limit, and one for the rest.
   // The empty lane is for runs that may be running already, and so have their place.
   static std::string lane_of(const std::string& dag_id, unsigned backfill_runs);
@@ -121,7 +132,7 @@ class Dispatcher {
   using Age = std::pair<Timestamp, std::uint64_t>;
   using LaneOrder = std::tuple<int, Age, std::uint64_t>;  // Minus the priority, the run, the lane.
 
-  struct Gate {
+  struct Semaphore {
     std::size_t size = SIZE_MAX;
     std::size_t used = 0;
     std::map<DagSlots*, std::map<LaneOrder, Lane*>> parked;
@@ -133,9 +144,9 @@ class Dispatcher {
   struct Lane {
     RunSlots* run = nullptr;
     LaneOrder order;
-    std::vector<Gate*> gates;
+    std::vector<Semaphore*> semaphores;
     std::deque<Task*> tasks;  // May hold tasks that have since left it.
-    Gate* parked_at = nullptr;
+    Semaphore* parked_at = nullptr;
   };
 
   // What a task takes of the machine for as long as it runs.
@@ -149,19 +160,19 @@ class Dispatcher {
     Age age;
     unsigned backfill_runs = 0;
     bool admitted = false;
-    bool held = false;
-    Gate gate{.size = 0};
+    bool is_blocked = false;
+    Semaphore semaphore{.size = 0};
     std::map<LaneKey, Lane> lanes;
     std::map<const Task*, Lane*> queued;
     std::map<const Task*, Lane*> running;
-    // The shared gates that each running task has a slot of, and under null those of the run.
+    // The shared semaphores that each running task has a slot of, and under null those of the run.
     std::multimap<const Task*, std::string> shared;
   };
 
   struct DagSlots {
     std::shared_ptr<const Dag> limits;
     bool pinned = false;
-    Gate gate;
+    Semaphore semaphore;
     std::uint64_t last_turn = 0;
     std::set<RunSlots*> active;
     unsigned active_backfills = 0;
@@ -174,30 +185,32 @@ class Dispatcher {
   void set_limits(DagSlots& dag, std::shared_ptr<const Dag> limits);
   void admit(DagSlots& dag);
   static RunSlots* next_to_admit(const DagSlots& dag);
-  bool take_shared(RunSlots& run, const Task* task, const std::string& gate, std::size_t size);
-  void give_back_shared(RunSlots& run, const Task* task);
+  bool take_shared(RunSlots& run, const Task* task, const std::string& semaphore, std::size_t size,
+                   const std::string& after_runs_of = "");
+  void release_shared(RunSlots& run, const Task* task);
   bool others_admit(RunSlots& run);
-  Gate* gate_that_others_close(const Lane& lane, const Task& task);
+  Semaphore* semaphore_that_others_close(const Lane& lane, const Task& task);
   void size_run(RunSlots& run);
-  Gate& pool_gate(const std::string& name);
+  Semaphore& pool_semaphore(const std::string& name);
   Lane& lane_for(RunSlots& run, const Task& task);
   Lane* best_lane() const;
-  void park(Lane& lane, Gate& gate);
+  void park(Lane& lane, Semaphore& semaphore);
   void unpark(Lane& lane);
-  void refresh(Gate& gate);
+  void refresh(Semaphore& semaphore);
 
   ByName<DagSlots> dags_;
   std::unordered_map<std::string, RunSlots> runs_;
-  ByName<Gate> pools_;
-  Gate processes_{.size = Limits::kChildProcesses};
-  Gate servers_;
-  Gate requests_;
-  Gate everything_;       // Never full. Lanes that no gate has stopped wait here.
-  std::set<Gate*> open_;  // Those with a free slot and a lane that waits.
+  ByName<Semaphore> pools_;
+  Semaphore processes_{.size = Limits::kChildProcesses};
+  Semaphore servers_;
+  Semaphore requests_;
+  Semaphore everything_;       // Never full. Lanes that no semaphore has stopped wait here.
+  std::set<Semaphore*> open_;  // Those with a free slot and a lane that waits.
   std::uint64_t counter_ = 0;
   SharedSlots* others_ = nullptr;
-  std::set<Gate*> refused_;
+  std::set<Semaphore*> refused_;
   std::set<DagSlots*> with_waiting_runs_;
+  std::vector<std::string> admitted_;
 };
 
 }  // namespace perdure

@@ -28,9 +28,9 @@ std::string waits_for_pool(const std::string& name, std::size_t size) {
                      name, size);
 }
 
-std::size_t used_at(const SharedUse& use, const std::string& gate) {
-  const auto found = use.by_gate.find(gate);
-  return found == use.by_gate.end() ? 0 : found->second.used;
+std::size_t used_at(const SharedUse& use, const std::string& semaphore) {
+  const auto found = use.by_semaphore.find(semaphore);
+  return found == use.by_semaphore.end() ? 0 : found->second.used;
 }
 
 }  // namespace
@@ -38,9 +38,9 @@ std::size_t used_at(const SharedUse& use, const std::string& gate) {
 std::string SharedUse::why_waiting(const Run& run) const {
   if (run.state() != RunState::kQueued) return "";
   const std::optional<unsigned> most = run.definitions.back().dag->max_active_runs;
-  const std::size_t active = used_at(*this, Dispatcher::gate_of_runs(run.origin.dag));
+  const std::size_t active = used_at(*this, Dispatcher::semaphore_of_runs(run.origin.dag));
   if (most && active >= *most) return waits_for_runs(run, active);
-  const std::size_t backfilled = used_at(*this, Dispatcher::gate_of_backfills(run.origin.dag));
+  const std::size_t backfilled = used_at(*this, Dispatcher::semaphore_of_backfills(run.origin.dag));
   return run.origin.backfill_runs > 0 && backfilled >= run.origin.backfill_runs
              ? waits_for_backfill(backfilled)
              : "";
@@ -50,10 +50,10 @@ std::string SharedUse::why_waiting(const Run& run, const Task& task) const {
   if (const std::string& pool = task.def->pool; !pool.empty()) {
     const auto sized = pool_sizes.find(pool);
     const std::size_t size = sized == pool_sizes.end() ? Dispatcher::kDefaultPoolSize : sized->second;
-    if (used_at(*this, Dispatcher::gate_of_pool(pool)) >= size) return waits_for_pool(pool, size);
+    if (used_at(*this, Dispatcher::semaphore_of_pool(pool)) >= size) return waits_for_pool(pool, size);
   }
   const std::optional<unsigned> most = run.definitions.back().dag->max_active_tasks;
-  const std::size_t running = used_at(*this, Dispatcher::gate_of_tasks(run.origin.dag));
+  const std::size_t running = used_at(*this, Dispatcher::semaphore_of_tasks(run.origin.dag));
   if (most && running >= *most) return waits_for_tasks(run, running);
   const std::string of_run = why_waiting(run);
   return of_run.empty() ? "" : "its run " + of_run;
@@ -74,14 +74,14 @@ std::string Dispatcher::why_waiting(const Run& run, const Task& task) const {
   if (found == runs_.end()) return "";
   const RunSlots& slots = found->second;
   if (!slots.admitted) return "its run " + why_waiting(run);
-  if (slots.held) return "waits for other tasks of its run to stop";
+  if (slots.is_blocked) return "waits for other tasks of its run to stop";
   if (const auto pool = pools_.find(task.def->pool); pool != pools_.end() && pool->second.is_full())
     return waits_for_pool(pool->first, pool->second.size);
-  if (slots.dag->gate.is_full())
-    return waits_for_tasks(run, std::max(slots.dag->gate.used, slots.dag->gate.size));
-  if (slots.gate.is_full()) {
+  if (slots.dag->semaphore.is_full())
+    return waits_for_tasks(run, std::max(slots.dag->semaphore.used, slots.dag->semaphore.size));
+  if (slots.semaphore.is_full()) {
     return fmt::format("waits for one of its run's {} running tasks; max_active_tasks changes that number",
-                       slots.gate.used);
+                       slots.semaphore.used);
   }
   const Load load = std::get<Load>(lane_key_of(task));
   if ((load == Load::kCommand || load == Load::kServers) && processes_.is_full())
@@ -102,7 +102,7 @@ std::size_t Dispatcher::unfinished_runs(std::string_view dag_id) const {
 
 ByName<Dispatcher::PoolUse> Dispatcher::pools() const {
   ByName<PoolUse> use;
-  for (const auto& [name, gate] : pools_) use[name] = {gate.size, gate.used};
+  for (const auto& [name, semaphore] : pools_) use[name] = {semaphore.size, semaphore.used};
   for (const auto& [run, slots] : runs_) {
     for (const auto& [task, lane] : slots.queued) {
       if (!task->def->pool.empty()) ++use[task->def->pool].queued;
@@ -113,7 +113,7 @@ ByName<Dispatcher::PoolUse> Dispatcher::pools() const {
 
 ByName<std::size_t> Dispatcher::pool_sizes() const {
   ByName<std::size_t> sizes;
-  for (const auto& [name, gate] : pools_) sizes[name] = gate.size;
+  for (const auto& [name, semaphore] : pools_) sizes[name] = semaphore.size;
   return sizes;
 }
 

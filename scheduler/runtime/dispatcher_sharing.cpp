@@ -37,57 +37,61 @@ std::size_t Dispatcher::admitted_runs() const {
   return admitted;
 }
 
-bool Dispatcher::take_shared(RunSlots& run, const Task* task, const std::string& gate, std::size_t size) {
-  if (!others_->take(gate, {size, task == nullptr ? 0 : -std::int64_t{task->def->priority}, run.age.first})) {
-    give_back_shared(run, task);
+bool Dispatcher::take_shared(RunSlots& run, const Task* task, const std::string& semaphore, std::size_t size,
+                             const std::string& after_runs_of) {
+  const std::int64_t rank = task == nullptr ? 0 : -std::int64_t{task->def->priority};
+  if (!others_->take(semaphore, {size, rank, run.age.first, after_runs_of})) {
+    while (const auto slot = run.shared.extract(task)) others_->put_back(slot.mapped());
     return false;
   }
-  run.shared.emplace(task, gate);
+  run.shared.emplace(task, semaphore);
   return true;
 }
 
-void Dispatcher::give_back_shared(RunSlots& run, const Task* task) {
-  while (const auto slot = run.shared.extract(task)) others_->give_back(slot.mapped());
+void Dispatcher::release_shared(RunSlots& run, const Task* task) {
+  while (const auto slot = run.shared.extract(task)) others_->release(slot.mapped());
 }
 
 bool Dispatcher::others_admit(RunSlots& run) {
   if (others_ == nullptr) return true;
   DagSlots& dag = *run.dag;
   const std::string& id = run.run->origin.dag;
-  if (run.backfill_runs > 0 && !take_shared(run, nullptr, gate_of_backfills(id), run.backfill_runs)) {
+  if (run.backfill_runs > 0 && !take_shared(run, nullptr, semaphore_of_backfills(id), run.backfill_runs)) {
     dag.are_backfills_refused = true;
     return false;
   }
-  std::optional<std::size_t> most = dag.limits->max_active_runs;
-  if (most && run.run->state() != RunState::kRunning)
-    *most -= std::min(*most, others_->runs_between_owners(id));
-  dag.are_runs_refused = most && !(take_shared(run, nullptr, gate_of_runs(id), *most) &&
-                                   take_shared(run, nullptr, gate_of_run(run.run->id), INT32_MAX));
+  const std::optional<std::size_t> most = dag.limits->max_active_runs;
+  const std::string after_runs_of = run.run->state() == RunState::kRunning ? "" : id;
+  dag.are_runs_refused = most && !(take_shared(run, nullptr, semaphore_of_runs(id), *most, after_runs_of) &&
+                                   take_shared(run, nullptr, semaphore_of_run(run.run->id), INT32_MAX));
+  if (run.shared.contains(nullptr)) admitted_.push_back(run.run->id);
   return !dag.are_runs_refused;
 }
 
-Dispatcher::Gate* Dispatcher::gate_that_others_close(const Lane& lane, const Task& task) {
+Dispatcher::Semaphore* Dispatcher::semaphore_that_others_close(const Lane& lane, const Task& task) {
   if (others_ == nullptr) return nullptr;
-  for (Gate* gate : lane.gates) {
-    if (gate->shared_name.empty() || gate->size == SIZE_MAX ||
-        take_shared(*lane.run, &task, gate->shared_name, gate->size))
+  for (Semaphore* semaphore : lane.semaphores) {
+    if (semaphore->shared_name.empty() || semaphore->size == SIZE_MAX ||
+        take_shared(*lane.run, &task, semaphore->shared_name, semaphore->size))
       continue;
-    gate->is_refused = true;
-    refused_.insert(gate);
-    return gate;
+    semaphore->is_refused = true;
+    refused_.insert(semaphore);
+    return semaphore;
   }
   return nullptr;
 }
 
 void Dispatcher::ask_others_again() {
-  for (Gate* gate : std::exchange(refused_, {})) {
-    gate->is_refused = false;
-    refresh(*gate);
+  for (Semaphore* semaphore : std::exchange(refused_, {})) {
+    semaphore->is_refused &= others_->is_closed(semaphore->shared_name);
+    if (semaphore->is_refused) refused_.insert(semaphore);
+    refresh(*semaphore);
   }
   std::vector<DagSlots*> dags(with_waiting_runs_.begin(), with_waiting_runs_.end());
-  std::ranges::sort(dags, {}, [](const DagSlots* dag) { return dag->gate.shared_name; });
+  std::ranges::sort(dags, {}, [](const DagSlots* dag) { return dag->semaphore.shared_name; });
   for (DagSlots* dag : dags) {
-    dag->are_runs_refused = dag->are_backfills_refused = false;
+    dag->are_runs_refused &= others_->is_closed(semaphore_of_runs(dag->limits->id));
+    dag->are_backfills_refused &= others_->is_closed(semaphore_of_backfills(dag->limits->id));
     admit(*dag);
   }
 }

@@ -10,7 +10,7 @@
 #include "journal/store.hpp"
 #include "operators/event_loop.hpp"
 #include "operators/operators.hpp"
-#include "scheduler/coordination/peers.hpp"
+#include "scheduler/coordination/coordinator.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
@@ -33,13 +33,13 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   };
 
   // Something to do once these tasks have stopped. Until then the run starts nothing.
-  struct Hold {
+  struct Barrier {
     std::vector<Task*> tasks;
     std::function<void()> then;
   };
 
   Run run;
-  HoldPtr ownership;  // In a shared store.
+  LockPtr ownership;
   ChainHead head;
   // Set while appends are sealed by the committer, and only it may use this. `head` then lacks their hash.
   std::shared_ptr<ChainHead> deferred_head;
@@ -55,13 +55,13 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   EventLoop::TimerId deadline_timer = 0;
   std::map<TaskNumber, Activity> activities;
   std::map<std::pair<TaskNumber, StepNumber>, Call> calls;
-  std::vector<Hold> holds;
+  std::vector<Barrier> barriers;
 };
 
 // What is left in memory of a dormant run, beside its slots in the dispatcher.
 struct DormantRun {
   std::string dag;
-  HoldPtr ownership;
+  LockPtr ownership;
   unsigned backfill_runs = 0;
 };
 

@@ -14,10 +14,8 @@ Result<void> check_driver(const Runtime& runtime, Driver driver) {
                "has let the folder go, or give DAGs a folder of their own with --data"};
 }
 
-Result<void> check_room(const Runtime& runtime, std::size_t room, std::size_t more) {
-  if (more == 0 || room == SIZE_MAX) return {};
-  PERDURE_ASSIGN(const std::size_t unfinished, runtime.unfinished_runs(std::nullopt));
-  if (unfinished + more <= room) return {};
+Result<void> check_room(std::size_t unfinished, std::size_t room, std::size_t more) {
+  if (more == 0 || unfinished + more <= room) return {};
   return Error{
       errors::kQueueFull,
       fmt::format("the queue holds {} unfinished runs at most and has {}, so {} more cannot be taken; try "

@@ -20,8 +20,10 @@ class RunObserver {
                                            std::uint64_t /*sequence*/) {
     return {};
   }
-  // This process no longer carries the run on: it ended or waits, or the runtime is draining.
+  // This process no longer drives the run: it ended or waits, or the runtime is draining.
   virtual void on_released(const Run& /*run*/) {}
+  // Other processes have agreed that one more run may start, so it no longer waits in its lane.
+  virtual void on_admitted() {}
   // The run leaves memory, though this process still drives it. See Runtime::allow_dormancy().
   virtual void on_dormant(const Run& /*run*/) {}
   // In place of on_released() for a dormant run, when the runtime drains.

@@ -18,17 +18,12 @@ Runtime::Runtime(EventLoop& loop, const Store& store, Committer& committer, Oper
                  RuntimeOptions options)
     : loop_(loop),
       store_(store),
-      committer_(committer),
       operators_(operators),
       options_(std::move(options)),
-      reader_(store),
-      cells_(store, [this](Write write, std::function<void()> then) {
-        this->write(std::move(write), std::move(then));
-      }) {
-  if (store.membership() == nullptr) return;
-  peers_ = std::make_unique<Peers>(*this, *store.membership());
-  slots_ = std::make_unique<ClusterSlots>(*this, *peers_);
-  dispatcher_.share_with(*slots_);
+      commits_(committer, [this](const Error& error) { take_failure(error); }) {
+  if (coordinator_->is_shared())
+    slots_.emplace(store, loop, commits_, *side_, *coordinator_, dispatcher_,
+                   [this] { take_news_of_slots(); });
 }
 
 Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, DefinitionAdopted definition,
@@ -37,16 +32,10 @@ Runtime::RunHandle Runtime::create(std::string id, RunCreated origin, Definition
   live->run.keys = &keys_;
   live->head = empty_chain(id);
   ++live->head.epoch;
-  live->is_driven = takes_on(origin);
-  if (peers_) live->ownership = peers_->take_new(hold_on_run(id));
+  ownership_.take_new(*live, origin);
   PERDURE_CHECK(runs_.emplace(std::move(id), live).second);
   change(*live, actor,
          [&](Decision& decision) { create_run(decision, std::move(origin), std::move(definition)); });
-  if (!peers_) return live;
-  ++uncommitted_runs_[live->run.origin.dag];
-  when_durable([this, counted = live->run.origin.dag] {
-    if (--uncommitted_runs_[counted] == 0) uncommitted_runs_.erase(counted);
-  });
   return live;
 }
 
@@ -56,41 +45,34 @@ void Runtime::open(std::string_view id, std::function<void(Result<RunHandle>)> d
   const auto [opening, is_first] = opening_.try_emplace(std::string(id));
   opening->second.waiters.push_back(std::move(done));
   if (!is_first) return;
-  reserve(id, [this, run_id = std::string(id)](Result<HoldPtr> reserved) {
+  ownership_.reserve(id, [this, run_id = std::string(id)](Result<LockPtr> reserved) {
     if (!reserved) return finish_opening(run_id, reserved.error());
     opening_.at(run_id).ownership = *std::move(reserved);
-    read_run(run_id);
+    side_->request(
+        [&reader = reader_, run_id, recent = recent_.take(run_id)]() mutable {
+          return load_run(reader, run_id, std::move(recent));
+        },
+        [this, run_id](Result<LoadedRun> read) { finish_opening(run_id, std::move(read)); });
   });
 }
 
-void Runtime::read_run(const std::string& id) {
-  side_->request(
-      [this, id, recent = recent_.take(id)]() mutable { return load_run(reader_, id, std::move(recent)); },
-      [this, id](Result<LoadedRun> read) { finish_opening(id, std::move(read)); });
-}
-
 void Runtime::finish_opening(const std::string& id, Result<LoadedRun> read) {
-  if (failed_) return;
-  if (std::exchange(opening_.at(id).is_stale, false) && !runs_.contains(id)) return read_run(id);
+  if (has_failed()) return;
   const Opening opening = std::move(opening_.extract(id).mapped());
-  const Result<RunHandle> live =
-      runs_.contains(id) ? runs_.at(id) : take_over(std::move(read), opening.ownership);
+  const Result<RunHandle> live = take_over(std::move(read), opening.ownership);
   // One of them may create the run that the others did not find.
   for (const auto& done : opening.waiters) done(runs_.contains(id) ? runs_.at(id) : live);
 }
 
-Result<Runtime::RunHandle> Runtime::open(std::string_view id) {
-  if (const auto found = runs_.find(id); found != runs_.end()) return found->second;
-  if (const auto found = purging_.find(id); found != purging_.end()) return purged_error(found->second);
-  if (const auto found = opening_.find(id); found != opening_.end()) found->second.is_stale = true;
-  PERDURE_ASSIGN(HoldPtr hold, reserve(id));
-  return take_over(load_run(reader_, std::string(id), recent_.take(id)), std::move(hold));
+Result<Runtime::RunHandle> Runtime::open_at_start(const std::string& id) {
+  PERDURE_CHECK(!coordinator_->is_shared() && !is_in_use(id));
+  return take_over(load_run(reader_, id, nullptr), coordinator_->lock_at_once(hold_on_run(id)));
 }
 
-Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, HoldPtr ownership) {
+Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, LockPtr ownership) {
   if (!loaded) {
     const bool is_gone = loaded.error().type == errors::kNotFound || loaded.error().type == errors::kPurged;
-    if (ownership && is_gone) ownership->ending.change = SetHold::Change::kDrop;
+    if (ownership && is_gone) ownership->drop_on_release();
     return loaded.error();
   }
   const RunHandle live = loaded->live;
@@ -130,7 +112,7 @@ void Runtime::load_steps(LiveRun& live, const std::vector<Task*>& tasks,
   const auto logs = std::make_shared<std::vector<std::unique_ptr<StepLog>>>();
   const auto finish = [this, kept = live.shared_from_this(), missing, all, logs,
                        done = std::move(done)](const Result<void>& read) {
-    if (failed_) return;
+    if (has_failed()) return;
     for (std::size_t i = 0; i < logs->size(); ++i) {
       if (Task& task = kept->run.task(missing[i]); !task.steps) task.steps = std::move((*logs)[i]);
     }
@@ -168,7 +150,8 @@ std::shared_ptr<void> Runtime::keep_loaded(LiveRun& live) {
 }
 
 void Runtime::drive(LiveRun& live) {
-  if (live.is_driven || live.run.held || live.run.definitions.back().dag->lacks_code || !takes_on(live))
+  if (live.is_driven || live.run.held || live.run.definitions.back().dag->lacks_code ||
+      !ownership_.takes_on(live))
     return;
   start_driving(live);
 }
@@ -186,40 +169,52 @@ LiveRun* Runtime::loaded(std::string_view id) const {
   return found == runs_.end() ? nullptr : found->second.get();
 }
 
+const Task* Runtime::loaded_task(const TaskAddress& task) const {
+  const LiveRun* live = loaded(task.first);
+  return live != nullptr && task.second <= live->run.tasks.size() ? &live->run.task(task.second) : nullptr;
+}
+
+void Runtime::wake(const TaskAddress& address) {
+  const Task* task = loaded_task(address);
+  if (task == nullptr || !task->attempt || task->attempt->key_wait == KeyWait::kNone) return;
+  change(*loaded(address.first), {},
+         [&](Decision& decision) { wake_task(decision, decision.run.task(address.second)); });
+}
+
 void Runtime::change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide) {
   Decision decision(live.run, loop_.now(), actor, loop_.steady_now());
   decide(decision);  // Also after a failure, when nothing of it gets out: the caller counts on it.
-  if (failed_ || (peers_ && !peers_->check_lease())) return;
+  if (has_failed() || !coordinator_->check_lease()) return;
   submit(live, decision);
   advance(live);
 }
 
 void Runtime::stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<void()> then) {
-  live.holds.push_back({tasks, std::move(then)});
+  live.barriers.push_back({tasks, std::move(then)});
   change(live, {}, [&](Decision& decision) {
     for (Task* task : tasks) suspend_task(decision, *task, false);
   });
 }
 
 void Runtime::advance(LiveRun& live) {
-  if (failed_) return;
-  const bool held = wait_for_holds(live);
-  dispatcher_.hold_run(live.run, held);
-  if (!held) {
+  if (has_failed()) return;
+  const bool is_blocked = wait_at_barriers(live);
+  dispatcher_.block_run(live.run, is_blocked);
+  if (!is_blocked) {
     Decision decision(live.run, loop_.now(), {}, loop_.steady_now());
     move_along(live, decision);
   }
   dispatch();
 }
 
-bool Runtime::wait_for_holds(LiveRun& live) {
+bool Runtime::wait_at_barriers(LiveRun& live) {
   const auto is_running = [](const Task* task) { return task->attempt != nullptr; };
-  while (!live.holds.empty() && std::ranges::none_of(live.holds.front().tasks, is_running)) {
-    const std::function<void()> then = std::move(live.holds.front().then);
-    live.holds.erase(live.holds.begin());
+  while (!live.barriers.empty() && std::ranges::none_of(live.barriers.front().tasks, is_running)) {
+    const std::function<void()> then = std::move(live.barriers.front().then);
+    live.barriers.erase(live.barriers.begin());
     then();
   }
-  return !live.holds.empty();
+  return !live.barriers.empty();
 }
 
 // Settles the run, and brings its place in the dispatcher and its deadline up to date.
@@ -247,7 +242,7 @@ void Runtime::move_along(LiveRun& live, Decision& decision) {
 }
 
 void Runtime::dispatch() {
-  for (std::size_t started = 0; !draining_ && !failed_ && !dispatch_posted_; ++started) {
+  for (std::size_t started = 0; !draining_ && !has_failed() && !dispatch_posted_; ++started) {
     if (started == kStartsPerTurn) {
       dispatch_posted_ = true;
       loop_.post([this] {
@@ -273,7 +268,7 @@ void Runtime::start_when_loaded(LiveRun& live, Task& task) {
   live.activities[task.number].is_starting = true;
   load_steps(live, {&task}, [this, &live, &task](const Result<void>& read) {
     if (!std::exchange(live.activities[task.number].is_starting, false)) return;
-    if (draining_ || !live.holds.empty()) {
+    if (draining_ || !live.barriers.empty()) {
       dispatcher_.update(live.run, task);
     } else {
       start(live, task, read);
@@ -297,8 +292,28 @@ void Runtime::steer(const std::function<void(Dispatcher&)>& change) {
   dispatch();
 }
 
+void Runtime::take_news_of_slots() {
+  dispatch();
+  for (const std::string& id : dispatcher_.take_admitted()) {
+    if (LiveRun* live = loaded(id)) release_if_done(*live);
+    for (RunObserver* observer : observers_) observer->on_admitted();
+  }
+}
+
+void Runtime::count_pools(std::function<void(Result<ByName<Dispatcher::PoolUse>>)> done) {
+  if (!slots_) return done(dispatcher_.pools());
+  read_store([](const Store& store) { return store.membership()->slot_use(); },
+             [this, done = std::move(done)](const auto& all) {
+               if (!all) return done(all.error());
+               ByName<Dispatcher::PoolUse> use = dispatcher_.pools();
+               slots_->add_up(*all, use);
+               done(std::move(use));
+             });
+}
+
 void Runtime::drain(bool at_once) {
   draining_ = true;
+  ownership_.stop_taking_runs();
   for (const auto& [id, live] : runs_) {
     change(*live, {}, [&](Decision& decision) {
       for (Task& task : decision.run.tasks) suspend_task(decision, task, at_once);
@@ -323,7 +338,7 @@ void Runtime::tell_if_idle() {
 }
 
 void Runtime::release_if_done(LiveRun& live) {
-  if (failed_) return;  // Its tasks can no longer be brought to rest.
+  if (has_failed()) return;  // Its tasks can no longer be brought to rest.
   const bool has_work = live.is_driven && !draining_ && !live.run.rests();
   const bool is_in_hand = live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
   if (is_in_hand || loaded(live.run.id) != &live) return;
@@ -341,7 +356,7 @@ void Runtime::release_if_done(LiveRun& live) {
     dispatcher_.remove_run(live.run.id);
     for (RunObserver* observer : observers_) observer->on_released(live.run);
   }
-  give_up_ownership(live);
+  Ownership::give_up(live);
   live.is_driven = false;
   live.backfill_runs = 0;
   recent_.keep(kept);

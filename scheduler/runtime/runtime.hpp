@@ -10,10 +10,12 @@
 #include "journal/committer.hpp"
 #include "operators/environment.hpp"
 #include "operators/side_work.hpp"
-#include "scheduler/coordination/cluster_slots.hpp"
-#include "scheduler/runtime/cells.hpp"
+#include "scheduler/coordination/coordinator.hpp"
+#include "scheduler/runtime/cluster_slots.hpp"
 #include "scheduler/runtime/dispatcher.hpp"
 #include "scheduler/runtime/live_run.hpp"
+#include "scheduler/runtime/metadata.hpp"
+#include "scheduler/runtime/ownership.hpp"
 #include "scheduler/runtime/recent_runs.hpp"
 #include "scheduler/runtime/run_loading.hpp"
 #include "scheduler/runtime/run_observer.hpp"
@@ -36,26 +38,24 @@ struct RuntimeOptions {
 
 // Joins the engine to the store and the outside world: it commits each decision's records, and only then
 // performs its effects. Used on the loop's thread only. Everything it is given must outlive it.
-class Runtime {
+class Runtime final : private KeyedRuns {
  public:
   Runtime(EventLoop& loop, const Store& store, Committer& committer, Operators& operators,
           RuntimeOptions options);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  ~Runtime() = default;
+  // The locks that go with it go with the lease, and write nothing.
+  ~Runtime() override { coordinator_.reset(); }
 
   using RunHandle = std::shared_ptr<LiveRun>;
 
-  // In a shared store, keeps other processes from the run, which need not exist, for as long as the result is
-  // kept. errors::kConflict if one of them has it.
-  void reserve(std::string_view id, const std::function<void(Result<HoldPtr>)>& done) { done(reserve(id)); }
-  Result<HoldPtr> reserve(std::string_view id);
-  // The id must be free, and in a shared store reserved or unguessable. The run is carried on.
+  // The id must be free, and in a shared store reserved or unguessable. The run is driven.
   RunHandle create(std::string id, RunCreated origin, DefinitionAdopted definition, const std::string& actor);
   // Takes a stored run over, settling what a dead engine left under way. It starts nothing until drive().
   // Like all callbacks here, `done` may run at once. After errors::kNotFound it may create the run.
   void open(std::string_view id, std::function<void(Result<RunHandle>)> done);
-  Result<RunHandle> open(std::string_view id);
+  // The same for a daemon of a data folder as it starts. It reads the store, so the loop must not be running.
+  Result<RunHandle> open_at_start(const std::string& id);
   // The steps are there while `done` runs.
   void load_steps(LiveRun& live, const std::vector<Task*>& tasks, std::function<void(Result<void>)> done);
   // While the result is kept, the run is not released and no task's steps are dropped.
@@ -74,30 +74,37 @@ class Runtime {
   void change(LiveRun& live, const std::string& actor, const std::function<void(Decision&)>& decide);
   // Stops those of the tasks that run, in good order, and calls `then` before the run does anything else.
   void stop_tasks(LiveRun& live, std::vector<Task*> tasks, std::function<void()> then);
-  // Commits something that belongs to no run, and that no other process can be changing: a refusal is fatal.
-  void write(Write write, std::function<void()> then = [] {});
-  // The same for a write that may be refused.
-  void try_write(Write write, std::function<void(WriteOutcome)> then);
   // Commits the append that purges a run, which must not be in use. From now on it cannot be opened.
   void purge(Append last);
   bool is_in_use(std::string_view id) const {
-    return runs_.contains(id) || opening_.contains(id) || purging_.contains(id);
+    return runs_.contains(id) || dormant_.contains(id) || opening_.contains(id) || purging_.contains(id);
   }
-  // Runs `done` once all that was decided so far is on disk, and never if that fails.
-  void when_durable(std::function<void()> done);
-  // Stops for good, as after a failed write. For what should have been committed with a decision, and is not.
-  void fail(const Error& error);
-  bool has_failed() const { return failed_; }
 
-  // Null unless the store is shared.
-  Peers* peers() const { return peers_.get(); }
-  // Makes this a daemon of a shared store. Any other process carries runs on only while there is none.
-  void set_capacity(std::size_t runs) { capacity_ = runs; }
-  // Whether it would carry on one more run of this lane. It keeps one of each waiting to be let in.
-  bool has_room_in(const std::string& lane) const;
-  // These two count those of all processes.
-  Result<std::size_t> unfinished_runs(std::optional<std::string_view> dag) const;
-  Result<ByName<Dispatcher::PoolUse>> pools() const;
+  // As in Commits.
+  void write(Write write, std::function<void()> then = [] {}) {
+    commits_.write(std::move(write), std::move(then));
+  }
+  void try_write(Write write, std::function<void(WriteOutcome)> then) {
+    commits_.try_write(std::move(write), std::move(then));
+  }
+  void when_durable(std::function<void()> done) { commits_.when_durable(std::move(done)); }
+  void fail(const Error& error) { commits_.fail(error); }
+  bool has_failed() const { return commits_.has_failed(); }
+  // Calls `work(store)` beside the loop, once the store has all that was decided so far, and then `done` with
+  // its result. `key` is as for SideWork.
+  template <class Work, class Done>
+  void read_store(Work work, Done done, std::string key = {}) {
+    when_durable([this, work = std::move(work), done = std::move(done), key = std::move(key)] {
+      side_->request([&store = store_, work] { return work(store); },
+                     [this, done](auto result) {
+                       if (!has_failed()) done(std::move(result));
+                     },
+                     key);
+    });
+  }
+
+  // Of all processes.
+  void count_pools(std::function<void(Result<ByName<Dispatcher::PoolUse>>)> done);
 
   // Changes the dispatcher's limits, then starts what they allow.
   void steer(const std::function<void(Dispatcher&)>& change);
@@ -112,10 +119,11 @@ class Runtime {
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   // Without one, the processes of tasks can take no steps of their own.
-  void host_processes_at(WorkerEndpoint& desk) { endpoint_ = &desk; }
+  void host_processes_at(WorkerEndpoint& endpoint) { endpoint_ = &endpoint; }
   SideWork& side() const { return *side_; }
   RunReader& reader() { return reader_; }
-  Cells& cells() { return cells_; }
+  Coordinator& coordinator() const { return *coordinator_; }
+  Ownership& ownership() { return ownership_; }
   StoredKeys& keys() { return keys_; }
   const Store& store() const { return store_; }
   EventLoop& loop() const { return loop_; }
@@ -125,27 +133,24 @@ class Runtime {
  private:
   struct Opening {
     std::vector<std::function<void(Result<RunHandle>)>> waiters;
-    HoldPtr ownership;
-    bool is_stale = false;
+    LockPtr ownership;
   };
 
+  const Task* loaded_task(const TaskAddress& task) const override;
+  void wake(const TaskAddress& address) override;
+  void take_failure(const Error& error);
+  void take_news_of_slots();
   void advance(LiveRun& live);
-  static bool wait_for_holds(LiveRun& live);
+  static bool wait_at_barriers(LiveRun& live);
   void move_along(LiveRun& live, Decision& decision);
   void dispatch();
   void start_when_loaded(LiveRun& live, Task& task);
   void start(LiveRun& live, Task& task, const Result<void>& loaded);
-  void read_run(const std::string& id);
-  Result<RunHandle> take_over(Result<LoadedRun> loaded, HoldPtr ownership);
+  Result<RunHandle> take_over(Result<LoadedRun> loaded, LockPtr ownership);
   void finish_opening(const std::string& id, Result<LoadedRun> read);
   static void drop_idle_steps(LiveRun& live, TaskNumber number);
-  bool takes_on(const RunCreated& origin) const;
-  bool takes_on(const LiveRun& live) const;
-  static void give_up_ownership(LiveRun& live);
   void submit(LiveRun& live, Decision& decision);
   void track(LiveRun& live, Task& task);
-  std::function<void(Result<WriteOutcome>)> unless_failed(std::function<void(WriteOutcome)> then);
-  std::function<void(WriteOutcome)> unless_refused(std::function<void()> then);
   void on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence);
   void perform(LiveRun& live, Effect& effect);
   void stop_call(LiveRun& live, const Effect& effect, bool at_once);
@@ -156,15 +161,21 @@ class Runtime {
 
   EventLoop& loop_;
   const Store& store_;
-  Committer& committer_;
   Operators& operators_;
   RuntimeOptions options_;
-  RunReader reader_;
-  Cells cells_;
-  StoredKeys keys_{*this};
+  Commits commits_;
+  RunReader reader_{store_};
+  KeyReader key_reader_{store_};
+  // What it does beside the loop uses only the members above.
+  std::unique_ptr<SideWork> side_ = options_.make_side_work(loop_);
+  std::unique_ptr<Coordinator> coordinator_ = make_coordinator(store_, loop_, commits_, *side_);
+  StoredKeys keys_{*this, key_reader_, loop_, commits_, *side_, *coordinator_};
   Dispatcher dispatcher_;
+  std::optional<ClusterSlots> slots_;
+  Ownership ownership_{store_, commits_, *side_, *coordinator_, dispatcher_};
   ByName<RunHandle> runs_;
   ByName<DormantRun> dormant_;
+  RecentRuns recent_{loop_, *side_};
   std::function<bool(const Run&)> will_reopen_;
   ByName<Opening> opening_;
   ByName<RunSummary> purging_;  // Until that is on disk.
@@ -172,15 +183,8 @@ class Runtime {
   WorkerEndpoint* endpoint_ = nullptr;
   std::vector<std::function<void()>> idle_waiters_;
   bool draining_ = false;
-  bool failed_ = false;
   bool dispatch_posted_ = false;
-  std::optional<std::size_t> capacity_;
-  ByName<std::size_t> uncommitted_runs_;  // By DAG, in a shared store.
-  std::unique_ptr<SideWork> side_ = options_.make_side_work(loop_);
-  RecentRuns recent_{loop_, *side_};
   std::shared_ptr<Runtime*> alive_ = std::make_shared<Runtime*>(this);
-  std::unique_ptr<ClusterSlots> slots_;
-  std::unique_ptr<Peers> peers_;  // Last, so that the holds that go with the rest write nothing.
 };
 
 }  // namespace perdure

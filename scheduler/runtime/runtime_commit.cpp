@@ -80,7 +80,7 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
               tasks = std::move(tasks), announcements = std::move(announcements),
               sequence = live.head.sequence]() mutable {
     for (Effect& effect : effects) {
-      if (peers_ && !peers_->check_lease()) return;  // Another process may have the run by now.
+      if (!coordinator_->check_lease()) return;  // Another process may have the run by now.
       perform(*kept, effect);
     }
     for (const auto& announce : announcements) announce();
@@ -91,49 +91,15 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
     return;
   }
   if (!live.deferred_head) return write(std::move(append), std::move(act));
-  if (failed_) return;
-  committer_.make_and_submit(
+  commits_.make_and_write(
       [append, head = live.deferred_head, shared] { return with_sealed_records(append, *head, *shared); },
-      unless_failed(unless_refused(std::move(act))));
-}
-
-void Runtime::try_write(Write write, std::function<void(WriteOutcome)> then) {
-  if (failed_) return;
-  committer_.submit(std::move(write), unless_failed(std::move(then)));
-}
-
-std::function<void(Result<WriteOutcome>)> Runtime::unless_failed(std::function<void(WriteOutcome)> then) {
-  return [this, then = std::move(then)](const Result<WriteOutcome>& outcome) {
-    if (!outcome) fail(outcome.error());
-    if (!failed_) then(*outcome);
-  };
+      std::move(act));
 }
 
 void Runtime::purge(Append last) {
   const auto [entry, is_new] = purging_.emplace(last.run_id, *last.summary);
   PERDURE_CHECK(is_new && loaded(last.run_id) == nullptr);
   write(std::move(last), [this, done = entry] { purging_.erase(done); });
-}
-
-void Runtime::write(Write write, std::function<void()> then) {
-  try_write(std::move(write), unless_refused(std::move(then)));
-}
-
-std::function<void(WriteOutcome)> Runtime::unless_refused(std::function<void()> then) {
-  return [this, then = std::move(then)](WriteOutcome outcome) {
-    if (outcome == WriteOutcome::kRefused) {
-      fail({errors::kStore, "another process has written to the store"});
-    } else {
-      then();
-    }
-  };
-}
-
-void Runtime::when_durable(std::function<void()> done) {
-  committer_.barrier([this, done = std::move(done)](const Result<void>& written) {
-    if (!written) fail(written.error());
-    if (!failed_) done();
-  });
 }
 
 // Keeps the queue and the task's timer in step with its state.
@@ -166,8 +132,10 @@ void Runtime::drop_idle_steps(LiveRun& live, TaskNumber number) {
   if (task.attempt || live.keepers > 0 || found == live.activities.end()) return;
   const LiveRun::Activity& activity = found->second;
   if (activity.loads > 0 || activity.last_sequence > live.committed_sequence) return;
-  // To read a polling task's steps again for each try would cost the square of its tries.
-  if (!task.suspension || !task.suspension->next_poll) task.steps.reset();
+  // To read a task's steps again for each poll, or for each of many clears, would cost their square.
+  constexpr unsigned kManyClears = 3;
+  const bool polls = task.suspension && task.suspension->next_poll;
+  if (!polls && (task.generation < kManyClears || task.parent != nullptr)) task.steps.reset();
   if (activity.timer == 0) live.activities.erase(found);
 }
 
@@ -212,8 +180,7 @@ void Runtime::stop_call(LiveRun& live, const Effect& effect, bool at_once) {
   }
 }
 
-void Runtime::fail(const Error& error) {
-  if (std::exchange(failed_, true)) return;
+void Runtime::take_failure(const Error& error) {
   for (const auto& [id, live] : runs_) {
     for (const auto& call : live->calls) operators_.kill(call.second.id);
   }

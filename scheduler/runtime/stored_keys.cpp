@@ -1,195 +1,238 @@
 #include "scheduler/runtime/stored_keys.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "engine/commands/lifecycle.hpp"
-#include "scheduler/runtime/runtime.hpp"
+#include <algorithm>
 
 namespace perdure {
 namespace {
 
-Cells::Edit editing_holders(std::function<void(std::vector<KeyHolder>&)> change) {
-  return [change = std::move(change)](const Json& stored) {
-    auto all = decode_holders("", stored);
-    if (!all) return stored;
-    change(*all);
-    return encode_holders(*all);
-  };
+std::string ledger_subject(std::string_view run_id, TaskNumber task) {
+  return fmt::format("ledger/{}/{}", run_id, task);
 }
 
 }  // namespace
 
-Result<std::vector<KeyHolder>> StoredKeys::holders(const std::string& cell) const {
-  PERDURE_ASSIGN(const Json stored, runtime_.cells().get(cell));
-  return decode_holders(cell, stored);
+StoredKeys::StoredKeys(KeyedRuns& runs, KeyReader& reader, EventLoop& loop, Commits& commits, SideWork& side,
+                       Coordinator& coordinator)
+    : runs_(runs),
+      reader_(reader),
+      loop_(loop),
+      commits_(commits),
+      side_(side),
+      coordinator_(coordinator),
+      waiters_(loop, [this](const TaskAddress& task, const std::string& key) {
+        runs_.wake(task);
+        const auto wanted = wanted_.find(task);
+        return wanted != wanted_.end() && wanted->second.second.contains(key);
+      }) {}
+
+bool StoredKeys::look_up(const Run& run, const Task& task, const CallIdentity& call) {
+  const TaskAddress address(run.id, task.number);
+  const bool is_its_turn = at_hand_ && at_hand_->task == address;
+  if (is_its_turn && !at_hand_->facts) return true;
+  std::set<std::string> names = key_names_of(run, task, call, is_its_turn ? at_hand_->facts->tools : Json());
+  if (is_its_turn) {
+    at_hand_->asked.insert(names.begin(), names.end());
+    const KeyFacts& facts = *at_hand_->facts;
+    const auto is_known = [&](const std::string& name) {
+      return facts.holders.contains(name) || facts.locked.contains(name);
+    };
+    if (std::ranges::all_of(names, is_known)) return true;
+  }
+  if (wanted_.empty()) loop_.post([this] { begin_lookups(); });
+  Keys& wanted = wanted_[address];
+  wanted.first = run.origin.dag;
+  wanted.second.merge(names);
+  return false;
 }
 
-Result<std::vector<KeyedCall>> StoredKeys::calls_of(const KeyHolder& held, const Run& asking,
-                                                    const CallIdentity& call) {
-  if (!held.purged.empty()) return purged_calls_of(held, call);
-  const CallOrigin& holder = held.task;
-  constexpr std::size_t kJournalsKept = 32;
-  // Steps are dropped from memory only once they are on disk.
-  const LiveRun* live = runtime_.loaded(holder.run_id);
-  const Task* task =
-      live != nullptr && holder.task <= live->run.tasks.size() ? &live->run.task(holder.task) : nullptr;
-  if (task != nullptr && task->steps)
-    return keyed_calls_in(*task->steps, holder, call, task->attempt != nullptr);
-  if (runtime_.peers() != nullptr && live == nullptr) {
-    // In this order, since a call that is found in flight after its owner has gone is indeed lost.
-    const bool has_owner = runtime_.peers()->other_holder(hold_on_run(holder.run_id)) != kNoMember;
-    PERDURE_ASSIGN(const auto theirs, runtime_.reader().read_steps(holder.run_id, holder.task));
-    return keyed_calls_in(*theirs, holder, call, has_owner);
+void StoredKeys::begin_lookups() {
+  for (const auto& [task, wanted] : std::exchange(wanted_, {})) {
+    const auto [lookup, is_new] = lookups_.try_emplace(wanted, Lookup{.began = changes_});
+    lookup->second.tasks.insert(task);
+    if (!is_new) continue;
+    for (const std::string& name : wanted.second) {
+      coordinator_.lock(name, [this, entry = lookup, name](LockPtr lock) {
+        entry->second.locks[name] = std::move(lock);
+        if (entry->second.locks.size() == entry->first.second.size()) read(entry->first);
+      });
+    }
   }
-  const TaskAddress address(holder.run_id, holder.task);
-  const auto kept = std::ranges::find(journals_, address, &ReadJournal::task);
-  if (kept != journals_.end()) return keyed_calls_in(*kept->steps, holder, call, false);
-  PERDURE_ASSIGN(auto steps, runtime_.reader().read_steps(holder.run_id, holder.task));
-  if (journals_.size() == kJournalsKept) journals_.pop_front();
-  journals_.push_back({address, asking.id, std::move(steps)});
-  return keyed_calls_in(*journals_.back().steps, holder, call, false);
+}
+
+// `keys` is the lookup's own, and lasts until it is delivered.
+void StoredKeys::read(const Keys& keys) {
+  lookups_.at(keys).began = changes_;
+  commits_.when_durable([this, &keys] {
+    const Lookup& lookup = lookups_.at(keys);
+    std::set<std::string> names;
+    std::set<std::string> locked;
+    for (const auto& [name, lock] : lookup.locks) (lock ? names : locked).insert(name);
+    std::set<TaskAddress> in_memory;
+    for (const TaskAddress& task : lookup.tasks) {
+      if (resident({task.first, task.second})) in_memory.insert(task);
+    }
+    side_.request([&reader = reader_, dag = keys.first, names,
+                   in_memory] { return reader.read(dag, names, in_memory); },
+                  [this, &keys, locked](Result<KeyFacts> facts) {
+                    if (facts && is_outdated(keys, *facts)) return read(keys);
+                    if (facts) facts->locked = locked;
+                    deliver(keys, std::move(facts));
+                  });
+  });
+}
+
+bool StoredKeys::is_outdated(const Keys& keys, const KeyFacts& facts) const {
+  const auto has_changed = [this, began = lookups_.at(keys).began](const std::string& subject) {
+    const auto change = last_changes_.find(subject);
+    return change != last_changes_.end() && change->second > began;
+  };
+  const auto is_unknown = [&](const KeyHolder& holder) {
+    const CallOrigin& task = holder.task;
+    return holder.purged.empty() && !resident(task) &&
+           (!facts.journals.contains({task.run_id, task.task}) ||
+            has_changed(ledger_subject(task.run_id, task.task)));
+  };
+  return has_changed(keyed_tools_cell(keys.first)) ||
+         std::ranges::any_of(facts.holders, [&](const auto& key) {
+           return has_changed(key.first) || std::ranges::any_of(key.second, is_unknown);
+         });
+}
+
+void StoredKeys::deliver(const Keys& keys, Result<KeyFacts> facts) {
+  const auto lookup = lookups_.extract(keys);
+  at_hand_ = AtHand{std::move(facts)};
+  for (const TaskAddress& task : lookup.mapped().tasks) {
+    at_hand_->task = task;
+    at_hand_->asked.clear();
+    runs_.wake(task);
+    // If it wants more, it is to have all at once, or it would ask for one and the other in turn for ever.
+    if (const auto wanted = wanted_.find(task); wanted != wanted_.end())
+      wanted->second.second.merge(at_hand_->asked);
+  }
+  at_hand_.reset();
+  for (const std::string& name : lookup.key().second)
+    waiters_.on_looked_up(name, lookup.mapped().tasks.size());
+}
+
+// Steps are dropped from memory only once they are on disk, so in a later job.
+std::optional<HolderJournal> StoredKeys::resident(const CallOrigin& holder) const {
+  const Task* task = runs_.loaded_task({holder.run_id, holder.task});
+  if (task == nullptr || !task->steps) return std::nullopt;
+  return HolderJournal{{std::shared_ptr<void>(), task->steps.get()}, task->attempt != nullptr};
 }
 
 Result<std::vector<KeyedCall>> StoredKeys::calls_with_key(const Run& run, const Task& task,
                                                           const CallIdentity& call) {
-  PERDURE_ASSIGN(auto calls, calls_under_name(run, task, call));
-  if (call.endpoint.empty()) return calls;
-  PERDURE_ASSIGN(const Json tools, runtime_.cells().get(keyed_tools_cell(run.origin.dag)));
-  for (const CallIdentity& former : under_former_names(decode_keyed_tools(tools), task.dag(), call)) {
-    PERDURE_ASSIGN(auto earlier, calls_under_name(run, task, former));
-    add_former_calls(calls, std::move(earlier));
-  }
-  return calls;
+  // A call that was expected to replay and does not has not been looked up. Its key counts as in use until
+  // then.
+  if (!look_up(run, task, call)) return std::vector<KeyedCall>{{.state = EffectState::kInFlight}};
+  if (!at_hand_->facts) return at_hand_->facts.error();
+  return calls_in_facts(*at_hand_->facts, run, task, call,
+                        [this](const CallOrigin& holder) { return resident(holder); });
 }
 
-Result<std::vector<KeyedCall>> StoredKeys::calls_under_name(const Run& run, const Task& task,
-                                                            const CallIdentity& call) {
-  const std::string cell = key_cell(run.origin.dag, call);
-  if (Peers* peers = runtime_.peers()) {
-    HoldPtr hold = peers->take(cell);
-    if (!hold) return std::vector<KeyedCall>{{.state = EffectState::kInFlight}};
-    runtime_.loop().post([until_the_job_has_ended = std::move(hold)] {});
-  }
-  auto calls = calls_in_cell(cell, run, task, call);
-  // Another process may have purged a run between the reading of the cell and that of its journal.
-  return !calls && calls.error().type == errors::kPurged ? calls_in_cell(cell, run, task, call)
-                                                         : std::move(calls);
+void StoredKeys::wake_after(const Run& run, const Task& task, const CallIdentity& call,
+                            const CallOrigin& busy) {
+  std::optional<KeyWaiters::Call> own;
+  if (resident(busy)) own.emplace(TaskAddress(busy.run_id, busy.task), busy.step);
+  waiters_.add({run.id, task.number}, key_cell(run.origin.dag, call), own);
 }
 
-Result<std::vector<KeyedCall>> StoredKeys::calls_in_cell(const std::string& cell, const Run& run,
-                                                         const Task& task, const CallIdentity& call) {
-  PERDURE_ASSIGN(auto all, holders(cell));
-  // It may have sent its first call in the decision that is being made.
-  const CallOrigin own{run.id, task.number, task.id};
-  if (std::ranges::find(all, own, &KeyHolder::task) == all.end()) all.push_back({own});
-  std::vector<KeyedCall> calls;
-  for (const KeyHolder& holder : all) {
-    PERDURE_ASSIGN(const auto more, holder.task == own ? keyed_calls_in(*task.steps, own, call, true)
-                                                       : calls_of(holder, run, call));
-    calls.insert(calls.end(), more.begin(), more.end());
-  }
-  return calls;
+void StoredKeys::note_change(std::string subject) {
+  if (lookups_.empty()) return last_changes_.clear();
+  last_changes_[std::move(subject)] = ++changes_;
+  if (last_changes_.size() < sweep_at_) return;
+  std::uint64_t oldest = changes_;
+  for (const auto& lookup : lookups_) oldest = std::min(oldest, lookup.second.began);
+  std::erase_if(last_changes_, [&](const auto& change) { return change.second <= oldest; });
+  sweep_at_ = 2 * (last_changes_.size() + lookups_.size() + 32);
 }
 
-void StoredKeys::wake_after(const Run& run, const Task& task, const CallIdentity& /*asked*/,
-                            const CallOrigin& call) {
-  constexpr Duration kLookAgainAfter = std::chrono::milliseconds(100);
-  if (runtime_.peers() == nullptr || runtime_.loaded(call.run_id) != nullptr) {
-    waiters_[{{call.run_id, call.task}, call.step}].emplace(run.id, task.number);
-    return;
-  }
-  EventLoop& loop = runtime_.loop();
-  if (watching_others_.empty())
-    loop.after(kLookAgainAfter, [this] { wake(std::exchange(watching_others_, {})); });
-  watching_others_.emplace(run.id, task.number);
+void StoredKeys::edit_holders(const std::string& key, const HoldersEdit& change) {
+  note_change(key);
+  if (at_hand_ && at_hand_->facts && at_hand_->facts->holders.contains(key))
+    change(at_hand_->facts->holders[key]);
+  commits_.write(metadata_edit(key, [change](const Json& stored) {
+    auto holders = decode_holders("", stored);
+    if (!holders) return stored;  // Each lookup reports that.
+    change(*holders);
+    return encode_holders(*holders);
+  }));
 }
 
-Result<void> StoredKeys::note_tool(const Run& run, const CallIdentity& call) {
-  if (call.endpoint.empty()) return {};
-  const std::string cell = keyed_tools_cell(run.origin.dag);
+void StoredKeys::note_tool(const Run& run, const CallIdentity& call) {
+  if (call.endpoint.empty()) return;
+  const std::string name = keyed_tools_cell(run.origin.dag);
   const Json tool = keyed_tool_entry(call);
-  if (!noted_tools_.insert(cell + to_json(tool)).second) return {};
-  return runtime_.cells().edit(cell, [tool](const Json& stored) {
+  if (!noted_tools_.insert(name + to_json(tool)).second) return;
+  note_change(name);
+  commits_.write(metadata_edit(name, [tool](const Json& stored) {
     JsonArray tools = stored.is_array() ? stored.get_array() : JsonArray();
     if (std::ranges::count(tools, tool) == 0) tools.push_back(tool);
     return Json(std::move(tools));
-  });
+  }));
 }
 
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
-Result<void> StoredKeys::claim(const Run& run, const Task& task, const StepBegan& step) {
+void StoredKeys::claim(const Run& run, const Task& task, const StepBegan& step) {
   const CallIdentity call = identity_of(step);
-  const std::string cell = key_cell(run.origin.dag, call);
-  PERDURE_ASSIGN(const auto all, holders(cell));
-  PERDURE_TRY(note_tool(run, call));
+  const std::string key = key_cell(run.origin.dag, call);
+  note_tool(run, call);
   const CallOrigin own{run.id, task.number, task.id};
-  // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
-  if (step.reused() && std::ranges::find(all, own, &KeyHolder::task) != all.end()) return {};
   std::vector<CallOrigin> dropped{own};
-  // Without the hold, one of them might be sending its call again just now.
-  const bool may_drop = runtime_.peers() == nullptr || runtime_.peers()->held(cell) != nullptr;
-  for (const KeyHolder& holder : all) {
-    if (holder.task == own || !may_drop) continue;
-    const auto calls = calls_of(holder, run, call);
-    if (!calls && calls.error().type != errors::kPurged) return calls.error();
-    if (calls && calls->empty()) dropped.push_back(holder.task);
+  // Without the lock, one of them might be sending its call again just now.
+  if (at_hand_ && at_hand_->facts && at_hand_->facts->holders.contains(key)) {
+    const auto in_memory = [this](const CallOrigin& holder) { return resident(holder); };
+    for (const KeyHolder& holder : at_hand_->facts->holders[key]) {
+      if (calls_of_holder(*at_hand_->facts, holder, call, in_memory).empty()) dropped.push_back(holder.task);
+    }
   }
-  return runtime_.cells().edit(cell, editing_holders([own, dropped](std::vector<KeyHolder>& listed) {
-                                 std::erase_if(listed, [&](const KeyHolder& holder) {
-                                   return std::ranges::count(dropped, holder.task) > 0;
-                                 });
-                                 listed.push_back({own});
-                               }));
+  edit_holders(key, [own, dropped, is_reuse = step.reused()](std::vector<KeyHolder>& listed) {
+    // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
+    if (is_reuse && std::ranges::find(listed, own, &KeyHolder::task) != listed.end()) return;
+    std::erase_if(listed,
+                  [&](const KeyHolder& holder) { return std::ranges::count(dropped, holder.task) > 0; });
+    listed.push_back({own});
+  });
 }
 
-Result<void> StoredKeys::keep_after_purge(const KeptKey& key) {
-  const CallOrigin& purged = key.holder.task;
-  std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.task.first == purged.run_id; });
-  PERDURE_TRY(holders(key.cell));
-  return runtime_.cells().edit(key.cell, editing_holders([kept = key.holder](std::vector<KeyHolder>& all) {
-                                 const auto place = std::ranges::find_if(all, [&](const KeyHolder& holder) {
-                                   return holder.task.run_id == kept.task.run_id &&
-                                          holder.task.task == kept.task.task;
-                                 });
-                                 if (place == all.end()) return;
-                                 *place = kept;
-                                 if (kept.purged.empty()) all.erase(place);
-                               }));
+void StoredKeys::keep_after_purge(const KeptKey& key) {
+  edit_holders(key.cell, [kept = key.holder](std::vector<KeyHolder>& all) {
+    const auto is_its = [&](const KeyHolder& holder) {
+      return holder.task.run_id == kept.task.run_id && holder.task.task == kept.task.task;
+    };
+    // A purge that was cut off and a retry after it can have left the task in the list twice.
+    const auto last = std::find_if(all.rbegin(), all.rend(), is_its);
+    if (last == all.rend()) return;
+    *last = kept;
+    const auto end = kept.purged.empty() ? last.base() : std::prev(last.base());
+    all.erase(std::remove_if(all.begin(), end, is_its), end);
+  });
 }
 
 std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Record> records,
                                              std::uint64_t /*sequence*/) {
-  std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.task.first == run.id; });
-  std::set<TaskAddress> woken;
+  std::vector<KeyWaiters::Call> ended;
   for (const Record& record : records) {
     const auto* step = std::get_if<StepRecord>(&record.body);
+    if (step == nullptr) continue;
+    if (!lookups_.empty()) note_change(ledger_subject(run.id, record.task));
     const auto* began = std::get_if<StepBegan>(step);
-    const ToolStep* call = began != nullptr ? began->as<ToolStep>() : nullptr;
+    const ToolStep* tool = began != nullptr ? began->as<ToolStep>() : nullptr;
     // A reuse of a left-over call may be the first that it is known by a key.
-    if (call != nullptr && !call->key.empty() && (!call->reused || call->continues != kNoStep)) {
-      if (const auto claimed = claim(run, run.task(record.task), *began); !claimed)
-        runtime_.fail(claimed.error());
-    }
+    if (tool != nullptr && !tool->key.empty() && (!tool->reused || tool->continues != kNoStep))
+      claim(run, run.task(record.task), *began);
     const auto* finished = std::get_if<StepFinished>(step);
-    if (finished == nullptr || waiters_.empty()) continue;
-    const StepNumber entry = run.task(record.task).steps->step(finished->step).entry();
-    if (auto waiting = waiters_.extract({{run.id, record.task}, entry})) woken.merge(waiting.mapped());
+    if (finished == nullptr || waiters_.is_empty()) continue;
+    KeyWaiters::Call call({run.id, record.task}, run.task(record.task).steps->step(finished->step).entry());
+    if (waiters_.awaits(call)) ended.push_back(std::move(call));
   }
-  if (woken.empty()) return {};
-  return [this, woken = std::move(woken)] { wake(woken); };
-}
-
-void StoredKeys::on_released(const Run& run) {
-  std::erase_if(journals_, [&](const ReadJournal& kept) { return kept.for_run == run.id; });
-}
-
-void StoredKeys::wake(const std::set<TaskAddress>& waiters) {
-  for (const auto& [run_id, number] : waiters) {
-    LiveRun* live = runtime_.loaded(run_id);
-    if (live == nullptr || number > live->run.tasks.size()) continue;
-    Task& task = live->run.task(number);
-    runtime_.change(*live, {}, [&](Decision& decision) { wake_task(decision, task); });
-  }
+  if (ended.empty()) return {};
+  return [this, ended = std::move(ended)] {
+    for (const KeyWaiters::Call& call : ended) waiters_.on_call_ended(call);
+  };
 }
 
 }  // namespace perdure

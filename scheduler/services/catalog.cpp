@@ -22,12 +22,11 @@ Problem taken_id_problem(const std::string& file, std::string_view id, std::stri
                                  id, owner)};
 }
 
-Result<void> Catalog::load_cells() {
+Result<void> Catalog::load() {
   PERDURE_TRY(timetable_.load());
   PERDURE_TRY(settings_.load());
   PERDURE_TRY(versions_.load());
   PERDURE_TRY(gone_.load());
-  if (!ids_.empty()) return {};
   for (const std::string& id : versions_.names()) ids_.emplace(json_text(versions_.get(id), "path"), id);
   return {};
 }
@@ -38,8 +37,7 @@ std::unique_ptr<FolderScanner> Catalog::scanner_of(const std::string& folder) co
   return std::make_unique<FolderScanner>(folder, std::move(known));
 }
 
-Result<std::unique_ptr<FolderScanner>> Catalog::adopt(const std::string& folder) {
-  PERDURE_TRY(load_cells());
+std::unique_ptr<FolderScanner> Catalog::adopt(const std::string& folder) {
   is_watched_ = true;
   settings_.set("dags", Json(folder));
   return scanner_of(folder);
@@ -48,13 +46,13 @@ Result<std::unique_ptr<FolderScanner>> Catalog::adopt(const std::string& folder)
 Result<void> Catalog::load_remembered() {
   if (is_watched_) return {};
   if (!own_scanner_) {
-    PERDURE_TRY(load_cells());
     const Json folder = settings_.get("dags");
     if (!folder.is_string()) return {};
     own_scanner_ = scanner_of(json_to_text(folder));
   }
   FolderChange change = own_scanner_->scan();
-  if (!change.fault.empty() && runtime_.peers() == nullptr) return Error{errors::kNotFound, change.fault};
+  if (!change.fault.empty() && !runtime_.coordinator().is_shared())
+    return Error{errors::kNotFound, change.fault};
   if (!change.fault.empty()) change = stored_versions();  // The daemons' folder is not on this machine.
   apply(std::move(change));
   return {};
@@ -96,7 +94,7 @@ void Catalog::apply(FolderChange change) {
     }
     runtime_.steer([&](Dispatcher& dispatcher) { dispatcher.pin_limits(id, dag); });
     // In a shared store only daemons say what the folder holds: a command's copy of it may be another.
-    if (!is_watched_ && runtime_.peers() != nullptr) continue;
+    if (!is_watched_ && runtime_.coordinator().is_shared()) continue;
     if (dag && timetable_.leads()) retention_.set_dag(*dag);
     if (const Json last = versions_.get(id); dag || !last.is_null())
       gone_.set(id, dag ? Json() : Json(version_digest(json_text(last, "document"))));
@@ -126,7 +124,7 @@ void Catalog::refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen) {
 }
 
 bool Catalog::would_repeat_effects(const Dag& dag, const std::string& former_id) const {
-  const auto keys = runtime_.cells().with_prefix(key_cell_prefix(former_id), 1);
+  const auto keys = read_metadata_under(runtime_.store(), key_cell_prefix(former_id), 1);
   return dag.calendar.catchup || !keys || !keys->empty();
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/runtime/metadata_table.hpp"
 #include "scheduler/services/folder/folder_scanner.hpp"
 #include "scheduler/services/timetable.hpp"
 
@@ -18,9 +18,6 @@ class DagListener {
   virtual void set_dag(const Dag& dag) = 0;
 };
 
-// Of the cells that hold the last good version of each of the folder's DAGs.
-inline constexpr const char* kDagVersionPrefix = "dag/";
-
 Problem taken_id_problem(const std::string& file, std::string_view id, std::string_view owner);
 
 // The DAGs of the folder. Each id belongs to one file, and the store keeps that file's last good version, so
@@ -31,12 +28,14 @@ class Catalog {
       : runtime_(runtime),
         timetable_(timetable),
         retention_(retention),
-        versions_(runtime, kDagVersionPrefix),
+        versions_(runtime, "dag/"),
         gone_(runtime, "gone/"),
         settings_(runtime, "serve/") {}
 
+  // Before the loop runs.
+  Result<void> load();
   // Makes this the data folder's DAG folder. What the scanner finds goes to apply().
-  Result<std::unique_ptr<FolderScanner>> adopt(const std::string& folder);
+  std::unique_ptr<FolderScanner> adopt(const std::string& folder);
   // Without a daemon: scans the folder that the last one served, if any.
   Result<void> load_remembered();
   void apply(FolderChange change);
@@ -46,6 +45,7 @@ class Catalog {
   // Errors name the nearest DAG, or the errors of a file that has never been valid.
   Result<std::shared_ptr<const Dag>> find(std::string_view id);
   bool has(std::string_view id) const { return dags_.contains(id); }
+  bool has_stored_version(std::string_view id) const { return !versions_.get(id).is_null(); }
   std::size_t dag_count() const { return dags_.size(); }
 
   // By path, as they compile now.
@@ -55,7 +55,6 @@ class Catalog {
   std::vector<Problem> errors_of(std::string_view path) const;
 
  private:
-  Result<void> load_cells();
   std::unique_ptr<FolderScanner> scanner_of(const std::string& folder) const;
   FolderChange stored_versions() const;
   void forget_file(const std::string& path, std::set<std::string>& touched);
@@ -66,9 +65,9 @@ class Catalog {
   Runtime& runtime_;
   Timetable& timetable_;
   DagListener& retention_;
-  CellTable versions_;
-  CellTable gone_;  // The digest of the last version of each DAG that has left the folder.
-  CellTable settings_;
+  MetadataTable versions_;
+  MetadataTable gone_;  // The digest of the last version of each DAG that has left the folder.
+  MetadataTable settings_;
   bool is_watched_ = false;
   std::unique_ptr<FolderScanner> own_scanner_;
   ByName<CompiledDag> files_;

@@ -21,21 +21,16 @@ void Expiries::keep_time(std::function<void(const Error&)> on_error, std::size_t
   runtime_.allow_dormancy([this](const Run& run) { return can_be_dormant(run, runtime_.loop().now()); });
   scan_->expect({});
   convert_format_1_expiries();
-  Peers* peers = runtime_.peers();
-  if (peers == nullptr) return;
   // Every daemon times every run, since any of them may have it by then.
-  peers->on({topics::kGap}, [this](const std::string&) { scan_->expect({}); });
-  peers->on({kTimerTopic}, [this](const std::string& text) {
+  runtime_.coordinator().on({topics::kGap}, [this](const std::string&) { scan_->expect({}); });
+  runtime_.coordinator().on({kTimerTopic}, [this](const std::string& text) {
     Duration::rep due = 0;
     std::from_chars(text.data(), text.data() + text.size(), due);
     scan_->expect({Timestamp(Duration(due))});
   });
 }
 
-Result<void> Expiries::forget(const std::string& run_id) {
-  runtime_.write(drop_format_1_expiry(run_id));
-  return {};
-}
+void Expiries::forget(const std::string& run_id) { runtime_.write(drop_format_1_expiry(run_id)); }
 
 void Expiries::on_loaded(const Run& run) {
   const std::optional<Timestamp> due = indexed_time(run);
@@ -79,8 +74,7 @@ void Expiries::add_entry(const TimerEntry& entry) {
   runtime_.write(put_timer(entry), [this, entry] {
     if (scan_) scan_->expect(entry);
   });
-  if (Peers* peers = runtime_.peers())
-    peers->tell(kNoMember, kTimerTopic, std::to_string(entry.due.time_since_epoch().count()));
+  runtime_.coordinator().tell(kNoMember, kTimerTopic, std::to_string(entry.due.time_since_epoch().count()));
 }
 
 // Whoever drives a run times its interrupts, with or without a daemon. A foreground command that only looks

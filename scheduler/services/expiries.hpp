@@ -21,7 +21,7 @@ class Expiries final : public RunObserver {
                  std::size_t queue_size = Limits::kUnfinishedRuns);
 
   // For a purge. Its entry goes when it rings.
-  Result<void> forget(const std::string& run_id);
+  void forget(const std::string& run_id);
 
   void on_loaded(const Run& run) override;
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,

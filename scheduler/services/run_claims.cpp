@@ -4,66 +4,76 @@ namespace perdure {
 
 RunClaims::RunClaims(Runtime& runtime, std::size_t capacity, Complaint complain)
     : runtime_(runtime), complain_(std::move(complain)) {
-  runtime_.set_capacity(capacity);
+  runtime_.ownership().set_capacity(capacity);
   runtime_.observe(*this);
-  runtime_.peers()->on({topics::kWork, topics::kMembers, topics::kGap, topics::kBeat},
-                       [this](const std::string&) {
-                         may_find_any_ = true;
-                         claim_soon();
-                       });
-  // A run that was let in makes room for the next of its DAG.
-  runtime_.peers()->on({topics::kSlots}, [this](const std::string&) { claim_soon(); });
-  claim_soon();
+  runtime_.coordinator().on({topics::kWork, topics::kMembers, topics::kGap, topics::kHeartbeat},
+                            [this](const std::string&) {
+                              may_find_any_ = true;
+                              look_soon();
+                            });
+  look_soon();
 }
 
-void RunClaims::on_released(const Run& /*run*/) { claim_soon(); }
-
-void RunClaims::claim_soon() {
-  if (!may_find_any_ || std::exchange(will_claim_, true)) return;
-  runtime_.loop().post([this] {
-    will_claim_ = false;
-    if (const auto claimed = claim_some(); !claimed) runtime_.fail(claimed.error());
-  });
+void RunClaims::look_soon() {
+  if (!may_find_any_) return;
+  wants_to_look_ = true;
+  if (!std::exchange(is_busy_, true)) runtime_.loop().post([this] { claim_next(); });
 }
 
-// A few at a time, so that the runs that it has are not held up.
-Result<void> RunClaims::claim_some() {
-  constexpr std::size_t kClaimsPerTurn = 8;
-  if (runtime_.has_failed() || !runtime_.has_room_in("")) return {};
-  const std::vector<std::string> full_lanes = runtime_.dispatcher().waiting_lanes();
-  const Timestamp now = runtime_.loop().now();
-  std::erase_if(passed_over_until_, [&](const auto& run) { return run.second <= now; });
-  PERDURE_ASSIGN(const auto offers, runtime_.peers()->membership().offers(
-                                        full_lanes, kClaimsPerTurn + passed_over_until_.size()));
-  may_find_any_ = !offers.empty() || !full_lanes.empty();
-  bool has_tried = false;
-  for (const RunOffer& offer : offers) {
-    if (!runtime_.has_room_in(offer.lane) || passed_over_until_.contains(offer.run_id)) continue;
-    has_tried = true;
-    const auto claimed = claim(offer);
-    if (claimed || runtime_.has_failed()) continue;
-    passed_over_until_[offer.run_id] = now + std::chrono::minutes(1);
-    complain_(offer.run_id, claimed.error());
+void RunClaims::look() {
+  constexpr std::size_t kOffersPerLook = 8;
+  std::vector<std::string> full_lanes = runtime_.dispatcher().waiting_lanes();
+  std::erase_if(passed_over_until_, [&](const auto& run) { return run.second <= runtime_.loop().now(); });
+  may_find_any_ = !full_lanes.empty();
+  runtime_.side().request(
+      [&membership = *runtime_.store().membership(), full_lanes = std::move(full_lanes),
+       limit = kOffersPerLook + passed_over_until_.size()] { return membership.offers(full_lanes, limit); },
+      [this](const Result<std::vector<RunOffer>>& offers) {
+        if (!offers) return runtime_.fail(offers.error());
+        may_find_any_ |= !offers->empty();
+        offers_.assign(offers->begin(), offers->end());
+        claim_next();
+      });
+}
+
+void RunClaims::claim_next() {
+  if (runtime_.has_failed()) return;
+  for (; !offers_.empty(); offers_.pop_front()) {
+    const RunOffer offer = offers_.front();
+    if (!runtime_.ownership().has_room_in(offer.lane) || passed_over_until_.contains(offer.run_id)) continue;
+    offers_.pop_front();
+    wants_to_look_ = true;
+    return runtime_.coordinator().lock(hold_on_run(offer.run_id), [this, offer](const LockPtr& lock) {
+      lock ? claim(offer, lock) : claim_next();
+    });
   }
-  if (has_tried) claim_soon();
-  return {};
+  is_busy_ = std::exchange(wants_to_look_, false) && runtime_.ownership().has_room_in("");
+  if (is_busy_) look();
 }
 
-// One that cannot be read stays on offer, since a daemon of a later release may read it.
-Result<void> RunClaims::claim(const RunOffer& offer) {
-  const HoldPtr hold = runtime_.peers()->take(hold_on_run(offer.run_id));
-  if (!hold) return {};
-  if (runtime_.loaded(offer.run_id) == nullptr) {
-    PERDURE_ASSIGN(const auto stored, runtime_.store().find(offer.run_id));
-    if (!stored || !is_for_daemons(stored->summary)) {
-      hold->ending.change = SetHold::Change::kDrop;
-      return {};
-    }
-  }
-  PERDURE_ASSIGN(const auto live, runtime_.open(offer.run_id));
-  live->backfill_runs = Dispatcher::backfill_runs_in(offer.lane);
-  runtime_.drive(*live);
-  return {};
+void RunClaims::claim(const RunOffer& offer, const LockPtr& lock) {
+  const auto drive = [this, offer, lock](const Result<Runtime::RunHandle>& live) {
+    if (!live) return pass_over(offer.run_id, live.error());
+    (*live)->backfill_runs = Dispatcher::backfill_runs_in(offer.lane);
+    runtime_.drive(**live);
+    claim_next();
+  };
+  runtime_.read_store([id = offer.run_id](const Store& store) { return store.find(id); },
+                      [this, id = offer.run_id, lock, drive](const Result<std::optional<StoredRun>>& stored) {
+                        if (!stored) return pass_over(id, stored.error());
+                        if (runtime_.is_in_use(id) || (*stored && is_for_daemons((*stored)->summary)))
+                          return runtime_.open(id, drive);
+                        lock->drop_on_release();
+                        claim_next();
+                      });
+}
+
+// It stays on offer, since a daemon of a later release may read it.
+void RunClaims::pass_over(const std::string& run_id, const Error& error) {
+  if (!runtime_.coordinator().check_lease()) return;
+  passed_over_until_[run_id] = runtime_.loop().now() + std::chrono::minutes(1);
+  complain_(run_id, error);
+  claim_next();
 }
 
 }  // namespace perdure

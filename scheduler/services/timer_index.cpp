@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "engine/commands/deadlines.hpp"
+#include "scheduler/runtime/metadata.hpp"
 
 namespace perdure {
 namespace {
@@ -24,11 +25,6 @@ Timestamp leading_micros(std::string_view text) {
   return Timestamp(Duration(micros));
 }
 
-Write overwrite(std::string_view prefix, std::string_view key, std::optional<std::string> value) {
-  return EditCell{fmt::format("{}{}", prefix, key),
-                  [value = std::move(value)](const std::optional<std::string>&) { return value; }};
-}
-
 std::optional<Timestamp> end_of_long_idleness(const Run& run) {
   const std::optional<Timestamp> end = idle_until(run);
   return end && *end - run.moved_at > kLongestWaitInMemory ? end : std::nullopt;
@@ -46,9 +42,13 @@ bool can_be_dormant(const Run& run, Timestamp now) {
   return end && *end - now > kLongestWaitInMemory;
 }
 
-Write put_timer(const TimerEntry& entry) { return overwrite(kTimerPrefix, timer_key(entry), "true"); }
+Write put_timer(const TimerEntry& entry) {
+  return metadata_write(std::string(kTimerPrefix) + timer_key(entry), true);
+}
 
-Write drop_timer(const TimerEntry& entry) { return overwrite(kTimerPrefix, timer_key(entry), std::nullopt); }
+Write drop_timer(const TimerEntry& entry) {
+  return metadata_write(std::string(kTimerPrefix) + timer_key(entry), nullptr);
+}
 
 Result<std::vector<TimerEntry>> read_timers(const Store& store, const TimerEntry& from, std::size_t limit) {
   PERDURE_ASSIGN(const auto cells, store.cells_from(kTimerPrefix, timer_key(from), limit));
@@ -69,7 +69,7 @@ Result<std::vector<TimerEntry>> read_format_1_expiries(const Store& store, std::
 }
 
 Write drop_format_1_expiry(const std::string& run_id) {
-  return overwrite(kFormat1ExpiryPrefix, run_id, std::nullopt);
+  return metadata_write(std::string(kFormat1ExpiryPrefix) + run_id, nullptr);
 }
 
 }  // namespace perdure

@@ -48,20 +48,20 @@ void TimerScan::go_on() {
 // Once the store has caught up, so that neither the page nor the count of unfinished runs is stale.
 void TimerScan::read_page(const TimerEntry& from, Pass pass) {
   is_scanning_ = true;
-  runtime_.when_durable([this, from, pass] {
-    runtime_.side().request(
-        [&store = runtime_.store(), from] { return read_timers(store, from, kTimersPerPage); },
-        [this, pass](const Result<std::vector<TimerEntry>>& page) {
-          if (!page) runtime_.fail(page.error());  // To go on would leave runs without their deadlines.
-          if (!runtime_.has_failed() && !runtime_.draining()) ring_page(*page, pass);
-        });
-  });
+  runtime_.ownership().count_unfinished(
+      std::nullopt, [this, from, pass](const Result<Ownership::Count>& unfinished) {
+        if (!unfinished) return runtime_.fail(unfinished.error());
+        runtime_.read_store(
+            [from](const Store& store) { return read_timers(store, from, kTimersPerPage); },
+            [this, pass, count = *unfinished](const Result<std::vector<TimerEntry>>& page) {
+              if (!page) runtime_.fail(page.error());  // To go on would leave runs without their deadlines.
+              if (!runtime_.has_failed() && !runtime_.draining()) ring_page(*page, count(), pass);
+            });
+      });
 }
 
-void TimerScan::ring_page(const std::vector<TimerEntry>& page, Pass pass) {
-  const Result<std::size_t> unfinished = page.empty() ? 0 : runtime_.unfinished_runs(std::nullopt);
-  if (!unfinished) return runtime_.fail(unfinished.error());
-  std::size_t room = queue_size_ - std::min(queue_size_, *unfinished);
+void TimerScan::ring_page(const std::vector<TimerEntry>& page, std::size_t unfinished, Pass pass) {
+  std::size_t room = queue_size_ - std::min(queue_size_, unfinished);
   bool has_more = page.size() == kTimersPerPage;
   std::vector<TimerEntry> due;
   for (const TimerEntry& entry : page) {

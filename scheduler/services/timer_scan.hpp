@@ -32,7 +32,7 @@ class TimerScan {
 
   void go_on();
   void read_page(const TimerEntry& from, Pass pass);
-  void ring_page(const std::vector<TimerEntry>& page, Pass pass);
+  void ring_page(const std::vector<TimerEntry>& page, std::size_t unfinished, Pass pass);
   void put_off(const TimerEntry& entry);
 
   Runtime& runtime_;

@@ -58,23 +58,34 @@ Timetable::Timetable(Runtime& runtime, Executor& executor)
       cursors_(runtime, kTickPrefix),
       pauses_(runtime, kPausePrefix),
       restore_(runtime, kRestorePrefix),
-      leads_(runtime.peers() == nullptr),
+      leads_(!runtime.coordinator().is_shared()),
       next_look_at_wall_clock_(runtime.loop()) {
   cursors_.follow();
   restore_.follow();
   pauses_.follow([this](const std::string& id) {
-    cursors_.catch_up(id);  // An unpause moves it in the same commit.
-    reset_clock(id, Duration::zero());
-    if (tell_of_pause_) tell_of_pause_();
+    // An unpause moves the cursor in the same commit.
+    cursors_.catch_up(id, [this, id] {
+      reset_clock(id, Duration::zero());
+      if (tell_of_pause_) tell_of_pause_();
+    });
   });
 }
 
-// The ticks since the last leader went are late, and not missed.
-void Timetable::set_leading(bool leads) {
-  pauses_.catch_up();
-  cursors_.catch_up();
-  leads_ = leads;
-  for (const auto& clock : clocks_) reset_clock(clock.first, takeover_ + kLateness);
+void Timetable::start_leading(bool is_takeover, std::function<void()> done) {
+  const auto lead = [this, is_takeover, done = std::move(done)] {
+    if (runtime_.draining() || runtime_.has_failed()) return;
+    leads_ = true;
+    for (const std::string& id : unscheduled_) cursors_.set(id, nullptr);
+    for (const auto& clock : clocks_)
+      reset_clock(clock.first, is_takeover ? takeover_ + kLateness : Duration::zero());
+    done();
+  };
+  catch_up([this, lead] { cursors_.catch_up(std::nullopt, lead); });
+}
+
+void Timetable::stop_leading() {
+  leads_ = false;
+  for (const auto& clock : clocks_) reset_clock(clock.first, Duration::zero());
 }
 
 void Timetable::reset_clock(const std::string& id, Duration forgiven_delay) {
@@ -111,8 +122,10 @@ void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
   if (!on_error_) return;
   auto old = clocks_.extract(id);
   if (old) cancel_timers(old.mapped());
+  unscheduled_.erase(id);
   if (!dag) return;  // Its cursor stays, so that a file that is gone for a while counts as downtime.
   if (!dag->calendar.schedule) {
+    unscheduled_.insert(id);
     if (leads_) cursors_.set(id, nullptr);
     return;
   }
@@ -167,16 +180,32 @@ void Timetable::fire(Clock& clock, Duration forgiven_delay) {
   if (runtime_.draining() || !pauses_.get(dag.id).is_null()) tick.reset();
   if (!dag.calendar.catchup && tick && now - *tick > forgiven_delay) tick = dag.calendar.latest_until(now);
   save(dag, clock.cursor);
-  if (tick && *tick <= now) {
-    const std::size_t room = dag.max_active_runs.value_or(Limits::kPastRunsAtOnce);
-    const bool is_past = dag.calendar.catchup && now - *tick > forgiven_delay;
-    const Result<std::size_t> unfinished = is_past ? runtime_.unfinished_runs(dag.id) : 0;
-    clock.waits_for_room = is_past && (!unfinished || *unfinished >= room);
-    if (!clock.waits_for_room) return make_run(clock, *tick, forgiven_delay);
-  }
-  if (tick && !clock.waits_for_room) wake(clock, *tick);
-  // Other daemons do not say when their runs end.
-  if (clock.waits_for_room && runtime_.peers() != nullptr) wake(clock, now + kLookForRoomAfter);
+  if (!tick) return;
+  if (*tick > now) return wake(clock, *tick);
+  if (dag.calendar.catchup && now - *tick > forgiven_delay)
+    return make_past_run(clock, *tick, forgiven_delay);
+  make_run(clock, *tick, forgiven_delay);
+}
+
+// A catch-up has only so many runs unfinished at once.
+void Timetable::make_past_run(const Clock& clock, Timestamp tick, Duration forgiven_delay) {
+  const std::string id = clock.dag->id;
+  if (!starting_.insert(id).second) return;
+  const auto go_on = [this, id, tick, forgiven_delay,
+                      dag = clock.dag](const Result<Ownership::Count>& unfinished) {
+    starting_.erase(id);
+    const auto found = clocks_.find(id);
+    if (found == clocks_.end() || !leads_ || runtime_.has_failed()) return;
+    Clock& same = found->second;
+    if (same.dag != dag || same.cursor >= tick || !pauses_.get(id).is_null() || runtime_.draining())
+      return fire(same, forgiven_delay);
+    same.waits_for_room =
+        !unfinished || (*unfinished)() >= dag->max_active_runs.value_or(Limits::kPastRunsAtOnce);
+    if (!same.waits_for_room) return make_run(same, tick, forgiven_delay);
+    // Other daemons do not say when their runs end.
+    if (runtime_.coordinator().is_shared()) wake(same, runtime_.loop().now() + kLookForRoomAfter);
+  };
+  runtime_.ownership().count_unfinished(id, go_on);
 }
 
 // A cursor in the future was written while the wall clock was ahead, and would silence the schedule until
@@ -247,6 +276,9 @@ void Timetable::make_run(const Clock& clock, Timestamp tick, Duration forgiven_d
       cancel_timers(fired);
       fired.timer =
           runtime_.loop().after({}, [this, &fired, forgiven_delay] { fire(fired, forgiven_delay); });
+    } else if (outcome.error().type == errors::kConflict) {
+      // Another process has the id locked for a moment: the last leader, or a daemon that looks at its offer.
+      wake(fired, runtime_.loop().now() + kLookForRoomAfter);
     } else if (!runtime_.draining()) {
       on_error_({outcome.error().type, fmt::format("{} was not started, and is tried again in a minute: {}",
                                                    tick_run_id(id, tick), outcome.error().message)});

@@ -8,7 +8,7 @@
 
 #include "operators/scoped_timer.hpp"
 #include "scheduler/commands/executor.hpp"
-#include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/runtime/metadata_table.hpp"
 
 namespace perdure {
 
@@ -33,12 +33,15 @@ class Timetable final : public RunObserver {
   void keep_time(std::function<void(const Error&)> on_error) { on_error_ = std::move(on_error); }
 
   // Of the daemons of a shared store only one fires them, from when it is told to until it is told not to.
-  void set_leading(bool leads);
+  // `done` runs once it does. After a takeover, the ticks since the last leader went are late, and not
+  // missed.
+  void start_leading(bool is_takeover, std::function<void()> done);
+  void stop_leading();
   bool leads() const { return leads_; }
   // For so long there may be no leader.
   void allow_for_takeover(Duration lease) { takeover_ = lease; }
   // Takes in the pauses that other processes have changed.
-  void catch_up() { pauses_.catch_up(); }
+  void catch_up(std::function<void()> done) { pauses_.catch_up(std::nullopt, std::move(done)); }
   void on_pause_elsewhere(std::function<void()> tell) { tell_of_pause_ = std::move(tell); }
 
   // The DAG is new or has changed, or with null is gone.
@@ -74,20 +77,22 @@ class Timetable final : public RunObserver {
   void watch_wall_clock();
   void cancel_timers(Clock& clock);
   void watch_leader(Clock& clock);
+  void make_past_run(const Clock& clock, Timestamp tick, Duration forgiven_delay);
   void make_run(const Clock& clock, Timestamp tick, Duration forgiven_delay);
   void wake(Clock& clock, Timestamp due);
 
   Runtime& runtime_;
   Executor& executor_;
-  CellTable cursors_;
-  CellTable pauses_;
-  CellTable restore_;
+  MetadataTable cursors_;
+  MetadataTable pauses_;
+  MetadataTable restore_;
   std::function<void(const Error&)> on_error_;
   std::function<void()> tell_of_pause_;
   bool leads_;
   Duration takeover_ = std::chrono::minutes(1);
   ByName<Clock> clocks_;
-  std::set<std::string> starting_;  // The DAGs that are making a run.
+  std::set<std::string> unscheduled_;  // The DAGs that have no schedule, and whose cursors a leader removes.
+  std::set<std::string> starting_;     // The DAGs that are making a run.
   ScopedTimer next_look_at_wall_clock_;
 };
 

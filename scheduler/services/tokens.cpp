@@ -19,81 +19,87 @@ JsonObject token_view(const std::string& name, const Json& cell) {
 
 }  // namespace
 
+Tokens::Tokens(Runtime& runtime, std::function<void(const std::string&)> on_revoked)
+    : runtime_(runtime), stored_(runtime, kTokenPrefix), on_revoked_(std::move(on_revoked)) {
+  stored_.follow([this](const std::string& name) { index(name); });
+}
+
 Result<void> Tokens::load() {
-  PERDURE_ASSIGN(const auto cells, runtime_.cells().with_prefix(kTokenPrefix));
-  by_hash_.clear();
-  for (const auto& [name, cell] : cells) {
-    if (const auto role = from_name<Role>(json_text(cell, "role")))
-      by_hash_[std::string(json_text(cell, "hash"))] = {name, *role};
-  }
+  PERDURE_TRY(stored_.load());
+  for (const std::string& name : stored_.names()) index(name);
   return {};
 }
 
-Result<std::optional<Caller>> Tokens::identify(std::string_view token) {
-  const std::string hash = token_hash(token);
-  if (runtime_.peers() != nullptr && !token.empty()) {
-    const auto known = by_hash_.find(hash);
-    PERDURE_ASSIGN(const Json cell, known == by_hash_.end()
-                                        ? Json()
-                                        : runtime_.cells().get(kTokenPrefix + known->second.name));
-    if (json_text(cell, "hash") != hash) PERDURE_TRY(load());
+void Tokens::index(const std::string& name) {
+  if (const auto earlier = hashes_.extract(name)) {
+    by_hash_.erase(earlier.mapped());
+    on_revoked_(name);
   }
-  const auto found = by_hash_.find(hash);
+  const Json stored = stored_.get(name);
+  if (const auto role = from_name<Role>(json_text(stored, "role")))
+    by_hash_[hashes_[name] = json_text(stored, "hash")] = {name, *role};
+}
+
+void Tokens::refresh(std::optional<std::string_view> token, std::function<void()> done) {
+  const std::optional<Caller> known = token ? identify(*token) : std::nullopt;
+  stored_.catch_up(known ? std::optional(known->name) : std::nullopt, std::move(done));
+}
+
+std::optional<Caller> Tokens::identify(std::string_view token) const {
+  const auto found = by_hash_.find(token_hash(token));
   return found == by_hash_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Result<HoldPtr> Tokens::hold(const std::string& name) const {
-  if (runtime_.peers() == nullptr) return nullptr;
-  if (HoldPtr held = runtime_.peers()->take(kTokenPrefix + token_hash(name))) return held;
-  return Error{errors::kStoreBusy, "another process is changing that token; try again in a moment"};
+void Tokens::change(const std::string& name, const std::function<Result<JsonObject>()>& decide,
+                    const Done& done) {
+  runtime_.coordinator().lock(kTokenPrefix + token_hash(name), [this, name, decide,
+                                                                done](const LockPtr& lock) {
+    if (!lock)
+      return done(Error{errors::kStoreBusy, "another process is changing that token; try again in a moment"});
+    stored_.catch_up(name, [lock, decide, done] { done(decide()); });
+  });
 }
 
-Result<JsonObject> Tokens::create(const std::string& name, Role role, const std::string& creator) {
-  if (const std::string fault = check_id(name); !fault.empty()) {
-    return Error{errors::kUsage,
-                 fmt::format("a token cannot be named \"{}\": {}", abbreviate(name, 60), fault)};
-  }
-  PERDURE_ASSIGN(const HoldPtr held, hold(name));
-  PERDURE_ASSIGN(const Json before, runtime_.cells().get(kTokenPrefix + name));
-  if (!before.is_null()) {
-    return Error{errors::kConflict,
-                 fmt::format("there is already a token named {}; revoke it, or choose another name", name)};
-  }
-  const std::string token = "perdure_" + random_hex(32);
-  const Json cell = JsonObject{{"role", name_of(role)},
-                               {"hash", token_hash(token)},
-                               {"created_by", creator},
-                               {"created_at", format_timestamp(runtime_.loop().now())}};
-  PERDURE_TRY(runtime_.cells().set(kTokenPrefix + name, cell));
-  by_hash_[token_hash(token)] = {name, role};
-  JsonObject created = token_view(name, cell);
-  created["token"] = token;
-  return created;
+void Tokens::create(const std::string& name, Role role, const std::string& creator, const Done& done) {
+  if (const std::string fault = check_id(name); !fault.empty())
+    return done(Error{errors::kUsage,
+                      fmt::format("a token cannot be named \"{}\": {}", abbreviate(name, 60), fault)});
+  const auto decide = [this, name, role, creator]() -> Result<JsonObject> {
+    if (has(name)) {
+      return Error{errors::kConflict,
+                   fmt::format("there is already a token named {}; revoke it, or choose another name", name)};
+    }
+    const std::string token = "perdure_" + random_hex(32);
+    stored_.set(name, JsonObject{{"role", name_of(role)},
+                                 {"hash", token_hash(token)},
+                                 {"created_by", creator},
+                                 {"created_at", format_timestamp(runtime_.loop().now())}});
+    index(name);
+    JsonObject created = token_view(name, stored_.get(name));
+    created["token"] = token;
+    return created;
+  };
+  change(name, decide, done);
 }
 
-Result<JsonObject> Tokens::revoke(const std::string& name) {
-  PERDURE_ASSIGN(const HoldPtr held, hold(name));
-  PERDURE_ASSIGN(const Json cell, runtime_.cells().get(kTokenPrefix + name));
-  if (cell.is_null()) {
-    return Error{
-        errors::kNotFound,
-        fmt::format("there is no token named \"{}\"; `perdure token list` shows them", abbreviate(name, 60))};
-  }
-  PERDURE_TRY(runtime_.cells().set(kTokenPrefix + name, nullptr));
-  by_hash_.erase(std::string(json_text(cell, "hash")));
-  if (Peers* peers = runtime_.peers()) peers->tell(kNoMember, kRevokedTopic, name);
-  return token_view(name, cell);
+void Tokens::revoke(const std::string& name, const Done& done) {
+  const auto decide = [this, name]() -> Result<JsonObject> {
+    if (!has(name)) {
+      return Error{errors::kNotFound,
+                   fmt::format("there is no token named \"{}\"; `perdure token list` shows them",
+                               abbreviate(name, 60))};
+    }
+    JsonObject revoked = token_view(name, stored_.get(name));
+    stored_.set(name, nullptr);
+    index(name);
+    return revoked;
+  };
+  change(name, decide, done);
 }
 
-Result<bool> Tokens::has(const std::string& name) const {
-  PERDURE_ASSIGN(const Json cell, runtime_.cells().get(kTokenPrefix + name));
-  return !cell.is_null();
-}
-
-Result<JsonArray> Tokens::list() const {
-  PERDURE_ASSIGN(const auto cells, runtime_.cells().with_prefix(kTokenPrefix));
+JsonArray Tokens::list() const {
   JsonArray all;
-  for (const auto& [name, cell] : cells) all.emplace_back(token_view(name, cell));
+  for (const std::string& name : stored_.names()) all.emplace_back(token_view(name, stored_.get(name)));
   return all;
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "scheduler/runtime/runtime.hpp"
+#include "scheduler/runtime/metadata_table.hpp"
 #include "scheduler/services/role.hpp"
 
 namespace perdure {
@@ -16,29 +16,35 @@ struct Caller {
 
 inline constexpr const char* kTokenPrefix = "token/";
 
-// Tells the other processes of a shared store a revoked token's name.
-inline constexpr const char* kRevokedTopic = "revoked";
-
 // Bearer tokens. Only their SHA-256 is stored; with 256 random bits each, a slow hash would add nothing.
 class Tokens {
  public:
-  explicit Tokens(Runtime& runtime) : runtime_(runtime) {}
+  using Done = std::function<void(Result<JsonObject>)>;
+
+  // `on_revoked` hears the name of each token that has gone, through any process.
+  Tokens(Runtime& runtime, std::function<void(const std::string& name)> on_revoked);
 
   Result<void> load();
-  // A shared store is asked each time, so that a change through any process holds at once.
-  Result<std::optional<Caller>> identify(std::string_view token);
+  // Asks a shared store about the token, or with none about all, so that a change through any process holds
+  // at once.
+  void refresh(std::optional<std::string_view> token, std::function<void()> done);
+  std::optional<Caller> identify(std::string_view token) const;
 
-  // Its description, and this once the token itself.
-  Result<JsonObject> create(const std::string& name, Role role, const std::string& creator);
-  Result<JsonObject> revoke(const std::string& name);
-  Result<JsonArray> list() const;
-  Result<bool> has(const std::string& name) const;
+  // `done` runs in the job that makes the change. It gets the description, and this once the token itself.
+  void create(const std::string& name, Role role, const std::string& creator, const Done& done);
+  void revoke(const std::string& name, const Done& done);
+  JsonArray list() const;
+  bool has(const std::string& name) const { return !stored_.get(name).is_null(); }
 
  private:
-  Result<HoldPtr> hold(const std::string& name) const;
+  void change(const std::string& name, const std::function<Result<JsonObject>()>& decide, const Done& done);
+  void index(const std::string& name);
 
   Runtime& runtime_;
+  MetadataTable stored_;
+  std::function<void(const std::string&)> on_revoked_;
   ByName<Caller> by_hash_;
+  ByName<std::string> hashes_;  // By name.
 };
 
 }  // namespace perdure

@@ -42,7 +42,7 @@ RunOwner OwnerReader::owner_of(std::string_view run_id) const {
 SharedUse OwnerReader::limits(ByName<std::size_t> pool_sizes) const {
   SharedUse use{.pool_sizes = std::move(pool_sizes)};
   if (membership_ == nullptr) return use;
-  if (auto slots = membership_->slot_use()) use.by_gate = *std::move(slots);
+  if (auto slots = membership_->slot_use()) use.by_semaphore = *std::move(slots);
   return use;
 }
 

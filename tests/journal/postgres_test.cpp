@@ -67,7 +67,7 @@ class SharedPostgres : public testing::Test {
     return ids;
   }
   static bool wish(Membership& member, std::uint64_t used, int age) {
-    return *member.share({"pool/p", used, 0, SlotShare::Wish{2, 0, Timestamp(Duration(age))}});
+    return *member.share({"pool/p", used, 0, SlotShare::Request{2, 0, Timestamp(Duration(age))}});
   }
 
   std::optional<ScratchDatabase> database;

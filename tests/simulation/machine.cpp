@@ -55,7 +55,7 @@ void Machine::serve() {
   for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
     const auto runs = disk_.store().list({.states = {state}});
     for (const RunSummary& summary : std::views::reverse(*runs)) {
-      if (const auto live = process_->runtime.open(summary.id)) {
+      if (const auto live = process_->runtime.open_at_start(summary.id)) {
         process_->runtime.drive(**live);
       } else {
         complain(live.error());

@@ -28,7 +28,7 @@ class Notifying : public Served {
 
   void start_sending() {
     const auto keep = [this](const NotifyTrouble& trouble) { troubles.push_back(trouble); };
-    ASSERT_TRUE(engine->service.notifier.start(20s, keep));
+    engine->service.notifier.start(20s, keep);
   }
   void restart() {
     crash();
@@ -207,7 +207,7 @@ TEST_F(Notifying, ADeadReceiverCostsOneTryASecondAndHoldsUpNobodyElse) {
   EXPECT_EQ(run_state(), "failed");
   EXPECT_EQ(world.calls("chat"), 150);
   EXPECT_EQ(world.calls("dead"), 10);
-  EXPECT_EQ(*engine->service.notifier.pending(), 150U);
+  EXPECT_EQ(*count_pending_notifications(*store), 150U);
   EXPECT_EQ(status().at("notifications").as_array().size(), NotifyLimits::kShownPerRun);
 
   world.next.clear();
@@ -256,7 +256,7 @@ TEST_F(Notifying, ItIsAbandonedInSightAfterAWeekAndTenTries) {
   EXPECT_EQ(world.calls("chat"), 10);
   EXPECT_EQ(only_notification().at("state"), "abandoned");
   EXPECT_EQ(troubles.back().kind, NotifyTrouble::Kind::kLost);
-  EXPECT_EQ(*engine->service.notifier.pending(), 0U);
+  EXPECT_EQ(*count_pending_notifications(*store), 0U);
 }
 
 TEST_F(Notifying, ACommandThatCannotBeRenderedIsReportedAndTheRunGoesOn) {
@@ -280,7 +280,8 @@ TEST_F(Notifying, AProcessThatIsEndingLetsATryTakeItsTimeoutAndStartsNoOther) {
   pass(2s);
   EXPECT_TRUE(done);
 
-  engine->service.notifier.stop();
+  engine->service.notifier.stop([] {});
+  pass({});
   pass(1h);
   EXPECT_EQ(world.calls("chat"), 1);
   EXPECT_EQ(troubles.back().kind, NotifyTrouble::Kind::kLeft);

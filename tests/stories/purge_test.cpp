@@ -141,16 +141,18 @@ TEST_F(Purging, AFailedRunsRequestForApprovalLapses) {
 }
 
 TEST_F(Purging, ARetryThatComesInBetweenEitherWinsOrIsRefused) {
-  for (int head_start = 0; head_start < 8; ++head_start) {
+  for (int head_start = 0; head_start < 16; ++head_start) {
     start_over();
     start("tasks: {t: {command: [t]}}");
     std::function<void(int)> clear_after = [&](int turns) {
       engine->loop.post([&, turns] {
         if (turns > 0) return clear_after(turns - 1);
-        if (const auto live = engine->runtime.open("r"))
+        engine->runtime.open("r", [&](const Result<Runtime::RunHandle>& live) {
+          if (!live) return;
           engine->runtime.change(**live, "bo", [](Decision& decision) {
             decision.record(decision.run.task(1), TaskReopened{});
           });
+        });
       });
     };
     clear_after(head_start);
@@ -164,7 +166,7 @@ TEST_F(Purging, ARetryThatComesInBetweenEitherWinsOrIsRefused) {
 TEST_F(Purging, OnlyANamedRunLosesItsPendingNotifications) {
   for (const Duration takes : {Duration(1ms), Duration(5s)}) {
     start_over();
-    ASSERT_TRUE(engine->service.notifier.start(20s, {}));
+    engine->service.notifier.start(20s, {});
     world.next["chat"].assign(100, {.takes = takes, .delivery = Delivery::kErrored});
     start(std::string(kPurgedDag) + "notify: [{on: [run_success], command: [chat, '{{ params.order }}']}]");
     EXPECT_EQ(purge(R"({"older_than":"0s"})").at("refused"), 1);

@@ -37,11 +37,11 @@ TEST_F(Ticks, ThatPassWhileADeadLeadersLongLeaseRunsOutAllRun) {
   serve();
   Timetable& timetable = engine->service.timetable;
   timetable.allow_for_takeover(5min);
-  timetable.set_leading(false);
+  timetable.stop_leading();
   pass(4min + 30s);
   EXPECT_EQ(ticks(), Times());
 
-  timetable.set_leading(true);
+  timetable.start_leading(true, [] {});
   pass(1s);
   EXPECT_EQ(ticks(), (Times{"03-01T00:01", "03-01T00:02", "03-01T00:03", "03-01T00:04"}));
 }

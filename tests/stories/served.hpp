@@ -19,9 +19,9 @@ class Served : public Story {
     engine->service.expiries.keep_time([](const Error& error) { ADD_FAILURE() << error.message; },
                                        engine->service.queue_size);
     engine->service.timetable.keep_time([](const Error& error) { ADD_FAILURE() << error.message; });
-    scanner_ = *engine->service.catalog.adopt(folder);
+    scanner_ = engine->service.catalog.adopt(folder);
     const auto unfinished = store->list({.states = {RunState::kQueued, RunState::kRunning}});
-    for (const RunSummary& run : *unfinished) engine->runtime.drive(**engine->runtime.open(run.id));
+    for (const RunSummary& run : *unfinished) engine->runtime.drive(**engine->runtime.open_at_start(run.id));
     engine->service.catalog.apply(scanner_->scan());
     pass({});
   }

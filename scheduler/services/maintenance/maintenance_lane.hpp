@@ -16,6 +16,9 @@ class MaintenanceLane {
 
   // Starts the work once the store has all that was decided so far. What it returns may submit more.
   void submit(SideReader::Read work);
+  // Around other waits of a purge or a backup.
+  void begin() { ++unfinished_; }
+  void finish();
   bool is_idle() const { return unfinished_ == 0; }
   // Runs `done` when the work that is unfinished now, and all that follows from it, has ended.
   void when_finished(std::function<void()> done) { when_finished_ = std::move(done); }

@@ -70,14 +70,15 @@ PurgePlan plan_purge(RunReader& reader, const std::string& run_id) {
   return plan;
 }
 
-void check_plan_is_current(const RunReader& reader, PurgePlan& plan) {
-  if (plan.refusal) return;
-  const Result<StoredRun> now = reader.find_whole(plan.run_id);
-  if (!now) {
-    plan.refusal = now.error();
-  } else if (now->head != plan.run.head) {
-    plan.refusal = being_changed(plan.run_id);
-  }
+void complete_plan(const Store& store, const RunReader& reader, PurgePlan& plan) {
+  const auto complete = [&]() -> Result<void> {
+    PERDURE_ASSIGN(const StoredRun now, reader.find_whole(plan.run_id));
+    if (now.head != plan.run.head) return being_changed(plan.run_id);
+    PERDURE_ASSIGN(plan.notifications, read_notifications(store, plan.run_id));
+    return {};
+  };
+  if (const Result<void> done = plan.refusal ? Result<void>() : complete(); !done)
+    plan.refusal = done.error();
 }
 
 Error being_changed(const std::string& run_id) {

@@ -4,6 +4,7 @@
 
 #include "scheduler/runtime/key_cell.hpp"
 #include "scheduler/runtime/run_reader.hpp"
+#include "scheduler/services/notify/notification.hpp"
 
 namespace perdure {
 
@@ -12,6 +13,7 @@ struct PurgePlan {
   StoredRun run;  // The plan holds only while the run has this head.
   std::optional<Error> refusal;
   std::vector<KeptKey> keys;
+  std::vector<Notification> notifications;
   std::vector<std::string> cells;  // For Append::purged_cells.
 };
 
@@ -26,8 +28,8 @@ struct PurgeSweep {
 PurgeSweep sweep_of(std::optional<std::string> dag, std::vector<RunState> states, Timestamp ended_before);
 
 PurgePlan plan_purge(RunReader& reader, const std::string& run_id);
-// Refuses the plan if the run's head has moved since it was made.
-void check_plan_is_current(const RunReader& reader, PurgePlan& plan);
+// Refuses the plan if the run's head has moved since it was made. Otherwise adds the run's notifications.
+void complete_plan(const Store& store, const RunReader& reader, PurgePlan& plan);
 Error being_changed(const std::string& run_id);
 // Plans for the next page of runs, and moves the sweep past it. Once that was the last, its limit is 0.
 Result<std::vector<PurgePlan>> plan_next_page(const Store& store, RunReader& reader, PurgeSweep& sweep);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "scheduler/runtime/lone_record.hpp"
 
 namespace perdure {
@@ -56,13 +58,36 @@ void Purger::lock_page(const JobPtr& job, Result<std::vector<PurgePlan>> plans) 
   }
   for (PurgePlan& plan : *plans) {
     job->unchanged.insert(plan.run_id);
-    Result<HoldPtr> lock = plan.refusal || job->order.dry_run ? HoldPtr() : runtime_.reserve(plan.run_id);
-    if (!lock) plan.refusal = lock.error();
-    job->page.push_back({std::move(plan), lock ? *std::move(lock) : HoldPtr()});
+    job->page.push_back({std::move(plan)});
   }
-  lane_.submit([this, job](RunReader& reader) {
-    for (Candidate& candidate : job->page) check_plan_is_current(reader, candidate.plan);
-    return [this, job] { commit_page(job); };
+  const auto unlocked = std::make_shared<std::size_t>(job->page.size() + 1);
+  lane_.begin();
+  const auto check_once_locked = [this, job, unlocked] {
+    if (--*unlocked > 0) return;
+    lane_.submit([this, job, &store = runtime_.store()](RunReader& reader) {
+      for (Candidate& candidate : job->page) complete_plan(store, reader, candidate.plan);
+      return [this, job] { commit_page(job); };
+    });
+    lane_.finish();
+  };
+  for (Candidate& candidate : job->page) lock_run(job, candidate, check_once_locked);
+  check_once_locked();
+}
+
+void Purger::lock_run(const JobPtr& job, Candidate& candidate, std::function<void()> done) {
+  if (candidate.plan.refusal || job->order.dry_run) return done();
+  runtime_.ownership().reserve(candidate.plan.run_id, [this, job, &candidate,
+                                                       done = std::move(done)](Result<LockPtr> lock) {
+    if (lock) {
+      candidate.lock = *std::move(lock);
+    } else {
+      candidate.plan.refusal = lock.error();
+    }
+    if (!job->order.run_id) return done();
+    runtime_.coordinator().lock(outbox_lock(candidate.plan.run_id), [&candidate, done](LockPtr of_outbox) {
+      candidate.outbox_lock = std::move(of_outbox);
+      done();
+    });
   });
 }
 
@@ -71,8 +96,7 @@ void Purger::commit_page(const JobPtr& job) {
   for (std::size_t room = kPurgeWritesPerCommit; !job->page.empty(); job->page.pop_front()) {
     Candidate& candidate = job->page.front();
     PurgePlan& plan = candidate.plan;
-    HoldPtr outbox_lock;
-    const Result<void> free = check_still_free(*job, candidate, outbox_lock);
+    const Result<void> free = check_still_free(*job, candidate);
     if (free && !job->order.dry_run) {
       if (plan.keys.size() >= room) {
         if (room == kPurgeWritesPerCommit) write_keys(plan, room);
@@ -82,9 +106,7 @@ void Purger::commit_page(const JobPtr& job) {
       }
       room -= plan.keys.size() + 1;
       write_keys(plan, plan.keys.size());
-      // Half a purge must not be committed.
-      if (const Result<void> purged = write_last_record(job->order, plan); !purged)
-        runtime_.fail(purged.error());
+      write_last_record(job->order, plan);
     }
     report_run(job->report, plan.run_id, free);
     job->unchanged.erase(plan.run_id);
@@ -92,47 +114,33 @@ void Purger::commit_page(const JobPtr& job) {
   plan_page(job);
 }
 
-Result<void> Purger::check_still_free(const Job& job, const Candidate& candidate,
-                                      HoldPtr& outbox_lock) const {
+Result<void> Purger::check_still_free(const Job& job, const Candidate& candidate) const {
   const PurgePlan& plan = candidate.plan;
   if (plan.refusal) return *plan.refusal;
   if (runtime_.is_in_use(plan.run_id) || !job.unchanged.contains(plan.run_id))
     return being_changed(plan.run_id);
   // It has ended, so it need not be offered to the daemons.
-  if (candidate.lock) candidate.lock->ending.change = SetHold::Change::kDrop;
-  return check_notifications(job.order, plan.run_id, outbox_lock);
-}
-
-Result<void> Purger::check_notifications(const PurgeOrder& order, const std::string& run_id,
-                                         HoldPtr& lock) const {
-  PERDURE_ASSIGN(const bool has_pending, notifier_.has_pending(run_id));
-  if (!has_pending || (order.run_id && order.dry_run)) return {};
-  if (!order.run_id) {
+  if (candidate.lock) candidate.lock->drop_on_release();
+  if (std::ranges::count(plan.notifications, NotificationState::kPending, &Notification::state) == 0)
+    return {};
+  if (!job.order.run_id) {
     return Error{
         errors::kConflict,
         fmt::format("run {0} has a notification that has not arrived yet; `perdure purge {0}` drops it",
-                    run_id)};
+                    plan.run_id)};
   }
-  std::optional<HoldPtr> taken = notifier_.hold(run_id);
-  if (!taken) {
-    return Error{errors::kConflict,
-                 fmt::format("a notification of run {} is being sent; try again in a moment", run_id)};
-  }
-  lock = *std::move(taken);
-  return {};
+  if (job.order.dry_run || candidate.outbox_lock) return {};
+  return Error{errors::kConflict,
+               fmt::format("a notification of run {} is being sent; try again in a moment", plan.run_id)};
 }
 
 void Purger::write_keys(PurgePlan& plan, std::size_t count) {
-  for (; count > 0; --count, plan.keys.pop_back()) {
-    if (const Result<void> kept = runtime_.keys().keep_after_purge(plan.keys.back()); !kept)
-      runtime_.fail(kept.error());
-  }
+  for (; count > 0; --count, plan.keys.pop_back()) runtime_.keys().keep_after_purge(plan.keys.back());
 }
 
-// The append comes last: an error before it leaves the keys taken and the run whole.
-Result<void> Purger::write_last_record(const PurgeOrder& order, PurgePlan& plan) {
-  PERDURE_TRY(notifier_.forget(plan.run_id));
-  PERDURE_TRY(expiries_.forget(plan.run_id));
+void Purger::write_last_record(const PurgeOrder& order, PurgePlan& plan) {
+  notifier_.forget(plan.notifications);
+  expiries_.forget(plan.run_id);
   const Timestamp now = runtime_.loop().now();
   const RunSummary& summary = plan.run.summary;
   Append last = append_lone_record(plan.run.head, as_purged(summary, now),
@@ -140,7 +148,6 @@ Result<void> Purger::write_last_record(const PurgeOrder& order, PurgePlan& plan)
   last.purged_cells = std::move(plan.cells);
   runtime_.purge(std::move(last));
   note_change(plan.run_id);
-  return {};
 }
 
 void Purger::reclaim(const JobPtr& job) {

@@ -47,6 +47,7 @@ class Purger final : public RunObserver {
   Purger(Runtime& runtime, MaintenanceLane& lane, Notifier& notifier, Expiries& expiries)
       : runtime_(runtime), lane_(lane), notifier_(notifier), expiries_(expiries) {
     runtime.observe(*this);
+    notifier.on_try = [this](const std::string& run_id) { note_change(run_id); };
   }
 
   // Calls `done` once the content is in no file.
@@ -58,7 +59,8 @@ class Purger final : public RunObserver {
  private:
   struct Candidate {
     PurgePlan plan;
-    HoldPtr lock;  // Null unless the store is shared.
+    LockPtr lock;
+    LockPtr outbox_lock;  // Of a run that is named, unless another process is sending for it.
   };
   struct Job {
     PurgeOrder order;
@@ -71,14 +73,14 @@ class Purger final : public RunObserver {
 
   void plan_page(const JobPtr& job);
   void lock_page(const JobPtr& job, Result<std::vector<PurgePlan>> plans);
+  void lock_run(const JobPtr& job, Candidate& candidate, std::function<void()> done);
   void commit_page(const JobPtr& job);
   void reclaim(const JobPtr& job);
 
-  Result<void> check_still_free(const Job& job, const Candidate& candidate, HoldPtr& outbox_lock) const;
-  Result<void> check_notifications(const PurgeOrder& order, const std::string& run_id, HoldPtr& lock) const;
+  Result<void> check_still_free(const Job& job, const Candidate& candidate) const;
   // Takes them from the plan.
   void write_keys(PurgePlan& plan, std::size_t count);
-  Result<void> write_last_record(const PurgeOrder& order, PurgePlan& plan);
+  void write_last_record(const PurgeOrder& order, PurgePlan& plan);
   void note_change(const std::string& run_id);
 
   Runtime& runtime_;

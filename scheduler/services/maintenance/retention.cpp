@@ -34,8 +34,7 @@ std::function<void()> Retention::on_decided(const Run& run, std::span<const Reco
     if (adopted == nullptr || run.origin.driver != Driver::kDag ||
         adopted->dag->retention == length_of(adopted->dag->id))
       continue;
-    const Result<Json> in_folder = runtime_.cells().get(kDagVersionPrefix + adopted->dag->id);
-    if (in_folder && in_folder->is_null()) set_dag(*adopted->dag);
+    if (!is_in_folder_(adopted->dag->id)) set_dag(*adopted->dag);
   }
   return {};
 }

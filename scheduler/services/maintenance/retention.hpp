@@ -1,7 +1,7 @@
 #pragma once
 
 #include "operators/scoped_timer.hpp"
-#include "scheduler/runtime/cell_table.hpp"
+#include "scheduler/runtime/metadata_table.hpp"
 #include "scheduler/services/catalog.hpp"
 #include "scheduler/services/maintenance/purger.hpp"
 
@@ -18,7 +18,10 @@ class Retention final : public RunObserver, public DagListener {
     });
   }
 
-  Result<void> load() { return lengths_.load(); }
+  Result<void> load(const Catalog& catalog) {
+    is_in_folder_ = [&catalog](std::string_view dag) { return catalog.has_stored_version(dag); };
+    return lengths_.load();
+  }
   // For a daemon, once it has read its folder. `report` hears of every round.
   void keep_time(Purger::Done report);
   void set_dag(const Dag& dag) override;
@@ -37,7 +40,8 @@ class Retention final : public RunObserver, public DagListener {
 
   Runtime& runtime_;
   Purger& purger_;
-  CellTable lengths_;
+  MetadataTable lengths_;
+  std::function<bool(std::string_view dag)> is_in_folder_;
   Purger::Done report_;
   ScopedTimer timer_;
   std::optional<SteadyTime> next_round_;

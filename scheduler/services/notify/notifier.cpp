@@ -13,41 +13,46 @@ constexpr const char* kNotificationTopic = "notification";
 
 }  // namespace
 
-Result<void> Notifier::start(Duration grace, Report report) {
+void Notifier::start(Duration grace, Report report) {
   grace_ = grace;
   report_ = std::move(report);
   sends_ = true;
-  Peers* peers = runtime_.peers();
-  if (peers == nullptr) return note_backlog();
-  peers->on({topics::kBeat, topics::kMembers}, [this](const std::string&) { see_to_sending(false); });
-  peers->on({topics::kGap}, [this](const std::string&) { see_to_sending(true); });
-  peers->on({kNotificationTopic}, [this](const std::string& receiver) {
-    if (!is_the_sender()) return;
+  Coordinator& coordinator = runtime_.coordinator();
+  coordinator.on({topics::kHeartbeat, topics::kMembers},
+                 [this](const std::string&) { see_to_sending(false); });
+  coordinator.on({topics::kGap}, [this](const std::string&) { see_to_sending(true); });
+  coordinator.on({kNotificationTopic}, [this](const std::string& receiver) {
+    if (!senders_lock_) return;
     receivers_.note(receiver, {}, runtime_.loop().now());
     wake();
   });
   see_to_sending(false);
-  return {};
 }
 
-Result<void> Notifier::note_backlog() {
-  PERDURE_ASSIGN(const auto backlog, outbox_.backlog());
-  for (const auto& queue : backlog) receivers_.note(queue.first, {}, runtime_.loop().now());
-  wake();
-  return {};
+void Notifier::note_backlog() {
+  ++backlog_reads_;
+  runtime_.read_store(read_backlog, [this](const auto& backlog) {
+    --backlog_reads_;
+    if (!backlog) return runtime_.fail(backlog.error());
+    for (const auto& queue : *backlog) receivers_.note(queue.first, {}, runtime_.loop().now());
+    wake();
+  });
 }
 
 // A command sends only while there is no daemon.
 void Notifier::see_to_sending(bool may_have_missed_some) {
-  Peers& peers = *runtime_.peers();
-  const Member* self = peers.find(peers.self());
-  const bool wants_to = sends_ && !runtime_.draining() && self != nullptr &&
-                        (self->kind == MemberKind::kDaemon || !peers.has_daemon());
-  if (!wants_to && receivers_.under_way() == 0) senders_hold_ = nullptr;
-  if (!wants_to || (senders_hold_ && !may_have_missed_some)) return;
-  senders_hold_ = peers.take("notifications");
-  if (const auto noted = senders_hold_ ? note_backlog() : Result<void>(); !noted)
-    runtime_.fail(noted.error());
+  Coordinator& coordinator = runtime_.coordinator();
+  const Member* self = coordinator.find(coordinator.self());
+  const bool wants_to = sends_ && !runtime_.draining() &&
+                        (!coordinator.has_daemon() || (self != nullptr && self->kind == MemberKind::kDaemon));
+  if (!wants_to && !is_under_way()) senders_lock_ = nullptr;
+  if (!wants_to || (senders_lock_ && !may_have_missed_some)) return;
+  ++backlog_reads_;
+  coordinator.lock("notifications", [this](LockPtr lock) {
+    --backlog_reads_;
+    senders_lock_ = std::move(lock);
+    senders_lock_ ? note_backlog() : finish_if_done();
+  });
 }
 
 std::function<void()> Notifier::on_decided(const Run& run, std::span<const Record> records,
@@ -55,8 +60,8 @@ std::function<void()> Notifier::on_decided(const Run& run, std::span<const Recor
   std::vector<Notification> made;
   for (const RunEvent& event : events_to_notify(run, records, sequence, page_url_)) {
     for (Notification& notification : notifications_of(run, event, runtime_.loop().now())) {
-      if (const auto kept = outbox_.put(notification); !kept) runtime_.fail(kept.error());
-      if (!is_the_sender()) runtime_.peers()->tell(kNoMember, kNotificationTopic, notification.receiver);
+      outbox_.put(notification);
+      if (!senders_lock_) runtime_.coordinator().tell(kNoMember, kNotificationTopic, notification.receiver);
       notification.target = nullptr;  // It is read back when its turn comes.
       made.push_back(std::move(notification));
     }
@@ -65,7 +70,7 @@ std::function<void()> Notifier::on_decided(const Run& run, std::span<const Recor
   return [this, made = std::move(made)] {
     for (const Notification& notification : made) {
       if (notification.template_error) tell_of_template(notification);
-      if (notification.state == NotificationState::kPending && is_the_sender())
+      if (notification.state == NotificationState::kPending && senders_lock_)
         receivers_.note(notification.receiver, place_of(notification), runtime_.loop().now());
     }
     wake();
@@ -77,50 +82,74 @@ void Notifier::wake() {
   if (std::exchange(is_woken_, true)) return;
   runtime_.when_durable([this] {
     is_woken_ = false;
-    if (sends_ && is_the_sender() && !is_out_of_time_ && !runtime_.draining() && unwritten_removals_ == 0)
-      send_due();
+    send_due();
     finish_if_done();
   });
 }
 
-void Notifier::send_due() {
-  const Timestamp now = runtime_.loop().now();
-  while (Receivers::Receiver* receiver = receivers_.take_turn(now)) {
-    if (const auto taken = take_turn(*receiver); !taken) {
-      runtime_.fail(taken.error());
-      return;
-    }
-  }
-  if (const auto next = receivers_.next_turn()) next_turn_.start_at(*next, [this] { wake(); });
+bool Notifier::may_send() const {
+  return sends_ && senders_lock_ && !is_out_of_time_ && !runtime_.draining();
 }
 
-Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
-  PERDURE_ASSIGN(auto places, outbox_.queue(receiver.id, receiver.from, receiver.under_way.size() + 1));
-  std::erase_if(places, [&](const QueuePlace& place) { return receiver.under_way.contains(place); });
+// One queue is read at a time, so a receiver whose turn it is stays in memory until its read is back.
+void Notifier::send_due() {
+  if (is_reading_ || !may_send()) return;
+  Receivers::Receiver* receiver = receivers_.take_turn(runtime_.loop().now());
+  if (receiver == nullptr) {
+    if (const auto next = receivers_.next_turn()) next_turn_.start_at(*next, [this] { wake(); });
+    return;
+  }
+  is_reading_ = true;
+  runtime_.side().request(
+      [&store = runtime_.store(), id = receiver->id, from = receiver->from,
+       limit = receiver->under_way.size() + 1] { return read_queue(store, id, from, limit); },
+      [this, receiver, under_way = receiver->under_way](Result<std::vector<QueuePlace>> places) {
+        is_reading_ = false;
+        if (!places) runtime_.fail(places.error());
+        if (runtime_.has_failed()) return;
+        std::erase_if(*places, [&](const QueuePlace& place) { return under_way.contains(place); });
+        take_turn(*receiver, *places);
+        send_due();
+        finish_if_done();
+      });
+}
+
+void Notifier::take_turn(Receivers::Receiver& receiver, const std::vector<QueuePlace>& places) {
   const Timestamp now = runtime_.loop().now();
-  if (places.empty()) {
-    receivers_.found_empty(receiver);
-    return {};
-  }
-  if (places.front().due > now) {
-    receivers_.wait_for(receiver, places.front());
-    return {};
-  }
-  const std::optional<HoldPtr> held = outbox_.hold(places.front().run_id);
-  PERDURE_ASSIGN(const bool is_free,
-                 !held || !*held ? Result<bool>(held.has_value()) : outbox_.has(places.front()));
-  receivers_.begin(receiver, places.front(), now);
-  if (!is_free) {  // Another process is purging its run.
-    receivers_.end(receiver.id, places.front(), NotifyLimits::kFirstDelay, now);
-    return {};
-  }
-  PERDURE_ASSIGN(const Notification notification, outbox_.read(places.front()));
+  if (places.empty()) return receivers_.found_empty(receiver);
+  const QueuePlace& place = places.front();
+  if (place.due > now || !may_send() || !Receivers::may_begin(receiver, now))
+    return receivers_.wait_for(receiver, place);
+  receivers_.begin(receiver, place, now);
+  is_forgotten_[place] = false;
+  runtime_.coordinator().lock(outbox_lock(place.run_id),
+                              [this, id = receiver.id, place](const LockPtr& lock) {
+                                lock ? fetch(id, place, lock) : pass_over(id, place);
+                              });
+}
+
+void Notifier::fetch(const std::string& receiver, const QueuePlace& place, const LockPtr& lock) {
+  runtime_.read_store([receiver, place](const Store& store) { return read_queued(store, receiver, place); },
+                      [this, receiver, place, lock](const Result<std::optional<Notification>>& queued) {
+                        if (!queued) return runtime_.fail(queued.error());
+                        if (!*queued || is_forgotten_.at(place) || !may_send())
+                          return pass_over(receiver, place);
+                        send(**queued, lock);
+                      });
+}
+
+// Its run is being purged, or this process is stopping.
+void Notifier::pass_over(const std::string& receiver, const QueuePlace& place) {
+  is_forgotten_.erase(place);
+  receivers_.end(receiver, place, NotifyLimits::kFirstDelay, runtime_.loop().now());
+  receivers_.note(receiver, place, runtime_.loop().now());
+  wake();
+}
+
+void Notifier::send(const Notification& notification, const LockPtr& lock) {
   Result<ToolCall> call = call_for(notification);
-  if (!call) {
-    conclude(notification, permanent(call.error()));
-    return {};
-  }
-  const auto done = [this, notification, held](const ToolReply& reply) {
+  if (!call) return conclude(notification, permanent(call.error()));
+  const auto done = [this, notification, lock](const ToolReply& reply) {
     calls_.erase(notification.id);
     conclude(notification,
              reply.delivery == Delivery::kSucceeded ? std::nullopt : std::optional(reply.failure),
@@ -128,7 +157,6 @@ Result<void> Notifier::take_turn(Receivers::Receiver& receiver) {
   };
   calls_[notification.id] =
       runtime_.operators().notify(*std::move(call), notification.task_started_run, done);
-  return {};
 }
 
 // The slot stays taken until the outcome is on disk, since until then the queue still shows the old place.
@@ -140,10 +168,10 @@ void Notifier::conclude(const Notification& tried, const std::optional<Failure>&
     next.state = NotificationState::kAbandoned;
     next.target = nullptr;
   }
-  if (forgotten_.erase(tried.id) == 0) {
-    Result<void> kept = outbox_.dequeue(tried.receiver, place_of(tried));
-    if (kept) kept = outbox_.put(next);
-    if (!kept) runtime_.fail(kept.error());
+  if (!is_forgotten_.extract(place_of(tried)).mapped()) {
+    outbox_.dequeue(tried.receiver, place_of(tried));
+    outbox_.put(next);
+    if (on_try) on_try(tried.run_id);
   } else if (failure) {
     next.state = NotificationState::kAbandoned;
   }
@@ -225,10 +253,10 @@ void Notifier::renew_deadline() {
 }
 
 void Notifier::finish_if_done() {
-  if (!done_ || receivers_.under_way() > 0 || std::exchange(waits_for_runs_, true)) return;
+  if (!done_ || is_under_way() || std::exchange(waits_for_runs_, true)) return;
   runtime_.when_idle([this] {
     waits_for_runs_ = false;
-    if (!is_woken_ && receivers_.under_way() == 0) std::exchange(done_, nullptr)();
+    if (!is_woken_ && !is_under_way()) std::exchange(done_, nullptr)();
   });
 }
 
@@ -236,57 +264,33 @@ void Notifier::kill_all() {
   for (const auto& call : calls_) runtime_.operators().kill(call.second);
 }
 
-void Notifier::stop() {
-  if (!std::exchange(sends_, false) || !report_) return;
-  if (runtime_.peers() != nullptr && runtime_.peers()->has_daemon()) return;
-  const Result<std::uint64_t> left = pending();
-  if (left && *left == 0) return;
-  const std::string message =
-      left
-          ? fmt::format(
-                "{} left for later, to be sent by `perdure serve` or the next command that changes a run{}{}",
-                count_of(*left, "notification"),
-                last_failure_.empty() ? "" : "; the last failure: ", last_failure_)
-          : "cannot tell whether notifications are left: " + left.error().message;
-  report_({NotifyTrouble::Kind::kLeft, message, {}});
-}
-
-void Notifier::add_to_status(JsonObject& status, const std::string& run_id) const {
-  const auto kept = outbox_.of_run(run_id, NotifyLimits::kShownPerRun);
-  if (!kept)
-    status["warnings"].emplace_array().emplace_back("its notifications cannot be shown: " +
-                                                    kept.error().message);
-  if (!kept || kept->empty()) return;
-  JsonArray& views = status["notifications"].emplace_array();
-  for (const Notification& notification : *kept) views.emplace_back(notification_view(notification));
-}
-
-Result<bool> Notifier::has_pending(const std::string& run_id) const {
-  PERDURE_ASSIGN(const auto all, outbox_.of_run(run_id));
-  return std::ranges::count(all, NotificationState::kPending, &Notification::state) > 0;
-}
-
-Result<void> Notifier::forget(const std::string& run_id) {
-  PERDURE_ASSIGN(const auto all, outbox_.of_run(run_id));
-  if (all.empty()) return {};
-  for (const Notification& notification : all) {
-    PERDURE_TRY(outbox_.remove(notification));
-    if (calls_.contains(notification.id)) forgotten_.insert(notification.id);
-  }
-  // Queues are read from the disk, which still has them until then.
-  ++unwritten_removals_;
-  runtime_.when_durable([this] {
-    --unwritten_removals_;
-    wake();
+void Notifier::stop(std::function<void()> done) {
+  if (!std::exchange(sends_, false) || !report_ || runtime_.coordinator().has_daemon()) return done();
+  runtime_.read_store(count_pending_notifications, [this, done = std::move(done)](
+                                                       const Result<std::uint64_t>& left) {
+    if (!left) {
+      report_({NotifyTrouble::Kind::kLeft,
+               "cannot tell whether notifications are left: " + left.error().message,
+               {}});
+    } else if (*left > 0) {
+      report_(
+          {NotifyTrouble::Kind::kLeft,
+           fmt::format(
+               "{} left for later, to be sent by `perdure serve` or the next command that changes a run{}{}",
+               count_of(*left, "notification"),
+               last_failure_.empty() ? "" : "; the last failure: ", last_failure_),
+           {}});
+    }
+    done();
   });
-  return {};
 }
 
-Result<std::uint64_t> Notifier::pending() const {
-  PERDURE_ASSIGN(const auto backlog, outbox_.backlog());
-  std::uint64_t sum = 0;
-  for (const auto& queue : backlog) sum += queue.second;
-  return sum;
+void Notifier::forget(const std::vector<Notification>& notifications) {
+  for (const Notification& notification : notifications) {
+    outbox_.remove(notification);
+    if (const auto tried = is_forgotten_.find(place_of(notification)); tried != is_forgotten_.end())
+      tried->second = true;
+  }
 }
 
 }  // namespace perdure

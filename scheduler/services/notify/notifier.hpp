@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 
 #include "operators/scoped_timer.hpp"
@@ -36,14 +35,10 @@ class Notifier final : public RunObserver {
   };
 
   explicit Notifier(Runtime& runtime)
-      : runtime_(runtime),
-        outbox_(runtime),
-        next_turn_(runtime.loop()),
-        last_call_(runtime.loop()),
-        kill_(runtime.loop()) {}
+      : runtime_(runtime), next_turn_(runtime.loop()), last_call_(runtime.loop()), kill_(runtime.loop()) {}
 
   // Begins to send, also what earlier processes left. Until then notifications are only stored.
-  Result<void> start(Duration grace, Report report);
+  void start(Duration grace, Report report);
   // From now on events link to the page at this URL. Empty for none.
   void link_to(std::string page_url) { page_url_ = std::move(page_url); }
   // Goes with Runtime::drain: what is under way gets the grace period, or none.
@@ -51,17 +46,14 @@ class Notifier final : public RunObserver {
   // Runs `done` once no run is loaded and nothing is due or under way. It does not wait for a later try, and
   // starts none from a grace period after the last run has stopped. One caller at a time.
   void when_done(std::function<void()> done);
-  // Sends nothing more, and reports what is left.
-  void stop();
+  // Sends nothing more, and reports what is left before it calls `done`.
+  void stop(std::function<void()> done);
 
-  // Sets `notifications` in a run's status, if the outbox has any of the run's.
-  void add_to_status(JsonObject& status, const std::string& run_id) const;
-  Result<std::uint64_t> pending() const;
-  Result<bool> has_pending(const std::string& run_id) const;
-  // For forget(). Absent if another process is sending one of the run's.
-  std::optional<HoldPtr> hold(const std::string& run_id) const { return outbox_.hold(run_id); }
-  // Removes all of a run's, sent or not. One that is under way is not tried again.
-  Result<void> forget(const std::string& run_id);
+  // Removes these from the outbox, sent or not. One that is under way is not tried again. They must have been
+  // read under their run's outbox_lock(), and `on_try` must not have named their run since.
+  void forget(const std::vector<Notification>& notifications);
+  // Hears of each run of which a try has changed a notification.
+  std::function<void(const std::string& run_id)> on_try;
   const Counts& counts() const { return counts_; }
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
@@ -69,12 +61,16 @@ class Notifier final : public RunObserver {
   void on_released(const Run& run) override;
 
  private:
-  Result<void> note_backlog();
+  void note_backlog();
   void see_to_sending(bool may_have_missed_some);
-  bool is_the_sender() const { return runtime_.peers() == nullptr || senders_hold_ != nullptr; }
+  bool may_send() const;
   void wake();
   void send_due();
-  Result<void> take_turn(Receivers::Receiver& receiver);
+  void take_turn(Receivers::Receiver& receiver, const std::vector<QueuePlace>& places);
+  void fetch(const std::string& receiver, const QueuePlace& place, const LockPtr& lock);
+  void pass_over(const std::string& receiver, const QueuePlace& place);
+  void send(const Notification& notification, const LockPtr& lock);
+  bool is_under_way() const { return is_reading_ || backlog_reads_ > 0 || receivers_.under_way() > 0; }
   void conclude(const Notification& tried, const std::optional<Failure>& failure,
                 bool was_redirected = false);
   void tell_of_template(const Notification& notification);
@@ -85,18 +81,19 @@ class Notifier final : public RunObserver {
   void kill_all();
 
   Runtime& runtime_;
-  Outbox outbox_;
+  Outbox outbox_{runtime_};
   Receivers receivers_;
   std::map<std::string, Operators::CallId> calls_;  // By the notification's id.
-  std::set<std::string> forgotten_;                 // Of those.
-  std::size_t unwritten_removals_ = 0;
+  std::map<QueuePlace, bool> is_forgotten_;         // Has each that is being fetched or sent.
+  bool is_reading_ = false;                         // A receiver's queue.
+  std::size_t backlog_reads_ = 0;
   Counts counts_;
   std::string page_url_;
   std::string last_failure_;
   Duration grace_{};
   Report report_;
   bool sends_ = false;
-  HoldPtr senders_hold_;  // One process of a shared store sends for all, so that the limits hold.
+  LockPtr senders_lock_;  // One process of a shared store sends for all, so that the limits hold.
   bool is_woken_ = false;
   ScopedTimer next_turn_;
 

@@ -31,50 +31,38 @@ std::uint64_t length_in(const Json& cell) {
 
 }  // namespace
 
-Result<void> Outbox::put(const Notification& notification) {
+void Outbox::put(const Notification& notification) {
   const bool is_done_with =
       notification.state == NotificationState::kDelivered && !notification.template_error;
-  PERDURE_TRY(runtime_.cells().set(outbox_prefix(notification.run_id) + notification.number,
-                                   is_done_with ? Json() : encode_notification(notification)));
-  if (notification.state != NotificationState::kPending) return {};
-  return set_queued(notification.receiver, place_of(notification), true);
-}
-
-Result<void> Outbox::dequeue(const std::string& receiver, const QueuePlace& place) {
-  return set_queued(receiver, place, false);
-}
-
-Result<void> Outbox::remove(const Notification& notification) {
+  runtime_.write(metadata_write(outbox_prefix(notification.run_id) + notification.number,
+                                is_done_with ? Json() : encode_notification(notification)));
   if (notification.state == NotificationState::kPending)
-    PERDURE_TRY(dequeue(notification.receiver, place_of(notification)));
-  return runtime_.cells().set(outbox_prefix(notification.run_id) + notification.number, nullptr);
+    set_queued(notification.receiver, place_of(notification), true);
 }
 
-Result<void> Outbox::set_queued(const std::string& receiver, const QueuePlace& place, bool queued) {
-  Cells& cells = runtime_.cells();
-  PERDURE_TRY(cells.set(queue_prefix(receiver) + name_of_place(place), queued ? Json(true) : Json()));
-  return cells.edit(std::string(kBacklogPrefix) + receiver, [queued](const Json& before) {
+void Outbox::dequeue(const std::string& receiver, const QueuePlace& place) {
+  set_queued(receiver, place, false);
+}
+
+void Outbox::remove(const Notification& notification) {
+  if (notification.state == NotificationState::kPending)
+    dequeue(notification.receiver, place_of(notification));
+  runtime_.write(metadata_write(outbox_prefix(notification.run_id) + notification.number, nullptr));
+}
+
+void Outbox::set_queued(const std::string& receiver, const QueuePlace& place, bool queued) {
+  runtime_.write(metadata_write(queue_prefix(receiver) + name_of_place(place), queued ? Json(true) : Json()));
+  runtime_.write(metadata_edit(std::string(kBacklogPrefix) + receiver, [queued](const Json& before) {
     const std::uint64_t length =
         queued ? length_in(before) + 1 : std::max<std::uint64_t>(length_in(before), 1) - 1;
     return length > 0 ? Json(length) : Json();
-  });
+  }));
 }
 
-std::optional<HoldPtr> Outbox::hold(const std::string& run_id) const {
-  if (runtime_.peers() == nullptr) return nullptr;
-  HoldPtr held = runtime_.peers()->take(outbox_prefix(run_id));
-  return held ? std::optional(std::move(held)) : std::nullopt;
-}
-
-Result<bool> Outbox::has(const QueuePlace& place) const {
-  PERDURE_ASSIGN(const Json stored, runtime_.cells().get(outbox_prefix(place.run_id) + place.number));
-  return !stored.is_null();
-}
-
-Result<std::vector<QueuePlace>> Outbox::queue(const std::string& receiver, const QueuePlace& from,
-                                              std::size_t limit) const {
+Result<std::vector<QueuePlace>> read_queue(const Store& store, const std::string& receiver,
+                                           const QueuePlace& from, std::size_t limit) {
   const std::string prefix = queue_prefix(receiver);
-  PERDURE_ASSIGN(const auto cells, runtime_.store().cells_from(prefix, name_of_place(from), limit));
+  PERDURE_ASSIGN(const auto cells, store.cells_from(prefix, name_of_place(from), limit));
   std::vector<QueuePlace> places;
   for (const auto& cell : cells) {
     const std::vector<std::string> parts = split(std::string_view(cell.first).substr(prefix.size()), ' ');
@@ -88,26 +76,50 @@ Result<std::vector<QueuePlace>> Outbox::queue(const std::string& receiver, const
   return places;
 }
 
-Result<Notification> Outbox::read(const QueuePlace& place) const {
+// In this order, since a purge may remove both between the two reads.
+Result<std::optional<Notification>> read_queued(const Store& store, const std::string& receiver,
+                                                const QueuePlace& place) {
   const std::string name = outbox_prefix(place.run_id) + place.number;
-  PERDURE_ASSIGN(const Json stored, runtime_.cells().get(name));
+  PERDURE_ASSIGN(const Json stored, read_metadata(store, name));
+  PERDURE_ASSIGN(const auto queued, store.cell(queue_prefix(receiver) + name_of_place(place)));
+  if (!queued) return std::optional<Notification>();
   if (stored.is_null()) return damaged_outbox(name);
-  return decode_notification(place.run_id, place.number, stored);
+  return std::optional(decode_notification(place.run_id, place.number, stored));
 }
 
-Result<std::vector<Notification>> Outbox::of_run(const std::string& run_id, std::size_t limit) const {
-  PERDURE_ASSIGN(const auto cells, runtime_.cells().with_prefix(outbox_prefix(run_id), limit));
+Result<std::vector<Notification>> read_notifications(const Store& store, const std::string& run_id,
+                                                     std::size_t limit) {
+  PERDURE_ASSIGN(const auto cells, read_metadata_under(store, outbox_prefix(run_id), limit));
   std::vector<Notification> all;
   all.reserve(cells.size());
   for (const auto& [number, stored] : cells) all.push_back(decode_notification(run_id, number, stored));
   return all;
 }
 
-Result<std::map<std::string, std::uint64_t>> Outbox::backlog() const {
-  PERDURE_ASSIGN(const auto cells, runtime_.cells().with_prefix(kBacklogPrefix));
+Result<std::map<std::string, std::uint64_t>> read_backlog(const Store& store) {
+  PERDURE_ASSIGN(const auto cells, read_metadata_under(store, kBacklogPrefix));
   std::map<std::string, std::uint64_t> lengths;
   for (const auto& [receiver, length] : cells) lengths[receiver] = length_in(length);
   return lengths;
+}
+
+Result<std::uint64_t> count_pending_notifications(const Store& store) {
+  PERDURE_ASSIGN(const auto backlog, read_backlog(store));
+  std::uint64_t sum = 0;
+  for (const auto& queue : backlog) sum += queue.second;
+  return sum;
+}
+
+void add_notifications(JsonObject& status, const Store& store, const std::string& run_id) {
+  const auto kept = read_notifications(store, run_id, NotifyLimits::kShownPerRun);
+  if (!kept) {
+    Json& warnings = status["warnings"];
+    (warnings.is_array() ? warnings.get_array() : warnings.emplace_array())
+        .emplace_back("its notifications cannot be shown: " + kept.error().message);
+  }
+  if (!kept || kept->empty()) return;
+  JsonArray& views = status["notifications"].emplace_array();
+  for (const Notification& notification : *kept) views.emplace_back(notification_view(notification));
 }
 
 }  // namespace perdure

@@ -24,35 +24,41 @@ inline QueuePlace place_of(const Notification& notification) {
 // What the cells of all of a run's notifications start with.
 inline std::string outbox_prefix(std::string_view run_id) { return "outbox/" + std::string(run_id) + "/"; }
 
-// Notifications as cells, with a queue for each receiver. Nothing is kept in memory, so a backlog costs only
-// disk. A change is committed with whatever else the current job of the loop decides.
+// In a shared store, a run's stored notifications are changed only under this lock.
+inline std::string outbox_lock(std::string_view run_id) { return outbox_prefix(run_id); }
+
+// Notifications as metadata, with a queue for each receiver. Nothing is kept in memory, so a backlog costs
+// only disk. A change is committed with whatever else the current job of the loop decides.
 class Outbox {
  public:
   explicit Outbox(Runtime& runtime) : runtime_(runtime) {}
 
   // Stores it, and queues it if it is pending. One that was delivered as written is removed.
-  Result<void> put(const Notification& notification);
-  Result<void> dequeue(const std::string& receiver, const QueuePlace& place);
-  Result<void> remove(const Notification& notification);
-
-  // In a shared store, a run's stored notifications are changed only under this. Absent if another process
-  // has it.
-  std::optional<HoldPtr> hold(const std::string& run_id) const;
-  Result<bool> has(const QueuePlace& place) const;
-
-  // The first places from `from` on. Only what is on disk is seen, so that nothing else can be sent.
-  Result<std::vector<QueuePlace>> queue(const std::string& receiver, const QueuePlace& from,
-                                        std::size_t limit) const;
-  Result<Notification> read(const QueuePlace& place) const;
-  // Oldest first.
-  Result<std::vector<Notification>> of_run(const std::string& run_id, std::size_t limit = SIZE_MAX) const;
-  // The length of each queue that is not empty.
-  Result<std::map<std::string, std::uint64_t>> backlog() const;
+  void put(const Notification& notification);
+  void dequeue(const std::string& receiver, const QueuePlace& place);
+  void remove(const Notification& notification);
 
  private:
-  Result<void> set_queued(const std::string& receiver, const QueuePlace& place, bool queued);
+  void set_queued(const std::string& receiver, const QueuePlace& place, bool queued);
 
   Runtime& runtime_;
 };
+
+// The rest wait for the store, so they belong beside the loop. They see only what is on disk.
+
+// The first places from `from` on.
+Result<std::vector<QueuePlace>> read_queue(const Store& store, const std::string& receiver,
+                                           const QueuePlace& from, std::size_t limit);
+// Nothing if it has left that place.
+Result<std::optional<Notification>> read_queued(const Store& store, const std::string& receiver,
+                                                const QueuePlace& place);
+// Oldest first.
+Result<std::vector<Notification>> read_notifications(const Store& store, const std::string& run_id,
+                                                     std::size_t limit = SIZE_MAX);
+// The length of each queue that is not empty.
+Result<std::map<std::string, std::uint64_t>> read_backlog(const Store& store);
+Result<std::uint64_t> count_pending_notifications(const Store& store);
+// Sets `notifications` in a run's status, if the outbox has any of the run's.
+void add_notifications(JsonObject& status, const Store& store, const std::string& run_id);
 
 }  // namespace perdure

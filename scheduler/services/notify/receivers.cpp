@@ -7,6 +7,7 @@ namespace perdure {
 void Receivers::note(const std::string& id, const QueuePlace& place, Timestamp now) {
   Receiver& receiver = receivers_.try_emplace(id, Receiver{id, place}).first->second;
   receiver.from = std::min(receiver.from, place);
+  receiver.noted = std::min(receiver.noted.value_or(place), place);
   give_turn(receiver, now);
 }
 
@@ -20,11 +21,20 @@ Receivers::Receiver* Receivers::take_turn(Timestamp now) {
   if (first == nullptr || first->first > now) return nullptr;
   Receiver& receiver = receivers_.at(first->second);
   drop_turn(receiver);
+  receiver.noted.reset();
   return &receiver;
 }
 
+std::size_t Receivers::slots_of(const Receiver& receiver) {
+  return receiver.health == Health::kWorking ? NotifyLimits::kAtOncePerReceiver : 1;
+}
+
+bool Receivers::may_begin(const Receiver& receiver, Timestamp now) {
+  return receiver.paused_until <= now && receiver.under_way.size() < slots_of(receiver);
+}
+
 void Receivers::begin(Receiver& receiver, const QueuePlace& place, Timestamp now) {
-  receiver.from = place;
+  receiver.from = std::min(receiver.noted.value_or(place), place);
   receiver.under_way.emplace(place, receiver.health);
   ++under_way_;
   if (receiver.health == Health::kFailing) ++under_way_to_failing_;
@@ -32,12 +42,12 @@ void Receivers::begin(Receiver& receiver, const QueuePlace& place, Timestamp now
 }
 
 void Receivers::wait_for(Receiver& receiver, const QueuePlace& place) {
-  receiver.from = place;
+  receiver.from = std::min(receiver.noted.value_or(place), place);
   give_turn(receiver, place.due);
 }
 
 void Receivers::found_empty(const Receiver& receiver) {
-  if (receiver.under_way.empty()) receivers_.erase(receivers_.find(receiver.id));
+  if (receiver.under_way.empty() && !receiver.turn) receivers_.erase(receivers_.find(receiver.id));
 }
 
 void Receivers::end(const std::string& id, const QueuePlace& place, std::optional<Duration> pause,
@@ -64,9 +74,8 @@ const Receivers::Turns::value_type* Receivers::first_turn() const {
 
 // It keeps an earlier turn. One that has all its slots in use gets its turn when a try ends.
 void Receivers::give_turn(Receiver& receiver, Timestamp time) {
-  const std::size_t slots = receiver.health == Health::kWorking ? NotifyLimits::kAtOncePerReceiver : 1;
   time = std::max(time, receiver.paused_until);
-  if (receiver.under_way.size() >= slots || (receiver.turn && *receiver.turn <= time)) return;
+  if (receiver.under_way.size() >= slots_of(receiver) || (receiver.turn && *receiver.turn <= time)) return;
   drop_turn(receiver);
   receiver.turn = time;
   turns_of(receiver).emplace(time, receiver.id);

@@ -22,6 +22,8 @@ class Receivers {
     Health health = Health::kUntried;
     Timestamp paused_until;
     std::optional<Timestamp> turn;
+    std::optional<QueuePlace>
+        noted;  // The first since its last turn, which that turn's read may have missed.
   };
 
   // Its queue may hold something from this place on.
@@ -29,8 +31,10 @@ class Receivers {
 
   // When take_turn() will next return a receiver, unless that waits for a slot.
   std::optional<Timestamp> next_turn() const;
-  // The caller follows it with one of the next three.
+  // The caller reads the receiver's queue, and then calls one of the last three.
   Receiver* take_turn(Timestamp now);
+  // A try may have failed during that read. Its end has then given the receiver its next turn.
+  static bool may_begin(const Receiver& receiver, Timestamp now);
   void begin(Receiver& receiver, const QueuePlace& place, Timestamp now);
   void wait_for(Receiver& receiver, const QueuePlace& place);
   void found_empty(const Receiver& receiver);
@@ -42,6 +46,7 @@ class Receivers {
  private:
   using Turns = std::set<std::pair<Timestamp, std::string>>;
 
+  static std::size_t slots_of(const Receiver& receiver);
   Turns& turns_of(const Receiver& receiver);
   const Turns::value_type* first_turn() const;
   void give_turn(Receiver& receiver, Timestamp time);

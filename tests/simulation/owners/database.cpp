@@ -90,6 +90,11 @@ SimulatedMember::SimulatedMember(SimulatedDatabase& database, FakeLoop& own_loop
       id_(database.join()),
       own_deadline_(database.clock.now() + (kSimulatedLease * 4 / 5)) {}
 
+void SimulatedMember::check_is_aside() const {
+  if (is_on_loop)
+    database_.chronicle.violate(Guarantee::kEnding, "the loop of member {} waited for the store", id_);
+}
+
 void SimulatedMember::renew() {
   if (!has_lease() || !database_.is_member(id_)) return;
   database_.seats.at(id_).expires_at = database_.clock.now() + kSimulatedLease;
@@ -107,6 +112,7 @@ void SimulatedMember::listen(std::function<void(Notice)> listener) {
 
 Result<std::vector<Member>> SimulatedMember::members() const {
   if (!has_lease()) return lease_over();
+  check_is_aside();
   std::vector<Member> all;
   all.reserve(database_.seats.size());
   for (const auto& seat : database_.seats) all.push_back(seat.second.member);
@@ -114,6 +120,7 @@ Result<std::vector<Member>> SimulatedMember::members() const {
 }
 
 Result<MemberId> SimulatedMember::take(const std::string& name, std::uint64_t turn) {
+  check_is_aside();
   if (!database_.is_member(id_)) return lease_over();
   SimulatedDatabase::Held& held = database_.holds[name];
   const bool is_stolen = database_.sabotage == Sabotage::kSharesHolds && name.starts_with("key/");
@@ -124,12 +131,14 @@ Result<MemberId> SimulatedMember::take(const std::string& name, std::uint64_t tu
 }
 
 Result<MemberId> SimulatedMember::holder(const std::string& name) const {
+  check_is_aside();
   const auto held = database_.holds.find(name);
   return held == database_.holds.end() ? kNoMember : held->second.member;
 }
 
 Result<std::vector<RunOffer>> SimulatedMember::offers(const std::vector<std::string>& except_lanes,
                                                       std::size_t limit) const {
+  check_is_aside();
   std::multimap<Timestamp, RunOffer> by_age;
   for (const auto& [name, held] : database_.holds) {
     if (held.member == kNoMember && std::ranges::count(except_lanes, held.offer.lane) == 0)
@@ -142,29 +151,31 @@ Result<std::vector<RunOffer>> SimulatedMember::offers(const std::vector<std::str
 }
 
 Result<bool> SimulatedMember::share(const SlotShare& share) {
+  check_is_aside();
   if (!database_.is_member(id_)) return lease_over();
   std::uint64_t taken = share.used;
-  bool others_wish = false;
+  bool others_request = false;
   for (const auto& [place, other] : database_.slots) {
-    if (place.first != share.gate || place.second == id_) continue;
-    const bool goes_first = share.wish && other.wish &&
-                            std::tie(other.wish->rank, other.wish->age, place.second) <
-                                std::tie(share.wish->rank, share.wish->age, id_);
+    if (place.first != share.semaphore || place.second == id_) continue;
+    const bool goes_first = share.request && other.request &&
+                            std::tie(other.request->rank, other.request->age, place.second) <
+                                std::tie(share.request->rank, share.request->age, id_);
     taken += other.used + (goes_first ? 1 : 0);
-    others_wish |= other.wish.has_value();
+    others_request |= other.request.has_value();
   }
   const bool granted =
-      share.wish && (taken < share.wish->size || database_.sabotage == Sabotage::kGrantsAllSlots);
-  SlotShare& own = database_.slots[{share.gate, id_}];
+      share.request && (taken < share.request->size || database_.sabotage == Sabotage::kGrantsAllSlots);
+  SlotShare& own = database_.slots[{share.semaphore, id_}];
   const SlotShare before =
-      std::exchange(own, granted ? SlotShare{share.gate, share.used + 1, share.queued} : share);
-  if (others_wish &&
-      (before.used > own.used || (before.wish && (!own.wish || own.wish->age != before.wish->age))))
+      std::exchange(own, granted ? SlotShare{share.semaphore, share.used + 1, share.queued} : share);
+  if (others_request && (before.used > own.used ||
+                         (before.request && (!own.request || own.request->age != before.request->age))))
     database_.send(kNoMember, {topics::kSlots});
   return granted;
 }
 
 Result<std::map<std::string, SlotUse>> SimulatedMember::slot_use() const {
+  check_is_aside();
   std::map<std::string, SlotUse> use;
   for (const auto& [place, share] : database_.slots) {
     use[place.first].used += share.used;
@@ -174,12 +185,14 @@ Result<std::map<std::string, SlotUse>> SimulatedMember::slot_use() const {
 }
 
 Result<void> SimulatedMember::watch(const std::string& subject, bool /*exact*/) {
+  check_is_aside();
   if (!database_.is_member(id_)) return lease_over();
   database_.watches.emplace(id_, subject);
   return {};
 }
 
 Result<void> SimulatedMember::unwatch(const std::string& subject) {
+  check_is_aside();
   database_.watches.erase({id_, subject});
   return {};
 }

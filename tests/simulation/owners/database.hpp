@@ -63,6 +63,7 @@ class SimulatedMember final : public Store, public Membership, public Committer 
   ~SimulatedMember() override { listen(nullptr); }
 
   void renew();
+  bool is_on_loop = false;  // Then it must not be read, nor asked anything.
 
   Result<std::vector<WriteOutcome>> commit(std::span<const Write> writes) override {
     return database_.commit(id_, {writes.begin(), writes.end()});
@@ -121,7 +122,11 @@ class SimulatedMember final : public Store, public Membership, public Committer 
  private:
   using Outcomes = Result<std::vector<WriteOutcome>>;
 
-  const Store& stored() const { return *database_.store; }
+  void check_is_aside() const;
+  const Store& stored() const {
+    check_is_aside();
+    return *database_.store;
+  }
   void wait(std::function<void(const Outcomes&)> done);
   void send_batch();
 

@@ -2,12 +2,40 @@
 
 #include <algorithm>
 
-#include "scheduler/coordination/lead.hpp"
+#include "scheduler/services/leadership.hpp"
 #include "scheduler/services/run_claims.hpp"
 
 namespace perdure {
 
 using namespace std::chrono_literals;
+
+// Each piece of work takes a while to start and to come back, so the loop and other processes get in between.
+class SlowSideWork final : public SideWork {
+ public:
+  SlowSideWork(FakeLoop& loop, SimulatedMember& member, Dice& dice)
+      : loop_(loop), member_(member), dice_(dice) {}
+
+  void submit(std::string key, Work work) override {
+    Timestamp& free_at = free_at_[key];
+    const Timestamp start =
+        std::max(loop_.now(), key.empty() ? Timestamp() : free_at) + dice_.up_to(longest_);
+    free_at = start + dice_.up_to(longest_);
+    loop_.at(start, [this, end = free_at, work = std::move(work)]() mutable {
+      member_.is_on_loop = false;
+      EventLoop::Job next = work();
+      member_.is_on_loop = true;
+      loop_.at(end, [spent = std::move(work), next = std::move(next)] { next(); });
+    });
+    free_at += Duration(1);
+  }
+
+ private:
+  FakeLoop& loop_;
+  SimulatedMember& member_;
+  Dice& dice_;
+  const Duration longest_ = dice_.one_of<Duration>({100us, 5ms, 40ms});
+  std::map<std::string, Timestamp> free_at_;  // By key.
+};
 
 struct Fleet::Process {
   Process(ToolReceivers& receivers, Duration longest_commit)
@@ -15,8 +43,12 @@ struct Fleet::Process {
         member(receivers.database, loop, longest_commit),
         operators(loop, receivers, member.id()),
         runtime(loop, member, member, operators,
-                {.grace = kSimulatedToolTimeout, .on_fatal = [this](const Error& error) { fatal = error; }}) {
-  }
+                {.grace = kSimulatedToolTimeout,
+                 .on_fatal = [this](const Error& error) { fatal = error; },
+                 .make_side_work =
+                     [this, &receivers](EventLoop& /*loop*/) {
+                       return std::make_unique<SlowSideWork>(loop, member, receivers.database.dice);
+                     }}) {}
 
   void keep_renewing() {
     member.renew();
@@ -31,7 +63,7 @@ struct Fleet::Process {
   Service service{runtime};
   Router router{service};
   std::optional<RunClaims> claims;
-  std::optional<Lead> lead;
+  std::optional<Leadership> leadership;
   Timestamp stalled_until;
   bool has_stopped = false;
   unsigned owed_replies = 0;
@@ -57,18 +89,18 @@ void Fleet::start(std::size_t machine) {
   };
   Service& service = process.service;
   process.keep_renewing();
-  PERDURE_CHECK(service.load() && service.notifier.start(kSimulatedToolTimeout, {}));
+  PERDURE_CHECK(service.load());
+  service.notifier.start(kSimulatedToolTimeout, {});
   service.is_daemon = true;
   service.timetable.keep_time([](const Error&) {});  // A tick that made no run is tried again.
   service.expiries.keep_time(unless_failed);
-  const auto scanner = *service.catalog.adopt(folder_);
+  const auto scanner = service.catalog.adopt(folder_);
   process.claims.emplace(process.runtime, database_.dice.one_of({1U, 2U, 50U}),
                          [complain](const std::string&, const Error& error) { complain(error); });
-  process.lead.emplace(process.runtime, [this, &service](bool leads) {
-    if (leads) chronicle_.count("a daemon took the lead");
-    service.timetable.set_leading(leads);
-  });
+  process.leadership.emplace(process.runtime, service.timetable,
+                             [this] { chronicle_.count("a daemon took the lead"); });
   service.catalog.apply(scanner->scan());
+  process.member.is_on_loop = true;
 }
 
 void Fleet::end(std::size_t machine, Duration downtime) {

@@ -133,8 +133,8 @@ class OwnersPlay {
         chronicle_.violate(Guarantee::kEnding, "the hold {} is left", name);
     }
     for (const auto& [place, share] : database_.slots) {
-      if (share.used > 0 || share.wish)
-        chronicle_.violate(Guarantee::kLimit, "a slot of {} is left", share.gate);
+      if (share.used > 0 || share.request)
+        chronicle_.violate(Guarantee::kLimit, "a slot of {} is left", share.semaphore);
     }
   }
 
