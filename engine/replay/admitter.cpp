@@ -15,7 +15,7 @@ bool is_models_effect(const StepBegan& call) { return call.acts() && call.is_mod
 }  // namespace
 
 std::vector<std::size_t> Admitter::screen(std::span<StepRequest> requests, std::span<Admission> admissions) {
-  // All reuse comes first, so that a call is not held for an earlier one that its neighbour accounts for.
+  // All reuse comes first, so that nobody is asked because of an earlier call that a neighbour accounts for.
   std::vector<std::optional<Admission>> verdicts;
   verdicts.reserve(requests.size());
   for (StepRequest& request : requests) verdicts.push_back(recall(request.step));
@@ -71,7 +71,8 @@ std::optional<Admission> Admitter::recall(StepBegan& asked) {
       return replay(*recorded);
     } else if (log_.ledger().find(recorded->entry()) != nullptr) {
       asked.as<ToolStep>()->continues = recorded->entry();
-      return std::nullopt;
+      // One that provably did not act is as good as new, so a left-over call may stand in for it.
+      if (was_sent(log_.ledger(), asked)) return std::nullopt;
     }
   } else if (const Step* cleared = log_.cleared_opening(asked.path)) {
     // Nothing is left to withdraw, but the journal should still say what an edit changed.

@@ -20,6 +20,7 @@
 //   call run again call_order.hpp       The order of one answer's calls outcomes.hpp         What follows
 //   when a call does not succeed earlier_sends.hpp    Doubt about sends that format 1 kept out of the ledger
 //   external_paths.hpp   The paths of steps that a task's own process reports
+//   external_pause.hpp   What such a process may still do once it has been told to wait
 //   limits.hpp           A task's limits
 //   stopping.hpp         How an attempt ends
 

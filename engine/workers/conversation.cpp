@@ -5,6 +5,7 @@
 
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/final_answer.hpp"
+#include "engine/workers/planned_call.hpp"
 #include "engine/workers/typed_output.hpp"
 
 namespace perdure {
@@ -26,6 +27,12 @@ class StopScope final : public Scope {
 };
 
 }  // namespace
+
+void CallSlot::fill(CallEnd end) const {
+  conversation->turn.results[index] = edit ? edited_result(*edit, *end.result) : end.result;
+  conversation->call_ends[index] = std::move(end);
+  --conversation->missing_results;
+}
 
 Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
                            const StepPath& caller_path)

@@ -14,6 +14,12 @@ namespace perdure {
 
 struct Conversation;
 
+// What a call came to, without what the model is told of an edit.
+struct CallEnd {
+  std::shared_ptr<const ToolResult> result;
+  bool rejected = false;
+};
+
 // Where a result belongs: one call of a conversation's current answer.
 struct CallSlot {
   Conversation* conversation = nullptr;
@@ -24,12 +30,7 @@ struct CallSlot {
   const OfferedTool* tool = nullptr;       // Once the call has left.
 
   StepPath path() const;
-};
-
-// What a call came to, without what the model is told of an edit.
-struct CallEnd {
-  std::shared_ptr<const ToolResult> result;
-  bool rejected = false;
+  void fill(CallEnd end) const;
 };
 
 // What a conversation ends with: its final answer, or the call that met its agent's `stop_when`.

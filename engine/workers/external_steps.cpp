@@ -1,6 +1,3 @@
-// The steps of a running process. relayed_steps.cpp has its requests to the gateway, and process_end.cpp what
-// happens when it has ended.
-
 #include "engine/workers/external_steps.hpp"
 
 #include <fmt/core.h>
@@ -9,9 +6,8 @@
 
 #include "engine/base/text.hpp"
 #include "engine/replay/approval.hpp"
-#include "engine/replay/limits.hpp"
 #include "engine/replay/stopping.hpp"
-#include "engine/workers/external_prices.hpp"
+#include "engine/replay/withdrawals.hpp"
 
 namespace perdure {
 
@@ -62,7 +58,6 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end,
   pending.request = id;
   const Step& step = log_.step(end.step);
   if (pending.step.kind == StepKind::kModel) {
-    drop_model_call(decision, step.number);
     if (end.outcome == StepOutcome::kSucceeded) {
       Answer answer = *end.answer;
       answer.echo = end.result->content;
@@ -73,14 +68,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end,
       if (end.failure) end.failure->type = errors::kModelResponse;
     }
     end.result.reset();
-    if (pending.usage != Usage()) {
-      end.usage = pending.usage;
-    } else if (model_ && end.usage.tokens() > 0) {
-      const ExternalPrices prices(decision.run, task_, *model_);
-      end.usage = prices.priced_as(end.usage, step.began.name);
-      // Only now is it clear that the gateway had no part in the call.
-      if (auto failure = prices.uncountable(step.began.name)) fail_after_calls(task_, *std::move(failure));
-    }
+    end.usage = gateway_.end_step(decision, step, end.usage);
   } else {
     end.answer.reset();
     end.usage = {};
@@ -134,7 +122,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, const ExternalAsk
   bool must_wait = is_closed();
   for (const StepPath& path : paths) {
     if (!is_being_asked(decision.run, task_, path)) continue;
-    questions_.insert(path);
+    pause_.note_wait(decision.run, task_, path);
     must_wait = true;
   }
   // An attempt that is stopping asks nobody, and that must not pass for an approval.
@@ -148,13 +136,30 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, const ExternalAsk
   send(decision, {.request = id, .is_rejection = is_rejected});
 }
 
-void ExternalSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, ExternalLeave leave) {
-  for (auto& [number, request] : relays_) {
-    if (request != leave.request) continue;
-    request = 0;
-    if (const auto open = open_.find(number); open != open_.end() && open->second.relayed)
-      paths_.release(open->second.path);
+void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalRelay relay) {
+  const StepNumber within = relay.within;
+  auto planned = gateway_.plan(std::move(relay));
+  if (!planned) return refuse(decision, id, planned.error());
+  if (within != kNoStep) {
+    const auto open = open_.find(within);
+    if (open == open_.end() || open->second.step.kind != StepKind::kModel || open->second.relayed)
+      return refuse(decision, id, not_open(within));
+    auto reply = gateway_.send_within(decision, log_.step(within), id, *std::move(planned));
+    if (reply && reply->verdict == ExternalVerdict::kWait) return tell_to_wait(decision, id);
+    if (reply) send(decision, *std::move(reply));
+    return;
   }
+  StepPath path = paths_.take_free(intent_of(task_, planned->step));
+  const Step* sent = log_.current(path, StepKind::kModel);
+  if (sent != nullptr && gateway_.rejoin(sent->number, id)) return paths_.claim(path);
+  if (sent == nullptr || !sent->replays()) gateway_.check_price(decision.run, planned->step.name);
+  admit(decision, {id, std::move(planned->step), std::move(path), planned->transcript});
+}
+
+void ExternalSteps::take(Decision& /*decision*/, std::uint64_t /*id*/, ExternalLeave leave) {
+  if (const auto open = open_.find(gateway_.abandon(leave.request));
+      open != open_.end() && open->second.relayed)
+    paths_.release(open->second.path);
   std::erase_if(waiting_, [&](const auto& waiting) {
     if (waiting.second.request != leave.request) return false;
     paths_.release(waiting.first);
@@ -190,6 +195,24 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalFault fau
 void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalAbort abort) {
   fail_attempt(decision, task_, std::move(abort.failure));
   tell_to_wait(decision, id);
+}
+
+void ExternalSteps::on_relayed(Decision& decision, StepNumber number, ModelReply reply) {
+  ExternalReply told = gateway_.take_reply(decision.run, number, std::move(reply));
+  const StepFinished& end = told.end;
+  if (const auto open = open_.find(number); open != open_.end() && open->second.relayed) {
+    finish_step(decision, task_, {task_.attempts}, end);
+    if (end.answer) paths_.offer_calls(log_.step(number));
+    if (!end.answer) paths_.release(open->second.path);
+    open_.erase(open);
+  }
+  if (told.request != 0 && end.failure && task_.attempt->is_stopping()) {
+    tell_to_wait(decision, told.request);
+  } else if (told.request != 0) {
+    fault_ = end.failure ? std::optional(ExternalFault{*end.failure}) : std::nullopt;
+    send(decision, std::move(told));
+  }
+  end_if_idle(decision);
 }
 
 void ExternalSteps::on_woken(Decision& decision) {
@@ -234,7 +257,8 @@ bool ExternalSteps::has_open_call(const StepPath& below) const {
 // A process that was told to stop may go on asking for ever. Its calls get their time, and then it gets the
 // grace period.
 void ExternalSteps::end_if_idle(Decision& decision) {
-  if (!was_stopped_ || is_being_ended_ || has_ended_ || has_open_call(StepPath::of_plain_task())) return;
+  if (!pause_.was_stopped() || is_being_ended_ || has_ended_ || has_open_call(StepPath::of_plain_task()))
+    return;
   is_being_ended_ = true;
   decision.effects.push_back({task_.number, process_, StopCall()});
 }
@@ -246,19 +270,11 @@ std::optional<ExternalCall> ExternalSteps::plan(Decision& decision, const Extern
   return call;
 }
 
-// Work that was under way beside a question goes on. What is new may be that of a script which ignored it.
-bool ExternalSteps::comes_after_question(const StepPath& path) const {
-  if ((questions_.empty() && held_back_.empty()) || questions_.contains(path)) return false;
-  return paths_.is_new_work(path) || std::ranges::any_of(questions_, [&](const StepPath& question) {
-           return path.follows_from(question);
-         });
-}
-
 void ExternalSteps::admit(Decision& decision, Pending pending) {
   const StepPath& path = pending.path;
-  if (is_closed() || comes_after_question(path)) {
+  if (is_closed() || pause_.bars(path, paths_.is_new_work(path))) {
     paths_.release(path);
-    was_stopped_ = true;
+    pause_.note_stop();
     return tell_to_wait(decision, pending.request);
   }
   std::optional<ExternalCall> call = plan(decision, pending.step, path);
@@ -278,10 +294,7 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
   pending.edit = call->request.edit;
   pending.step.patient = false;
   paths_.claim(path);
-  if (admission.step != kNoStep || admission.verdict == Admit::kAwaitTurn) {
-    questions_.erase(path);
-    held_back_.erase(path);
-  }
+  if (admission.step != kNoStep || admission.verdict == Admit::kAwaitTurn) pause_.note_admitted(path);
   if (admission.verdict == Admit::kGo && call->refusal) {
     finish_step(decision, task_, {task_.attempts},
                 {.step = admission.step, .outcome = StepOutcome::kErrored, .result = call->refusal});
@@ -295,11 +308,7 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
              (admission.verdict == Admit::kAwaitKey && !task_.attempt->is_stopping())) {
     waiting_.emplace(StepPath(path), std::move(pending));
   } else {
-    if (is_being_asked(decision.run, task_, path)) {
-      questions_.insert(path);
-    } else if (!task_.attempt->is_stopping()) {
-      held_back_.insert(path);
-    }
+    pause_.note_wait(decision.run, task_, path);
     paths_.release(path);
     tell_to_wait(decision, pending.request);
   }
@@ -309,7 +318,7 @@ void ExternalSteps::start(Decision& decision, Pending pending, StepNumber number
   const Step& step = log_.step(number);
   if (step.began.kind() == StepKind::kModel) task_.attempt->calls.emplace(number, StepKind::kModel);
   if (pending.relayed) {
-    relay(decision, number, pending.request, pending.relayed);
+    gateway_.send(decision, number, pending.request, pending.relayed);
   } else {
     send(decision, {.request = pending.request,
                     .end = {.step = number, .outcome = StepOutcome::kOpen},
@@ -333,7 +342,7 @@ void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const St
 }
 
 void ExternalSteps::tell_to_wait(Decision& decision, std::uint64_t id) {
-  was_stopped_ |= task_.attempt->is_stopping();
+  if (task_.attempt->is_stopping()) pause_.note_stop();
   send(decision,
        {.request = id, .verdict = ExternalVerdict::kWait, .failure = failure_in_sight(decision.run, task_)});
 }
@@ -351,5 +360,52 @@ void ExternalSteps::send(Decision& decision, ExternalReply reply) const {
   decision.effects.push_back(
       {task_.number, kNoStep, std::make_shared<const ExternalReply>(std::move(reply))});
 }
+
+bool ExternalSteps::on_process_end(Decision& decision, ToolReply& exit) {
+  Attempt& attempt = *task_.attempt;
+  const bool succeeded = exit.delivery == Delivery::kSucceeded;
+  attempt.key_wait = KeyWait::kNone;
+  has_ended_ = true;
+  waiting_.clear();
+  waiting_asks_.clear();
+  gateway_.abandon_all();
+  finish_open_steps(decision, succeeded);
+  if (pause_.has_begun() || (succeeded && attempt.failure)) {
+    // If a person has answered meanwhile, there is more to do than to wait.
+    if (!pause_.is_unanswered(decision.run, task_)) attempt.stop(AttemptStop::kProcessEnded);
+    return false;
+  }
+  if (succeeded) stop_attempt(decision, task_, AttemptStop::kProcessEnded);
+  if (!fault_ || (exit.delivery != Delivery::kErrored && exit.delivery != Delivery::kRefused)) return true;
+  exit.failure = {fault_->failure.cause, fault_->failure.type,
+                  fmt::format("{}; then {}", fault_->failure.message, exit.failure.message),
+                  fault_->failure.retry_after};
+  if (fault_->answer != kNoStep && log_.step(fault_->answer).replays())
+    withdraw_invalid_answer(decision, task_, fault_->answer);
+  return true;
+}
+
+void ExternalSteps::finish_open_steps(Decision& decision, bool has_succeeded) {
+  const Failure lost{FailureClass::kTransient, errors::kWorkerLost,
+                     "the task's process ended while it was running"};
+  // An answer that the gateway is still waiting for is paid for, so it is recorded for the next attempt.
+  std::erase_if(open_, [&](const auto& open) {
+    const auto& [number, pending] = open;
+    if (pending.relayed) return false;
+    if (pending.step.kind == StepKind::kAgent) return true;
+    const Step& step = log_.step(number);
+    const Usage usage = gateway_.end_step(decision, step, {});
+    finish_step(decision, task_, {task_.attempts},
+                {.step = number, .outcome = outcome_when_cut_off(step), .failure = lost, .usage = usage});
+    if (step.began.acts() && has_succeeded) {
+      fail_attempt(decision, task_,
+                   {lost.cause, lost.type,
+                    fmt::format("{}: {}", call_label(step.began.name, step.began.agent), lost.message)});
+    }
+    return true;
+  });
+}
+
+void ExternalSteps::on_success(Decision& decision) { paths_.withdraw_unclaimed(decision, task_); }
 
 }  // namespace perdure

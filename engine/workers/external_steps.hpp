@@ -1,17 +1,17 @@
 #pragma once
 
-// The step protocol's client on behalf of a task's own process. It decides nothing that the protocol does: it
-// finds each step's path, passes the verdicts on, and keeps a process that was told to stop from succeeding.
+// The step protocol's client on behalf of a task's own process. It decides nothing that engine/replay does:
+// it puts each request to the protocol, keeps those that must wait, and passes the verdicts on.
 
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 
 #include "engine/replay/call_order.hpp"
 #include "engine/replay/external_paths.hpp"
+#include "engine/replay/external_pause.hpp"
 #include "engine/workers/external_call.hpp"
-#include "engine/workers/relay.hpp"
+#include "engine/workers/gateway_calls.hpp"
 
 namespace perdure {
 
@@ -21,7 +21,7 @@ class ExternalSteps {
  public:
   // `model` is null if the task names none.
   ExternalSteps(Task& task, StepNumber process, std::shared_ptr<const Transcript> model)
-      : task_(task), log_(*task.steps), process_(process), model_(std::move(model)), paths_(log_) {}
+      : task_(task), log_(*task.steps), process_(process), paths_(log_), gateway_(task, std::move(model)) {}
 
   void on_request(Decision& decision, ExternalRequest request);
   void on_relayed(Decision& decision, StepNumber number, ModelReply reply);
@@ -43,11 +43,6 @@ class ExternalSteps {
     unsigned resends = 0;
     Duration delay{};          // Before a resend.
     bool has_opening = false;  // Of an agent: its first model step was begun.
-    // Of the requests that the gateway passed on within it: what they used, the latest, and the answer to
-    // that if its client had left.
-    Usage usage;
-    Fingerprint latest;
-    std::optional<ExternalReply> unheard;
   };
 
   void take(Decision& decision, std::uint64_t id, ExternalStep step);
@@ -72,12 +67,9 @@ class ExternalSteps {
   void admit_waiting(Decision& decision);
   // Nothing, if the step is patient and could be a changed form of a call that has not been asked for yet.
   std::optional<ExternalCall> plan(Decision& decision, const ExternalStep& step, const StepPath& path);
-  bool comes_after_question(const StepPath& path) const;
   void admit(Decision& decision, Pending pending);
   void start(Decision& decision, Pending pending, StepNumber number);
-  void relay(Decision& decision, StepNumber number, std::uint64_t id, std::shared_ptr<const Transcript> sent);
-  void relay_within(Decision& decision, StepNumber number, std::uint64_t id, PlannedRelay planned);
-  void drop_model_call(Decision& decision, StepNumber number);
+  void finish_open_steps(Decision& decision, bool has_succeeded);
   void pass_on(Decision& decision, const Pending& pending, const Step& step);
   void tell_to_wait(Decision& decision, std::uint64_t id);
   static Error not_open(StepNumber step);
@@ -87,16 +79,13 @@ class ExternalSteps {
   Task& task_;
   const StepLog& log_;
   const StepNumber process_;
-  std::shared_ptr<const Transcript> model_;
   ExternalPaths paths_;
+  ExternalPause pause_;
+  GatewayCalls gateway_;
   std::map<StepNumber, Pending> open_;
-  std::map<StepNumber, std::uint64_t> relays_;  // Under way, with the request that waits for each, or 0.
-  std::map<StepPath, Pending> waiting_;         // For a key, or for an earlier effect of their answer.
+  std::map<StepPath, Pending> waiting_;  // For a key, or for an earlier effect of their answer.
   std::vector<std::pair<std::uint64_t, ExternalAsk>> waiting_asks_;  // For their keys to be read.
-  std::set<StepPath> questions_;  // The calls that were told to wait for an approval.
-  std::set<StepPath> held_back_;  // Those that were told to wait because they come after such a call.
   std::optional<ExternalFault> fault_;
-  bool was_stopped_ = false;  // Some other step was told to wait.
   bool is_being_ended_ = false;
   bool has_ended_ = false;
 };

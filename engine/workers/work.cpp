@@ -23,6 +23,12 @@ const InputsRendered* kept_inputs(Decision& decision, Task& task,
   return task.steps->inputs();
 }
 
+void fail_unless_suspending(Decision& decision, Task& task, Failure failure) {
+  if (task.attempt->stop_cause == AttemptStop::kSuspension && failure.cause == FailureClass::kTransient)
+    return;
+  fail_attempt(decision, task, std::move(failure));
+}
+
 void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall call) {
   const Step& begun = task.steps->step(step);
   call.dag = task.definition->dag;

@@ -13,6 +13,9 @@ namespace perdure {
 const InputsRendered* kept_inputs(Decision& decision, Task& task,
                                   const std::function<Result<InputsRendered>(const Scope&)>& render);
 
+// Fails the attempt. But while the engine stops, a call that can be made again is left for when it goes on.
+void fail_unless_suspending(Decision& decision, Task& task, Failure failure);
+
 // Hands a step that was admitted to the runtime.
 void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall call);
 

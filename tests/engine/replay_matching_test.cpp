@@ -7,6 +7,7 @@
 
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/permits.hpp"
+#include "engine/replay/withdrawals.hpp"
 #include "tests/engine/replay_bench.hpp"
 
 namespace perdure {
@@ -96,6 +97,21 @@ TEST(ReplayMatching, ALeftOverCallStandsForOneNewCall) {
   bench.clear();
   // The second call accounts for it, so nobody is asked about the first.
   EXPECT_EQ(bench.begin("1", {{.order = 2}, {.order = 1}}), "go reuse");
+}
+
+TEST(ReplayMatching, ACallWhoseOwnSendDidNotActTakesALeftOverResult) {
+  const std::vector<std::pair<Delivery, std::string_view>> rows{{Delivery::kNotSent, "reuse"},
+                                                                {Delivery::kUnknown, "resend"}};
+  for (const auto& row : rows) {
+    ReplayBench bench;
+    const BenchCall call{.effect = ToolEffect::kIdempotent, .parallel = true, .may_repeat = true};
+    EXPECT_EQ(bench.begin("1", {call, call}), "go go");
+    bench.end("1.1", row.first);
+    const StepNumber equal = bench.end("1.2").number;
+    bench.restart();
+    clear_steps(bench.decision, bench.task(), equal);
+    EXPECT_EQ(bench.begin("1", {call}), row.second);
+  }
 }
 
 TEST(ReplayMatching, ACallWithTheKeyOfAnotherRun) {
