@@ -41,6 +41,9 @@ class ContentReader {
   void read(Json& json, JsonObject& value) {
     if (expect(json.is_object())) value = std::move(json.get_object());
   }
+  void read(Json& json, MessageContent& content) {
+    if (expect(json.is_string())) content = std::string(json.get_string());
+  }
   void read(Json& json, StepPath& path) {
     std::vector<std::uint32_t> numbers;
     read(json, numbers);

@@ -17,6 +17,7 @@ class ContentWriter {
   void write(const std::string& text) { append_json_string(out, text); }
   void write(const Json& value) { append_json(out, value); }
   void write(const JsonObject& value) { append_json(out, value); }
+  void write(const MessageContent& content) { content.append_json_to(out); }
   void write(const StepPath& path) { write(path.numbers()); }
   void write(const Dag& dag) { write(dag.source); }
 

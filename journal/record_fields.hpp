@@ -36,7 +36,7 @@ PERDURE_STORED(HttpTarget, "http", f("method", r.method), f("url", r.url), f("he
                f("body", r.body), f("success_status", r.success_status));
 PERDURE_STORED(CodeTarget, "code", f("name", r.name), f("input", r.input), f("guarded_agent", r.guarded_agent));
 PERDURE_STORED(RequestedCall, "", f("id", r.id), f("name", r.name), f("arguments", r.arguments));
-PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.echo), f("paused", r.paused),
+PERDURE_STORED(Answer, "", f("text", r.text), f("calls", r.calls), f("echo", r.provider_state), f("paused", r.paused),
                f("output", r.output), f("flaw", r.flaw));
 PERDURE_STORED(ToolResult, "", f("content", r.content), f("is_error", r.is_error));
 PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("arguments", r.arguments),

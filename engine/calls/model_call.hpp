@@ -44,9 +44,10 @@ struct Transcript {
   std::string instructions;
   std::vector<ToolOffer> tools;
   const Json* output_schema = nullptr;  // In `dag`.
-  std::string prompt;
+  MessageContent prompt;
   std::vector<Turn> turns;
-  // If set, it is sent in place of a conversation, and the answer's `echo` is the body of the reply.
+  // If set, it is sent in place of a conversation, and the answer's `provider_state` is the body of the
+  // reply.
   std::shared_ptr<const RelayedRequest> relayed;
   // The provider's codec keeps the turns it has encoded here, so that it encodes each of them once.
   mutable std::any encoded;

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "engine/calls/delivery.hpp"
 #include "engine/calls/failure.hpp"
-#include "engine/calls/outcome.hpp"
 #include "engine/calls/target.hpp"
 #include "engine/dag/definition.hpp"
 

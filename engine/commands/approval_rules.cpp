@@ -53,7 +53,7 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
     return end;
   }
   RequestedCall call = task.steps->step(asked.asked_by).end.answer->calls.at(asked.began.path.position() - 1);
-  call.arguments = end.result->content;
+  call.arguments = end.result->content.text();
   const Toolbox tools(task, task.dag().agents.at(request.agent));
   const PlannedCall plan = plan_call(run, task, tools, call, {});
   if (plan.request.destination) {

@@ -10,6 +10,7 @@
 
 #include "engine/base/json.hpp"
 #include "engine/base/names.hpp"
+#include "engine/content/message_content.hpp"
 
 namespace perdure {
 
@@ -49,8 +50,8 @@ struct Answer {
   std::string text;
   std::vector<RequestedCall> calls;
   // Whatever else the provider must get back with this turn, in a form that its codec chooses. Null if
-  // nothing. It does not repeat the text or the calls.
-  Json echo;
+  // nothing. It does not repeat the text or the calls. Of an external step: the reply that its process gets.
+  Json provider_state;
   bool paused = false;  // The model goes on when it is sent this answer back.
   // The verdict on a final answer (engine/workers/final_answer.hpp).
   std::optional<std::string> output;  // What is handed on, if not all of the text.
@@ -58,7 +59,7 @@ struct Answer {
 };
 
 struct ToolResult {
-  std::string content;
+  MessageContent content;
   bool is_error = false;
 };
 
@@ -70,8 +71,8 @@ std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string
 struct Turn {
   std::shared_ptr<const Answer> answer;
   std::vector<std::shared_ptr<const ToolResult>> results;
-  std::string follow_up;  // A user's message that comes next, if any.
-  bool foreign = false;   // Another model gave the answer, so its echo must not be sent.
+  MessageContent follow_up;         // A user's message that comes next, if any.
+  bool from_another_model = false;  // Then its provider state must not be sent.
 };
 
 }  // namespace perdure

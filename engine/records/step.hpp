@@ -17,7 +17,7 @@ namespace perdure {
 // The record of what a task was given. It holds until the task is cleared.
 struct InputsRendered {
   unsigned generation = 0;
-  std::string prompt;            // Of an agent task.
+  MessageContent prompt;         // Of an agent task.
   std::optional<Target> target;  // Of a command, shell or http task.
 };
 

@@ -72,7 +72,7 @@ std::shared_ptr<const ToolResult> review_approval(
 }
 
 void note_edit(StepRequest& request, Fingerprint unedited, std::shared_ptr<const ToolResult> edit) {
-  Json arguments = arguments_of({.arguments = edit->content});
+  Json arguments = arguments_of({.arguments = edit->content.text()});
   request.step.fingerprint = fingerprint_of_arguments(arguments);
   // The file may have put an inner agent in the place of the tool since the call ran.
   auto* inner = request.step.as<AgentStep>();

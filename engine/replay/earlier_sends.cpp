@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "engine/replay/proof.hpp"
+
 namespace perdure {
 namespace {
 

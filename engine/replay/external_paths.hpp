@@ -6,8 +6,8 @@
 //
 // A step with a parent stands where the built-in agent would put it: at a call of that answer, or at the next
 // turn. A step without one takes the first of these that this incarnation of the process has not yet used:
-//   1. a recorded branch, or a call of an answer that the process was given, that asked for just the same;
-//   2. a call of such an answer that asks for just the same, and has no step yet;
+//   1. the path of a recorded step that asked for just the same, unless that had another key;
+//   2. a call, in an answer that the gateway gave the process, that asks for just the same;
 //   3. a new branch.
 //
 // A changed request thus gets a new path, and does not displace the old step as it would for the built-in

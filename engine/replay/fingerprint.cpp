@@ -29,7 +29,7 @@ ConversationFingerprint::ConversationFingerprint(const Transcript& transcript) {
   }
   next_ = {FingerprintPart{"model", model_digest(transcript)}, part_of("settings", transcript.settings),
            part_of("instructions", Json(transcript.instructions)), part_of("tools", tools),
-           part_of("prompt", Json(transcript.prompt))};
+           part_of("prompt", Json(transcript.prompt.text()))};
   if (transcript.output_schema != nullptr)
     next_.push_back(part_of("output schema", *transcript.output_schema));
   for (const FingerprintPart& part : next_) chain_ = sha256({as_chars(chain_), part.digest});
@@ -43,10 +43,10 @@ void ConversationFingerprint::add(const Turn& turn) {
   for (std::size_t i = 0; i < turn.results.size(); ++i) {
     append_json_string(message += ",[", turn.answer->calls[i].name);
     append_json_string(message += ',', turn.answer->calls[i].arguments);
-    append_json_string(message += ',', turn.results[i]->content);
+    turn.results[i]->content.append_json_to(message += ',');
     message += turn.results[i]->is_error ? ",true]" : ",false]";
   }
-  if (!turn.follow_up.empty()) append_json_string(message += ',', turn.follow_up);
+  if (!turn.follow_up.empty()) turn.follow_up.append_json_to(message += ',');
   chain_ = sha256({as_chars(chain_), message, "]"});
   next_ = {{"history", stored_digest(chain_)}};
 }

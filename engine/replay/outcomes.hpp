@@ -11,7 +11,8 @@
 //
 // An unknown `idempotent` call is resent under its idempotency key, and stays in doubt until a resend
 // succeeds. An unknown `once` call is never resent: the attempt stops, and a person says whether it ran.
-// After an own failure, a model's next call of the tool may need approval (precedents.hpp).
+// After an own failure, a model's next call of the tool may need approval (precedents.hpp). A failure
+// that a model is told of is *kept*: it is recorded as `errored`, and replays instead of running again.
 
 #include <memory>
 #include <optional>

@@ -4,12 +4,14 @@
 // words a call differently after a clear. Only a person can tell that from a second call that is wanted. So a
 // call with a *precedent* needs approval, and the request shows the precedent. The first of these counts:
 //
-//   The earlier call                                                       Counts for
-//   has the same key, and other arguments or no success (keys.hpp)         any call with a key
-//   has equal arguments, and acted or may have                             a model's call, unless `repeat:
-//   allow` is left over, and this may be a changed form of it (matching.hpp)      any call is of the same
-//   tool, and broke off just before                         a model's call, unless `repeat: allow` is of an
-//   instance whose item has left a list with no `for_each_key`    any call without a key
+//   The earlier call                                                      Counts for
+//   has the same key, and other arguments or no success (keys.hpp)        any call with a key
+//   has equal arguments, and acted or may have                            a model's call (*)
+//   is left over, and this may be a changed form of it (matching.hpp)     any call
+//   is of the same tool, and broke off just before                        a model's call (*)
+//   is of an instance whose item has left a list with no `for_each_key`   any call without a key
+//
+//   (*) Unless its tool says `repeat: allow`.
 //
 // For a call with a key, a left-over call comes before one with equal arguments. A read has no precedent. A
 // call that resends one in doubt has only the first kind. A call with a repeat permit is nobody's precedent.

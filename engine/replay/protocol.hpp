@@ -9,16 +9,21 @@
 // to wait. A step that goes is on disk before anything leaves, and the worker *finishes* it with what came of
 // it. A tool is a `read`, which may run any number of times; `idempotent`, which may be resent under one key;
 // or `once`. The last two are *effects*, and each such call has an entry in the task's *ledger*, which
-// outlives its step.
+// outlives its step. A step is found again by its *path*: its turn and call in the conversation.
 //
 //   admitter.hpp         The questions that each step is put to, in order
 //   fingerprint.hpp      Whether a request is the one that was recorded
-//   supersede.hpp        What goes with a step that no longer replays; withdrawals.hpp has the other
-//   occasions matching.hpp         Whether a call is one that the ledger has keys.hpp             Whether it
-//   is one that another task or run has made precedents.hpp       Which earlier calls make a person's
-//   approval necessary approval.hpp         What an approval covers permits.hpp          How a person lets a
-//   call run again call_order.hpp       The order of one answer's calls outcomes.hpp         What follows
-//   when a call does not succeed earlier_sends.hpp    Doubt about sends that format 1 kept out of the ledger
+//   supersede.hpp        What goes with a step that no longer replays
+//   withdrawals.hpp      The other occasions on which steps are withdrawn
+//   matching.hpp         Whether a call is one that the ledger has
+//   keys.hpp             Whether it is one that another task or run has made
+//   precedents.hpp       Which earlier calls make a person's approval necessary
+//   approval.hpp         What an approval covers
+//   permits.hpp          How a person lets a call run again
+//   call_order.hpp       The order of one answer's calls
+//   proof.hpp            Which replies prove that a call did not act
+//   outcomes.hpp         What follows when a call does not succeed
+//   earlier_sends.hpp    Doubt about sends that format 1 kept out of the ledger
 //   external_paths.hpp   The paths of steps that a task's own process reports
 //   external_pause.hpp   What such a process may still do once it has been told to wait
 //   limits.hpp           A task's limits

@@ -74,7 +74,7 @@ class AgentWorker final : public Worker, public AgentLoop {
     calls_.follow_inner_agents();
   }
 
-  std::unique_ptr<Conversation> open(const AgentDef& agent, std::string prompt, const StepPath& path) {
+  std::unique_ptr<Conversation> open(const AgentDef& agent, MessageContent prompt, const StepPath& path) {
     const Toolbox& tools = toolboxes_.try_emplace(&agent, *task_, agent).first->second;
     auto transcript = open_transcript(decision_->run, *task_, tools, agent.model, std::move(prompt));
     if (!transcript) {
@@ -165,7 +165,7 @@ class AgentWorker final : public Worker, public AgentLoop {
 
   bool accept_ending(Conversation& conversation) {
     std::optional<Json> value = value_of_ending(*decision_, *task_, conversation);
-    const std::string& text = conversation.ending->end.result->content;
+    const std::string& text = conversation.ending->end.result->content.text();
     const auto calls = static_cast<std::uint32_t>(conversation.turn.answer->calls.size());
     if (!value || !guard(conversation, {conversation.agent, GuardStage::kOutput, conversation.path, calls,
                                         conversation.input, text, &*value})) {

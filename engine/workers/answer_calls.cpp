@@ -53,7 +53,8 @@ PlannedCall AnswerCalls::plan_slot(CallSlot& slot) {
   const StepPath path = slot.path();
   PlannedCall plan = plan_as_approved(*decision_, *task_, [&](const ToolResult* edit) {
     if (edit == nullptr) return plan_call(decision_->run, *task_, conversation.tools, call, path);
-    return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit->content}, path);
+    return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit->content.text()},
+                     path);
   });
   slot.edit = plan.request.edit;
   return plan;

@@ -3,6 +3,7 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/earlier_sends.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/replay/proof.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/withdrawals.hpp"
 #include "engine/workers/external_steps.hpp"
@@ -90,7 +91,8 @@ class CallWorker final : public Worker {
       end.failure = unproven_failure(decision.run, task, *end.failure);
     if (end.result && work_.effect == ToolEffect::kRead) {
       // Such a call runs again rather than replays, so the task's output is the only copy that is needed.
-      if (const auto delivered = deliver(task, std::exchange(end.result, nullptr)->content); !delivered) {
+      if (const auto delivered = deliver(task, std::exchange(end.result, nullptr)->content.text());
+          !delivered) {
         end.outcome = StepOutcome::kFailed;
         end.failure = Failure{FailureClass::kTransient, delivered.error().type, delivered.error().message};
       }
@@ -127,7 +129,7 @@ class CallWorker final : public Worker {
 
   // The effect has happened, so another try could only read the same output again.
   void take_result(Decision& decision, Task& task, const Step& step) {
-    const auto delivered = deliver(task, step.end.result->content);
+    const auto delivered = deliver(task, step.end.result->content.text());
     if (!delivered) fail_attempt(decision, task, permanent(delivered.error()));
   }
 

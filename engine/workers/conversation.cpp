@@ -40,10 +40,10 @@ Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcr
       agent(toolbox.agent()),
       models(transcript),
       fingerprint(*transcript),
-      input(transcript->prompt),
+      input(transcript->prompt.text()),
       path(caller_path.turn(1)) {
   for (const Turn& given : transcript->turns) {
-    if (!given.follow_up.empty()) input = given.follow_up;
+    if (!given.follow_up.empty()) input = given.follow_up.text();
   }
 }
 

@@ -113,7 +113,7 @@ Result<void, Failure> finish_discovery(Decision& decision, Task& task, StepNumbe
 JsonArray discovered_tools(const StepLog& log, std::string_view server) {
   for (StepPath path = StepPath::of_discovery(1); const Step* step = log.current(path, StepKind::kDiscovery);
        path = path.next()) {
-    if (step->began.name == server && step->replays()) return list_in(step->end.result->content);
+    if (step->began.name == server && step->replays()) return list_in(step->end.result->content.text());
   }
   return {};
 }

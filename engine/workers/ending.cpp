@@ -33,12 +33,12 @@ Result<Json> read_ending(const Task& task, const Conversation& conversation, boo
                                                      conversation.agent.name, describe(*ending.flaw))};
   }
   if (is_root && !ending.tool.empty() && task.def->output != OutputFormat::kNone)
-    PERDURE_TRY(check_is_text(result.content));
+    PERDURE_TRY(check_is_text(result.content.text()));
   if (!schema || result.is_error)
-    return is_root && task.def->output == OutputFormat::kJson ? read_output(task, result.content)
-                                                              : Json(result.content);
-  auto value =
-      read_typed_output(*schema, ending.tool.empty() ? result.content : mend_surrogates(result.content));
+    return is_root && task.def->output == OutputFormat::kJson ? read_output(task, result.content.text())
+                                                              : Json(result.content.text());
+  auto value = read_typed_output(
+      *schema, ending.tool.empty() ? result.content.text() : mend_surrogates(result.content.text()));
   if (value) return *std::move(value);
   const std::string what =
       ending.tool.empty() ? fmt::format("after {}, the final answer of {}",

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/calls/outcome.hpp"
+#include "engine/calls/delivery.hpp"
 #include "engine/records/step.hpp"
 
 namespace perdure {

@@ -60,7 +60,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, StepFinished end,
   if (pending.step.kind == StepKind::kModel) {
     if (end.outcome == StepOutcome::kSucceeded) {
       Answer answer = *end.answer;
-      answer.echo = end.result->content;
+      answer.provider_state = end.result->content.text();
       end.answer = std::make_shared<const Answer>(std::move(answer));
       end.usage.model_calls = 1;
     } else {

@@ -39,7 +39,7 @@ bool found_within(const Regex& pattern, const Json& value) {
 
 // Whatever is not plainly a block asks.
 GuardVerdict read_verdict(const ToolResult& result) {
-  const Json verdict = arguments_of({.arguments = result.content});
+  const Json verdict = arguments_of({.arguments = result.content.text()});
   return {from_name<GuardAction>(json_text(verdict, "action")).value_or(GuardAction::kRequireApproval),
           std::string(json_text(verdict, "reason"))};
 }
@@ -179,7 +179,7 @@ bool finish_guardrail(Decision& decision, Task& task, StepNumber step, const Too
 
 Failure guardrail_rejected(const Run& run, const Task& task, StepNumber approval) {
   const Step& step = task.steps->step(approval);
-  const Json rejection = arguments_of({.arguments = step.end.result->content});
+  const Json rejection = arguments_of({.arguments = step.end.result->content.text()});
   const std::string_view note = json_text(rejection, "note");
   std::string message =
       fmt::format("the {} that guardrail {} held was rejected{}{}", name_of(*step.began.stage()),

@@ -28,7 +28,7 @@ std::shared_ptr<const Transcript> ModelChain::current() {
   std::vector<Turn>& turns = link.transcript->turns;
   while (turns.size() < answered_by_.size()) {
     const std::size_t next = turns.size();
-    turns.emplace_back(first().turns[next]).foreign = answered_by_[next] != link.mark;
+    turns.emplace_back(first().turns[next]).from_another_model = answered_by_[next] != link.mark;
   }
   return link.transcript;
 }
@@ -51,7 +51,7 @@ std::optional<Failure> ModelChain::fall_back(const Run& run, const Task& task, c
 }
 
 void ModelChain::add_turn(Turn turn, std::string answered_by) {
-  turn.foreign = !answered_by.empty();
+  turn.from_another_model = !answered_by.empty();
   links_.front().transcript->turns.push_back(std::move(turn));
   answered_by_.push_back(std::move(answered_by));
   current_ = 0;

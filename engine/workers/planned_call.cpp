@@ -152,8 +152,8 @@ std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why)
 
 std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result) {
   const JsonObject told{{"note", "A person edited the arguments before the call ran."},
-                        {"arguments", arguments_of({.arguments = arguments.content})},
-                        {"result", result.content}};
+                        {"arguments", arguments_of({.arguments = arguments.content.text()})},
+                        {"result", result.content.text()}};
   return std::make_shared<const ToolResult>(ToolResult{to_json(told), result.is_error});
 }
 

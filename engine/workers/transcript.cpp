@@ -50,7 +50,7 @@ Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task&
 }
 
 Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& task, const Toolbox& tools,
-                                                    const std::string& model, std::string prompt) {
+                                                    const std::string& model, MessageContent prompt) {
   const AgentDef& agent = tools.agent();
   const TaskScope scope = TaskScope::of_inputs(run, task);
   PERDURE_ASSIGN(auto transcript, empty_transcript(run, task, model));

@@ -13,6 +13,6 @@ Result<std::shared_ptr<Transcript>> empty_transcript(const Run& run, const Task&
 
 // The start of an agent's conversation with one of its models, rendered for this task.
 Result<std::shared_ptr<Transcript>> open_transcript(const Run& run, const Task& task, const Toolbox& tools,
-                                                    const std::string& model, std::string prompt);
+                                                    const std::string& model, MessageContent prompt);
 
 }  // namespace perdure

@@ -8,8 +8,8 @@
 
 #include "engine/base/result.hpp"
 #include "engine/base/time.hpp"
-#include "engine/calls/outcome.hpp"
 #include "engine/calls/target.hpp"
+#include "engine/replay/proof.hpp"
 #include "operators/environment.hpp"
 
 namespace perdure {

@@ -1,4 +1,4 @@
-// The Messages API. An answer's echo is {"blocks": the outline of its content}.
+// The Messages API. An answer's provider state is {"blocks": the outline of its content}.
 
 #include "engine/base/text.hpp"
 #include "operators/models/answer.hpp"
@@ -40,13 +40,13 @@ JsonObject anthropic_opening(const Transcript& transcript) {
         .push_back(
             JsonObject{{"name", tool.name}, {"description", tool.description}, {"input_schema", schema}});
   }
-  const std::string_view prompt = transcript.prompt;
+  const std::string_view prompt = transcript.prompt.text();
   request["messages"] =
       JsonArray(1, JsonObject{{"role", "user"}, {"content", trim(prompt).empty() ? "(no message)" : prompt}});
   return request;
 }
 
-JsonArray blocks_without_echo(const SentTurn& turn) {
+JsonArray blocks_without_state(const SentTurn& turn) {
   JsonArray blocks;
   if (!trim(turn.text).empty()) blocks.push_back(text_block(turn.text));
   for (const RequestedCall& call : turn.calls)
@@ -56,8 +56,8 @@ JsonArray blocks_without_echo(const SentTurn& turn) {
 
 // The API writes blank text blocks, and answers that are blank or only thinking, but takes none of them back.
 JsonArray assistant_blocks(const SentTurn& turn) {
-  std::optional<JsonArray> echoed = fill_outline(turn, kBlockOutline);
-  JsonArray all = echoed ? *std::move(echoed) : blocks_without_echo(turn);
+  std::optional<JsonArray> kept = fill_outline(turn, kBlockOutline);
+  JsonArray all = kept ? *std::move(kept) : blocks_without_state(turn);
   const bool says_nothing = turn.calls.empty() && trim(turn.text).empty();
   JsonArray blocks;
   for (Json& block : all) {
@@ -78,7 +78,7 @@ JsonArray anthropic_turn(const Transcript&, const SentTurn& turn) {
   for (std::size_t i = 0; i < turn.calls.size(); ++i) {
     const ToolResult& result = *turn.results[i];
     JsonObject block{{"type", "tool_result"}, {"tool_use_id", turn.calls[i].id}};
-    if (!trim(result.content).empty()) block["content"] = result.content;
+    if (!trim(result.content.text()).empty()) block["content"] = result.content.text();
     if (result.is_error) {
       block.emplace("content", "(no output)");  // An error must have content.
       block["is_error"] = true;

@@ -18,7 +18,7 @@ struct SentTurn {
   const std::string& text;
   std::vector<RequestedCall> calls;  // With ids, names and arguments that a strict server takes.
   const std::vector<std::shared_ptr<const ToolResult>>& results;
-  const Json& echo;  // Of any shape. Null if another model gave the answer.
+  const Json& provider_state;  // Of any shape. Null if another model gave the answer.
   std::string_view follow_up;
   bool paused = false;
 };

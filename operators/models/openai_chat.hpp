@@ -2,7 +2,7 @@
 
 // The parts of openai_chat_codec(), for the Chat Completions API.
 //
-// An answer's echo is a map of up to three members, or null:
+// An answer's provider state is a map of up to three members, or null:
 //   fields  the message's other members, such as reasoning and signatures
 //   parts   the parts of its content that are not text
 //   calls   the other members of each call, in order

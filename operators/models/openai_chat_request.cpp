@@ -44,17 +44,17 @@ JsonObject chat_opening(const Transcript& transcript) {
   JsonArray& messages = request["messages"].emplace_array();
   if (const std::string system = system_prompt(transcript); !system.empty())
     messages.push_back(chat_message("system", system));
-  messages.push_back(chat_message("user", transcript.prompt));
+  messages.push_back(chat_message("user", transcript.prompt.text()));
   return request;
 }
 
-void add_echoed_members(JsonObject& target, const Json* echoed) {
-  if (echoed == nullptr || !echoed->is_object()) return;
-  for (const auto& member : echoed->get_object()) target.emplace(member.key(), member.value());
+void add_kept_members(JsonObject& target, const Json* kept) {
+  if (kept == nullptr || !kept->is_object()) return;
+  for (const auto& member : kept->get_object()) target.emplace(member.key(), member.value());
 }
 
 Json chat_content(const SentTurn& turn) {
-  JsonArray parts = list_or_empty(turn.echo, "parts");
+  JsonArray parts = list_or_empty(turn.provider_state, "parts");
   if (!parts.empty()) {
     if (!turn.text.empty()) parts.push_back(JsonObject{{"type", "text"}, {"text", turn.text}});
     return parts;
@@ -65,8 +65,8 @@ Json chat_content(const SentTurn& turn) {
 
 // Some providers refuse calls that come without their reasoning, as those of another model do.
 void stand_in_for_reasoning(const Transcript& transcript, const SentTurn& turn, JsonObject& message) {
-  if (turn.calls.empty() || json_member(turn.echo, "fields") != nullptr ||
-      json_member(turn.echo, "calls") != nullptr)
+  if (turn.calls.empty() || json_member(turn.provider_state, "fields") != nullptr ||
+      json_member(turn.provider_state, "calls") != nullptr)
     return;
   if (is_gemini(transcript)) {
     Json& extra = make_map(make_list(message["tool_calls"]).front())["extra_content"];
@@ -82,16 +82,16 @@ JsonArray chat_turn(const Transcript& transcript, const SentTurn& turn) {
     JsonObject sent{{"id", call.id},
                     {"type", "function"},
                     {"function", JsonObject{{"name", call.name}, {"arguments", call.arguments}}}};
-    add_echoed_members(sent, list_or_empty(turn.echo, "calls").if_contains(i));
+    add_kept_members(sent, list_or_empty(turn.provider_state, "calls").if_contains(i));
     make_list(message["tool_calls"]).push_back(std::move(sent));
   }
-  add_echoed_members(message, json_member(turn.echo, "fields"));
+  add_kept_members(message, json_member(turn.provider_state, "fields"));
   stand_in_for_reasoning(transcript, turn, message);
   JsonArray messages;
   messages.push_back(std::move(message));
   for (std::size_t i = 0; i < turn.calls.size(); ++i) {
     messages.push_back(JsonObject{
-        {"role", "tool"}, {"tool_call_id", turn.calls[i].id}, {"content", turn.results[i]->content}});
+        {"role", "tool"}, {"tool_call_id", turn.calls[i].id}, {"content", turn.results[i]->content.text()}});
   }
   if (!turn.follow_up.empty()) messages.push_back(chat_message("user", turn.follow_up));
   return messages;

@@ -33,8 +33,8 @@ JsonObject members_to_echo(const Json& value, std::initializer_list<std::string_
 
 void add_to_echo(Answer& answer, std::string_view key, Json value, const SecretMask& mask) {
   mask.apply_within(value);
-  if (answer.echo.is_null()) answer.echo.emplace_object();
-  answer.echo.get_object().emplace(key, std::move(value));
+  if (answer.provider_state.is_null()) answer.provider_state.emplace_object();
+  answer.provider_state.get_object().emplace(key, std::move(value));
 }
 
 void read_chat_content(const Json& message, Answer& answer, const SecretMask& mask) {

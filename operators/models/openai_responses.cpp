@@ -1,4 +1,4 @@
-// The Responses API. An answer's echo is {"items": the outline of its output}.
+// The Responses API. An answer's provider state is {"items": the outline of its output}.
 
 #include <algorithm>
 #include <map>
@@ -51,11 +51,11 @@ JsonObject responses_opening(const Transcript& transcript) {
                               {"parameters", tool.parameters},
                               {"strict", false}});
   }
-  request["input"] = JsonArray(1, JsonObject{{"role", "user"}, {"content", transcript.prompt}});
+  request["input"] = JsonArray(1, JsonObject{{"role", "user"}, {"content", transcript.prompt.text()}});
   return request;
 }
 
-JsonArray items_without_echo(const SentTurn& turn) {
+JsonArray items_without_state(const SentTurn& turn) {
   JsonArray items;
   if (!turn.text.empty()) items.push_back(JsonObject{{"role", "assistant"}, {"content", turn.text}});
   for (const RequestedCall& call : turn.calls)
@@ -64,14 +64,14 @@ JsonArray items_without_echo(const SentTurn& turn) {
 }
 
 JsonArray responses_turn(const Transcript&, const SentTurn& turn) {
-  std::optional<JsonArray> echoed = fill_outline(turn, kItemOutline);
-  JsonArray items = echoed ? *std::move(echoed) : items_without_echo(turn);
+  std::optional<JsonArray> kept = fill_outline(turn, kItemOutline);
+  JsonArray items = kept ? *std::move(kept) : items_without_state(turn);
   // Reasoning is refused without the item that it led to.
   while (!items.empty() && json_text(items.back(), "type") == "reasoning") items.pop_back();
   for (std::size_t i = 0; i < turn.calls.size(); ++i) {
     items.push_back(JsonObject{{"type", "function_call_output"},
                                {"call_id", turn.calls[i].id},
-                               {"output", turn.results[i]->content}});
+                               {"output", turn.results[i]->content.text()}});
   }
   if (!turn.follow_up.empty()) items.push_back(JsonObject{{"role", "user"}, {"content", turn.follow_up}});
   return items;

@@ -34,12 +34,12 @@ Result<Answer, Failure> answer_with_outline(JsonArray list, const OutlineFormat&
   }
   mask_answer(answer, mask);
   replace_texts_with_sizes(slots.texts, answer.text, mask);
-  mask.apply_within(make_map(answer.echo)[format.echo_key] = std::move(list));
+  mask.apply_within(make_map(answer.provider_state)[format.state_key] = std::move(list));
   return answer;
 }
 
 std::optional<JsonArray> fill_outline(const SentTurn& turn, const OutlineFormat& format) {
-  JsonArray list = list_or_empty(turn.echo, format.echo_key);
+  JsonArray list = list_or_empty(turn.provider_state, format.state_key);
   const OutlineSlots slots = format.slots(list);
   if (slots.calls.size() != turn.calls.size()) return std::nullopt;
   for (const Json& element : list) {

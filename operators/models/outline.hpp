@@ -1,7 +1,7 @@
 #pragma once
 
-// For APIs whose answer is a list that must go back as it came. The echo is that list's outline: each piece
-// of text is replaced by its size in bytes, and each call has lost its id, name and arguments.
+// For APIs whose answer is a list that must go back as it came. The provider state is that list's outline:
+// each piece of text is replaced by its size in bytes, and each call has lost its id, name and arguments.
 
 #include <optional>
 #include <string_view>
@@ -18,7 +18,7 @@ struct OutlineSlots {
 };
 
 struct OutlineFormat {
-  std::string_view echo_key;
+  std::string_view state_key;
   std::string_view id_key;
   std::string_view arguments_key;
   bool arguments_are_text = false;
@@ -28,7 +28,7 @@ struct OutlineFormat {
 // The answer is masked.
 Result<Answer, Failure> answer_with_outline(JsonArray list, const OutlineFormat& format,
                                             const SecretMask& mask);
-// The list as it came, or nothing if the turn's echo is not an outline of its text and calls.
+// The list as it came, or nothing if the turn's provider state is not an outline of its text and calls.
 std::optional<JsonArray> fill_outline(const SentTurn& turn, const OutlineFormat& format);
 // Adds the call's id, name and arguments to the map.
 void fill_call_slot(Json& slot, const RequestedCall& call, const OutlineFormat& format);

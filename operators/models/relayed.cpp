@@ -72,7 +72,7 @@ ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& o
     if (!is_utf8(outcome->body)) return reply;
     reply.outcome = Answer();  // An agent could not use it, but its client may.
   }
-  std::get<Answer>(reply.outcome).echo = masked_body(transcript, outcome->body, mask);
+  std::get<Answer>(reply.outcome).provider_state = masked_body(transcript, outcome->body, mask);
   return reply;
 }
 

@@ -11,7 +11,7 @@ namespace perdure {
 
 std::string encode_relayed_request(const Transcript& transcript);
 
-// Any whole reply is an answer, with the masked body as its `echo`.
+// Any whole reply is an answer, with the masked body as its `provider_state`.
 ModelReply read_relayed_reply(const Transcript& transcript, const HttpOutcome& outcome,
                               const SecretMask& mask, Timestamp now);
 

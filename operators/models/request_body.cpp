@@ -39,7 +39,7 @@ std::vector<RequestedCall> calls_to_send(const Turn& turn, EncodedRequest& reque
   std::vector<RequestedCall> calls;
   for (const RequestedCall& call : turn.answer->calls) {
     // Each provider has its own rule for ids, and a made-up one meets them all.
-    std::string id = turn.foreign ? "" : call.id;
+    std::string id = turn.from_another_model ? "" : call.id;
     for (std::size_t variant = 0; id.empty() || request.call_ids.contains(id); ++variant)
       id = made_up_call_id(request.turns, calls.size(), variant);
     request.call_ids.insert({id, call.id});
@@ -62,12 +62,12 @@ void append_next_turn(const Transcript& transcript, EncodedRequest& request) {
   const Turn& turn = transcript.turns[request.turns];
   const Answer& answer = *turn.answer;
   PERDURE_CHECK(turn.results.size() == answer.calls.size());
-  const Json no_echo;
-  SentTurn sent{answer.text,    calls_to_send(turn, request),
-                turn.results,   turn.foreign ? no_echo : answer.echo,
-                turn.follow_up, answer.paused && !turn.foreign};
+  const Json no_state;
+  SentTurn sent{answer.text,           calls_to_send(turn, request),
+                turn.results,          turn.from_another_model ? no_state : answer.provider_state,
+                turn.follow_up.text(), answer.paused && !turn.from_another_model};
   // Only the model that paused goes on without being asked to.
-  if (answer.paused && turn.foreign && sent.follow_up.empty()) sent.follow_up = "Continue.";
+  if (answer.paused && turn.from_another_model && sent.follow_up.empty()) sent.follow_up = "Continue.";
   std::string added;
   for (const Json& message : codec_of(transcript).turn(transcript, sent)) append_json(added += ',', message);
   request.body.resize(request.body.size() - kRequestBodyEnd.size());
@@ -92,12 +92,12 @@ std::size_t unencoded_bytes(const Transcript& transcript) {
   const auto* request = std::any_cast<EncodedRequest>(&transcript.encoded);
   // To add a turn may copy the body, or encode the opening again.
   std::size_t bytes = request != nullptr ? request->body.size() / 8
-                                         : transcript.prompt.size() + transcript.instructions.size();
+                                         : transcript.prompt.text().size() + transcript.instructions.size();
   for (std::size_t i = request != nullptr ? request->turns : 0; i < transcript.turns.size(); ++i) {
     const Turn& turn = transcript.turns[i];
     bytes += turn.answer->text.size();
     for (const RequestedCall& call : turn.answer->calls) bytes += call.arguments.size();
-    for (const auto& result : turn.results) bytes += result->content.size();
+    for (const auto& result : turn.results) bytes += result->content.text().size();
   }
   return bytes;
 }

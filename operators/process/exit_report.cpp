@@ -7,6 +7,7 @@
 
 #include "engine/base/characters.hpp"
 #include "engine/base/text.hpp"
+#include "engine/replay/proof.hpp"
 
 namespace perdure {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "engine/base/names.hpp"
 #include "engine/base/text.hpp"
-#include "engine/calls/outcome.hpp"
+#include "engine/replay/proof.hpp"
 
 namespace perdure {
 namespace {

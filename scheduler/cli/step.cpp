@@ -13,6 +13,7 @@
 #include "engine/base/names.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/not_text.hpp"
+#include "engine/replay/proof.hpp"
 #include "operators/environment.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/step_process.hpp"

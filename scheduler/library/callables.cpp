@@ -34,7 +34,7 @@ ToolReply judge_in_program(const Program& program, const CodeTarget& target) {
 
 v1::ModelRequest request_of(const Transcript& transcript) {
   v1::ModelRequest request{.instructions = transcript.instructions,
-                           .items = {v1::Item::user(transcript.prompt)},
+                           .items = {v1::Item::user(transcript.prompt.text())},
                            .settings = to_json(settings_for_next_turn(transcript))};
   for (const Turn& turn : transcript.turns) append_turn(request.items, turn);
   for (const ToolOffer& tool : transcript.tools)

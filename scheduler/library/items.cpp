@@ -47,9 +47,9 @@ class TurnGatherer {
  private:
   Result<void, std::string> add_user(const v1::Item& item) {
     PERDURE_TRY(close_answer());
-    std::string& said =
+    MessageContent& said =
         conversation.turns.empty() ? conversation.prompt : conversation.turns.back().follow_up;
-    said += (said.empty() ? "" : "\n\n") + item.text;
+    said.append((said.empty() ? "" : "\n\n") + item.text);
     return {};
   }
 
@@ -60,7 +60,7 @@ class TurnGatherer {
     if (first.echo.empty()) return {};
     auto echo = parse_json(first.echo, Limits::kStoredNesting);
     if (!echo) return std::string("its `echo` is not JSON; pass it on as the library gave it");
-    answer_->echo = *std::move(echo);
+    answer_->provider_state = *std::move(echo);
     return {};
   }
 
@@ -154,11 +154,11 @@ void append_answer(Items& items, const Answer& answer) {
   if (!answer.text.empty() || answer.calls.empty()) items.push_back(v1::Item::assistant(answer.text));
   for (const RequestedCall& call : answer.calls)
     items.push_back(v1::Item::call(call.id, call.name, call.arguments));
-  if (!answer.echo.is_null()) items[first].echo = to_json(answer.echo);
+  if (!answer.provider_state.is_null()) items[first].echo = to_json(answer.provider_state);
 }
 
 void append_result(Items& items, const RequestedCall& call, const ToolResult& result) {
-  items.push_back(v1::Item::result(call.id, result.content, result.is_error));
+  items.push_back(v1::Item::result(call.id, result.content.text(), result.is_error));
   items.back().name = call.name;
 }
 
@@ -166,7 +166,7 @@ void append_turn(Items& items, const Turn& turn) {
   append_answer(items, *turn.answer);
   for (std::size_t i = 0; i < turn.results.size(); ++i)
     append_result(items, turn.answer->calls[i], *turn.results[i]);
-  if (!turn.follow_up.empty()) items.push_back(v1::Item::user(turn.follow_up));
+  if (!turn.follow_up.empty()) items.push_back(v1::Item::user(turn.follow_up.text()));
 }
 
 }  // namespace perdure

@@ -17,7 +17,7 @@ JsonArray json_of_items(std::span<const v1::Item> items);
 Items items_of_json(const JsonArray& list);
 
 struct GivenConversation {
-  std::string prompt;
+  MessageContent prompt;
   std::vector<Turn> turns;
 };
 

@@ -164,7 +164,7 @@ Result<std::shared_ptr<const Dag>> Program::bind(const Dag& stored, std::string_
   }
   PERDURE_ASSIGN(GivenConversation given, conversation_of(input_of(stored.source)));
   auto& work = std::get<AgentWork>(dag->tasks.front().work);
-  work.prompt = Template::literal(std::move(given.prompt));
+  work.prompt = Template::literal(given.prompt.text());
   work.history = std::move(given.turns);
   return dag;
 }

@@ -58,7 +58,7 @@ JsonObject step_view(const Task& task, const Step& step) {
   if (const auto* call = step.began.as<ToolStep>(); call != nullptr && call->reused && call->origin)
     view["reused_from"] = JsonObject{
         {"run_id", call->origin->run_id}, {"task", call->origin->task_id}, {"step", call->origin->step}};
-  if (step.end.result) view["result"] = step.end.result->content;
+  if (step.end.result) view["result"] = step.end.result->content.text();
   if (step.began.continues() != kNoStep)
     view[step.began.reused() ? "reuses" : "resends"] = step.began.continues();
   return view;
@@ -80,7 +80,7 @@ JsonObject journal_view(const Run& run, const Task& task) {
   JsonObject view{
       {"run_id", run.id}, {"task", task.id}, {"state", name_of(task.state())}, {"attempts", task.attempts}};
   const bool has_prompt = log.inputs() != nullptr && !log.inputs()->target;
-  view["prompt"] = has_prompt ? Json(log.inputs()->prompt) : Json();
+  view["prompt"] = has_prompt ? Json(log.inputs()->prompt.text()) : Json();
   JsonArray& steps = view["steps"].emplace_array();
   for (const Step& step : log.steps()) steps.emplace_back(step_view(task, step));
   JsonArray& supersessions = view["supersessions"].emplace_array();

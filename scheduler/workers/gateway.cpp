@@ -90,7 +90,7 @@ ApiResponse gateway_response(const ExternalReply& reply) {
                                                      "started again when the task goes on"});
   }
   if (reply.end.answer) {
-    std::string body = json_to_text(reply.end.answer->echo);
+    std::string body = json_to_text(reply.end.answer->provider_state);
     const bool is_stream = body.starts_with("data: ") || body.starts_with("event: ");
     return {200, std::move(body), is_stream ? "text/event-stream" : "application/json"};
   }

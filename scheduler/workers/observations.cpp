@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/replay/proof.hpp"
+
 namespace perdure {
 namespace {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/calls/outcome.hpp"
+#include "engine/calls/delivery.hpp"
 #include "scheduler/api/exchange.hpp"
 
 namespace perdure {

@@ -190,13 +190,13 @@ void add_outcome(JsonObject& view, const ExternalReply& reply) {
   view["outcome"] = name_of(end.outcome);
   if (end.failure) view["error"] = json_of_failure(end.failure);
   if (end.answer) {
-    view["result"] = end.answer->echo;
+    view["result"] = end.answer->provider_state;
     if (end.answer->flaw) view["flaw"] = name_of(*end.answer->flaw);
     if (end.answer->output) view["output"] = *end.answer->output;
   }
   if (!end.result) return;
-  view["result"] = end.result->content;
-  if (reply.edit) view["for_model"] = edited_result(*reply.edit, *end.result)->content;
+  view["result"] = end.result->content.text();
+  if (reply.edit) view["for_model"] = edited_result(*reply.edit, *end.result)->content.text();
 }
 
 }  // namespace
@@ -229,7 +229,7 @@ ApiResponse step_response(const ExternalReply& reply) {
     return refusal({reply.failure->type, reply.failure->message});
   JsonObject view{{"verdict", name_of(reply.verdict)}};
   if (reply.end.step != kNoStep) view["step"] = reply.end.step;
-  if (reply.edit) view["arguments"] = arguments_of({.arguments = reply.edit->content});
+  if (reply.edit) view["arguments"] = arguments_of({.arguments = reply.edit->content.text()});
   if (reply.is_rejection) view["rejected"] = true;
   if (!reply.idempotency_key.empty()) view["idempotency_key"] = reply.idempotency_key;
   if (reply.delay > Duration::zero())

@@ -41,7 +41,7 @@ void Unmasking::take_result(ExternalRequest& masked, ExternalRequest& sent, cons
   const std::shared_ptr<const ToolResult>* original = reported_result(sent);
   if (stored == nullptr || original == nullptr || !*stored || !*original) return;
   ToolResult sealed = **stored;
-  sealed.content = keep(std::move(sealed.content), (*original)->content, dag, variables);
+  sealed.content = keep(sealed.content.text(), (*original)->content.text(), dag, variables);
   *stored = std::make_shared<const ToolResult>(std::move(sealed));
 
   auto* end = std::get_if<StepFinished>(&masked.body);
@@ -83,16 +83,16 @@ Result<ExternalReply> Unmasking::restore(ExternalReply reply, const Dag& dag,
   StepFinished& end = reply.end;
   if (reply.is_rejection) return reply;  // Its result is a person's note, which is only shown.
   if (end.result) {
-    if (!masked_variable_in(end.result->content)) return reply;
+    if (!masked_variable_in(end.result->content.text())) return reply;
     ToolResult result = *end.result;
-    PERDURE_ASSIGN(result.content, true_text(end.result->content, end, dag, variables));
+    PERDURE_ASSIGN(result.content, true_text(end.result->content.text(), end, dag, variables));
     end.result = std::make_shared<const ToolResult>(std::move(result));
-  } else if (end.answer && end.answer->echo.is_string()) {
-    const std::string_view echo = end.answer->echo.get_string();
+  } else if (end.answer && end.answer->provider_state.is_string()) {
+    const std::string_view state = end.answer->provider_state.get_string();
     const std::optional<std::string>& output = end.answer->output;
-    if (!masked_variable_in(echo) && !(output && masked_variable_in(*output))) return reply;
+    if (!masked_variable_in(state) && !(output && masked_variable_in(*output))) return reply;
     Answer answer = *end.answer;
-    PERDURE_ASSIGN(answer.echo, true_text(echo, end, dag, variables));
+    PERDURE_ASSIGN(answer.provider_state, true_text(state, end, dag, variables));
     if (output) {
       PERDURE_ASSIGN(answer.output, true_text(*output, end, dag, variables));
     }

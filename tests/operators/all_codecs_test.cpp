@@ -113,12 +113,12 @@ TEST_F(AllCodecs, EachTurnIsEncodedOnce) {
 }
 
 TEST_F(AllCodecs, AnEchoOfAnyShapeLeavesTheTextAndTheCalls) {
-  Answer answer{.text = "Wait", .calls = {{"c", "look", "{}"}}, .echo = json_of(R"({
+  Answer answer{.text = "Wait", .calls = {{"c", "look", "{}"}}, .provider_state = json_of(R"({
     "fields": {"role": "user"}, "parts": [{"type": "x"}], "calls": [{"function": 1}],
     "blocks": [{"type": "text", "text": 4}, {"type": "tool_use"}],
     "items": [{"type": "message", "content": [{"type": "output_text", "text": 4}]}, {"type": "function_call"}]})")};
   for (const ModelApi api : kApis) {
-    damage(answer.echo, [&] {
+    damage(answer.provider_state, [&] {
       start_again(api);
       const std::string history = to_json(history_of(answer));
       EXPECT_TRUE(contains(history, "\"Wait\""));

@@ -36,7 +36,8 @@ TEST_F(Anthropic, BlocksGoBackInOrderAndAreStoredOnce) {
     {"type": "tool_use", "id": "c", "name": "look", "input": {"order": 19.99}, "caller": {"type": "direct"}},
     {"type": "redacted_thinking", "data": "d"}, {"type": "text", "text": " here", "citations": [1]}, {"type": "novel"}])";
   const Answer answer = answer_in(decode_message(content, "tool_use"));
-  for (const char* once : {"Wait", "order", "look"}) EXPECT_FALSE(contains(to_json(answer.echo), once));
+  for (const char* once : {"Wait", "order", "look"})
+    EXPECT_FALSE(contains(to_json(answer.provider_state), once));
   Turn turn = turn_of(answer, "No such order", true);
   turn.follow_up = "Hurry.";
   const JsonArray history = history_of(turn);

@@ -12,7 +12,7 @@ inline Turn turn_of(const Answer& answer, const std::string& result = "ok", bool
 
 inline Turn foreign_turn_of(const Answer& answer) {
   Turn turn = turn_of(answer);
-  turn.foreign = true;
+  turn.from_another_model = true;
   return turn;
 }
 

@@ -67,7 +67,7 @@ TEST_F(OpenAiChat, RepairsIdsAndArguments) {
   EXPECT_EQ(ids.size(), 6U);
   EXPECT_EQ(arguments, R"({"x":19.99}{}{}{}{oops{})");
   EXPECT_EQ(answer_to(message).calls[5].id, answer.calls[5].id);
-  EXPECT_TRUE(answer.echo.is_null());
+  EXPECT_TRUE(answer.provider_state.is_null());
 }
 
 TEST_F(OpenAiChat, EchoesWhatTheProviderNeedsBack) {
@@ -79,12 +79,12 @@ TEST_F(OpenAiChat, EchoesWhatTheProviderNeedsBack) {
                     "extra_content": {"google": {"thought_signature": "t"}}}]})";
   const Answer answer = answer_to(message);
   EXPECT_EQ(answer.text, "Wait");
-  EXPECT_FALSE(contains(to_json(answer.echo), "Wait"));
+  EXPECT_FALSE(contains(to_json(answer.provider_state), "Wait"));
   EXPECT_EQ(canonical_json(sent_back(answer)), canonical_json(json_of(message)));
   EXPECT_TRUE(
       answer_to(R"({"content": "x", "refusal": "", "annotations": [], "reasoning": null, "tool_calls": null,
     "function_call": {"name": "", "arguments": ""}, "audio": {"id": "", "expires_at": 0}})")
-          .echo.is_null());
+          .provider_state.is_null());
 }
 
 TEST_F(OpenAiChat, MasksEveryStringOfAnAnswer) {
@@ -95,7 +95,7 @@ TEST_F(OpenAiChat, MasksEveryStringOfAnAnswer) {
   EXPECT_EQ(answer.text + answer.calls[0].id + answer.calls[0].name,
             "***[masked:S]***[masked:S]***[masked:S]");
   EXPECT_EQ(answer.calls[0].arguments, R"({"p":"***[masked:S]"})");
-  EXPECT_EQ(canonical_json(answer.echo),
+  EXPECT_EQ(canonical_json(answer.provider_state),
             R"({"calls":[{"x":"***[masked:S]"}],"fields":{"reasoning":"***[masked:S]"}})");
   const std::string padding(996, '.');
   EXPECT_EQ(words_of_reply(decode(500, padding + "hunter2")), "status 500: " + padding + "***[...");
@@ -201,8 +201,9 @@ TEST_F(OpenAiChat, ReadsGeminisWaitAndOtherProvidersCounts) {
 }
 
 TEST_F(OpenAiChat, AnotherModelsTurnGoesWithoutItsEchoAndWithPlainIds) {
-  const Answer answer{.calls = {{"toolu_0123456789", "f", "{}"}},
-                      .echo = json_of(R"({"fields": {"reasoning": "theirs"}, "calls": [{"x": "theirs"}]})")};
+  const Answer answer{
+      .calls = {{"toolu_0123456789", "f", "{}"}},
+      .provider_state = json_of(R"({"fields": {"reasoning": "theirs"}, "calls": [{"x": "theirs"}]})")};
   const JsonArray history = history_of(foreign_turn_of(answer));
   const std::string_view id = json_text(history.at(1), "tool_call_id");
   EXPECT_EQ(id.size(), 9U);
@@ -213,7 +214,8 @@ TEST_F(OpenAiChat, AnotherModelsTurnGoesWithoutItsEchoAndWithPlainIds) {
 }
 
 TEST_F(OpenAiChat, GeminiAndDeepSeekGetAStandInForLostReasoning) {
-  const Answer answer{.calls = {{"a", "f", "{}"}}, .echo = json_of(R"({"fields": {"reasoning": "r"}})")};
+  const Answer answer{.calls = {{"a", "f", "{}"}},
+                      .provider_state = json_of(R"({"fields": {"reasoning": "r"}})")};
   transcript_.model_name = "gemini-3-flash-preview";
   EXPECT_TRUE(
       contains(to_json(history_of(foreign_turn_of(answer))),

@@ -25,7 +25,8 @@ TEST_F(OpenAiResponses, ItemsGoBackInOrderAndAreStoredOnce) {
     {"type": "function_call", "id": "f", "namespace": "n", "call_id": "c", "name": "look", "arguments": "{\"order\": 1}"})";
   const Answer answer = answer_of("[" + items + "]");
   EXPECT_EQ(answer.text, "Wait here");
-  for (const char* once : {"Wait", "order", "look"}) EXPECT_FALSE(contains(to_json(answer.echo), once));
+  for (const char* once : {"Wait", "order", "look"})
+    EXPECT_FALSE(contains(to_json(answer.provider_state), once));
   EXPECT_EQ(
       canonical_json(history_of(answer)),
       canonical("[" + items + R"(, {"type": "function_call_output", "call_id": "c", "output": "ok"}])"));
@@ -82,7 +83,8 @@ TEST_F(OpenAiResponses, AStreamKeepsItemsAsTheyWereWhenDone) {
        {"[]", R"([{"type": "reasoning", "id": "r", "encrypted_content": "wrong"}, {"type": "x"}])"}) {
     const std::string last =
         fmt::format(R"({{"type": "response.completed", "response": {{"output": {}}}}})", output);
-    EXPECT_EQ(answer_in(decode_events({done, last})).echo.at("items").at(0).at("encrypted_content"), "right");
+    EXPECT_EQ(answer_in(decode_events({done, last})).provider_state.at("items").at(0).at("encrypted_content"),
+              "right");
   }
   EXPECT_EQ(kind_of_reply(decode_events({done, "[DONE]"})), "transient ModelUnavailableError");
   EXPECT_EQ(kind_of_reply(decode_events({done, R"({"type": "response.failed"})"})),

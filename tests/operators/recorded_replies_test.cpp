@@ -17,7 +17,7 @@ class RecordedReplies : public CodecFixture {
     if (const auto* answer = std::get_if<Answer>(&reply.outcome)) {
       for (const RequestedCall& call : answer->calls)
         text.append(call.id).append(call.name).append(call.arguments);
-      text += to_json(answer->echo);
+      text += to_json(answer->provider_state);
     }
     return text;
   }

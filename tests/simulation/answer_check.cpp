@@ -37,7 +37,7 @@ void check_guarded_text(Evidence& evidence, const TaskName& task, const AgentPla
 
 void AnswerCheck::on_asked(const Utterance& asked, const Transcript& request, unsigned revision) {
   check_guarded_text(evidence_, asked.task, *evidence_.revisions.at(revision).agent(request.instructions),
-                     "input", request.prompt);
+                     "input", request.prompt.text());
   if (const auto current = evidence_.current_answers(asked.conversation); asked.turn < current.size()) {
     const Utterance& recorded = *current[asked.turn];
     const std::string_view cause = cause_to_ask_again(recorded, asked);
@@ -65,7 +65,7 @@ void AnswerCheck::on_answer_given(const Utterance& asked, std::string_view text)
 void AnswerCheck::on_script_result(const Utterance& step, const ToolResult& result,
                                    std::set<std::string>& earlier) {
   const WantedCall& call = step.calls.front();
-  const std::string& text = result.content;
+  const std::string& text = result.content.text();
   const bool is_repeated = !evidence_.file().tool(call.program)->keyed && text.starts_with("result") &&
                            !earlier.insert(text).second;
   if (is_repeated || !is_true_result(step, call, result, evidence_.file().revision))
@@ -194,7 +194,7 @@ void AnswerCheck::check_history(const Utterance& asked, const Transcript& reques
     const std::vector<std::string>& told = turn + 1 < current.size() ? current[turn + 1]->told : asked.told;
     if (turn >= current.size() || current[turn]->text != request.turns[turn].answer->text ||
         results.size() != current[turn]->calls.size() ||
-        !std::ranges::equal(results, told, {}, &ToolResult::content)) {
+        !std::ranges::equal(results, told, {}, [](const auto& result) { return result->content.text(); })) {
       chronicle.violate(Guarantee::kResults, "turn {} of {} is not as the model had it", turn + 1,
                         asked.conversation);
       return;
@@ -203,12 +203,13 @@ void AnswerCheck::check_history(const Utterance& asked, const Transcript& reques
       const WantedCall& call = current[turn]->calls[i];
       const ToolPlan* tool = evidence_.file().tool(call.program);
       const ToolResult& result = *results[i];
-      const bool is_repeated = tool != nullptr && !tool->keyed && result.content.starts_with("result") &&
-                               !shown.insert(result.content).second;
+      const bool is_repeated = tool != nullptr && !tool->keyed &&
+                               result.content.text().starts_with("result") &&
+                               !shown.insert(result.content.text()).second;
       const bool is_new = turn + 1 == request.turns.size();
       if (is_repeated || (is_new && !is_true_result(*current[turn], call, result, revision))) {
         chronicle.violate(Guarantee::kResults, "{} was told that {}{} gave {}", asked.conversation,
-                          call.program, call.arguments, result.content);
+                          call.program, call.arguments, result.content.text());
       }
     }
     if (turn + 1 == request.turns.size()) check_order(evidence_, *current[turn], results);
@@ -221,7 +222,8 @@ bool AnswerCheck::is_true_result(const Utterance& answer, const WantedCall& call
     check_inner_result(answer, call, result, revision);
     return true;
   }
-  if (const auto told = parse_json(result.content); told && json_member(*told, "arguments") != nullptr) {
+  if (const auto told = parse_json(result.content.text());
+      told && json_member(*told, "arguments") != nullptr) {
     const WantedCall edited{call.program, canonical_json(told->at("arguments"))};
     const bool was_edited = std::ranges::any_of(evidence_.instructions, [&](const Instruction& approval) {
       return approval.answers(answer.task) && approval.edited == edited.arguments;
@@ -238,9 +240,9 @@ bool AnswerCheck::is_true_result(const Utterance& answer, const WantedCall& call
   const auto source = std::ranges::find_if(evidence_.sendings, [&](const Sending& sent) {
     if (!sent.acted || sent.program != call.program || sent.arguments != call.arguments) return false;
     if (sent.task != answer.task && sent.subject.empty()) return false;
-    if (sent.result == result.content) return true;
+    if (sent.result == result.content.text()) return true;
     // Unless a person gives its output, the model is only told that it ran.
-    return !result.content.starts_with("result") && evidence_.is_said_to_have_run(sent);
+    return !result.content.text().starts_with("result") && evidence_.is_said_to_have_run(sent);
   });
   if (source == evidence_.sendings.end()) return false;
   if (run_of(source->task) != run_of(answer.task))
@@ -285,15 +287,15 @@ bool AnswerCheck::is_true_error(const Utterance& answer, const WantedCall& call,
 void AnswerCheck::check_inner_result(const Utterance& answer, const WantedCall& call,
                                      const ToolResult& result, unsigned revision) {
   const auto inner = evidence_.current_answers(call.inner);
-  if (inner.empty() || !inner.back()->calls.empty() || inner.back()->text != result.content) {
+  if (inner.empty() || !inner.back()->calls.empty() || inner.back()->text != result.content.text()) {
     evidence_.chronicle.violate(Guarantee::kInterrupt,
                                 "{} was given \"{}\" for an inner agent that has not said so",
-                                answer.conversation, result.content);
+                                answer.conversation, result.content.text());
     return;
   }
   evidence_.chronicle.count("an inner agent's result");
   check_guarded_text(evidence_, answer.task, *evidence_.revisions.at(revision).agent(call.program), "output",
-                     result.content);
+                     result.content.text());
 }
 
 }  // namespace perdure

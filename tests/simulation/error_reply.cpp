@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/base/error.hpp"
-#include "engine/calls/outcome.hpp"
+#include "engine/replay/proof.hpp"
 
 namespace perdure {
 namespace {

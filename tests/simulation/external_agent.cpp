@@ -207,7 +207,7 @@ class ExternalConversation {
     Turn turn{answer_};
     for (const Call& each : calls_) {
       if (!each.result) return on_end_(parent_, nullptr);
-      history_.append("|").append(each.result->content);
+      history_.append("|").append(each.result->content.text());
       turn.results.push_back(std::make_shared<const ToolResult>(*each.result));
     }
     transcript_.turns.push_back(std::move(turn));

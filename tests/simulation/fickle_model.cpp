@@ -103,12 +103,12 @@ void want_call(Stage& stage, Dice& habit, const Transcript& request, Utterance& 
 }  // namespace
 
 Utterance read_request(const Transcript& request) {
-  const std::string conversation = request.prompt.substr(0, request.prompt.find(' '));
+  const std::string conversation = request.prompt.text().substr(0, request.prompt.text().find(' '));
   Utterance asked{conversation.substr(0, conversation.find('#')), conversation, request.turns.size()};
-  asked.setting = fmt::format("{}|{}", request.instructions, request.prompt);
+  asked.setting = fmt::format("{}|{}", request.instructions, request.prompt.text());
   for (const ToolOffer& tool : request.tools) asked.setting.append("|").append(tool.name);
   if (request.turns.empty()) return asked;
-  for (const auto& result : request.turns.back().results) asked.told.push_back(result->content);
+  for (const auto& result : request.turns.back().results) asked.told.push_back(result->content.text());
   return asked;
 }
 

@@ -111,14 +111,14 @@ bool was_sent_unapproved(const Evidence& evidence, const AnswerCall& asked, cons
   const bool is_cleared = std::ranges::any_of(evidence.instructions, [&](const Instruction& clear) {
     return clear.kept_answers && clear.takes(asked.answer->task) && clear.may_follow(asked.answer->given_at);
   });
-  return sent != nullptr && sent->result == result.content && !is_cleared && !was_approved(evidence, asked) &&
-         !may_be_resent(evidence, *sent);
+  return sent != nullptr && sent->result == result.content.text() && !is_cleared &&
+         !was_approved(evidence, asked) && !may_be_resent(evidence, *sent);
 }
 
 }  // namespace
 
 std::string error_in(const ToolResult& result) {
-  const auto told = parse_json(result.content);
+  const auto told = parse_json(result.content.text());
   if (!told || !result.is_error) return "";
   // A person's edit wraps the result.
   if (json_member(*told, "result") != nullptr)

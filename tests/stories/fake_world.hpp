@@ -66,7 +66,7 @@ class FakeOperators final : public Operators {
     world_.sent[turn] = transcript;
     std::string& told = world_.told[turn] = "";
     for (const Turn& earlier : transcript.turns) {
-      for (const auto& result : earlier.results) told += result->content + "|";
+      for (const auto& result : earlier.results) told += result->content.text() + "|";
     }
     ModelReply reply{transcript.script.at(transcript.turns.size()), {1, 10, 2}};
     if (auto& failures = world_.model_failures[turn]; !failures.empty()) {
@@ -123,7 +123,7 @@ class FakeOperators final : public Operators {
   CallId answer_gateway(std::function<void(ModelReply)> done) {
     world_.requests.emplace_back("gateway");
     Answer answer;
-    answer.echo = to_json(JsonObject{{"answer", world_.asked("gateway")}});
+    answer.provider_state = to_json(JsonObject{{"answer", world_.asked("gateway")}});
     return start(std::chrono::seconds(1), [done = std::move(done), answer](bool killed) {
       done(killed ? ModelReply{lost()} : ModelReply{answer, {1, 10, 2}});
     });

@@ -19,7 +19,7 @@ class Fallback : public Served {
   }
   std::string foreign_turns(const std::string& request) {
     std::string marks;
-    for (const Turn& turn : world.sent.at(request).turns) marks += turn.foreign ? "x" : "-";
+    for (const Turn& turn : world.sent.at(request).turns) marks += turn.from_another_model ? "x" : "-";
     return marks;
   }
   const Failure down{FailureClass::kTransient, errors::kModelUnavailable, "down"};

@@ -32,8 +32,8 @@ TEST_F(TypedAnswers, ABadOneIsCorrectedAndTheCorrectionsReplay) {
   start(answering("- Yes.\n      - '{\"ok\": 1}'\n      - '{\"ok\": false}'"));
   EXPECT_EQ(task("settle").at("output"), json_of(R"({"ok":false})"));
   const std::vector<Turn>& turns = world.sent.at("main:5").turns;
-  EXPECT_TRUE(contains(turns.at(2).follow_up, "it is not JSON"));
-  EXPECT_TRUE(contains(turns.at(3).follow_up, "ok: expected a boolean"));
+  EXPECT_TRUE(contains(turns.at(2).follow_up.text(), "it is not JSON"));
+  EXPECT_TRUE(contains(turns.at(3).follow_up.text(), "ok: expected a boolean"));
   EXPECT_EQ(world.requests.size(), 6U);
 }
 

@@ -1,4 +1,4 @@
-#include "engine/calls/outcome.hpp"
+#include "engine/replay/proof.hpp"
 
 #include <gtest/gtest.h>
 
