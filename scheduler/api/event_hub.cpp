@@ -23,7 +23,7 @@ std::string watch_for(const EventFilter& filter) {
 
 }  // namespace
 
-EventHub::EventHub(Runtime& runtime) : coordinator_(runtime.coordinator()) {
+EventHub::EventHub(Runtime& runtime) : coordinator_(runtime.coordinator()), queue_(runtime.loop(), [this] { return listeners_.size(); }) {
   coordinator_.on({kEventsTopic}, [this](const std::string& text) {
     const auto events = parse_json(text);
     if (!events || !events->is_array()) return;
@@ -86,14 +86,19 @@ void EventHub::end_streams_of(std::string_view token) {
 std::function<void()> EventHub::on_decided(const Run& run, std::span<const Record> records,
                                            std::uint64_t sequence) {
   if (!is_heard(run.id)) return {};
-  JsonArray events;
+  // With the task's id, since the run may have left memory by the time that its event is sent.
+  const auto told = std::make_shared<std::vector<std::pair<std::string, ToldEvent>>>();
   for (const Record& record : records) {
-    if (auto event = event_view(run, record, sequence++)) events.emplace_back(*std::move(event));
+    if (auto event = tell_record(run, record, sequence++))
+      told->emplace_back(record.task == kWholeRun ? "" : run.task(record.task).id, *std::move(event));
   }
-  return [this, events = std::move(events)] {
-    for (const Json& event : events) publish(event);
+  const auto send = [this, told, run_id = run.id, dag = run.origin.dag](std::size_t first, std::size_t end) {
+    JsonArray events;
+    for (const auto& [task, event] : std::span(*told).subspan(first, end - first))
+      publish(events.emplace_back(event_view(run_id, dag, task, event)));
     pass_on(events);
   };
+  return [this, count = told->size(), send] { queue_.add(count, send); };
 }
 
 void EventHub::on_released(const Run& run) { tell_of_release(run.id, run.origin.dag, run.state()); }
@@ -102,12 +107,14 @@ void EventHub::on_dormant_released(const std::string& run_id, const std::string&
   tell_of_release(run_id, dag, RunState::kRunning);
 }
 
-void EventHub::tell_of_release(const std::string& run_id, const std::string& dag, RunState state) const {
+void EventHub::tell_of_release(const std::string& run_id, const std::string& dag, RunState state) {
   if (!is_heard(run_id)) return;
-  JsonArray events;
-  publish(events.emplace_back(
-      JsonObject{{"type", "released"}, {"run_id", run_id}, {"dag", dag}, {"state", name_of(state)}}));
-  pass_on(events);
+  queue_.add(1, [this, run_id, dag, state](std::size_t, std::size_t) {
+    JsonArray events;
+    publish(events.emplace_back(
+        JsonObject{{"type", "released"}, {"run_id", run_id}, {"dag", dag}, {"state", name_of(state)}}));
+    pass_on(events);
+  });
 }
 
 // Who listens elsewhere is known only once the events are committed.

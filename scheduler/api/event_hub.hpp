@@ -7,6 +7,7 @@
 
 #include "scheduler/api/reply.hpp"
 #include "scheduler/runtime/runtime.hpp"
+#include "scheduler/api/event_queue.hpp"
 
 namespace perdure {
 
@@ -33,6 +34,8 @@ class EventHub final : public RunObserver {
   void end_streams_of(std::string_view token);
   // A DAG file or a pause has changed, and that is on disk.
   void tell_of_dags() const { publish(JsonObject{{"type", "dags"}}); }
+  // Before the streams are closed.
+  void flush() { queue_.flush(); }
 
   std::function<void()> on_decided(const Run& run, std::span<const Record> records,
                                    std::uint64_t sequence) override;
@@ -53,13 +56,14 @@ class EventHub final : public RunObserver {
   };
 
   bool is_heard(std::string_view run_id) const;
-  void tell_of_release(const std::string& run_id, const std::string& dag, RunState state) const;
+  void tell_of_release(const std::string& run_id, const std::string& dag, RunState state);
   void publish(const Json& event) const;
 
   void pass_on(const JsonArray& events) const;
 
   Coordinator& coordinator_;
   std::list<Listener> listeners_;
+  EventQueue queue_;
 };
 
 }  // namespace perdure

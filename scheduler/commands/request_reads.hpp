@@ -23,15 +23,7 @@ class RequestReads {
   // Calls `work(reader)` on another thread, and then `done` with its result on the loop.
   template <class Work, class Done>
   void request(std::string key, Work work, Done done) {
-    const auto both = std::make_shared<std::pair<Work, Done>>(std::move(work), std::move(done));
-    const auto read = [this, both](RunReader& reader) -> EventLoop::Job {
-      using Value = decltype(both->first(reader));
-      return [this, both, value = std::make_shared<Value>(both->first(reader))] {
-        tidy_later();
-        both->second(std::move(*value));
-      };
-    };
-    read_when_durable(runtime_, threads, read, std::move(key));
+    read_when_durable(runtime_, threads, as_read(std::move(work), std::move(done)), std::move(key));
   }
 
   // The same for `work(copy, reader)`, which returns a Result and must leave the copy as the store has it.
@@ -44,7 +36,9 @@ class RequestReads {
       copies->give_back(std::move(copy));
       return value;
     };
-    request(run_id, std::move(read), std::move(done));
+    // The store has all of a run that is not in memory, so that need not wait for other runs' commits.
+    const auto start = runtime_.is_in_use(run_id) ? read_when_durable : read_now;
+    start(runtime_, threads, as_read(std::move(read), std::move(done)), run_id);
   }
 
   // These two are only for that other thread.
@@ -54,6 +48,18 @@ class RequestReads {
   SideReader* threads = nullptr;  // Without them, the runtime's own side work does the reads.
 
  private:
+  template <class Work, class Done>
+  SideReader::Read as_read(Work work, Done done) {
+    const auto both = std::make_shared<std::pair<Work, Done>>(std::move(work), std::move(done));
+    return [this, both](RunReader& reader) -> EventLoop::Job {
+      using Value = decltype(both->first(reader));
+      return [this, both, value = std::make_shared<Value>(both->first(reader))] {
+        tidy_later();
+        both->second(std::move(*value));
+      };
+    };
+  }
+
   void tidy_later();
 
   Runtime& runtime_;

@@ -129,6 +129,7 @@ struct Host::Parts {
       service->takes_work = false;
       service->notifier.stop([this] {
         router->stop_waiting_for_others();
+        service->events.flush();
         server->shut_down([this] { loop.stop(); });
       });
     });

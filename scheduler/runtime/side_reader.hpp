@@ -29,8 +29,9 @@ class SideReader {
   std::unique_ptr<SideWork> threads_;
 };
 
-// Reads once the store has caught up with the runs in memory: on those threads, or with none on the
-// runtime's.
+// On those threads, or with none on the runtime's.
+void read_now(Runtime& runtime, SideReader* threads, SideReader::Read read, std::string key);
+// The same, once the store has caught up with the runs in memory.
 void read_when_durable(Runtime& runtime, SideReader* threads, SideReader::Read read, std::string key = {});
 
 }  // namespace perdure

@@ -129,11 +129,9 @@ bool AnswerCheck::was_changed_and_back(const Utterance& recorded) const {
   const JsonArray& steps = journal.at("steps").as_array();
   return std::ranges::any_of(journal.at("supersessions").as_array(), [&](const Json& supersession) {
     const auto first = supersession.at("step").to_number<std::size_t>();
-    const auto at_its_path =
-        std::count_if(steps.begin() + static_cast<std::ptrdiff_t>(first), steps.end(),
-                      [&](const Json& step) { return step.at("path") == steps.at(first - 1).at("path"); });
     return json_text(steps.at(first - 1), "text") == recorded.text &&
-           json_text(supersession, "cause") == "diverged" && at_its_path >= 2;
+           json_text(supersession, "cause") == "diverged" &&
+           supersession.at("attempt") != steps.back().at("attempt");
   });
 }
 
