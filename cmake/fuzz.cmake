@@ -16,7 +16,7 @@ if(PERDURE_FUZZ)
       journal/rocksdb/log_frames journal/rocksdb/manifest
       operators/environment operators/http/message operators/http/sse operators/mcp/* operators/models/*
       operators/process/call_log operators/secrets/* operators/side_*
-      scheduler/host/env_file scheduler/http/target scheduler/runtime/dag_file scheduler/runtime/key_cell)
+      scheduler/host/env_file scheduler/http/target scheduler/runtime/dag_file scheduler/runtime/key_holders)
     file(GLOB sources CONFIGURE_DEPENDS "${pattern}.cpp")
     list(FILTER sources EXCLUDE REGEX "/mcp/(client|http_|stdio_)|/models/model_")  # They need the network.
     target_sources(perdure_parsers PRIVATE ${sources})

@@ -20,7 +20,7 @@ std::size_t payload_bytes(const Write& write) {
                                  }
                                  return bytes;
                                },
-                               [](const SetCell& set) { return set.value ? set.value->size() : 0; },
+                               [](const SetMetadata& set) { return set.value ? set.value->size() : 0; },
                                [](const PostMessage& post) { return post.body.size(); },
                                [](const auto& /*small*/) { return std::size_t{0}; }},
                     write);

@@ -20,7 +20,7 @@ namespace perdure {
 using MemberId = std::uint64_t;  // Never used twice.
 inline constexpr MemberId kNoMember = 0;
 
-// A daemon takes on the runs that are offered. A worker carries on only its own, and a reader none.
+// A daemon takes on the runs that are offered. A worker drives only its own, and a reader none.
 enum class MemberKind : std::uint8_t { kDaemon, kWorker, kReader };
 constexpr auto names_of(MemberKind) { return names("daemon", "worker", "reader"); }
 
@@ -32,8 +32,8 @@ struct Member {
 
 // A hold is a name that one member at a time may have. That of a run makes the member its owner, and is on
 // offer to the daemons whenever nobody has it and it has not been dropped.
-inline constexpr std::string_view kRunHoldPrefix = "run/";
-inline std::string hold_on_run(std::string_view run_id) { return std::string(kRunHoldPrefix).append(run_id); }
+inline constexpr std::string_view kRunLockPrefix = "run/";
+inline std::string lock_of_run(std::string_view run_id) { return std::string(kRunLockPrefix).append(run_id); }
 
 // Offers are taken oldest first, and a daemon passes over the lanes that it has no room for. What a member
 // had when it went is offered in the empty lane, as the oldest.
@@ -48,7 +48,7 @@ struct RunOffer {
 };
 
 // Changes a hold with the commit. Only kTake applies to one that the member does not have under this turn.
-struct SetHold {
+struct SetLock {
   enum class Change : std::uint8_t {
     kTake,   // Of a name that nobody can know yet.
     kDrop,   // A run has no work left.
@@ -84,7 +84,7 @@ struct Announce {
   Notice notice;
 };
 
-using ClusterWrite = std::variant<SetHold, Announce>;
+using ClusterWrite = std::variant<SetLock, Announce>;
 
 // A member's part in a limit that all share.
 struct SlotShare {

@@ -53,20 +53,20 @@ struct Append {
   ChainHead head;  // After these records; it holds the owner's epoch.
   std::vector<StoredRecord> records;
   std::optional<RunSummary> summary;  // If it changed.
-  // With a purge: the prefixes of the cells whose earlier values held some of the run's content.
-  std::vector<std::string> purged_cells;
+  // With a purge: the prefixes of the metadata keys whose earlier values held some of the run's content.
+  std::vector<std::string> purged_metadata;
 };
 
 // Compare-and-set on a named value that belongs to no run. No value means absent.
-struct SetCell {
+struct SetMetadata {
   std::string name;
   std::optional<std::string> expected;
   std::optional<std::string> value;
 };
 
-// Changes a cell that other processes may be changing too. It is never refused. The function gets the present
-// value, on the committing thread and perhaps more than once.
-struct EditCell {
+// Changes a metadata key that other processes may be changing too. It is never refused. The function gets the
+// present value, on the committing thread and perhaps more than once.
+struct EditMetadata {
   std::string name;
   std::function<std::optional<std::string>(const std::optional<std::string>&)> edit;
 };
@@ -83,7 +83,7 @@ struct TakeMessages {
   std::uint64_t through = 0;
 };
 
-using Write = std::variant<Append, SetCell, EditCell, PostMessage, TakeMessages, ClusterWrite>;
+using Write = std::variant<Append, SetMetadata, EditMetadata, PostMessage, TakeMessages, ClusterWrite>;
 
 enum class WriteOutcome : std::uint8_t { kApplied, kRefused };
 
@@ -127,17 +127,17 @@ class Store {
   // Verifies nothing, so that an audit can name the first fault.
   virtual Result<std::optional<Trail>> read_trail(std::string_view run_id) const = 0;
 
-  virtual Result<std::optional<std::string>> cell(std::string_view name) const = 0;
-  // The first `limit` cells that have the prefix, from the name `prefix + from` on.
-  virtual Result<std::map<std::string, std::string>> cells_from(std::string_view prefix,
-                                                                std::string_view from,
-                                                                std::size_t limit) const = 0;
-  // The last `limit` cells that have the prefix, and names that come before `prefix + before`.
-  virtual Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
-                                                                  std::optional<std::string_view> before,
-                                                                  std::size_t limit) const = 0;
-  Result<std::map<std::string, std::string>> cells(std::string_view prefix) const {
-    return cells_from(prefix, "", SIZE_MAX);
+  virtual Result<std::optional<std::string>> metadata(std::string_view name) const = 0;
+  // The first `limit` metadata keys that have the prefix, from the name `prefix + from` on.
+  virtual Result<std::map<std::string, std::string>> metadata_from(std::string_view prefix,
+                                                                   std::string_view from,
+                                                                   std::size_t limit) const = 0;
+  // The last `limit` metadata keys that have the prefix, and names that come before `prefix + before`.
+  virtual Result<std::map<std::string, std::string>> metadata_before(std::string_view prefix,
+                                                                     std::optional<std::string_view> before,
+                                                                     std::size_t limit) const = 0;
+  Result<std::map<std::string, std::string>> metadata_under(std::string_view prefix) const {
+    return metadata_from(prefix, "", SIZE_MAX);
   }
   virtual Result<std::vector<Message>> mailbox(std::string_view run_id) const = 0;
   // The runs whose mailbox is not empty, by id. Only a shared store finds them without reading every run.

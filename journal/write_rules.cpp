@@ -32,8 +32,8 @@ Result<bool> is_accepted(WriteTarget& target, const Append& append) {
   return !run->purged && continues_chain(append, run->head);
 }
 
-Result<bool> is_accepted(WriteTarget& target, const SetCell& set) {
-  PERDURE_ASSIGN(const auto value, target.cell_value(set.name));
+Result<bool> is_accepted(WriteTarget& target, const SetMetadata& set) {
+  PERDURE_ASSIGN(const auto value, target.metadata_value(set.name));
   return value == set.expected;
 }
 
@@ -51,9 +51,9 @@ Result<WriteOutcome> apply_write(WriteTarget& target, const Refusable& write) {
   return WriteOutcome::kApplied;
 }
 
-Result<WriteOutcome> apply_write(WriteTarget& target, const EditCell& write) {
-  PERDURE_ASSIGN(const auto value, target.cell_value(write.name));
-  return apply_write(target, SetCell{write.name, value, write.edit(value)});
+Result<WriteOutcome> apply_write(WriteTarget& target, const EditMetadata& write) {
+  PERDURE_ASSIGN(const auto value, target.metadata_value(write.name));
+  return apply_write(target, SetMetadata{write.name, value, write.edit(value)});
 }
 
 Result<WriteOutcome> apply_write(WriteTarget& target, const ClusterWrite& write) {

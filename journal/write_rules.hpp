@@ -13,17 +13,17 @@ struct RunPosition {
 };
 
 // A store's side of one commit. Lookups see the commit's earlier changes. The changes are only ever called
-// for writes that the rules accepted, after the lookup of their run or cell.
+// for writes that the rules accepted, after the lookup of their run or metadata key.
 class WriteTarget {
  public:
   virtual ~WriteTarget() = default;
 
   // Null if there is no such run. Valid until the next call.
   virtual Result<const RunPosition*> position(const std::string& run_id) = 0;
-  virtual Result<std::optional<std::string>> cell_value(const std::string& name) = 0;
+  virtual Result<std::optional<std::string>> metadata_value(const std::string& name) = 0;
 
   virtual Result<void> change(const Append& append) = 0;
-  virtual Result<void> change(const SetCell& set) = 0;
+  virtual Result<void> change(const SetMetadata& set) = 0;
   virtual Result<void> change(const PostMessage& post) = 0;
   virtual Result<void> change(const TakeMessages& take) = 0;
   virtual void take_cluster_write(const ClusterWrite& /*write*/) {}

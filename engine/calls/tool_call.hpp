@@ -25,7 +25,7 @@ struct McpRequest {
 };
 
 // How the process of a task reaches the engine, to take steps of its own. The runtime fills in the first two.
-struct Hosting {
+struct WorkerAccess {
   std::string url;  // Empty if the engine cannot listen.
   std::string token;
   std::optional<std::string> model;  // The name of the task's model, if it has one. Then there is a gateway.
@@ -46,7 +46,7 @@ struct ToolCall {
   bool log_output = false;        // Standard output goes to the log too, beside standard error.
   bool keep_output = true;        // If not, the output is dropped as it comes and has no size limit.
   std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
-  std::shared_ptr<Hosting> hosting;
+  std::shared_ptr<WorkerAccess> access;
   bool inherits_as_task = false;  // A tool of a definition that is not strict.
   bool parses_output = false;     // The output is to be JSON. See ToolReply::parsed_output.
 };

@@ -100,7 +100,7 @@ void settle(Decision& decision) {
       conclude_group(decision, task);
     }
   }
-  if (run.rests() || run.busy_tasks > 0) return;
+  if (run.is_suspended_or_ended() || run.busy_tasks > 0) return;
   decision.record(run.unfinished_tasks == 0 ? StateRecord(RunEnded{final_state(run)}) : RunWaiting{});
 }
 

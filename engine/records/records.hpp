@@ -57,7 +57,7 @@ struct TaskExpanded {
   std::vector<ListedItem> items;
 };
 
-// Starts a new attempt, or carries on a suspended one.
+// Starts a new attempt, or resumes a suspended one.
 struct AttemptStarted {
   std::string task_id;  // For the readers of an export, whose envelopes only number the tasks.
 };

@@ -172,7 +172,7 @@ struct Run {
 
   RunState state() const;
   // Whether it has ended or waits for a person. Then it needs no process.
-  bool rests() const { return ending || waiting; }
+  bool is_suspended_or_ended() const { return ending || waiting; }
   Task& task(TaskNumber number) { return tasks.at(number - 1); }
   const Task& task(TaskNumber number) const { return tasks.at(number - 1); }
   // Errors name the nearest task.

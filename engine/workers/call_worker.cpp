@@ -60,8 +60,8 @@ class CallWorker final : public Worker {
       ToolCall call{
           .target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone};
       call.parses_output = task.def->output == OutputFormat::kJson;
-      if (std::holds_alternative<ProcessTarget>(target)) call.hosting = std::make_shared<Hosting>();
-      if (model_) call.hosting->model = model_->model_name;
+      if (std::holds_alternative<ProcessTarget>(target)) call.access = std::make_shared<WorkerAccess>();
+      if (model_) call.access->model = model_->model_name;
       process_ = admission.step;
       send_tool_call(decision, task, admission.step, std::move(call));
     }

@@ -78,28 +78,28 @@ class MemoryStore final : public Store, private WriteTarget {
     return Trail{{run->summary, run->position.head}, run->records};
   }
 
-  Result<std::optional<std::string>> cell(std::string_view name) const override {
+  Result<std::optional<std::string>> metadata(std::string_view name) const override {
     const std::scoped_lock lock(mutex_);
-    return cell_named(name);
+    return metadata_named(name);
   }
 
-  Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
-                                                        std::size_t limit) const override {
+  Result<std::map<std::string, std::string>> metadata_from(std::string_view prefix, std::string_view from,
+                                                           std::size_t limit) const override {
     const std::scoped_lock lock(mutex_);
-    const auto first = cells_.lower_bound(std::string(prefix).append(from));
+    const auto first = metadata_.lower_bound(std::string(prefix).append(from));
     auto last = first;
-    for (; limit > 0 && last != cells_.end() && last->first.starts_with(prefix); --limit) ++last;
+    for (; limit > 0 && last != metadata_.end() && last->first.starts_with(prefix); --limit) ++last;
     return std::map<std::string, std::string>(first, last);
   }
 
-  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
-                                                          std::optional<std::string_view> before,
-                                                          std::size_t limit) const override {
+  Result<std::map<std::string, std::string>> metadata_before(std::string_view prefix,
+                                                             std::optional<std::string_view> before,
+                                                             std::size_t limit) const override {
     const std::scoped_lock lock(mutex_);
     const std::optional<std::string> end = end_of_names(prefix, before);
-    const auto last = end ? cells_.lower_bound(*end) : cells_.end();
+    const auto last = end ? metadata_.lower_bound(*end) : metadata_.end();
     auto first = last;
-    for (; limit > 0 && first != cells_.begin() && std::prev(first)->first.starts_with(prefix); --limit)
+    for (; limit > 0 && first != metadata_.begin() && std::prev(first)->first.starts_with(prefix); --limit)
       --first;
     return std::map<std::string, std::string>(first, last);
   }
@@ -131,7 +131,9 @@ class MemoryStore final : public Store, private WriteTarget {
     return run == nullptr ? nullptr : &run->position;
   }
 
-  Result<std::optional<std::string>> cell_value(const std::string& name) override { return cell_named(name); }
+  Result<std::optional<std::string>> metadata_value(const std::string& name) override {
+    return metadata_named(name);
+  }
 
   Result<void> change(const Append& append) override {
     MemoryRun& run = runs_[append.run_id];
@@ -150,11 +152,11 @@ class MemoryStore final : public Store, private WriteTarget {
     return {};
   }
 
-  Result<void> change(const SetCell& set) override {
+  Result<void> change(const SetMetadata& set) override {
     if (set.value) {
-      cells_[set.name] = *set.value;
+      metadata_[set.name] = *set.value;
     } else {
-      cells_.erase(set.name);
+      metadata_.erase(set.name);
     }
     return {};
   }
@@ -203,15 +205,15 @@ class MemoryStore final : public Store, private WriteTarget {
     return found == runs_.end() ? nullptr : &found->second;
   }
 
-  std::optional<std::string> cell_named(std::string_view name) const {
-    const auto found = cells_.find(name);
-    return found == cells_.end() ? std::nullopt : std::optional(found->second);
+  std::optional<std::string> metadata_named(std::string_view name) const {
+    const auto found = metadata_.find(name);
+    return found == metadata_.end() ? std::nullopt : std::optional(found->second);
   }
 
   mutable std::mutex mutex_;
   std::map<std::string, MemoryRun, std::less<>> runs_;
   std::map<Shelf, std::set<RunSortKey, std::greater<>>> shelves_;
-  std::map<std::string, std::string, std::less<>> cells_;
+  std::map<std::string, std::string, std::less<>> metadata_;
 };
 
 }  // namespace

@@ -27,9 +27,9 @@ Result<const RunPosition*> PgCommitPlan::position(const std::string& run_id) {
   return stored ? &stored->position : nullptr;
 }
 
-Result<std::optional<std::string>> PgCommitPlan::cell_value(const std::string& name) {
-  const auto changed = cells_.find(name);
-  return changed != cells_.end() ? changed->second : beliefs_.cells.at(name);
+Result<std::optional<std::string>> PgCommitPlan::metadata_value(const std::string& name) {
+  const auto changed = metadata_.find(name);
+  return changed != metadata_.end() ? changed->second : beliefs_.metadata_rows.at(name);
 }
 
 Result<void> PgCommitPlan::change(const Append& append) {
@@ -49,8 +49,8 @@ Result<void> PgCommitPlan::change(const Append& append) {
   return {};
 }
 
-Result<void> PgCommitPlan::change(const SetCell& set) {
-  cells_[set.name] = set.value;
+Result<void> PgCommitPlan::change(const SetMetadata& set) {
+  metadata_[set.name] = set.value;
   return {};
 }
 
@@ -69,9 +69,9 @@ void PgCommitPlan::take_cluster_write(const ClusterWrite& write) {
     add_notice_pieces(notices_, *announce, notice_pieces_);
     return;
   }
-  const auto& hold = std::get<SetHold>(write);
+  const auto& hold = std::get<SetLock>(write);
   holds_.add({member_, hold.name, hold.turn, hold.change,
-              hold.change == SetHold::Change::kOffer ? hold.offer.lane : first_lane_of(hold.name),
+              hold.change == SetLock::Change::kOffer ? hold.offer.lane : first_lane_of(hold.name),
               hold.offer.age});
 }
 
@@ -137,9 +137,10 @@ void PgCommitPlan::add_counts(PgStatement& statement) const {
 
 PgStatement PgCommitPlan::statement(std::uint64_t made) const {
   PgStatement statement("SELECT perdure.begin_commit($1, $2)", {member_, made});
-  PgTable cells;
-  for (const auto& [name, value] : cells_) cells.add({name, beliefs_.cells.at(name), value});
-  add_put(statement, "cells", cells);
+  PgTable metadata_rows;
+  for (const auto& [name, value] : metadata_)
+    metadata_rows.add({name, beliefs_.metadata_rows.at(name), value});
+  add_put(statement, "cells", metadata_rows);
   add_runs(statement);
   add_records(statement);
   PgTable mail;

@@ -15,19 +15,19 @@ struct PgBeliefs {
     RunState state = RunState::kQueued;
   };
   std::unordered_map<std::string, std::optional<Run>> runs;
-  std::unordered_map<std::string, std::optional<std::string>> cells;
+  std::unordered_map<std::string, std::optional<std::string>> metadata_rows;
 };
 
 // Turns the writes that the rules accept into one statement, which fails unless the beliefs hold. They must
-// cover every run and cell that the writes name, and outlive it, as must the writes.
+// cover every run and metadata key that the writes name, and outlive it, as must the writes.
 class PgCommitPlan final : public WriteTarget {
  public:
   PgCommitPlan(const PgBeliefs& beliefs, MemberId member) : beliefs_(beliefs), member_(member) {}
 
   Result<const RunPosition*> position(const std::string& run_id) override;
-  Result<std::optional<std::string>> cell_value(const std::string& name) override;
+  Result<std::optional<std::string>> metadata_value(const std::string& name) override;
   Result<void> change(const Append& append) override;
-  Result<void> change(const SetCell& set) override;
+  Result<void> change(const SetMetadata& set) override;
   Result<void> change(const PostMessage& post) override;
   Result<void> change(const TakeMessages& take) override;
   void take_cluster_write(const ClusterWrite& write) override;
@@ -56,7 +56,7 @@ class PgCommitPlan final : public WriteTarget {
   const MemberId member_;
   // All members lock rows in one order, so that none waits for another in a circle.
   std::map<std::string, Appended> runs_;
-  std::map<std::string, std::optional<std::string>> cells_;
+  std::map<std::string, std::optional<std::string>> metadata_;
   std::multimap<std::string, Mail> mail_;
   PgTable holds_;
   PgTable notices_;

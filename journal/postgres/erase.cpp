@@ -48,7 +48,7 @@ std::size_t erasures_that_fit(std::span<const Erasure> erasures) {
   return std::max<std::size_t>(count, 1);
 }
 
-Result<void> delete_cells(const PgLink& link, std::span<const std::string> names) {
+Result<void> delete_metadata(const PgLink& link, std::span<const std::string> names) {
   while (!names.empty()) {
     const std::size_t count = std::min(names.size(), kRecordsErasedPerCommit);
     PgTable page;
@@ -65,7 +65,7 @@ Result<void> delete_cells(const PgLink& link, std::span<const std::string> names
 
 Result<void> erase_purged_rows(const Store& store, const PgLink& link) {
   PERDURE_ASSIGN(const std::vector<Erasure> erasures, pending_erasures(store));
-  PERDURE_ASSIGN(const auto unreclaimed, store.cell(kUnreclaimedCell));
+  PERDURE_ASSIGN(const auto unreclaimed, store.metadata(kUnreclaimedKey));
   if (erasures.empty() && !unreclaimed) return {};
   for (std::span rest(erasures); !rest.empty();) {
     const std::size_t count = erasures_that_fit(rest);
@@ -74,9 +74,9 @@ Result<void> erase_purged_rows(const Store& store, const PgLink& link) {
   }
   // It skips the pages that nothing has changed since the last one.
   PERDURE_TRY(link.run(PgStatement("VACUUM perdure.records, perdure.cells, perdure.messages")));
-  std::vector<std::string> finished{std::string(kUnreclaimedCell)};
-  for (const Erasure& erasure : erasures) finished.push_back(erasure_cell(erasure.run_id));
-  return delete_cells(link, finished);
+  std::vector<std::string> finished{std::string(kUnreclaimedKey)};
+  for (const Erasure& erasure : erasures) finished.push_back(erasure_key(erasure.run_id));
+  return delete_metadata(link, finished);
 }
 
 }  // namespace perdure

@@ -146,7 +146,7 @@ Result<std::vector<RunOffer>> PgMember::offers(const std::vector<std::string>& e
   found.reserve(rows.size());
   for (int row = 0; row < rows.size(); ++row)
     found.push_back(
-        {std::string(rows.bytes(row, 0).substr(kRunHoldPrefix.size())), std::string(rows.bytes(row, 1))});
+        {std::string(rows.bytes(row, 0).substr(kRunLockPrefix.size())), std::string(rows.bytes(row, 1))});
   return found;
 }
 

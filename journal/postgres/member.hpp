@@ -58,7 +58,7 @@ class PgMember final : public Membership {
 
 // The lane that a new hold has: none unless it is a run's.
 inline std::optional<std::string> first_lane_of(std::string_view hold) {
-  return hold.starts_with(kRunHoldPrefix) ? std::optional<std::string>("") : std::nullopt;
+  return hold.starts_with(kRunLockPrefix) ? std::optional<std::string>("") : std::nullopt;
 }
 
 }  // namespace perdure

@@ -110,13 +110,13 @@ Result<std::unique_ptr<Store>> open_postgres_store(const PostgresOptions& option
   return std::make_unique<PostgresStore>(std::move(link), std::move(member));
 }
 
-Result<void> empty_postgres_store(const std::string& url, std::string_view kept_cell) {
+Result<void> empty_postgres_store(const std::string& url, std::string_view kept_key) {
   PERDURE_ASSIGN(const std::string address, describe_postgres_url(url));
   const PgLink link(url, address);
   PERDURE_TRY(
       link.run(PgStatement("TRUNCATE perdure.runs, perdure.records, perdure.counts, perdure.mailboxes, "
                            "perdure.messages, perdure.holds")));
-  PERDURE_TRY(link.run(PgStatement("DELETE FROM perdure.cells WHERE name <> $1", {kept_cell})));
+  PERDURE_TRY(link.run(PgStatement("DELETE FROM perdure.cells WHERE name <> $1", {kept_key})));
   return {};
 }
 

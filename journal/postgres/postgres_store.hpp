@@ -23,7 +23,7 @@ Result<std::string> describe_postgres_url(const std::string& url);
 // cannot be reached.
 Result<std::unique_ptr<Store>> open_postgres_store(const PostgresOptions& options);
 
-// Removes every run, and every cell but one.
-Result<void> empty_postgres_store(const std::string& url, std::string_view kept_cell);
+// Removes every run, and every metadata key but one.
+Result<void> empty_postgres_store(const std::string& url, std::string_view kept_key);
 
 }  // namespace perdure

@@ -12,7 +12,7 @@
 namespace perdure {
 namespace {
 
-// $1 is the run, and $2 its erasure_cell(). The last column is that Erasure's `through`, or null.
+// $1 is the run, and $2 its erasure_key(). The last column is that Erasure's `through`, or null.
 constexpr std::string_view kPgRecordsOfRun =
     "SELECT version, sequence, epoch, time, actor, channel, task, previous, content_digest, salt, content, "
     "(SELECT substring(encode(value, 'escape') FROM '[0-9]+')::bigint FROM perdure.cells WHERE name = $2) "
@@ -122,7 +122,7 @@ Result<std::vector<StoredRecord>> PgReads::read(std::string_view run_id, Channel
       run(PgStatement(
           fmt::format("{} AND channel = $3 AND indexed_task = $4 AND sequence > $5 ORDER BY sequence",
                       kPgRecordsOfRun),
-          {run_id, erasure_cell(run_id), channel, indexed_task(channel, task), within_bigint(after)})));
+          {run_id, erasure_key(run_id), channel, indexed_task(channel, task), within_bigint(after)})));
   std::vector<StoredRecord> records;
   for (int row = 0; row < rows.size(); ++row) {
     PERDURE_ASSIGN(records.emplace_back(), record_in(rows, row, run_id));
@@ -133,7 +133,7 @@ Result<std::vector<StoredRecord>> PgReads::read(std::string_view run_id, Channel
 
 // The head is read before the records and after them, until it has stood still in between or only grown.
 Result<std::optional<Trail>> PgReads::read_trail(std::string_view run_id) const {
-  const PgStatement all(fmt::format("{} ORDER BY sequence", kPgRecordsOfRun), {run_id, erasure_cell(run_id)});
+  const PgStatement all(fmt::format("{} ORDER BY sequence", kPgRecordsOfRun), {run_id, erasure_key(run_id)});
   for (;;) {
     PERDURE_ASSIGN(const std::optional<StoredRun> before, find(run_id));
     if (!before) return std::nullopt;
@@ -151,35 +151,36 @@ Result<std::optional<Trail>> PgReads::read_trail(std::string_view run_id) const 
   }
 }
 
-Result<std::optional<std::string>> PgReads::cell(std::string_view name) const {
+Result<std::optional<std::string>> PgReads::metadata(std::string_view name) const {
   PERDURE_ASSIGN(const PgRows rows,
                  run(PgStatement("SELECT value FROM perdure.cells WHERE name = $1", {name})));
   return rows.size() == 0 ? std::nullopt : rows.bytes_or_none(0, 0);
 }
 
-Result<std::map<std::string, std::string>> PgReads::cells_from(std::string_view prefix, std::string_view from,
-                                                               std::size_t limit) const {
-  return cells_between(std::string(prefix).append(from), end_of_names(prefix), "ASC", limit);
-}
-
-Result<std::map<std::string, std::string>> PgReads::cells_before(std::string_view prefix,
-                                                                 std::optional<std::string_view> before,
-                                                                 std::size_t limit) const {
-  return cells_between(prefix, end_of_names(prefix, before), "DESC", limit);
-}
-
-Result<std::map<std::string, std::string>> PgReads::cells_between(std::string_view first,
-                                                                  const std::optional<std::string>& end,
-                                                                  std::string_view order,
+Result<std::map<std::string, std::string>> PgReads::metadata_from(std::string_view prefix,
+                                                                  std::string_view from,
                                                                   std::size_t limit) const {
+  return metadata_between(std::string(prefix).append(from), end_of_names(prefix), "ASC", limit);
+}
+
+Result<std::map<std::string, std::string>> PgReads::metadata_before(std::string_view prefix,
+                                                                    std::optional<std::string_view> before,
+                                                                    std::size_t limit) const {
+  return metadata_between(prefix, end_of_names(prefix, before), "DESC", limit);
+}
+
+Result<std::map<std::string, std::string>> PgReads::metadata_between(std::string_view first,
+                                                                     const std::optional<std::string>& end,
+                                                                     std::string_view order,
+                                                                     std::size_t limit) const {
   PgStatement statement("", {first, within_bigint(limit)});
   statement.text =
       fmt::format("SELECT name, value FROM perdure.cells WHERE name >= $1{} ORDER BY name {} LIMIT $2",
                   end ? " AND name < " + statement.add(*end) : "", order);
   PERDURE_ASSIGN(const PgRows rows, run(statement));
-  std::map<std::string, std::string> cells;
-  for (int row = 0; row < rows.size(); ++row) cells.emplace(rows.bytes(row, 0), rows.bytes(row, 1));
-  return cells;
+  std::map<std::string, std::string> metadata_rows;
+  for (int row = 0; row < rows.size(); ++row) metadata_rows.emplace(rows.bytes(row, 0), rows.bytes(row, 1));
+  return metadata_rows;
 }
 
 Result<std::vector<Message>> PgReads::mailbox(std::string_view run_id) const {

@@ -21,19 +21,20 @@ class PgReads : public Store {
   Result<std::vector<StoredRecord>> read(std::string_view run_id, Channel channel, TaskNumber task,
                                          std::uint64_t after) const final;
   Result<std::optional<Trail>> read_trail(std::string_view run_id) const final;
-  Result<std::optional<std::string>> cell(std::string_view name) const final;
-  Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
-                                                        std::size_t limit) const final;
-  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
-                                                          std::optional<std::string_view> before,
-                                                          std::size_t limit) const final;
+  Result<std::optional<std::string>> metadata(std::string_view name) const final;
+  Result<std::map<std::string, std::string>> metadata_from(std::string_view prefix, std::string_view from,
+                                                           std::size_t limit) const final;
+  Result<std::map<std::string, std::string>> metadata_before(std::string_view prefix,
+                                                             std::optional<std::string_view> before,
+                                                             std::size_t limit) const final;
   Result<std::vector<Message>> mailbox(std::string_view run_id) const final;
   Result<std::vector<std::string>> runs_with_mail() const final;
 
  private:
-  Result<std::map<std::string, std::string>> cells_between(std::string_view first,
-                                                           const std::optional<std::string>& end,
-                                                           std::string_view order, std::size_t limit) const;
+  Result<std::map<std::string, std::string>> metadata_between(std::string_view first,
+                                                              const std::optional<std::string>& end,
+                                                              std::string_view order,
+                                                              std::size_t limit) const;
   virtual Result<PgRows> run(const PgStatement& statement) const = 0;
 };
 

@@ -13,7 +13,7 @@ namespace perdure {
 Result<PgBeliefs> PgWriter::beliefs_for(std::span<const Write> writes, bool may_guess) const {
   PgBeliefs beliefs;
   PgTable unknown_runs;
-  PgTable unknown_cells;
+  PgTable unknown_keys;
   const auto note_run = [&](const std::string& id, bool is_new, bool may_be_known) {
     const auto [belief, is_first] = beliefs.runs.try_emplace(id);
     if (!is_first || (may_guess && is_new)) return;
@@ -23,21 +23,21 @@ Result<PgBeliefs> PgWriter::beliefs_for(std::span<const Write> writes, bool may_
       unknown_runs.add({id});
     }
   };
-  const auto note_cell = [&](const std::string& name, const std::optional<std::string>* guess) {
-    const auto [belief, is_first] = beliefs.cells.try_emplace(name);
+  const auto note_metadata = [&](const std::string& name, const std::optional<std::string>* guess) {
+    const auto [belief, is_first] = beliefs.metadata_rows.try_emplace(name);
     if (is_first && guess != nullptr) belief->second = *guess;
-    if (is_first && guess == nullptr) unknown_cells.add({name});
+    if (is_first && guess == nullptr) unknown_keys.add({name});
   };
-  const Overloaded note{[&](const Append& append) {
-                          note_run(append.run_id, append.expected_sequence == 0, true);
-                          const std::optional<std::string> absent;
-                          if (append.summary && append.summary->purged)
-                            note_cell(erasure_cell(append.run_id), may_guess ? &absent : nullptr);
-                        },
-                        [&](const SetCell& set) { note_cell(set.name, may_guess ? &set.expected : nullptr); },
-                        [&](const EditCell& edit) { note_cell(edit.name, nullptr); },
-                        [](const ClusterWrite&) {},
-                        [&](const auto& mail) { note_run(mail.run_id, false, false); }};
+  const Overloaded note{
+      [&](const Append& append) {
+        note_run(append.run_id, append.expected_sequence == 0, true);
+        const std::optional<std::string> absent;
+        if (append.summary && append.summary->purged)
+          note_metadata(erasure_key(append.run_id), may_guess ? &absent : nullptr);
+      },
+      [&](const SetMetadata& set) { note_metadata(set.name, may_guess ? &set.expected : nullptr); },
+      [&](const EditMetadata& edit) { note_metadata(edit.name, nullptr); }, [](const ClusterWrite&) {},
+      [&](const auto& mail) { note_run(mail.run_id, false, false); }};
   for (const Write& write : writes) std::visit(note, write);
 
   const auto read = [this](std::string_view what, std::string_view key,
@@ -54,9 +54,9 @@ Result<PgBeliefs> PgWriter::beliefs_for(std::span<const Write> writes, bool may_
     const RunSummary& summary = run.summary;
     beliefs.runs[summary.id] = {{run.head, summary.dag, summary.created_at, summary.purged}, summary.state};
   }
-  PERDURE_ASSIGN(const PgRows cells, read("name, value FROM perdure.cells", "name", unknown_cells));
-  for (int row = 0; row < cells.size(); ++row)
-    beliefs.cells[std::string(cells.bytes(row, 0))] = cells.bytes(row, 1);
+  PERDURE_ASSIGN(const PgRows metadata_rows, read("name, value FROM perdure.cells", "name", unknown_keys));
+  for (int row = 0; row < metadata_rows.size(); ++row)
+    beliefs.metadata_rows[std::string(metadata_rows.bytes(row, 0))] = metadata_rows.bytes(row, 1);
   return beliefs;
 }
 

@@ -37,9 +37,10 @@ Result<const RunPosition*> BatchWriter::position(const std::string& run_id) {
   return &run.position;
 }
 
-Result<std::optional<std::string>> BatchWriter::cell_value(const std::string& name) {
-  if (const auto changed = changed_cells_.find(name); changed != changed_cells_.end()) return changed->second;
-  return database_.get(cell_key(name));
+Result<std::optional<std::string>> BatchWriter::metadata_value(const std::string& name) {
+  if (const auto changed = changed_metadata_.find(name); changed != changed_metadata_.end())
+    return changed->second;
+  return database_.get(metadata_row(name));
 }
 
 Result<void> BatchWriter::change(const Append& append) {
@@ -62,10 +63,10 @@ Result<void> BatchWriter::change(const Append& append) {
   return index_summary(run, *append.summary);
 }
 
-Result<void> BatchWriter::change(const SetCell& set) {
-  changed_cells_[set.name] = set.value;
-  if (set.value) return put(cell_key(set.name), *set.value);
-  return database_.check(batch_.Delete(cell_key(set.name)), "write to");
+Result<void> BatchWriter::change(const SetMetadata& set) {
+  changed_metadata_[set.name] = set.value;
+  if (set.value) return put(metadata_row(set.name), *set.value);
+  return database_.check(batch_.Delete(metadata_row(set.name)), "write to");
 }
 
 Result<void> BatchWriter::change(const PostMessage& post) {
@@ -148,7 +149,7 @@ void BatchWriter::forget_commit() {
   // Starting afresh sheds the runs that wait for days. The busy ones come back at two reads each.
   if (runs_.size() > kCachedRuns) runs_.clear();
   touched_runs_.clear();
-  changed_cells_.clear();
+  changed_metadata_.clear();
   changed_counts_.clear();
   batch_ = rocksdb::WriteBatch();  // Clear() would keep the memory of the largest batch.
 }

@@ -32,9 +32,9 @@ class BatchWriter final : private WriteTarget {
   };
 
   Result<const RunPosition*> position(const std::string& run_id) override;
-  Result<std::optional<std::string>> cell_value(const std::string& name) override;
+  Result<std::optional<std::string>> metadata_value(const std::string& name) override;
   Result<void> change(const Append& append) override;
-  Result<void> change(const SetCell& set) override;
+  Result<void> change(const SetMetadata& set) override;
   Result<void> change(const PostMessage& post) override;
   Result<void> change(const TakeMessages& take) override;
 
@@ -56,7 +56,7 @@ class BatchWriter final : private WriteTarget {
   // Of the commit under way.
   rocksdb::WriteBatch batch_;
   std::vector<std::string> touched_runs_;
-  std::map<std::string, std::optional<std::string>> changed_cells_;
+  std::map<std::string, std::optional<std::string>> changed_metadata_;
   std::map<std::string, StateCounts> changed_counts_;  // By key.
 };
 

@@ -54,19 +54,19 @@ Result<void> copy_run(Trail trail, CopyBatch& batch) {
     PERDURE_TRY(batch.add(std::move(append), bytes));
   }
   if (summary.state != RunState::kQueued && summary.state != RunState::kRunning) return {};
-  PERDURE_TRY(batch.add(SetHold{hold_on_run(summary.id), 0, SetHold::Change::kTake}));
+  PERDURE_TRY(batch.add(SetLock{lock_of_run(summary.id), 0, SetLock::Change::kTake}));
   // Those that were running get their places under max_active_runs back first.
   const Timestamp age = summary.state == RunState::kRunning ? Timestamp() : summary.created_at;
-  return batch.add(SetHold{hold_on_run(summary.id), 0, SetHold::Change::kOffer, {"", age}});
+  return batch.add(SetLock{lock_of_run(summary.id), 0, SetLock::Change::kOffer, {"", age}});
 }
 
-Result<void> copy_cells(const Store& from, CopyBatch& batch) {
+Result<void> copy_metadata(const Store& from, CopyBatch& batch) {
   for (std::string next;;) {
-    PERDURE_ASSIGN(const auto page, from.cells_from("", next, Limits::kLargestPage));
+    PERDURE_ASSIGN(const auto page, from.metadata_from("", next, Limits::kLargestPage));
     if (page.empty()) return {};
     for (const auto& [name, value] : page) {
-      if (!name.starts_with(kCopyPrefix) && !name.starts_with(kPurgeCellPrefix))
-        PERDURE_TRY(batch.add(SetCell{name, std::nullopt, value}, value.size()));
+      if (!name.starts_with(kCopyPrefix) && !name.starts_with(kPurgePrefix))
+        PERDURE_TRY(batch.add(SetMetadata{name, std::nullopt, value}, value.size()));
     }
     next = page.rbegin()->first + '\0';
   }
@@ -89,7 +89,7 @@ Result<Copied> copy_store(const Store& from, Store& to) {
     }
     filter.after.emplace(page.back().created_at, page.back().id);
   }
-  PERDURE_TRY(copy_cells(from, batch));
+  PERDURE_TRY(copy_metadata(from, batch));
   PERDURE_TRY(batch.commit());
   PERDURE_TRY(to.reclaim());  // Each purged run has left an Erasure, with nothing to erase.
   PERDURE_ASSIGN(const auto had, from.count(std::nullopt));

@@ -11,11 +11,11 @@ struct Copied {
   std::uint64_t records = 0;
 };
 
-// Cells with this prefix are about one store's part in a copy, and are not copied.
+// Metadata keys with this prefix are about one store's part in a copy, and are not copied.
 inline constexpr std::string_view kCopyPrefix = "copy/";
 
-// Gives a store that has none of them the runs and cells of another, which must not change meanwhile. Every
-// chain is checked on its way, and keeps its hashes. Unfinished runs are on offer afterwards.
+// Gives a store that has none of them the runs and metadata keys of another, which must not change meanwhile.
+// Every chain is checked on its way, and keeps its hashes. Unfinished runs are on offer afterwards.
 Result<Copied> copy_store(const Store& from, Store& to);
 
 // Writes a backup in RocksDB's form, by way of a store beside the folder.

@@ -57,7 +57,7 @@ Result<void> erase_contents(const Database& database, KeyRange rest, std::uint64
 
 Result<void> erase_purged_keys(const Store& store, Database& database) {
   PERDURE_ASSIGN(const std::vector<Erasure> erasures, pending_erasures(store));
-  PERDURE_ASSIGN(const auto unreclaimed, store.cell(kUnreclaimedCell));
+  PERDURE_ASSIGN(const auto unreclaimed, store.metadata(kUnreclaimedKey));
   if (erasures.empty() && !unreclaimed) return {};
 
   BoundedBatch batch(database);
@@ -69,14 +69,15 @@ Result<void> erase_purged_keys(const Store& store, Database& database) {
     PERDURE_TRY(erase_contents(database, records, erasure.through, batch));
     stale.push_back(records);
     if (head.messages_posted > 0) stale.push_back(keys_with_prefix(mailbox_prefix(head.run_number)));
-    for (const std::string& prefix : erasure.cells) stale.push_back(keys_with_prefix(cell_key(prefix)));
+    for (const std::string& prefix : erasure.metadata_rows)
+      stale.push_back(keys_with_prefix(metadata_row(prefix)));
   }
   PERDURE_TRY(batch.commit());
   PERDURE_TRY(database.reclaim(std::move(stale)));
 
-  if (unreclaimed) batch.erase(cell_key(kUnreclaimedCell));
+  if (unreclaimed) batch.erase(metadata_row(kUnreclaimedKey));
   for (const Erasure& erasure : erasures) {
-    batch.erase(cell_key(erasure_cell(erasure.run_id)));
+    batch.erase(metadata_row(erasure_key(erasure.run_id)));
     PERDURE_TRY(batch.commit_if_full());
   }
   return batch.commit();

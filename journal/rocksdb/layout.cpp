@@ -29,7 +29,7 @@ std::optional<Row> if_read_whole(const ByteReader& reader, Row row) {
 
 std::string head_key(std::string_view run_id) { return named_key('h', run_id); }
 std::string summary_key(std::string_view run_id) { return named_key('s', run_id); }
-std::string cell_key(std::string_view name) { return named_key('c', name); }
+std::string metadata_row(std::string_view name) { return named_key('c', name); }
 std::string counts_key(std::optional<std::string_view> dag) { return scoped_key('n', dag); }
 
 std::string shelf_prefix(const Shelf& shelf) {

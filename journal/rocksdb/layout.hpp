@@ -22,7 +22,7 @@ using StateCounts = std::array<std::uint64_t, kRunStates>;
 inline constexpr std::string_view kLastRunNumberKey = "l";
 std::string head_key(std::string_view run_id);
 std::string summary_key(std::string_view run_id);
-std::string cell_key(std::string_view name);
+std::string metadata_row(std::string_view name);
 std::string counts_key(std::optional<std::string_view> dag);
 
 std::string shelf_prefix(const Shelf& shelf);

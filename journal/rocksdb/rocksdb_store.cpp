@@ -84,21 +84,21 @@ class RocksDbStore final : public Store {
     return Trail{{std::move(summary), head->chain}, std::move(records)};
   }
 
-  Result<std::optional<std::string>> cell(std::string_view name) const override {
-    return database_->get(cell_key(name));
+  Result<std::optional<std::string>> metadata(std::string_view name) const override {
+    return database_->get(metadata_row(name));
   }
 
-  Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
-                                                        std::size_t limit) const override {
-    const std::string start = cell_key(prefix);
-    return cells_between(start + std::string(from), key_past(start), Database::Direction::kForward, limit);
+  Result<std::map<std::string, std::string>> metadata_from(std::string_view prefix, std::string_view from,
+                                                           std::size_t limit) const override {
+    const std::string start = metadata_row(prefix);
+    return metadata_between(start + std::string(from), key_past(start), Database::Direction::kForward, limit);
   }
 
-  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
-                                                          std::optional<std::string_view> before,
-                                                          std::size_t limit) const override {
-    const std::string start = cell_key(prefix);
-    return cells_between(start, *end_of_names(start, before), Database::Direction::kBackward, limit);
+  Result<std::map<std::string, std::string>> metadata_before(std::string_view prefix,
+                                                             std::optional<std::string_view> before,
+                                                             std::size_t limit) const override {
+    const std::string start = metadata_row(prefix);
+    return metadata_between(start, *end_of_names(start, before), Database::Direction::kBackward, limit);
   }
 
   Result<std::vector<std::string>> runs_with_mail() const override {
@@ -150,11 +150,11 @@ class RocksDbStore final : public Store {
     return sort_keys;
   }
 
-  Result<std::map<std::string, std::string>> cells_between(std::string_view from, std::string_view to,
-                                                           Database::Direction direction,
-                                                           std::size_t limit) const {
+  Result<std::map<std::string, std::string>> metadata_between(std::string_view from, std::string_view to,
+                                                              Database::Direction direction,
+                                                              std::size_t limit) const {
     std::map<std::string, std::string> found;
-    const std::size_t tag_bytes = cell_key("").size();
+    const std::size_t tag_bytes = metadata_row("").size();
     const auto visit = [&](std::string_view key, std::string_view value) {
       found.emplace(key.substr(tag_bytes), value);
       return true;
@@ -166,7 +166,7 @@ class RocksDbStore final : public Store {
   // Without the content that a purge has yet to erase.
   Result<std::vector<StoredRecord>> records_between(std::string_view run_id, std::string_view from,
                                                     std::string_view to, Database::View view) const {
-    PERDURE_ASSIGN(const auto pending, database_->get(cell_key(erasure_cell(run_id)), view));
+    PERDURE_ASSIGN(const auto pending, database_->get(metadata_row(erasure_key(run_id)), view));
     PERDURE_ASSIGN(const Erasure erasure, pending ? decode_erasure(run_id, *pending) : Erasure());
     std::vector<StoredRecord> records;
     const auto visit = [&](std::string_view key, std::string_view value) {

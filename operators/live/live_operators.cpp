@@ -47,7 +47,7 @@ class LiveOperators final : public Operators {
   }
 
   CallId call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) override {
-    const ChildKind kind = call.hosting || call.inherits_as_task ? ChildKind::kTask : ChildKind::kTool;
+    const ChildKind kind = call.access || call.inherits_as_task ? ChildKind::kTask : ChildKind::kTool;
     return enter(std::move(call), kind, std::move(log), std::move(done));
   }
 

@@ -13,7 +13,7 @@
 
 #include "engine/base/text.hpp"
 #include "operators/process/descent.hpp"
-#include "operators/process/hosted_variables.hpp"
+#include "operators/process/worker_variables.hpp"
 #include "operators/secrets/fill.hpp"
 
 namespace perdure {
@@ -62,7 +62,7 @@ Result<Environment::Variables> variables_set_by(const ToolCall& call, const Proc
   for (const NamedPieces& variable : target.env) {
     PERDURE_ASSIGN(own[variable.name], fill_secrets(variable.value, variables));
   }
-  if (call.hosting) PERDURE_TRY(add_hosted_variables(call, variables, own));
+  if (call.access) PERDURE_TRY(add_worker_variables(call, variables, own));
   return own;
 }
 

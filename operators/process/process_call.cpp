@@ -170,7 +170,7 @@ std::unique_ptr<Operation> start_process_call(AsioLoop& loop, SideWork& threads,
                                               Environment::Snapshot variables, Inheritance inheritance,
                                               Operators::LogSink log, Operation::ConcludeTool conclude) {
   SecretMask mask(call.dag->secret_names, *variables);
-  if (call.hosting) mask.add_api_key(call.hosting->token, "PERDURE_STEP_TOKEN");
+  if (call.access) mask.add_api_key(call.access->token, "PERDURE_STEP_TOKEN");
   auto process = std::make_unique<ProcessCall>(loop, threads, files, watchdog, std::move(mask),
                                                std::move(log), std::move(conclude));
   process->start(std::move(call), std::move(variables), inheritance);

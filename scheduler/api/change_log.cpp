@@ -10,7 +10,7 @@ ChangeLog::ChangeLog(Runtime& runtime) : runtime_(runtime) {
 }
 
 void ChangeLog::note(std::string_view caller, std::string_view action, std::string_view subject) {
-  runtime_.write(change_cell(runtime_.loop().now(), ++noted_, caller, action, subject));
+  runtime_.write(change_metadata(runtime_.loop().now(), ++noted_, caller, action, subject));
 }
 
 }  // namespace perdure

@@ -23,7 +23,8 @@ std::string watch_for(const EventFilter& filter) {
 
 }  // namespace
 
-EventHub::EventHub(Runtime& runtime) : coordinator_(runtime.coordinator()), queue_(runtime.loop(), [this] { return listeners_.size(); }) {
+EventHub::EventHub(Runtime& runtime)
+    : coordinator_(runtime.coordinator()), queue_(runtime.loop(), [this] { return listeners_.size(); }) {
   coordinator_.on({kEventsTopic}, [this](const std::string& text) {
     const auto events = parse_json(text);
     if (!events || !events->is_array()) return;

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "scheduler/api/event_queue.hpp"
 #include "scheduler/api/reply.hpp"
 #include "scheduler/runtime/runtime.hpp"
-#include "scheduler/api/event_queue.hpp"
 
 namespace perdure {
 

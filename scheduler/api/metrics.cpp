@@ -97,7 +97,7 @@ std::string Metrics::render(const StoredFigures& stored, const ByName<Dispatcher
       catalog_.files(), [&](const auto& file) { return !catalog_.errors_of(file.first).empty(); });
   const Dispatcher& dispatcher = runtime_.dispatcher();
   return metric("runs", "Runs in the store.", "state", with_zeros(runs, RunState::kQueued)) +
-         metric("tasks", "Tasks of the runs that this process carries on.", "state",
+         metric("tasks", "Tasks of the runs that this process drives.", "state",
                 {{"queued", dispatcher.queued_tasks()}, {"running", dispatcher.running_tasks()}}) +
          pool_metrics(pools) + metric("dags", "DAGs that can be run.", catalog_.dag_count()) +
          metric("dag_files_broken", "DAG files with errors.", static_cast<std::uint64_t>(broken)) +

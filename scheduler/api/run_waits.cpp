@@ -105,7 +105,7 @@ void RunWaits::on_released(const Run& run) {
   if (const auto waiting = subscribers.find(letting_go_of(run.id)); waiting != subscribers.end()) {
     for (const MemberId member : waiting->second) coordinator.tell(member, kLetGoTopic, run.id);
   }
-  if (coordinator.is_shared() && !run.rests()) return look_elsewhere(run.id);
+  if (coordinator.is_shared() && !run.is_suspended_or_ended()) return look_elsewhere(run.id);
   end_waits(waits_for(run.id, asked_), &run);
 }
 

@@ -3,8 +3,8 @@
 namespace perdure {
 namespace {
 
-constexpr const char* kQueueSizeCell = "serve/queue_size";
-constexpr const char* kEnvFileCell = "serve/env_file";
+constexpr const char* kQueueSizeKey = "serve/queue_size";
+constexpr const char* kEnvFileKey = "serve/env_file";
 
 }  // namespace
 
@@ -25,9 +25,9 @@ Service::Service(Runtime& owner)
              }),
       pools(owner, "pool/"),
       timetable(owner, executor),
-      expiries(owner, executor),
+      timers(owner, executor),
       maintenance(owner),
-      purger(owner, maintenance, notifier, expiries),
+      purger(owner, maintenance, notifier, timers),
       retention(owner, purger),
       catalog(owner, timetable, retention),
       metrics(owner, catalog, notifier),
@@ -35,7 +35,7 @@ Service::Service(Runtime& owner)
       statuses(owner, reads, waits),
       runs(commands, dry_runs, statuses),
       backfills(owner, *this, reads, files, commands, executor, changes) {
-  runtime.observe(expiries);
+  runtime.observe(timers);
   runtime.observe(notifier);
   runtime.observe(events);
   runtime.observe(waits);
@@ -52,9 +52,9 @@ Result<void> Service::load() {
   PERDURE_TRY(catalog.load());
   PERDURE_TRY(retention.load(catalog));
   for (const std::string& name : pools.names()) size_pool(name);
-  PERDURE_ASSIGN(const Json env_file, read_metadata(runtime.store(), kEnvFileCell));
+  PERDURE_ASSIGN(const Json env_file, read_metadata(runtime.store(), kEnvFileKey));
   daemon_had_env_file = !env_file.is_null();
-  PERDURE_ASSIGN(const Json of_daemons, read_metadata(runtime.store(), kQueueSizeCell));
+  PERDURE_ASSIGN(const Json of_daemons, read_metadata(runtime.store(), kQueueSizeKey));
   if (of_daemons.is_int64() && runtime.coordinator().is_shared())
     queue_size = static_cast<std::size_t>(of_daemons.get_int64());
   return {};
@@ -62,12 +62,12 @@ Result<void> Service::load() {
 
 void Service::size_queue(std::size_t size) {
   queue_size = size;
-  if (runtime.coordinator().is_shared()) runtime.write(metadata_write(kQueueSizeCell, size));
+  if (runtime.coordinator().is_shared()) runtime.write(metadata_write(kQueueSizeKey, size));
 }
 
 void Service::note_env_file(bool has_one) {
   if (std::exchange(daemon_had_env_file, has_one) != has_one)
-    runtime.write(metadata_write(kEnvFileCell, has_one ? Json(true) : Json()));
+    runtime.write(metadata_write(kEnvFileKey, has_one ? Json(true) : Json()));
 }
 
 void Service::size_pool(const std::string& name) {

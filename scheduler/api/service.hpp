@@ -8,8 +8,8 @@
 #include "scheduler/api/metrics.hpp"
 #include "scheduler/api/run_requests.hpp"
 #include "scheduler/services/catalog.hpp"
-#include "scheduler/services/expiries.hpp"
 #include "scheduler/services/maintenance/retention.hpp"
+#include "scheduler/services/timers.hpp"
 #include "scheduler/services/timetable.hpp"
 #include "scheduler/services/tokens.hpp"
 
@@ -43,7 +43,7 @@ struct Service : HostMode {
   Tokens tokens;
   MetadataTable pools;
   Timetable timetable;
-  Expiries expiries;
+  Timers timers;
   MaintenanceLane maintenance;
   Purger purger;
   Retention retention;

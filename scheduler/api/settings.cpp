@@ -100,7 +100,7 @@ Result<void> list_changes(Exchange& exchange, RequestReads& reads) {
   const std::optional<std::string> cursor = exchange.inputs.text("cursor");
   PERDURE_TRY(exchange.inputs.finish());
   const auto read = [&store = reads.store(), limit, cursor](RunReader& /*reader*/) -> Result<std::string> {
-    PERDURE_ASSIGN(const auto page, store.cells_before(kChangePrefix, cursor, limit + 1));
+    PERDURE_ASSIGN(const auto page, store.metadata_before(kChangePrefix, cursor, limit + 1));
     const bool has_more = page.size() > limit;
     const auto oldest = std::next(page.begin(), has_more ? 1 : 0);
     JsonArray changes;

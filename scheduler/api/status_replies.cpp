@@ -36,7 +36,8 @@ void StatusReplies::show(const std::string& run_id, StatusRequest request) {
   const LiveRun* live = runtime_.loaded(run_id);
   // A task that the run lacks is refused without the wait.
   const auto& task = request.scope.task;
-  if (live != nullptr && (live->run.rests() || (task && !live->run.tasks_by_id.contains(*task))))
+  if (live != nullptr &&
+      (live->run.is_suspended_or_ended() || (task && !live->run.tasks_by_id.contains(*task))))
     return show_now(run_id, nullptr, request);
   waits_.add(run_id, request.reply, request.token, request.wait,
              [this, run_id, request](const Run* released) { show_now(run_id, released, request); });
@@ -47,7 +48,7 @@ void StatusReplies::show_now(const std::string& run_id, const Run* released, con
   const Run* run = live != nullptr ? &live->run : released;
   const bool is_here = is_driven_here(runtime_, run_id);
   const bool may_be_elsewhere =
-      run != nullptr && !is_here && !run->rests() && runtime_.coordinator().is_shared();
+      run != nullptr && !is_here && !run->is_suspended_or_ended() && runtime_.coordinator().is_shared();
   if (run == nullptr || may_be_elsewhere || !is_quick_to_show(*run, request.scope))
     return show_from_store(run_id, request);
   const LiveStatus facts = is_here ? LiveStatus(*run, runtime_.dispatcher()) : LiveStatus();
@@ -78,7 +79,7 @@ void StatusReplies::show_from_store(const std::string& run_id, const StatusReque
     const Run& run = copy.run();
     const RunSummary& summary = copy.stored().summary;
     if (scope.task) PERDURE_TRY(run.find_task(*scope.task));
-    Progression progression{.here = here && !run.rests() ? &*here : nullptr};
+    Progression progression{.here = here && !run.is_suspended_or_ended() ? &*here : nullptr};
     RunOwner owner;
     if (!here && has_work(summary)) {
       const OwnerReader owners(store);

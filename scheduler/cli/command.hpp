@@ -60,7 +60,7 @@ struct CliCommand {
 };
 
 const std::vector<CliCommand>& all_commands();
-// A part of them, from upkeep_commands.cpp.
+// A part of them, from maintenance_commands.cpp.
 std::vector<CliCommand> maintenance_commands();
 // Those that every command takes.
 const std::vector<Option>& common_options();

@@ -53,7 +53,7 @@ std::vector<CliCommand> commands_that_run() {
         kDateOption,
         kRunIdOption,
         kGraceOption},
-       "Ctrl-C stops in good order, and `perdure resume` carries on.\n\nExamples:\n"
+       "Ctrl-C stops in good order, and `perdure resume` continues.\n\nExamples:\n"
        "  perdure run refunds.yaml --param queue=billing\n"
        "  perdure run refunds.yaml --run-id nightly-2026-03-01 --date 2026-03-01 --json",
        true,
@@ -81,9 +81,9 @@ std::vector<CliCommand> commands_that_run() {
        "  perdure clear r1 settle\n  perdure clear r1 settle --from-step 4 --downstream --yes",
        true, do_clear},
       {"resume",
-       "Carry on a run that a crash, a stop or a restore left unfinished",
+       "Continue a run that a crash, a stop or a restore left unfinished",
        {{kOptionalOperand, "RUN", "", "The run's id; left out with --all or --dag"},
-        {kFlag, "--all", "", "Every run that is held, or that no process carries on"},
+        {kFlag, "--all", "", "Every run that is held, or that no process drives"},
         {kValue, "--dag", "DAG", "Those of this DAG"},
         kWaitOption,
         kGraceOption},
@@ -233,7 +233,7 @@ std::vector<CliCommand> commands_that_set_up() {
         {kValue, "--env-file", "FILE", "Secrets, as NAME=VALUE lines"},
         {kValue, "--log-format", "text|json", "Of the log on standard error (text)"},
         {kValue, "--queue-size", "N", "Unfinished runs beyond which triggers are refused (20000)"},
-        {kValue, "--capacity", "N", "With --store: the most runs that this daemon carries on at once (1000)"},
+        {kValue, "--capacity", "N", "With --store: the most runs that this daemon drives at once (1000)"},
         {kValue, "--lease", "DURATION",
          "With --store: how long its runs wait for it if it falls silent (15s)"},
         kGraceOption},

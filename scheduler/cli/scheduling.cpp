@@ -10,7 +10,7 @@
 namespace perdure {
 namespace {
 
-std::string dag_standing(const Json& dag) {
+std::string dag_condition(const Json& dag) {
   if (field(dag, "runnable") != true) return "error";
   const std::string standing = field(dag, "paused") == true ? "paused" : "active";
   return items(dag, "errors").empty() ? standing : standing + ", on its last good version";
@@ -22,7 +22,7 @@ std::string render_dags(const Json& dags, const Terminal& terminal) {
   std::string errors;
   for (const Json& dag : dags.get_array()) {
     const bool has_zone = !field(dag, "schedule").is_null() && json_text(dag, "timezone") != "UTC";
-    rows.push_back({cell(dag, "id"), dag_standing(dag),
+    rows.push_back({cell(dag, "id"), dag_condition(dag),
                     cell(dag, "schedule") + (has_zone ? " " + cell(dag, "timezone") : ""),
                     time_cell(dag, "next_tick"), cell(dag, "file")});
     for (const Json& error : items(dag, "errors")) {

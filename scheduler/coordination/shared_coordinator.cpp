@@ -16,7 +16,7 @@ std::string order_of_subject(const std::string& subject) { return "subject/" + s
 class SharedCoordinator::StoredLock final : public Lock {
  public:
   StoredLock(Handle owner, std::string name, std::uint64_t turn)
-      : owner_(std::move(owner)), release_{std::move(name), turn, SetHold::Change::kLeave} {}
+      : owner_(std::move(owner)), release_{std::move(name), turn, SetLock::Change::kLeave} {}
   StoredLock(const StoredLock&) = delete;
   StoredLock& operator=(const StoredLock&) = delete;
   ~StoredLock() override {
@@ -26,15 +26,15 @@ class SharedCoordinator::StoredLock final : public Lock {
     (*owner)->commits_.write(std::move(release_));
   }
 
-  void drop_on_release() override { release_.change = SetHold::Change::kDrop; }
+  void drop_on_release() override { release_.change = SetLock::Change::kDrop; }
   void offer_on_release(const Offer& offer) override {
-    release_.change = SetHold::Change::kOffer;
+    release_.change = SetLock::Change::kOffer;
     release_.offer = offer;
   }
 
  private:
   Handle owner_;
-  SetHold release_;
+  SetLock release_;
 };
 
 class SharedCoordinator::StoredSubscription final : public Subscription {
@@ -153,7 +153,7 @@ void SharedCoordinator::lock(const std::string& name, std::function<void(LockPtr
 
 LockPtr SharedCoordinator::lock_at_once(const std::string& name) {
   if (LockPtr own = held(name)) return own;
-  commits_.write(SetHold{name, ++turns_, SetHold::Change::kTake});
+  commits_.write(SetLock{name, ++turns_, SetLock::Change::kTake});
   return keep(name, turns_);
 }
 

@@ -57,7 +57,7 @@ Result<void> Daemon::start(HttpServer& server) {
   service_.runtime.observe(*options_.log);
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
-  service_.expiries.keep_time(
+  service_.timers.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "timer", error.message); },
       options_.queue_size);
   service_.note_env_file(options_.env_file.has_value());
@@ -95,7 +95,7 @@ Result<void> Daemon::start(HttpServer& server) {
                              options_.dags_folder, where,
                              is_shared ? fmt::format("taking on up to {} of the shared store",
                                                      count_of(options_.capacity, "run"))
-                                       : "carrying on " + count_of(runs, "run"))] {
+                                       : "resuming " + count_of(runs, "run"))] {
         log.write(LogLevel::kInfo, "ready", message, facts);
       });
   return {};
@@ -127,7 +127,7 @@ void Daemon::take_part() {
   service_.timetable.allow_for_takeover(options_.lease);
   claims_ = std::make_unique<RunClaims>(
       runtime, options_.capacity, [this](const std::string& run_id, const Error& error) {
-        options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + error.message,
+        options_.log->write(LogLevel::kError, "run", "cannot be resumed: " + error.message,
                             {{"run_id", run_id}});
       });
   leadership_ = std::make_unique<Leadership>(runtime, service_.timetable, [this] {
@@ -185,7 +185,7 @@ Result<std::size_t> Daemon::drive_runs() {
         runtime.drive(**live);
         ++count;
       } else {
-        options_.log->write(LogLevel::kError, "run", "cannot be carried on: " + live.error().message,
+        options_.log->write(LogLevel::kError, "run", "cannot be resumed: " + live.error().message,
                             {{"run_id", summary.id}});
       }
     }

@@ -74,13 +74,13 @@ Result<Restored> hold_store(Store& store, Timestamp backed_up_at, const RestoreR
       hold_runs(store, {.states = {kQueued, kRunning, kWaiting, kFailed, kCancelled}}, actor, now, restored));
   // An answer would set these going again.
   PERDURE_TRY(hold_runs(store, {.states = {kSuccess}, .with_interrupts = true}, actor, now, restored));
-  std::vector<Write> writes{change_cell(now, 0, actor, "restore", format_timestamp(backed_up_at))};
+  std::vector<Write> writes{change_metadata(now, 0, actor, "restore", format_timestamp(backed_up_at))};
   PERDURE_ASSIGN(restored.paused_dags, pause_for_restore(store, actor, now, writes));
   if (!request.keeps_tokens) {
-    PERDURE_ASSIGN(const auto tokens, store.cells(kTokenPrefix));
+    PERDURE_ASSIGN(const auto tokens, store.metadata_under(kTokenPrefix));
     for (const auto& [name, text] : tokens) {
       restored.revoked_tokens.push_back(name.substr(std::string_view(kTokenPrefix).size()));
-      writes.emplace_back(SetCell{name, text, std::nullopt});
+      writes.emplace_back(SetMetadata{name, text, std::nullopt});
     }
   }
   PERDURE_TRY(commit_restored(store, writes));
@@ -128,8 +128,8 @@ Result<Restored> hold_postgres_store(const std::string& url, Timestamp as_of, co
     return Error{errors::kUsage, "--as-of is the time that the backup is of, which cannot be in the future"};
   PERDURE_ASSIGN(const auto store, open_postgres_store({url}));
   PERDURE_ASSIGN(const auto runs, store->count(std::nullopt));
-  PERDURE_ASSIGN(const auto cells, store->cells_from("", "", 1));
-  if (runs.empty() && cells.empty())
+  PERDURE_ASSIGN(const auto metadata_rows, store->metadata_from("", "", 1));
+  if (runs.empty() && metadata_rows.empty())
     return Error{
         errors::kNotFound,
         "that database has no runs or settings; check the URL, and restore it with PostgreSQL's tools first"};

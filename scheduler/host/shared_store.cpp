@@ -16,10 +16,10 @@ namespace perdure {
 namespace {
 
 // Both have the copy's id, which is how a copy that was cut off between its last two steps is known.
-std::string unfinished_copy_cell() { return std::string(kCopyPrefix) + "unfinished"; }
-std::string copied_away_cell() { return std::string(kCopyPrefix) + "moved"; }
+std::string unfinished_copy_key() { return std::string(kCopyPrefix) + "unfinished"; }
+std::string copied_away_key() { return std::string(kCopyPrefix) + "moved"; }
 
-Result<void> swap_cell(Store& store, const SetCell& set) {
+Result<void> swap_metadata(Store& store, const SetMetadata& set) {
   PERDURE_ASSIGN(const auto outcomes, store.commit(std::vector<Write>{set}));
   if (outcomes.front() == WriteOutcome::kApplied) return {};
   return Error{errors::kConflict, "another copy to that store is under way"};
@@ -36,17 +36,17 @@ Error copied_away(const std::string& mark) {
 Result<void> reserve_for_copy(Store& target, const std::string& place,
                               const std::optional<std::string>& unfinished, const std::string& mark) {
   PERDURE_ASSIGN(const auto runs, target.count(std::nullopt));
-  PERDURE_ASSIGN(const auto cells, target.cells_from("", "", 1));
-  if (!unfinished && (!runs.empty() || !cells.empty())) {
+  PERDURE_ASSIGN(const auto metadata_rows, target.metadata_from("", "", 1));
+  if (!unfinished && (!runs.empty() || !metadata_rows.empty())) {
     return Error{errors::kConflict,
                  fmt::format("{} already has runs or settings, and a copy replaces nothing; use a new "
                              "database, or drop its schema `perdure`",
                              place)};
   }
-  PERDURE_TRY(swap_cell(target, {unfinished_copy_cell(), unfinished, mark}));
+  PERDURE_TRY(swap_metadata(target, {unfinished_copy_key(), unfinished, mark}));
   PERDURE_ASSIGN(const std::vector<Member> members, target.membership()->members());
   if (members.size() == 1) return {};
-  PERDURE_TRY(swap_cell(target, {unfinished_copy_cell(), mark, unfinished}));
+  PERDURE_TRY(swap_metadata(target, {unfinished_copy_key(), mark, unfinished}));
   return Error{errors::kConflict, fmt::format("{} is using {}; stop it, or wait for its lease to run out",
                                               members.front().name, place)};
 }
@@ -54,13 +54,13 @@ Result<void> reserve_for_copy(Store& target, const std::string& place,
 }  // namespace
 
 Result<void> check_not_in_transit(const Store& store, bool takes_work) {
-  PERDURE_ASSIGN(const auto marks, store.cells(kCopyPrefix));
-  if (marks.contains(unfinished_copy_cell())) {
+  PERDURE_ASSIGN(const auto marks, store.metadata_under(kCopyPrefix));
+  if (marks.contains(unfinished_copy_key())) {
     return Error{errors::kConflict,
                  "a copy to this store has not finished; wait for it, or run its `perdure copy` or `perdure "
                  "restore` again"};
   }
-  const auto moved = marks.find(copied_away_cell());
+  const auto moved = marks.find(copied_away_key());
   return moved != marks.end() && takes_work ? copied_away(moved->second) : Result<void>();
 }
 
@@ -74,24 +74,24 @@ Result<Copied> copy_to_postgres(const std::string& data_directory, const std::st
     return Error{errors::kStoreBusy,
                  fmt::format("a process is using {}; stop its daemon first", data_directory)};
   PERDURE_TRY(source);
-  PERDURE_ASSIGN(const auto moved, (*source)->cell(copied_away_cell()));
+  PERDURE_ASSIGN(const auto moved, (*source)->metadata(copied_away_key()));
   PERDURE_ASSIGN(const auto target, open_postgres_store({url}));
-  PERDURE_ASSIGN(const auto unfinished, target->cell(unfinished_copy_cell()));
+  PERDURE_ASSIGN(const auto unfinished, target->metadata(unfinished_copy_key()));
   if (moved && moved != unfinished) return copied_away(*moved);
 
   const std::string mark = moved.value_or(to_json(JsonObject{{"to", place}, {"id", random_hex(8)}}));
   PERDURE_TRY(reserve_for_copy(*target, place, unfinished, mark));
-  if (unfinished) PERDURE_TRY(empty_postgres_store(url, unfinished_copy_cell()));
+  if (unfinished) PERDURE_TRY(empty_postgres_store(url, unfinished_copy_key()));
   PERDURE_ASSIGN(const Copied copied, copy_store(**source, *target));
-  PERDURE_TRY(swap_cell(**source, {copied_away_cell(), moved, mark}));
-  PERDURE_TRY(swap_cell(*target, {unfinished_copy_cell(), mark, std::nullopt}));
+  PERDURE_TRY(swap_metadata(**source, {copied_away_key(), moved, mark}));
+  PERDURE_TRY(swap_metadata(*target, {unfinished_copy_key(), mark, std::nullopt}));
   return copied;
 }
 
 Result<void> check_nothing_left_behind(const std::string& data_directory) {
   if (!has_store(data_directory)) return {};
   PERDURE_ASSIGN(const auto store, open_store_in(data_directory));
-  PERDURE_ASSIGN(const auto moved, store->cell(copied_away_cell()));
+  PERDURE_ASSIGN(const auto moved, store->metadata(copied_away_key()));
   if (moved) return {};
   return Error{errors::kConflict,
                fmt::format("{} has a store of its own, whose runs and tool keys would be left behind; move "

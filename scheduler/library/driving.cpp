@@ -37,7 +37,7 @@ class RunDriver {
   }
 
   Result<SettledRun> go_on(RunHistory history) {
-    if (!history.run->rests()) {
+    if (!history.run->is_suspended_or_ended()) {
       PERDURE_ASSIGN(history, drive(ResumeCommand{}));
     }
     while (const std::optional<v1::Pending> question = question_for_callback(*history.run)) {

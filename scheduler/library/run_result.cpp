@@ -53,7 +53,7 @@ Result<std::uint32_t> question_meant(const Run& run, const std::string& id) {
 
 Result<v1::RunResult> result_of_run(const RunHistory& history) {
   const Run& run = *history.run;
-  if (!run.rests()) {
+  if (!run.is_suspended_or_ended()) {
     return Error{
         errors::kConflict,
         fmt::format("run {} has neither paused nor ended; unless it is running, let it go on without "

@@ -11,7 +11,7 @@ namespace {
 
 std::vector<KeyedCall> calls_under_name(const KeyFacts& facts, const Run& run, const Task& task,
                                         const CallIdentity& call, const ResidentJournal& resident) {
-  const std::string name = key_cell(run.origin.dag, call);
+  const std::string name = holders_key(run.origin.dag, call);
   if (facts.locked.contains(name)) return {{.state = EffectState::kInFlight}};
   std::vector<KeyHolder> holders = facts.holders.at(name);
   // It may have sent its first call in the decision that is being made.
@@ -35,9 +35,9 @@ std::vector<CallIdentity> former_forms(const Task& task, const CallIdentity& cal
 
 std::set<std::string> key_names_of(const Run& run, const Task& task, const CallIdentity& call,
                                    const Json& tools) {
-  std::set<std::string> names{key_cell(run.origin.dag, call)};
+  std::set<std::string> names{holders_key(run.origin.dag, call)};
   for (const CallIdentity& former : former_forms(task, call, tools))
-    names.insert(key_cell(run.origin.dag, former));
+    names.insert(holders_key(run.origin.dag, former));
   return names;
 }
 
@@ -60,7 +60,7 @@ std::vector<KeyedCall> calls_in_facts(const KeyFacts& facts, const Run& run, con
 Result<KeyFacts> KeyReader::read(const std::string& dag, const std::set<std::string>& names,
                                  const std::set<TaskAddress>& resident) {
   KeyFacts facts;
-  PERDURE_ASSIGN(facts.tools, read_metadata(store_, keyed_tools_cell(dag)));
+  PERDURE_ASSIGN(facts.tools, read_metadata(store_, keyed_tools_key(dag)));
   for (const std::string& name : names) {
     Result<void> done = read_key(name, resident, facts);
     // A run may have been purged between the reading of the key and that of its journal.
@@ -78,7 +78,7 @@ Result<void> KeyReader::read_key(const std::string& name, const std::set<TaskAdd
     const TaskAddress task(holder.task.run_id, holder.task.task);
     if (!holder.purged.empty() || resident.contains(task) || facts.journals.contains(task)) continue;
     // In this order, since a call that is found in flight after its owner has gone is indeed lost.
-    PERDURE_ASSIGN(const auto owner, other_holder(store_, hold_on_run(task.first)));
+    PERDURE_ASSIGN(const auto owner, other_holder(store_, lock_of_run(task.first)));
     PERDURE_ASSIGN(auto steps, steps_of(task, resident.empty() ? "" : resident.begin()->first));
     facts.journals[task] = {std::move(steps), owner.has_value()};
   }
@@ -110,7 +110,7 @@ void KeyReader::forget(const std::string& run_id) {
 
 Result<std::vector<KeyedCall>> StoreKeyBook::calls_with_key(const Run& run, const Task& task,
                                                             const CallIdentity& call) {
-  PERDURE_ASSIGN(const Json tools, read_metadata(store_, keyed_tools_cell(run.origin.dag)));
+  PERDURE_ASSIGN(const Json tools, read_metadata(store_, keyed_tools_key(run.origin.dag)));
   PERDURE_ASSIGN(KeyFacts facts,
                  reader_.read(run.origin.dag, key_names_of(run, task, call, tools), {{run.id, task.number}}));
   facts.tools = tools;

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <set>
 
-#include "scheduler/runtime/key_cell.hpp"
+#include "scheduler/runtime/key_holders.hpp"
 #include "scheduler/runtime/run_reader.hpp"
 
 namespace perdure {

@@ -20,12 +20,12 @@ std::optional<std::string> metadata_text(const Json& value) {
 }  // namespace
 
 Result<Json> read_metadata(const Store& store, const std::string& name) {
-  PERDURE_ASSIGN(const auto text, store.cell(name));
+  PERDURE_ASSIGN(const auto text, store.metadata(name));
   return parse_metadata(name, text);
 }
 
 Result<ByName<Json>> read_metadata_under(const Store& store, std::string_view prefix, std::size_t limit) {
-  PERDURE_ASSIGN(const auto texts, store.cells_from(prefix, "", limit));
+  PERDURE_ASSIGN(const auto texts, store.metadata_from(prefix, "", limit));
   ByName<Json> values;
   for (const auto& [name, text] : texts) {
     PERDURE_ASSIGN(values[name.substr(prefix.size())], parse_metadata(name, text));
@@ -33,11 +33,11 @@ Result<ByName<Json>> read_metadata_under(const Store& store, std::string_view pr
   return values;
 }
 
-EditCell metadata_write(std::string name, const Json& value) {
+EditMetadata metadata_write(std::string name, const Json& value) {
   return {std::move(name), [text = metadata_text(value)](const auto& /*before*/) { return text; }};
 }
 
-EditCell metadata_edit(std::string name, std::function<Json(const Json&)> change) {
+EditMetadata metadata_edit(std::string name, std::function<Json(const Json&)> change) {
   return {std::move(name), [change = std::move(change)](const std::optional<std::string>& text) {
             const Result<Json> before = parse_metadata("", text);
             return before ? metadata_text(change(*before)) : text;

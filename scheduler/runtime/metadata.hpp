@@ -18,9 +18,9 @@ Result<ByName<Json>> read_metadata_under(const Store& store, std::string_view pr
                                          std::size_t limit = SIZE_MAX);
 
 // Writes that need no read, and are never refused. The last one wins.
-EditCell metadata_write(std::string name, const Json& value);
+EditMetadata metadata_write(std::string name, const Json& value);
 // The function owns all that it uses. It is called on the committing thread, and again if another process has
 // changed the value meanwhile.
-EditCell metadata_edit(std::string name, std::function<Json(const Json&)> change);
+EditMetadata metadata_edit(std::string name, std::function<Json(const Json&)> change);
 
 }  // namespace perdure

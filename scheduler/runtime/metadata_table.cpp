@@ -4,7 +4,7 @@ namespace perdure {
 
 Result<void> MetadataTable::load() {
   if (is_loaded_) return {};
-  PERDURE_ASSIGN(auto stored, runtime_.store().cells(prefix_));
+  PERDURE_ASSIGN(auto stored, runtime_.store().metadata_under(prefix_));
   for (auto& [name, text] : stored) entries_[name.substr(prefix_.size())].text = std::move(text);
   is_loaded_ = true;
   return {};
@@ -48,7 +48,7 @@ void MetadataTable::catch_up(const std::optional<std::string>& name, std::functi
   const auto read = [this, name, before = changes_, done = std::move(done)] {
     runtime_.side().request(
         [&store = runtime_.store(), prefix = prefix_, name] {
-          return store.cells_from(prefix, name.value_or(""), name ? 1 : SIZE_MAX);
+          return store.metadata_from(prefix, name.value_or(""), name ? 1 : SIZE_MAX);
         },
         [this, name, before, done](const auto& stored) {
           // Also after a failure, which `done` finds out about.

@@ -26,15 +26,15 @@ Error owned_by_another(const std::string& run_id, const Result<std::optional<Mem
 void Ownership::reserve(std::string_view id, std::function<void(Result<LockPtr>)> done) {
   // No run has so long an id, and the store could not index it.
   if (id.size() > 2 * Limits::kNameBytes) return done(LockPtr());
-  coordinator_.lock(hold_on_run(id), [this, run_id = std::string(id), done = std::move(done)](LockPtr lock) {
+  coordinator_.lock(lock_of_run(id), [this, run_id = std::string(id), done = std::move(done)](LockPtr lock) {
     if (lock) return done(std::move(lock));
-    side_.request([&store = store_, run_id] { return other_holder(store, hold_on_run(run_id)); },
+    side_.request([&store = store_, run_id] { return other_holder(store, lock_of_run(run_id)); },
                   [run_id, done](const auto& owner) { done(owned_by_another(run_id, owner)); });
   });
 }
 
 void Ownership::take_new(LiveRun& live, const RunCreated& origin) {
-  live.ownership = coordinator_.lock_at_once(hold_on_run(live.run.id));
+  live.ownership = coordinator_.lock_at_once(lock_of_run(live.run.id));
   live.is_driven =
       origin.driver != Driver::kDag || has_room_in(Dispatcher::lane_of(origin.dag, origin.backfill_runs));
   ++created_[origin.dag];

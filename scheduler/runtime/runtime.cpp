@@ -66,7 +66,7 @@ void Runtime::finish_opening(const std::string& id, Result<LoadedRun> read) {
 
 Result<Runtime::RunHandle> Runtime::open_at_start(const std::string& id) {
   PERDURE_CHECK(!coordinator_->is_shared() && !is_in_use(id));
-  return take_over(load_run(reader_, id, nullptr), coordinator_->lock_at_once(hold_on_run(id)));
+  return take_over(load_run(reader_, id, nullptr), coordinator_->lock_at_once(lock_of_run(id)));
 }
 
 Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, LockPtr ownership) {
@@ -221,7 +221,7 @@ bool Runtime::wait_at_barriers(LiveRun& live) {
 void Runtime::move_along(LiveRun& live, Decision& decision) {
   settle(decision);
   submit(live, decision);
-  if (live.run.rests()) {
+  if (live.run.is_suspended_or_ended()) {
     dispatcher_.remove_run(live.run.id);
   } else if (live.is_driven && !dispatcher_.has_run(live.run.id)) {
     dispatcher_.add_run(live.run, std::max(live.backfill_runs, live.run.origin.backfill_runs));
@@ -339,7 +339,7 @@ void Runtime::tell_if_idle() {
 
 void Runtime::release_if_done(LiveRun& live) {
   if (has_failed()) return;  // Its tasks can no longer be brought to rest.
-  const bool has_work = live.is_driven && !draining_ && !live.run.rests();
+  const bool has_work = live.is_driven && !draining_ && !live.run.is_suspended_or_ended();
   const bool is_in_hand = live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
   if (is_in_hand || loaded(live.run.id) != &live) return;
   if (has_work && !(will_reopen_ && will_reopen_(live.run) && dispatcher_.has_admitted(live.run))) return;

@@ -119,7 +119,7 @@ class Runtime final : private KeyedRuns {
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   // Without one, the processes of tasks can take no steps of their own.
-  void host_processes_at(WorkerEndpoint& endpoint) { endpoint_ = &endpoint; }
+  void serve_workers_at(WorkerEndpoint& endpoint) { endpoint_ = &endpoint; }
   SideWork& side() const { return *side_; }
   RunReader& reader() { return reader_; }
   Coordinator& coordinator() const { return *coordinator_; }

@@ -16,8 +16,9 @@ bool is_large(const Record& record) {
   const auto* state = std::get_if<StateRecord>(&record.body);
   std::size_t bytes = 0;
   if (const auto* finished = std::get_if<StepFinished>(step)) {
-    if (finished->result) bytes += finished->result->content.size();
-    if (finished->answer) bytes += finished->answer->text.size() + size_up_to_large(finished->answer->echo);
+    if (finished->result) bytes += finished->result->content.text().size();
+    if (finished->answer)
+      bytes += finished->answer->text.size() + size_up_to_large(finished->answer->provider_state);
   } else if (const auto* ended = std::get_if<TaskEnded>(state); ended != nullptr && ended->output) {
     bytes = size_up_to_large(*ended->output);
   }
@@ -152,10 +153,11 @@ void Runtime::perform(LiveRun& live, Effect& effect) {
   Task& task = live.run.task(effect.task);
   const StepNumber step = effect.step;
   const auto* tool = std::get_if<ToolCall>(&effect.action);
-  const std::shared_ptr<Hosting> hosting = tool != nullptr && endpoint_ != nullptr ? tool->hosting : nullptr;
-  if (hosting) endpoint_->admit(live, task, *hosting);
-  const auto done = [this, &live, &task, step, hosting](auto reply) {
-    if (hosting) endpoint_->dismiss(*hosting);
+  const std::shared_ptr<WorkerAccess> access =
+      tool != nullptr && endpoint_ != nullptr ? tool->access : nullptr;
+  if (access) endpoint_->admit(live, task, *access);
+  const auto done = [this, &live, &task, step, access](auto reply) {
+    if (access) endpoint_->dismiss(*access);
     loop_.cancel(live.calls.extract({task.number, step}).mapped().kill_timer);
     change(live, {}, [&](Decision& decision) { on_reply(decision, task, step, std::move(reply)); });
   };

@@ -94,8 +94,7 @@ bool StoredKeys::is_outdated(const Keys& keys, const KeyFacts& facts) const {
            (!facts.journals.contains({task.run_id, task.task}) ||
             has_changed(ledger_subject(task.run_id, task.task)));
   };
-  return has_changed(keyed_tools_cell(keys.first)) ||
-         std::ranges::any_of(facts.holders, [&](const auto& key) {
+  return has_changed(keyed_tools_key(keys.first)) || std::ranges::any_of(facts.holders, [&](const auto& key) {
            return has_changed(key.first) || std::ranges::any_of(key.second, is_unknown);
          });
 }
@@ -137,7 +136,7 @@ void StoredKeys::wake_after(const Run& run, const Task& task, const CallIdentity
                             const CallOrigin& busy) {
   std::optional<KeyWaiters::Call> own;
   if (resident(busy)) own.emplace(TaskAddress(busy.run_id, busy.task), busy.step);
-  waiters_.add({run.id, task.number}, key_cell(run.origin.dag, call), own);
+  waiters_.add({run.id, task.number}, holders_key(run.origin.dag, call), own);
 }
 
 void StoredKeys::note_change(std::string subject) {
@@ -164,7 +163,7 @@ void StoredKeys::edit_holders(const std::string& key, const HoldersEdit& change)
 
 void StoredKeys::note_tool(const Run& run, const CallIdentity& call) {
   if (call.endpoint.empty()) return;
-  const std::string name = keyed_tools_cell(run.origin.dag);
+  const std::string name = keyed_tools_key(run.origin.dag);
   const Json tool = keyed_tool_entry(call);
   if (!noted_tools_.insert(name + to_json(tool)).second) return;
   note_change(name);
@@ -178,7 +177,7 @@ void StoredKeys::note_tool(const Run& run, const CallIdentity& call) {
 // Tasks whose calls did nothing drop out of the list. One that sends its call again joins it again.
 void StoredKeys::claim(const Run& run, const Task& task, const StepBegan& step) {
   const CallIdentity call = identity_of(step);
-  const std::string key = key_cell(run.origin.dag, call);
+  const std::string key = holders_key(run.origin.dag, call);
   note_tool(run, call);
   const CallOrigin own{run.id, task.number, task.id};
   std::vector<CallOrigin> dropped{own};
@@ -199,7 +198,7 @@ void StoredKeys::claim(const Run& run, const Task& task, const StepBegan& step) 
 }
 
 void StoredKeys::keep_after_purge(const KeptKey& key) {
-  edit_holders(key.cell, [kept = key.holder](std::vector<KeyHolder>& all) {
+  edit_holders(key.meta, [kept = key.holder](std::vector<KeyHolder>& all) {
     const auto is_its = [&](const KeyHolder& holder) {
       return holder.task.run_id == kept.task.run_id && holder.task.task == kept.task.task;
     };

@@ -12,9 +12,9 @@ class WorkerEndpoint {
  public:
   virtual ~WorkerEndpoint() = default;
   // Gives a process that is about to start its URL and token. The run stays loaded until it is dismissed.
-  virtual void admit(LiveRun& live, Task& task, Hosting& hosting) = 0;
+  virtual void admit(LiveRun& live, Task& task, WorkerAccess& access) = 0;
   // The process has ended, and its token is no longer taken.
-  virtual void dismiss(const Hosting& hosting) = 0;
+  virtual void dismiss(const WorkerAccess& access) = 0;
   // All that the reply depends on is on disk.
   virtual void deliver(const ExternalReply& reply) = 0;
 };

@@ -7,7 +7,7 @@
 
 #include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
-#include "scheduler/runtime/key_cell.hpp"
+#include "scheduler/runtime/key_holders.hpp"
 
 namespace perdure {
 namespace {
@@ -124,7 +124,7 @@ void Catalog::refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen) {
 }
 
 bool Catalog::would_repeat_effects(const Dag& dag, const std::string& former_id) const {
-  const auto keys = read_metadata_under(runtime_.store(), key_cell_prefix(former_id), 1);
+  const auto keys = read_metadata_under(runtime_.store(), holders_prefix(former_id), 1);
   return dag.calendar.catchup || !keys || !keys->empty();
 }
 

@@ -12,8 +12,8 @@ namespace perdure {
 inline constexpr std::string_view kChangePrefix = "change/";
 
 // `number` tells the changes of one moment apart.
-inline SetCell change_cell(Timestamp now, std::uint64_t number, std::string_view caller,
-                           std::string_view action, std::string_view subject) {
+inline SetMetadata change_metadata(Timestamp now, std::uint64_t number, std::string_view caller,
+                                   std::string_view action, std::string_view subject) {
   return {
       .name = fmt::format("{}{:020}-{:010}", kChangePrefix, now.time_since_epoch().count(), number),
       .value = to_json(JsonObject{

@@ -43,7 +43,7 @@ void RunClaims::claim_next() {
     if (!runtime_.ownership().has_room_in(offer.lane) || passed_over_until_.contains(offer.run_id)) continue;
     offers_.pop_front();
     wants_to_look_ = true;
-    return runtime_.coordinator().lock(hold_on_run(offer.run_id), [this, offer](const LockPtr& lock) {
+    return runtime_.coordinator().lock(lock_of_run(offer.run_id), [this, offer](const LockPtr& lock) {
       lock ? claim(offer, lock) : claim_next();
     });
   }

@@ -51,19 +51,19 @@ Write drop_timer(const TimerEntry& entry) {
 }
 
 Result<std::vector<TimerEntry>> read_timers(const Store& store, const TimerEntry& from, std::size_t limit) {
-  PERDURE_ASSIGN(const auto cells, store.cells_from(kTimerPrefix, timer_key(from), limit));
+  PERDURE_ASSIGN(const auto metadata_rows, store.metadata_from(kTimerPrefix, timer_key(from), limit));
   std::vector<TimerEntry> entries;
-  for (const auto& cell : cells) {
-    const std::string_view key = std::string_view(cell.first).substr(kTimerPrefix.size());
+  for (const auto& meta : metadata_rows) {
+    const std::string_view key = std::string_view(meta.first).substr(kTimerPrefix.size());
     entries.push_back({leading_micros(key), std::string(key.substr(key.find('/') + 1))});
   }
   return entries;
 }
 
 Result<std::vector<TimerEntry>> read_format_1_expiries(const Store& store, std::size_t limit) {
-  PERDURE_ASSIGN(const auto cells, store.cells_from(kFormat1ExpiryPrefix, "", limit));
+  PERDURE_ASSIGN(const auto metadata_rows, store.metadata_from(kFormat1ExpiryPrefix, "", limit));
   std::vector<TimerEntry> entries;
-  for (const auto& [name, text] : cells)
+  for (const auto& [name, text] : metadata_rows)
     entries.push_back({leading_micros(text), name.substr(kFormat1ExpiryPrefix.size())});
   return entries;
 }

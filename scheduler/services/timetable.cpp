@@ -20,13 +20,13 @@ std::string ticks_text(const Calendar& calendar) {
                      calendar.start ? format_timestamp(*calendar.start) : "-");
 }
 
-std::optional<Timestamp> time_in_cell(const Json& cell, std::string_view key) {
-  const Json* value = json_member(cell, key);
+std::optional<Timestamp> time_in_member(const Json& meta, std::string_view key) {
+  const Json* value = json_member(meta, key);
   if (value == nullptr || !value->is_int64()) return std::nullopt;
   return Timestamp(Duration(value->get_int64()));
 }
 
-Json pause_cell(const std::string& caller, Timestamp now) {
+Json pause_key(const std::string& caller, Timestamp now) {
   return JsonObject{{"by", caller}, {"at", format_timestamp(now)}};
 }
 
@@ -34,20 +34,20 @@ Json pause_cell(const std::string& caller, Timestamp now) {
 
 Result<std::vector<std::string>> pause_for_restore(const Store& store, const std::string& actor,
                                                    Timestamp now, std::vector<Write>& writes) {
-  const std::string pause = to_json(pause_cell(actor, now));
-  SetCell pending{std::string(kRestorePrefix) + "pause", std::nullopt, pause};
-  PERDURE_ASSIGN(pending.expected, store.cell(pending.name));
+  const std::string pause = to_json(pause_key(actor, now));
+  SetMetadata pending{std::string(kRestorePrefix) + "pause", std::nullopt, pause};
+  PERDURE_ASSIGN(pending.expected, store.metadata(pending.name));
   writes.emplace_back(std::move(pending));
   std::vector<std::string> dags;
-  PERDURE_ASSIGN(const auto cursors, store.cells(kTickPrefix));
+  PERDURE_ASSIGN(const auto cursors, store.metadata_under(kTickPrefix));
   for (const auto& [name, text] : cursors) {
     const std::string& dag = dags.emplace_back(name.substr(std::string_view(kTickPrefix).size()));
-    if (auto cell = parse_json(text); cell && time_in_cell(*cell, "cursor").value_or(now) < now) {
-      cell->get_object()["cursor"] = now.time_since_epoch().count();
-      writes.emplace_back(SetCell{name, text, to_json(*cell)});
+    if (auto meta = parse_json(text); meta && time_in_member(*meta, "cursor").value_or(now) < now) {
+      meta->get_object()["cursor"] = now.time_since_epoch().count();
+      writes.emplace_back(SetMetadata{name, text, to_json(*meta)});
     }
-    PERDURE_ASSIGN(const auto paused, store.cell(kPausePrefix + dag));
-    if (!paused) writes.emplace_back(SetCell{kPausePrefix + dag, std::nullopt, pause});
+    PERDURE_ASSIGN(const auto paused, store.metadata(kPausePrefix + dag));
+    if (!paused) writes.emplace_back(SetMetadata{kPausePrefix + dag, std::nullopt, pause});
   }
   return dags;
 }
@@ -102,7 +102,7 @@ void Timetable::pause_if_restored(const Dag& dag) {
   const Timestamp restored_at = time ? *time : runtime_.loop().now();
   const bool reaches_back = dag.calendar.catchup && *dag.calendar.start <= restored_at;
   if (!reaches_back && json_member(pause, "served") != nullptr) return;
-  pauses_.set(dag.id, pause_cell(std::string(json_text(pause, "by")), restored_at));
+  pauses_.set(dag.id, pause_key(std::string(json_text(pause, "by")), restored_at));
   save(dag, restored_at);
 }
 
@@ -137,25 +137,25 @@ void Timetable::set_dag(const std::string& id, std::shared_ptr<const Dag> dag) {
 // An edited schedule counts from now, or in a catch-up from where that stood: the past has had its runs.
 Timestamp Timetable::cursor_for(const Dag& dag) const {
   const Calendar& calendar = dag.calendar;
-  const Json cell = cursors_.get(dag.id);
-  const std::optional<Timestamp> cursor = time_in_cell(cell, "cursor");
+  const Json meta = cursors_.get(dag.id);
+  const std::optional<Timestamp> cursor = time_in_member(meta, "cursor");
   if (calendar.catchup) {
-    const std::optional<Timestamp> covered = time_in_cell(cell, "catchup_from");
+    const std::optional<Timestamp> covered = time_in_member(meta, "catchup_from");
     return cursor && covered && *covered <= *calendar.start ? *cursor : *calendar.start - kInstant;
   }
-  return cursor && json_text(cell, "ticks") == ticks_text(calendar) ? *cursor : runtime_.loop().now();
+  return cursor && json_text(meta, "ticks") == ticks_text(calendar) ? *cursor : runtime_.loop().now();
 }
 
 void Timetable::save(const Dag& dag, Timestamp cursor) {
-  JsonObject cell{{"cursor", cursor.time_since_epoch().count()}, {"ticks", ticks_text(dag.calendar)}};
-  if (dag.calendar.catchup) cell["catchup_from"] = dag.calendar.start->time_since_epoch().count();
-  cursors_.set(dag.id, cell);
+  JsonObject meta{{"cursor", cursor.time_since_epoch().count()}, {"ticks", ticks_text(dag.calendar)}};
+  if (dag.calendar.catchup) meta["catchup_from"] = dag.calendar.start->time_since_epoch().count();
+  cursors_.set(dag.id, meta);
 }
 
 bool Timetable::set_paused(const Dag& dag, bool paused, const std::string& caller) {
   if (paused != pauses_.get(dag.id).is_null()) return false;
   const Timestamp now = runtime_.loop().now();
-  pauses_.set(dag.id, paused ? pause_cell(caller, now) : Json());
+  pauses_.set(dag.id, paused ? pause_key(caller, now) : Json());
   if (!paused && dag.calendar.schedule && !dag.calendar.catchup) save(dag, now);
   reset_clock(dag.id, Duration::zero());
   return true;
@@ -248,7 +248,7 @@ void Timetable::watch_leader(Clock& clock) {
   const std::optional<Timestamp> tick = next_tick(*clock.dag);
   if (!tick) return;
   clock.timer = runtime_.loop().at(std::max(*tick, now) + (2 * takeover_), [this, &clock, due = *tick] {
-    const std::optional<Timestamp> cursor = time_in_cell(cursors_.get(clock.dag->id), "cursor");
+    const std::optional<Timestamp> cursor = time_in_member(cursors_.get(clock.dag->id), "cursor");
     const bool is_behind =
         cursor && *cursor < due && !clock.dag->calendar.catchup;  // That may wait for room.
     if ((!cursor || is_behind) && !runtime_.draining()) {

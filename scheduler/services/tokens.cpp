@@ -11,9 +11,9 @@ namespace {
 
 std::string token_hash(std::string_view token) { return to_hex(sha256({token})); }
 
-JsonObject token_view(const std::string& name, const Json& cell) {
+JsonObject token_view(const std::string& name, const Json& meta) {
   JsonObject view{{"name", name}};
-  for (const std::string_view key : {"role", "created_by", "created_at"}) view[key] = json_text(cell, key);
+  for (const std::string_view key : {"role", "created_by", "created_at"}) view[key] = json_text(meta, key);
   return view;
 }
 

@@ -16,7 +16,7 @@ bool RunOwner::drives(const RunSummary& run) const {
 
 bool is_driven_here(const Runtime& runtime, std::string_view run_id) {
   const LiveRun* live = runtime.loaded(run_id);
-  return live != nullptr ? live->is_driven && !live->run.rests() : runtime.is_dormant(run_id);
+  return live != nullptr ? live->is_driven && !live->run.is_suspended_or_ended() : runtime.is_dormant(run_id);
 }
 
 OwnerReader::OwnerReader(const Store& store) : membership_(store.membership()) {
@@ -32,7 +32,7 @@ bool OwnerReader::is_driven_elsewhere(const RunSummary& run) const {
 RunOwner OwnerReader::owner_of(std::string_view run_id) const {
   RunOwner owner{.has_daemon = has_daemon_};
   if (membership_ == nullptr) return owner;
-  const Result<MemberId> holder = membership_->holder(hold_on_run(run_id));
+  const Result<MemberId> holder = membership_->holder(lock_of_run(run_id));
   if (!holder || *holder == kNoMember || *holder == membership_->id()) return owner;
   const auto member = std::ranges::find(members_, *holder, &Member::id);
   owner.name = member != members_.end() ? member->name : "a process that has just started";

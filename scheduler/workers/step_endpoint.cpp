@@ -34,24 +34,24 @@ HttpLimits limits_for_workers() {
 
 }  // namespace
 
-StepEndpoint::StepEndpoint(Runtime& runtime) : runtime_(runtime) { runtime.host_processes_at(*this); }
+StepEndpoint::StepEndpoint(Runtime& runtime) : runtime_(runtime) { runtime.serve_workers_at(*this); }
 
 StepEndpoint::StepEndpoint(AsioLoop& loop, Runtime& runtime) : StepEndpoint(runtime) {
   server_ = make_http_server(loop, *this, limits_for_workers());
 }
 
-void StepEndpoint::admit(LiveRun& live, Task& task, Hosting& hosting) {
+void StepEndpoint::admit(LiveRun& live, Task& task, WorkerAccess& access) {
   if (server_ && url_.empty()) {
     // Most commands take no steps, so they run even if this fails.
     if (auto url = server_->listen_tcp("127.0.0.1:0", std::nullopt)) url_ = *std::move(url);
   }
-  hosting.url = url_;
-  hosting.token = "perdure_step_" + random_hex(24);
-  sessions_[session_key(hosting.token)] = {&live, &task};
+  access.url = url_;
+  access.token = "perdure_step_" + random_hex(24);
+  sessions_[session_key(access.token)] = {&live, &task};
 }
 
-void StepEndpoint::dismiss(const Hosting& hosting) {
-  const std::string key = session_key(hosting.token);
+void StepEndpoint::dismiss(const WorkerAccess& access) {
+  const std::string key = session_key(access.token);
   sessions_.erase(key);
   std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second.session == key; });
 }

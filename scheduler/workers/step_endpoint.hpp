@@ -18,8 +18,8 @@ class StepEndpoint final : public WorkerEndpoint, public RequestHandler {
   // Opens no port. Its owner passes the requests to handle().
   explicit StepEndpoint(Runtime& runtime);
 
-  void admit(LiveRun& live, Task& task, Hosting& hosting) override;
-  void dismiss(const Hosting& hosting) override;
+  void admit(LiveRun& live, Task& task, WorkerAccess& access) override;
+  void dismiss(const WorkerAccess& access) override;
   void deliver(const ExternalReply& reply) override;
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;

@@ -1,10 +1,10 @@
 // The input's first line says what the rest is: "content", one record a line; "export"; "log"; "holders", the
-// cell of a tool's key; or else a row's key, a divider and its value.
+// metadata key of a tool's key; or else a row's key, a divider and its value.
 
 #include "engine/dag/compile.hpp"
 #include "journal/record_codec.hpp"
 #include "journal/rocksdb/layout.hpp"
-#include "scheduler/runtime/key_cell.hpp"
+#include "scheduler/runtime/key_holders.hpp"
 #include "tests/fuzz/input.hpp"
 #include "tests/fuzz/properties.hpp"
 #include "tests/fuzz/stored_files.hpp"

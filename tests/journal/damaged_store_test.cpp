@@ -78,11 +78,11 @@ TEST_F(DamagedStore, ATornLastWriteLosesOnlyItself) {
     tear(file_ending(files, ".log"));
     restore(files);
     ASSERT_EQ(reopen(), "");
-    EXPECT_EQ(commit_to(*store, {SetCell{"after", {}, "1"}}), "a");
+    EXPECT_EQ(commit_to(*store, {SetMetadata{"after", {}, "1"}}), "a");
     restore(image());  // A second crash must not lose what followed the first.
     ASSERT_EQ(reopen(), "");
     EXPECT_EQ(record_contents(store->read_all("r1")), "one two ");
-    EXPECT_EQ(*store->cell("after"), "1");
+    EXPECT_EQ(*store->metadata("after"), "1");
   }
 }
 
@@ -122,7 +122,8 @@ TEST_F(DamagedStore, DamageToATableIsAnError) {
 
 TEST_F(DamagedStore, ADamagedTableIsNeitherBackedUpNorMergedAndCommitsGoOn) {
   ASSERT_EQ(reopen(), "");
-  const std::vector<Write> large{SetCell{"a", {}, std::string(100'000, 'a')}, run.enter(RunState::kSuccess)};
+  const std::vector<Write> large{SetMetadata{"a", {}, std::string(100'000, 'a')},
+                                 run.enter(RunState::kSuccess)};
   ASSERT_EQ(commit_to(*store, large), "aa");
   store.reset();
   FolderImage files = image();
@@ -135,7 +136,7 @@ TEST_F(DamagedStore, ADamagedTableIsNeitherBackedUpNorMergedAndCommitsGoOn) {
   EXPECT_FALSE(std::filesystem::exists(backup.path() + "/BACKUP"));
   ASSERT_EQ(commit_to(*store, {run.purge()}), "a");
   EXPECT_TRUE(contains(store->reclaim().error().message, "checksum mismatch"));
-  EXPECT_EQ(commit_to(*store, {SetCell{"z", {}, "1"}}), "a");
+  EXPECT_EQ(commit_to(*store, {SetMetadata{"z", {}, "1"}}), "a");
 }
 
 TEST_F(DamagedStore, AnyFlippedBitBeforeTheLastCommitIsAnError) {
@@ -206,13 +207,13 @@ TEST_F(DamagedStore, ATornLogThatOutlivesItsRecoveryIsNotDamage) {
   files[name].pop_back();
   restore(files);
   ASSERT_EQ(reopen(), "");
-  ASSERT_EQ(commit_to(*store, {SetCell{"after", {}, "1"}}), "a");
+  ASSERT_EQ(commit_to(*store, {SetMetadata{"after", {}, "1"}}), "a");
   FolderImage later = image();
   later[name] = files[name];  // Its removal had not reached the disk.
   restore(later);
   ASSERT_EQ(reopen(), "");
   EXPECT_EQ(record_contents(store->read_all("r1")), "one ");
-  EXPECT_EQ(*store->cell("after"), "1");
+  EXPECT_EQ(*store->metadata("after"), "1");
 }
 
 TEST_F(DamagedStore, NoDamageToTheManifestLosesACommitSilently) {

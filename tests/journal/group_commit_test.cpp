@@ -20,7 +20,7 @@ class GroupCommits : public testing::Test {
   // Notes "a" if the write is applied, "r" if it is refused and "!" if it fails.
   void set(const std::string& name, std::size_t bytes = 0) {
     ++expected;
-    committer->submit(SetCell{name, std::nullopt, std::string(bytes, 'x')},
+    committer->submit(SetMetadata{name, std::nullopt, std::string(bytes, 'x')},
                       [this](Result<WriteOutcome> outcome) {
                         if (outcome) {
                           heard += *outcome == WriteOutcome::kApplied ? 'a' : 'r';
@@ -155,19 +155,19 @@ TEST_F(GroupCommits, DestructionFinishesTheWritesAndLeavesHarmlessJobs) {
   run_one_job();
   set("gathered");
   committer.reset();
-  EXPECT_EQ(store->cells("")->size(), 2U);
+  EXPECT_EQ(store->metadata_under("")->size(), 2U);
   while (!jobs.empty()) run_one_job();
   EXPECT_EQ(heard, "");
 }
 
 TEST_F(GroupCommits, ACallbackMaySubmitAndDestroy) {
-  committer->submit(SetCell{"first", std::nullopt, ""}, [this](const Result<WriteOutcome>&) {
+  committer->submit(SetMetadata{"first", std::nullopt, ""}, [this](const Result<WriteOutcome>&) {
     set("from the callback");
     committer.reset();
   });
   set("second");
   while (committer) run_one_job();
-  EXPECT_EQ(store->cells("")->size(), 3U);
+  EXPECT_EQ(store->metadata_under("")->size(), 3U);
   EXPECT_EQ(heard, "");
 }
 
@@ -181,7 +181,7 @@ TEST_F(GroupCommits, AWriteThatIsMadeLaterKeepsItsPlaceAndIsMadeOffTheLoop) {
     committer->make_and_submit(
         [&maker, name] {
           maker = std::this_thread::get_id();
-          return SetCell{name, std::nullopt, "x"};
+          return SetMetadata{name, std::nullopt, "x"};
         },
         [this](Result<WriteOutcome> outcome) { heard += *outcome == WriteOutcome::kApplied ? 'A' : 'R'; });
   }

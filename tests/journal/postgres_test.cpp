@@ -82,7 +82,7 @@ TEST_F(SharedPostgres, AnAppendIsFencedByAnotherMembersEpoch) {
   ++heir.head.epoch;
   ASSERT_EQ(commit_to(*two, {Append{.run_id = "r1", .expected_sequence = 1, .head = heir.head}}), "a");
 
-  EXPECT_EQ(commit_to(*one, {run.record("stale"), SetCell{"other", {}, "1"}}), "ra");
+  EXPECT_EQ(commit_to(*one, {run.record("stale"), SetMetadata{"other", {}, "1"}}), "ra");
   EXPECT_EQ(commit_to(*two, {heir.record("heir"), RunAuthor("r1").record("anew")}), "ar");
   EXPECT_EQ(record_contents(one->read_all("r1")), "first heir ");
 }
@@ -116,13 +116,13 @@ TEST_F(SharedPostgres, AMemberStopsIfTheDatabaseHasForgottenItsCommits) {
 }
 
 TEST_F(SharedPostgres, OffersAreTakenOldestFirstAndALateEndingLeavesANewHoldAlone) {
-  using enum SetHold::Change;
+  using enum SetLock::Change;
   for (const char* id : {"run/a", "run/b", "run/c", "run/d"}) ASSERT_EQ(*first().take(id, 1), first().id());
   ASSERT_EQ(*first().take("run/d", 2), first().id());
 
-  ASSERT_EQ(commit_to(*one, {SetHold{"run/a", 1, kOffer, {"x", Timestamp(Duration(9))}},
-                             SetHold{"run/b", 1, kOffer, {"y", Timestamp(Duration(5))}},
-                             SetHold{"run/c", 1, kDrop}, SetHold{"run/d", 1, kLeave}}),
+  ASSERT_EQ(commit_to(*one, {SetLock{"run/a", 1, kOffer, {"x", Timestamp(Duration(9))}},
+                             SetLock{"run/b", 1, kOffer, {"y", Timestamp(Duration(5))}},
+                             SetLock{"run/c", 1, kDrop}, SetLock{"run/d", 1, kLeave}}),
             "aaaa");
 
   EXPECT_EQ(offered(), "b a ");
@@ -173,8 +173,8 @@ TEST_F(SharedPostgres, ACommitFindsTheOthersWatches) {
 
 TEST_F(SharedPostgres, NoEditIsLostOrDoubledWhileConnectionsAreEnded) {
   const auto add = [](Store& store) {
-    const EditCell longer{"n",
-                          [](const std::optional<std::string>& text) { return text.value_or("") + "x"; }};
+    const EditMetadata longer{"n",
+                              [](const std::optional<std::string>& text) { return text.value_or("") + "x"; }};
     for (int i = 0; i < 150; ++i) EXPECT_EQ(commit_to(store, {longer}), "a");
   };
   std::jthread meddler([this](const std::stop_token& stop) {
@@ -189,7 +189,7 @@ TEST_F(SharedPostgres, NoEditIsLostOrDoubledWhileConnectionsAreEnded) {
   add(*one);
   other.join();
 
-  EXPECT_EQ((*one->cell("n"))->size(), 300U);
+  EXPECT_EQ((*one->metadata("n"))->size(), 300U);
 }
 
 TEST_F(SharedPostgres, TheSchemaIsMigratedWholeOnceNobodyUsesItAndALaterOneIsRefused) {
@@ -227,7 +227,7 @@ TEST_F(SharedPostgres, ASchemaOfVersion1IsRaisedOnceItsLastUserHasGone) {
   old.run("UPDATE perdure.members SET expires_at = now()");
   const auto store = open_postgres_store({old.url()});
   ASSERT_TRUE(store);
-  EXPECT_EQ(*(*store)->cell("pool/p"), "3");
+  EXPECT_EQ(*(*store)->metadata("pool/p"), "3");
   EXPECT_TRUE(contains(migrate_postgres(link, {postgres_schema_1()}).error().message,
                        "has version 2, and this build's is 1"));
 }

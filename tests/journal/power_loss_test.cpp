@@ -79,13 +79,13 @@ class StoreOrdeal {
     const auto outcomes = store.commit(workload_.next_commit());
     if (is_dead()) return {};
     if (outcomes) return workload_.acknowledge(*outcomes);
-    if (!store.commit(std::vector<Write>{SetCell{"late", {}, "1"}})) return outcomes.error();
+    if (!store.commit(std::vector<Write>{SetMetadata{"late", {}, "1"}})) return outcomes.error();
     return Error{errors::kStore, "a commit succeeded after one had failed"};
   }
 
   Result<void> reclaim(Store& store) {
     // Purges are rare, and with none pending there would be nothing to do.
-    PERDURE_TRY(store.commit(std::vector<Write>{SetCell{std::string(kUnreclaimedCell), {}, "true"}}));
+    PERDURE_TRY(store.commit(std::vector<Write>{SetMetadata{std::string(kUnreclaimedKey), {}, "true"}}));
     if (is_dead()) return {};
     const std::set<std::string> before = files_with_commits();
     PERDURE_TRY(store.reclaim());

@@ -141,16 +141,17 @@ class Erasing : public StoreOnDisk {
   const std::string secret = incompressible(64, 1);
 };
 
-TEST_F(Erasing, TakesRecordsMessagesAndTheNamedCellsOutOfTheFiles) {
+TEST_F(Erasing, TakesRecordsMessagesAndTheNamedMetadataOutOfTheFiles) {
   const std::string mail = incompressible(64, 2);
   const std::string noted = incompressible(64, 3);
-  ASSERT_EQ(commit_to(*store, {run.record(secret), PostMessage{"r1", mail}, SetCell{"note/r1/1", {}, noted}}),
-            "aaa");
+  ASSERT_EQ(
+      commit_to(*store, {run.record(secret), PostMessage{"r1", mail}, SetMetadata{"note/r1/1", {}, noted}}),
+      "aaa");
   ASSERT_EQ(reopen(), "");
   const Append end = run.enter(RunState::kSuccess);
   Append purge = run.purge();
-  purge.purged_cells = {"note/r1/"};
-  ASSERT_EQ(commit_to(*store, {end, SetCell{"note/r1/1", noted, {}}, purge}), "aaa");
+  purge.purged_metadata = {"note/r1/"};
+  ASSERT_EQ(commit_to(*store, {end, SetMetadata{"note/r1/1", noted, {}}, purge}), "aaa");
   ASSERT_EQ(reopen(), "");
   ASSERT_TRUE(is_in_files(secret) && is_in_files(mail) && is_in_files(noted));
 
@@ -184,16 +185,16 @@ TEST_F(Erasing, ACrashAfterAnyOfItsCommitsShowsNoContentAndIsMadeUpFor) {
 }
 
 TEST_F(Erasing, WhatFormat1LeftInTheFilesGoesToo) {
-  ASSERT_EQ(commit_to(*store, {SetCell{"any", {}, secret}}), "a");
+  ASSERT_EQ(commit_to(*store, {SetMetadata{"any", {}, secret}}), "a");
   ASSERT_EQ(reopen(), "");
-  ASSERT_EQ(
-      commit_to(*store, {SetCell{"any", secret, {}}, SetCell{std::string(kUnreclaimedCell), {}, "true"}}),
-      "aa");
+  ASSERT_EQ(commit_to(*store, {SetMetadata{"any", secret, {}},
+                               SetMetadata{std::string(kUnreclaimedKey), {}, "true"}}),
+            "aa");
 
   ASSERT_TRUE(store->reclaim());
 
   EXPECT_FALSE(is_in_files(secret));
-  EXPECT_TRUE(store->cells("")->empty());
+  EXPECT_TRUE(store->metadata_under("")->empty());
 }
 
 TEST(Reclaim, TheOldestKeyIsReclaimedWithoutRewritingTheTablesAfterIt) {
@@ -243,7 +244,7 @@ TEST_F(MissingFolder, NothingIsCommittedOnceItIsDeletedOrEmptied) {
     };
 
     EXPECT_TRUE(
-        contains(commit_to(*store, {SetCell{"a", {}, "1"}}), "was deleted or moved while it was open"));
+        contains(commit_to(*store, {SetMetadata{"a", {}, "1"}}), "was deleted or moved while it was open"));
     EXPECT_FALSE(store->check_in_place());
     disk.before_sync = nullptr;
   }
@@ -257,10 +258,10 @@ TEST_F(MissingFolder, AStoreThatTookItsPlaceIsLeftUntouched) {
   const FolderImage other = image();
   restore({});
   ASSERT_EQ(reopen(), "");
-  ASSERT_EQ(commit_to(*store, {SetCell{"unflushed", {}, "1"}}), "a");
+  ASSERT_EQ(commit_to(*store, {SetMetadata{"unflushed", {}, "1"}}), "a");
   restore_folder(path, other);
 
-  EXPECT_TRUE(contains(commit_to(*store, {SetCell{"a", {}, "1"}}), "was replaced while it was open"));
+  EXPECT_TRUE(contains(commit_to(*store, {SetMetadata{"a", {}, "1"}}), "was replaced while it was open"));
   store.reset();
 
   EXPECT_TRUE(image() == other);

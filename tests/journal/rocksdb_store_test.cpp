@@ -108,7 +108,8 @@ TEST_F(RocksDbFolder, ACommitCostsOneSync) {
   ASSERT_EQ(reopen(), "");
   disk.syncs = 0;
   const Append first = run.record("");
-  EXPECT_EQ(commit_to(*store, {first, run.record(""), SetCell{"c", {}, "1"}, PostMessage{"r1", ""}}), "aaaa");
+  EXPECT_EQ(commit_to(*store, {first, run.record(""), SetMetadata{"c", {}, "1"}, PostMessage{"r1", ""}}),
+            "aaaa");
   EXPECT_EQ(disk.syncs, 1);
   EXPECT_EQ(commit_to(*store, {first}), "r");
   EXPECT_EQ(disk.syncs, 1);
@@ -119,26 +120,26 @@ TEST_F(RocksDbFolder, AFailedSyncBlocksLaterCommits) {
   disk.fail_syncs = true;
   EXPECT_TRUE(contains(commit_to(*store, {run.record("unknown")}), "the disk is failing"));
   disk.fail_syncs = false;
-  EXPECT_TRUE(contains(commit_to(*store, {SetCell{"later", {}, "1"}}), "the disk is failing"));
+  EXPECT_TRUE(contains(commit_to(*store, {SetMetadata{"later", {}, "1"}}), "the disk is failing"));
   EXPECT_EQ(record_contents(store->read_all("r1")), "kept ");
 
   ASSERT_EQ(reopen(), "");
   EXPECT_TRUE(record_contents(store->read_all("r1")).starts_with("kept "));
   EXPECT_TRUE(verify_chain("r1", *store->read_all("r1"), (*store->find("r1"))->head));
-  EXPECT_EQ(commit_to(*store, {SetCell{"later", {}, "1"}}), "a");
+  EXPECT_EQ(commit_to(*store, {SetMetadata{"later", {}, "1"}}), "a");
 }
 
 TEST_F(RocksDbFolder, ManyShortCommandsLeaveFewFiles) {
   for (int command = 0; command < 120; ++command) {
     ASSERT_EQ(reopen(), "");
     if (command < 80) {
-      ASSERT_EQ(commit_to(*store, {SetCell{std::to_string(command), {}, "1"}}), "a");
+      ASSERT_EQ(commit_to(*store, {SetMetadata{std::to_string(command), {}, "1"}}), "a");
     }
     store.reset();
     ASSERT_LE(image().size(), 20U) << "after command " << command;
   }
   ASSERT_EQ(reopen(), "");
-  EXPECT_EQ(store->cells("")->size(), 80U);
+  EXPECT_EQ(store->metadata_under("")->size(), 80U);
 }
 
 TEST_F(RocksDbFolder, NoDescriptorIsLeftOpenForChildren) {

@@ -86,7 +86,7 @@ TEST_P(StoreContract, APurgeTakesEveryEarlierContentAndKeepsTheChain) {
   EXPECT_EQ(record_contents(store->read("r1", Channel::kSteps, 1, 0)), "(purged) ");
   ASSERT_TRUE(store->reclaim());
 
-  EXPECT_TRUE(store->cells("")->empty());
+  EXPECT_TRUE(store->metadata_under("")->empty());
   const Trail trail = **store->read_trail("r1");
   EXPECT_EQ(record_contents(trail.records), "(purged) (purged) (purged) (purged) purge ");
   EXPECT_TRUE(verify_chain("r1", trail.records, trail.run.head));
@@ -112,7 +112,7 @@ TEST_P(StoreContract, RunsOfAnySizeAreErasedWhole) {
 
   ASSERT_TRUE(store->reclaim());
 
-  ASSERT_TRUE(store->cells("")->empty());  // So the reads hide nothing.
+  ASSERT_TRUE(store->metadata_under("")->empty());  // So the reads hide nothing.
   for (std::size_t number = 0; number < sizes.size(); ++number) {
     const auto records = *store->read_all("r" + std::to_string(number));
     EXPECT_EQ(records.size(), sizes[number] + 2);
@@ -317,30 +317,31 @@ TEST_P(StoreContract, ListsAndCountsAgreeWithAScanAsRunsChange) {
   }
 }
 
-TEST_P(StoreContract, CellsCompareAndSet) {
-  EXPECT_EQ(commit({SetCell{"pool", "", "1"}, SetCell{"pool", std::nullopt, ""},
-                    SetCell{"pool", std::nullopt, "2"}, SetCell{"pool", "", "3"}}),
+TEST_P(StoreContract, MetadataComparesAndSets) {
+  EXPECT_EQ(commit({SetMetadata{"pool", "", "1"}, SetMetadata{"pool", std::nullopt, ""},
+                    SetMetadata{"pool", std::nullopt, "2"}, SetMetadata{"pool", "", "3"}}),
             "rara");
-  EXPECT_EQ(*store->cell("pool"), "3");
-  EXPECT_EQ(commit({SetCell{"pool", "2", std::nullopt}, SetCell{"pool", "3", std::nullopt},
-                    SetCell{"pool", "3", "4"}}),
+  EXPECT_EQ(*store->metadata("pool"), "3");
+  EXPECT_EQ(commit({SetMetadata{"pool", "2", std::nullopt}, SetMetadata{"pool", "3", std::nullopt},
+                    SetMetadata{"pool", "3", "4"}}),
             "rar");
-  EXPECT_EQ(*store->cell("pool"), std::nullopt);
+  EXPECT_EQ(*store->metadata("pool"), std::nullopt);
 }
 
 TEST_P(StoreContract, AnEditSeesTheWritesBeforeIt) {
-  const EditCell longer{"n", [](const std::optional<std::string>& text) { return text.value_or("") + "x"; }};
-  EXPECT_EQ(commit({longer, SetCell{"n", "x", "y"}, longer}), "aaa");
-  EXPECT_EQ(commit({longer, SetCell{"n", "yx", "stale"}}), "ar");
-  EXPECT_EQ(*store->cell("n"), "yxx");
+  const EditMetadata longer{"n",
+                            [](const std::optional<std::string>& text) { return text.value_or("") + "x"; }};
+  EXPECT_EQ(commit({longer, SetMetadata{"n", "x", "y"}, longer}), "aaa");
+  EXPECT_EQ(commit({longer, SetMetadata{"n", "yx", "stale"}}), "ar");
+  EXPECT_EQ(*store->metadata("n"), "yxx");
 }
 
-TEST_P(StoreContract, ACopyHasEveryChainAndCell) {
+TEST_P(StoreContract, ACopyHasEveryChainAndAllMetadata) {
   const auto original = make_memory_store();
   RunAuthor purged("r2", "other", 2);
   ASSERT_EQ(commit_to(*original, {run.record("first"), run.record("step", Channel::kSteps, 1),
                                   run.enter(RunState::kWaiting, 1), purged.enter(RunState::kSuccess),
-                                  purged.purge(), SetCell{"pool/a", {}, "1"}}),
+                                  purged.purge(), SetMetadata{"pool/a", {}, "1"}}),
             "aaaaaa");
 
   ASSERT_TRUE(copy_store(*original, *store));
@@ -351,36 +352,36 @@ TEST_P(StoreContract, ACopyHasEveryChainAndCell) {
     EXPECT_EQ(copied.run.head, (*original->find(id))->head);
   }
   EXPECT_EQ(*store->list({}), *original->list({}));
-  EXPECT_EQ(*store->cells(""), *original->cells(""));
+  EXPECT_EQ(*store->metadata_under(""), *original->metadata_under(""));
   EXPECT_FALSE(copy_store(*original, *store));
 }
 
-TEST_P(StoreContract, CellsAreFoundByPrefix) {
-  ASSERT_EQ(commit({SetCell{"a", {}, "1"}, SetCell{"a\xff", {}, "2"}, SetCell{"a\xff\xff", {}, "3"},
-                    SetCell{"b", {}, "4"}, run.record("not a cell")}),
+TEST_P(StoreContract, MetadataIsFoundByPrefix) {
+  ASSERT_EQ(commit({SetMetadata{"a", {}, "1"}, SetMetadata{"a\xff", {}, "2"},
+                    SetMetadata{"a\xff\xff", {}, "3"}, SetMetadata{"b", {}, "4"}, run.record("not a cell")}),
             "aaaaa");
   const std::map<std::string, std::string> expected = {{"a\xff", "2"}, {"a\xff\xff", "3"}};
-  EXPECT_EQ(*store->cells("a\xff"), expected);
-  EXPECT_EQ(store->cells("a")->size(), 3U);
-  EXPECT_EQ(store->cells("")->size(), 4U);
+  EXPECT_EQ(*store->metadata_under("a\xff"), expected);
+  EXPECT_EQ(store->metadata_under("a")->size(), 3U);
+  EXPECT_EQ(store->metadata_under("")->size(), 4U);
 }
 
-TEST_P(StoreContract, CellsAreReadInPages) {
-  ASSERT_EQ(commit({SetCell{"p/a", {}, "1"}, SetCell{"p/b", {}, "2"}, SetCell{"p/d", {}, "3"},
-                    SetCell{"q", {}, "4"}}),
+TEST_P(StoreContract, MetadataIsReadInPages) {
+  ASSERT_EQ(commit({SetMetadata{"p/a", {}, "1"}, SetMetadata{"p/b", {}, "2"}, SetMetadata{"p/d", {}, "3"},
+                    SetMetadata{"q", {}, "4"}}),
             "aaaa");
   using Page = std::map<std::string, std::string>;
-  EXPECT_EQ(*store->cells_from("p/", "", 2), (Page{{"p/a", "1"}, {"p/b", "2"}}));
-  EXPECT_EQ(*store->cells_from("p/", "b", 1), (Page{{"p/b", "2"}}));
-  EXPECT_EQ(*store->cells_from("p/", "c", 9), (Page{{"p/d", "3"}}));
-  EXPECT_EQ(*store->cells_from("p/", "e", 9), Page());
-  EXPECT_EQ(*store->cells_from("p/", "", 0), Page());
-  EXPECT_EQ(*store->cells_before("p/", std::nullopt, 2), (Page{{"p/b", "2"}, {"p/d", "3"}}));
-  EXPECT_EQ(*store->cells_before("p/", "d", 1), (Page{{"p/b", "2"}}));
-  EXPECT_EQ(*store->cells_before("p/", "c", 9), (Page{{"p/a", "1"}, {"p/b", "2"}}));
-  EXPECT_EQ(*store->cells_before("p/", "a", 9), Page());
-  EXPECT_EQ(*store->cells_before("q", std::nullopt, 9), (Page{{"q", "4"}}));
-  EXPECT_EQ(*store->cells_before("", std::nullopt, 1), (Page{{"q", "4"}}));
+  EXPECT_EQ(*store->metadata_from("p/", "", 2), (Page{{"p/a", "1"}, {"p/b", "2"}}));
+  EXPECT_EQ(*store->metadata_from("p/", "b", 1), (Page{{"p/b", "2"}}));
+  EXPECT_EQ(*store->metadata_from("p/", "c", 9), (Page{{"p/d", "3"}}));
+  EXPECT_EQ(*store->metadata_from("p/", "e", 9), Page());
+  EXPECT_EQ(*store->metadata_from("p/", "", 0), Page());
+  EXPECT_EQ(*store->metadata_before("p/", std::nullopt, 2), (Page{{"p/b", "2"}, {"p/d", "3"}}));
+  EXPECT_EQ(*store->metadata_before("p/", "d", 1), (Page{{"p/b", "2"}}));
+  EXPECT_EQ(*store->metadata_before("p/", "c", 9), (Page{{"p/a", "1"}, {"p/b", "2"}}));
+  EXPECT_EQ(*store->metadata_before("p/", "a", 9), Page());
+  EXPECT_EQ(*store->metadata_before("q", std::nullopt, 9), (Page{{"q", "4"}}));
+  EXPECT_EQ(*store->metadata_before("", std::nullopt, 1), (Page{{"q", "4"}}));
 }
 
 TEST_P(StoreContract, MessageNumbersAreNeverUsedTwice) {

@@ -75,10 +75,9 @@ Result<std::vector<std::string>> facts_of_store(const Store& store) {
   }
   PERDURE_TRY(check_lists_and_counts(store, runs, std::nullopt));
   for (const char* dag : kWorkloadDags) PERDURE_TRY(check_lists_and_counts(store, runs, dag));
-  PERDURE_ASSIGN(const auto cells, store.cells(""));
-  for (const auto& [name, value] : cells) {
-    if (!name.starts_with(kPurgeCellPrefix))
-      facts.push_back(fmt::format("{} holds {}", name, in_brief(value)));
+  PERDURE_ASSIGN(const auto metadata_rows, store.metadata_under(""));
+  for (const auto& [name, value] : metadata_rows) {
+    if (!name.starts_with(kPurgePrefix)) facts.push_back(fmt::format("{} holds {}", name, in_brief(value)));
   }
   return facts;
 }
@@ -88,16 +87,16 @@ StoreWorkload::StoreWorkload(std::uint64_t seed, bool bulky)
 
 const std::vector<Write>& StoreWorkload::next_commit() {
   constexpr std::array kKinds = {&StoreWorkload::append,       &StoreWorkload::append,
-                                 &StoreWorkload::purge,        &StoreWorkload::set_cell,
+                                 &StoreWorkload::purge,        &StoreWorkload::set_metadata_value,
                                  &StoreWorkload::post_message, &StoreWorkload::take_messages};
   unsettled_.clear();
-  // Two writes to one run or cell make the second one stale, so refusals are part of the mix.
+  // Two writes to one run or metadata key make the second one stale, so refusals are part of the mix.
   for (std::size_t count = 1 + below(4); count > 0; --count) {
     unsettled_.push_back((this->*kKinds[below(kKinds.size())])());
   }
   if (bulky_ && below(2) == 0) {
     const std::string value(3 * Limits::kMiB + below(1000), 'b');
-    unsettled_.emplace_back(SetCell{"bulk", *expected_->cell("bulk"), value});
+    unsettled_.emplace_back(SetMetadata{"bulk", *expected_->metadata("bulk"), value});
   }
   return unsettled_;
 }
@@ -163,9 +162,10 @@ Write StoreWorkload::purge() {
   return append;
 }
 
-Write StoreWorkload::set_cell() {
+Write StoreWorkload::set_metadata_value() {
   const std::string name = fmt::format("cell/{}", below(4));
-  return SetCell{name, *expected_->cell(name), below(3) == 0 ? std::nullopt : std::optional(some_text())};
+  return SetMetadata{name, *expected_->metadata(name),
+                     below(3) == 0 ? std::nullopt : std::optional(some_text())};
 }
 
 Write StoreWorkload::post_message() { return PostMessage{some_run(), some_text()}; }

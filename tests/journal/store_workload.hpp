@@ -31,7 +31,7 @@ class StoreWorkload {
   // A new kind of write gets a function here and a place in the table in `next_commit`.
   Write append();
   Write purge();
-  Write set_cell();
+  Write set_metadata_value();
   Write post_message();
   Write take_messages();
 

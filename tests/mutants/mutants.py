@@ -149,7 +149,7 @@ MUTANTS = [
     Mutant(
         "a run that leaves memory sets no timer",
         "ending",
-        "scheduler/services/expiries.cpp",
+        "scheduler/services/timers.cpp",
         "set_entry(run.id, indexed_time(run));",
         "if (!MUTATED) set_entry(run.id, indexed_time(run));",
     ),

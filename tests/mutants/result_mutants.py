@@ -27,7 +27,7 @@ RESULT_MUTANTS = [
     Mutant(
         "Python holds back what it prints",
         SCRIPTS + "test_what_python_prints_is_logged_before_it_is_killed",
-        "operators/process/hosted_variables.cpp",
+        "operators/process/worker_variables.cpp",
         '!inherited.contains("PYTHONUNBUFFERED")',
         '!MUTATED && !inherited.contains("PYTHONUNBUFFERED")',
     ),

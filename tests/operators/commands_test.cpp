@@ -28,7 +28,7 @@ TEST_F(Commands, RunInTheDagsFolderWithTheirArgumentsInputAndVariables) {
   set_variable("PERDURE_IDEMPOTENCY_KEY", "outer");
   ToolCall look = shell("echo ${A-none} ${PERDURE_IDEMPOTENCY_KEY-none}");
   EXPECT_EQ(run(look).output, "none none\n");
-  look.hosting = std::make_shared<Hosting>();  // That makes it a task's.
+  look.access = std::make_shared<WorkerAccess>();  // That makes it a task's.
   EXPECT_EQ(run(look).output, "inherited none\n");
 }
 

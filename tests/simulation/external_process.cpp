@@ -61,7 +61,7 @@ ExternalProcess::ExternalProcess(EventLoop& loop, Stage& shared, UnreliableWorld
       loop_(loop),
       world_(world),
       endpoint_(endpoint),
-      token_(call.hosting->token),
+      token_(call.access->token),
       revision_(revision_of(*call.dag)),
       done_(std::move(done)) {
   stage.evidence.tick();

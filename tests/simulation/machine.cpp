@@ -51,7 +51,7 @@ void Machine::serve() {
     stage_.chronicle.violate(Guarantee::kEnding, "a run cannot be resumed: {}", error.message);
   };
   process_->service.is_daemon = true;
-  process_->service.expiries.keep_time(complain);
+  process_->service.timers.keep_time(complain);
   for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
     const auto runs = disk_.store().list({.states = {state}});
     for (const RunSummary& summary : std::views::reverse(*runs)) {

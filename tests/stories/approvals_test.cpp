@@ -268,7 +268,7 @@ TEST_F(Approvals, ATimeoutFailsTheTaskThroughARestartAndRetryAsksAgain) {
   pass(1min);
   EXPECT_TRUE(contains(error("settle"), "InterruptTimeoutError"));
   EXPECT_EQ(run_state(), "failed");
-  EXPECT_TRUE(store->cells("timer/")->empty());
+  EXPECT_TRUE(store->metadata_under("timer/")->empty());
   retry();
   approve(2);
   EXPECT_EQ(run_state(), "success");

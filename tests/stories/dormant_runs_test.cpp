@@ -18,7 +18,7 @@ class DormantRuns : public Served {
     trigger("d", "r");
   }
   bool is_in_memory() const { return engine->runtime.loaded("r") != nullptr; }
-  std::size_t entries() const { return store->cells("timer/")->size(); }
+  std::size_t entries() const { return store->metadata_under("timer/")->size(); }
   // For a retry that was due an hour after the story began.
   void expect_retry_on_time() {
     pass(*parse_timestamp("2026-03-01T01:00:00Z") - engine->loop.now());
@@ -68,9 +68,9 @@ TEST_F(DormantRuns, ComeBackAfterARestartAlsoWithoutAnEntryAsInFormat1) {
   for (const bool has_entry : {true, false}) {
     start_over();
     fail_once();
-    const auto [name, text] = *store->cells("timer/")->begin();
+    const auto [name, text] = *store->metadata_under("timer/")->begin();
     if (!has_entry) {
-      ASSERT_TRUE(store->commit(std::vector<Write>{SetCell{name, text, std::nullopt}}));
+      ASSERT_TRUE(store->commit(std::vector<Write>{SetMetadata{name, text, std::nullopt}}));
     }
     restart_after(10min);
     expect_retry_on_time();

@@ -78,8 +78,7 @@ class FakeOperators final : public Operators {
   }
 
   CallId call(ToolCall call, LogSink /*log*/, std::function<void(ToolReply)> done) override {
-    if (call.hosting && !call.hosting->token.empty())
-      return run_process(call.hosting->token, std::move(done));
+    if (call.access && !call.access->token.empty()) return run_process(call.access->token, std::move(done));
     if (call.mcp && call.mcp->action == McpRequest::Action::kClose) {
       ++world_.sessions_closed;
       return start(std::chrono::milliseconds(1), [done](bool) { done({Delivery::kSucceeded}); });

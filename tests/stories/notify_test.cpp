@@ -66,8 +66,9 @@ class Notifying : public Served {
     EXPECT_EQ(all.size(), 1U);
     return all.at(0);
   }
-  std::size_t outbox_cells() const {
-    return store->cells("outbox/")->size() + store->cells("due/")->size() + store->cells("backlog/")->size();
+  std::size_t outbox_keys() const {
+    return store->metadata_under("outbox/")->size() + store->metadata_under("due/")->size() +
+           store->metadata_under("backlog/")->size();
   }
 
   static inline const World::Behaviour kRefuses{.delivery = Delivery::kErrored};
@@ -87,7 +88,7 @@ TEST_F(Notifying, AnInterruptSaysWhatIsAskedAndHowToAnswer) {
 
   post("interrupts/r-i1/approve");
   EXPECT_EQ(heard(), "interrupt:settle run_success:");
-  EXPECT_EQ(outbox_cells(), 0U);
+  EXPECT_EQ(outbox_keys(), 0U);
   EXPECT_EQ(json_member(status(), "notifications"), nullptr);
 }
 
@@ -165,7 +166,7 @@ TEST_F(Notifying, TriesBackOffUpToACapAndKeepTheirScheduleThroughARestart) {
   EXPECT_EQ(world.calls("chat"), 12);
   pass(1h);
   EXPECT_EQ(world.calls("chat"), 14);
-  EXPECT_EQ(outbox_cells(), 0U);
+  EXPECT_EQ(outbox_keys(), 0U);
   for (const World::Received& call : world.received) EXPECT_EQ(call.input, world.received[0].input);
 }
 
@@ -195,7 +196,7 @@ TEST_F(Notifying, ACrashAtAnyCommitLosesNothingAndSendsNothingUnrecorded) {
       std::set<std::string> ids;
       for (const Json& event : events()) ids.emplace(json_text(event, "id"));
       EXPECT_EQ(ids.size(), 1U) << sync;
-      EXPECT_EQ(outbox_cells(), 0U);
+      EXPECT_EQ(outbox_keys(), 0U);
     }
   }
 }
@@ -214,7 +215,7 @@ TEST_F(Notifying, ADeadReceiverCostsOneTryASecondAndHoldsUpNobodyElse) {
   restart();
   pass(2s);
   EXPECT_EQ(world.calls("dead"), 160);
-  EXPECT_EQ(outbox_cells(), 0U);
+  EXPECT_EQ(outbox_keys(), 0U);
 }
 
 TEST_F(Notifying, OneThatIsAlwaysRefusedDoesNotBlockThoseBehindIt) {

@@ -42,8 +42,8 @@ class Purging : public Served {
     EXPECT_FALSE(audit_trail(trail, std::nullopt).fault);
     std::string text = trail.run.summary.details;
     for (const StoredRecord& record : trail.records) text += record.content ? record.content->bytes : "";
-    const auto cells = store->cells("");
-    for (const auto& [name, value] : *cells) text.append(name).append(value);
+    const auto metadata_rows = store->metadata_under("");
+    for (const auto& [name, value] : *metadata_rows) text.append(name).append(value);
     return text;
   }
 
@@ -85,7 +85,7 @@ TEST_F(Purging, AKeyStaysTakenThroughACrashAtAnyCommit) {
       EXPECT_EQ(inbox().at(0).at("earlier_call").at("run_id"), "r");
       EXPECT_EQ(inbox().at(0).at("earlier_call").at("arguments").is_null(), is_purged());
       purge("{}");
-      EXPECT_TRUE(store->cells("purge/")->empty());
+      EXPECT_TRUE(store->metadata_under("purge/")->empty());
     }
   }
 }
@@ -109,7 +109,7 @@ TEST_F(Purging, AKeyWhoseCallDidNothingIsFree) {
   world.next["refund"] = {{.delivery = Delivery::kRefused}};
   start(kPurgedDag);
   purge();
-  EXPECT_TRUE(store->cells("key/")->empty());
+  EXPECT_TRUE(store->metadata_under("key/")->empty());
   run("b");
   EXPECT_EQ(world.calls("refund"), 2);
 }
@@ -136,7 +136,7 @@ TEST_F(Purging, AFailedRunsRequestForApprovalLapses) {
   purge();
   pass(2h);
   EXPECT_TRUE(inbox().empty());
-  EXPECT_TRUE(store->cells("timer/")->empty());
+  EXPECT_TRUE(store->metadata_under("timer/")->empty());
   EXPECT_EQ(run_state(), "failed");
 }
 

@@ -13,7 +13,7 @@ namespace {
 // Counts the records that are read. A copy of a run needs nothing else of a store but find().
 class RecordCounter final : public Store {
  public:
-  using Cells = Result<std::map<std::string, std::string>>;
+  using MetadataPage = Result<std::map<std::string, std::string>>;
 
   explicit RecordCounter(const Store& store) : store_(store) {}
 
@@ -33,13 +33,13 @@ class RecordCounter final : public Store {
     return refused_;
   }
   Result<std::optional<Trail>> read_trail(std::string_view /*run_id*/) const override { return refused_; }
-  Result<std::optional<std::string>> cell(std::string_view /*name*/) const override { return refused_; }
-  Cells cells_from(std::string_view /*prefix*/, std::string_view /*from*/,
-                   std::size_t /*limit*/) const override {
+  Result<std::optional<std::string>> metadata(std::string_view /*name*/) const override { return refused_; }
+  MetadataPage metadata_from(std::string_view /*prefix*/, std::string_view /*from*/,
+                             std::size_t /*limit*/) const override {
     return refused_;
   }
-  Cells cells_before(std::string_view /*prefix*/, std::optional<std::string_view> /*before*/,
-                     std::size_t /*limit*/) const override {
+  MetadataPage metadata_before(std::string_view /*prefix*/, std::optional<std::string_view> /*before*/,
+                               std::size_t /*limit*/) const override {
     return refused_;
   }
   Result<std::vector<Message>> mailbox(std::string_view /*run_id*/) const override { return refused_; }

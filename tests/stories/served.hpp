@@ -16,8 +16,8 @@ class Served : public Story {
   }
 
   void serve() {
-    engine->service.expiries.keep_time([](const Error& error) { ADD_FAILURE() << error.message; },
-                                       engine->service.queue_size);
+    engine->service.timers.keep_time([](const Error& error) { ADD_FAILURE() << error.message; },
+                                     engine->service.queue_size);
     engine->service.timetable.keep_time([](const Error& error) { ADD_FAILURE() << error.message; });
     scanner_ = engine->service.catalog.adopt(folder);
     const auto unfinished = store->list({.states = {RunState::kQueued, RunState::kRunning}});

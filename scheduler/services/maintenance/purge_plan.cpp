@@ -41,12 +41,13 @@ Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
     PERDURE_ASSIGN(const auto steps, reader.read_steps(run.id, task.number));
     std::ranges::move(keys_to_keep(run, task, *steps), std::back_inserter(plan.keys));
   }
-  plan.cells = {outbox_prefix(run.id)};
-  // A key's cell names the task, and so its item. The list of cells must fit in the purge's commit.
+  plan.metadata_rows = {outbox_prefix(run.id)};
+  // A key's metadata key names the task, and so its item. The list of metadata keys must fit in the purge's
+  // commit.
   if (plan.keys.size() >= kPurgeWritesPerCommit) {
-    plan.cells.push_back(key_cell_prefix(run.origin.dag));
+    plan.metadata_rows.push_back(holders_prefix(run.origin.dag));
   } else {
-    for (const KeptKey& key : plan.keys) plan.cells.push_back(key.cell);
+    for (const KeptKey& key : plan.keys) plan.metadata_rows.push_back(key.meta);
   }
   return {};
 }

@@ -2,7 +2,7 @@
 
 // What a purge must know of a run before its content goes. Any thread may find that out.
 
-#include "scheduler/runtime/key_cell.hpp"
+#include "scheduler/runtime/key_holders.hpp"
 #include "scheduler/runtime/run_reader.hpp"
 #include "scheduler/services/notify/notification.hpp"
 
@@ -14,7 +14,7 @@ struct PurgePlan {
   std::optional<Error> refusal;
   std::vector<KeptKey> keys;
   std::vector<Notification> notifications;
-  std::vector<std::string> cells;  // For Append::purged_cells.
+  std::vector<std::string> metadata_rows;  // For Append::purged_metadata.
 };
 
 // Runs and keys, together.

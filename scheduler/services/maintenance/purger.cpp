@@ -140,12 +140,12 @@ void Purger::write_keys(PurgePlan& plan, std::size_t count) {
 
 void Purger::write_last_record(const PurgeOrder& order, PurgePlan& plan) {
   notifier_.forget(plan.notifications);
-  expiries_.forget(plan.run_id);
+  timers_.forget(plan.run_id);
   const Timestamp now = runtime_.loop().now();
   const RunSummary& summary = plan.run.summary;
   Append last = append_lone_record(plan.run.head, as_purged(summary, now),
                                    RunPurged{order.cause, summary.state}, now, order.actor);
-  last.purged_cells = std::move(plan.cells);
+  last.purged_metadata = std::move(plan.metadata_rows);
   runtime_.purge(std::move(last));
   note_change(plan.run_id);
 }

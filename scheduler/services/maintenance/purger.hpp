@@ -5,10 +5,10 @@
 #include <memory>
 #include <set>
 
-#include "scheduler/services/expiries.hpp"
 #include "scheduler/services/maintenance/maintenance_lane.hpp"
 #include "scheduler/services/maintenance/purge_plan.hpp"
 #include "scheduler/services/notify/notifier.hpp"
+#include "scheduler/services/timers.hpp"
 
 namespace perdure {
 
@@ -44,8 +44,8 @@ class Purger final : public RunObserver {
  public:
   using Done = std::function<void(const Result<PurgeReport>&)>;
 
-  Purger(Runtime& runtime, MaintenanceLane& lane, Notifier& notifier, Expiries& expiries)
-      : runtime_(runtime), lane_(lane), notifier_(notifier), expiries_(expiries) {
+  Purger(Runtime& runtime, MaintenanceLane& lane, Notifier& notifier, Timers& timers)
+      : runtime_(runtime), lane_(lane), notifier_(notifier), timers_(timers) {
     runtime.observe(*this);
     notifier.on_try = [this](const std::string& run_id) { note_change(run_id); };
   }
@@ -86,7 +86,7 @@ class Purger final : public RunObserver {
   Runtime& runtime_;
   MaintenanceLane& lane_;
   Notifier& notifier_;
-  Expiries& expiries_;
+  Timers& timers_;
   std::vector<std::weak_ptr<Job>> jobs_;
 };
 

@@ -18,8 +18,8 @@ void Retention::keep_time(Purger::Done report) {
 }
 
 std::optional<Duration> Retention::length_of(std::string_view dag) const {
-  const Json cell = lengths_.get(dag);
-  return cell.is_int64() && cell.get_int64() > 0 ? std::optional(Duration(cell.get_int64())) : std::nullopt;
+  const Json meta = lengths_.get(dag);
+  return meta.is_int64() && meta.get_int64() > 0 ? std::optional(Duration(meta.get_int64())) : std::nullopt;
 }
 
 void Retention::set_dag(const Dag& dag) {

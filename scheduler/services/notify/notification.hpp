@@ -56,7 +56,7 @@ Duration pause_after(const Failure& failure);
 // The notification as a try leaves it. `failure` is absent if it arrived.
 Notification after_try(Notification notification, const std::optional<Failure>& failure, Timestamp now);
 
-// Its run and its number are in the name of its cell.
+// Its run and its number are in the name of its metadata key.
 Json encode_notification(const Notification& notification);
 Notification decode_notification(std::string run_id, std::string number, const Json& stored);
 // As `status` shows it.

@@ -18,15 +18,15 @@ std::string name_of_place(const QueuePlace& place) {
   return fmt::format("{:020} {} {}", place.due.time_since_epoch().count(), place.run_id, place.number);
 }
 
-Error damaged_outbox(std::string_view cell) {
+Error damaged_outbox(std::string_view meta) {
   return {errors::kStore,
           fmt::format("the stored value {} is missing or malformed; restore the data folder from a backup",
-                      cell)};
+                      meta)};
 }
 
-std::uint64_t length_in(const Json& cell) {
+std::uint64_t length_in(const Json& meta) {
   boost::json::error_code absent;
-  return cell.to_number<std::uint64_t>(absent);
+  return meta.to_number<std::uint64_t>(absent);
 }
 
 }  // namespace
@@ -62,14 +62,14 @@ void Outbox::set_queued(const std::string& receiver, const QueuePlace& place, bo
 Result<std::vector<QueuePlace>> read_queue(const Store& store, const std::string& receiver,
                                            const QueuePlace& from, std::size_t limit) {
   const std::string prefix = queue_prefix(receiver);
-  PERDURE_ASSIGN(const auto cells, store.cells_from(prefix, name_of_place(from), limit));
+  PERDURE_ASSIGN(const auto metadata_rows, store.metadata_from(prefix, name_of_place(from), limit));
   std::vector<QueuePlace> places;
-  for (const auto& cell : cells) {
-    const std::vector<std::string> parts = split(std::string_view(cell.first).substr(prefix.size()), ' ');
+  for (const auto& meta : metadata_rows) {
+    const std::vector<std::string> parts = split(std::string_view(meta.first).substr(prefix.size()), ' ');
     Duration::rep due = 0;
     if (parts.size() != 3 ||
         std::from_chars(parts[0].data(), parts[0].data() + parts[0].size(), due).ec != std::errc()) {
-      return damaged_outbox(cell.first);
+      return damaged_outbox(meta.first);
     }
     places.push_back({Timestamp(Duration(due)), parts[1], parts[2]});
   }
@@ -81,7 +81,7 @@ Result<std::optional<Notification>> read_queued(const Store& store, const std::s
                                                 const QueuePlace& place) {
   const std::string name = outbox_prefix(place.run_id) + place.number;
   PERDURE_ASSIGN(const Json stored, read_metadata(store, name));
-  PERDURE_ASSIGN(const auto queued, store.cell(queue_prefix(receiver) + name_of_place(place)));
+  PERDURE_ASSIGN(const auto queued, store.metadata(queue_prefix(receiver) + name_of_place(place)));
   if (!queued) return std::optional<Notification>();
   if (stored.is_null()) return damaged_outbox(name);
   return std::optional(decode_notification(place.run_id, place.number, stored));
@@ -89,17 +89,18 @@ Result<std::optional<Notification>> read_queued(const Store& store, const std::s
 
 Result<std::vector<Notification>> read_notifications(const Store& store, const std::string& run_id,
                                                      std::size_t limit) {
-  PERDURE_ASSIGN(const auto cells, read_metadata_under(store, outbox_prefix(run_id), limit));
+  PERDURE_ASSIGN(const auto metadata_rows, read_metadata_under(store, outbox_prefix(run_id), limit));
   std::vector<Notification> all;
-  all.reserve(cells.size());
-  for (const auto& [number, stored] : cells) all.push_back(decode_notification(run_id, number, stored));
+  all.reserve(metadata_rows.size());
+  for (const auto& [number, stored] : metadata_rows)
+    all.push_back(decode_notification(run_id, number, stored));
   return all;
 }
 
 Result<std::map<std::string, std::uint64_t>> read_backlog(const Store& store) {
-  PERDURE_ASSIGN(const auto cells, read_metadata_under(store, kBacklogPrefix));
+  PERDURE_ASSIGN(const auto metadata_rows, read_metadata_under(store, kBacklogPrefix));
   std::map<std::string, std::uint64_t> lengths;
-  for (const auto& [receiver, length] : cells) lengths[receiver] = length_in(length);
+  for (const auto& [receiver, length] : metadata_rows) lengths[receiver] = length_in(length);
   return lengths;
 }
 

@@ -21,7 +21,7 @@ inline QueuePlace place_of(const Notification& notification) {
   return {notification.due, notification.run_id, notification.number};
 }
 
-// What the cells of all of a run's notifications start with.
+// What the metadata keys of all of a run's notifications start with.
 inline std::string outbox_prefix(std::string_view run_id) { return "outbox/" + std::string(run_id) + "/"; }
 
 // In a shared store, a run's stored notifications are changed only under this lock.

@@ -1,4 +1,4 @@
-"""`wait` holds a reply until its run is no longer carried on."""
+"""`wait` holds a reply until its run is no longer driven."""
 
 import contextlib
 import signal

@@ -197,7 +197,7 @@ def test_a_daemon_records_the_decision_and_runs_nothing(checkout, perdure):
     assert perdure.json("reject", "r1-i1", "--note", "no stock")["active"] is False
     daemon.stop()
     daemon = perdure.serve({})
-    assert "carrying on 0 runs" in daemon.wait_for("ready")["message"]
+    assert "resuming 0 runs" in daemon.wait_for("ready")["message"]
     daemon.stop()
     assert "no stock" in checkout("resume", "r1").out
     assert effects(checkout) == (1, 0)

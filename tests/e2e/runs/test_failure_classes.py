@@ -70,7 +70,7 @@ def test_a_long_retry_after_sets_the_retry_which_a_restart_keeps(perdure, server
 
     run.kill()
     perdure.start("resume", "r1")
-    eventually(lambda: perdure.status()["active"], "the run to be carried on")
+    eventually(lambda: perdure.status()["active"], "the run to be driven")
 
     assert perdure.status().task("settle")["reason"] == due
     assert server.model().turns == [1]

@@ -23,7 +23,7 @@ MemberId SimulatedDatabase::join() {
 void SimulatedDatabase::remove(MemberId id) {
   seats.erase(id);
   std::erase_if(holds, [&](const auto& hold) {
-    return hold.second.member == id && !hold.first.starts_with(kRunHoldPrefix);
+    return hold.second.member == id && !hold.first.starts_with(kRunLockPrefix);
   });
   for (auto& [name, hold] : holds) {
     if (hold.member == id) hold = {kNoMember, hold.turn};
@@ -52,19 +52,19 @@ void SimulatedDatabase::send(MemberId to, const Notice& notice) {
   });
 }
 
-void SimulatedDatabase::change(MemberId by, const SetHold& hold) {
-  if (hold.change == SetHold::Change::kTake)
+void SimulatedDatabase::change(MemberId by, const SetLock& hold) {
+  if (hold.change == SetLock::Change::kTake)
     PERDURE_CHECK(holds.try_emplace(hold.name, Held{by, hold.turn}).second);
   const auto held = holds.find(hold.name);
-  if (hold.change == SetHold::Change::kTake || held == holds.end() || held->second.member != by ||
+  if (hold.change == SetLock::Change::kTake || held == holds.end() || held->second.member != by ||
       held->second.turn != hold.turn)
     return;
-  if (hold.change == SetHold::Change::kDrop || !hold.name.starts_with(kRunHoldPrefix)) {
+  if (hold.change == SetLock::Change::kDrop || !hold.name.starts_with(kRunLockPrefix)) {
     holds.erase(held);
     return;
   }
   held->second.member = kNoMember;
-  if (hold.change == SetHold::Change::kOffer) held->second.offer = hold.offer;
+  if (hold.change == SetLock::Change::kOffer) held->second.offer = hold.offer;
   chronicle.count("a run on offer");
   send(kNoMember, {topics::kWork});
 }
@@ -74,7 +74,7 @@ Result<std::vector<WriteOutcome>> SimulatedDatabase::commit(MemberId by, const s
   for (const Write& write : writes) {
     if (std::holds_alternative<PostMessage>(write)) chronicle.count("a request in a mailbox");
     const auto* own = std::get_if<ClusterWrite>(&write);
-    if (const auto* hold = std::get_if<SetHold>(own)) change(by, *hold);
+    if (const auto* hold = std::get_if<SetLock>(own)) change(by, *hold);
     if (const auto* announce = std::get_if<Announce>(own)) send(announce->to, announce->notice);
   }
   auto outcomes = store->commit(writes);
@@ -142,7 +142,7 @@ Result<std::vector<RunOffer>> SimulatedMember::offers(const std::vector<std::str
   std::multimap<Timestamp, RunOffer> by_age;
   for (const auto& [name, held] : database_.holds) {
     if (held.member == kNoMember && std::ranges::count(except_lanes, held.offer.lane) == 0)
-      by_age.emplace(held.offer.age, RunOffer{name.substr(kRunHoldPrefix.size()), held.offer.lane});
+      by_age.emplace(held.offer.age, RunOffer{name.substr(kRunLockPrefix.size()), held.offer.lane});
   }
   std::vector<RunOffer> oldest;
   for (auto next = by_age.begin(); next != by_age.end() && oldest.size() < limit; ++next)

@@ -48,7 +48,7 @@ class SimulatedDatabase {
   std::set<std::pair<MemberId, std::string>> watches;
 
  private:
-  void change(MemberId by, const SetHold& hold);
+  void change(MemberId by, const SetLock& hold);
 
   MemberId last_member_ = 0;
   Timestamp last_delivery_;
@@ -82,18 +82,18 @@ class SimulatedMember final : public Store, public Membership, public Committer 
   Result<std::optional<Trail>> read_trail(std::string_view id) const override {
     return stored().read_trail(id);
   }
-  Result<std::optional<std::string>> cell(std::string_view name) const override {
-    return stored().cell(name);
+  Result<std::optional<std::string>> metadata(std::string_view name) const override {
+    return stored().metadata(name);
   }
-  Result<std::map<std::string, std::string>> cells_from(std::string_view prefix, std::string_view from,
-                                                        std::size_t limit) const override {
-    return stored().cells_from(prefix, from, limit);
+  Result<std::map<std::string, std::string>> metadata_from(std::string_view prefix, std::string_view from,
+                                                           std::size_t limit) const override {
+    return stored().metadata_from(prefix, from, limit);
   }
   Result<std::vector<Message>> mailbox(std::string_view id) const override { return stored().mailbox(id); }
-  Result<std::map<std::string, std::string>> cells_before(std::string_view prefix,
-                                                          std::optional<std::string_view> before,
-                                                          std::size_t limit) const override {
-    return stored().cells_before(prefix, before, limit);
+  Result<std::map<std::string, std::string>> metadata_before(std::string_view prefix,
+                                                             std::optional<std::string_view> before,
+                                                             std::size_t limit) const override {
+    return stored().metadata_before(prefix, before, limit);
   }
   Result<std::vector<std::string>> runs_with_mail() const override { return stored().runs_with_mail(); }
   Result<void> reclaim() const override { return {}; }

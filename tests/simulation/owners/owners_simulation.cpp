@@ -70,7 +70,7 @@ class OwnersPlay {
     chronicle_.clock = &clock_;
     write_owners_dags(folder, dice_);
     PERDURE_CHECK(database_.store->commit(
-        std::vector<Write>{SetCell{"pool/desk", {}, std::to_string(kSimulatedPool)}}));
+        std::vector<Write>{SetMetadata{"pool/desk", {}, std::to_string(kSimulatedPool)}}));
     onlooker_.watch(*database_.store);
     fleet_.emplace(receivers_, folder);
   }
@@ -96,7 +96,7 @@ class OwnersPlay {
       return database_.store->list({.states = {RunState::kQueued, RunState::kRunning, RunState::kWaiting}})
                  ->size() +
              database_.store->list({.with_interrupts = true})->size() +
-             database_.store->cells("backlog/")->size();
+             database_.store->metadata_under("backlog/")->size();
     };
     fleet_->pass(125s);
     for (int round = 0; round < 120 && unfinished() > 0 && !chronicle_.violation(); ++round) {

@@ -12,9 +12,9 @@ namespace perdure {
 
 // Keeps each run's entry in the timer index in step with its records, in their commit, and acts on the
 // entries that fall due. Every process writes entries, but only a daemon reads them.
-class Expiries final : public RunObserver {
+class Timers final : public RunObserver {
  public:
-  Expiries(Runtime& runtime, Executor& executor) : runtime_(runtime), executor_(executor) {}
+  Timers(Runtime& runtime, Executor& executor) : runtime_(runtime), executor_(executor) {}
 
   // For a daemon: times every run of the store, and lets its own leave memory during long waits.
   void keep_time(std::function<void(const Error&)> on_error,

@@ -1,4 +1,4 @@
-#include "scheduler/runtime/key_cell.hpp"
+#include "scheduler/runtime/key_holders.hpp"
 
 #include <fmt/core.h>
 
@@ -39,14 +39,14 @@ std::optional<KeyHolder> decode_holder(const Json& stored) {
 
 }  // namespace
 
-std::string key_cell_prefix(std::string_view dag) { return fmt::format("key/{}/", dag); }
+std::string holders_prefix(std::string_view dag) { return fmt::format("key/{}/", dag); }
 
 // The key is users' data, so the name holds only its digest.
-std::string key_cell(std::string_view dag, const CallIdentity& call) {
-  return fmt::format("{}{}/{}", key_cell_prefix(dag), call.tool.text(), to_hex(sha256({call.key})));
+std::string holders_key(std::string_view dag, const CallIdentity& call) {
+  return fmt::format("{}{}/{}", holders_prefix(dag), call.tool.text(), to_hex(sha256({call.key})));
 }
 
-std::string keyed_tools_cell(std::string_view dag) { return fmt::format("keyed_tools/{}", dag); }
+std::string keyed_tools_key(std::string_view dag) { return fmt::format("keyed_tools/{}", dag); }
 
 Json keyed_tool_entry(const CallIdentity& call) {
   return JsonObject{{"server", call.tool.server()}, {"name", call.tool.name()}, {"endpoint", call.endpoint}};
@@ -76,11 +76,11 @@ Json encode_holders(const std::vector<KeyHolder>& holders) {
   return all.empty() ? Json() : Json(std::move(all));
 }
 
-Result<std::vector<KeyHolder>> decode_holders(std::string_view cell, const Json& stored) {
+Result<std::vector<KeyHolder>> decode_holders(std::string_view meta, const Json& stored) {
   std::vector<KeyHolder> holders;
   if (stored.is_null()) return holders;
   const auto damaged = [&] {
-    return Error{errors::kStore, fmt::format("the stored value {} is not a list of tasks", cell)};
+    return Error{errors::kStore, fmt::format("the stored value {} is not a list of tasks", meta)};
   };
   if (!stored.is_array()) return damaged();
   for (const Json& each : stored.get_array()) {
@@ -99,8 +99,8 @@ std::vector<KeptKey> keys_to_keep(const Run& run, const Task& task, const StepLo
   for (const Step& step : steps.steps()) {
     if (step.began.kind() != StepKind::kTool || step.began.key().empty()) continue;
     const CallIdentity identity = identity_of(step.began);
-    KeptKey key{key_cell(run.origin.dag, identity), {origin}};
-    if (!seen.insert(key.cell).second) continue;
+    KeptKey key{holders_key(run.origin.dag, identity), {origin}};
+    if (!seen.insert(key.meta).second) continue;
     for (const KeyedCall& call : keyed_calls_in(steps, origin, identity, false))
       key.holder.purged.push_back(
           {call.origin.step, call.state, arguments_under_key(identity, call.arguments_digest)});

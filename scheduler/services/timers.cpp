@@ -1,4 +1,4 @@
-#include "scheduler/services/expiries.hpp"
+#include "scheduler/services/timers.hpp"
 
 #include <charconv>
 
@@ -13,7 +13,7 @@ constexpr std::chrono::minutes kPauseAfterFault(1);
 
 }  // namespace
 
-void Expiries::keep_time(std::function<void(const Error&)> on_error, std::size_t queue_size) {
+void Timers::keep_time(std::function<void(const Error&)> on_error, std::size_t queue_size) {
   on_error_ = std::move(on_error);
   scan_.emplace(runtime_, queue_size, [this](const TimerEntry& entry, const std::function<void(bool)>& done) {
     ring(entry, done);
@@ -30,17 +30,17 @@ void Expiries::keep_time(std::function<void(const Error&)> on_error, std::size_t
   });
 }
 
-void Expiries::forget(const std::string& run_id) { runtime_.write(drop_format_1_expiry(run_id)); }
+void Timers::forget(const std::string& run_id) { runtime_.write(drop_format_1_expiry(run_id)); }
 
-void Expiries::on_loaded(const Run& run) {
+void Timers::on_loaded(const Run& run) {
   const std::optional<Timestamp> due = indexed_time(run);
   if (!due) return;
   timed(run.id).entry = due;
   time_expiry(run);
 }
 
-std::function<void()> Expiries::on_decided(const Run& run, std::span<const Record> /*records*/,
-                                           std::uint64_t /*sequence*/) {
+std::function<void()> Timers::on_decided(const Run& run, std::span<const Record> /*records*/,
+                                         std::uint64_t /*sequence*/) {
   const std::optional<Timestamp> due = indexed_time(run);
   if (!due && !timed_.contains(run.id)) return {};
   set_entry(run.id, due);
@@ -48,21 +48,21 @@ std::function<void()> Expiries::on_decided(const Run& run, std::span<const Recor
   return {};
 }
 
-void Expiries::on_dormant(const Run& run) {
+void Timers::on_dormant(const Run& run) {
   set_entry(run.id, indexed_time(run));
   timed_.erase(run.id);
 }
 
-void Expiries::on_released(const Run& run) {
+void Timers::on_released(const Run& run) {
   timed_.erase(run.id);
   if (scan_) scan_->on_room();
 }
 
-Expiries::Timed& Expiries::timed(const std::string& run_id) {
+Timers::Timed& Timers::timed(const std::string& run_id) {
   return timed_.try_emplace(run_id, runtime_.loop()).first->second;
 }
 
-void Expiries::set_entry(const std::string& run_id, std::optional<Timestamp> due) {
+void Timers::set_entry(const std::string& run_id, std::optional<Timestamp> due) {
   Timed& known = timed(run_id);
   if (std::exchange(known.has_written, true) && known.entry == due) return;
   if (known.entry && known.entry != due) runtime_.write(drop_timer({*known.entry, run_id}));
@@ -70,7 +70,7 @@ void Expiries::set_entry(const std::string& run_id, std::optional<Timestamp> due
   if (due) add_entry({*due, run_id});
 }
 
-void Expiries::add_entry(const TimerEntry& entry) {
+void Timers::add_entry(const TimerEntry& entry) {
   runtime_.write(put_timer(entry), [this, entry] {
     if (scan_) scan_->expect(entry);
   });
@@ -79,7 +79,7 @@ void Expiries::add_entry(const TimerEntry& entry) {
 
 // Whoever drives a run times its interrupts, with or without a daemon. A foreground command that only looks
 // at the run may be about to exit.
-void Expiries::time_expiry(const Run& run) {
+void Timers::time_expiry(const Run& run) {
   Timed& known = timed(run.id);
   const std::optional<Timestamp> expiry = next_expiry(run);
   if (std::exchange(known.expiry, expiry) == expiry) return;
@@ -94,7 +94,7 @@ void Expiries::time_expiry(const Run& run) {
 
 // The command deals with overdue interrupts. To open a dormant run also drives it again, and the runtime then
 // finds its retries due.
-void Expiries::ring(const TimerEntry& entry, const std::function<void(bool)>& done) {
+void Timers::ring(const TimerEntry& entry, const std::function<void(bool)>& done) {
   executor_.execute({entry.run_id, {}, WakeCommand{}},
                     [this, entry, done](const Result<CommandOutcome>& woken) {
                       if (!woken && (woken.error().type == errors::kConflict || runtime_.draining()))
@@ -110,7 +110,7 @@ void Expiries::ring(const TimerEntry& entry, const std::function<void(bool)>& do
 
 // What is still due must not ring again and again: a retry is up to whoever drives the run, and a quarantined
 // run gets its entry back with the record that releases it.
-void Expiries::replace_rung_entry(const TimerEntry& entry, const Run& run) {
+void Timers::replace_rung_entry(const TimerEntry& entry, const Run& run) {
   const auto if_ahead = [now = runtime_.loop().now()](std::optional<Timestamp> time) {
     return time > now ? time : std::nullopt;
   };
@@ -121,14 +121,14 @@ void Expiries::replace_rung_entry(const TimerEntry& entry, const Run& run) {
 }
 
 // A run that is gone needs no entry.
-void Expiries::postpone(const TimerEntry& entry, const Error& cause) {
+void Timers::postpone(const TimerEntry& entry, const Error& cause) {
   runtime_.write(drop_timer(entry));
   if (cause.type == errors::kNotFound || cause.type == errors::kPurged) return;
   on_error_(cause);
   add_entry({runtime_.loop().now() + kPauseAfterFault, entry.run_id});
 }
 
-void Expiries::convert_format_1_expiries() {
+void Timers::convert_format_1_expiries() {
   runtime_.side().request(
       [&store = runtime_.store()] { return read_format_1_expiries(store, kExpiriesPerCommit); },
       [this](const Result<std::vector<TimerEntry>>& page) {

@@ -36,7 +36,7 @@ TEST_F(ManyExpiries, EachRunIsWokenAtItsOwnTimeAndAllThatFellDueDuringAStop) {
   restart_after(1h);
   EXPECT_EQ(runs(RunState::kFailed), kRuns - 1);
   EXPECT_EQ(runs(RunState::kSuccess), 1U);
-  EXPECT_TRUE(store->cells("timer/")->empty());
+  EXPECT_TRUE(store->metadata_under("timer/")->empty());
 }
 
 TEST_F(ManyExpiries, JoinTheQueueOnlyAsItHasRoomAndHoldUpNoRetryThatIsInIt) {
@@ -66,13 +66,13 @@ TEST_F(ManyExpiries, JoinTheQueueOnlyAsItHasRoomAndHoldUpNoRetryThatIsInIt) {
 
 TEST_F(ManyExpiries, ThoseOfFormat1AreTakenIntoTheIndex) {
   start(kExpiringDag);
-  const auto [name, text] = *store->cells("timer/")->begin();
+  const auto [name, text] = *store->metadata_under("timer/")->begin();
   const std::string micros = std::to_string(std::stoll(name.substr(name.find('/') + 1)));
-  ASSERT_TRUE(store->commit(
-      std::vector<Write>{SetCell{name, text, std::nullopt}, SetCell{"expiry/r", std::nullopt, micros}}));
+  ASSERT_TRUE(store->commit(std::vector<Write>{SetMetadata{name, text, std::nullopt},
+                                               SetMetadata{"expiry/r", std::nullopt, micros}}));
   restart_after(59min);
   EXPECT_EQ(run_state(), "waiting");
-  EXPECT_TRUE(store->cells("expiry/")->empty());
+  EXPECT_TRUE(store->metadata_under("expiry/")->empty());
   pass(1min);
   EXPECT_EQ(run_state(), "failed");
 }

@@ -1,4 +1,4 @@
-#include "operators/process/hosted_variables.hpp"
+#include "operators/process/worker_variables.hpp"
 
 #include <fmt/core.h>
 
@@ -35,25 +35,25 @@ void bypass_proxies(const Environment::Variables& inherited, Environment::Variab
 
 }  // namespace
 
-Result<void> add_hosted_variables(const ToolCall& call, const Environment::Variables& inherited,
+Result<void> add_worker_variables(const ToolCall& call, const Environment::Variables& inherited,
                                   Environment::Variables& own) {
-  const Hosting& hosting = *call.hosting;
+  const WorkerAccess& access = *call.access;
   // Python would order its sets anew in each process, and a request that shows one would never replay.
   if (!inherited.contains("PYTHONHASHSEED")) own.emplace("PYTHONHASHSEED", hash_seed_of(call));
   // It would also hold back what it prints to a pipe, and lose that when it is killed.
   if (!inherited.contains("PYTHONUNBUFFERED")) own.emplace("PYTHONUNBUFFERED", "1");
-  own["PERDURE_STEP_URL"] = hosting.url;
-  own["PERDURE_STEP_TOKEN"] = hosting.token;
+  own["PERDURE_STEP_URL"] = access.url;
+  own["PERDURE_STEP_TOKEN"] = access.token;
   bypass_proxies(inherited, own);
-  if (!hosting.model) return {};
-  if (hosting.url.empty())
+  if (!access.model) return {};
+  if (access.url.empty())
     return Error{errors::kConfiguration,
                  "the gateway cannot listen on 127.0.0.1; is the loopback interface up?"};
-  own["OPENAI_BASE_URL"] = own["OPENAI_API_BASE"] = hosting.url + "/v1";
-  own["ANTHROPIC_BASE_URL"] = hosting.url;
-  own["OPENAI_API_KEY"] = own["ANTHROPIC_API_KEY"] = hosting.token;
-  own["PERDURE_MODEL"] = *hosting.model;
-  own.emplace("OPENAI_DEFAULT_MODEL", *hosting.model);
+  own["OPENAI_BASE_URL"] = own["OPENAI_API_BASE"] = access.url + "/v1";
+  own["ANTHROPIC_BASE_URL"] = access.url;
+  own["OPENAI_API_KEY"] = own["ANTHROPIC_API_KEY"] = access.token;
+  own["PERDURE_MODEL"] = *access.model;
+  own.emplace("OPENAI_DEFAULT_MODEL", *access.model);
   // The Agents SDK would send its traces to OpenAI, with the token for a key.
   own.emplace("OPENAI_AGENTS_DISABLE_TRACING", "1");
   return {};
@@ -61,7 +61,7 @@ Result<void> add_hosted_variables(const ToolCall& call, const Environment::Varia
 
 bool is_withheld(const ToolCall& call, const Environment::Variables& inherited, std::string_view name) {
   if (std::ranges::count(kOfOneCall, name) > 0) return true;
-  if (!call.hosting || !call.hosting->model) return false;
+  if (!call.access || !call.access->model) return false;
   // A model's own headers and URL may hold its key as a secret. A task takes those that it needs through
   // `env`.
   const std::string_view value = variable_of(inherited, name);

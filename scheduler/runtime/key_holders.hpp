@@ -1,7 +1,7 @@
 #pragma once
 
-// The cell that is kept for each key of each tool. It lists the tasks whose ledgers have a call with that
-// key, the latest last.
+// The metadata key that is kept for each key of each tool. It lists the tasks whose ledgers have a call with
+// that key, the latest last.
 
 #include <vector>
 
@@ -21,21 +21,22 @@ struct KeyHolder {
   std::vector<PurgedCall> purged;  // If there are any, they stand in for its ledger.
 };
 
-// A task of a run that is about to be purged, as it is to stand in one cell afterwards.
+// A task of a run that is about to be purged, as it is to stand in one metadata key afterwards.
 struct KeptKey {
-  std::string cell;
+  std::string meta;
   KeyHolder holder;
 };
 
-// What the names of all of a DAG's cells start with.
-std::string key_cell_prefix(std::string_view dag);
-std::string key_cell(std::string_view dag, const CallIdentity& call);
+// What the names of all of a DAG's metadata keys start with.
+std::string holders_prefix(std::string_view dag);
+std::string holders_key(std::string_view dag, const CallIdentity& call);
 Json encode_holders(const std::vector<KeyHolder>& holders);
-Result<std::vector<KeyHolder>> decode_holders(std::string_view cell, const Json& stored);
+Result<std::vector<KeyHolder>> decode_holders(std::string_view meta, const Json& stored);
 
-// A key's cell goes by the tool's name, so a renamed tool would find none of its calls. One more cell for
-// each DAG therefore lists the tools that have made keyed calls, each with the digest of its command or URL.
-std::string keyed_tools_cell(std::string_view dag);
+// A key's metadata key goes by the tool's name, so a renamed tool would find none of its calls. One more
+// metadata key for each DAG therefore lists the tools that have made keyed calls, each with the digest of its
+// command or URL.
+std::string keyed_tools_key(std::string_view dag);
 Json keyed_tool_entry(const CallIdentity& call);
 // Of each, only `tool` and `endpoint` are set.
 std::vector<CallIdentity> decode_keyed_tools(const Json& tools);

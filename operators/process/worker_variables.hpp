@@ -10,7 +10,7 @@
 namespace perdure {
 
 // Adds to `own`, which has what the task sets. `inherited` is the engine's environment.
-Result<void> add_hosted_variables(const ToolCall& call, const Environment::Variables& inherited,
+Result<void> add_worker_variables(const ToolCall& call, const Environment::Variables& inherited,
                                   Environment::Variables& own);
 
 // Whether a variable of the engine's must not be handed on to the call's process.
