@@ -36,7 +36,7 @@ class WaitersForAKey : public testing::Test {
 };
 
 TEST_F(WaitersForAKey, ThatEachTakeItInTurnAreWokenAFewTimesEach) {
-  std::optional<KeyWaiters::Call> busy({"other", 1}, 1);
+  std::optional<KeyWaiters::Call> busy = KeyWaiters::Call{{"other", 1}, 1};
   wait_all(busy);
   std::set<TaskAddress> senders;
   while (busy) {
