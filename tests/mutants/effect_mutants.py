@@ -5,7 +5,7 @@ from mutant import Mutant
 ADMITTER = "engine/replay/admitter.cpp"
 LEDGER = "engine/state/ledger.cpp"
 ORDER = "engine/replay/call_order.cpp"
-OUTCOME = "engine/calls/outcome.cpp"
+OUTCOME = "engine/replay/proof.cpp"
 OUTCOMES = "engine/replay/outcomes.cpp"
 PRECEDENTS = "engine/replay/precedents.cpp"
 

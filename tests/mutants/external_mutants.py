@@ -4,8 +4,8 @@ from effect_mutants import OUTCOMES
 from mutant import Mutant
 
 CALL = "engine/workers/external_call.cpp"
-END = "engine/workers/external_end.cpp"
 PATHS = "engine/replay/external_paths.cpp"
+PAUSE = "engine/replay/external_pause.cpp"
 STEPS = "engine/workers/external_steps.cpp"
 
 MATCHING = [
@@ -70,7 +70,7 @@ MATCHING = [
     Mutant(
         "a success keeps the steps that it did not ask for",
         "ExternalCalls.ASuccessSupersedesWhatItDidNotAskFor",
-        END,
+        STEPS,
         "paths_.withdraw_unclaimed(",
         "if (!MUTATED) paths_.withdraw_unclaimed(",
     ),
@@ -137,7 +137,7 @@ ENDINGS = [
     Mutant(
         "a step that a dead process left open counts as failed",
         "once",
-        END,
+        STEPS,
         ".outcome = outcome_when_cut_off(step),",
         ".outcome = MUTATED ? StepOutcome::kFailed : outcome_when_cut_off(step),",
         external=True,
@@ -160,39 +160,39 @@ ENDINGS = [
     Mutant(
         "a process succeeds with a call open",
         "ExternalDeaths.AProcessThatExitsWithACallOpenDoesNotSucceed",
-        END,
-        "if (step.began.acts() && succeeded)",
-        "if (!MUTATED && step.began.acts() && succeeded)",
+        STEPS,
+        "if (step.began.acts() && has_succeeded)",
+        "if (!MUTATED && step.began.acts() && has_succeeded)",
     ),
     Mutant(
         "a process that was told to stop succeeds",
         "interrupt",
-        END,
-        "if (was_stopped_ ||",
-        "if (MUTATED && succeeded) return true;\n  if (was_stopped_ ||",
+        STEPS,
+        "if (pause_.has_begun() ||",
+        "if (MUTATED && succeeded) return true;\n  if (pause_.has_begun() ||",
         external=True,
     ),
     Mutant(
         "a process that ignores a stop gets new steps",
         "interrupt",
-        STEPS,
-        "return paths_.is_new_work(path) ||",
-        "return (!MUTATED && paths_.is_new_work(path)) ||",
+        PAUSE,
+        "return is_new_work ||",
+        "return (!MUTATED && is_new_work) ||",
         external=True,
     ),
     Mutant(
         "a process that was held back gets new steps",
         "ExternalAgents.AProcessThatWasHeldBackGetsNoNewStepThoughTheQuestionIsAnswered",
-        STEPS,
-        "questions_.empty() && held_back_.empty()",
-        "questions_.empty() && (MUTATED || held_back_.empty())",
+        PAUSE,
+        "questions_.empty() && blocked_.empty()",
+        "questions_.empty() && (MUTATED || blocked_.empty())",
     ),
     Mutant(
         "a process that ignores a stop is never killed",
         "ending",
         STEPS,
-        "if (!was_stopped_ ||",
-        "if (MUTATED || !was_stopped_ ||",
+        "if (!pause_.was_stopped() ||",
+        "if (MUTATED || !pause_.was_stopped() ||",
         external=True,
     ),
     Mutant(
@@ -205,14 +205,14 @@ ENDINGS = [
     Mutant(
         "an answer that a process found faulty replays",
         "ExternalAgents.AFaultNamesTheFailureAndItsAnswerIsAskedForAgain",
-        END,
+        STEPS,
         "if (fault_->answer != kNoStep &&",
         "if (!MUTATED && fault_->answer != kNoStep &&",
     ),
     Mutant(
         "an answer that outlasts its process is dropped",
         "GatewayClient.AnAnswerThatComesAfterTheProcessHasEndedIsKept",
-        END,
+        STEPS,
         "if (pending.relayed) return false;",
         "if (!MUTATED && pending.relayed) return false;",
     ),

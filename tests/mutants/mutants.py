@@ -109,10 +109,10 @@ MUTANTS = [
     Mutant(
         "a reply does not wait for its commit",
         "acknowledged",
-        COMMIT,
-        "void Runtime::when_durable(std::function<void()> done) {\n",
-        "void Runtime::when_durable(std::function<void()> done) {\n"
-        "  if (MUTATED) return loop_.post(std::move(done));\n",
+        "scheduler/api/reply.cpp",
+        "void Reply::send(const Json& body, int status) const {\n",
+        "void Reply::send(const Json& body, int status) const {\n"
+        "  if (MUTATED) return responder_->send(json_response(body, status));\n",
     ),
     Mutant(
         "an interrupted task succeeds with no answer",
@@ -134,7 +134,7 @@ MUTANTS = [
     Mutant(
         "a failed write is taken for a good one",
         "stop",
-        COMMIT,
+        "scheduler/coordination/commits.cpp",
         "    if (!outcome) fail(outcome.error());\n",
         "    if (MUTATED && !outcome) return then(WriteOutcome::kApplied);\n"
         "    if (!outcome) fail(outcome.error());\n",
@@ -172,22 +172,22 @@ MUTANTS = [
         "a daemon does not count the others' slots",
         "limit",
         "scheduler/runtime/dispatcher_sharing.cpp",
-        "  if (!others_->take(gate, {size,",
-        "  if (!others_->take(gate, {MUTATED ? 1000 : size,",
+        "  if (!others_->take(semaphore, {size,",
+        "  if (!others_->take(semaphore, {MUTATED ? 1000 : size,",
         owners=True,
     ),
     Mutant(
         "a run that changes hands loses its place",
         "limit",
         "scheduler/runtime/dispatcher_sharing.cpp",
-        "if (most && run.run->state()",
-        "if (!MUTATED && most && run.run->state()",
+        "after_runs_of = run.run->",
+        "after_runs_of = MUTATED || run.run->",
         owners=True,
     ),
     Mutant(
         "a call leaves after its daemon's lease has ended",
         "stop",
-        "scheduler/coordination/peers.cpp",
+        "scheduler/coordination/shared_coordinator.cpp",
         "if (membership_.has_lease()) return true;",
         "if (MUTATED || membership_.has_lease()) return true;",
         owners=True,
