@@ -35,8 +35,9 @@ void Ownership::reserve(std::string_view id, std::function<void(Result<LockPtr>)
 
 void Ownership::take_new(LiveRun& live, const RunCreated& origin) {
   live.ownership = coordinator_.lock_at_once(lock_of_run(live.run.id));
-  live.is_driven =
-      origin.driver != Driver::kDag || has_room_in(Dispatcher::lane_of(origin.dag, origin.backfill_runs));
+  const std::string lane = Dispatcher::lane_of(origin.dag, origin.backfill_runs);
+  live.is_driven = origin.driver != Driver::kDag || (has_room_in(lane) && !backlogs_.contains(lane));
+  if (!live.is_driven) note_backlog(lane);
   ++created_[origin.dag];
   ++created_[""];
 }
@@ -44,10 +45,22 @@ void Ownership::take_new(LiveRun& live, const RunCreated& origin) {
 void Ownership::give_up(LiveRun& live) {
   const LockPtr lock = std::exchange(live.ownership, nullptr);
   if (is_for_daemons(live.summary)) {
-    lock->offer_on_release(offer_of(live));
+    const Offer offer = offer_of(live);
+    note_backlog(offer.lane);
+    lock->offer_on_release(offer);
   } else {
     lock->drop_on_release();
   }
+}
+
+void Ownership::note_backlog(const std::string& lane) {
+  if (capacity_ && !lane.empty()) backlogs_[lane] = ++offers_made_;
+}
+
+void Ownership::forget_backlogs(std::uint64_t offers_made, const std::vector<std::string>& except_lanes) {
+  std::erase_if(backlogs_, [&](const auto& backlog) {
+    return backlog.second <= offers_made && std::ranges::count(except_lanes, backlog.first) == 0;
+  });
 }
 
 bool Ownership::has_room_in(const std::string& lane) const {

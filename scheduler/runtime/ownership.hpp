@@ -24,7 +24,7 @@ class Ownership {
   // Keeps other processes from the run, which need not exist. errors::kConflict if one of them has it.
   void reserve(std::string_view id, std::function<void(Result<LockPtr>)> done);
   void take_new(LiveRun& live, const RunCreated& origin);
-  static void give_up(LiveRun& live);
+  void give_up(LiveRun& live);
 
   // Makes this a daemon of a shared store. Any other process drives runs only while there is none.
   void set_capacity(std::size_t runs) { capacity_ = runs; }
@@ -33,10 +33,17 @@ class Ownership {
   bool has_room_in(const std::string& lane) const;
   bool takes_on(const LiveRun& live) const;
 
+  // A new run must not overtake those that this daemon has offered. So it is offered too, until a look that
+  // began after `offers_made()` has found nothing on offer outside `except_lanes`.
+  std::uint64_t offers_made() const { return offers_made_; }
+  void forget_backlogs(std::uint64_t offers_made, const std::vector<std::string>& except_lanes);
+
   // Those that are queued or running in any process, of one DAG or of all.
   void count_unfinished(const std::optional<std::string>& dag, std::function<void(Result<Count>)> done);
 
  private:
+  void note_backlog(const std::string& lane);
+
   const Store& store_;
   Commits& commits_;
   SideWork& side_;
@@ -44,6 +51,8 @@ class Ownership {
   const Dispatcher& dispatcher_;
   std::optional<std::size_t> capacity_;
   bool is_draining_ = false;
+  ByName<std::uint64_t> backlogs_;  // By lane, the number of the latest offer.
+  std::uint64_t offers_made_ = 0;
   ByName<std::size_t> created_;  // By DAG, and under "" of all.
 };
 

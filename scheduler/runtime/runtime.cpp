@@ -356,7 +356,7 @@ void Runtime::release_if_done(LiveRun& live) {
     dispatcher_.remove_run(live.run.id);
     for (RunObserver* observer : observers_) observer->on_released(live.run);
   }
-  Ownership::give_up(live);
+  ownership_.give_up(live);
   live.is_driven = false;
   live.backfill_runs = 0;
   recent_.keep(kept);

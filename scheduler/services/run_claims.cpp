@@ -22,26 +22,32 @@ void RunClaims::look_soon() {
 
 void RunClaims::look() {
   constexpr std::size_t kOffersPerLook = 8;
-  std::vector<std::string> full_lanes = runtime_.dispatcher().waiting_lanes();
+  const std::vector<std::string> full_lanes = runtime_.dispatcher().waiting_lanes();
   std::erase_if(passed_over_until_, [&](const auto& run) { return run.second <= runtime_.loop().now(); });
   may_find_any_ = !full_lanes.empty();
-  runtime_.side().request(
-      [&membership = *runtime_.store().membership(), full_lanes = std::move(full_lanes),
-       limit = kOffersPerLook + passed_over_until_.size()] { return membership.offers(full_lanes, limit); },
-      [this](const Result<std::vector<RunOffer>>& offers) {
-        if (!offers) return runtime_.fail(offers.error());
-        may_find_any_ |= !offers->empty();
-        offers_.assign(offers->begin(), offers->end());
-        claim_next();
-      });
+  runtime_.read_store([full_lanes, limit = kOffersPerLook + passed_over_until_.size()](
+                          const Store& store) { return store.membership()->offers(full_lanes, limit); },
+                      [this, full_lanes, offers_made = runtime_.ownership().offers_made()](
+                          const Result<std::vector<RunOffer>>& offers) {
+                        if (!offers) return runtime_.fail(offers.error());
+                        if (offers->empty()) runtime_.ownership().forget_backlogs(offers_made, full_lanes);
+                        may_find_any_ |= !offers->empty();
+                        offers_.assign(offers->begin(), offers->end());
+                        claim_next();
+                      });
 }
 
 void RunClaims::claim_next() {
   if (runtime_.has_failed()) return;
-  for (; !offers_.empty(); offers_.pop_front()) {
+  while (!offers_.empty()) {
     const RunOffer offer = offers_.front();
-    if (!runtime_.ownership().has_room_in(offer.lane) || passed_over_until_.contains(offer.run_id)) continue;
     offers_.pop_front();
+    if (passed_over_until_.contains(offer.run_id)) continue;
+    if (!runtime_.ownership().has_room_in(offer.lane)) {
+      // Room may come before the lane's later offers have their turn.
+      std::erase_if(offers_, [&](const RunOffer& later) { return later.lane == offer.lane; });
+      continue;
+    }
     wants_to_look_ = true;
     return runtime_.coordinator().lock(lock_of_run(offer.run_id), [this, offer](const LockPtr& lock) {
       lock ? claim(offer, lock) : claim_next();
