@@ -30,10 +30,14 @@ struct Member {
   std::string name;  // For people.
 };
 
-// A hold is a name that one member at a time may have. That of a run makes the member its owner, and is on
+// A lock is a name that one member at a time may have. That of a run makes the member its owner, and is on
 // offer to the daemons whenever nobody has it and it has not been dropped.
 inline constexpr std::string_view kRunLockPrefix = "run/";
 inline std::string lock_of_run(std::string_view run_id) { return std::string(kRunLockPrefix).append(run_id); }
+
+// The metadata keys of the runs that are `waiting` and need an owner all the same. Of a million waiting runs,
+// a daemon that starts reads only these.
+inline constexpr std::string_view kPlacedPrefix = "placed/";
 
 // Offers are taken oldest first, and a daemon passes over the lanes that it has no room for. What a member
 // had when it went is offered in the empty lane, as the oldest.
@@ -47,7 +51,7 @@ struct RunOffer {
   std::string lane;
 };
 
-// Changes a hold with the commit. Only kTake applies to one that the member does not have under this turn.
+// Changes a lock with the commit. Only kTake applies to one that the member does not have under this turn.
 struct SetLock {
   enum class Change : std::uint8_t {
     kTake,   // Of a name that nobody can know yet.
@@ -121,7 +125,7 @@ class Membership {
   virtual void listen(std::function<void(Notice)> listener) = 0;
   virtual Result<std::vector<Member>> members() const = 0;
 
-  // Takes the hold unless another member has it, and returns who has it now. `turn` must rise.
+  // Takes the lock unless another member has it, and returns who has it now. `turn` must rise.
   virtual Result<MemberId> take(const std::string& name, std::uint64_t turn) = 0;
   virtual Result<MemberId> holder(const std::string& name) const = 0;
   // The oldest.

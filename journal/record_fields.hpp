@@ -43,11 +43,23 @@ PERDURE_STORED(EarlierCall, "", f("step", r.step), f("tool", r.tool), f("argumen
                f("result", r.result), f("run_id", r.run_id), f("task_id", r.task_id));
 PERDURE_STORED(CallOrigin, "", f("run_id", r.run_id), f("task", r.task), f("task_id", r.task_id), f("step", r.step));
 PERDURE_STORED(ListedItem, "", f("key", r.key), f("item", r.item));
+PERDURE_STORED(SleepWait, "sleep", f("length", r.length), f("until", r.until));
+PERDURE_STORED(SignalWait, "signal", f("name", r.name), f("key", r.key));
+PERDURE_STORED(QuestionWait, "question", f("text", r.text), f("schema", r.schema));
+PERDURE_STORED(ChildWait, "child", f("dag", r.dag), f("params", r.params));
+PERDURE_STORED(WaitTarget, "", f("for", r.what), f("timeout", r.timeout), f("on_failure", r.on_failure),
+               f("callback", r.is_callback));
+PERDURE_STORED(Ancestor, "", f("dag", r.dag), f("params", r.params), f("concurrency_key", r.concurrency_key));
+PERDURE_STORED(ParentJoined, "parent_joined", f("wait", r.wait), f("generation", r.generation),
+               f("renewals", r.renewals));
+PERDURE_STORED(ParentLink, "", f("run_id", r.run_id), f("task_id", r.task_id), f("ancestors", r.ancestors),
+               f("joined", r.joined));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 
 PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
                f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params),
-               f("backfill_runs", r.backfill_runs));
+               f("backfill_runs", r.backfill_runs), f("parent", r.parent), f("concurrency_key", r.concurrency_key));
+PERDURE_STORED(KeyGranted, "key_granted");
 PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params),
                f("env", r.env), f("strict", r.strict));
 PERDURE_STORED(TaskAdded, "task_added", f("id", r.id));
@@ -57,7 +69,7 @@ PERDURE_STORED(TaskExpanded, "task_expanded", f("items", r.items));
 PERDURE_STORED(AttemptStarted, "attempt_started", f("task_id", r.task_id));
 PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
                f("crashes", r.crashes), f("progress", r.progress), f("next_poll", r.next_poll),
-               f("failure", r.failure), f("for_approval", r.for_approval));
+               f("failure", r.failure), f("for_approval", r.waits));
 PERDURE_STORED(StepsReplayed, "steps_replayed", f("usage", r.usage));
 PERDURE_STORED(TaskHeld, "task_held", f("usage", r.usage));
 PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("due", r.due),
@@ -69,13 +81,22 @@ PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause), f("acted", r.
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
                f("earlier_call", r.earlier_call), f("expires_at", r.expires_at), f("stage", r.stage),
-               f("server", r.server));
+               f("server", r.server), f("schema", r.schema), f("approvers", r.approvers),
+               f("approvals", r.approvals));
+PERDURE_STORED(ApprovalGiven, "approval_given", f("interrupt", r.interrupt), f("note", r.note), f("by", r.by),
+               f("arguments", r.arguments));
 PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt), f("resolution", r.resolution),
-               f("note", r.note), f("by", r.by), f("arguments", r.arguments));
+               f("note", r.note), f("by", r.by), f("arguments", r.arguments), f("value", r.value));
 PERDURE_STORED(InterruptExpired, "interrupt_expired", f("interrupt", r.interrupt));
-PERDURE_STORED(RunWaiting, "run_waiting");
+PERDURE_STORED(WaitBegan, "wait_began", f("step", r.step), f("target", r.target), f("deadline", r.deadline),
+               f("since", r.since), f("child", r.child), f("in_doubt", r.is_in_doubt));
+PERDURE_STORED(WaitChanged, "wait_changed", f("wait", r.wait), f("phase", r.phase), f("reason", r.reason));
+PERDURE_STORED(WaitEnded, "wait_ended", f("wait", r.wait), f("cause", r.cause), f("signal_id", r.signal_id));
+PERDURE_STORED(ChildUsage, "child_usage", f("child", r.child), f("usage", r.usage));
+PERDURE_STORED(ParentLeft, "parent_left", f("wait", r.wait));
+PERDURE_STORED(RunWaiting, "run_waiting", f("in_progress", r.is_in_progress));
 PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
-PERDURE_STORED(RunEnded, "run_ended", f("state", r.state));
+PERDURE_STORED(RunEnded, "run_ended", f("state", r.state), f("output", r.output), f("failure", r.failure));
 PERDURE_STORED(RunHeld, "run_held", f("backed_up_at", r.backed_up_at));
 PERDURE_STORED(RunReleased, "run_released");
 PERDURE_STORED(RunPurged, "run_purged", f("cause", r.cause), f("state", r.state));
@@ -116,7 +137,8 @@ struct Stored<StepBegan> {
     } else if (auto* tool = r.template as<ToolStep>()) {
       f("effect", tool->effect), f("endpoint", tool->endpoint), f("continues", tool->continues),
       f("reused", tool->reused), f("arguments", tool->edited), f("key", tool->key), f("origin", tool->origin),
-      f("server", tool->server), f("hosted", r.external), f("given", tool->given), f("withheld", tool->withheld);
+      f("server", tool->server), f("hosted", r.external), f("given", tool->given), f("withheld", tool->withheld),
+      f("wait", tool->wait);
     } else if (auto* inner = r.template as<AgentStep>()) {
       f("arguments", inner->edited), f("hosted", r.external), f("given", inner->given);
     } else if (auto* approval = r.template as<ApprovalStep>()) {

@@ -27,6 +27,7 @@ inline constexpr const char* kUnauthenticated = "UnauthenticatedError";
 inline constexpr const char* kForbidden = "ForbiddenError";
 
 // A task failed.
+inline constexpr const char* kChildRun = "ChildRunError";
 inline constexpr const char* kCommandFailed = "CommandFailedError";
 inline constexpr const char* kConfiguration = "ConfigurationError";
 inline constexpr const char* kConnection = "ConnectionError";

@@ -27,7 +27,12 @@ struct Limits {
   static constexpr std::size_t kGuardrailsPerAgent = 100;
   static constexpr std::size_t kToolsPerServer = 4096;
   static constexpr std::size_t kToolNameBytes = 64;
-  static constexpr std::size_t kKeyBytes = 1024;  // Of a tool's rendered `key`.
+  static constexpr std::size_t kKeyBytes = 1024;     // Of a rendered `key`: a tool's, a signal's or a run's.
+  static constexpr std::size_t kSignalBytes = kMiB;  // Of a payload, as JSON.
+  static constexpr std::size_t kQuestionBytes = kMiB;
+  static constexpr std::size_t kChildDepth = 8;  // How many runs a child run may have above it.
+  static constexpr unsigned kConcurrencyLimit = 1000;
+  static constexpr std::size_t kApprovers = 100;
   static constexpr std::size_t kNotifyEntries = 100;
   static constexpr std::size_t kChildProcesses = 256;
   static constexpr std::size_t kActiveTasksPerRun = 64;  // Unless the DAG has `max_active_tasks`.

@@ -11,11 +11,14 @@
 namespace perdure {
 
 struct InterruptAnswer {
-  InterruptClosed closing;            // Approved, perhaps with arguments; rejected; ran; or not_ran.
+  InterruptClosed closing;  // Approved, perhaps with arguments; rejected; ran; not_ran; or answered.
   std::optional<std::string> output;  // What the call returned, if it ran and that is known.
   // The entries of `approvers` that stand for the actor. The first says whether that is a user or a token.
   std::vector<std::string> approver_names;
 };
+
+// Empty if anyone with the role may answer.
+const std::vector<std::string>& approvers_of(const Run& run, const Interrupt& interrupt);
 
 Error no_such_interrupt(std::string_view id);
 
@@ -26,8 +29,6 @@ Result<Task*> task_to_answer(Run& run, std::uint32_t interrupt);
 // records nothing; that of a second answer names who gave the first.
 Result<void> answer_interrupt(Decision& decision, Task& task, InterruptAnswer answer);
 
-// The open interrupt that has waited past its `interrupt_timeout`, if any.
-const Interrupt* overdue_interrupt(const Run& run, Timestamp now);
 // Rejects its call or fails its task, as the task says. The task's steps must be loaded.
 void expire_interrupt(Decision& decision, const Interrupt& interrupt);
 

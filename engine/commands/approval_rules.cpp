@@ -16,10 +16,9 @@ namespace {
 
 Result<void> check_approves_or_rejects(const std::string& id, Resolution resolution) {
   if (resolution == Resolution::kApproved || resolution == Resolution::kRejected) return {};
-  return Error{errors::kConflict,
-               fmt::format("interrupt {0} asks for an approval, not whether a call ran; answer with "
-                           "`perdure approve {0}` or `perdure reject {0}`",
-                           id)};
+  return Error{errors::kConflict, fmt::format("interrupt {0} asks for an approval; answer with "
+                                              "`perdure approve {0}` or `perdure reject {0}`",
+                                              id)};
 }
 
 StepFinished rejection(StepNumber step, std::string_view note) {
@@ -71,25 +70,15 @@ Result<StepFinished> approval_or_rejection(const Run& run, const Task& task, con
   return approval(run, task, request, answer.closing);
 }
 
-void fail_task(Decision& decision, Task& task, const Failure& failure) {
-  if (task.attempt) {
-    fail_attempt(decision, task, failure);
-    conclude_if_idle(decision, task);
-  } else {
-    record_failure(decision, task, failure);
-  }
+void on_approval_closed(Decision& decision, Task& task, const Interrupt& /*interrupt*/) {
+  go_on_after_answer(decision, task);
 }
 
 // A model is told of a call that was rejected, but a rejected text ends the task.
 void on_guardrail_closed(Decision& decision, Task& task, const Interrupt& interrupt) {
-  if (interrupt.closing->resolution != Resolution::kRejected)
-    return go_on_after_answer(decision, task, interrupt);
+  if (interrupt.closing->resolution != Resolution::kRejected) return go_on_after_answer(decision, task);
   close_approvals(decision, task);
-  if (task.marked) return;
-  const bool had_ended = has_ended(task.state());
-  if (had_ended) decision.record(task, TaskReopened{ReopenCause::kAnswered});
   fail_task(decision, task, guardrail_rejected(decision.run, task, interrupt.request.step));
-  if (had_ended) recompute_below(decision, {&task});
 }
 
 void on_approval_expired(Decision& decision, Task& task, const Interrupt& interrupt) {
@@ -111,7 +100,7 @@ void on_approval_expired(Decision& decision, Task& task, const Interrupt& interr
 
 }  // namespace
 
-const InterruptRules kApprovalRules{check_approves_or_rejects, approval_or_rejection, go_on_after_answer,
+const InterruptRules kApprovalRules{check_approves_or_rejects, approval_or_rejection, on_approval_closed,
                                     on_approval_expired};
 const InterruptRules kGuardrailRules{check_approves_or_rejects, approval_or_rejection, on_guardrail_closed,
                                      on_approval_expired};

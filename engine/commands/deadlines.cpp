@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
+#include "engine/commands/answers.hpp"
 #include "engine/commands/lifecycle.hpp"
+#include "engine/commands/wait_ends.hpp"
 
 namespace perdure {
 
 std::optional<Timestamp> next_expiry(const Run& run) {
-  return run.expiries.empty() ? std::nullopt : std::optional(run.expiries.begin()->at);
+  const std::optional<Timestamp> timeout = run.waiting ? deadline_of(run) : std::nullopt;
+  if (run.expiries.empty()) return timeout;
+  return std::min(run.expiries.begin()->at, timeout.value_or(Timestamp::max()));
 }
 
-std::vector<Task*> tasks_with_overdue_interrupts(Run& run, Timestamp now) {
+std::vector<Task*> overdue_tasks(Run& run, Timestamp now) {
   std::set<TaskNumber> seen;
   std::vector<Task*> tasks;
   for (const Deadline& expiry : run.expiries) {
@@ -18,6 +22,25 @@ std::vector<Task*> tasks_with_overdue_interrupts(Run& run, Timestamp now) {
     if (seen.insert(expiry.task).second) tasks.push_back(&run.task(expiry.task));
   }
   return tasks;
+}
+
+bool expire_next(Decision& decision) {
+  Run& run = decision.run;
+  const std::optional<Timestamp> due = next_expiry(run);
+  if (!due || *due > decision.now) return false;
+  if (run.expiries.empty() || run.expiries.begin()->at > *due) {
+    stop_run(decision, StopCause::kTimedOut);
+    return true;
+  }
+  const Task& task = run.task(run.expiries.begin()->task);
+  if (!task.steps) return false;
+  const Wait wait = task.waits.at(run.expiries.begin()->wait);
+  if (wait.event) {
+    expire_wait(decision, run.event_wait(*wait.event));
+  } else {
+    expire_interrupt(decision, run.interrupts[*wait.interrupt - 1]);
+  }
+  return true;
 }
 
 std::optional<Timestamp> idle_until(const Run& run) {

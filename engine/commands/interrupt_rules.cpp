@@ -10,6 +10,7 @@ const InterruptRules& rules_of(InterruptKind kind) {
   switch (kind) {
     case InterruptKind::kApproval: return kApprovalRules;
     case InterruptKind::kGuardrail: return kGuardrailRules;
+    case InterruptKind::kQuestion: return kQuestionRules;
     case InterruptKind::kOutcomeUnknown: break;
   }
   return kUnknownOutcomeRules;
@@ -20,7 +21,7 @@ std::shared_ptr<const ToolResult> answer_result(std::string content, bool is_err
 }
 
 // A task that is queued, or waits for a retry, finds the answer when it replays.
-void go_on_after_answer(Decision& decision, Task& task, const Interrupt& /*closed*/) {
+void go_on_after_answer(Decision& decision, Task& task) {
   const bool has_failed = task.state() == TaskState::kFailed && !task.marked;
   if (decision.run.stop) return;
   if (task.attempt) {
@@ -36,6 +37,19 @@ void go_on_after_answer(Decision& decision, Task& task, const Interrupt& /*close
     if (task.inputs_at) decision.record(task, TaskQueued{});
     recompute_below(decision, {&task});
   }
+}
+
+void fail_task(Decision& decision, Task& task, const Failure& failure) {
+  if (task.attempt) {
+    fail_attempt(decision, task, failure);
+    conclude_if_idle(decision, task);
+    return;
+  }
+  if (task.marked) return;
+  const bool had_ended = has_ended(task.state());
+  if (had_ended) decision.record(task, TaskReopened{ReopenCause::kAnswered});
+  record_failure(decision, task, failure);
+  if (had_ended) recompute_below(decision, {&task});
 }
 
 }  // namespace perdure

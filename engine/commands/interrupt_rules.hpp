@@ -23,11 +23,14 @@ struct InterruptRules {
 
 extern const InterruptRules kApprovalRules;
 extern const InterruptRules kGuardrailRules;
+extern const InterruptRules kQuestionRules;
 extern const InterruptRules kUnknownOutcomeRules;
 const InterruptRules& rules_of(InterruptKind kind);
 
 // For the rules' own use.
 std::shared_ptr<const ToolResult> answer_result(std::string content, bool is_error = false);
-void go_on_after_answer(Decision& decision, Task& task, const Interrupt& closed);
+void go_on_after_answer(Decision& decision, Task& task);
+// Also for a task that has failed already, for want of this answer.
+void fail_task(Decision& decision, Task& task, const Failure& failure);
 
 }  // namespace perdure

@@ -6,6 +6,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/replay/protocol.hpp"
+#include "engine/replay/waits.hpp"
 #include "engine/workers/workers.hpp"
 
 namespace perdure {
@@ -83,9 +84,14 @@ void suspend_task(Decision& decision, Task& task, bool at_once) {
 
 void stop_run(Decision& decision, StopCause cause) {
   if (decision.run.stop || decision.run.ending) return;
+  stop_all_tasks(decision, cause);
+}
+
+void stop_all_tasks(Decision& decision, StopCause cause) {
   decision.record(RunStopped{cause});
   for (Task& task : decision.run.tasks) {
     close_approvals(decision, task);
+    withdraw_waits_for_stop(decision, task);
     if (task.attempt) {
       suspend_task(decision, task, cause == StopCause::kTimedOut);
     } else if (!has_ended(task.state()) && task.state() != TaskState::kRunning) {
@@ -106,6 +112,7 @@ void recover_task(Decision& decision, Task& task) {
   const Duration used = time_used(task, log.last_activity(), decision.steady_now);
   const Failure lost = worker_lost("the engine stopped while it was running");
   finish_lost_calls(decision, task, lost);
+  await_callbacks_in_doubt(decision, task);
   const bool stuck = task.suspension && task.suspension->progress == log.progress();
   const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
   if (is_stopped_by_interrupt(task) || decision.run.stop ||

@@ -37,6 +37,8 @@ void suspend_task(Decision& decision, Task& task, bool at_once);
 
 // Cancels every unfinished task. Running calls get the grace period, unless the run timed out.
 void stop_run(Decision& decision, StopCause cause);
+// The same for a run that may have ended, so that no later answer sets it going again.
+void stop_all_tasks(Decision& decision, StopCause cause);
 // When the DAG's `timeout` is to stop the run.
 std::optional<Timestamp> deadline_of(const Run& run);
 

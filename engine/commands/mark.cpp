@@ -5,16 +5,17 @@
 #include <algorithm>
 
 #include "engine/commands/reopen.hpp"
+#include "engine/replay/waits.hpp"
 #include "engine/replay/withdrawals.hpp"
 
 namespace perdure {
 
-const TaskDef* reader_of_output(const Task& task) {
-  if (task.def->output == OutputFormat::kNone) return nullptr;
-  const std::vector<TaskDef>& tasks = task.dag().tasks;
-  const auto reader = std::ranges::find_if(
-      tasks, [&](const TaskDef& other) { return std::ranges::count(other.reads, task.def->id) > 0; });
-  return reader == tasks.end() ? nullptr : &*reader;
+std::string reader_of_output(const Task& task) {
+  if (task.def->output == OutputFormat::kNone) return "";
+  for (const TaskDef& other : task.dag().tasks) {
+    if (std::ranges::count(other.reads, task.def->id) > 0) return "task " + other.id;
+  }
+  return std::ranges::count(task.dag().output_reads, task.def->id) > 0 ? "the DAG's `output`" : "";
 }
 
 Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request) {
@@ -44,12 +45,12 @@ Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkReque
             "task {} has a call whose outcome is unknown; settle that first: `perdure inbox` shows it",
             each->id)};
   }
-  if (const TaskDef* reader =
-          state == TaskState::kSuccess && !request.output ? reader_of_output(task) : nullptr) {
-    return Error{
-        errors::kUsage,
-        fmt::format("task {} reads task {}, so give the output that it would have had, with --output",
-                    reader->id, task.id)};
+  if (const std::string reader =
+          state == TaskState::kSuccess && !request.output ? reader_of_output(task) : "";
+      !reader.empty()) {
+    return Error{errors::kUsage,
+                 fmt::format("{} reads task {}, so give the output that it would have had, with --output",
+                             reader, task.id)};
   }
   return tasks;
 }
@@ -62,6 +63,7 @@ void mark(Decision& decision, const std::vector<Task*>& tasks, const MarkRequest
   if (request.state == TaskState::kFailed) ended.failure = permanent({errors::kMarkedFailed, reason});
   for (Task* task : tasks) {
     withdraw_approvals(decision, *task);
+    withdraw_waits(decision, *task);
     ended.usage = usage_of(*task);
     decision.record(*task, ended);
   }

@@ -16,8 +16,8 @@ struct MarkRequest {
   std::string note;
 };
 
-// A task that would take a made-up output of this one for the real one, or null.
-const TaskDef* reader_of_output(const Task& task);
+// What would take a made-up output of the task for the real one, such as "task report", or "".
+std::string reader_of_output(const Task& task);
 
 // The tasks whose state is to be set: this one, or its instances that have not yet turned out well.
 Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request);

@@ -9,7 +9,7 @@ namespace {
 
 // A task that failed for want of an answer goes on when it gets one.
 bool is_unfinished(const Task* task) {
-  return !has_ended(task->state()) || task->has_open_interrupts() ||
+  return !has_ended(task->state()) || task->awaits_answer() ||
          (task->has_failed() && std::ranges::any_of(task->instances, is_unfinished));
 }
 

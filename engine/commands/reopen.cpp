@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/replay/permits.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/waits.hpp"
 #include "engine/replay/withdrawals.hpp"
 #include "engine/state/graph_walk.hpp"
 
@@ -67,13 +68,17 @@ std::vector<TaskNumber> instances_that_acted(const Task& task, ReopenCause cause
 void reopen_task(Decision& decision, Task& task, ReopenCause cause, const ReopenRequest& request) {
   revoke_unused_permits(decision, task);
   withdraw_approvals(decision, task);
+  withdraw_waits(decision, task);
+  if (task.state() == TaskState::kFailed) withdraw_last_failed_wait(decision, task);
   // A plain task is its one call, so to repeat that is not to replay it.
   const bool repeats_all =
       std::ranges::any_of(grant_permits(decision, task, request.repeat_effects),
                           [&](StepNumber call) { return task.steps->step(call).began.agent.empty(); });
+  // A task that only waits has no model's answers to keep, and a clear is to start its wait anew.
+  const bool waits_anew = cause != ReopenCause::kRetry && std::holds_alternative<WaitWork>(task.def->work);
   if (request.from_step && task.id == request.task) {
     clear_steps(decision, task, *request.from_step);
-  } else if (task.state() == TaskState::kSuccess || repeats_all) {
+  } else if (task.state() == TaskState::kSuccess || repeats_all || waits_anew) {
     clear_steps(decision, task, 1);
   }
   decision.record(task,
@@ -125,6 +130,7 @@ void reopen(Decision& decision, const ReopenPlan& plan) {
   }
   for (Task* task : plan.removed) {
     withdraw_approvals(decision, *task);
+    withdraw_waits(decision, *task);
     decision.record(*task, TaskRemoved{});
   }
   for (const auto& [task, cause] : plan.reopened) reopen_task(decision, *task, cause, plan.request);

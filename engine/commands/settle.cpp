@@ -83,6 +83,17 @@ RunState final_state(const Run& run) {
   return state;
 }
 
+RunEnded ending_of(const Run& run) {
+  RunEnded ended{final_state(run)};
+  const std::optional<ValueTemplate>& output = run.definitions.back().dag->output;
+  if (ended.state != RunState::kSuccess || !output) return ended;
+  Result<Json> value = output->render(ShownScope(RunScope(run)));
+  if (!value)
+    return {.state = RunState::kFailed, .failure = permanent(in_key("the DAG's output", value.error()))};
+  ended.output = std::make_shared<const Json>(*std::move(value));
+  return ended;
+}
+
 }  // namespace
 
 void settle(Decision& decision) {
@@ -100,8 +111,10 @@ void settle(Decision& decision) {
       conclude_group(decision, task);
     }
   }
-  if (run.is_suspended_or_ended() || run.busy_tasks > 0) return;
-  decision.record(run.unfinished_tasks == 0 ? StateRecord(RunEnded{final_state(run)}) : RunWaiting{});
+  if (run.ending || run.busy_tasks > 0) return;
+  if (run.unfinished_tasks == 0) return decision.record(ending_of(run));
+  const RunWaiting waiting{run.waits_in_progress > 0};
+  if (!run.waiting || run.waiting->is_in_progress != waiting.is_in_progress) decision.record(waiting);
 }
 
 }  // namespace perdure

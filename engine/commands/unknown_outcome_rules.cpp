@@ -5,6 +5,7 @@
 #include "engine/commands/interrupt_rules.hpp"
 #include "engine/commands/mark.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/waits.hpp"
 
 namespace perdure {
 namespace {
@@ -40,11 +41,11 @@ Result<StepFinished> settlement(const Run& /*run*/, const Task& task, const Inte
                     "again and replays its steps; `perdure mark` ends it by hand",
                     task.id)};
   }
-  if (const TaskDef* reader = is_task && !answer.output ? reader_of_output(task) : nullptr) {
+  if (const std::string reader = is_task && !answer.output ? reader_of_output(task) : ""; !reader.empty()) {
     return Error{
         errors::kUsage,
-        fmt::format("task {} reads task {}, whose output was lost; give the output that it would have had",
-                    reader->id, task.id)};
+        fmt::format("{} reads task {}, whose output was lost; give the output that it would have had", reader,
+                    task.id)};
   }
   const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
   std::string output =
@@ -59,6 +60,12 @@ Result<StepFinished> settlement(const Run& /*run*/, const Task& task, const Inte
       .step = request.step, .outcome = StepOutcome::kSucceeded, .result = answer_result(std::move(output))};
 }
 
+void on_outcome_settled(Decision& decision, Task& task, const Interrupt& interrupt) {
+  if (const EventWait* callback = event_wait_of(decision.run, task, interrupt.request.step))
+    decision.record(task, WaitEnded{callback->number, WaitEnd::kWithdrawn});
+  go_on_after_answer(decision, task);
+}
+
 // Time cannot tell whether a call ran, so the task fails and the question stays open.
 void on_unknown_outcome_expired(Decision& decision, Task& task, const Interrupt& /*interrupt*/) {
   if (task.state() == TaskState::kWaiting) record_failure(decision, task, std::nullopt);
@@ -66,7 +73,7 @@ void on_unknown_outcome_expired(Decision& decision, Task& task, const Interrupt&
 
 }  // namespace
 
-const InterruptRules kUnknownOutcomeRules{check_says_whether_it_ran, settlement, go_on_after_answer,
+const InterruptRules kUnknownOutcomeRules{check_says_whether_it_ran, settlement, on_outcome_settled,
                                           on_unknown_outcome_expired};
 
 }  // namespace perdure

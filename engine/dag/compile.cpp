@@ -42,15 +42,6 @@ void read_param_defaults(DagDraft& draft, const std::optional<DocField>& section
   }
 }
 
-void read_run_bounds(Dag& dag, DocSection& top) {
-  constexpr unsigned kMostActive = 1'000'000;
-  if (const auto runs = top.take_unless_null("max_active_runs"))
-    dag.max_active_runs = runs->whole_number(1, kMostActive);
-  if (const auto tasks = top.take_unless_null("max_active_tasks"))
-    dag.max_active_tasks = tasks->whole_number(1, kMostActive);
-  if (const auto timeout = top.take_unless_null("timeout")) dag.timeout = timeout->timeout();
-}
-
 std::optional<Duration> read_retention(const DocField& field) {
   const std::optional<Duration> length = field.timeout();
   const auto doubt = length ? doubt_about_purge_age(field.text().value_or("")) : std::nullopt;
@@ -84,7 +75,6 @@ void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {
   draft.dag.description = top.description();
   read_param_defaults(draft, top.take("params"));
   read_calendar(draft, top);
-  read_run_bounds(draft.dag, top);
   if (const auto retention = top.take_unless_null("retention"))
     draft.dag.retention = read_retention(*retention);
 
@@ -106,6 +96,7 @@ void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {
   inputs.files().front().sections = SharedSections::take_from(top);
   read_shared_sections(draft, inputs, tasks);
   read_tasks(draft, tasks, top.take("defaults"));
+  read_run_settings(draft, top);
   if (const auto notify = top.take("notify")) read_notify(draft, *notify);
   top.finish();
   link_tasks(draft);

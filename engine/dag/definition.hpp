@@ -2,6 +2,7 @@
 
 // A validated DAG. Every name in it resolves, and its graphs have no cycles.
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -15,6 +16,7 @@
 #include "engine/base/names.hpp"
 #include "engine/base/time.hpp"
 #include "engine/content/message.hpp"
+#include "engine/dag/wait_definition.hpp"
 #include "engine/expression/regex.hpp"
 #include "engine/expression/template.hpp"
 #include "engine/schedule/schedule.hpp"
@@ -59,6 +61,19 @@ constexpr auto names_of(OnError) { return names("tell_model", "fail"); }
 enum class Repeat : std::uint8_t { kAsk, kAllow };
 constexpr auto names_of(Repeat) { return names("ask", "allow"); }
 
+// An entry of `approvers` less its `user:` or `token:`. A user and a token of one name count as one person.
+inline std::string_view person_in(std::string_view approver) {
+  const bool has_kind = approver.starts_with("user:") || approver.starts_with("token:");
+  return has_kind ? approver.substr(approver.find(':') + 1) : approver;
+}
+
+// Who may answer a tool's interrupts, where that differs from what its task says.
+struct ToolApprovers {
+  std::vector<std::string> names;
+  unsigned approvals = 1;  // How many of them must approve a call.
+  std::optional<Duration> timeout;
+};
+
 struct McpServerDef;
 
 struct ToolDef {
@@ -82,6 +97,8 @@ struct ToolDef {
   // If set, this stands for a server's tools. `target` is its command or URL, and the rules are their
   // defaults.
   std::shared_ptr<const McpServerDef> mcp;
+  std::optional<WaitDef> wait;  // Unless it is a callback's, the tool has no `target`.
+  ToolApprovers approvers;
 };
 
 struct McpServerDef {
@@ -90,6 +107,15 @@ struct McpServerDef {
   std::vector<ToolDef> allowed;
   bool trust_hints = false;
 };
+
+// The rules for one of a server's tools, or null if it is not allowed.
+inline const ToolDef* rules_for(const ToolDef& server, std::string_view tool) {
+  const std::vector<ToolDef>& allowed = server.mcp->allowed;
+  if (allowed.empty()) return &server;
+  auto rule = std::ranges::find(allowed, tool, &ToolDef::name);
+  if (rule == allowed.end()) rule = std::ranges::find(allowed, McpServerDef::kOthers, &ToolDef::name);
+  return rule == allowed.end() ? nullptr : &*rule;
+}
 
 // The last is a program's callable, which a file cannot name.
 enum class ModelApi : std::uint8_t { kOpenAiChat, kOpenAiResponses, kAnthropic, kScripted, kCode };
@@ -215,6 +241,11 @@ struct CallWork {
   ToolEffect effect = ToolEffect::kRead;
   std::string model;              // That the gateway passes a process's requests on to, or empty.
   bool errors_are_proof = false;  // `on_error: fail`.
+  std::optional<WaitDef> callback;
+};
+
+struct WaitWork {
+  WaitDef wait;
 };
 
 struct ValueWork {
@@ -249,7 +280,7 @@ struct ForEachDef {
 struct TaskDef {
   std::string id;
   std::string description;
-  std::variant<AgentWork, CallWork, ValueWork> work;
+  std::variant<AgentWork, CallWork, ValueWork, WaitWork> work;
   OutputFormat output = OutputFormat::kText;
   std::vector<std::string> depends_on;  // Without duplicates.
   // Every task that this one's expressions read, those of its agents and their tools included. All are
@@ -299,6 +330,14 @@ struct SecretNames {
   ByName<bool> settings;  // Those that are read as `env.NAME`, and so are no secret. True if one must be set.
 };
 
+// At most `limit` of a DAG's runs with one key are under way at once.
+struct ConcurrencyDef {
+  Template key;
+  unsigned limit = 1;
+};
+
+struct Triggers;
+
 struct Dag {
   DagSource source;
   std::string id;
@@ -307,6 +346,9 @@ struct Dag {
   Calendar calendar;
   std::optional<unsigned> max_active_runs;
   std::optional<unsigned> max_active_tasks;
+  std::optional<ConcurrencyDef> concurrency;
+  std::optional<ValueTemplate> output;
+  std::vector<std::string> output_reads;  // The tasks that it reads.
   std::optional<Duration> timeout;
   std::optional<Duration> retention;  // How long a run keeps its content after it has ended.
   ByName<ModelDef> models;
@@ -315,6 +357,7 @@ struct Dag {
   std::vector<TaskDef> tasks;  // In the file's order.
   ByName<std::size_t> task_index;
   std::vector<NotifyDef> notify;
+  std::shared_ptr<const Triggers> triggers;  // Null if it has none.
   SecretNames secret_names;
   // A program's agent as it was stored. It can be shown and answered, but only that program can run it.
   bool lacks_code = false;

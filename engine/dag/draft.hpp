@@ -10,6 +10,7 @@
 
 #include "engine/dag/definition.hpp"
 #include "engine/dag/field.hpp"
+#include "engine/dag/section.hpp"
 
 namespace perdure {
 
@@ -77,6 +78,9 @@ void check_agent_nesting(DagDraft& draft, const std::vector<DocField>& entries);
 
 void read_tasks(DagDraft& draft, const std::vector<DocField>& entries,
                 const std::optional<DocField>& defaults);
+
+// All tasks must have been read.
+void read_run_settings(DagDraft& draft, DocSection& top);
 
 void read_notify(DagDraft& draft, const DocField& list);
 

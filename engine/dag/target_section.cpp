@@ -129,6 +129,13 @@ void read_success_status(DocSection& section, HttpDef* http) {
   }
 }
 
+std::optional<ToolEffect> read_effect(const DocField& field, bool is_callback) {
+  const std::optional<ToolEffect> effect = field.choice<ToolEffect>();
+  if (!is_callback || effect != ToolEffect::kRead) return effect;
+  field.error(R"(cannot be read beside "wait_for", since the request is to be sent once; leave it out)");
+  return std::nullopt;
+}
+
 Template read_env_variable(const DocField& variable, TemplateReader& templates) {
   if (!is_variable_name(variable.name())) {
     variable.error_at_key("is not a variable name; use letters, digits and _, and no digit first");

@@ -13,6 +13,9 @@ TargetDef read_target(const DocField& field, TemplateReader& templates);
 // It may stand in the request or beside it. `http` is null where there is no request.
 void read_success_status(DocSection& section, HttpDef* http);
 
+// A callback's request cannot be a read, which would be sent again after each restart.
+std::optional<ToolEffect> read_effect(const DocField& field, bool is_callback);
+
 Template read_env_variable(const DocField& variable, TemplateReader& templates);
 NamedTemplates read_env(const DocField& field, TemplateReader& templates);
 NamedTemplates read_headers(const DocField& field, TemplateReader& templates);

@@ -26,7 +26,8 @@ struct AgentReach {
       for (const ToolDef& allowed : tool.mcp->allowed) add_tool(allowed, agent);
       return;
     }
-    if (effect.empty() && tool.effect != ToolEffect::kRead) effect = tool.name;
+    if (effect.empty() && tool.effect != ToolEffect::kRead && (!tool.wait || tool.wait->acts()))
+      effect = tool.name;
     if (tool.approval) add_gate(tool.name, agent);
   }
 
@@ -102,7 +103,9 @@ void check_items(DagDraft& draft) {
           fmt::format(R"(task {} reads item here, but it has no "for_each")", in_quotes(task.id)));
     }
     const auto* call = std::get_if<CallWork>(&task.work);
-    if (call != nullptr && call->effect != ToolEffect::kRead) warn_of_keyless_effects(links, "has an effect");
+    const auto* wait = std::get_if<WaitWork>(&task.work);
+    if ((call != nullptr && call->effect != ToolEffect::kRead) || (wait != nullptr && wait->wait.acts()))
+      warn_of_keyless_effects(links, "has an effect");
   }
 }
 

@@ -7,6 +7,7 @@
 #include "engine/dag/ids.hpp"
 #include "engine/dag/params.hpp"
 #include "engine/dag/target_section.hpp"
+#include "engine/dag/wait_section.hpp"
 
 namespace perdure {
 namespace {
@@ -64,7 +65,6 @@ void read_slot_settings(DocSection& section, TaskSettings& settings) {
 }
 
 void read_interrupt_settings(DocSection& section, InterruptPolicy& policy) {
-  constexpr std::size_t kMostApprovers = 100;  // Every task has its own copy of those in `defaults`.
   if (const auto field = section.take("on_interrupt"))
     policy.mode = field->choice<OnInterrupt>().value_or(policy.mode);
   if (const auto field = section.take("interrupt_timeout")) {
@@ -73,21 +73,7 @@ void read_interrupt_settings(DocSection& section, InterruptPolicy& policy) {
   if (const auto field = section.take("on_interrupt_timeout")) {
     policy.on_timeout = field->choice<OnInterruptTimeout>().value_or(policy.on_timeout);
   }
-  const auto approvers = section.take("approvers");
-  if (!approvers) return;
-  policy.approvers.clear();
-  const std::vector<DocField> listed = approvers->one_or_more();
-  if (listed.size() > kMostApprovers || (listed.empty() && !approvers->is(DocKind::kNull))) {
-    approvers->error(
-        fmt::format("must list 1 to {} names; leave it out to let any approver answer", kMostApprovers));
-    return;
-  }
-  for (const DocField& approver : listed) {
-    const std::optional<std::string_view> name = approver.text();
-    const std::string fault = name ? check_id(*name) : "";
-    if (!fault.empty()) approver.error(fmt::format("is not the name of a token or a user: {}", fault));
-    if (name && fault.empty()) policy.approvers.emplace_back(*name);
-  }
+  if (const auto field = section.take("approvers")) policy.approvers = read_approvers(*field);
 }
 
 // Null takes back a limit that `defaults` gives.
@@ -186,15 +172,20 @@ class TaskReader {
 
  private:
   void read_work() {
-    const auto field = section_.require_one_of(names("agent", "command", "shell", "http", "value"));
+    const auto callback = take_callback(entry_, section_);
+    const auto field = section_.require_one_of(
+        names("agent", "command", "shell", "http", "value", "sleep", "wait_for", "ask", "dag"));
     if (!field) {
       task_.work = ValueWork();
     } else if (field->name() == "agent") {
       task_.work = AgentWork{read_agent_name(*field)};
     } else if (field->name() == "value") {
       task_.work = ValueWork{templates_.value(*field, SecretUse::kRefused)};
+    } else if (is_wait_key(field->name())) {
+      task_.work = WaitWork{read_wait(*field, section_, templates_, WaitOwner::kTask)};
     } else {
-      task_.work = CallWork{read_target(*field, templates_)};
+      CallWork& call = task_.work.emplace<CallWork>(CallWork{read_target(*field, templates_)});
+      if (callback) call.callback = read_callback(*callback, templates_);
     }
   }
 
@@ -242,11 +233,17 @@ class TaskReader {
     const auto env = section_.take_if(process != nullptr, "env", "command and shell tasks");
     const auto input = section_.take_if(process != nullptr, "stdin", "command and shell tasks");
     const auto model = section_.take_if(process != nullptr, "model", "command and shell tasks");
-    const auto output = section_.take_if(!std::holds_alternative<ValueWork>(task_.work), "output",
-                                         "agent, command, shell and http tasks");
-    if (const auto poll = section_.take_if(call != nullptr, "poll", "command, shell and http tasks")) {
+    const bool is_callback = call != nullptr && call->callback;
+    const bool waits = is_callback || std::holds_alternative<WaitWork>(task_.work);
+    const std::string_view unless_callback = is_callback ? R"( without "wait_for")" : "";
+    const auto output =
+        section_.take_if(!waits && !std::holds_alternative<ValueWork>(task_.work), "output",
+                         fmt::format("agent, command, shell and http tasks{}", unless_callback));
+    if (const auto poll = section_.take_if(call != nullptr && !is_callback, "poll",
+                                           fmt::format("command, shell and http tasks{}", unless_callback))) {
       task_.poll = poll->timeout();
     }
+    if (waits) task_.output = OutputFormat::kJson;
     if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
     read_effect_keys(call);
     if (process == nullptr) return;
@@ -265,8 +262,9 @@ class TaskReader {
     auto* http = call == nullptr ? nullptr : std::get_if<HttpDef>(&call->target);
     read_success_status(section_, http);
     if (call == nullptr) return;
-    if (http != nullptr && http->acts_by_default() && !task_.poll) call->effect = ToolEffect::kOnce;
-    if (effect) call->effect = effect->choice<ToolEffect>().value_or(call->effect);
+    if (call->callback || (http != nullptr && http->acts_by_default() && !task_.poll))
+      call->effect = ToolEffect::kOnce;
+    if (effect) call->effect = read_effect(*effect, call->callback.has_value()).value_or(call->effect);
     if (on_error) call->errors_are_proof = on_error->one_of(names("fail")).has_value();
   }
 

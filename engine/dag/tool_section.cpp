@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "engine/dag/scalar.hpp"
 #include "engine/dag/schema_field.hpp"
 #include "engine/dag/target_section.hpp"
+#include "engine/dag/wait_section.hpp"
 
 namespace perdure {
 namespace {
@@ -40,18 +42,50 @@ Template read_tool_key(const DocField& field, TemplateReader& templates) {
   return key;
 }
 
+void read_tool_approvers(DocSection& section, ToolDef& tool) {
+  ToolApprovers& approvers = tool.approvers;
+  const auto listed = section.take("approvers");
+  if (listed) approvers.names = read_approvers(*listed);
+  if (const auto timeout = section.take("interrupt_timeout"))
+    approvers.timeout = timeout->is(DocKind::kNull) ? std::nullopt : timeout->timeout();
+  const auto approvals = section.take("approvals");
+  if (approvals) approvers.approvals = approvals->whole_number(1, Limits::kApprovers).value_or(1);
+  std::set<std::string_view> people;
+  for (const std::string& name : approvers.names) people.insert(person_in(name));
+  if (approvers.approvals == 1 || approvers.approvals <= people.size()) return;
+  // One of the two may come from the tool's server.
+  if (const auto& cause = approvals ? approvals : listed) {
+    cause->error(fmt::format(
+        R"(does not fit: {} approvals need as many different names in the tool's own "approvers", which has {})",
+        approvers.approvals, people.size()));
+  }
+}
+
 // What a tool of any kind may say of its calls. What it leaves out stays as it is.
 void read_call_rules(DocSection& section, TemplateReader& templates, ToolDef& tool) {
-  if (const auto effect = section.take("effect")) {
-    tool.effect = effect->choice<ToolEffect>().value_or(tool.effect);
+  const bool has_request = !tool.wait || tool.wait->is_callback;
+  const bool acts = !tool.wait || tool.wait->acts();
+  if (const auto effect = section.take_if(has_request, "effect", "tools that make a request")) {
+    tool.effect = read_effect(*effect, tool.wait.has_value()).value_or(tool.effect);
     tool.declares_effect = true;
   }
+  const unsigned approvals_before = tool.approvers.approvals;
+  read_tool_approvers(section, tool);
+  // To ask for several approvals and get none would be the worse surprise.
+  if (tool.approvers.approvals > approvals_before && !tool.approval)
+    tool.approval = *Expression::parse("true");
   if (const auto approval = section.take("approval"))
     tool.approval = read_tool_approval(*approval, templates);
-  if (const auto timeout = section.take("timeout")) tool.timeout = timeout->timeout().value_or(tool.timeout);
+  if (const auto timeout = section.take_if(
+          acts, "timeout",
+          R"(tools that make a request or run a "dag"; a wait has its own, inside "wait_for" or "ask")")) {
+    tool.timeout = timeout->timeout().value_or(tool.timeout);
+    if (!has_request) tool.wait->timeout = Template::literal(format_duration(tool.timeout));
+  }
   if (const auto on_error = section.take("on_error"))
     tool.on_error = on_error->choice<OnError>().value_or(tool.on_error);
-  if (const auto repeat = section.take("repeat")) tool.repeat = repeat->choice<Repeat>();
+  if (const auto repeat = section.take_if(acts, "repeat", "tools that do more than wait"))
+    tool.repeat = repeat->choice<Repeat>();
   if (const auto parallel = section.take("parallel")) tool.parallel = parallel->boolean() == true;
 }
 
@@ -112,11 +146,24 @@ void read_mcp_server(DagDraft& draft, const DocField& field, DocSection& outer, 
   tool.mcp = std::move(server);
 }
 
-void read_own_tool(DagDraft& draft, const std::optional<DocField>& target, DocSection& section,
-                   ToolDef& tool) {
+void read_waiting_tool(const DocField& field, DocSection& section, TemplateReader& templates, ToolDef& tool) {
+  tool.wait = read_wait(field, section, templates, WaitOwner::kTool);
+  tool.effect = ToolEffect::kIdempotent;
+  read_call_rules(section, templates, tool);
+  if (tool.wait->acts()) {
+    read_key_rule(section, templates, tool);
+  } else {
+    section.take_if(false, "key", R"(tools that do more than wait; a signal's key goes inside "wait_for")");
+  }
+}
+
+void read_own_tool(DagDraft& draft, const std::optional<DocField>& target,
+                   const std::optional<DocField>& callback, DocSection& section, ToolDef& tool) {
   tool.parameters = JsonObject{{"type", "object"}, {"properties", JsonObject()}};
   if (const auto parameters = section.take("parameters")) read_tool_parameters(*parameters, tool);
   TemplateReader templates(draft, draft.tool_and_agent_reads[tool.name], &tool.parameters);
+  if (target && is_wait_key(target->name())) return read_waiting_tool(*target, section, templates, tool);
+  if (callback) tool.wait = read_callback(*callback, templates);
   if (draft.is_code) tool.target = CodeDef{tool.name};
   if (target) tool.target = read_target(*target, templates);
   auto* process = std::get_if<ProcessDef>(&tool.target);
@@ -133,12 +180,14 @@ void read_tool(DagDraft& draft, const DocField& entry) {
   ToolDef tool{std::string(entry.name())};
   DocSection section(entry);
   tool.description = section.description();
-  const auto target =
-      draft.is_code ? std::nullopt : section.require_one_of(names("command", "shell", "http", "mcp"));
+  const auto callback = take_callback(entry, section);
+  const auto target = draft.is_code ? std::nullopt
+                                    : section.require_one_of(names("command", "shell", "http", "mcp", "sleep",
+                                                                   "wait_for", "ask", "dag"));
   if (target && target->name() == "mcp") {
     read_mcp_server(draft, *target, section, tool);
   } else {
-    read_own_tool(draft, target, section, tool);
+    read_own_tool(draft, target, callback, section, tool);
   }
   section.finish();
   draft.dag.tools.emplace(entry.name(), std::move(tool));

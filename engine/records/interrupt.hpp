@@ -7,16 +7,18 @@
 
 namespace perdure {
 
-enum class InterruptKind : std::uint8_t { kApproval, kGuardrail, kOutcomeUnknown };
-constexpr auto names_of(InterruptKind) { return names("approval", "guardrail", "outcome_unknown"); }
+enum class InterruptKind : std::uint8_t { kApproval, kGuardrail, kOutcomeUnknown, kQuestion };
+constexpr auto names_of(InterruptKind) {
+  return names("approval", "guardrail", "outcome_unknown", "question");
+}
 // Whether it is answered by approving or rejecting.
 constexpr bool asks_for_approval(InterruptKind kind) {
   return kind == InterruptKind::kApproval || kind == InterruptKind::kGuardrail;
 }
 
-enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan, kApproved, kRejected, kExpired };
+enum class Resolution : std::uint8_t { kWithdrawn, kRan, kNotRan, kApproved, kRejected, kExpired, kAnswered };
 constexpr auto names_of(Resolution) {
-  return names("withdrawn", "ran", "not_ran", "approved", "rejected", "expired");
+  return names("withdrawn", "ran", "not_ran", "approved", "rejected", "expired", "answered");
 }
 
 // A left-over call that a new one resembles, or one with the same key.
@@ -36,11 +38,22 @@ struct InterruptRaised {
   std::string agent;
   std::string tool;  // Or the guardrail.
   Json arguments;
-  std::string reason;
+  std::string reason;  // Or the question.
   std::optional<EarlierCall> earlier_call;
   std::optional<Timestamp> expires_at;
   std::optional<GuardStage> stage;
-  std::string server;  // Of an MCP tool.
+  std::string server;                  // Of an MCP tool.
+  std::optional<Json> schema;          // That the answer to a question must fit.
+  std::vector<std::string> approvers;  // The tool's own, in place of its task's.
+  unsigned approvals = 0;              // How many of them must approve, if that is more than one.
+};
+
+// One of several approvals that a call needs, other than the last, which closes the interrupt.
+struct ApprovalGiven {
+  std::uint32_t interrupt = 0;
+  std::string note;
+  std::string by;
+  std::optional<Json> arguments;  // An edit, which voids the approvals before this one.
 };
 
 struct InterruptClosed {
@@ -49,6 +62,7 @@ struct InterruptClosed {
   std::string note;
   std::string by;  // The name that the caller gave; the record's actor is who they really were.
   std::optional<Json> arguments;  // Those that an approval put in place of the model's.
+  std::optional<Json> value;      // The answer to a question.
 };
 
 // Its time has run out. That is dealt with once, though an unknown outcome stays open.

@@ -7,6 +7,7 @@
 #include <string>
 #include <variant>
 
+#include "engine/records/event_wait.hpp"
 #include "engine/records/interrupt.hpp"
 #include "engine/records/states.hpp"
 #include "engine/records/step.hpp"
@@ -26,7 +27,12 @@ struct RunCreated {
   Timestamp scheduled_at;
   JsonObject given_params;
   unsigned backfill_runs = 0;  // If a backfill made it: how many such runs may be active at once.
+  std::optional<ParentLink> parent;
+  std::string concurrency_key;  // It starts nothing until it has been granted that.
 };
+
+// The run holds its concurrency key from now until it ends.
+struct KeyGranted {};
 
 // The first one gives the run its tasks. A later one applies only to tasks that are then cleared or added.
 struct DefinitionAdopted {
@@ -62,7 +68,8 @@ struct AttemptStarted {
   std::string task_id;  // For the readers of an export, whose envelopes only number the tasks.
 };
 
-// The attempt pauses: the engine stopped or died during it, or it waits for its next poll or for approvals.
+// The attempt pauses: the engine stopped or died during it, or it waits for its next poll, for people or for
+// events.
 struct AttemptSuspended {
   Duration time_used{};
   Usage usage;
@@ -70,7 +77,7 @@ struct AttemptSuspended {
   std::uint32_t progress = 0;  // StepLog::progress() then.
   std::optional<Timestamp> next_poll;
   std::optional<Failure> failure;  // Of the last try.
-  bool for_approval = false;
+  bool waits = false;              // For people or events.
 };
 
 // What an attempt took from the journal or a ledger, and so did not pay for or do again.
@@ -78,7 +85,8 @@ struct StepsReplayed {
   Usage usage;
 };
 
-// The task waits for a person to settle an unknown outcome. Its attempt, if it had one, is over.
+// The task waits for a person to settle an unknown outcome, or for its child runs to stop. Its attempt, if it
+// had one, is over.
 struct TaskHeld {
   Usage usage;
 };
@@ -123,11 +131,15 @@ struct RunStopped {
   StopCause cause = StopCause::kCancelled;
 };
 
-// Nothing can go on until a person answers.
-struct RunWaiting {};
+// No task has anything to do until a wait ends.
+struct RunWaiting {
+  bool is_in_progress = false;  // One of them will end by itself, so the run's time goes on counting.
+};
 
 struct RunEnded {
   RunState state = RunState::kFailed;
+  std::shared_ptr<const Json> output;  // If its DAG has an `output`,
+  std::optional<Failure> failure;      // or why that could not be made.
 };
 
 // The run came out of a backup, and may have gone further since that was made. It starts nothing until a
@@ -157,7 +169,8 @@ using StateRecord =
     std::variant<RunCreated, DefinitionAdopted, TaskAdded, TaskRemoved, TaskQueued, TaskExpanded,
                  AttemptStarted, AttemptSuspended, StepsReplayed, TaskHeld, RetryScheduled, TaskEnded,
                  TaskReopened, InterruptRaised, InterruptClosed, InterruptExpired, RunWaiting, RunStopped,
-                 RunEnded, RunHeld, RunReleased, RunPurged>;
+                 RunEnded, RunHeld, RunReleased, RunPurged, ApprovalGiven, WaitBegan, WaitChanged, WaitEnded,
+                 ChildUsage, ParentJoined, ParentLeft, KeyGranted>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

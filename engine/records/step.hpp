@@ -28,9 +28,10 @@ enum class StepOutcome : std::uint8_t {
   kFailed,     // No result; it may run again.
   kNotSent,    // It never left, or a person said that it did not run.
   kUnknown,    // It may have acted.
+  kWaiting,    // It has done its part. An event finishes it a second time, with its result.
 };
 constexpr auto names_of(StepOutcome) {
-  return names("open", "succeeded", "errored", "failed", "not_sent", "unknown");
+  return names("open", "succeeded", "errored", "failed", "not_sent", "unknown", "waiting");
 }
 
 // A failure that a tool reported itself, with no proof that it did not act.

@@ -64,6 +64,11 @@ std::optional<GuardStage> StepBegan::stage() const {
   return std::nullopt;
 }
 
+const WaitTarget* StepBegan::wait() const {
+  const auto* tool = as<ToolStep>();
+  return tool != nullptr && tool->wait ? &*tool->wait : nullptr;
+}
+
 const Json* StepBegan::own_arguments() const {
   if (const auto* tool = as<ToolStep>()) return first_present(tool->edited, tool->given);
   if (const auto* inner = as<AgentStep>()) return first_present(inner->edited, inner->given);

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/calls/wait_target.hpp"
 #include "engine/dag/definition.hpp"
 #include "engine/records/step_path.hpp"
 #include "engine/records/stream.hpp"
@@ -56,7 +57,8 @@ struct ToolStep {
   bool reused = false;             // It takes an earlier call's result, and is finished at once.
   // The call with the same key whose result it reuses, or the earlier call that it was approved in spite of.
   std::optional<CallOrigin> origin;
-  bool withheld = false;  // It does not run, because of an earlier call of its answer.
+  bool withheld = false;           // It does not run, because of an earlier call of its answer.
+  std::optional<WaitTarget> wait;  // What gives it its result, if no reply does.
 };
 
 // A call of an inner agent. It has no result of its own: the steps within it do.
@@ -124,6 +126,9 @@ struct StepBegan {
   std::string_view server() const;
   std::string_view key() const;
   std::optional<GuardStage> stage() const;
+  const WaitTarget* wait() const;
+  // It sleeps, asks or waits for a signal, and does nothing else.
+  bool only_waits() const { return wait() != nullptr && !wait()->acts(); }
   // Its arguments, if they are not those in a model's answer or in the task's inputs.
   const Json* own_arguments() const;
 

@@ -6,11 +6,16 @@
 #include "engine/replay/limits.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/supersede.hpp"
+#include "engine/replay/waits.hpp"
 
 namespace perdure {
 namespace {
 
 bool is_models_effect(const StepBegan& call) { return call.acts() && call.is_models_call(); }
+
+bool is_question(const StepBegan& call) {
+  return call.wait() != nullptr && call.wait()->as<QuestionWait>() != nullptr;
+}
 
 }  // namespace
 
@@ -50,7 +55,12 @@ Admission Admitter::start(StepRequest& request) {
     fail_after_calls(task_, *std::move(failure));
     return {Admit::kStopping};
   }
-  return {Admit::kGo, record(std::move(request.step))};
+  if (request.step.wait() == nullptr) return {Admit::kGo, record(std::move(request.step))};
+  const Step& step = log_.step(record(request.step));
+  if (!begins_with_wait(log_, step)) return {Admit::kGo, step.number};
+  begin_wait(decision_, task_, step);
+  note_in_order(request, Admission{Admit::kAwaitEvent});
+  return {Admit::kAwaitEvent};
 }
 
 std::optional<Admission> Admitter::recall(StepBegan& asked) {
@@ -69,6 +79,8 @@ std::optional<Admission> Admitter::recall(StepBegan& asked) {
       return Admission{Admit::kGo, recorded->number};
     } else if (recorded->replays()) {
       return replay(*recorded);
+    } else if (is_waiting(decision_.run, task_, *recorded)) {
+      return Admission{Admit::kAwaitEvent};
     } else if (log_.ledger().find(recorded->entry()) != nullptr) {
       asked.as<ToolStep>()->continues = recorded->entry();
       // One that provably did not act is as good as new, so a left-over call may stand in for it.
@@ -89,7 +101,8 @@ std::optional<Admission> Admitter::recall_left_over(StepBegan& asked) {
   const LedgerEntry* equal = LedgerSearch(log_.ledger(), task_.dag(), asked).equal_left_over(claimed_);
   if (equal == nullptr) return std::nullopt;
   call->continues = equal->first;
-  call->reused = equal->state == EffectState::kDone;
+  // A child run is asked for its result again, so that a clear reaches it.
+  call->reused = equal->state == EffectState::kDone && equal->role != WaitRole::kChild;
   if (call->reused) return replay(log_.step(record(asked)));
   claimed_.insert(equal->first);
   return std::nullopt;
@@ -134,7 +147,8 @@ std::optional<Admission> Admitter::ask_if_needed(StepRequest& request, std::opti
   StepBegan& asked = request.step;
   if (precedent && precedent->origin) warn_of(asked, *precedent);
   const LedgerEntry* resent = log_.ledger().find(asked.continues());
-  if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect() == ToolEffect::kOnce) {
+  if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect() == ToolEffect::kOnce &&
+      !(resent->awaits_event && asked.wait() != nullptr)) {
     raise_interrupt(decision_, task_, InterruptKind::kOutcomeUnknown, log_.step(resent->holder),
                     "it was cut off, and the tool is no longer declared idempotent");
     stop_for_interrupt(decision_, task_);
@@ -164,8 +178,8 @@ std::optional<Admission> Admitter::wait_for_turn(const StepRequest& request) {
   // A call that has left before is past its turn, and nothing but a resend can settle it.
   if (asked.kind() != StepKind::kTool || !asked.is_models_call() || was_sent(log_.ledger(), asked))
     return std::nullopt;
-  const Obstacle* obstacle =
-      order_.obstacle_to(asked.path, {asked.acts(), request.parallel, is_request(asked.path)});
+  const Obstacle* obstacle = order_.obstacle_to(
+      asked.path, {asked.acts(), request.parallel, is_request(asked.path) || is_question(asked)});
   if (obstacle == nullptr) return std::nullopt;
   if (obstacle->has_ended()) return drop_after(request, *obstacle);
   if (obstacle->state == Obstacle::State::kActive) return Admission{Admit::kAwaitTurn};
@@ -222,11 +236,14 @@ void Admitter::note_in_order(const StepRequest& request, const std::optional<Adm
   first_equal(request);
   if (result != nullptr && result->end.outcome == StepOutcome::kSucceeded)
     return order_.succeed(call.path, call.name);
-  Obstacle obstacle{.tool = call.name, .is_request = is_request(call.path)};
+  Obstacle obstacle{.tool = call.name, .is_request = is_request(call.path) || is_question(call)};
   if (result != nullptr || request.is_void_effect) {
     obstacle.state = Obstacle::State::kFailed;
   } else if (is_being_asked(decision_.run, task_, call.path)) {
     obstacle.state = Obstacle::State::kBlocked;
+  } else if (is_question(call) && settled && settled->verdict == Admit::kAwaitEvent) {
+    obstacle.state = Obstacle::State::kBlocked;
+    order_.block_callers(call.path);
   } else if (purpose_ == Purpose::kAsk || (settled && settled->verdict == Admit::kLater)) {
     return;  // It may never be begun, so nothing must wait for it.
   }

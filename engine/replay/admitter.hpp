@@ -6,8 +6,9 @@
 //   1. Does the journal or the ledger have its result?
 //        The step at its path replays if it has a result and the same fingerprint. With another fingerprint
 //        that step has *diverged*, and is superseded with all that followed from it. With no result it is
-//        tried again, and an effect then continues its ledger entry. A rejected call replays its rejection. A
-//        call with no send that may have acted reuses or resends an equal left-over one (matching.hpp).
+//        tried again, and an effect then continues its ledger entry. A rejected call replays its rejection,
+//        and one whose wait is open goes on waiting. A call with no send that may have acted reuses or
+//        resends an equal left-over one (matching.hpp).
 //   2. Does an earlier call of its answer rule it out? (call_order.hpp)
 //   3. Does an earlier call with its key stand in for it, or hold it up? (keys.hpp)
 //   4. Must a person be asked, because its tool says so or it has a precedent? (precedents.hpp)

@@ -15,10 +15,14 @@ const Step* approval_with(const StepLog& log, const StepPath& path, StepOutcome 
   return approval != nullptr && approval->end.outcome == outcome ? approval : nullptr;
 }
 
-bool has_open_question(const Run& run, const Task& task, const Step& step) {
-  return std::ranges::any_of(task.open_interrupts(), [&](std::uint32_t number) {
-    return run.interrupts[number - 1].request.step == step.number;
-  });
+// What the step's tool says of its interrupts, if the file defines it.
+const ToolApprovers* tool_approvers_of(const Task& task, const StepBegan& step) {
+  if (step.external || step.agent.empty() || step.stage()) return nullptr;
+  const auto found =
+      task.dag().tools.find(step.server().empty() ? std::string_view(step.name) : step.server());
+  if (found == task.dag().tools.end()) return nullptr;
+  const ToolDef* tool = found->second.mcp ? rules_for(found->second, step.name) : &found->second;
+  return tool != nullptr ? &tool->approvers : nullptr;
 }
 
 StepBegan approval_step(const Task& task, const StepRequest& request) {
@@ -81,9 +85,15 @@ void note_edit(StepRequest& request, Fingerprint unedited, std::shared_ptr<const
   request.edit = std::move(edit);
 }
 
+bool has_open_interrupt(const Run& run, const Task& task, const Step& step) {
+  return std::ranges::any_of(task.open_interrupts(), [&](std::uint32_t number) {
+    return run.interrupts[number - 1].request.step == step.number;
+  });
+}
+
 bool is_being_asked(const Run& run, const Task& task, const StepPath& path) {
   const Step* open = approval_with(*task.steps, path, StepOutcome::kOpen);
-  return open != nullptr && has_open_question(run, task, *open);
+  return open != nullptr && has_open_interrupt(run, task, *open);
 }
 
 bool is_approved(const StepLog& log, const StepPath& path) {
@@ -111,12 +121,30 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
 
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
                      std::optional<EarlierCall> earlier) {
-  if (has_open_question(decision.run, task, step)) return;
-  const std::optional<Duration>& timeout = task.def->interrupts.timeout;
-  decision.record(task, InterruptRaised{kind, step.number, step.began.agent, step.began.name,
-                                        task.steps->arguments_of(step), std::move(reason), std::move(earlier),
-                                        timeout ? std::optional(decision.now + *timeout) : std::nullopt,
-                                        step.began.stage(), std::string(step.began.server())});
+  if (has_open_interrupt(decision.run, task, step)) return;
+  InterruptRaised raised{.kind = kind,
+                         .step = step.number,
+                         .agent = step.began.agent,
+                         .tool = step.began.name,
+                         .arguments = task.steps->arguments_of(step),
+                         .reason = std::move(reason),
+                         .earlier_call = std::move(earlier),
+                         .stage = step.began.stage(),
+                         .server = std::string(step.began.server())};
+  std::optional<Duration> timeout = task.def->interrupts.timeout;
+  if (const ToolApprovers* own = tool_approvers_of(task, step.began)) {
+    raised.approvers = own->names;
+    if (kind == InterruptKind::kApproval && own->approvals > 1) raised.approvals = own->approvals;
+    if (own->timeout) timeout = own->timeout;
+  }
+  if (kind == InterruptKind::kQuestion) {
+    const WaitTarget& wait = *step.began.wait();
+    const Json& schema = wait.as<QuestionWait>()->schema;
+    raised.schema.emplace(schema.is_null() ? Json(JsonObject{{"type", "string"}}) : schema);
+    if (wait.timeout) timeout = wait.timeout;
+  }
+  if (timeout) raised.expires_at = decision.now + *timeout;
+  decision.record(task, std::move(raised));
 }
 
 }  // namespace perdure

@@ -39,6 +39,7 @@ auto plan_as_approved(Decision& decision, Task& task, const Planner& plan) {
   return edited;
 }
 
+bool has_open_interrupt(const Run& run, const Task& task, const Step& step);
 // Whether a request to approve the call is open. Then it waits for the answer, whatever else has changed.
 bool is_being_asked(const Run& run, const Task& task, const StepPath& path);
 bool is_approved(const StepLog& log, const StepPath& path);
@@ -49,7 +50,7 @@ const Step* rejection_of(const StepLog& log, const StepPath& path);
 void request_approval(Decision& decision, Task& task, const StepRequest& request,
                       std::optional<Precedent> precedent = std::nullopt);
 
-// Does nothing if a question about the step is open.
+// Does nothing if an interrupt about the step is open.
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
                      std::optional<EarlierCall> earlier = std::nullopt);
 

@@ -9,6 +9,7 @@
 //   waits for a person         waits      goes on                                 goes on
 //   failed                     dropped    dropped, unless that was a request too  goes on
 //
+// A question counts as an effect that a person is asked about, and any other wait as one that is running.
 // An effect of a `parallel` tool waits for nothing. Inner agents start at once and run together, but their
 // own calls come after the earlier effects of the answer that called them. To the later effects of that
 // answer, an inner agent is one effect, which has failed if the last call of any of its tools has.

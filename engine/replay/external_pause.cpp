@@ -3,11 +3,20 @@
 #include <algorithm>
 
 #include "engine/replay/approval.hpp"
+#include "engine/replay/waits.hpp"
 
 namespace perdure {
+namespace {
+
+bool is_awaited(const Run& run, const Task& task, const StepPath& path) {
+  const Step* step = task.steps->current(path, StepKind::kTool);
+  return is_being_asked(run, task, path) || (step != nullptr && is_waiting(run, task, *step));
+}
+
+}  // namespace
 
 void ExternalPause::note_wait(const Run& run, const Task& task, const StepPath& path) {
-  if (is_being_asked(run, task, path)) {
+  if (is_awaited(run, task, path)) {
     questions_.insert(path);
   } else if (!task.attempt->is_stopping()) {
     blocked_.insert(path);
@@ -27,9 +36,8 @@ bool ExternalPause::bars(const StepPath& path, bool is_new_work) const {
 }
 
 bool ExternalPause::is_unanswered(const Run& run, const Task& task) const {
-  return !questions_.empty() && std::ranges::all_of(questions_, [&](const StepPath& path) {
-    return is_being_asked(run, task, path);
-  });
+  return !questions_.empty() &&
+         std::ranges::all_of(questions_, [&](const StepPath& path) { return is_awaited(run, task, path); });
 }
 
 }  // namespace perdure

@@ -26,11 +26,11 @@ class ExternalPause {
   bool bars(const StepPath& path, bool is_new_work) const;
   // Whether the process has been kept from any of its work.
   bool has_begun() const { return was_stopped_ || !questions_.empty() || !blocked_.empty(); }
-  // Whether it waits for approvals, and nobody has answered any of them.
+  // Whether it waits for people or events, and none of those waits has ended.
   bool is_unanswered(const Run& run, const Task& task) const;
 
  private:
-  std::set<StepPath> questions_;  // The calls that a person is asked about.
+  std::set<StepPath> questions_;  // The calls that a person is asked about, or that wait for an event.
   std::set<StepPath> blocked_;    // Those that come after such a call in its answer.
   bool was_stopped_ = false;
 };

@@ -72,6 +72,13 @@ Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text) {
 
 std::string destination_digest(const Target& target) { return part_of({}, show(target)).digest; }
 
+std::string endpoint_digest(const WaitTarget& wait) {
+  JsonArray parts{"wait", wait.what.index()};
+  if (const auto* signal = wait.as<SignalWait>()) parts.insert(parts.end(), {signal->name, signal->key});
+  if (const auto* child = wait.as<ChildWait>()) parts.emplace_back(child->dag);
+  return part_of({}, parts).digest;
+}
+
 std::string spelling_of(const Template& text) {
   std::string spelt;
   for (const Template::Part& part : text.parts) {

@@ -33,6 +33,9 @@ Fingerprint fingerprint_of_arguments(const Json& arguments);
 Fingerprint fingerprint_of_parts(const JsonObject& request);
 Fingerprint fingerprint_of_guardrail(const Json& rule, std::string_view text);
 std::string destination_digest(const Target& target);
+// What stands for a wait in the place of a command or URL: a signal's name and key, a child's DAG, or the
+// kind.
+std::string endpoint_digest(const WaitTarget& wait);
 // The template's text, with each hole as {{SOURCE}}.
 std::string spelling_of(const Template& text);
 // Of the command or URL as the file spells it, so the same for every call of a tool.

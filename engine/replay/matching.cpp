@@ -25,20 +25,40 @@ bool was_sent(const Ledger& ledger, const StepBegan& call) {
 }
 
 LedgerSearch::LedgerSearch(const Ledger& ledger, const Dag& dag, const StepBegan& call)
-    : ledger_(ledger), dag_(call.external || call.agent.empty() ? nullptr : &dag), call_(identity_of(call)) {}
+    : ledger_(ledger),
+      dag_(call.external || call.agent.empty() ? nullptr : &dag),
+      call_(identity_of(call)),
+      role_(wait_role_of(call.wait())) {}
 
 const LedgerEntry* LedgerSearch::equal_left_over(const std::set<StepNumber>& taken) const {
+  if (role_ == WaitRole::kPassing) return nullptr;
+  if (role_ == WaitRole::kSignal) return left_over_signal();
   for (const auto& [tool, calls] : ledger_.left_over()) {
     if (tool != call_.tool && !is_gone(tool)) continue;
     for (auto at = calls.lower_bound({call_.arguments, kNoStep});
          at != calls.end() && at->first == call_.arguments; ++at) {
       const LedgerEntry& entry = *ledger_.find(at->second);
-      if (taken.contains(entry.first) || entry.state == EffectState::kFailed) continue;
+      const bool is_child = entry.role == WaitRole::kChild;
+      if (taken.contains(entry.first) || (entry.state == EffectState::kFailed && !is_child)) continue;
+      if (is_child != (role_ == WaitRole::kChild) || entry.role == WaitRole::kSignal) continue;
       const bool is_same_tool = tool == call_.tool || entry.endpoint == call_.endpoint;
       if (is_same_tool && likeness(call_, entry.arguments, entry.key) == Likeness::kEqual) return &entry;
     }
   }
   return nullptr;
+}
+
+const LedgerEntry* LedgerSearch::left_over_signal() const {
+  const LedgerEntry* oldest = nullptr;
+  for (const auto& of_tool : ledger_.left_over()) {
+    for (const auto& left : of_tool.second) {
+      const LedgerEntry& entry = *ledger_.find(left.second);
+      if (entry.role == WaitRole::kSignal && entry.endpoint == call_.endpoint &&
+          (oldest == nullptr || entry.first < oldest->first))
+        oldest = &entry;
+    }
+  }
+  return oldest;
 }
 
 const LedgerEntry* LedgerSearch::similar_left_over() const {

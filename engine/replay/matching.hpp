@@ -58,6 +58,8 @@ class LedgerSearch {
   const LedgerEntry* broken_off() const;
 
  private:
+  // The oldest with this call's name and key, whatever tool took it and with whatever arguments.
+  const LedgerEntry* left_over_signal() const;
   bool is_gone(const ToolId& tool) const;
   // The call's tool, and then those that were renamed to it.
   std::vector<const ToolId*> known_ids() const;
@@ -65,6 +67,7 @@ class LedgerSearch {
   const Ledger& ledger_;
   const Dag* dag_;  // Null unless it defines the call's tool: a plain task and an external step have none.
   CallIdentity call_;
+  WaitRole role_;
 };
 
 }  // namespace perdure

@@ -39,7 +39,8 @@ bool is_failed_step(const StepLog& log, const LedgerEntry& entry) {
 // An idempotent call that is left over in doubt counts, since nothing else could free it.
 bool is_settled(const StepLog& log, const LedgerEntry& entry) {
   return entry.state == EffectState::kDone || is_failed_step(log, entry) ||
-         (entry.left_over() && log.step(entry.holder).began.effect() != ToolEffect::kOnce);
+         (entry.left_over() &&
+          (entry.awaits_event || log.step(entry.holder).began.effect() != ToolEffect::kOnce));
 }
 
 struct SettledCalls {
@@ -50,7 +51,8 @@ struct SettledCalls {
 SettledCalls settled_calls_without_permit(const StepLog& log, const RepeatedEffects& named) {
   const ToolNames tools = names_of_tools(log.ledger());
   const auto is_named = [&](const LedgerEntry& entry) {
-    if (!named || named->empty()) return named.has_value();
+    // Its sender will not send it again, so a signal is given up only by name.
+    if (!named || named->empty()) return named.has_value() && entry.role != WaitRole::kSignal;
     const std::set<std::string> names = names_of_call(entry, tools);
     return std::ranges::any_of(*named, [&](const std::string& name) { return names.contains(name); });
   };

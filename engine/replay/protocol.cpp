@@ -9,6 +9,7 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/supersede.hpp"
+#include "engine/replay/waits.hpp"
 
 namespace perdure {
 namespace {
@@ -55,6 +56,10 @@ bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinishe
   if (task.attempt && step.began.kind() == StepKind::kAgent)
     CallOrder(task.attempt->effects).end_agent(step.began.path);
   if (step.end.outcome != StepOutcome::kOpen) return false;
+  if (step.began.wait() != nullptr && end.outcome == StepOutcome::kSucceeded) {
+    begin_wait(decision, task, step);
+    return true;
+  }
   decision.record(task, end_to_record(*task.steps, std::move(end), std::move(kept)));
   if (task.attempt && step.began.acts() && step.began.is_models_call())
     CallOrder(task.attempt->effects).end_call(step);

@@ -23,6 +23,7 @@
 //   call_order.hpp       The order of one answer's calls
 //   proof.hpp            Which replies prove that a call did not act
 //   outcomes.hpp         What follows when a call does not succeed
+//   waits.hpp            Steps that sleep, ask, wait for a signal or run another DAG
 //   earlier_sends.hpp    Doubt about sends that format 1 kept out of the ledger
 //   external_paths.hpp   The paths of steps that a task's own process reports
 //   external_pause.hpp   What such a process may still do once it has been told to wait
@@ -78,6 +79,7 @@ enum class Admit : std::uint8_t {
   kAwaitPerson,  // A person is asked about it, or about an earlier effect of its answer. Begin it again when
                  // woken.
   kAwaitKey,     // Another call with its key is under way. Begin it again when woken.
+  kAwaitEvent,   // Its wait has begun. Begin it again when woken.
   kAwaitTurn,    // An earlier effect of its answer is under way. Begin it again when a call of the task has
                  // ended.
   kStopping,     // The attempt is stopping, or is over. The next one will come to this step again.
@@ -107,8 +109,8 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
 bool ask_about_steps(Decision& decision, Task& task, AttemptToken token, std::span<StepRequest> requests);
 
 // Records what came of a step that went, as end_to_record() has it. A `once` call with an unknown outcome
-// becomes an interrupt and stops the attempt. Returns false, and records nothing, if the token is stale or
-// the step is not open.
+// becomes an interrupt and stops the attempt. A callback's request that succeeds begins its wait instead.
+// Returns false, and records nothing, if the token is stale or the step is not open.
 bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end,
                  std::optional<KeptError> kept = std::nullopt);
 

@@ -7,6 +7,7 @@
 
 #include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
+#include "engine/replay/waits.hpp"
 
 namespace perdure {
 namespace {
@@ -129,7 +130,9 @@ void stop_for_interrupt(Decision& decision, Task& task) {
 }
 
 bool is_stopped_by_interrupt(const Task& task) {
-  return task.waits_for_people() ? task.waits_for(WaitKind::kOutcomeUnknown) : task.has_open_interrupts();
+  if (task.waits_for(WaitKind::kOutcomeUnknown)) return true;
+  return !task.waits_for_people() &&
+         (task.waits_for(WaitKind::kApproval) || task.waits_for(WaitKind::kGuardrail));
 }
 
 void fail_attempt(Decision& decision, Task& task, Failure failure) {
@@ -144,7 +147,7 @@ void fail_after_calls(Task& task, Failure failure) {
 }
 
 std::optional<Failure> failure_in_sight(const Run& run, const Task& task) {
-  if (task.waits_for_people() || !task.has_open_interrupts()) return task.attempt->failure;
+  if (task.waits_for_people() || !is_stopped_by_interrupt(task)) return task.attempt->failure;
   const auto unknown = unknown_outcomes(run, task);
   return unknown.empty() ? deferral_failure(run, task, open_approvals(run, task))
                          : unknown_outcome_failure(run, unknown);
@@ -163,6 +166,7 @@ void conclude_if_idle(Decision& decision, Task& task) {
     return;
   }
   const std::unique_ptr<Attempt> attempt = std::move(task.attempt);
+  await_callbacks_in_doubt(decision, task);
   if (attempt->replayed != Usage()) decision.record(task, StepsReplayed{attempt->replayed});
   // The timeout is why its calls were cut off. A result that beat the kill still counts.
   if (attempt->stop_cause == AttemptStop::kTimeout && !attempt->output &&
@@ -172,15 +176,16 @@ void conclude_if_idle(Decision& decision, Task& task) {
   if (is_stopped_by_interrupt(task) || attempt->failure || (decision.run.stop && !attempt->output)) {
     record_failure(decision, task, std::move(attempt->failure));
   } else if (attempt->output) {
+    withdraw_waits(decision, task);
     decision.record(task, TaskEnded{.state = TaskState::kSuccess,
                                     .output = std::make_shared<const Json>(*std::move(attempt->output)),
                                     .usage = usage_of(task)});
   } else {
     // One that was stopped may have more to do than to wait, and finds that out when it goes on.
-    PERDURE_CHECK(attempt->is_stopping() || task.has_open_interrupts());
+    PERDURE_CHECK(attempt->is_stopping() || !task.waits.empty());
     decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now, decision.steady_now),
                                            .usage = usage_of(task),
-                                           .for_approval = !attempt->is_stopping()});
+                                           .waits = !attempt->is_stopping()});
   }
 }
 
@@ -198,6 +203,7 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
   if (!approvals.empty() && !task.waits_for_people()) failure = deferral_failure(run, task, approvals);
   if (!unknown.empty()) failure = unknown_outcome_failure(run, unknown);
   if (run.stop) {
+    if (withdraw_waits_for_stop(decision, task)) return decision.record(task, TaskHeld{usage_of(task)});
     if (failure && failure->type == errors::kWorkerLost) failure.reset();
     decision.record(task, TaskEnded{.state = TaskState::kCancelled,
                                     .failure = std::move(failure),
@@ -211,6 +217,7 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
     const Timestamp due = decision.now + std::max(retry_delay(run, task), failure->retry_after);
     decision.record(task, RetryScheduled{*std::move(failure), due, usage_of(task)});
   } else {
+    withdraw_waits_for_failure(decision, task);
     decision.record(
         task, TaskEnded{.state = TaskState::kFailed, .failure = std::move(failure), .usage = usage_of(task)});
   }

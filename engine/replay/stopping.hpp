@@ -29,8 +29,9 @@ void close_approvals(Decision& decision, Task& task);
 // Records how the attempt ended, if no call of it is still under way.
 void conclude_if_idle(Decision& decision, Task& task);
 
-// Fails the task, or schedules its retry or its next poll; in a run that is stopping, cancels it. Open
-// interrupts take the place of the failure, or under `on_interrupt: wait` an unknown outcome blocks the task.
+// Fails the task, or schedules its retry or its next poll; in a run that is stopping, cancels it once its
+// child runs have stopped. Open interrupts take the place of the failure, or under `on_interrupt: wait` an
+// unknown outcome blocks the task.
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure);
 
 std::string stop_reason(StopCause cause);

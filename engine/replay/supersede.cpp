@@ -22,9 +22,14 @@ void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, Su
   decision.record(task, StepsSuperseded{std::move(steps), cause, std::move(parts), task.attempts});
   for (const std::uint32_t number : task.open_interrupts()) {
     const InterruptRaised& request = decision.run.interrupts[number - 1].request;
-    if (asks_for_approval(request.kind) && task.steps->step(request.step).superseded) {
+    if (request.kind != InterruptKind::kOutcomeUnknown && task.steps->step(request.step).superseded) {
       decision.record(task, InterruptClosed{number, Resolution::kWithdrawn});
     }
+  }
+  for (const std::uint32_t number : task.open_event_waits()) {
+    const WaitBegan& wait = decision.run.event_wait(number).began;
+    if (!wait.is_in_doubt && task.steps->step(wait.step).superseded)
+      decision.record(task, WaitEnded{number, WaitEnd::kWithdrawn});
   }
 }
 

@@ -12,7 +12,8 @@
 
 namespace perdure {
 
-// Also closes the requests for approval among the steps. `parts` are those of a request that differed.
+// Also closes the steps' requests for approval, questions and waits. `parts` are those of a request that
+// differed.
 void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, SupersedeCause cause,
                std::vector<std::string> parts = {});
 

@@ -14,10 +14,9 @@ class StateApplier {
 
   void operator()(const RunCreated& created) {
     run_.origin = created;
-    run_.created_at = record_.time;
+    run_.created_at = run_.queued_at = record_.time;
     run_.created_by = record_.actor;
-    run_.facts = JsonObject{
-        {"id", run_.id}, {"date", created.date}, {"scheduled_at", format_timestamp(created.scheduled_at)}};
+    run_.facts = facts_of(run_.id, created);
   }
 
   void operator()(const DefinitionAdopted& adopted) {
@@ -80,8 +79,8 @@ class StateApplier {
     task().replay_saves = suspended.crashes > 0;
     task().usage = suspended.usage;
     task().failure = suspended.failure;
-    const TaskState unless_approval = suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued;
-    move_to(suspended.for_approval ? TaskState::kWaiting : unless_approval);
+    const TaskState unless_waiting = suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued;
+    move_to(suspended.waits ? TaskState::kWaiting : unless_waiting);
     if (task().state() == TaskState::kUpForRetry) begin_wait(WaitKind::kTime, suspended.next_poll);
   }
 
@@ -113,6 +112,7 @@ class StateApplier {
     Task& again = task();
     if (reopened.cause <= ReopenCause::kClear) {
       again.retries_used = 0;
+      ++again.renewals;
       again.replay_saves = true;
       again.usage_at_renewal = again.usage;
       if (run_.running_since) run_.running_since = record_.time;
@@ -137,6 +137,15 @@ class StateApplier {
     ++run_.open_interrupts;
   }
 
+  void operator()(const ApprovalGiven& given) {
+    Interrupt& interrupt = run_.interrupts.at(given.interrupt - 1);
+    if (given.arguments) {
+      interrupt.edit.emplace(*given.arguments);
+      interrupt.approvals.clear();
+    }
+    interrupt.approvals.push_back({record_.actor, record_.time, given.note, given.by});
+  }
+
   void operator()(const InterruptClosed& closed) {
     Interrupt& interrupt = run_.interrupts.at(closed.interrupt - 1);
     interrupt.closing = closed;
@@ -152,9 +161,58 @@ class StateApplier {
     drop_deadline(task(), interrupt.wait);
   }
 
-  void operator()(const RunWaiting&) {
-    run_.waiting = true;
-    run_.time_used += record_.time - std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
+  void operator()(const WaitBegan& began) {
+    const auto number = static_cast<std::uint32_t>(run_.event_waits.size() + 1);
+    WaitKind kind = began.child.empty() ? WaitKind::kSignal : WaitKind::kChild;
+    if (began.target.as<SleepWait>() != nullptr) kind = WaitKind::kSleep;
+    const WaitId wait = begin_wait(kind, began.deadline);
+    task().waits.at(wait).event = number;
+    count(run_.event_waits.emplace_back(EventWait{number, record_.task, wait, began, record_.time}), 1);
+    if (kind != WaitKind::kChild) return;
+    if (!run_.children.contains(began.child)) task().children.push_back(began.child);
+    run_.children[began.child].wait = number;
+  }
+
+  void operator()(const WaitChanged& changed) {
+    EventWait& wait = run_.event_wait(changed.wait);
+    count(wait, -1);
+    wait.phase = changed.phase;
+    wait.reason = changed.reason;
+    count(wait, 1);
+    if (changed.phase == WaitPhase::kEnding) drop_deadline(task(), wait.wait);
+  }
+
+  void operator()(const WaitEnded& ended) {
+    EventWait& wait = run_.event_wait(ended.wait);
+    count(wait, -1);
+    wait.end = ended.cause;
+    end_wait(task(), wait.wait);
+  }
+
+  void operator()(const ChildUsage& used) {
+    task().children_usage += used.usage.since(std::exchange(run_.children.at(used.child).usage, used.usage));
+  }
+
+  void operator()(const ParentJoined& joined) {
+    run_.origin.parent->joined = joined;
+    run_.parent_has_left = false;
+  }
+
+  void operator()(const ParentLeft& left) {
+    run_.origin.parent->joined.wait = left.wait;
+    run_.parent_has_left = true;
+  }
+
+  void operator()(const KeyGranted&) { run_.has_key = true; }
+
+  void operator()(const RunWaiting& waiting) {
+    run_.waiting = waiting;
+    const Timestamp since = std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
+    if (waiting.is_in_progress) {
+      run_.running_since = since;
+    } else {
+      run_.time_used += record_.time - since;
+    }
   }
 
   void operator()(const RunStopped& stopped) { run_.stop = stopped.cause; }
@@ -163,6 +221,9 @@ class StateApplier {
     run_.running_since.reset();
     run_.time_used = {};
     run_.ending = ended.state;
+    run_.output = ended.output;
+    run_.output_failure = ended.failure;
+    run_.has_key = false;
     run_.ended_at = record_.time;
   }
 
@@ -227,13 +288,16 @@ class StateApplier {
   static TaskSnapshot ending_of(const Task& task, const TaskEnded& ended) {
     TaskSnapshot snapshot{.state = ended.state, .output = ended.output};
     snapshot.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
-                       !task.has_open_interrupts() &&
+                       !task.awaits_answer() &&
                        (!ended.failure || ended.failure->type != errors::kInterruptTimeout);
     if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, snapshot);
     return snapshot;
   }
 
   void reopen_run() {
+    if (run_.ending) run_.queued_at = record_.time;
+    run_.output.reset();
+    run_.output_failure.reset();
     run_.stop.reset();
     run_.ending.reset();
     run_.ended_at.reset();
@@ -250,6 +314,13 @@ class StateApplier {
     if (has_ended(state)) return;
     run_.unfinished_tasks += static_cast<std::uint32_t>(change);
     if (counted.parent != nullptr) counted.parent->unfinished_instances += static_cast<std::uint32_t>(change);
+  }
+
+  void count(const EventWait& wait, int change) {
+    const auto step = static_cast<std::uint32_t>(change);
+    run_.open_event_waits += step;
+    if (wait.is_in_progress()) run_.waits_in_progress += step;
+    if (wait.began.target.as<SleepWait>() != nullptr) run_.sleeps += step;
   }
 
   std::set<Deadline>& deadlines_of(WaitKind kind) {
@@ -288,7 +359,9 @@ class StateApplier {
                     (state == TaskState::kRunning && !moved.is_group());
     run_.busy_tasks +=
         static_cast<std::uint32_t>(snapshot.busy) - static_cast<std::uint32_t>(moved.history.back().busy);
-    run_.waiting = false;
+    run_.waiting.reset();
+    if (before == TaskState::kQueued) run_.queued_tasks.erase(moved.number);
+    if (state == TaskState::kQueued) run_.queued_tasks.insert(moved.number);
     run_.moved_at = record_.time;
     if (before == TaskState::kUpForRetry) end_wait(moved, moved.timer().id);
     moved.history.push_back(std::move(snapshot));

@@ -5,6 +5,13 @@
 
 namespace perdure {
 
+WaitRole wait_role_of(const WaitTarget* wait) {
+  if (wait == nullptr) return WaitRole::kNone;
+  if (wait->is_callback) return WaitRole::kCallback;
+  if (wait->as<ChildWait>() != nullptr) return WaitRole::kChild;
+  return wait->as<SignalWait>() != nullptr ? WaitRole::kSignal : WaitRole::kPassing;
+}
+
 void Ledger::on_began(const Step& step) {
   const auto* call = step.began.as<ToolStep>();
   if (call == nullptr || (call->continues == kNoStep && (!step.began.acts() || call->reused))) return;
@@ -17,6 +24,7 @@ void Ledger::on_began(const Step& step) {
     entry.arguments = step.began.fingerprint.front().digest;
     entry.endpoint = call->endpoint;
   }
+  if (step.began.only_waits()) entry.endpoint = call->endpoint;  // An edit may have changed its signal's key.
   acted_.erase({entry.latest_tool.text(), entry.arguments, entry.first});
   entry.latest_tool = tool;
   StepNumber& latest_call = latest_calls_[call->endpoint][tool];
@@ -34,6 +42,7 @@ void Ledger::on_began(const Step& step) {
     if (std::ranges::count(with_key(tool, entry.key), &entry) == 0)
       keyed_.emplace(std::pair(tool, entry.key), entry.first);
   }
+  entry.role = wait_role_of(step.began.wait());
   entry.holder = step.number;
   entry.orphaned = false;
   if (!call->reused) entry.state = EffectState::kInFlight;
@@ -43,8 +52,12 @@ void Ledger::on_began(const Step& step) {
 void Ledger::on_finished(const Step& step, bool settled_by_person) {
   LedgerEntry* entry = held_by(step);
   if (entry == nullptr) return;
-  if (step.end.outcome == StepOutcome::kSucceeded) {
-    entry->state = EffectState::kDone;
+  entry->awaits_event = step.end.outcome == StepOutcome::kWaiting && !step.began.only_waits();
+  if (entry->awaits_event) {
+    entry->state = EffectState::kUnknown;
+    entry->in_doubt = false;
+  } else if (step.end.outcome == StepOutcome::kSucceeded) {
+    entry->state = entry->role == WaitRole::kPassing ? EffectState::kNone : EffectState::kDone;
     entry->result = step.end.result;
     entry->in_doubt = false;
     entry->own_failure.reset();

@@ -25,6 +25,16 @@ enum class EffectState : std::uint8_t {
 };
 constexpr auto names_of(EffectState) { return names("in_flight", "done", "none", "unknown", "failed"); }
 
+// How a call's wait bears on the world.
+enum class WaitRole : std::uint8_t {
+  kNone,
+  kPassing,  // A sleep or a question, which leaves nothing behind.
+  kSignal,   // It uses a signal up.
+  kCallback,
+  kChild,
+};
+WaitRole wait_role_of(const WaitTarget* wait);
+
 // One call that is not a read, through all its resends and reuses.
 struct LedgerEntry {
   StepNumber first = kNoStep;   // Names the entry, and gives its idempotency key.
@@ -40,6 +50,10 @@ struct LedgerEntry {
   std::optional<OwnFailure> own_failure;  // Of any send, until one succeeds.
   // Its error replays for a program, and is all that keeps the program from making the call again.
   bool guards_program = false;
+  WaitRole role = WaitRole::kNone;
+  // It has been sent, or its child asked for, and an event is to give its result. Its state is unknown
+  // meanwhile, but it is not in doubt.
+  bool awaits_event = false;
   bool orphaned = false;    // Its holder was superseded.
   bool has_permit = false;  // A person has permitted a repeat.
 
@@ -47,7 +61,7 @@ struct LedgerEntry {
   bool left_over() const {
     return orphaned && !has_permit &&
            (state == EffectState::kDone || state == EffectState::kUnknown ||
-            (state == EffectState::kFailed && guards_program));
+            (state == EffectState::kFailed && (guards_program || role == WaitRole::kChild)));
   }
 };
 

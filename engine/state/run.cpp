@@ -18,7 +18,7 @@ bool Task::has_failed() const {
 }
 
 bool Task::has_not_run() const {
-  if (removed || marked || has_open_interrupts()) return false;
+  if (removed || marked || awaits_answer()) return false;
   if (state() == TaskState::kQueued || state() == TaskState::kCancelled) return !started_at;
   return state() == TaskState::kSkipped || state() == TaskState::kUpstreamFailed;
 }
@@ -33,6 +33,14 @@ std::vector<std::uint32_t> Task::open_interrupts() const {
 
 bool Task::has_open_interrupts() const {
   return std::ranges::any_of(waits, [](const auto& each) { return each.second.interrupt.has_value(); });
+}
+
+std::vector<std::uint32_t> Task::open_event_waits() const {
+  std::vector<std::uint32_t> numbers;
+  for (const auto& each : waits) {
+    if (each.second.event) numbers.push_back(*each.second.event);
+  }
+  return numbers;
 }
 
 bool Task::waits_for(WaitKind kind) const {
@@ -52,6 +60,15 @@ RunState Run::state() const {
   return running_since ? RunState::kRunning : RunState::kQueued;
 }
 
+bool Run::shares_ancestors_place() const {
+  return origin.parent && std::ranges::count(origin.parent->ancestors, origin.dag, &Ancestor::dag) > 0;
+}
+
+bool Run::keeps_place() const {
+  return waiting && is_in_progress() && !awaits_key() && !shares_ancestors_place() &&
+         (definitions.back().dag->max_active_runs || origin.backfill_runs > 0);
+}
+
 Result<Task*> Run::find_task(std::string_view task_id) const {
   if (const auto found = tasks_by_id.find(task_id); found != tasks_by_id.end()) return found->second;
   std::vector<std::string_view> known;
@@ -61,6 +78,10 @@ Result<Task*> Run::find_task(std::string_view task_id) const {
   return Error{errors::kNotFound,
                fmt::format("run {} has no task \"{}\"{}", id, abbreviate(task_id, Limits::kNameBytes),
                            hint.empty() ? fmt::format("; `perdure status {}` lists its tasks", id) : hint)};
+}
+
+JsonObject facts_of(const std::string& run_id, const RunCreated& origin) {
+  return {{"id", run_id}, {"date", origin.date}, {"scheduled_at", format_timestamp(origin.scheduled_at)}};
 }
 
 void link_tasks(Run& run) {
@@ -99,6 +120,34 @@ void attach_code(Run& run, std::shared_ptr<const Dag> dag) {
 }
 
 const Usage& usage_of(const Task& task) { return task.steps ? task.steps->usage() : task.usage; }
+
+Usage usage_with_children(const Task& task) {
+  Usage usage = usage_of(task);
+  return usage += task.children_usage;
+}
+
+Usage usage_with_children(const Run& run) {
+  Usage usage;
+  for (const Task& task : run.tasks) usage += usage_with_children(task);
+  return usage;
+}
+
+Json output_of(const Run& run) {
+  if (run.output) return *run.output;
+  std::set<std::string_view> needed;
+  for (const Task& task : run.tasks) {
+    if (!task.removed && task.parent == nullptr)
+      needed.insert(task.def->depends_on.begin(), task.def->depends_on.end());
+  }
+  JsonObject outputs;
+  for (const Task& task : run.tasks) {
+    if (task.removed || task.parent != nullptr || needed.contains(task.id)) continue;
+    const std::shared_ptr<const Json>& output = task.history.back().output;
+    outputs[task.id] = output ? *output : Json();
+  }
+  if (outputs.size() == 1) return std::move(outputs.begin()->value());
+  return outputs;
+}
 
 Usage saved_by_replay(const Task& task) {
   Usage saved = task.saved;

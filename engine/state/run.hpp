@@ -73,13 +73,16 @@ struct Task {
 
   unsigned attempts = 0;
   unsigned retries_used = 0;
+  unsigned renewals = 0;                       // How often a person has retried or cleared it.
   unsigned generation = 0;                     // Rises whenever its inputs are to be rendered anew.
   std::optional<RunClock> inputs_at;           // When this generation first ran.
   std::optional<AttemptSuspended> suspension;  // The latest of the attempt that is under way.
   Timestamp running_since;
-  Usage usage;             // Up to the end of its last attempt; see usage_of().
-  Usage usage_at_renewal;  // What its limits do not count.
-  Usage saved;             // By replay, up to the end of its last attempt; see saved_by_replay().
+  Usage usage;                        // Up to the end of its last attempt; see usage_of().
+  Usage usage_at_renewal;             // What its limits do not count.
+  Usage saved;                        // By replay, up to the end of its last attempt; see saved_by_replay().
+  std::vector<std::string> children;  // The ids of its child runs.
+  Usage children_usage;
   // Whether it starts again because something went wrong. Replay saves nothing where it only ends a wait.
   bool replay_saves = true;
   std::map<WaitId, Wait> waits;
@@ -106,6 +109,9 @@ struct Task {
   // Their numbers, in order.
   std::vector<std::uint32_t> open_interrupts() const;
   bool has_open_interrupts() const;
+  std::vector<std::uint32_t> open_event_waits() const;
+  // Whether it goes on, though it may have failed, once a person has answered it or its child run.
+  bool awaits_answer() const { return has_open_interrupts() || waits_for(WaitKind::kChild); }
   bool waits_for(WaitKind kind) const;
   // Of a task that is up for a retry or a poll.
   const Wait& timer() const;
@@ -115,6 +121,13 @@ struct Task {
   bool is_working() const { return state() == TaskState::kRunning && !is_group(); }
   const TaskSnapshot& snapshot_at(RunClock clock) const;
   const Dag& dag() const { return *definition->dag; }
+};
+
+struct GivenApproval {
+  std::string approver;
+  Timestamp at;
+  std::string note;
+  std::string by;
 };
 
 struct Interrupt {
@@ -127,6 +140,9 @@ struct Interrupt {
   std::string closed_by;
   Timestamp closed_at;
   bool expired = false;
+  // Of a call that needs several approvals: those that count so far, and the edit that they are for.
+  std::vector<GivenApproval> approvals;
+  std::optional<Json> edit;
 };
 
 // A run, as its records built it. Tasks and definitions never move.
@@ -140,16 +156,23 @@ struct Run {
   RunCreated origin;
   Timestamp created_at;
   std::string created_by;
-  Json facts;  // What expressions see as `run`.
+  Json facts;
   std::deque<Definition> definitions;
   std::deque<Task> tasks;
   std::deque<Interrupt> interrupts;
+  std::deque<EventWait> event_waits;
+  ByName<ChildLink> children;
   std::optional<RunState> ending;
+  std::shared_ptr<const Json> output;  // Of its DAG's `output`; see output_of().
+  std::optional<Failure> output_failure;
   std::optional<StopCause> stop;
   // When its first task started since it last stood still, or when its deadline was last renewed.
   std::optional<Timestamp> running_since;
   Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
-  bool waiting = false;
+  std::optional<RunWaiting> waiting;
+  bool has_key = false;
+  Timestamp queued_at;           // When it was created, or last reopened after it had ended.
+  bool parent_has_left = false;  // The wait in `origin.parent` has been given up.
   std::optional<RunHeld> held;
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
@@ -160,7 +183,11 @@ struct Run {
 
   std::uint32_t unfinished_tasks = 0;
   std::uint32_t busy_tasks = 0;
+  std::set<TaskNumber> queued_tasks;
   std::uint32_t waits_begun = 0;
+  std::uint32_t open_event_waits = 0;
+  std::uint32_t waits_in_progress = 0;
+  std::uint32_t sleeps = 0;
   std::set<Deadline> timers;    // Of the waits for a time, which end then.
   std::set<Deadline> expiries;  // Of all other waits, which are given up then.
   std::uint32_t open_interrupts = 0;
@@ -171,13 +198,25 @@ struct Run {
   KeyBook* keys = nullptr;  // Given by whoever starts its tasks.
 
   RunState state() const;
-  // Whether it has ended or waits for a person. Then it needs no process.
   bool is_suspended_or_ended() const { return ending || waiting; }
+  // Whether it will move again without a person or a signal.
+  bool is_in_progress() const { return !ending && (!waiting || waiting->is_in_progress); }
+  bool awaits_key() const { return !origin.concurrency_key.empty() && !has_key && !ending; }
+  // A run that its own DAG has started is part of that one, and must not queue behind it.
+  bool shares_ancestors_place() const;
+  // Whether it only sleeps or waits for child runs, and counts toward a limit on active runs meanwhile.
+  bool keeps_place() const;
+  bool takes_place() const { return keeps_place() || (!is_suspended_or_ended() && !awaits_key()); }
+  EventWait& event_wait(std::uint32_t number) { return event_waits.at(number - 1); }
+  const EventWait& event_wait(std::uint32_t number) const { return event_waits.at(number - 1); }
   Task& task(TaskNumber number) { return tasks.at(number - 1); }
   const Task& task(TaskNumber number) const { return tasks.at(number - 1); }
   // Errors name the nearest task.
   Result<Task*> find_task(std::string_view task_id) const;
 };
+
+// What expressions see as `run`.
+JsonObject facts_of(const std::string& run_id, const RunCreated& origin);
 
 // Shared by live running and recovery. A step record needs its task's steps loaded.
 void apply(Run& run, const Record& record);
@@ -188,7 +227,12 @@ void link_tasks(Run& run);
 // Puts a program's agent in the place of the stored one, which lacks its code. No task may be running.
 void attach_code(Run& run, std::shared_ptr<const Dag> dag);
 
+// Of the task's own steps.
 const Usage& usage_of(const Task& task);
+Usage usage_with_children(const Task& task);
+Usage usage_with_children(const Run& run);
+// Of a run that has succeeded: its DAG's `output`, its last task's, or by their ids those of its last tasks.
+Json output_of(const Run& run);
 Usage saved_by_replay(const Task& task);
 
 }  // namespace perdure

@@ -37,7 +37,7 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
 
 void StepLog::take(const StepFinished& record, Timestamp time) {
   Step& step = edit(record.step);
-  const bool settled_by_person = step.end.outcome != StepOutcome::kOpen;
+  const bool settled_by_person = step.end.outcome == StepOutcome::kUnknown;
   step.end = record;
   step.finished_at = last_activity_ = time;
   usage_ += record.usage;

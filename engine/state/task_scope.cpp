@@ -4,15 +4,18 @@
 
 namespace perdure {
 
-const Json* TaskScope::root(std::string_view name) const {
-  if (name == "params") return &task_.definition->params;
-  if (name == "env") return &task_.definition->env;
-  if (name == "run") return &run_.facts;
-  if (name == "item" && task_.parent != nullptr) return &task_.item;
-  return name == "args" ? arguments_ : nullptr;
+const Json* RunScope::root(std::string_view name) const {
+  if (name == "params") return &definition_.params;
+  if (name == "env") return &definition_.env;
+  return name == "run" ? &run_.facts : nullptr;
 }
 
-const Json* TaskScope::task_field(std::string_view task, std::string_view field) const {
+const Json* TaskScope::root(std::string_view name) const {
+  if (name == "item" && task_.parent != nullptr) return &task_.item;
+  return name == "args" ? arguments_ : RunScope::root(name);
+}
+
+const Json* RunScope::task_field(std::string_view task, std::string_view field) const {
   static const Json kNull;
   static const Json kNoInstances = JsonArray();
   static const JsonArray kStateNames = [] {

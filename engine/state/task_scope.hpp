@@ -4,11 +4,29 @@
 
 namespace perdure {
 
-// What a task's expressions see: other tasks as they stood at `clock`, and a tool call's arguments if any.
-class TaskScope final : public Scope {
+// What a run's own expressions see: its tasks as they stood at `clock`.
+class RunScope : public Scope {
+ public:
+  explicit RunScope(const Run& run) : RunScope(run, run.definitions.back(), kLatest) {}
+
+  const Json* root(std::string_view name) const override;
+  const Json* task_field(std::string_view task, std::string_view field) const final;
+
+ protected:
+  RunScope(const Run& run, const Definition& definition, RunClock clock)
+      : run_(run), definition_(definition), clock_(clock) {}
+
+ private:
+  const Run& run_;
+  const Definition& definition_;
+  RunClock clock_;
+};
+
+// A task's also see its item, and a tool call's arguments if any.
+class TaskScope final : public RunScope {
  public:
   TaskScope(const Run& run, const Task& task, RunClock clock, const Json* arguments = nullptr)
-      : run_(run), task_(task), clock_(clock), arguments_(arguments) {}
+      : RunScope(run, *task.definition, clock), task_(task), arguments_(arguments) {}
 
   // The scope of a task that has started, which stays the same until it is cleared.
   static TaskScope of_inputs(const Run& run, const Task& task, const Json* arguments = nullptr) {
@@ -16,12 +34,9 @@ class TaskScope final : public Scope {
   }
 
   const Json* root(std::string_view name) const override;
-  const Json* task_field(std::string_view task, std::string_view field) const override;
 
  private:
-  const Run& run_;
   const Task& task_;
-  RunClock clock_;
   const Json* arguments_;
 };
 
@@ -40,6 +55,20 @@ class WiderScope final : public Scope {
 
  private:
   const Scope& outer_;
+  const JsonObject& names_;
+};
+
+// Only these names, where there is no run yet.
+class NamesScope final : public Scope {
+ public:
+  explicit NamesScope(const JsonObject& names) : names_(names) {}
+
+  const Json* root(std::string_view name) const override { return names_.if_contains(name); }
+  const Json* task_field(std::string_view /*task*/, std::string_view /*field*/) const override {
+    return nullptr;
+  }
+
+ private:
   const JsonObject& names_;
 };
 

@@ -119,6 +119,10 @@ bool AnswerCalls::take_reply(const CallSlot& slot, StepNumber step, ToolReply& r
     kept = KeptError{error_result(reply)};
   finish_step(*decision_, *task_, {task_->attempts}, std::move(reported), std::move(kept));
   const StepFinished& end = task_->steps->step(step).end;
+  if (end.outcome == StepOutcome::kWaiting) {
+    pending_.emplace(slot.path(), slot);
+    return false;
+  }
   if (end.result) {
     slot.fill({end.result});
     return true;

@@ -56,7 +56,7 @@ class AnswerCalls {
   Decision* decision_ = nullptr;
   Task* task_ = nullptr;
   std::map<StepNumber, CallSlot> awaited_;
-  std::map<StepPath, CallSlot> pending_;  // Until a person answers or a key comes free.
+  std::map<StepPath, CallSlot> pending_;  // Until a person answers, an event comes or a key comes free.
   std::map<StepPath, CallSlot> queued_;   // Behind earlier effects.
   std::vector<std::vector<CallSlot>> awaiting_lookup_;
 };

@@ -1,6 +1,5 @@
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
-#include "engine/replay/approval.hpp"
 #include "engine/replay/earlier_sends.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/proof.hpp"
@@ -47,19 +46,19 @@ class CallWorker final : public Worker {
                          .details = ToolStep{.effect = work_.effect, .endpoint = endpoint}}};
     request.destination = [&target] { return destination_digest(target); };
     request.needs_approval = doubt_about_earlier_send(task, work_);
-    review_approval(decision, task, request);
-    const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
-    if (rejection_of(*task.steps, path) != nullptr) {
-      fail_attempt(decision, task,
-                   permanent({errors::kRejected,
-                              fmt::format("a person rejected this call; `perdure journal {} {}` says who",
-                                          decision.run.id, shell_word(task.id))}));
-    } else if (admission.verdict == Admit::kReplay) {
+    if (work_.callback) {
+      std::optional<WaitTarget> wait = render_tasks_wait(decision, task, *work_.callback);
+      if (!wait) return;
+      make_waiting(request, *std::move(wait));
+    }
+    const Admission admission = begin_plain_task(decision, task, request);
+    if (admission.verdict == Admit::kReplay) {
       take_result(decision, task, task.steps->step(admission.step));
     } else if (admission.verdict == Admit::kGo) {
-      ToolCall call{
-          .target = target, .log_output = true, .keep_output = task.def->output != OutputFormat::kNone};
-      call.parses_output = task.def->output == OutputFormat::kJson;
+      ToolCall call{.target = target,
+                    .log_output = true,
+                    .keep_output = task.def->output != OutputFormat::kNone && !work_.callback};
+      call.parses_output = task.def->output == OutputFormat::kJson && !work_.callback;
       if (std::holds_alternative<ProcessTarget>(target)) call.access = std::make_shared<WorkerAccess>();
       if (model_) call.access->model = model_->model_name;
       process_ = admission.step;
@@ -71,8 +70,11 @@ class CallWorker final : public Worker {
     external(task).on_request(decision, std::move(request));
   }
 
-  void on_woken(Decision& decision, Task& /*task*/) override {
+  void on_woken(Decision& decision, Task& task) override {
     if (external_) external_->on_woken(decision);
+    // Its callback has come while the attempt was still waiting for an answer through the gateway.
+    if (work_.callback && process_ != kNoStep && task.steps->step(process_).replays())
+      take_result(decision, task, task.steps->step(process_));
   }
 
   void on_reply(Decision& decision, Task& task, StepNumber step,

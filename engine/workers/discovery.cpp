@@ -118,12 +118,4 @@ JsonArray discovered_tools(const StepLog& log, std::string_view server) {
   return {};
 }
 
-const ToolDef* rules_for(const ToolDef& server, std::string_view tool) {
-  const std::vector<ToolDef>& allowed = server.mcp->allowed;
-  if (allowed.empty()) return &server;
-  auto rule = std::ranges::find(allowed, tool, &ToolDef::name);
-  if (rule == allowed.end()) rule = std::ranges::find(allowed, McpServerDef::kOthers, &ToolDef::name);
-  return rule == allowed.end() ? nullptr : &*rule;
-}
-
 }  // namespace perdure

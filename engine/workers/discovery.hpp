@@ -19,7 +19,4 @@ Result<void, Failure> finish_discovery(Decision& decision, Task& task, StepNumbe
 // The list that the journal has for the server. Each entry has a name of its own.
 JsonArray discovered_tools(const StepLog& log, std::string_view server);
 
-// The file's rules for one of the server's tools, or null if it is not allowed.
-const ToolDef* rules_for(const ToolDef& server, std::string_view tool);
-
 }  // namespace perdure

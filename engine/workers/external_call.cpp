@@ -6,6 +6,7 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/workers/planned_call.hpp"
+#include "engine/workers/work.hpp"
 
 namespace perdure {
 namespace {
@@ -44,6 +45,7 @@ StepRequest tool_request(const Task& task, const ExternalStep& step, const StepP
   JsonArray caller{request.step.agent, step.name};
   if (!step.key.empty()) caller.emplace_back(step.key);
   request.destination = [caller] { return fingerprint_of_arguments(caller).front().digest; };
+  if (step.wait) make_waiting(request, *step.wait);
   return request;
 }
 

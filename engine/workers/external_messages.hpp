@@ -34,6 +34,8 @@ struct ExternalStep {
   bool patient = false;  // Other threads may yet ask for the recorded calls.
   std::string context;  // Stands for what else it depends on. It is not recorded, since it may change between
                         // incarnations.
+  // Of a step that sleeps, asks, waits for a signal or runs a DAG. It has no parent, and is never told to go.
+  std::optional<WaitTarget> wait;
 };
 
 // A tool's step did not succeed, and the process says what it saw.

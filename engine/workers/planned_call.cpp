@@ -9,8 +9,10 @@
 #include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
+#include "engine/calls/render_wait.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/state/task_scope.hpp"
+#include "engine/workers/work.hpp"
 
 namespace perdure {
 namespace {
@@ -39,28 +41,6 @@ std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& sco
   return condition == "true" ? "always" : condition;
 }
 
-Result<std::string> render_key(const ToolDef& tool, const Scope& scope) {
-  if (!tool.key) return std::string();
-  const auto refuse = [](std::string_view why) {
-    return Error{errors::kExpression, fmt::format("its key {}", why)};
-  };
-  std::string key;
-  for (const Template::Part& part : tool.key->parts) {
-    const auto* hole = std::get_if<Expression>(&part);
-    const Result<Json> value = hole != nullptr ? hole->evaluate(scope) : Json(std::get<std::string>(part));
-    if (!value && value.error().type == errors::kMaskedSecret) return in_key("key", value.error());
-    if (!value) return refuse("cannot be made: " + value.error().message);
-    // Calls that lack the value would all share one key.
-    if (value->is_null() || *value == "")
-      return refuse(fmt::format("needs {}, which is empty", hole->source()));
-    // A model that writes 17.0 means 17.
-    key += value->is_string() ? json_to_text(*value) : canonical_json(*value);
-  }
-  if (key.size() > Limits::kKeyBytes)
-    return refuse(fmt::format("is longer than {} bytes", Limits::kKeyBytes));
-  return key;
-}
-
 bool can_reach_effects(const Dag& dag, const AgentDef& first) {
   std::set<std::string_view> seen;
   for (std::vector<const AgentDef*> agents{&first}; !agents.empty();) {
@@ -76,28 +56,52 @@ bool can_reach_effects(const Dag& dag, const AgentDef& first) {
   return false;
 }
 
+Result<void> render_call(PlannedCall& plan, const OfferedTool& offered, const Scope& scope,
+                         const Json& arguments) {
+  const ToolDef& tool = *offered.def;
+  const bool is_mcp = !offered.server.empty();
+  std::shared_ptr<const Target> target;
+  if (!tool.wait || tool.wait->is_callback) {
+    PERDURE_ASSIGN(Target rendered, render_target(tool.target, scope, is_mcp ? nullptr : &arguments));
+    target = std::make_shared<const Target>(std::move(rendered));
+  }
+  PERDURE_ASSIGN(std::string key, tool.key ? render_key(*tool.key, scope) : std::string());
+  std::optional<WaitTarget> wait;
+  if (tool.wait) {
+    PERDURE_ASSIGN(wait, render_wait(*tool.wait, scope, &arguments));
+    if (tool.on_error == OnError::kFail) wait->on_failure = OnWaitFailure::kFail;
+  }
+
+  auto& step = std::get<ToolStep>(plan.request.step.details);
+  step.key = std::move(key);
+  step.effect = tool.effect;
+  plan.request.may_repeat = tool.repeat == Repeat::kAllow;
+  if (target) {
+    if (tool.effect != ToolEffect::kRead)
+      step.endpoint = endpoint_digest(tool.target, is_mcp ? tool.name : "");
+    plan.request.destination = [target] { return destination_digest(*target); };
+  } else {
+    plan.request.destination = [shown = show(*wait)] {
+      return fingerprint_of_arguments(shown).front().digest;
+    };
+  }
+  plan.target = std::move(target);
+  if (wait) make_waiting(plan.request, *std::move(wait));
+  return {};
+}
+
 void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& scope,
                     const Json& arguments) {
   const ToolDef& tool = *offered.def;
-  const bool is_mcp = !offered.server.empty();
-  auto target = render_target(tool.target, scope, is_mcp ? nullptr : &arguments);
-  auto key = render_key(tool, scope);
-  if (!target || !key) {
-    const Error& error = target ? key.error() : target.error();
-    if (error.type == errors::kMaskedSecret) plan.masked = permanent(in_key(tool.name, error));
-    refuse_arguments(plan, error.message);
-    return;
+  if (const Result<void> rendered = render_call(plan, offered, scope, arguments); !rendered) {
+    if (rendered.error().type == errors::kMaskedSecret)
+      plan.masked = permanent(in_key(tool.name, rendered.error()));
+    return refuse_arguments(plan, rendered.error().message);
   }
-  auto& step = std::get<ToolStep>(plan.request.step.details);
-  step.key = *std::move(key);
   plan.tool = &offered;
-  if (is_mcp) plan.mcp = McpRequest{McpRequest::Action::kCall, offered.server, offered.listing, arguments};
-  plan.target = std::make_shared<const Target>(*std::move(target));
-  plan.request.destination = [sent = plan.target] { return destination_digest(*sent); };
-  step.effect = tool.effect;
-  plan.request.may_repeat = tool.repeat == Repeat::kAllow;
+  if (!offered.server.empty())
+    plan.mcp = McpRequest{McpRequest::Action::kCall, offered.server, offered.listing, arguments};
   plan.request.parallel = tool.parallel;
-  if (tool.effect != ToolEffect::kRead) step.endpoint = endpoint_digest(tool.target, is_mcp ? tool.name : "");
   plan.request.needs_approval = approval_reason(tool, scope, arguments);
 }
 

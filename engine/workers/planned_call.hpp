@@ -14,7 +14,7 @@ struct PlannedCall {
   std::shared_ptr<const ToolResult> refusal;  // What the model is told of a call that cannot be made.
   std::string fault;                          // What is wrong with its arguments, if that is why.
   const OfferedTool* tool = nullptr;
-  std::shared_ptr<const Target> target;
+  std::shared_ptr<const Target> target;  // Null for a tool that makes no request.
   std::optional<McpRequest> mcp;
   const AgentDef* inner = nullptr;
   std::string input;

@@ -4,6 +4,9 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/not_text.hpp"
+#include "engine/calls/render_wait.hpp"
+#include "engine/replay/approval.hpp"
+#include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/state/task_scope.hpp"
 
@@ -21,6 +24,37 @@ const InputsRendered* kept_inputs(Decision& decision, Task& task,
   inputs->generation = task.generation;
   decision.record(task, *std::move(inputs));
   return task.steps->inputs();
+}
+
+std::optional<WaitTarget> render_tasks_wait(Decision& decision, Task& task, const WaitDef& wait) {
+  Result<WaitTarget> target = render_wait(wait, TaskScope::of_inputs(decision.run, task), nullptr);
+  if (!target) {
+    fail_attempt(decision, task, permanent(target.error()));
+    return std::nullopt;
+  }
+  target->on_failure = wait.skips_on_timeout ? OnWaitFailure::kSkip : OnWaitFailure::kFail;
+  return *std::move(target);
+}
+
+void make_waiting(StepRequest& request, WaitTarget wait) {
+  auto& step = std::get<ToolStep>(request.step.details);
+  if (!wait.is_callback) {
+    step.effect = ToolEffect::kIdempotent;
+    step.endpoint = endpoint_digest(wait);
+  }
+  request.may_repeat |= !wait.acts();
+  step.wait = std::move(wait);
+}
+
+Admission begin_plain_task(Decision& decision, Task& task, StepRequest& request) {
+  review_approval(decision, task, request);
+  const Admission admission = begin_steps(decision, task, {task.attempts}, {&request, 1}).front();
+  if (rejection_of(*task.steps, StepPath::of_plain_task()) == nullptr) return admission;
+  fail_attempt(decision, task,
+               permanent({errors::kRejected,
+                          fmt::format("a person rejected this call; `perdure journal {} {}` says who",
+                                      decision.run.id, shell_word(task.id))}));
+  return {Admit::kStopping};
 }
 
 void fail_unless_suspending(Decision& decision, Task& task, Failure failure) {

@@ -13,6 +13,13 @@ namespace perdure {
 const InputsRendered* kept_inputs(Decision& decision, Task& task,
                                   const std::function<Result<InputsRendered>(const Scope&)>& render);
 
+// The wait of a task that has no agent. On an error the attempt is failed.
+std::optional<WaitTarget> render_tasks_wait(Decision& decision, Task& task, const WaitDef& wait);
+// Makes a tool's step one that ends with this wait.
+void make_waiting(StepRequest& request, WaitTarget wait);
+// Begins the one step of a task that has no agent. If a person has rejected it, the attempt is failed.
+Admission begin_plain_task(Decision& decision, Task& task, StepRequest& request);
+
 // Fails the attempt. But while the engine stops, a call that can be made again is left for when it goes on.
 void fail_unless_suspending(Decision& decision, Task& task, Failure failure);
 

@@ -10,5 +10,6 @@ namespace perdure {
 std::unique_ptr<Worker> make_worker(const AgentWork& work);
 std::unique_ptr<Worker> make_worker(const CallWork& work);
 std::unique_ptr<Worker> make_worker(const ValueWork& work);
+std::unique_ptr<Worker> make_worker(const WaitWork& work);
 
 }  // namespace perdure

@@ -40,7 +40,7 @@ class CopyBatch {
 };
 
 // Record by record, so that a run of any size fits. It is marked as purged only by its last, as it once was.
-Result<void> copy_run(Trail trail, CopyBatch& batch) {
+Result<void> copy_run(const Store& from, Trail trail, CopyBatch& batch) {
   const RunSummary summary = trail.run.summary;
   PERDURE_TRY(verify_chain(summary.id, trail.records, trail.run.head));
   for (StoredRecord& record : trail.records) {
@@ -53,10 +53,14 @@ Result<void> copy_run(Trail trail, CopyBatch& batch) {
     append.records.push_back(std::move(record));
     PERDURE_TRY(batch.add(std::move(append), bytes));
   }
-  if (summary.state != RunState::kQueued && summary.state != RunState::kRunning) return {};
+  if (has_ended(summary.state)) return {};
+  if (summary.state == RunState::kWaiting) {
+    PERDURE_ASSIGN(const auto placed, from.metadata(std::string(kPlacedPrefix) + summary.id));
+    if (!placed) return {};
+  }
   PERDURE_TRY(batch.add(SetLock{lock_of_run(summary.id), 0, SetLock::Change::kTake}));
   // Those that were running get their places under max_active_runs back first.
-  const Timestamp age = summary.state == RunState::kRunning ? Timestamp() : summary.created_at;
+  const Timestamp age = summary.state == RunState::kQueued ? summary.created_at : Timestamp();
   return batch.add(SetLock{lock_of_run(summary.id), 0, SetLock::Change::kOffer, {"", age}});
 }
 
@@ -85,7 +89,7 @@ Result<Copied> copy_store(const Store& from, Store& to) {
       if (!trail) return Error{errors::kStore, fmt::format("run {} is listed, but is not there", summary.id)};
       ++copied.runs;
       copied.records += trail->records.size();
-      PERDURE_TRY(copy_run(*std::move(trail), batch));
+      PERDURE_TRY(copy_run(from, *std::move(trail), batch));
     }
     filter.after.emplace(page.back().created_at, page.back().id);
   }

@@ -24,7 +24,9 @@ std::string watch_for(const EventFilter& filter) {
 }  // namespace
 
 EventHub::EventHub(Runtime& runtime)
-    : coordinator_(runtime.coordinator()), queue_(runtime.loop(), [this] { return listeners_.size(); }) {
+    : runtime_(runtime),
+      coordinator_(runtime.coordinator()),
+      queue_(runtime.loop(), [this] { return listeners_.size(); }) {
   coordinator_.on({kEventsTopic}, [this](const std::string& text) {
     const auto events = parse_json(text);
     if (!events || !events->is_array()) return;
@@ -102,7 +104,13 @@ std::function<void()> EventHub::on_decided(const Run& run, std::span<const Recor
   return [this, count = told->size(), send] { queue_.add(count, send); };
 }
 
-void EventHub::on_released(const Run& run) { tell_of_release(run.id, run.origin.dag, run.state()); }
+// A run that a daemon lets go while it sleeps, or waits for a child or a key, has not stopped.
+void EventHub::on_released(const Run& run) {
+  if (runtime_.keeps_time() && !runtime_.draining() && run.is_in_progress() && !run.takes_place() &&
+      !run.held)
+    return;
+  tell_of_release(run.id, run.origin.dag, run.state());
+}
 
 void EventHub::on_dormant_released(const std::string& run_id, const std::string& dag) {
   tell_of_release(run_id, dag, RunState::kRunning);

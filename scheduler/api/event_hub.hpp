@@ -61,6 +61,7 @@ class EventHub final : public RunObserver {
 
   void pass_on(const JsonArray& events) const;
 
+  const Runtime& runtime_;
   Coordinator& coordinator_;
   std::list<Listener> listeners_;
   EventQueue queue_;

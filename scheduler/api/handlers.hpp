@@ -22,6 +22,7 @@ class Retention;
 class RunRequests;
 class RunWaits;
 class Runtime;
+class Signals;
 class StatusReplies;
 class Timetable;
 class Tokens;
@@ -53,6 +54,11 @@ Result<void> post_mark(Exchange& exchange, const RunRequests& runs);
 Result<void> post_approve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 Result<void> post_reject(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
+Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
+
+// signal_routes.cpp
+Result<void> post_signal(Exchange& exchange, Signals& signals);
+Result<void> list_signals(Exchange& exchange, const EventLoop& loop, RequestReads& reads);
 
 // dags.cpp
 Result<void> list_dags(Exchange& exchange, Catalog& catalog, Timetable& timetable);

@@ -29,11 +29,11 @@ struct RunListing {
   }
 };
 
-Result<RunListing> read_listing(const Store& store, const RunFilter& filter) {
+Result<RunListing> read_listing(const Store& store, const RunFilter& filter, bool is_in_daemon) {
   PERDURE_ASSIGN(RunPage page, read_page(store, filter));
   RunListing listing{.next_cursor = std::move(page.next_cursor)};
   PERDURE_ASSIGN(listing.counts, store.count(filter.dag));
-  const OwnerReader owners(store);
+  const OwnerReader owners(store, is_in_daemon);
   for (const RunSummary& run : page.runs) listing.runs.push_back({run, owners.is_driven_elsewhere(run)});
   return listing;
 }
@@ -84,7 +84,9 @@ Result<void> list_runs(Exchange& exchange, const Runtime& runtime, RequestReads&
     listing->note_those_driven_by(runtime);
     reply.send_read(listing_text(*listing));
   };
-  const auto read = [&store = reads.store(), filter](RunReader&) { return read_listing(store, filter); };
+  const auto read = [&store = reads.store(), filter, is_in_daemon = runtime.keeps_time()](RunReader&) {
+    return read_listing(store, filter, is_in_daemon);
+  };
   reads.request(kAnyThread, read, [&runtime, &reads, filter, send](Result<RunListing> listing) {
     if (listing) listing->note_those_driven_by(runtime);
     if (!listing || std::ranges::none_of(listing->runs, &ListedRun::looks_cut_off))
@@ -120,7 +122,7 @@ Result<void> get_journal(Exchange& exchange, RequestReads& reads) {
 Result<void> get_logs(Exchange& exchange, const Runtime& runtime, RequestReads& reads) {
   const std::uint64_t after = exchange.inputs.number("after").value_or(0);
   PERDURE_TRY(exchange.inputs.finish());
-  const auto view = [&store = reads.store(), id = exchange.ids[1], after,
+  const auto view = [&store = reads.store(), id = exchange.ids[1], after, is_in_daemon = runtime.keeps_time(),
                      is_here = is_driven_here(runtime, exchange.ids[0])](
                         RunCopy& copy, RunReader& reader) -> Result<JsonObject> {
     const RunSummary& summary = copy.stored().summary;
@@ -130,7 +132,8 @@ Result<void> get_logs(Exchange& exchange, const Runtime& runtime, RequestReads& 
         {"run_id", summary.id},
         {"task", task->id},
         {"state", name_of(task->state())},
-        {"active", has_work(summary) && (is_here || OwnerReader(store).is_driven_elsewhere(summary))},
+        {"active",
+         has_work(summary) && (is_here || OwnerReader(store, is_in_daemon).is_driven_elsewhere(summary))},
         {"entries", std::move(entries)}};
   };
   show_part_of_run(exchange, reads, exchange.ids[0], view);

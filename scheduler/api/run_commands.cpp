@@ -47,8 +47,8 @@ std::vector<std::string> approver_names_of(const Exchange& exchange, const Token
   return entries;
 }
 
-Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Tokens& tokens,
-                         InterruptAnswer answer) {
+Result<void> submit_answer(Exchange& exchange, const RunRequests& runs, const Tokens& tokens,
+                           InterruptAnswer answer) {
   answer.closing.note = exchange.inputs.text("note").value_or("");
   answer.closing.by = exchange.inputs.text("by").value_or("");
   const auto id = parse_interrupt_id(exchange.ids[0]);
@@ -136,11 +136,11 @@ Result<void> post_mark(Exchange& exchange, const RunRequests& runs) {
 Result<void> post_approve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens) {
   InterruptAnswer answer{{.resolution = Resolution::kApproved}};
   if (auto edited = exchange.inputs.object("arguments")) answer.closing.arguments.emplace(*std::move(edited));
-  return post_answer(exchange, runs, tokens, std::move(answer));
+  return submit_answer(exchange, runs, tokens, std::move(answer));
 }
 
 Result<void> post_reject(Exchange& exchange, const RunRequests& runs, const Tokens& tokens) {
-  return post_answer(exchange, runs, tokens, {{.resolution = Resolution::kRejected}});
+  return submit_answer(exchange, runs, tokens, {{.resolution = Resolution::kRejected}});
 }
 
 Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens) {
@@ -148,7 +148,14 @@ Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tok
   if (outcome != Resolution::kRan && outcome != Resolution::kNotRan) {
     return Error{errors::kUsage, R"("outcome" must be "ran" or "not_ran")"};
   }
-  return post_answer(exchange, runs, tokens, {{.resolution = *outcome}, exchange.inputs.text("output")});
+  return submit_answer(exchange, runs, tokens, {{.resolution = *outcome}, exchange.inputs.text("output")});
+}
+
+Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Tokens& tokens) {
+  InterruptAnswer answer{{.resolution = Resolution::kAnswered, .value = exchange.inputs.any("value")}};
+  if (!answer.closing.value)
+    return Error{errors::kUsage, R"(the request needs "value", which is the answer)"};
+  return submit_answer(exchange, runs, tokens, std::move(answer));
 }
 
 }  // namespace perdure

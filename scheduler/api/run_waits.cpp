@@ -40,8 +40,7 @@ RunWaits::RunWaits(Runtime& runtime, RequestReads& reads) : runtime_(runtime), r
 void RunWaits::add(const std::string& run_id, const Reply& reply, std::string token, Duration longest,
                    Then then) {
   const bool is_here = is_driven_here(runtime_, run_id);
-  if ((!is_here && !runtime_.coordinator().is_shared()) || !reply.responder().can_wait())
-    return then(nullptr);
+  if ((!is_here && !may_go_on_unloaded()) || !reply.responder().can_wait()) return then(nullptr);
   const Key key(run_id, ++asked_);
   const EventLoop::TimerId timer = runtime_.loop().after(longest, [this, key] { end_waits({key}, nullptr); });
   waits_.emplace(key, Wait{std::move(token), reply, std::move(then), timer});
@@ -69,12 +68,15 @@ void RunWaits::look_elsewhere(const std::string& run_id) {
   // A process that is stopping tells how the run stands, as it does of its own.
   if (runtime_.draining() && !is_driven_here(runtime_, run_id))
     return end_waits(waits_for(run_id, asked_), nullptr);
-  const auto read = [&store = reads_.store(), run_id](RunReader& reader) {
+  const auto read = [&store = reads_.store(), run_id,
+                     is_in_daemon = runtime_.keeps_time()](RunReader& reader) {
     const Result<StoredRun> stored = reader.find(run_id);
-    return stored && has_work(stored->summary) && OwnerReader(store).is_driven_elsewhere(stored->summary);
+    return stored && has_work(stored->summary) &&
+           OwnerReader(store, is_in_daemon).is_driven_elsewhere(stored->summary);
   };
   reads_.request(kAnyThread, read, [this, run_id, through = asked_](bool is_elsewhere) {
-    if (is_driven_here(runtime_, run_id)) return;
+    // One that is loaded will be released, and is looked at again then.
+    if (runtime_.loaded(run_id) != nullptr || runtime_.is_dormant(run_id)) return;
     if (is_elsewhere) {
       watch_elsewhere(run_id, waits_for(run_id, through));
     } else {
@@ -86,7 +88,7 @@ void RunWaits::look_elsewhere(const std::string& run_id) {
 // It looks once more after it has begun to watch, so as to hear of whatever it does not see.
 void RunWaits::watch_elsewhere(const std::string& run_id, const std::vector<Key>& keys) {
   const auto is_new = [this](const Key& key) { return !waits_.at(key).watch; };
-  if (std::ranges::none_of(keys, is_new)) return;
+  if (!runtime_.coordinator().is_shared() || std::ranges::none_of(keys, is_new)) return;
   const auto watch = runtime_.coordinator().subscribe(letting_go_of(run_id), false,
                                                       [this, run_id] { look_elsewhere(run_id); });
   for (const Key& key : keys) waits_.at(key).watch = watch;
@@ -105,7 +107,7 @@ void RunWaits::on_released(const Run& run) {
   if (const auto waiting = subscribers.find(letting_go_of(run.id)); waiting != subscribers.end()) {
     for (const MemberId member : waiting->second) coordinator.tell(member, kLetGoTopic, run.id);
   }
-  if (coordinator.is_shared() && !run.is_suspended_or_ended()) return look_elsewhere(run.id);
+  if (may_go_on_unloaded() && run.is_in_progress()) return look_elsewhere(run.id);
   end_waits(waits_for(run.id, asked_), &run);
 }
 

@@ -40,6 +40,7 @@ class RunWaits final : public RunObserver {
   };
   using Waits = std::map<Key, Wait>;
 
+  bool may_go_on_unloaded() const { return runtime_.coordinator().is_shared() || runtime_.keeps_time(); }
   Wait take(Waits::iterator place);
   // Those that had been added when `asked_` stood at `through`.
   std::vector<Key> waits_for(const std::string& run_id, std::uint64_t through) const;

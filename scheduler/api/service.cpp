@@ -30,12 +30,21 @@ Service::Service(Runtime& owner)
       purger(owner, maintenance, notifier, timers),
       retention(owner, purger),
       catalog(owner, timetable, retention),
+      turns(owner),
+      jobs(owner, executor),
+      signals(owner, jobs, turns),
+      children(owner, *this, reads, catalog, jobs, turns),
+      concurrency_keys(owner, jobs, turns),
       metrics(owner, catalog, notifier),
       changes(owner),
       statuses(owner, reads, waits),
       runs(commands, dry_runs, statuses),
       backfills(owner, *this, reads, files, commands, executor, changes) {
   runtime.observe(timers);
+  runtime.observe(jobs);
+  runtime.observe(signals);
+  runtime.observe(children);
+  runtime.observe(concurrency_keys);
   runtime.observe(notifier);
   runtime.observe(events);
   runtime.observe(waits);
@@ -68,6 +77,12 @@ void Service::size_queue(std::size_t size) {
 void Service::note_env_file(bool has_one) {
   if (std::exchange(daemon_had_env_file, has_one) != has_one)
     runtime.write(metadata_write(kEnvFileKey, has_one ? Json(true) : Json()));
+}
+
+void Service::keep_time(const std::function<void(const Error&)>& on_error) {
+  timers.keep_time(on_error, queue_size);
+  jobs.take_left_over(on_error);
+  sweeper_.emplace(runtime);
 }
 
 void Service::size_pool(const std::string& name) {

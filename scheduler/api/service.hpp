@@ -8,6 +8,10 @@
 #include "scheduler/api/metrics.hpp"
 #include "scheduler/api/run_requests.hpp"
 #include "scheduler/services/catalog.hpp"
+#include "scheduler/services/jobs/children.hpp"
+#include "scheduler/services/jobs/concurrency_keys.hpp"
+#include "scheduler/services/jobs/expiring_metadata.hpp"
+#include "scheduler/services/jobs/signals.hpp"
 #include "scheduler/services/maintenance/retention.hpp"
 #include "scheduler/services/timers.hpp"
 #include "scheduler/services/timetable.hpp"
@@ -23,12 +27,14 @@ struct Service : HostMode {
   // A daemon's, as it starts. They are stored for the processes that start later.
   void size_queue(std::size_t size);
   void note_env_file(bool has_one);
+  // Makes this a daemon's: it rings the store's timers, and does the jobs that other processes have left.
+  void keep_time(const std::function<void(const Error&)>& on_error);
 
   // Those that a handler can ask for, by their types.
   auto parts() {
     return std::tie(static_cast<HostMode&>(*this), runtime, runtime.loop(), reads, files, events, waits,
                     tokens, pools, timetable, maintenance, purger, retention, catalog, metrics, changes,
-                    statuses, runs, backfills);
+                    statuses, runs, backfills, signals);
   }
 
   Runtime& runtime;
@@ -48,6 +54,11 @@ struct Service : HostMode {
   Purger purger;
   Retention retention;
   Catalog catalog;
+  Turns turns;
+  Jobs jobs;
+  Signals signals;
+  Children children;
+  ConcurrencyKeys concurrency_keys;
   Metrics metrics;
   ChangeLog changes;
   StatusReplies statuses;
@@ -56,6 +67,8 @@ struct Service : HostMode {
 
  private:
   void size_pool(const std::string& name);
+
+  std::optional<MetadataSweeper> sweeper_;
 };
 
 }  // namespace perdure

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/runtime/concurrency_rows.hpp"
 #include "scheduler/services/notify/outbox.hpp"
 
 namespace perdure {
@@ -36,8 +37,7 @@ void StatusReplies::show(const std::string& run_id, StatusRequest request) {
   const LiveRun* live = runtime_.loaded(run_id);
   // A task that the run lacks is refused without the wait.
   const auto& task = request.scope.task;
-  if (live != nullptr &&
-      (live->run.is_suspended_or_ended() || (task && !live->run.tasks_by_id.contains(*task))))
+  if (live != nullptr && (!live->run.is_in_progress() || (task && !live->run.tasks_by_id.contains(*task))))
     return show_now(run_id, nullptr, request);
   waits_.add(run_id, request.reply, request.token, request.wait,
              [this, run_id, request](const Run* released) { show_now(run_id, released, request); });
@@ -47,9 +47,9 @@ void StatusReplies::show_now(const std::string& run_id, const Run* released, con
   const LiveRun* live = runtime_.loaded(run_id);
   const Run* run = live != nullptr ? &live->run : released;
   const bool is_here = is_driven_here(runtime_, run_id);
-  const bool may_be_elsewhere =
-      run != nullptr && !is_here && !run->is_suspended_or_ended() && runtime_.coordinator().is_shared();
-  if (run == nullptr || may_be_elsewhere || !is_quick_to_show(*run, request.scope))
+  const bool may_be_elsewhere = run != nullptr && !is_here && run->is_in_progress() &&
+                                (runtime_.coordinator().is_shared() || runtime_.keeps_time());
+  if (run == nullptr || may_be_elsewhere || run->awaits_key() || !is_quick_to_show(*run, request.scope))
     return show_from_store(run_id, request);
   const LiveStatus facts = is_here ? LiveStatus(*run, runtime_.dispatcher()) : LiveStatus();
   JsonObject view = status_view(*run, request.scope, {.here = is_here ? &facts : nullptr});
@@ -74,18 +74,23 @@ void StatusReplies::show_from_store(const std::string& run_id, const StatusReque
     bool looks_cut_off = false;
   };
   const auto read = [&store = reads_.store(), here, scope = request.scope, warnings = request.warnings,
-                     pool_sizes = runtime_.dispatcher().pool_sizes()](
+                     is_in_daemon = runtime_.keeps_time(), pool_sizes = runtime_.dispatcher().pool_sizes()](
                         RunCopy& copy, RunReader& /*reader*/) -> Result<Shown> {
     const Run& run = copy.run();
     const RunSummary& summary = copy.stored().summary;
     if (scope.task) PERDURE_TRY(run.find_task(*scope.task));
-    Progression progression{.here = here && !run.is_suspended_or_ended() ? &*here : nullptr};
+    Progression progression{.here = here && run.is_in_progress() ? &*here : nullptr};
     RunOwner owner;
     if (!here && has_work(summary)) {
-      const OwnerReader owners(store);
+      const OwnerReader owners(store, is_in_daemon);
       owner = owners.owner_of(run.id);
       owner.limits = owners.limits(pool_sizes);
       if (owner.drives(summary)) progression.elsewhere = &owner;
+    }
+    if (run.awaits_key()) {
+      constexpr std::size_t kHoldersShown = 10;
+      PERDURE_ASSIGN(progression.key_holders,
+                     read_key_holders(store, concurrency_group_of(run), kHoldersShown));
     }
     JsonObject view = status_view(run, scope, progression);
     add_warnings(view, warnings);

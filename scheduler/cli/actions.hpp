@@ -18,6 +18,9 @@ Result<ExitCode> do_resume(Session& session, const Arguments& arguments);
 Result<ExitCode> do_approve(Session& session, const Arguments& arguments);
 Result<ExitCode> do_reject(Session& session, const Arguments& arguments);
 Result<ExitCode> do_resolve(Session& session, const Arguments& arguments);
+Result<ExitCode> do_answer(Session& session, const Arguments& arguments);
+Result<ExitCode> do_signal(Session& session, const Arguments& arguments);
+Result<ExitCode> do_signals(Session& session, const Arguments& arguments);
 Result<ExitCode> do_cancel(Session& session, const Arguments& arguments);
 Result<ExitCode> do_mark(Session& session, const Arguments& arguments);
 

@@ -125,9 +125,11 @@ ExitCode report_run(Session& session, const Json& status) {
 
 ExitCode exit_code_of(const Json& status) {
   const std::string_view state = json_text(status, "state");
-  if (state == "waiting" || (field(status, "held") == true && field(status, "ended_at").is_null()))
-    return ExitCode::kWaiting;
-  return state == "success" || field(status, "active") == true ? ExitCode::kDone : ExitCode::kFailed;
+  if (state == "success" || field(status, "active") == true) return ExitCode::kDone;
+  const bool is_blocked =
+      field(status, "held") == true || field(field(status, "concurrency"), "granted") == false;
+  return state == "waiting" || (is_blocked && field(status, "ended_at").is_null()) ? ExitCode::kWaiting
+                                                                                   : ExitCode::kFailed;
 }
 
 }  // namespace perdure

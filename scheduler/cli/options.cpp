@@ -51,6 +51,14 @@ StringPairs query_of(const Arguments& arguments, std::initializer_list<std::stri
   return query;
 }
 
+Result<Json> json_or_text(std::string_view flag, const std::string& text) {
+  auto value = parse_json(text);
+  if (value) return *std::move(value);
+  if (trim(text).find_first_of("{[\"") != 0) return Json(text);
+  return Error{errors::kUsage,
+               fmt::format("{} begins like JSON, but is not: {}", flag, value.error().message)};
+}
+
 JsonObject texts_of(const Arguments& arguments, std::initializer_list<std::string> names) {
   JsonObject body;
   for (const std::string& name : names) {

@@ -12,6 +12,8 @@ namespace perdure {
 Result<std::optional<std::uint32_t>> number_option(const Arguments& arguments, std::string_view flag);
 // --params-file, overlaid with each --param.
 Result<JsonObject> given_params(const Arguments& arguments);
+// Text that is not JSON is taken as a string, unless it begins as JSON would: that is more likely a slip.
+Result<Json> json_or_text(std::string_view flag, const std::string& text);
 // Those of the flags --NAME that were given, as a query or as a body.
 StringPairs query_of(const Arguments& arguments, std::initializer_list<std::string> names);
 JsonObject texts_of(const Arguments& arguments, std::initializer_list<std::string> names);

@@ -57,18 +57,48 @@ std::string usage_line(std::string_view heading, const Json& usage) {
   return line + (field(usage, "cost").is_null() ? "\n" : ", cost " + cell(usage, "cost") + "\n");
 }
 
-std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
-  const bool is_unknown = json_text(interrupt, "kind") == "outcome_unknown";
+std::string what_interrupt_asks(const Json& interrupt) {
+  const std::string task = cell(interrupt, "task");
   const Json& guardrail = field(interrupt, "guardrail");
   const bool is_call = guardrail.is_null();
+  const std::string label = call_label(
+      is_call ? cell(interrupt, "tool") : "guardrail " + cell(guardrail, "name"), cell(interrupt, "agent"));
+  if (json_text(interrupt, "kind") == "question") {
+    return fmt::format("{} asks, in task {}\n  question: {}\n  schema: {}\n", label, task,
+                       cell(interrupt, "question", kArgumentBytes),
+                       cell(interrupt, "schema", kArgumentBytes));
+  }
   const std::string subject = is_call ? "arguments" : cell(guardrail, "stage");
-  std::string text = fmt::format(
-      "{}  {} {}, in task {}\n  {}: {}\n  reason: {}\n", terminal.paint("waiting", cell(interrupt, "id")),
-      call_label(is_call ? cell(interrupt, "tool") : "guardrail " + cell(guardrail, "name"),
-                 cell(interrupt, "agent")),
-      is_unknown ? "may or may not have run" : "needs approval", cell(interrupt, "task"), subject,
-      cell(is_call ? interrupt : field(interrupt, "arguments"), subject, kArgumentBytes),
+  return fmt::format(
+      "{} {}, in task {}\n  {}: {}\n  reason: {}\n", label,
+      json_text(interrupt, "kind") == "outcome_unknown" ? "may or may not have run" : "needs approval", task,
+      subject, cell(is_call ? interrupt : field(interrupt, "arguments"), subject, kArgumentBytes),
       cell(interrupt, "reason", kArgumentBytes));
+}
+
+std::string how_to_answer(const Json& interrupt) {
+  const std::string id = cell(interrupt, "id");
+  const std::string_view kind = json_text(interrupt, "kind");
+  if (kind == "outcome_unknown")
+    return fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", id);
+  if (kind == "question")
+    return fmt::format("  answer it: perdure answer {0} --value JSON | perdure reject {0}\n", id);
+  return fmt::format("  answer it: perdure approve {0}{1} | perdure reject {0}\n", id,
+                     kind == "approval" ? " [--args JSON]" : "");
+}
+
+std::string approvals_so_far(const Json& interrupt) {
+  if (field(interrupt, "approvals_needed").is_null()) return "";
+  std::string text = fmt::format("  approvals: {} of {}", items(interrupt, "approvals").size(),
+                                 cell(interrupt, "approvals_needed"));
+  for (const Json& approval : items(interrupt, "approvals")) text += ", " + cell(approval, "caller");
+  if (field(interrupt, "original_arguments").is_null()) return text + "\n";
+  return fmt::format("{}\n  edited from: {}\n", text, cell(interrupt, "original_arguments", kArgumentBytes));
+}
+
+std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
+  std::string text = fmt::format("{}  {}{}", terminal.paint("waiting", cell(interrupt, "id")),
+                                 what_interrupt_asks(interrupt), approvals_so_far(interrupt));
   if (const Json& earlier = field(interrupt, "earlier_call"); !earlier.is_null()) {
     text += fmt::format(
         "  earlier call: {}step {}, {} {}\n",
@@ -86,11 +116,7 @@ std::string render_interrupt(const Json& interrupt, const Terminal& terminal) {
   if (!field(interrupt, "expires_at").is_null()) {
     text += fmt::format("  expires: {} UTC\n", time_cell(interrupt, "expires_at"));
   }
-  const std::string id = cell(interrupt, "id");
-  text += is_unknown ? fmt::format("  settle it: perdure resolve {} --ran | --not-ran\n", id)
-                     : fmt::format("  answer it: perdure approve {0}{1} | perdure reject {0}\n", id,
-                                   is_call ? " [--args JSON]" : "");
-  return text;
+  return text + how_to_answer(interrupt);
 }
 
 // Those that are only on their way are not worth a line.
@@ -113,15 +139,20 @@ std::string troubled_notifications(const JsonArray& notifications, const Termina
   return troubled > kNotificationsShown ? text + "\n--json has more notifications.\n" : text;
 }
 
+std::string shown_output(std::string_view owner, const Json& value) {
+  constexpr std::size_t kOutputBytes = 4000;
+  const std::string output = json_to_text(value);
+  return fmt::format("\nOutput of {}{}:\n{}", owner,
+                     output.size() > kOutputBytes ? " (--json has all of it)" : "",
+                     indented(abbreviate(output, kOutputBytes), 2));
+}
+
 // A table cell shows only the start of an output, and the run's last output is usually what it was for.
 std::string last_output(const JsonArray& tasks) {
   if (tasks.empty() || field(tasks.back(), "output").is_null()) return "";
-  constexpr std::size_t kOutputBytes = 4000;
   const std::string output = json_to_text(field(tasks.back(), "output"));
   if (output.size() <= kDetailBytes && output.find('\n') == std::string::npos) return "";
-  return fmt::format("\nOutput of {}{}:\n{}", cell(tasks.back(), "id"),
-                     output.size() > kOutputBytes ? " (--json has all of it)" : "",
-                     indented(abbreviate(output, kOutputBytes), 2));
+  return shown_output(cell(tasks.back(), "id"), field(tasks.back(), "output"));
 }
 
 }  // namespace
@@ -145,7 +176,8 @@ std::string render_counts(const JsonObject& counts) {
 std::string render_status(const Json& status, const Terminal& terminal) {
   const JsonArray& tasks = items(status, "tasks");
   const bool is_stopped = field(status, "active") != true && field(status, "ended_at").is_null() &&
-                          json_text(status, "state") != "waiting" && field(status, "held") != true;
+                          json_text(status, "state") != "waiting" && field(status, "held") != true &&
+                          field(field(status, "concurrency"), "granted") != false;
   const std::string taken = time_taken(status);
   std::string text =
       fmt::format("Run {} of {}: {}{}\n", cell(status, "run_id"), cell(status, "dag"),
@@ -158,7 +190,10 @@ std::string render_status(const Json& status, const Terminal& terminal) {
     text += fmt::format("It stopped before its end. `perdure resume {}` carries it on.\n",
                         cell(status, "run_id"));
   }
-  for (const std::string& note : {cell(status, "reason"), cell(field(status, "failure"), "message")}) {
+  if (const Json& parent = field(status, "parent"); !parent.is_null())
+    text += fmt::format("Task {} of run {} started it.\n", cell(parent, "task"), cell(parent, "run_id"));
+  for (const std::string& note :
+       {cell(status, "reason", kArgumentBytes), cell(field(status, "failure"), "message", kArgumentBytes)}) {
     if (!note.empty()) text += fmt::format("({})\n", note);
   }
   std::vector<std::vector<std::string>> rows{{"TASK", "STATE", "ATTEMPTS", "TIME", "DETAIL"}};
@@ -172,7 +207,8 @@ std::string render_status(const Json& status, const Terminal& terminal) {
           "\n" + terminal.table(rows);
   if (shown.size() < tasks.size())
     text += fmt::format("--json also has {}.\n", count_of(tasks.size() - shown.size(), "more instance"));
-  text += last_output(tasks);
+  text += json_member(status, "output") != nullptr ? shown_output("the run", field(status, "output"))
+                                                   : last_output(tasks);
   for (const Json* each : shown) {
     const Json& task = *each;
     const Json& error = field(task, "error");

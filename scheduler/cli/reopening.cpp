@@ -46,7 +46,8 @@ ExitCode exit_code_after_reopening(const Json& status) {
 bool needs_resuming(const Json& run) {
   const std::string_view state = json_text(run, "state");
   return field(run, "held") == true ||
-         (field(run, "active") != true && (state == "queued" || state == "running"));
+         (field(run, "active") != true &&
+          (state == "queued" || state == "running" || field(run, "in_progress") == true));
 }
 
 // The one run that was named, or each that the filters match, oldest first.

@@ -103,6 +103,13 @@ Result<ExitCode> do_reject(Session& session, const Arguments& arguments) {
   return answer_and_report(session, arguments, "reject", {});
 }
 
+Result<ExitCode> do_answer(Session& session, const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.one("--value");
+  if (!text) return Error{errors::kUsage, "answer takes --value, with the answer as JSON or as plain text"};
+  PERDURE_ASSIGN(Json value, json_or_text("--value", *text));
+  return answer_and_report(session, arguments, "answer", {{"value", std::move(value)}});
+}
+
 Result<ExitCode> do_resolve(Session& session, const Arguments& arguments) {
   if (arguments.has("--ran") == arguments.has("--not-ran")) {
     return Error{errors::kUsage, "resolve takes one of --ran and --not-ran: find out first which is true"};

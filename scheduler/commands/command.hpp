@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "engine/commands/answers.hpp"
+#include "engine/commands/child_runs.hpp"
 #include "engine/commands/mark.hpp"
 #include "engine/commands/reopen.hpp"
+#include "engine/commands/wait_ends.hpp"
 
 namespace perdure {
 
@@ -29,6 +31,7 @@ struct StartCommand {
   std::size_t room = SIZE_MAX;  // No run is made while this many are unfinished.
   bool makes_id = false;        // The caller named none.
   bool is_from_folder = false;  // The DAG is one of the daemon's, so its settings are too.
+  std::shared_ptr<const ChildRequest> parent;
 };
 
 // The start of a run that exists. It drives that run, unless the run has another DAG, date or params.
@@ -49,8 +52,9 @@ struct AnswerCommand {
 // `retry`, or `clear`, which also takes the DAG's file as it is now.
 struct ReopenCommand {
   bool is_clear = false;
-  ReopenRequest request;  // A backfill gives its `file`; otherwise that is read.
-  JsonObject params;      // If a backfill gives any, they must be the run's.
+  ReopenRequest request;              // A backfill gives its `file`; otherwise that is read.
+  JsonObject params;                  // If a backfill gives any, they must be the run's.
+  std::optional<ParentJoined> joins;  // If the run's parent asks.
 };
 
 struct MarkCommand {
@@ -60,11 +64,36 @@ struct MarkCommand {
 
 struct CancelCommand {};
 
-// A timer's. It deals with the run's overdue interrupts.
+// A timer's. It deals with the run's deadlines that have passed.
 struct WakeCommand {};
 
+// The rest come from the jobs of services/jobs/jobs.hpp, which go to the run's owner in place of mail.
+
+// Gives one of the run's waits a signal, or says that there is none. errors::kNoMatchingTask if it has ended.
+struct SignalCommand {
+  std::uint32_t wait = 0;
+  std::optional<ReceivedSignal> signal;
+};
+
+// Drives a child run, perhaps for a new wait of its parent's.
+struct JoinParentCommand {
+  std::optional<ParentJoined> joins;
+};
+
+struct LeaveParentCommand {
+  std::uint32_t wait = 0;
+};
+
+struct ChildReportCommand {
+  ChildReport report;
+};
+
+// errors::kNoMatchingTask if the run is not queued for its key.
+struct GrantKeyCommand {};
+
 using CommandAction = std::variant<StartCommand, RejoinCommand, ResumeCommand, AnswerCommand, ReopenCommand,
-                                   MarkCommand, CancelCommand, WakeCommand>;
+                                   MarkCommand, CancelCommand, WakeCommand, SignalCommand, JoinParentCommand,
+                                   LeaveParentCommand, ChildReportCommand, GrantKeyCommand>;
 
 struct RunCommand {
   std::string run_id;

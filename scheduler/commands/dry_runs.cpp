@@ -57,7 +57,7 @@ void DryRuns::forecast(RunCommand command, std::function<void(Result<std::string
     PERDURE_TRY(copy->catch_up(reader));
     const Run& run = copy->run();
     PERDURE_TRY(check_fits_driver(rehearsal->command, run.origin.driver, run.held.has_value()));
-    if (!rehearsal->is_owned) rehearsal->is_owned = !OwnerReader(store).owner_of(run.id).name.empty();
+    if (!rehearsal->is_owned) rehearsal->is_owned = !OwnerReader(store, false).owner_of(run.id).name.empty();
     rehearsal->copy = std::move(copy);
     return {};
   };

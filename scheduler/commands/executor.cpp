@@ -224,11 +224,10 @@ void Executor::load_then_decide(const JobPtr& job, const std::vector<Task*>& tas
 void Executor::expire_overdue(LiveRun& live) {
   if (live.run.held) return;  // Someone may have answered in time, after the backup was made.
   bool any = false;
-  while (const Interrupt* overdue = overdue_interrupt(live.run, runtime_.loop().now())) {
-    if (lacks_steps(&live.run.task(overdue->task))) break;  // It has fallen due just now, and has its timer.
-    runtime_.change(live, {}, [&](Decision& decision) { expire_interrupt(decision, *overdue); });
-    any = true;
-  }
+  // One whose steps are missing has fallen due just now, and has its timer.
+  for (bool expired = true;
+       expired && next_expiry(live.run).value_or(Timestamp::max()) <= runtime_.loop().now(); any |= expired)
+    runtime_.change(live, {}, [&](Decision& decision) { expired = expire_next(decision); });
   if (any) runtime_.drive(live);
 }
 
@@ -237,9 +236,10 @@ Result<void> Executor::decide(const JobPtr& job) {
   const Runtime::RunHandle live = job->live;
   job->facts.settings = SettingSource::of(runtime_, mode_);
   job->facts.now = runtime_.loop().now();
-  const bool keeps_time = !is_command<CancelCommand>(command);
+  job->facts.is_in_daemon = runtime_.keeps_time();
+  const bool keeps_time = !is_command<CancelCommand>(command) && !is_command<LeaveParentCommand>(command);
   if (keeps_time) {
-    const std::vector<Task*> overdue = tasks_with_overdue_interrupts(live->run, job->facts.now);
+    const std::vector<Task*> overdue = overdue_tasks(live->run, job->facts.now);
     if (std::ranges::any_of(overdue, lacks_steps)) {
       load_then_decide(job, overdue);
       return {};

@@ -11,8 +11,9 @@ namespace perdure {
 
 // The one place where a command reaches its run. Every command takes the same stages: open the run, check
 // that this process may change it, mask people's text, read what else the command depends on, deal with
-// overdue interrupts, plan, load the steps, stop the tasks that are in the way, and decide. The loop goes on
-// between stages, so after each wait the command is planned again. plans.hpp has what differs by command.
+// deadlines that have passed, plan, load the steps, stop the tasks that are in the way, and decide. The loop
+// goes on between stages, so after each wait the command is planned again. plans.hpp has what differs by
+// command.
 class Executor {
  public:
   Executor(Runtime& runtime, const HostMode& mode, RequestReads& reads, const DagFiles& files)

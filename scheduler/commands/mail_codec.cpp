@@ -10,9 +10,11 @@
 namespace perdure {
 namespace {
 
-// In the order of CommandAction. Like the members' names below, they are stored.
+// In the order of CommandAction, whose later ones are never mailed. Like the members' names below, they are
+// stored.
 constexpr auto kMailedNames = names("", "rejoin", "resume", "answer", "reopen", "mark", "cancel", "wake");
-static_assert(kMailedNames.size() == std::variant_size_v<CommandAction>);
+static_assert(
+    std::is_same_v<std::variant_alternative_t<kMailedNames.size() - 1, CommandAction>, WakeCommand>);
 
 // Calls f(name, member) for each member that is mailed.
 template <class Action>
@@ -23,7 +25,7 @@ void mailed_members([[maybe_unused]] Action& c, [[maybe_unused]] auto&& f) {
     auto& closing = c.answer.closing;
     f("interrupt", closing.interrupt), f("resolution", closing.resolution), f("note", closing.note);
     f("by", closing.by), f("arguments", closing.arguments), f("output", c.answer.output);
-    f("approver_names", c.answer.approver_names);
+    f("approver_names", c.answer.approver_names), f("value", closing.value);
   } else if constexpr (std::is_same_v<Action, ReopenCommand>) {
     f("clear", c.is_clear), f("task", c.request.task), f("downstream", c.request.downstream);
     f("upstream", c.request.upstream), f("only_failed", c.request.only_failed);
@@ -91,7 +93,7 @@ std::optional<CommandAction> action_named(std::string_view name) {
 JsonObject encode_command(const RunCommand& command) {
   const auto* start = std::get_if<StartCommand>(&command.action);
   CommandAction action = start != nullptr ? CommandAction(rejoin_of(*start)) : command.action;
-  JsonObject mail{{"type", kMailedNames[action.index()]}, {"actor", command.actor}};
+  JsonObject mail{{"type", kMailedNames.at(action.index())}, {"actor", command.actor}};
   const auto write = [&](std::string_view name, const auto& value) { write_mailed(mail, name, value); };
   std::visit([&](auto& each) { mailed_members(each, write); }, action);
   return mail;

@@ -40,6 +40,7 @@ Result<void> mask_answer(const Operators& operators, const Dag& dag, InterruptAn
   closing.note = operators.mask(dag, std::move(closing.note));
   closing.by = operators.mask(dag, std::move(closing.by));
   if (answer.output) answer.output = operators.mask(dag, *std::move(answer.output));
+  if (closing.value) mask_value(operators, dag, *closing.value);
   const auto variable =
       masked_variable_in(operators.mask(dag, closing.arguments ? to_json(*closing.arguments) : ""));
   if (!variable) return {};
@@ -49,13 +50,18 @@ Result<void> mask_answer(const Operators& operators, const Dag& dag, InterruptAn
 
 void mask_mark(const Operators& operators, const Dag& dag, MarkRequest& request) {
   request.note = operators.mask(dag, std::move(request.note));
-  if (!request.output) return;
-  const std::string masked = operators.mask(dag, to_json(*request.output));
-  auto value = parse_json(masked, Limits::kValueNesting);
-  request.output.emplace(value ? *std::move(value) : Json(masked));
+  if (request.output) mask_value(operators, dag, *request.output);
 }
 
 }  // namespace
+
+void mask_value(const Operators& operators, const Dag& dag, Json& value) {
+  const std::string text = to_json(value);
+  const std::string masked = operators.mask(dag, text);
+  if (masked == text) return;
+  auto parsed = parse_json(masked, Limits::kValueNesting);
+  value = parsed ? *std::move(parsed) : Json(masked);
+}
 
 DagList dags_of(const Run& run) {
   DagList dags;
@@ -74,6 +80,10 @@ Result<void> mask_command(const Operators& operators, const DagList& dags, Comma
     if (auto* answer = std::get_if<AnswerCommand>(&action))
       PERDURE_TRY(mask_answer(operators, *dag, answer->answer));
     if (auto* mark = std::get_if<MarkCommand>(&action)) mask_mark(operators, *dag, mark->request);
+    if (auto* signal = std::get_if<SignalCommand>(&action); signal != nullptr && signal->signal)
+      mask_value(operators, *dag, signal->signal->payload);
+    if (auto* child = std::get_if<ChildReportCommand>(&action))
+      mask_value(operators, *dag, child->report.output);
     if (auto* rejoin = std::get_if<RejoinCommand>(&action))
       PERDURE_TRY(mask_params(operators, *dag, rejoin->params));
   }
@@ -93,6 +103,7 @@ JsonObject user_text_of(const CommandAction& action) {
     add("by", answer.closing.by);
     add("output", answer.output.value_or(""));
     if (answer.closing.arguments) text["arguments"] = *answer.closing.arguments;
+    if (answer.closing.value) text["value"] = *answer.closing.value;
   } else if (const auto* mark = std::get_if<MarkCommand>(&action)) {
     add("note", mark->request.note);
     if (mark->request.output) text["output"] = *mark->request.output;
@@ -112,6 +123,7 @@ void set_user_text(CommandAction& action, const JsonObject& text) {
     take("by", answer.closing.by);
     if (answer.output) take("output", *answer.output);
     if (const Json* arguments = text.if_contains("arguments")) answer.closing.arguments.emplace(*arguments);
+    if (const Json* value = text.if_contains("value")) answer.closing.value.emplace(*value);
   } else if (auto* mark = std::get_if<MarkCommand>(&action)) {
     take("note", mark->request.note);
     if (const Json* output = text.if_contains("output")) mark->request.output.emplace(*output);

@@ -12,6 +12,8 @@ namespace perdure {
 using DagList = std::vector<std::shared_ptr<const Dag>>;
 
 // Those of the run's definitions, oldest first.
+void mask_value(const Operators& operators, const Dag& dag, Json& value);
+
 DagList dags_of(const Run& run);
 // The same, for RequestReads::request_about().
 Result<DagList> read_dags_of(RunCopy& copy, RunReader& reader);

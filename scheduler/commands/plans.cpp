@@ -48,6 +48,13 @@ std::vector<std::string> reopening_warnings(const Run& run, const ReopenPlan& pl
       "them too"};
 }
 
+CommandPlan deciding(std::function<void(Decision&)> decide) {
+  return {.decide = [decide = std::move(decide)](Decision& decision) {
+    decide(decision);
+    return Result<void>();
+  }};
+}
+
 class CommandPlanner {
  public:
   CommandPlanner(const RunCommand& command, Run& run, const CommandFacts& facts)
@@ -103,7 +110,8 @@ class CommandPlanner {
       const ReopenRequest& asked = reopening->request;
       return asked.file ? settings.check_are_known(*asked.file, asked.env) : Result<void>();
     };
-    const auto decide = [reopening](Decision& decision) {
+    const auto decide = [reopening, joins = command.joins](Decision& decision) {
+      if (joins) decision.record(*joins);
       reopen(decision, *reopening);
       return Result<void>();
     };
@@ -135,11 +143,47 @@ class CommandPlanner {
       stop_run(decision, StopCause::kCancelled);
       return Result<void>();
     };
-    return CommandPlan{.decide = decide, .drives = false};
+    return CommandPlan{.decide = decide, .drives = !run_.children.empty()};  // It stays for them to stop.
   }
 
-  // The executor deals with overdue interrupts before every command but a cancel.
+  // The executor deals with deadlines before every command but a cancel.
   Result<CommandPlan> operator()(const WakeCommand& /*wake*/) const { return CommandPlan{.drives = false}; }
+
+  Result<CommandPlan> operator()(const SignalCommand& command) const {
+    const EventWait* wait = open_signal_wait(run_, command.wait);
+    if (wait == nullptr)
+      return Error{errors::kNoMatchingTask, fmt::format("run {} no longer has that wait", run_.id)};
+    CommandPlan plan = deciding([wait, &command](Decision& decision) {
+      command.signal ? deliver_signal(decision, *wait, *command.signal) : note_no_signal(decision, *wait);
+    });
+    if (command.signal || wait->phase == WaitPhase::kEnding) plan.journals = {&run_.task(wait->task)};
+    return plan;
+  }
+
+  Result<CommandPlan> operator()(const JoinParentCommand& command) const {
+    if (!command.joins) return CommandPlan();
+    return deciding([&command](Decision& decision) { decision.record(*command.joins); });
+  }
+
+  Result<CommandPlan> operator()(const LeaveParentCommand& command) const {
+    return deciding([&command](Decision& decision) { leave_parent(decision, command.wait); });
+  }
+
+  Result<CommandPlan> operator()(const ChildReportCommand& command) const {
+    if (!is_news(run_, command.report)) return CommandPlan{.drives = false};
+    CommandPlan plan = deciding([&command](Decision& decision) { take_report(decision, command.report); });
+    plan.journals = {&run_.task(run_.event_wait(run_.children.at(command.report.child).wait).task)};
+    return plan;
+  }
+
+  // A command in the foreground is not to go on with every run that was queued behind its own.
+  Result<CommandPlan> operator()(const GrantKeyCommand& /*grant*/) const {
+    if (!run_.awaits_key())
+      return Error{errors::kNoMatchingTask, fmt::format("run {} is not queued for a key", run_.id)};
+    CommandPlan plan = deciding([](Decision& decision) { decision.record(KeyGranted{}); });
+    plan.drives = facts_.is_in_daemon;
+    return plan;
+  }
 
   Result<CommandPlan> plan() const {
     if (command_.code && run_.held)

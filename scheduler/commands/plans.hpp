@@ -13,6 +13,7 @@ namespace perdure {
 struct CommandFacts {
   SettingSource settings;
   Timestamp now;
+  bool is_in_daemon = false;
   CurrentFile file;             // For a retry or a clear of a DAG's run.
   bool was_taken_over = false;  // For an answer of not_ran: see late_calls.hpp.
 };

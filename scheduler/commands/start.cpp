@@ -1,9 +1,12 @@
 #include "scheduler/commands/start.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/render_wait.hpp"
 #include "engine/dag/params.hpp"
+#include "engine/state/task_scope.hpp"
 #include "operators/secrets/settings.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
@@ -17,6 +20,22 @@ bool has_form_of_tick(const std::string& id) {
 }
 
 bool is_named_by_caller(const StartCommand& start) { return !start.tick && !start.makes_id; }
+
+// Empty if the DAG has none, or a run above this one holds it and is waiting for this one.
+Result<std::string> concurrency_key_of(const std::string& run_id, const RunCreated& origin,
+                                       const DefinitionAdopted& definition) {
+  if (!definition.dag->concurrency) return std::string();
+  const JsonObject known{
+      {"params", definition.params}, {"env", definition.env}, {"run", facts_of(run_id, origin)}};
+  const Result<std::string> key = render_key(definition.dag->concurrency->key, NamesScope(known));
+  if (!key)
+    return Error{errors::kUsage,
+                 fmt::format("the `concurrency` of DAG {}: {}", origin.dag, key.error().message)};
+  const auto holds_it = [&](const Ancestor& above) {
+    return above.dag == origin.dag && above.concurrency_key == *key;
+  };
+  return origin.parent && std::ranges::any_of(origin.parent->ancestors, holds_it) ? std::string() : *key;
+}
 
 }  // namespace
 
@@ -59,8 +78,16 @@ Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSou
                     .scheduled_at = scheduled_at,
                     .given_params = start.params,
                     .backfill_runs = start.backfill_runs};
-  return runtime.create(command.run_id, std::move(origin), {start.dag, std::move(params), std::move(env)},
-                        command.actor);
+  if (const ChildRequest* request = start.parent.get()) {
+    PERDURE_TRY(check_ancestors(request->link, dag.id, params));
+    origin.parent = request->link;
+    origin.nonce = request->nonce;
+    origin.date = request->date;
+    origin.scheduled_at = request->scheduled_at;
+  }
+  DefinitionAdopted definition{start.dag, std::move(params), std::move(env)};
+  PERDURE_ASSIGN(origin.concurrency_key, concurrency_key_of(command.run_id, origin, definition));
+  return runtime.create(command.run_id, std::move(origin), std::move(definition), command.actor);
 }
 
 Error run_is_in_use(std::string_view run_id) {

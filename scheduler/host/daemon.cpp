@@ -1,7 +1,6 @@
 #include "scheduler/host/daemon.hpp"
 
 #include <fmt/core.h>
-#include <ranges>
 
 #include "engine/base/text.hpp"
 #include "scheduler/host/env_file.hpp"
@@ -57,9 +56,7 @@ Result<void> Daemon::start(HttpServer& server) {
   service_.runtime.observe(*options_.log);
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
-  service_.timers.keep_time(
-      [&log](const Error& error) { log.write(LogLevel::kError, "timer", error.message); },
-      options_.queue_size);
+  service_.keep_time([&log](const Error& error) { log.write(LogLevel::kError, "timer", error.message); });
   service_.note_env_file(options_.env_file.has_value());
   auto scanner = service_.catalog.adopt(options_.dags_folder);
 
@@ -168,26 +165,20 @@ Result<void> Daemon::load_environment() {
   return {};
 }
 
-// Those that were running get their places under max_active_runs back first, then the others by age.
 Result<std::size_t> Daemon::drive_runs() {
   Runtime& runtime = service_.runtime;
   std::size_t count = 0;
   std::size_t held = 0;
-  for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
-    PERDURE_ASSIGN(const std::vector<RunSummary> runs, runtime.store().list({.states = {state}}));
-    for (const RunSummary& summary : std::views::reverse(runs)) {
-      if (driver_of(summary) != Driver::kDag) continue;  // Only its program can.
-      if (is_held(summary)) {
-        ++held;
-        continue;
-      }
-      if (const auto live = runtime.open_at_start(summary.id)) {
-        runtime.drive(**live);
-        ++count;
-      } else {
-        options_.log->write(LogLevel::kError, "run", "cannot be resumed: " + live.error().message,
-                            {{"run_id", summary.id}});
-      }
+  PERDURE_ASSIGN(const std::vector<RunSummary> runs, list_unfinished_runs(runtime.store()));
+  for (const RunSummary& summary : runs) {
+    if (driver_of(summary) == Driver::kDag && is_held(summary)) ++held;
+    if (!is_for_daemons(summary)) continue;
+    if (const auto live = runtime.open_at_start(summary.id)) {
+      runtime.drive(**live);
+      ++count;
+    } else {
+      options_.log->write(LogLevel::kError, "run", "cannot be resumed: " + live.error().message,
+                          {{"run_id", summary.id}});
     }
   }
   if (held > 0) {

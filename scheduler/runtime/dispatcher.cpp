@@ -11,14 +11,21 @@ void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   slots.run = &run;
   slots.dag = &dag;
   // One that another process had let in goes before all that wait.
-  slots.age = {others_ != nullptr && run.state() == RunState::kRunning ? Timestamp() : run.created_at,
-               ++counter_};
+  slots.age = {others_ != nullptr && run.running_since ? Timestamp() : run.created_at, ++counter_};
   slots.backfill_runs = backfill_runs;
-  (backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).emplace(slots.age, &slots);
+  slots.admitted = run.shares_ancestors_place();
+  if (!slots.admitted) (backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).emplace(slots.age, &slots);
   if (!dag.pinned) set_limits(dag, run.definitions.back().dag);
   admit(dag);
-  for (Task& task : run.tasks) {
-    if (task.state() == TaskState::kQueued) update(run, task);
+  if (run.shares_ancestors_place()) size_run(slots);
+  for (const TaskNumber task : run.queued_tasks) update(run, run.task(task));
+}
+
+void Dispatcher::note_waiting(const Run& run) {
+  if (run.waiting && has_admitted(run)) {
+    waiting_runs_.insert(run.id);
+  } else {
+    waiting_runs_.erase(run.id);
   }
 }
 
@@ -34,6 +41,7 @@ void Dispatcher::remove_run(const std::string& run_id) {
   if (dag.active.erase(&slots) > 0 && slots.backfill_runs > 0) --dag.active_backfills;
   release_shared(slots, nullptr);
   dag.are_runs_refused = dag.are_backfills_refused = false;
+  waiting_runs_.erase(run_id);
   runs_.erase(found);
   admit(dag);
 }

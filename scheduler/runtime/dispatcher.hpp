@@ -76,6 +76,9 @@ class Dispatcher {
   // An admitted run with no queued or running task leaves memory, and comes back. It keeps its place.
   void set_aside(const Run& run);
   void take_back(Run& run) { runs_.at(run.id).run = &run; }
+  // After each change of the run. One that is `waiting` keeps its place, but costs this process nothing.
+  void note_waiting(const Run& run);
+  std::size_t waiting_runs() const { return waiting_runs_.size(); }
   // A blocked run starts nothing.
   void block_run(const Run& run, bool is_blocked);
 
@@ -200,6 +203,7 @@ class Dispatcher {
 
   ByName<DagSlots> dags_;
   std::unordered_map<std::string, RunSlots> runs_;
+  std::set<std::string> waiting_runs_;
   ByName<Semaphore> pools_;
   Semaphore processes_{.size = Limits::kChildProcesses};
   Semaphore servers_;

@@ -9,7 +9,7 @@ namespace {
 
 Offer offer_of(const LiveRun& live) {
   const Run& run = live.run;
-  if (run.state() == RunState::kRunning) return {};
+  if (run.running_since || run.shares_ancestors_place()) return {};
   return {Dispatcher::lane_of(run.origin.dag, std::max(live.backfill_runs, run.origin.backfill_runs)),
           run.created_at};
 }
@@ -65,9 +65,11 @@ void Ownership::forget_backlogs(std::uint64_t offers_made, const std::vector<std
 
 bool Ownership::has_room_in(const std::string& lane) const {
   if (!capacity_) return !coordinator_.has_daemon();
+  // Parents that wait for their children must leave room for them.
+  const std::size_t capacity = *capacity_ + dispatcher_.waiting_runs();
   // Runs that wait to be admitted may be waiting for this very one.
-  if (lane.empty()) return !is_draining_ && dispatcher_.admitted_runs() < *capacity_;
-  return !is_draining_ && dispatcher_.unfinished_runs() < *capacity_ &&
+  if (lane.empty()) return !is_draining_ && dispatcher_.admitted_runs() < capacity;
+  return !is_draining_ && dispatcher_.unfinished_runs() < capacity &&
          std::ranges::count(dispatcher_.waiting_lanes(), lane) == 0;
 }
 

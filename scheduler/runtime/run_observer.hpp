@@ -14,6 +14,8 @@ class RunObserver {
   virtual ~RunObserver() = default;
   // The run has been read from the store, and nothing has been decided about it yet.
   virtual void on_loaded(const Run& /*run*/) {}
+  // A stored run is about to be driven.
+  virtual void on_driven(const Run& /*run*/) {}
   // Sees records as they are decided, with the sequence number of the first. What it writes is committed with
   // them. What it returns, if anything, runs once they are on disk.
   virtual std::function<void()> on_decided(const Run& /*run*/, std::span<const Record> /*records*/,

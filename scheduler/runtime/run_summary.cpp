@@ -24,6 +24,10 @@ RunSummary summary_of(const Run& run) {
   if (run.started_at) details["started_at"] = format_timestamp(*run.started_at);
   if (run.ended_at) details["ended_at"] = format_timestamp(*run.ended_at);
   if (run.held) details["held"] = true;
+  if (run.waiting && run.is_in_progress()) details["in_progress"] = true;
+  if (run.keeps_place()) details["keeps_place"] = true;
+  if (run.awaits_key()) details["awaits_key"] = true;
+  if (run.origin.parent) details["parent"] = run.origin.parent->run_id;
   return {run.id, run.origin.dag, run.created_at, run.state(), run.open_interrupts, to_json(details)};
 }
 
@@ -47,14 +51,42 @@ Driver driver_of(const RunSummary& summary) {
 
 bool is_held(const RunSummary& summary) { return !summary.purged && detail_of(summary, "held") == true; }
 
+bool has_work(const RunSummary& summary) {
+  return !has_ended(summary.state) && !is_held(summary) &&
+         (summary.state != RunState::kWaiting || detail_of(summary, "in_progress") == true);
+}
+
+bool keeps_place(const RunSummary& summary) {
+  return summary.state == RunState::kWaiting && detail_of(summary, "keeps_place") == true;
+}
+
+bool needs_no_owner(const RunSummary& summary) {
+  return summary.state == RunState::kWaiting ? !keeps_place(summary)
+                                             : detail_of(summary, "awaits_key") == true;
+}
+
 bool is_for_daemons(const RunSummary& summary) {
-  return (summary.state == RunState::kQueued || summary.state == RunState::kRunning) &&
-         driver_of(summary) == Driver::kDag && !is_held(summary);
+  return has_work(summary) && !needs_no_owner(summary) && driver_of(summary) == Driver::kDag;
 }
 
 std::optional<Timestamp> end_of(const RunSummary& summary) {
   const auto time = parse_timestamp(json_to_text(detail_of(summary, "ended_at")));
   return time ? std::optional(*time) : std::nullopt;
+}
+
+Result<std::vector<RunSummary>> list_unfinished_runs(const Store& store) {
+  std::vector<RunSummary> runs;
+  PERDURE_ASSIGN(const auto placed, store.metadata_under(kPlacedPrefix));
+  for (const auto& row : placed) {
+    PERDURE_ASSIGN(std::optional<StoredRun> run,
+                   store.find(std::string_view(row.first).substr(kPlacedPrefix.size())));
+    if (run && keeps_place(run->summary)) runs.push_back(std::move(run->summary));
+  }
+  for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
+    PERDURE_ASSIGN(const std::vector<RunSummary> newest_first, store.list({.states = {state}}));
+    runs.insert(runs.end(), newest_first.rbegin(), newest_first.rend());
+  }
+  return runs;
 }
 
 Error purged_error(const RunSummary& summary) {

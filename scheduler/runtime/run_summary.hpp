@@ -15,9 +15,19 @@ RunSummary as_purged(RunSummary summary, Timestamp now);
 Json detail_of(const RunSummary& summary, std::string_view key);
 Driver driver_of(const RunSummary& summary);
 bool is_held(const RunSummary& summary);
-// Whether a daemon is to carry it on.
+// Whether it will move on without a person or a signal, given a process.
+bool has_work(const RunSummary& summary);
+// As in Run.
+bool keeps_place(const RunSummary& summary);
+// Whether a timer, a child run or a concurrency key wakes it, so that no daemon need have it meanwhile.
+bool needs_no_owner(const RunSummary& summary);
+// Whether a daemon is to take it on.
 bool is_for_daemons(const RunSummary& summary);
 std::optional<Timestamp> end_of(const RunSummary& summary);
+
+// The runs that are queued or running, or keep a place. Those that had a place under `max_active_runs` come
+// first, and then the others by age. It waits for the store.
+Result<std::vector<RunSummary>> list_unfinished_runs(const Store& store);
 
 // What answers any request for a purged run's content.
 Error purged_error(const RunSummary& summary);

@@ -12,6 +12,13 @@ namespace {
 // Tasks that finish without waiting for anything would otherwise keep the loop from all other work.
 constexpr std::size_t kStartsPerTurn = 512;
 
+bool is_in_hand(const LiveRun& live) {
+  return live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
+}
+
+// Whether only another run can move it on.
+bool is_passive(const Run& run) { return run.awaits_key() || (run.waiting && run.sleeps == 0); }
+
 }  // namespace
 
 Runtime::Runtime(EventLoop& loop, const Store& store, Committer& committer, Operators& operators,
@@ -153,14 +160,13 @@ void Runtime::drive(LiveRun& live) {
   if (live.is_driven || live.run.held || live.run.definitions.back().dag->lacks_code ||
       !ownership_.takes_on(live))
     return;
+  for (RunObserver* observer : observers_) observer->on_driven(live.run);
   start_driving(live);
 }
 
 void Runtime::start_driving(LiveRun& live) {
   live.is_driven = true;
-  for (Task& task : live.run.tasks) {
-    if (task.state() == TaskState::kUpForRetry) track(live, task);
-  }
+  for (const Deadline& timer : live.run.timers) track(live, live.run.task(timer.task));
   advance(live);
 }
 
@@ -221,11 +227,12 @@ bool Runtime::wait_at_barriers(LiveRun& live) {
 void Runtime::move_along(LiveRun& live, Decision& decision) {
   settle(decision);
   submit(live, decision);
-  if (live.run.is_suspended_or_ended()) {
+  if (!live.run.takes_place()) {
     dispatcher_.remove_run(live.run.id);
   } else if (live.is_driven && !dispatcher_.has_run(live.run.id)) {
     dispatcher_.add_run(live.run, std::max(live.backfill_runs, live.run.origin.backfill_runs));
   }
+  dispatcher_.note_waiting(live.run);
   const std::optional<Timestamp> deadline = live.is_driven ? deadline_of(live.run) : std::nullopt;
   if (std::exchange(live.deadline, deadline) == deadline) return;
   loop_.cancel(std::exchange(live.deadline_timer, 0));
@@ -332,16 +339,40 @@ void Runtime::when_idle(std::function<void()> done) {
   tell_if_idle();
 }
 
+void Runtime::end_job() {
+  if (--jobs_ > 0) return;
+  release_passive_runs_soon();
+  tell_if_idle();
+}
+
+// Without a daemon, a run stays for the sake of its children and its key. But once nothing else is going on
+// here, it would stay for ever.
+void Runtime::release_passive_runs_soon() {
+  if (keeps_time() || runs_.empty() || std::exchange(will_release_passive_, true)) return;
+  loop_.post([this] {
+    will_release_passive_ = false;
+    const auto is_stuck = [](const auto& each) {
+      return is_passive(each.second->run) && !is_in_hand(*each.second);
+    };
+    if (jobs_ > 0 || !opening_.empty() || !std::ranges::all_of(runs_, is_stuck)) return;
+    for (const auto& [id, live] : ByName<RunHandle>(runs_)) {
+      live->is_driven = false;
+      release_if_done(*live);
+    }
+  });
+}
+
 void Runtime::tell_if_idle() {
-  if (!runs_.empty() || !dormant_.empty()) return;
+  if (!runs_.empty() || !dormant_.empty() || jobs_ > 0) return;
   for (const auto& done : std::exchange(idle_waiters_, {})) done();
 }
 
 void Runtime::release_if_done(LiveRun& live) {
   if (has_failed()) return;  // Its tasks can no longer be brought to rest.
-  const bool has_work = live.is_driven && !draining_ && !live.run.is_suspended_or_ended();
-  const bool is_in_hand = live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
-  if (is_in_hand || loaded(live.run.id) != &live) return;
+  if (is_in_hand(live) || loaded(live.run.id) != &live) return;
+  const bool has_work =
+      live.is_driven && !draining_ && (keeps_time() ? live.run.takes_place() : live.run.is_in_progress());
+  if (!has_work || is_passive(live.run)) release_passive_runs_soon();
   if (has_work && !(will_reopen_ && will_reopen_(live.run) && dispatcher_.has_admitted(live.run))) return;
   if (std::ranges::any_of(live.activities,
                           [&](const auto& each) { return live.run.task(each.first).attempt != nullptr; }))

@@ -68,6 +68,10 @@ class Runtime final : private KeyedRuns {
   // From now on an idle run leaves memory if `will_reopen` promises to open it when it has work again. It is
   // then dormant: it keeps its owner and its place under all limits, and open() drives it again.
   void allow_dormancy(std::function<bool(const Run&)> will_reopen) { will_reopen_ = std::move(will_reopen); }
+  // Whether that has been allowed, as it is in a daemon. Then a run that sleeps, or waits for a child run or
+  // its key, is released like one that waits for a person, unless it keeps a place. Otherwise it stays
+  // loaded.
+  bool keeps_time() const { return will_reopen_ != nullptr; }
   bool is_dormant(std::string_view id) const { return dormant_.contains(id); }
 
   // Lets `decide` change the run on the actor's behalf, then moves the run along.
@@ -114,8 +118,10 @@ class Runtime final : private KeyedRuns {
   void drain(bool at_once);
   bool draining() const { return draining_; }
   bool runs_dags() const { return options_.runs_dags; }
-  // Runs `done` as soon as no run is loaded or dormant.
+  // Runs `done` as soon as no run is loaded or dormant, and no job is under way that may open one.
   void when_idle(std::function<void()> done);
+  void begin_job() { ++jobs_; }
+  void end_job();
 
   void observe(RunObserver& observer) { observers_.push_back(&observer); }
   // Without one, the processes of tasks can take no steps of their own.
@@ -157,6 +163,7 @@ class Runtime final : private KeyedRuns {
   void release_if_done(LiveRun& live);
   void start_driving(LiveRun& live);
   void make_dormant(LiveRun& live);
+  void release_passive_runs_soon();
   void tell_if_idle();
 
   EventLoop& loop_;
@@ -182,6 +189,8 @@ class Runtime final : private KeyedRuns {
   std::vector<RunObserver*> observers_{&keys_};
   WorkerEndpoint* endpoint_ = nullptr;
   std::vector<std::function<void()>> idle_waiters_;
+  std::size_t jobs_ = 0;
+  bool will_release_passive_ = false;
   bool draining_ = false;
   bool dispatch_posted_ = false;
   std::shared_ptr<Runtime*> alive_ = std::make_shared<Runtime*>(this);

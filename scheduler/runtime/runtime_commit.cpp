@@ -50,7 +50,10 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   if (decision.records.empty() && decision.effects.empty()) return;
   const auto shared = std::make_shared<const std::vector<Record>>(std::exchange(decision.records, {}));
   const std::vector<Record>& records = *shared;
+  const bool kept_place = keeps_place(live.summary);
   Append append = begin_append(live, records);
+  if (append.summary && kept_place != live.run.keeps_place())
+    write(metadata_write(std::string(kPlacedPrefix) + live.run.id, kept_place ? Json() : Json(true)));
   // To encode and hash a large record would hold up the loop. The chain runs through it, so the run's next
   // appends are left to the committer too, until that has caught up.
   if (!live.deferred_head && std::ranges::any_of(records, is_large))

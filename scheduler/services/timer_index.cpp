@@ -38,6 +38,7 @@ std::optional<Timestamp> indexed_time(const Run& run) {
 }
 
 bool can_be_dormant(const Run& run, Timestamp now) {
+  if (run.keeps_place()) return true;
   const std::optional<Timestamp> end = end_of_long_idleness(run);
   return end && *end - now > kLongestWaitInMemory;
 }

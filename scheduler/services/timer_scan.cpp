@@ -62,6 +62,9 @@ void TimerScan::read_page(const TimerEntry& from, Pass pass) {
 
 void TimerScan::ring_page(const std::vector<TimerEntry>& page, std::size_t unfinished, Pass pass) {
   std::size_t room = queue_size_ - std::min(queue_size_, unfinished);
+  // The runs that fill a shared queue may all be waiting for the key of one that sleeps.
+  if (runtime_.dispatcher().unfinished_runs() == runtime_.dispatcher().waiting_runs())
+    room = std::max<std::size_t>(room, 1);
   bool has_more = page.size() == kTimersPerPage;
   std::vector<TimerEntry> due;
   for (const TimerEntry& entry : page) {

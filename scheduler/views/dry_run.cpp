@@ -25,6 +25,7 @@ TaskBefore as_it_stands(const Task& task) {
 
 std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const TaskBefore& before) {
   const Step& holder = log.step(entry.holder);
+  if (entry.awaits_event) return "in_flight";
   if (entry.state == EffectState::kInFlight) return entry.holder <= before.steps ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
     return holder.began.effect() == ToolEffect::kOnce ? "held" : "runs_again";

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/render_wait.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/state/wait_text.hpp"
 #include "scheduler/views/journal.hpp"
 #include "scheduler/views/json_values.hpp"
 
@@ -16,6 +18,7 @@ std::string_view what_is_asked(InterruptKind kind) {
   switch (kind) {
     case InterruptKind::kApproval:
     case InterruptKind::kGuardrail: return "needs approval";
+    case InterruptKind::kQuestion: return "asks a question";
     case InterruptKind::kOutcomeUnknown: break;
   }
   return "has an unknown outcome";
@@ -55,10 +58,16 @@ class EventTeller {
   Event tell(const TaskExpanded&) const {
     return task_event(TaskState::kRunning, "has " + count_of(task().listed.size(), "instance"));
   }
-  Event tell(const RunWaiting&) const { return run_event(RunState::kWaiting, "waits for a person"); }
+  Event tell(const RunWaiting& waiting) const {
+    if (waiting.is_in_progress) return run_event(RunState::kWaiting, "waits");
+    return run_event(RunState::kWaiting,
+                     run_.open_event_waits == 0 ? "waits for a person" : "waits for a signal or a person");
+  }
+  Event tell(const KeyGranted&) const { return run_event(run_.state(), "has its concurrency key"); }
   Event tell(const RunReleased&) const { return run_event(run_.state(), "is no longer held" + by_actor()); }
   Event tell(const TaskHeld&) const {
-    return task_event(TaskState::kWaiting, "waits for an unknown outcome to be settled");
+    return task_event(TaskState::kWaiting, run_.stop ? "waits for its child runs to stop"
+                                                     : "waits for an unknown outcome to be settled");
   }
   Event tell(const TaskQueued&) const { return task_event(TaskState::kQueued, "queued"); }
   Event tell(const TaskRemoved&) const {
@@ -73,7 +82,12 @@ class EventTeller {
   }
 
   Event tell(const AttemptSuspended& suspended) const {
-    if (suspended.for_approval) return task_event(TaskState::kWaiting, "waits for approval");
+    if (suspended.waits) {
+      const bool for_approval =
+          task().waits_for(WaitKind::kApproval) || task().waits_for(WaitKind::kGuardrail);
+      return task_event(TaskState::kWaiting,
+                        for_approval ? "waits for approval" : describe_waits(run_, task()));
+    }
     if (suspended.next_poll) {
       return task_event(
           TaskState::kUpForRetry,
@@ -103,6 +117,29 @@ class EventTeller {
   Event tell(const InterruptRaised& raised) const {
     return step_event("interrupt", raised.step,
                       fmt::format("{} {}", request_label(raised), what_is_asked(raised.kind)));
+  }
+
+  Event tell(const ApprovalGiven& given) const {
+    const Interrupt& interrupt = run_.interrupts[given.interrupt - 1];
+    return step_event(
+        "interrupt", interrupt.request.step,
+        fmt::format("{} was {}{}, and has {} of its {} approvals", interrupt_id(run_.id, given.interrupt),
+                    given.arguments ? "edited and approved" : "approved", by_actor(),
+                    interrupt.approvals.size(), interrupt.request.approvals));
+  }
+
+  Event tell(const WaitChanged& changed) const {
+    if (changed.reason.empty()) return std::nullopt;
+    return task_event(task().state(), describe(run_.event_wait(changed.wait)));
+  }
+
+  Event tell(const WaitEnded& ended) const {
+    const WaitBegan& wait = run_.event_wait(ended.wait).began;
+    const auto* signal = wait.target.as<SignalWait>();
+    if (signal == nullptr || ended.cause != WaitEnd::kArrived) return std::nullopt;
+    return step_event("step", wait.step,
+                      fmt::format("step {} took {}{}", wait.step, describe(*signal),
+                                  record_.actor.empty() ? "" : " from " + record_.actor));
   }
 
   Event tell(const InterruptClosed& closed) const {

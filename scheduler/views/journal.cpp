@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/calls/render_wait.hpp"
 #include "scheduler/views/json_values.hpp"
 #include "scheduler/views/status.hpp"
 
@@ -30,7 +31,7 @@ void add_answer(JsonObject& view, const Step& step) {
 }
 
 JsonObject step_view(const Task& task, const Step& step) {
-  const bool finished = step.end.outcome != StepOutcome::kOpen;
+  const bool finished = step.end.outcome != StepOutcome::kOpen && step.end.outcome != StepOutcome::kWaiting;
   JsonObject view{{"step", step.number},
                   {"path", step.began.path.text()},
                   {"kind", name_of(step.began.kind())},
@@ -51,6 +52,7 @@ JsonObject step_view(const Task& task, const Step& step) {
   if (const auto* asked = step.began.as<ApprovalStep>())
     view["editable"] =
         !asked->stage && !step.began.agent.empty() && (!step.began.external || asked->parameters);
+  if (const WaitTarget* wait = step.began.wait()) view["waits_for"] = show(*wait);
   if (step.began.withheld()) view["withheld"] = true;
   if (!step.began.server().empty()) view["server"] = step.began.server();
   if (step.began.stage()) view["stage"] = name_of(*step.began.stage());

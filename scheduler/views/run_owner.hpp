@@ -10,24 +10,23 @@
 
 namespace perdure {
 
-// Of a run that this process does not drive. Nobody, unless the store is shared.
+// Of a run that this process does not drive.
 struct RunOwner {
-  std::string name;  // Of another process that has the run.
-  bool has_daemon = false;
+  std::string name;           // Of another process that has the run.
+  bool has_daemon = false;    // Among the members of a shared store.
+  bool is_in_daemon = false;  // This process is one, and so wakes the runs that need no owner.
   SharedUse limits;
 
   bool drives(const RunSummary& run) const;
 };
 
-// Whether a process would have anything to do for it.
-bool has_work(const RunSummary& run);
 bool is_driven_here(const Runtime& runtime, std::string_view run_id);
 
 // Asks a shared store, so it belongs on a side thread. After an error it only answers less exactly: the end
 // of the lease is noticed elsewhere.
 class OwnerReader {
  public:
-  explicit OwnerReader(const Store& store);
+  OwnerReader(const Store& store, bool is_in_daemon);
 
   // Whether another process drives the run, or a daemon will.
   bool is_driven_elsewhere(const RunSummary& run) const;
@@ -37,6 +36,7 @@ class OwnerReader {
 
  private:
   const Membership* membership_;
+  bool is_in_daemon_;
   std::vector<Member> members_;
   bool has_daemon_ = false;
 };

@@ -4,9 +4,14 @@
 
 #include <algorithm>
 
+#include "engine/base/text.hpp"
+#include "engine/commands/answers.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/state/wait_text.hpp"
+#include "scheduler/runtime/concurrency_rows.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 #include "scheduler/views/json_values.hpp"
+#include "scheduler/views/waits.hpp"
 
 namespace perdure {
 namespace {
@@ -55,9 +60,9 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
   if (state == TaskState::kPending) {
     if (const std::string awaited = awaited_tasks(run, task); !awaited.empty()) return "waits for " + awaited;
   }
-  if (state == TaskState::kWaiting && task.has_open_interrupts())
-    return fmt::format("waits for a person: {}", interrupt_id(run.id, task.open_interrupts().front()));
-  if (task.is_group() && run.waiting) return "its instances wait for a person";
+  if (state == TaskState::kWaiting) return describe_waits(run, task);
+  if (task.is_group() && run.waiting) return "its instances wait";
+  if (run.awaits_key() && !run.held) return "its run waits for its concurrency key";
   if (run.held) return "its run is held";
   if (!progression.is_active() && run.origin.driver == Driver::kLibrary)
     return "waits for its program to resume it";
@@ -83,6 +88,8 @@ JsonObject instance_counts(const Task& group) {
 
 std::string_view work_kind(const TaskDef& task) {
   if (std::holds_alternative<AgentWork>(task.work)) return "agent";
+  if (const auto* waits = std::get_if<WaitWork>(&task.work))
+    return names("sleep", "wait_for", "ask", "dag")[waits->wait.what.index()];
   const auto* call = std::get_if<CallWork>(&task.work);
   if (call == nullptr) return "value";
   return std::holds_alternative<HttpDef>(call->target) ? "http" : "command";
@@ -96,11 +103,12 @@ JsonObject task_view(const Run& run, const Task& task, const Progression& progre
                   {"attempts", task.attempts},
                   {"output", output && with_output ? *output : Json()},
                   {"error", json_of_failure(task.failure)},
-                  {"usage", json_of_usage(usage_of(task))},
+                  {"usage", json_of_usage(usage_with_children(task))},
                   {"saved", json_of_usage(saved_by(task, progression))},
                   {"reason", json_or_null(reason_for(run, task, progression))},
                   {"started_at", json_of_time(task.started_at)},
                   {"ended_at", json_of_time(task.ended_at)}};
+  add_waits(view, run, task);
   if (task.is_group()) view["instance_counts"] = instance_counts(task);
   if (task.parent != nullptr) {
     view["parent"] = task.parent->id;
@@ -132,6 +140,20 @@ JsonArray task_views(const Run& run, const Progression& progression, const Statu
 std::string reason_for(const Run& run, const Progression& progression) {
   if (run.held) return "it " + held_reason(run);
   if (run.stop && !run.ending) return stop_reason(*run.stop) + ", and waits for its running tasks to stop";
+  if (run.awaits_key()) {
+    const std::vector<std::string>& holders = progression.key_holders;
+    return fmt::format("waits for the concurrency key {}{}",
+                       to_json(Json(abbreviate(run.origin.concurrency_key, 100))),
+                       holders.empty() ? "" : fmt::format(", held by run {}", fmt::join(holders, ", ")));
+  }
+  if (run.waiting) {
+    const bool is_stalled = run.is_in_progress() && !progression.is_active();
+    return describe_waits(run) +
+           (is_stalled ? fmt::format(
+                             "; no process is keeping its time, so start a daemon or run `perdure resume {}`",
+                             run.id)
+                       : "");
+  }
   if (progression.here != nullptr) return progression.here->reason();
   if (progression.elsewhere == nullptr) return "";
   std::string limit = progression.elsewhere->limits.why_waiting(run);
@@ -140,11 +162,23 @@ std::string reason_for(const Run& run, const Progression& progression) {
 }
 
 std::optional<Failure> failure_of(const Run& run) {
-  if (run.stop != StopCause::kTimedOut) return std::nullopt;
+  if (run.stop != StopCause::kTimedOut) return run.output_failure;
   return permanent(
       {errors::kTimeout, fmt::format("the run took longer than its DAG's `timeout`; `perdure retry {}` "
                                      "gives it that time again",
                                      run.id)});
+}
+
+void add_approvals(JsonObject& view, const Interrupt& interrupt) {
+  view["approvals_needed"] = interrupt.request.approvals;
+  if (interrupt.edit) view["original_arguments"] = interrupt.request.arguments;
+  JsonArray& approvals = view["approvals"].emplace_array();
+  for (const GivenApproval& given : interrupt.approvals) {
+    approvals.emplace_back(JsonObject{{"caller", given.approver},
+                                      {"by", json_or_null(given.by)},
+                                      {"note", json_or_null(given.note)},
+                                      {"at", format_timestamp(given.at)}});
+  }
 }
 
 }  // namespace
@@ -164,6 +198,7 @@ bool is_quick_to_show(const Run& run, const StatusScope& scope) {
     budget -= kBytesOfRow;
     if (!fits_in(budget, interrupt.request.arguments)) return false;
   }
+  if (run.output && scope.outputs && !fits_in(budget, *run.output)) return false;
   return fits_in(budget, run.definitions.back().params) && budget > 0;
 }
 
@@ -185,10 +220,20 @@ JsonObject status_view(const Run& run, const StatusScope& scope, const Progressi
                   {"purged_at", nullptr}};
   // Not "error", which marks a refusal.
   if (const auto failure = failure_of(run)) view["failure"] = json_of_failure(failure);
+  if (run.output && scope.outputs) view["output"] = *run.output;
+  if (const auto& parent = run.origin.parent)
+    view["parent"] = JsonObject{{"run_id", parent->run_id}, {"task", parent->task_id}};
+  if (!run.origin.concurrency_key.empty()) {
+    view["concurrency"] =
+        JsonObject{{"key", run.origin.concurrency_key},
+                   {"limit", concurrency_limit_of(run)},
+                   {"granted", run.has_key},
+                   {"holders", JsonArray(progression.key_holders.begin(), progression.key_holders.end())}};
+  }
   Usage used;
   Usage saved;
   for (const Task& task : run.tasks) {
-    used += usage_of(task);
+    used += usage_with_children(task);
     saved += saved_by(task, progression);
   }
   view["usage"] = json_of_usage(used);
@@ -227,7 +272,7 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                   {"step", request.step},
                   {"agent", json_or_null(request.agent)},
                   {"tool", request.stage ? Json() : Json(request.tool)},
-                  {"arguments", request.arguments},
+                  {"arguments", interrupt.edit ? *interrupt.edit : request.arguments},
                   {"reason", request.reason},
                   {"created_at", format_timestamp(interrupt.raised_at)}};
   if (!request.server.empty()) view["server"] = request.server;
@@ -237,9 +282,14 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
   }
   if (const Task& task = run.task(interrupt.task); task.parent != nullptr) view["item"] = task.item;
   if (request.expires_at) view["expires_at"] = format_timestamp(*request.expires_at);
-  if (const auto& approvers = run.task(interrupt.task).def->interrupts.approvers; !approvers.empty()) {
+  if (const auto& approvers = approvers_of(run, interrupt); !approvers.empty()) {
     view["approvers"] = JsonArray(approvers.begin(), approvers.end());
   }
+  if (request.schema) {
+    view["question"] = request.reason;
+    view["schema"] = *request.schema;
+  }
+  if (request.approvals > 1) add_approvals(view, interrupt);
   if (const std::optional<EarlierCall>& earlier = request.earlier_call) {
     view["earlier_call"] =
         JsonObject{{"run_id", earlier->run_id.empty() ? run.id : earlier->run_id},
@@ -256,6 +306,7 @@ JsonObject interrupt_view(const Run& run, const Interrupt& interrupt) {
                                 {"note", json_or_null(closing->note)},
                                 {"at", format_timestamp(interrupt.closed_at)}};
     if (closing->arguments) view["answer"].get_object()["arguments"] = *closing->arguments;
+    if (closing->value) view["answer"].get_object()["value"] = *closing->value;
   }
   return view;
 }
@@ -265,18 +316,22 @@ JsonObject summary_view(const RunSummary& summary, bool active) {
   const auto detail = [&](std::string_view key) {
     return details ? json_or_null(json_text(*details, key)) : Json();
   };
-  return {{"run_id", summary.id},
-          {"dag", summary.dag},
-          {"state", name_of(summary.state)},
-          {"active", active},
-          {"held", is_held(summary)},
-          {"date", detail("date")},
-          {"scheduled_at", detail("scheduled_at")},
-          {"created_at", format_timestamp(summary.created_at)},
-          {"started_at", detail("started_at")},
-          {"ended_at", detail("ended_at")},
-          {"purged_at", detail("purged_at")},
-          {"open_interrupts", summary.open_interrupts}};
+  JsonObject view{{"run_id", summary.id},
+                  {"dag", summary.dag},
+                  {"state", name_of(summary.state)},
+                  {"active", active},
+                  {"held", is_held(summary)},
+                  {"date", detail("date")},
+                  {"scheduled_at", detail("scheduled_at")},
+                  {"created_at", format_timestamp(summary.created_at)},
+                  {"started_at", detail("started_at")},
+                  {"ended_at", detail("ended_at")},
+                  {"purged_at", detail("purged_at")},
+                  {"open_interrupts", summary.open_interrupts}};
+  if (summary.state == RunState::kWaiting && has_work(summary)) view["in_progress"] = true;
+  if (const Json parent = detail("parent"); !parent.is_null())
+    view["parent"] = JsonObject{{"run_id", parent}};
+  return view;
 }
 
 }  // namespace perdure

@@ -23,6 +23,7 @@ struct StatusScope {
 struct Progression {
   const LiveStatus* here = nullptr;
   const RunOwner* elsewhere = nullptr;
+  std::vector<std::string> key_holders;  // The first few, if the run is queued for its concurrency key.
 
   bool is_active() const { return here != nullptr || elsewhere != nullptr; }
 };

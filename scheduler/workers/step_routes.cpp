@@ -141,7 +141,7 @@ Result<ExternalRequest> read_finish(StepNumber step, Inputs& inputs) {
   PERDURE_ASSIGN(end.usage, read_usage(Inputs(inputs.object("usage").value_or(JsonObject()))));
   PERDURE_ASSIGN(const std::optional<Delivery> seen, read_observations(inputs.objects("saw")));
   PERDURE_TRY(inputs.finish());
-  if (end.outcome == StepOutcome::kOpen)
+  if (end.outcome == StepOutcome::kOpen || end.outcome == StepOutcome::kWaiting)
     return bad_step(R"("outcome" must be succeeded, errored, failed, not_sent or unknown)");
   PERDURE_TRY(check_size("result", result.size(), Limits::kPayloadBytes, "bytes"));
   const bool is_error = end.outcome == StepOutcome::kErrored;

@@ -60,7 +60,14 @@ class DagOutliner {
   void one(const ProcessDef& v) { all(v.argv, v.env, v.input); }
   void one(const HttpDef& v) { all(v.method, v.url, v.headers, v.body); }
   void one(const CodeDef& v) { one(v.name); }
+  void one(const SleepDef& v) { one(v.length); }
+  void one(const SignalDef& v) { all(v.name, v.key); }
+  void one(const QuestionDef& v) { all(v.text, v.schema); }
+  void one(const ChildDef& v) { all(v.dag, v.params); }
+  void one(const WaitDef& v) { all(v.what, v.timeout, v.skips_on_timeout, v.is_callback); }
+  void one(const ConcurrencyDef& v) { all(v.key, v.limit); }
   void one(const ToolDef& v) {
+    all(v.wait, v.approvers.names, v.approvers.approvals, v.approvers.timeout);
     all(v.name, v.description, v.parameters, v.target, v.effect, v.declares_effect, v.approval, v.key,
         v.timeout, v.on_error, v.folder);
     if (v.mcp) all(v.mcp->allowed, v.mcp->trust_hints);
@@ -78,8 +85,9 @@ class DagOutliner {
     all(v.description, v.model, v.instructions, v.tools, v.guardrails, v.stop_when, v.output_schema);
   }
   void one(const AgentWork& v) { all(v.agent, v.prompt, v.starts_servers); }
-  void one(const CallWork& v) { all(v.target, v.effect); }
+  void one(const CallWork& v) { all(v.target, v.effect, v.callback); }
   void one(const ValueWork& v) { one(v.value); }
+  void one(const WaitWork& v) { one(v.wait); }
   void one(const ForEachDef& v) { all(v.items, v.key); }
   void one(const TaskDef& v) {
     all(v.id, v.description, v.work, v.output, v.depends_on, v.reads, v.trigger_rule, v.when, v.timeout,
@@ -96,8 +104,8 @@ class DagOutliner {
 std::string outline_of_dag(const Dag& dag) {
   DagOutliner outliner;
   outliner.all(dag.id, dag.description, dag.params, dag.calendar, dag.max_active_runs, dag.max_active_tasks,
-               dag.timeout, dag.retention, dag.models, dag.tools, dag.agents, dag.tasks, dag.notify,
-               dag.secret_names.secrets, dag.secret_names.api_keys);
+               dag.concurrency, dag.output, dag.timeout, dag.retention, dag.models, dag.tools, dag.agents,
+               dag.tasks, dag.notify, dag.secret_names.secrets, dag.secret_names.api_keys);
   return std::move(outliner.out);
 }
 

@@ -51,15 +51,14 @@ void Machine::serve() {
     stage_.chronicle.violate(Guarantee::kEnding, "a run cannot be resumed: {}", error.message);
   };
   process_->service.is_daemon = true;
-  process_->service.timers.keep_time(complain);
-  for (const RunState state : {RunState::kRunning, RunState::kQueued}) {
-    const auto runs = disk_.store().list({.states = {state}});
-    for (const RunSummary& summary : std::views::reverse(*runs)) {
-      if (const auto live = process_->runtime.open_at_start(summary.id)) {
-        process_->runtime.drive(**live);
-      } else {
-        complain(live.error());
-      }
+  process_->service.keep_time(complain);
+  const auto runs = list_unfinished_runs(disk_.store());
+  for (const RunSummary& summary : *runs) {
+    if (!is_for_daemons(summary)) continue;
+    if (const auto live = process_->runtime.open_at_start(summary.id)) {
+      process_->runtime.drive(**live);
+    } else {
+      complain(live.error());
     }
   }
 }

@@ -16,12 +16,13 @@ class Served : public Story {
   }
 
   void serve() {
-    engine->service.timers.keep_time([](const Error& error) { ADD_FAILURE() << error.message; },
-                                     engine->service.queue_size);
+    engine->service.keep_time([](const Error& error) { ADD_FAILURE() << error.message; });
     engine->service.timetable.keep_time([](const Error& error) { ADD_FAILURE() << error.message; });
     scanner_ = engine->service.catalog.adopt(folder);
-    const auto unfinished = store->list({.states = {RunState::kQueued, RunState::kRunning}});
-    for (const RunSummary& run : *unfinished) engine->runtime.drive(**engine->runtime.open_at_start(run.id));
+    const auto unfinished = list_unfinished_runs(*store);
+    for (const RunSummary& run : *unfinished) {
+      if (is_for_daemons(run)) engine->runtime.drive(**engine->runtime.open_at_start(run.id));
+    }
     engine->service.catalog.apply(scanner_->scan());
     pass({});
   }

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "scheduler/runtime/run_summary.hpp"
+#include "scheduler/services/jobs/children.hpp"
+#include "scheduler/services/jobs/signal_queue.hpp"
 #include "scheduler/services/notify/outbox.hpp"
 
 namespace perdure {
@@ -20,6 +23,13 @@ Result<void> check_purgeable(const Run& run) {
         fmt::format("run {0} is {1}, and only one that has ended can be purged; `perdure cancel {0}` ends it",
                     run.id, name_of(run.state()))};
   }
+  for (const EventWait& wait : run.event_waits) {
+    if (wait.end || wait.began.child.empty()) continue;
+    return Error{
+        errors::kConflict,
+        fmt::format("run {} goes on when its child run {} gets an answer; answer or purge that first", run.id,
+                    wait.began.child)};
+  }
   for (const Interrupt& interrupt : run.interrupts) {
     if (interrupt.closing || interrupt.request.kind != InterruptKind::kOutcomeUnknown) continue;
     return Error{
@@ -29,6 +39,18 @@ Result<void> check_purgeable(const Run& run) {
             run.id, interrupt_id(run.id, interrupt.number))};
   }
   return {};
+}
+
+// A signal that came early was kept in the store before the run took it.
+void add_signal_queues(const Run& run, std::vector<std::string>& prefixes) {
+  constexpr std::size_t kMostNamed = 100;
+  std::set<std::string> queues;
+  for (const EventWait& wait : run.event_waits) {
+    if (const auto* signal = wait.began.target.as<SignalWait>())
+      queues.insert(rows_of_signals(queue_of(*signal)));
+  }
+  if (queues.size() > kMostNamed) queues = {std::string(kSignalPrefix)};
+  prefixes.insert(prefixes.end(), queues.begin(), queues.end());
 }
 
 Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
@@ -42,7 +64,9 @@ Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
     std::ranges::move(keys_to_keep(run, task, *steps), std::back_inserter(plan.keys));
   }
   plan.metadata_rows = {outbox_prefix(run.id)};
-  // A key's metadata key names the task, and so its item. The list of metadata keys must fit in the purge's
+  add_signal_queues(run, plan.metadata_rows);
+  if (run.origin.parent) plan.parent_job = child_job_row(run);
+  // A key's row names the task, and so its item. The list of rows must fit in the purge's
   // commit.
   if (plan.keys.size() >= kPurgeWritesPerCommit) {
     plan.metadata_rows.push_back(holders_prefix(run.origin.dag));
@@ -75,6 +99,15 @@ void complete_plan(const Store& store, const RunReader& reader, PurgePlan& plan)
   const auto complete = [&]() -> Result<void> {
     PERDURE_ASSIGN(const StoredRun now, reader.find_whole(plan.run_id));
     if (now.head != plan.run.head) return being_changed(plan.run_id);
+    if (!plan.parent_job.empty()) {
+      PERDURE_ASSIGN(const auto job, store.metadata(plan.parent_job));
+      if (job)
+        return Error{
+            errors::kConflict,
+            fmt::format(
+                "the parent of run {} has not heard of its end yet; start a daemon, or resume the parent",
+                plan.run_id)};
+    }
     PERDURE_ASSIGN(plan.notifications, read_notifications(store, plan.run_id));
     return {};
   };

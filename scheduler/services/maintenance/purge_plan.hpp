@@ -14,6 +14,7 @@ struct PurgePlan {
   std::optional<Error> refusal;
   std::vector<KeptKey> keys;
   std::vector<Notification> notifications;
+  std::string parent_job;                  // Of a child run: the metadata key that must be absent.
   std::vector<std::string> metadata_rows;  // For Append::purged_metadata.
 };
 

@@ -59,6 +59,10 @@ std::string describe_interrupt(const Run& run, const Interrupt& interrupt, JsonO
   switch (request.kind) {
     case InterruptKind::kApproval:
     case InterruptKind::kGuardrail: return describe("needs approval for", "approve or reject");
+    case InterruptKind::kQuestion:
+      return fmt::format("In {}, {} asks {}; answer {}", run_label(run), request_label(request),
+                         to_json(Json(abbreviate(request.reason, kQuotedBytes))),
+                         interrupt_id(run.id, interrupt.number));
     case InterruptKind::kOutcomeUnknown: break;
   }
   return describe("may or may not have run with", "resolve");
@@ -75,7 +79,7 @@ std::string describe_run_failure(const Run& run, JsonObject& event) {
   const auto failed = std::ranges::find_if(
       run.tasks, [](const Task& task) { return task.state() == TaskState::kFailed && task.has_failed(); });
   const bool is_tasks_fault = !run.stop && failed != run.tasks.end();
-  std::optional<Failure> failure;
+  std::optional<Failure> failure = run.output_failure;
   if (run.stop) failure = permanent({errors::kTimeout, stop_reason(*run.stop)});
   if (is_tasks_fault) failure = failed->failure;
   event["error"] = json_of_failure(failure);

@@ -93,7 +93,7 @@ void Fleet::start(std::size_t machine) {
   service.notifier.start(kSimulatedToolTimeout, {});
   service.is_daemon = true;
   service.timetable.keep_time([](const Error&) {});  // A tick that made no run is tried again.
-  service.timers.keep_time(unless_failed);
+  service.keep_time(unless_failed);
   const auto scanner = service.catalog.adopt(folder_);
   process.claims.emplace(process.runtime, database_.dice.one_of({1U, 2U, 50U}),
                          [complain](const std::string&, const Error& error) { complain(error); });

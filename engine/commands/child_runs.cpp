@@ -1,0 +1,218 @@
+#include "engine/commands/child_runs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/base/digest.hpp"
+#include "engine/base/text.hpp"
+#include "engine/commands/interrupt_rules.hpp"
+#include "engine/commands/lifecycle.hpp"
+#include "engine/commands/wait_ends.hpp"
+#include "engine/replay/stopping.hpp"
+#include "engine/state/wait_text.hpp"
+
+namespace perdure {
+namespace {
+
+using ReportKind = ChildReport::Kind;
+
+std::string params_digest(const Json& params) {
+  return to_hex(sha256({canonical_json(params)})).substr(0, 32);
+}
+
+bool has_own_failure(const Task& task) { return !task.is_group() && task.failure && has_ended(task.state()); }
+
+// A retry takes every failed task, so one that may have acted rules it out. So does a person's cancel.
+bool may_retry_by_itself(const Run& child) {
+  if (child.output_failure || (child.stop == StopCause::kCancelled && !child.parent_has_left)) return false;
+  return std::ranges::none_of(
+      child.tasks, [](const Task& task) { return has_own_failure(task) && !task.failure->retryable(); });
+}
+
+Failure failure_of_child(const Run& child) {
+  const Task* cause = nullptr;
+  for (const Task& task : child.tasks) {
+    if (!has_own_failure(task) || !task.has_failed()) continue;
+    if (cause == nullptr || (task.awaits_answer() && !cause->awaits_answer())) cause = &task;
+  }
+  Failure failure{may_retry_by_itself(child) ? FailureClass::kTransient : FailureClass::kPermanent,
+                  errors::kChildRun};
+  std::string what = child.stop == StopCause::kTimedOut ? "timed out"
+                     : child.stop                       ? "was cancelled"
+                                                        : "failed";
+  if (child.output_failure) what += ": " + child.output_failure->message;
+  if (cause != nullptr) {
+    what += fmt::format(" in task {} with {}: {}", cause->id, cause->failure->type,
+                        abbreviate(cause->failure->message, 2000));
+    // Whoever scripts against these must see them at the top too.
+    if (cause->awaits_answer()) failure = {cause->failure->cause, cause->failure->type};
+  }
+  failure.message = fmt::format("run {} {}", child.id, what);
+  return failure;
+}
+
+bool has_child_ended(ReportKind kind) { return kind >= ReportKind::kSucceeded; }
+
+WaitPhase phase_for(ReportKind kind) {
+  if (kind == ReportKind::kInProgress) return WaitPhase::kInProgress;
+  return kind == ReportKind::kIdle ? WaitPhase::kIdle : WaitPhase::kStopped;
+}
+
+bool moves_wait(const EventWait& wait, const ChildReport& report) {
+  if (wait.end || wait.number != report.wait) return false;
+  if (has_child_ended(report.kind)) return true;
+  return wait.phase != WaitPhase::kEnding &&
+         (wait.phase != phase_for(report.kind) || wait.reason != report.reason);
+}
+
+void end_child_wait(Decision& decision, Task& task, const EventWait& wait, const ChildReport& report) {
+  const Step& step = task.steps->step(wait.began.step);
+  const bool is_late =
+      wait.phase == WaitPhase::kEnding && !decision.run.stop && report.kind != ReportKind::kSucceeded;
+  const WaitEnd cause = is_late ? WaitEnd::kTimedOut : WaitEnd::kArrived;
+  decision.record(task,
+                  WaitEnded{wait.number, report.kind == ReportKind::kRefused ? WaitEnd::kWithdrawn : cause});
+  Failure failure = report.failure;
+  if (is_late && report.kind != ReportKind::kInDoubt) {
+    failure = {FailureClass::kTransient, errors::kTimeout,
+               fmt::format("run {} did not end within {}, and was cancelled", report.child,
+                           format_duration(*wait.began.target.timeout))};
+  }
+  StepFinished end =
+      report.kind == ReportKind::kSucceeded
+          ? end_with_value(step.number, report.output)
+          : end_without_value(decision.run, step, is_late ? "timeout" : "tool_failed", std::move(failure));
+  if (end.failure && report.kind != ReportKind::kNotStarted) end.own_failure = OwnFailure::kErrored;
+  if (report.kind == ReportKind::kInDoubt) {  // That is for a person to hear, and not for a model.
+    end.outcome = StepOutcome::kFailed;
+    end.result.reset();
+  }
+  decision.record(task, std::move(end));
+  go_on_after_wait(decision, task, step);
+}
+
+}  // namespace
+
+std::optional<ChildRequest> request_for_child(const Run& parent, const std::string& child_id) {
+  const auto known = parent.children.find(child_id);
+  if (known == parent.children.end()) return std::nullopt;
+  const EventWait& wait = parent.event_wait(known->second.wait);
+  const Task& task = parent.task(wait.task);
+  ChildRequest request{.child = *wait.began.target.as<ChildWait>(),
+                       .link = {parent.id, task.id, {}, {wait.number, task.generation, task.renewals}},
+                       .nonce = to_hex(sha256({parent.origin.nonce, child_id})).substr(0, 16),
+                       .date = parent.origin.date,
+                       .scheduled_at = parent.origin.scheduled_at,
+                       .parent_file = task.dag().source.path};
+  if (parent.origin.parent) request.link.ancestors = parent.origin.parent->ancestors;
+  request.link.ancestors.push_back(
+      {parent.origin.dag, params_digest(parent.definitions.back().params), parent.origin.concurrency_key});
+  if (wait.end ? wait.end == WaitEnd::kWithdrawn : wait.phase == WaitPhase::kEnding) {
+    request.wish = ChildRequest::Wish::kStop;
+  } else if (!wait.end && !parent.held) {
+    request.wish = ChildRequest::Wish::kRun;
+  }
+  return request;
+}
+
+ChildReport::Kind report_kind_of(const Run& child) {
+  if (!child.ending)
+    return child.is_in_progress() && !child.held ? ReportKind::kInProgress : ReportKind::kIdle;
+  if (*child.ending == RunState::kSuccess) return ReportKind::kSucceeded;
+  if (child.open_interrupts + child.open_event_waits == 0) return ReportKind::kFailed;
+  return child.stop ? ReportKind::kInDoubt : ReportKind::kStopped;
+}
+
+ChildReport report_of(const Run& child) {
+  ChildReport report{child.id, child.origin.parent->joined.wait, report_kind_of(child)};
+  report.usage = usage_with_children(child);
+  if (report.kind == ReportKind::kSucceeded) {
+    report.output = output_of(child);
+  } else if (child.ending) {
+    report.failure = failure_of_child(child);
+  }
+  if (report.kind == ReportKind::kIdle || report.kind == ReportKind::kStopped)
+    report.reason = child.held && !child.ending ? "a restore holds the run" : describe_waits(child);
+  return report;
+}
+
+Result<ChildAction> action_for(const Run& child, const ChildRequest& request) {
+  const std::optional<ParentLink>& parent = child.origin.parent;
+  if (!parent || parent->run_id != request.link.run_id)
+    return Error{errors::kChildRun,
+                 fmt::format("the id {} is taken by a run that this one did not start", child.id)};
+  const ParentJoined& asked = request.link.joined;
+  const bool is_known = parent->joined.wait >= asked.wait;
+  if (request.wish == ChildRequest::Wish::kStop)
+    return is_known && child.parent_has_left ? ChildAction::kNone : ChildAction::kStop;
+  // One that is stopping is compared again when it has ended.
+  if (request.wish == ChildRequest::Wish::kNone || is_known || (child.stop && !child.ending))
+    return ChildAction::kNone;
+  if (child.origin.dag != request.child.dag ||
+      canonical_json(child.origin.given_params) != canonical_json(request.child.params)) {
+    return Error{
+        errors::kChildRun,
+        fmt::format("this call has started run {} already, with another DAG or other params. Undo the "
+                    "change, or clear with --repeat-effects to start a second run",
+                    child.id)};
+  }
+  if (asked.generation > parent->joined.generation) return ChildAction::kClear;
+  const bool has_failed = child.ending && *child.ending != RunState::kSuccess && !child.output_failure;
+  const bool may_retry = asked.renewals > parent->joined.renewals || may_retry_by_itself(child);
+  return has_failed && may_retry ? ChildAction::kRetry : ChildAction::kJoin;
+}
+
+Result<void> check_ancestors(const ParentLink& link, const std::string& dag, const JsonObject& params) {
+  std::string chain;
+  for (const Ancestor& above : link.ancestors) chain += above.dag + " -> ";
+  const auto is_same = [&, digest = params_digest(params)](const Ancestor& above) {
+    return above.dag == dag && above.params == digest;
+  };
+  if (std::ranges::any_of(link.ancestors, is_same)) {
+    return Error{
+        errors::kLimitExceeded,
+        fmt::format(
+            "a run of {} with the same params is waiting for this one, so the cycle would never end: {}{}",
+            dag, chain, dag)};
+  }
+  if (link.ancestors.size() <= Limits::kChildDepth) return {};
+  return Error{errors::kLimitExceeded,
+               fmt::format("child runs nest at most {} deep: {}{}", Limits::kChildDepth, chain, dag)};
+}
+
+void leave_parent(Decision& decision, std::uint32_t wait) {
+  decision.record(ParentLeft{wait});
+  if (report_kind_of(decision.run) == ReportKind::kStopped) {
+    stop_all_tasks(decision, StopCause::kCancelled);
+  } else {
+    stop_run(decision, StopCause::kCancelled);
+  }
+}
+
+bool is_news(const Run& parent, const ChildReport& report) {
+  const auto known = parent.children.find(report.child);
+  if (known == parent.children.end()) return false;
+  return (report.usage && *report.usage != known->second.usage) ||
+         moves_wait(parent.event_wait(known->second.wait), report);
+}
+
+void take_report(Decision& decision, const ChildReport& report) {
+  const ChildLink& link = decision.run.children.at(report.child);
+  const EventWait& wait = decision.run.event_wait(link.wait);
+  Task& task = decision.run.task(wait.task);
+  if (report.usage && *report.usage != link.usage)
+    decision.record(task, ChildUsage{report.child, *report.usage});
+  if (!moves_wait(wait, report)) return;
+  if (has_child_ended(report.kind)) return end_child_wait(decision, task, wait, report);
+  decision.record(task, WaitChanged{wait.number, phase_for(report.kind), report.reason});
+  if (report.kind != ReportKind::kStopped) {
+    if (has_ended(task.state())) go_on_after_answer(decision, task);
+  } else if (!task.waits_for_people() && !has_ended(task.state())) {
+    Failure failure = report.failure;
+    if (failure.retryable()) failure.cause = FailureClass::kPermanent;
+    fail_task(decision, task, failure);
+  }
+}
+
+}  // namespace perdure
