@@ -127,9 +127,10 @@ std::string describe(const StepsSuperseded& supersession) {
 
 JsonObject effect_view(const StepLog& steps, const LedgerEntry& entry) {
   const Step& first = steps.step(entry.first);
-  return {{"step", entry.first},           {"agent", json_or_null(first.began.agent)},
-          {"tool", entry.tool.text()},     {"arguments", steps.arguments_of(first)},
-          {"state", name_of(entry.state)}, {"left_over", entry.left_over()},
+  const EffectState state = entry.awaits_event ? EffectState::kInFlight : entry.state;
+  return {{"step", entry.first},        {"agent", json_or_null(first.began.agent)},
+          {"tool", entry.tool.text()},  {"arguments", steps.arguments_of(first)},
+          {"state", name_of(state)},    {"left_over", entry.left_over()},
           {"retired", entry.has_permit}};
 }
 
