@@ -119,6 +119,12 @@ std::optional<Json> Inputs::any(std::string_view name) {
   return value == nullptr ? std::nullopt : std::optional<Json>(std::in_place, std::move(*value));
 }
 
+std::optional<Json> Inputs::any_or_null(std::string_view name) {
+  std::optional<Json> value = any(name);
+  if (!value && values_.contains(name)) value.emplace();
+  return value;
+}
+
 Result<void> Inputs::finish() const {
   if (!fault_.empty()) return Error{errors::kUsage, fault_};
   for (const auto& value : values_) {

@@ -35,6 +35,8 @@ class Inputs {
   std::optional<JsonObject> object(std::string_view name);
   std::vector<Inputs> objects(std::string_view name);
   std::optional<Json> any(std::string_view name);
+  // For the one kind of input whose null is a value, and does not count as absent.
+  std::optional<Json> any_or_null(std::string_view name);
   template <class Enum>
   std::optional<Enum> choice(std::string_view name) {
     const std::optional<std::string> given = text(name);
@@ -61,7 +63,7 @@ class Inputs {
 struct Exchange {
   Reply reply;
   std::string caller;
-  Role role = Role::kViewer;
+  Roles roles{Role::kViewer};
   bool has_token = false;  // Then the caller is the token's name.
   // False in a process that goes straight to PostgreSQL, which serves only itself and may be anybody's.
   bool is_on_own_store = true;

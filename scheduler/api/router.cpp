@@ -110,10 +110,10 @@ bool answers_own_run(const ApiRequest& request) {
 // loopback included, only a token gives more.
 Result<Caller> identify_caller(Service& service, const ApiRequest& request, ProcessRank owner_rank) {
   const std::optional<std::string>& user = request.local_user;
-  if (user && request.descent.rank >= owner_rank) return Caller{*user, Role::kAdmin, true};
-  if (user && answers_own_run(request)) return Caller{*user, Role::kApprover, true};
+  if (user && request.descent.rank >= owner_rank) return Caller{*user, Roles(Role::kAdmin), true};
+  if (user && answers_own_run(request)) return Caller{*user, Roles(Role::kApprover), true};
   if (std::optional<Caller> caller = service.tokens.identify(request.bearer_token)) return *std::move(caller);
-  if (user) return Caller{task_actor(*user), Role::kTrigger, true};
+  if (user) return Caller{task_actor(*user), Roles(Role::kTrigger), true};
   return Error{errors::kUnauthenticated, request.bearer_token.empty()
                                              ? "this needs a token, as `Authorization: Bearer TOKEN` or in "
                                                "PERDURE_TOKEN; `perdure token create` makes one"
@@ -125,15 +125,17 @@ Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& re
   auto caller = identify_caller(service, request, owner_rank);
   if (!caller) return refusal(caller.error());
   PERDURE_ASSIGN(const Route* route, find_route(request));
-  if (allows(caller->role, route->role)) return *std::move(caller);
+  if (caller->roles.allow(route->role)) return *std::move(caller);
   if (caller->is_unix_user) {
     return refusal(refusal_of_descendant(
         fmt::format("this needs a token with the role {} in PERDURE_TOKEN{}", name_of(route->role),
                     request.bearer_token.empty() ? "" : ", and the one given is not known")));
   }
+  const std::vector<std::string_view> held = caller->roles.listed();
   return refusal(
-      {errors::kForbidden, fmt::format("this needs the role {}, and the token {} has the role {}",
-                                       name_of(route->role), caller->name, name_of(caller->role))});
+      {errors::kForbidden,
+       fmt::format("this needs the role {}, and the token {} has the role{} {}", name_of(route->role),
+                   caller->name, held.size() == 1 ? "" : "s", fmt::join(held, " and "))});
 }
 
 }  // namespace
@@ -179,7 +181,7 @@ Result<void> Router::serve(const ApiRequest& request, const Caller& caller, cons
   if (route.method != "GET") PERDURE_TRY(service_.executor.check_takes_work());
   Exchange exchange{.reply = reply,
                     .caller = caller.name,
-                    .role = caller.role,
+                    .roles = caller.roles,
                     .has_token = !caller.is_unix_user,
                     .is_on_own_store = service_.is_daemon || !service_.runtime.coordinator().is_shared()};
   PERDURE_ASSIGN(exchange.inputs, Inputs::of(request));

@@ -29,7 +29,7 @@ Result<void> submit_command(Exchange& exchange, const RunRequests& runs, const s
 Result<void> check_may_submit_file(const Exchange& exchange) {
   if (is_task_actor(exchange.caller))
     return refusal_of_descendant("to run a file, give it an admin's token, or a new folder with --data");
-  if (exchange.role == Role::kAdmin) return {};
+  if (exchange.roles.allow(Role::kAdmin)) return {};
   return Error{errors::kForbidden,
                R"(only an admin can submit a file, since it can run any command; name a "dag" instead)"};
 }
@@ -152,7 +152,8 @@ Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tok
 }
 
 Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Tokens& tokens) {
-  InterruptAnswer answer{{.resolution = Resolution::kAnswered, .value = exchange.inputs.any("value")}};
+  InterruptAnswer answer{
+      {.resolution = Resolution::kAnswered, .value = exchange.inputs.any_or_null("value")}};
   if (!answer.closing.value)
     return Error{errors::kUsage, R"(the request needs "value", which is the answer)"};
   return submit_answer(exchange, runs, tokens, std::move(answer));

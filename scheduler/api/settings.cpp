@@ -66,7 +66,9 @@ Result<void> post_pool(Exchange& exchange, Runtime& runtime, MetadataTable& pool
 
 Result<void> get_caller(Exchange& exchange) {
   PERDURE_TRY(exchange.inputs.finish());
-  exchange.reply.send(JsonObject{{"name", exchange.caller}, {"role", name_of(exchange.role)}});
+  JsonObject view{{"name", exchange.caller}};
+  exchange.roles.write_to(view);
+  exchange.reply.send(view);
   return {};
 }
 
@@ -79,13 +81,17 @@ Result<void> list_tokens(Exchange& exchange, Tokens& tokens) {
 
 Result<void> post_token(Exchange& exchange, Tokens& tokens, ChangeLog& changes) {
   const std::string name = exchange.inputs.text("name").value_or("");
-  const std::optional<Role> role = from_name<Role>(exchange.inputs.text("role").value_or(""));
+  const std::optional<std::string> only = exchange.inputs.text("role");
+  const std::optional<std::vector<std::string>> several = exchange.inputs.texts("roles");
   PERDURE_TRY(exchange.inputs.finish());
-  if (!role)
-    return Error{errors::kUsage,
-                 fmt::format("a token needs a role: one of {}", fmt::join(names_of(Role{}), ", "))};
-  tokens.create(name, *role, exchange.caller,
-                noting(exchange, changes, "create_token", fmt::format("{}={}", name, name_of(*role)), 201));
+  if (only && several) return Error{errors::kUsage, R"(give "role" or "roles", and not both)"};
+  const std::optional<Roles> roles = Roles::named(several.value_or(std::vector{only.value_or("")}));
+  if (!roles) {
+    return Error{errors::kUsage, fmt::format("a token needs a role, or several, and each must be one of {}",
+                                             fmt::join(names_of(Role{}), ", "))};
+  }
+  const std::string subject = fmt::format("{}={}", name, fmt::join(roles->listed(), ","));
+  tokens.create(name, *roles, exchange.caller, noting(exchange, changes, "create_token", subject, 201));
   return {};
 }
 

@@ -1,7 +1,8 @@
 // `pool` and `token`.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "engine/base/text.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/render.hpp"
 
@@ -19,8 +20,10 @@ std::string render_pools(const Json& pools, const Terminal& terminal) {
 std::string render_tokens(const Json& tokens, const Terminal& terminal) {
   std::vector<std::vector<std::string>> rows{{"TOKEN", "ROLE", "CREATED (UTC)", "BY"}};
   for (const Json& token : tokens.get_array()) {
-    rows.push_back({cell(token, "name"), cell(token, "role"), time_cell(token, "created_at"),
-                    cell(token, "created_by")});
+    std::string roles;
+    for (const Json& role : items(token, "roles")) roles += (roles.empty() ? "" : ",") + json_to_text(role);
+    rows.push_back({cell(token, "name"), roles.empty() ? cell(token, "role") : printable(roles),
+                    time_cell(token, "created_at"), cell(token, "created_by")});
   }
   return rows.size() == 1 ? "No tokens.\n" : terminal.table(rows);
 }
@@ -57,8 +60,15 @@ Result<ExitCode> do_token(Session& session, const Arguments& arguments) {
                  "token takes `create NAME --role viewer|trigger|approver|admin`, `list` or `revoke NAME`"};
   }
   session.may_create_store();
-  PERDURE_ASSIGN(const Json created,
-                 session.post({"tokens"}, {{"name", *name}, {"role", *arguments.one("--role")}}));
+  const std::vector<std::string> roles =
+      split(fmt::format("{}", fmt::join(arguments.all("--role"), ",")), ',');
+  JsonObject body{{"name", *name}};
+  if (roles.size() == 1) {
+    body["role"] = roles.front();  // A daemon of an earlier release takes this too.
+  } else {
+    body["roles"] = JsonArray(roles.begin(), roles.end());
+  }
+  PERDURE_ASSIGN(const Json created, session.post({"tokens"}, body));
   session.console.note("Keep this token: only its hash is stored.");
   return show_reply(session, created,
                     [](const Json& token, const Terminal&) { return cell(token, "token") + "\n"; });

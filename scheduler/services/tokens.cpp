@@ -11,9 +11,19 @@ namespace {
 
 std::string token_hash(std::string_view token) { return to_hex(sha256({token})); }
 
+// A token of format 1 has only `role`.
+std::optional<Roles> roles_of_token(const Json& meta) {
+  const Json* listed = json_member(meta, "roles");
+  if (listed == nullptr || !listed->is_array()) return Roles::named({std::string(json_text(meta, "role"))});
+  std::vector<std::string> given;
+  for (const Json& name : listed->get_array()) given.push_back(json_to_text(name));
+  return Roles::named(given);
+}
+
 JsonObject token_view(const std::string& name, const Json& meta) {
   JsonObject view{{"name", name}};
-  for (const std::string_view key : {"role", "created_by", "created_at"}) view[key] = json_text(meta, key);
+  if (const auto roles = roles_of_token(meta)) roles->write_to(view);
+  for (const std::string_view key : {"created_by", "created_at"}) view[key] = json_text(meta, key);
   return view;
 }
 
@@ -36,8 +46,8 @@ void Tokens::index(const std::string& name) {
     on_revoked_(name);
   }
   const Json stored = stored_.get(name);
-  if (const auto role = from_name<Role>(json_text(stored, "role")))
-    by_hash_[hashes_[name] = json_text(stored, "hash")] = {name, *role};
+  if (const auto roles = roles_of_token(stored))
+    by_hash_[hashes_[name] = json_text(stored, "hash")] = {name, *roles};
 }
 
 void Tokens::refresh(std::optional<std::string_view> token, std::function<void()> done) {
@@ -60,20 +70,21 @@ void Tokens::change(const std::string& name, const std::function<Result<JsonObje
   });
 }
 
-void Tokens::create(const std::string& name, Role role, const std::string& creator, const Done& done) {
+void Tokens::create(const std::string& name, Roles roles, const std::string& creator, const Done& done) {
   if (const std::string fault = check_id(name); !fault.empty())
     return done(Error{errors::kUsage,
                       fmt::format("a token cannot be named \"{}\": {}", abbreviate(name, 60), fault)});
-  const auto decide = [this, name, role, creator]() -> Result<JsonObject> {
+  const auto decide = [this, name, roles, creator]() -> Result<JsonObject> {
     if (has(name)) {
       return Error{errors::kConflict,
                    fmt::format("there is already a token named {}; revoke it, or choose another name", name)};
     }
     const std::string token = "perdure_" + random_hex(32);
-    stored_.set(name, JsonObject{{"role", name_of(role)},
-                                 {"hash", token_hash(token)},
-                                 {"created_by", creator},
-                                 {"created_at", format_timestamp(runtime_.loop().now())}});
+    JsonObject meta{{"hash", token_hash(token)},
+                    {"created_by", creator},
+                    {"created_at", format_timestamp(runtime_.loop().now())}};
+    roles.write_to(meta);
+    stored_.set(name, std::move(meta));
     index(name);
     JsonObject created = token_view(name, stored_.get(name));
     created["token"] = token;

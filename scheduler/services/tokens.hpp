@@ -10,7 +10,7 @@ namespace perdure {
 
 struct Caller {
   std::string name;
-  Role role = Role::kViewer;
+  Roles roles{Role::kViewer};
   bool is_unix_user = false;  // If not, the name is a token's.
 };
 
@@ -31,7 +31,7 @@ class Tokens {
   std::optional<Caller> identify(std::string_view token) const;
 
   // `done` runs in the job that makes the change. It gets the description, and this once the token itself.
-  void create(const std::string& name, Role role, const std::string& creator, const Done& done);
+  void create(const std::string& name, Roles roles, const std::string& creator, const Done& done);
   void revoke(const std::string& name, const Done& done);
   JsonArray list() const;
   bool has(const std::string& name) const { return !stored_.get(name).is_null(); }

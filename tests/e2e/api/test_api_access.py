@@ -39,6 +39,8 @@ def test_only_the_health_check_is_open_and_only_triggers_and_answers_need_no_adm
         "approveInterrupt": "approver",
         "rejectInterrupt": "approver",
         "resolveInterrupt": "approver",
+        "answerInterrupt": "approver",
+        "sendSignal": "trigger",
     }
 
 

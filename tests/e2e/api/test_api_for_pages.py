@@ -14,7 +14,11 @@ needs_page = pytest.mark.skipif(not HAS_PAGE, reason="the build has no page")
 def test_the_caller_is_told_their_name_and_role(perdure):
     api = Api(perdure, {})
 
-    assert api.caller("approver", "ana")("getCaller") == {"name": "ana", "role": "approver"}
+    assert api.caller("approver", "ana")("getCaller") == {
+        "name": "ana",
+        "role": "approver",
+        "roles": ["approver"],
+    }
     assert api.local("getCaller")["role"] == "admin"
 
 
@@ -116,6 +120,7 @@ def test_the_first_start_tells_the_owner_how_to_sign_in(perdure):
     assert Client(daemon.url, perdure(*command).out.strip())("getCaller") == {
         "name": "owner",
         "role": "admin",
+        "roles": ["admin"],
     }
 
     daemon.stop()

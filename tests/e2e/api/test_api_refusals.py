@@ -146,7 +146,10 @@ def test_unknown_missing_and_mistyped_inputs_are_refused(perdure, server):
         assert "surprise" in call.is_refused(400, stage.local, surprise=1)["message"]
         schema = OPERATIONS[call.name].body_schema or {}
         for name in schema.get("required", []):
-            call.is_refused(400, stage.local, **{name: None})
+            others = {key: value for key, value in call.inputs.items() if key != name}
+            stage.local.refusal(400, call.name, *call.ids, **others)
+            if (call.name, name) != ("answerInterrupt", "value"):
+                call.is_refused(400, stage.local, **{name: None})
         for name, described in schema.get("properties", {}).items():
             allowed = followed(described).get("type", list(OF_EACH_TYPE))
             for kind, value in OF_EACH_TYPE.items():

@@ -168,9 +168,10 @@ class Client:
     def ended(self, run: str) -> Status:
         def look() -> Status | None:
             status = self("getRun", run)
-            return Status(status) if status["ended_at"] or status["state"] == "waiting" else None
+            is_suspended = status["state"] == "waiting" and not status["active"]
+            return Status(status) if status["ended_at"] or is_suspended else None
 
-        return eventually(look, f"run {run} to end, or to wait for a person")
+        return eventually(look, f"run {run} to end, or to wait for a person or a signal")
 
     def finish(self, dag: str, run: str, **inputs: Any) -> Status:
         self("startRun", dag=dag, run_id=run, **inputs)

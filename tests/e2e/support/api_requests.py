@@ -53,6 +53,7 @@ class Stage(Api):
                 "agents": {"a": {"model": "m", "tools": ["t"]}},
                 "tasks": {"ask": {"agent": "a", "prompt": "Go.", "on_interrupt": "wait"}},
             },
+            "asking": {"tasks": {"ask": {"ask": {"question": "Anything?", "schema": {}}}}},
             "leap": QUICK | {"schedule": "0 0 29 2 *", "end_date": "2021-01-01"},
         }
         super().__init__(perdure, dags)
@@ -93,6 +94,10 @@ class Stage(Api):
                 return Call(name, (self.local.finish("gated", new).interrupt["id"],))
             case "approveInterrupt" | "rejectInterrupt":
                 return Call(name, (self.local.finish("gated", new).interrupt["id"],), {"note": "seen"})
+            case "answerInterrupt":
+                return Call(name, (self.local.finish("asking", new).interrupt["id"],), {"value": "pro"})
+            case "sendSignal":
+                return Call(name, (), {"name": "payment", "key": new})
             case "getDag" | "pauseDag" | "unpauseDag":
                 self.local("pauseDag" if name == "unpauseDag" else "unpauseDag", "leap")
                 return Call(name, ("leap",))
@@ -115,4 +120,4 @@ class Stage(Api):
         """Every change that a caller makes adds to one of these."""
         metrics = self.local.request("getMetrics").body.decode().splitlines()
         [appended] = [line for line in metrics if line.startswith("perdure_journal_records_total ")]
-        return appended, self.local("listChanges", limit=1000)
+        return appended, (self.local("listChanges", limit=1000), self.local("listSignals", limit=1000))
