@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/matching.hpp"
@@ -20,7 +21,20 @@ std::string wanted_by(const StepBegan& step) {
 // It acted or may have, and its step has not been withdrawn.
 bool still_stands(const LedgerEntry& entry) { return !entry.orphaned && entry.state != EffectState::kNone; }
 
+const SleepWait* sleep_of(const StepBegan& step) {
+  return step.wait() != nullptr ? step.wait()->as<SleepWait>() : nullptr;
+}
+
+// Empty for a bare length. A pause between two polls must not pass for the three days that follow them.
+std::string kind_of_sleep(const StepBegan& step, const SleepWait& sleep) {
+  return step.name != kUnnamedSleep || sleep.until ? to_json(JsonArray{step.agent, step.name}) : "";
+}
+
 }  // namespace
+
+std::string agent_within(const StepBegan& step) {
+  return fmt::format("{} at {}", step.name, step.path.text());
+}
 
 ExternalPaths::ExternalPaths(const StepLog& log)
     : log_(log), recorded_steps_(static_cast<StepNumber>(log.steps().size())) {
@@ -33,6 +47,11 @@ ExternalPaths::ExternalPaths(const StepLog& log)
     const StepPath& path = step.began.path;
     branches_ = recorded_branches_ = std::max(branches_, path.branch());
     incarnations_.emplace(path.branch(), incarnation);
+    if (step.began.wait() != nullptr && &step == log.current(path, StepKind::kTool)) {
+      waits_by_[step.began.agent].push_back(path);
+      if (const SleepWait* sleep = sleep_of(step.began))
+        sleeps_[kind_of_sleep(step.began, *sleep)].insert(path);
+    }
     if (&step != first_asked_at(path)) continue;
     if (path.opens_branch()) free_[wanted_by(step.began)].insert(path);
     if (step.began.kind() == StepKind::kModel && step.end.failure &&
@@ -99,6 +118,33 @@ bool ExternalPaths::is_new_work(const StepPath& path) const {
   return path.branch() > recorded_branches_ && !path.comes_from_answer() && !is_conversing(path.branch());
 }
 
+const WaitTarget* ExternalPaths::earlier_sleep(const StepBegan& step, const SleepWait& sleep) const {
+  const auto sleeps = sleeps_.find(kind_of_sleep(step, sleep));
+  if (sleeps == sleeps_.end() || sleeps->first.empty() || has_free(step)) return nullptr;
+  for (const StepPath& path : sleeps->second) {
+    if (const Step* recorded = log_.current(path, StepKind::kTool)) return recorded->began.wait();
+  }
+  return nullptr;
+}
+
+bool ExternalPaths::sleeps_in_vain(const StepBegan& step) const {
+  constexpr std::size_t kIncarnations = 10;
+  if (step.name != kUnnamedSleep || has_free(step)) return false;
+  std::set<std::string> lengths;
+  bool has_slept = false;  // In the incarnation that the search has come to.
+  for (const Step& earlier : std::views::reverse(log_.steps())) {
+    const StepBegan& began = earlier.began;
+    if (!began.external) has_slept = false;
+    // A read that has a sleep inside it is begun again at each start.
+    if (!began.external || (began.kind() == StepKind::kTool && !began.acts() && !earlier.replays())) continue;
+    if (sleep_of(began) == nullptr || earlier.superseded || is_claimed(began.path) ||
+        std::exchange(has_slept, true) || !lengths.insert(wanted_by(began)).second)
+      return false;
+    if (lengths.size() == kIncarnations) return true;
+  }
+  return false;
+}
+
 bool ExternalPaths::has_lookalike(const StepBegan& step, const std::string& context) {
   return contexts_.try_emplace(wanted_by(step).append(step.key()), context).first->second != context;
 }
@@ -109,6 +155,11 @@ void ExternalPaths::claim(const StepPath& path) {
   if (call == nullptr) return;
   if (const auto calls = earlier_calls_.find(call->began.tool_id()); calls != earlier_calls_.end())
     calls->second.erase(path);
+  if (const SleepWait* sleep = sleep_of(call->began)) sleeps_[kind_of_sleep(call->began, *sleep)].erase(path);
+  if (waits_by_.empty() || !call->replays()) return;
+  if (auto inside = waits_by_.extract(agent_within(call->began))) {
+    for (const StepPath& wait : inside.mapped()) claim(wait);
+  }
 }
 
 void ExternalPaths::release(const StepPath& path) {
@@ -173,6 +224,11 @@ const Step* ExternalPaths::first_asked_at(const StepPath& path) const {
   return approval != nullptr ? approval : log_.current(path, StepKind::kTool);
 }
 
+bool ExternalPaths::has_free(const StepBegan& step) const {
+  const auto paths = free_.find(wanted_by(step));
+  return paths != free_.end() && !paths->second.empty();
+}
+
 bool ExternalPaths::is_conversing(std::uint32_t branch) const {
   return is_claimed(StepPath::of_branch(branch).turn(1));
 }
@@ -200,7 +256,7 @@ bool ExternalPaths::is_known_twin(const StepPath& path, const StepPath& other) c
 // changed form of. An equal one comes first.
 const LedgerEntry* ExternalPaths::earlier_form_of(const StepBegan& call) const {
   const auto calls = earlier_calls_.find(call.tool_id());
-  if (call.kind() != StepKind::kTool || calls == earlier_calls_.end()) return nullptr;
+  if (call.kind() != StepKind::kTool || call.only_waits() || calls == earlier_calls_.end()) return nullptr;
   for (auto [own, end] = calls->second.equal_range(call.path); own != end; ++own) {
     if (still_stands(*log_.ledger().find(own->second))) return nullptr;
   }

@@ -13,6 +13,11 @@
 // A changed request thus gets a new path, and does not displace the old step as it would for the built-in
 // agent. So before a call is admitted, an earlier incarnation's call that it may be a changed form of is
 // withdrawn. That one is then left over, and the ledger's rules decide (matching.hpp).
+//
+// Waits add two rules. A sleep until "tomorrow at nine" asks for a later time at each start, and would never
+// end, so a sleep that has a name or a time and no equal is taken for the next recorded one of its kind. And
+// the code in a step does not run once that step replays, so a wait inside one belongs to it, or else the
+// next equal wait would get its result.
 
 #include <map>
 #include <set>
@@ -22,6 +27,11 @@
 #include "engine/replay/protocol.hpp"
 
 namespace perdure {
+
+inline constexpr std::string_view kUnnamedSleep = "sleep";
+
+// The `agent` of the waits inside this step.
+std::string agent_within(const StepBegan& step);
 
 // It lasts from one start of the process to its end, which is an *incarnation*. The log outlives it.
 class ExternalPaths {
@@ -35,6 +45,11 @@ class ExternalPaths {
   StepPath take_free(const StepBegan& step);
   // Whether it starts work that neither this incarnation nor an earlier one had under way.
   bool is_new_work(const StepPath& path) const;
+
+  // The recorded sleep that this one is to be taken for although they differ, or null.
+  const WaitTarget* earlier_sleep(const StepBegan& step, const SleepWait& sleep) const;
+  // Whether each of the last incarnations did nothing but sleep, for a length that none asked for again.
+  bool sleeps_in_vain(const StepBegan& step) const;
 
   // Whether this incarnation has begun an equal step in another context. They are then different work, which
   // a later one could tell apart only by their order.
@@ -58,6 +73,7 @@ class ExternalPaths {
 
  private:
   const Step* first_asked_at(const StepPath& path) const;
+  bool has_free(const StepBegan& step) const;
   bool is_conversing(std::uint32_t branch) const;
   bool coexists(const StepPath& path, const StepPath& other) const;
   bool is_known_twin(const StepPath& path, const StepPath& other) const;
@@ -75,7 +91,9 @@ class ExternalPaths {
   ByName<std::set<StepPath>> free_;        // By what a step must ask for to take the path.
   std::map<StepPath, std::string> taken_;  // From `free_`.
   std::set<StepPath> claimed_;
-  ByName<std::string> contexts_;  // Of the first of each set of equal steps.
+  ByName<std::string> contexts_;            // Of the first of each set of equal steps.
+  ByName<std::set<StepPath>> sleeps_;       // Those not claimed that may stand for another, by kind.
+  ByName<std::vector<StepPath>> waits_by_;  // The recorded ones, by their `agent`.
   // The ledger's entries whose paths have not been claimed.
   std::map<ToolId, std::multimap<StepPath, StepNumber>> earlier_calls_;
 };

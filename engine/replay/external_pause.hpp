@@ -3,7 +3,8 @@
 // The built-in agent waits when it is told to. A task's own process is expected to end and be started again
 // later, but a script can ignore that: it may go on to the step after a refund that nobody has approved, and
 // then exit with 0. So once any of its steps has been told to wait, the process begins no new work and cannot
-// succeed. Only work that was already under way beside that step goes on.
+// succeed. Only work that was already under way beside that step goes on, which includes the waits that it
+// asked for at the same time.
 
 #include <set>
 

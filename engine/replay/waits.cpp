@@ -105,6 +105,8 @@ bool withdraw_waits_for_stop(Decision& decision, Task& task) {
 void withdraw_last_failed_wait(Decision& decision, Task& task) {
   for (const Step& step : std::views::reverse(task.steps->steps())) {
     if (!step.began.external || step.superseded) continue;
+    // The wait's error may have passed through a read that it is inside of.
+    if (step.began.kind() == StepKind::kTool && !step.began.acts() && !step.replays()) continue;
     if (step.began.wait() != nullptr && step.end.outcome == StepOutcome::kErrored && step.end.failure &&
         step.end.failure->type != errors::kRejected)
       supersede(decision, task, {step.number}, SupersedeCause::kCleared);

@@ -35,7 +35,9 @@ struct ExternalStep {
   std::string context;  // Stands for what else it depends on. It is not recorded, since it may change between
                         // incarnations.
   // Of a step that sleeps, asks, waits for a signal or runs a DAG. It has no parent, and is never told to go.
+  // It is `parallel` if the process asked for it before it had heard of any other wait.
   std::optional<WaitTarget> wait;
+  StepNumber within = kNoStep;  // Of a wait: the open step whose code asks for it.
 };
 
 // A tool's step did not succeed, and the process says what it saw.

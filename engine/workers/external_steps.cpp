@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/render_wait.hpp"
 #include "engine/replay/approval.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/withdrawals.hpp"
@@ -20,6 +21,7 @@ void ExternalSteps::on_request(Decision& decision, ExternalRequest request) {
 }
 
 void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalStep step) {
+  if (step.wait) return take_wait(decision, id, std::move(step));
   auto path = path_of(step);
   if (path && paths_.is_claimed(*path))
     path = Error{errors::kConflict, fmt::format("the step at {} was begun already", path->text())};
@@ -32,6 +34,56 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalStep step
         "its key";
   }
   admit(decision, {id, std::move(step), *std::move(path)});
+}
+
+void ExternalSteps::take_wait(Decision& decision, std::uint64_t id, ExternalStep step) {
+  const auto outer = open_.find(step.within);
+  if (outer != open_.end() && outer->second.step.kind == StepKind::kTool)
+    step.agent = agent_within(log_.step(step.within).began);
+  if (const auto* sleep = step.wait->as<SleepWait>(); sleep != nullptr) {
+    if (const WaitTarget* earlier = paths_.earlier_sleep(intent_of(task_, step), *sleep)) {
+      if (step.patient) return send(decision, {.request = id, .verdict = ExternalVerdict::kLater});
+      step.wait = *earlier;
+      step.arguments = show(*earlier);
+    } else if (paths_.sleeps_in_vain(intent_of(task_, step))) {
+      return take(
+          decision, id,
+          ExternalAbort{permanent({errors::kConfiguration,
+                                   "the process asks for a sleep of another length at each start, so it "
+                                   "would never get past it. Give the sleep a name, or compute its "
+                                   "length in a step"})});
+    }
+  }
+  StepPath path = paths_.take_free(intent_of(task_, step));
+  if (const Result<void> allowed = check_may_wait(step, path); !allowed) {
+    paths_.release(path);
+    return refuse(decision, id, allowed.error());
+  }
+  admit(decision, {id, std::move(step), std::move(path)});
+}
+
+Result<void> ExternalSteps::check_may_wait(const ExternalStep& step, const StepPath& path) const {
+  const auto refusal = [&](std::string_view why) {
+    return Error{errors::kConflict,
+                 fmt::format("{} cannot wait here: a wait ends the process, {}", step.name, why)};
+  };
+  const Step* recorded = log_.current(path, StepKind::kTool);
+  if (pause_.has_begun() && !step.parallel) return {};  // It is told to end in any case.
+  if (recorded != nullptr && recorded->replays()) return {};
+  if (log_.step(process_).began.effect() == ToolEffect::kOnce) {
+    return refusal(
+        "and the task has `effect: once`, so its outcome would be unknown. Remove that and make its effects "
+        "steps, or wait in another task");
+  }
+  for (const auto& [number, open] : open_) {
+    if (!log_.step(number).began.acts() || (step.parallel && number != step.within)) continue;
+    return refusal(
+        fmt::format("which would leave the outcome of {} (step {}) unknown. Wait before or after that step, "
+                    "or give it the "
+                    "effect `read` if it only waits and calls other steps",
+                    open.step.name, number));
+  }
+  return {};
 }
 
 void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalError error) {
@@ -272,7 +324,8 @@ std::optional<ExternalCall> ExternalSteps::plan(Decision& decision, const Extern
 
 void ExternalSteps::admit(Decision& decision, Pending pending) {
   const StepPath& path = pending.path;
-  if (is_closed() || pause_.bars(path, paths_.is_new_work(path))) {
+  const bool is_parallel_wait = pending.step.wait && pending.step.parallel;
+  if (is_closed() || pause_.bars(path, paths_.is_new_work(path) && !is_parallel_wait)) {
     paths_.release(path);
     pause_.note_stop();
     return tell_to_wait(decision, pending.request);
@@ -309,7 +362,7 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
     waiting_.emplace(StepPath(path), std::move(pending));
   } else {
     pause_.note_wait(decision.run, task_, path);
-    paths_.release(path);
+    if (!is_parallel_wait) paths_.release(path);  // An equal one beside it is a second wait.
     tell_to_wait(decision, pending.request);
   }
 }
@@ -338,6 +391,8 @@ void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const St
                       .is_rejection = step.began.kind() == StepKind::kApproval,
                       .edit = pending.edit};
   reply.end.step = step.number;
+  // Of a wait, that would be a model's form of the error.
+  if (step.began.wait() != nullptr && step.end.failure) reply.end.result.reset();
   send(decision, std::move(reply));
 }
 

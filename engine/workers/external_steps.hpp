@@ -56,6 +56,9 @@ class ExternalSteps {
   void take(Decision& decision, std::uint64_t id, ExternalFault fault);
   void take(Decision& decision, std::uint64_t id, ExternalAbort abort);
 
+  void take_wait(Decision& decision, std::uint64_t id, ExternalStep step);
+  // Refuses a wait for which the process could not end without putting an effect in doubt.
+  Result<void> check_may_wait(const ExternalStep& step, const StepPath& path) const;
   Result<StepPath> path_of(const ExternalStep& step);
   bool has_open_call(const StepPath& below) const;
   Result<StepPath> below_parent(const ExternalStep& step) const {

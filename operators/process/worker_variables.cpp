@@ -11,7 +11,8 @@ namespace perdure {
 namespace {
 
 // An engine that runs inside another's task or tool must not hand these to its own children.
-constexpr auto kOfOneCall = names("PERDURE_IDEMPOTENCY_KEY", "PERDURE_STEP_URL", "PERDURE_STEP_TOKEN");
+constexpr auto kOfOneCall =
+    names("PERDURE_IDEMPOTENCY_KEY", "PERDURE_STEP_URL", "PERDURE_STEP_TOKEN", "PERDURE_STEP_WITHIN");
 
 std::string hash_seed_of(const ToolCall& call) {
   const Digest digest = sha256({call.run_id, call.task_id});

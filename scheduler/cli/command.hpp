@@ -39,7 +39,7 @@ struct Option {
     kOperand,        // RUN
     kOptionalOperand,
     kOperands,  // PATH..., one or more.
-    kCommand,   // All the words after --.
+    kCommand,   // All the words after --, if that is there.
   };
 
   Kind kind;

@@ -86,7 +86,8 @@ Result<Invocation> parse_options(const CliCommand& command, std::vector<std::str
   app.get_formatter()->column_width(34);
   std::vector<std::string> other_command;
   const auto dashes = std::ranges::find(words, "--");
-  if (dashes != words.end() && std::ranges::count(options, Option::Kind::kCommand, &Option::kind) > 0) {
+  const bool has_dashes = dashes != words.end();
+  if (has_dashes && std::ranges::count(options, Option::Kind::kCommand, &Option::kind) > 0) {
     other_command.assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
@@ -118,7 +119,7 @@ Result<Invocation> parse_options(const CliCommand& command, std::vector<std::str
     std::vector<std::string> values = app.get_option(option.name)->results();
     std::ranges::replace(values, kNoFlagValue, std::string());
     if (option.kind == Option::Kind::kCommand) {
-      if (!values.empty() || other_command.empty())
+      if (!values.empty() || (has_dashes && other_command.empty()))
         return Error{errors::kUsage,
                      fmt::format("the command to run goes after --; see `perdure {} --help`", command.name)};
       values = other_command;

@@ -231,17 +231,28 @@ std::vector<CliCommand> commands_that_steer() {
 std::vector<CliCommand> commands_that_set_up() {
   return {
       {"step",
-       "In a task's script: run a command as a durable step",
+       "In a task's script: run a command, or wait, as a durable step",
        {{kOperand, "NAME", "", "The step's name, which is that of a tool"},
         {kCommand, "COMMAND", "", "After --: the command and its arguments"},
         {kValue, "--effect", "read|idempotent|once", "What running it does (once)"},
         {kFlag, "--approval", "", "Run it only once a person has approved"},
-        {kValue, "--key", "KEY", "Act once for this key, across all runs of the DAG"},
+        {kValue, "--key", "KEY", "Act once for this key, across all runs of the DAG; or the signal's key"},
         {kValue, "--on-error", "fail", "After an exit code other than 0 it is safe to run again"},
-        {kFlag, "--stdin", "", "Record standard input as one of the arguments"}},
+        {kFlag, "--stdin", "", "Record standard input as one of the arguments"},
+        {kValue, "--sleep", "DURATION", "In place of a command: sleep that long, or until a time"},
+        {kValue, "--wait-for", "SIGNAL", "In place of a command: print this signal's payload"},
+        {kValue, "--ask", "QUESTION", "In place of a command: print a person's answer"},
+        {kValue, "--schema", "JSON", "What the answer must fit (text)"},
+        {kValue, "--dag", "DAG", "In place of a command: run this DAG, and print its output"},
+        kParamOption,
+        kParamsFileOption,
+        {kValue, "--timeout", "DURATION", "How long to wait for the signal, the answer or the DAG"},
+        {kFlag, "--parallel", "", "The wait runs in the background, beside other steps"}},
        "It prints the command's output and exits with its code. A retry prints the recorded output instead.\n"
-       "It exits with 3 if the script must stop here, and with 1 if a person rejected the "
-       "step.\n\nExamples:\n"
+       "It exits with 3 if the script must stop here, and with 1 if a person rejected the step.\n"
+       "A wait exits with 124 at its timeout, 4 if its question is declined, and 5 if its DAG "
+       "fails.\n\nExamples:\n"
+       "  paid=$(perdure step paid --wait-for payment --key 17 --timeout 3d)\n"
        "  order=$(perdure step lookup --effect read -- ./lookup.sh 17)\n"
        "  perdure step refund --approval --key 17 -- ./refund.sh 17",
        false,
@@ -277,8 +288,10 @@ std::vector<CliCommand> commands_that_set_up() {
        "Create, list or revoke tokens for the API",
        {{kOperand, "ACTION", "create|list|revoke", "What to do"},
         {kOptionalOperand, "NAME", "", "Journaled with what its holder changes"},
-        {kValue, "--role", "ROLE", "With create: viewer, trigger, approver or admin"}},
-       "Examples:\n  perdure token create ci --role trigger\n  perdure token list\n  perdure token revoke ci",
+        {kValues, "--role", "ROLE", "With create: viewer, trigger, approver or admin; may be several"}},
+       "Examples:\n  perdure token create ci --role trigger\n  perdure token create desk --role "
+       "trigger,approver\n"
+       "  perdure token list\n  perdure token revoke ci",
        true,
        do_token},
       {"completion",

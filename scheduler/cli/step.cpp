@@ -16,7 +16,9 @@
 #include "engine/replay/proof.hpp"
 #include "operators/environment.hpp"
 #include "scheduler/cli/actions.hpp"
+#include "scheduler/cli/step_client.hpp"
 #include "scheduler/cli/step_process.hpp"
+#include "scheduler/cli/step_wait.hpp"
 
 namespace perdure {
 namespace {
@@ -38,7 +40,8 @@ std::string step_context(bool records_input) {
   constexpr auto kSetByShells = names("_", "SHLVL", "PWD", "OLDPWD");
   const auto variables = Environment::of_process()->snapshot();
   for (const auto& [name, value] : *variables) {
-    if (std::ranges::count(kSetByShells, name) == 0) parts.emplace_back(JsonArray{name, value});
+    if (std::ranges::count(kSetByShells, name) == 0 && name != kWithinStepVariable)
+      parts.emplace_back(JsonArray{name, value});
   }
   if (struct stat input{}; !records_input && ::fstat(STDIN_FILENO, &input) == 0)
     parts.emplace_back(JsonArray{input.st_dev, input.st_ino});
@@ -78,20 +81,6 @@ JsonObject step_outcome(const StepProcessEnd& end) {
   return {{"outcome", "unknown"},
           {"error", fmt::format("it printed more than the limit of {} MiB; write large results to a file",
                                 Limits::kPayloadBytes / Limits::kMiB)}};
-}
-
-// Steps that a script runs side by side come in any order, and a new one must not be taken for a changed form
-// of a recorded one that is about to come too. Nothing shows whether any are left, so it gives them some
-// time.
-template <class Post>
-Result<Json> begin_step(const Post& post, JsonObject intent) {
-  constexpr int kTries = 20;
-  for (int tries = 1;; ++tries) {
-    intent["patient"] = tries < kTries;
-    PERDURE_ASSIGN(Json reply, post({"steps"}, intent));
-    if (json_text(reply, "verdict") != "later") return reply;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
 }
 
 void hand_on_idempotency_key(const std::string& key) {
@@ -158,35 +147,26 @@ Result<ExitCode> step_outside_a_task(const Console& console, const Arguments& ar
 
 Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   const Console& console = session.console;
-  const Endpoint engine{.url = environment_value("PERDURE_STEP_URL"),
-                        .token = environment_value("PERDURE_STEP_TOKEN")};
+  PERDURE_TRY(check_step_options(arguments));
+  if (!arguments.has("COMMAND")) return do_step_wait(console, arguments);
   if (arguments.one("--on-error").value_or("fail") != "fail")
     return Error{errors::kUsage, "the only value of --on-error is fail"};
-  if (engine.token.empty()) return step_outside_a_task(console, arguments);
-  if (engine.url.empty())
-    return Error{errors::kConfiguration,
-                 "the engine cannot listen on 127.0.0.1; is the loopback interface up?"};
-  const std::unique_ptr<ApiClient> client = make_api_client(engine);
-  const auto post = [&](ApiPath path, const JsonObject& body) -> Result<Json> {
-    ApiRequest request = api_request("POST", std::move(path));
-    request.body = to_json(body);
-    PERDURE_ASSIGN(const ApiResponse response, client->call(request));
-    return read_api_reply(response);
-  };
+  if (!StepClient::is_in_task()) return step_outside_a_task(console, arguments);
+  PERDURE_ASSIGN(const StepClient client, StepClient::open());
   std::optional<std::string> input;
   if (arguments.has("--stdin")) {
     PERDURE_ASSIGN(input, read_step_input());
   }
   PERDURE_ASSIGN(const JsonObject intent, step_intent(arguments, input));
-  PERDURE_ASSIGN(Json reply, begin_step(post, intent));
+  PERDURE_ASSIGN(Json reply, client.begin({"steps"}, intent));
   StepProcessEnd end;
   const off_t input_start = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
   for (bool is_resend = false; json_text(reply, "verdict") == "go"; is_resend = true) {
     const std::string step = std::to_string(count_in(reply, "step"));
     const std::string key(json_text(reply, "idempotency_key"));
-    std::unique_ptr<EventReader> hold;  // If this process is killed, the engine hears of it.
+    std::unique_ptr<EventReader> hold;
     if (!key.empty()) {
-      PERDURE_ASSIGN(hold, client->open_stream(api_request("POST", {"steps", step, "hold"})));
+      PERDURE_ASSIGN(hold, client.hold(step));
     }
     if (is_resend && !input && ::lseek(STDIN_FILENO, input_start, SEEK_SET) < 0) {
       end.reply = {Delivery::kNotSent,
@@ -197,19 +177,14 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
       if (const Json& delay = field(reply, "delay_seconds"); delay.is_number())
         std::this_thread::sleep_for(std::chrono::duration<double>(delay.to_number<double>()));
       hand_on_idempotency_key(key);
+      ::setenv(kWithinStepVariable, step.c_str(), 1);
       end = run_step_process(arguments.all("COMMAND"), input);
     }
-    PERDURE_ASSIGN(reply, post({"steps", step, "finish"}, step_outcome(end)));
+    PERDURE_ASSIGN(reply, client.post({"steps", step, "finish"}, step_outcome(end)));
   }
   const std::string_view why = json_text(field(reply, "error"), "message");
-  if (json_text(reply, "verdict") == "wait") {
-    console.note(why.empty() ? "The task pauses here. The script is started again when it goes on." : why);
-    return ExitCode::kWaiting;
-  }
-  if (field(reply, "rejected") == true) {
-    return Error{errors::kRejected,
-                 fmt::format("a person rejected {}: {}", *arguments.one("NAME"), json_text(reply, "result"))};
-  }
+  if (json_text(reply, "verdict") == "wait") return report_pause(console, reply);
+  if (field(reply, "rejected") == true) return step_rejection(*arguments.one("NAME"), reply);
   if (json_text(reply, "outcome") == "errored") return report_kept_error(console, reply, end.exit_code != 0);
   if (json_text(reply, "outcome") != "succeeded") return report_step_failure(console, end, why);
   return report_step_result(console, json_text(reply, "result"));

@@ -11,6 +11,7 @@
 #include "engine/workers/planned_call.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/workers/observations.hpp"
+#include "scheduler/workers/wait_request.hpp"
 
 namespace perdure {
 namespace {
@@ -204,13 +205,14 @@ void add_outcome(JsonObject& view, const ExternalReply& reply) {
 Result<void> check_step_route(const ApiRequest& request) {
   const std::vector<std::string>& path = request.path;
   const bool is_below = path.size() >= 3 && path[0] == "api" && path[1] == "v1" && path[2] == "steps";
-  const bool is_known = path.size() == 3 || (path.size() == 4 && (path[3] == "ask" || path[3] == "fault")) ||
+  const bool is_known = path.size() == 3 ||
+                        (path.size() == 4 && (path[3] == "ask" || path[3] == "fault" || path[3] == "wait")) ||
                         step_to("finish", path) != kNoStep || step_to("hold", path) != kNoStep;
   if (request.method == "POST" && is_below && is_known) return {};
   return Error{
       errors::kNotFound,
-      "a task's process can POST to /api/v1/steps, and below it to STEP/finish, STEP/hold, ask and fault; "
-      "the rest of the API is at the daemon's own address"};
+      "a task's process can POST to /api/v1/steps, and below it to STEP/finish, STEP/hold, wait, ask and "
+      "fault; the rest of the API is at the daemon's own address"};
 }
 
 StepNumber step_to_hold(const ApiRequest& request) { return step_to("hold", request.path); }
@@ -219,6 +221,7 @@ Result<ExternalRequest> read_step_request(const ApiRequest& request, std::string
   PERDURE_ASSIGN(JsonObject body, parse_request_body(masked));
   Inputs inputs(std::move(body));
   if (request.path.size() == 3) return as_request(read_step(inputs));
+  if (request.path[3] == "wait") return read_wait_request(inputs);
   if (request.path[3] == "ask") return as_request(read_ask(inputs));
   if (request.path[3] == "fault") return as_request(read_fault(inputs));
   return read_finish(step_to("finish", request.path), inputs);

@@ -62,7 +62,7 @@ class Client:
         reply: Object = self._endpoint.call("POST", _target(*path), body)
         return reply
 
-    def _pages(self, name: str, **query: object) -> Iterator[Object]:
+    def _pages(self, name: str, /, **query: object) -> Iterator[Object]:
         cursor = None
         while True:
             page = self.get(name, cursor=cursor, **query)
@@ -200,6 +200,36 @@ class Client:
             by=by,
             omit=_parts(omit),
         )
+
+    def answer(
+        self,
+        interrupt_id: str,
+        value: object,
+        *,
+        note: str | None = None,
+        by: str | None = None,
+        omit: Omit = (),
+    ) -> Object:
+        """Answers a question. `reject` declines it."""
+        return self.post(
+            "interrupts", interrupt_id, "answer", value=value, note=note, by=by, omit=_parts(omit)
+        )
+
+    def signal(
+        self,
+        name: str,
+        key: str | int = "",
+        payload: object = None,
+        *,
+        id: str | None = None,
+        keep: str | None = None,
+    ) -> Object:
+        """Sends a signal, at most once for an `id`. If no run waits for it yet, it is kept for `keep`."""
+        return self.post("signals", name=name, key=key, payload=payload, id=id, keep=keep)
+
+    def signals(self, name: str | None = None, key: str | int | None = None) -> Iterator[Object]:
+        """Those that no run has taken."""
+        return self._pages("signals", name=name, key=key)
 
     def dags(self) -> Iterator[Object]:
         return self._pages("dags")

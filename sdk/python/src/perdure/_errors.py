@@ -32,6 +32,22 @@ class ToolRejectedError(PerdureError):
         self.note = note
 
 
+class WaitError(PerdureError):
+    """A wait has ended without a result. The script may go on, and a replay raises this again."""
+
+
+class WaitTimeoutError(WaitError):
+    """No signal or answer came in time, or the child run did not end in time and was cancelled."""
+
+
+class QuestionDeclinedError(WaitError):
+    """A person declined to answer."""
+
+
+class ChildRunError(WaitError):
+    """The child run failed, was cancelled, or could not be started."""
+
+
 class InvalidAnswerError(PerdureError):
     """A Strands agent's final answer was empty, only reasoning, or a tool call written as text. The task's retry
     asks for it again."""

@@ -38,7 +38,7 @@ def running_step() -> Iterator[None]:
         _running.discard(step)
 
 
-def _is_alone(is_async: bool) -> bool:
+def is_alone(is_async: bool) -> bool:
     threads = sum(thread.name != SENDER_THREAD for thread in threading.enumerate())
     return threads == 1 and (not is_async or len(asyncio.all_tasks()) == 1)
 
@@ -62,7 +62,7 @@ class Patience:
         while not self._has_run_out:
             quiet = time.monotonic() - max(_last_progress, self._began_at)
             longest = _stopping.PATIENCE_SECONDS if _running else QUIET_SECONDS
-            self._has_run_out = quiet >= longest or _is_alone(self._is_async)
+            self._has_run_out = quiet >= longest or is_alone(self._is_async)
             if not self._has_run_out:
                 yield self._pause
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)

@@ -5,7 +5,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ Message = dict[str, Any]
 
 _LARGEST_ENDING_MIB = 32
 _key: ContextVar[str | None] = ContextVar("idempotency_key", default=None)
+# The innermost tool's step that is running, unless one around it has an effect; and whether it has one.
+_within: ContextVar[tuple[int, bool] | None] = ContextVar("within", default=None)
 
 
 def in_task() -> bool:
@@ -31,6 +33,12 @@ def in_task() -> bool:
 def idempotency_key() -> str | None:
     """Inside a tool: a key that is the same for every send of this call. None for a read, and outside a task."""
     return _key.get()
+
+
+def enclosing_step() -> int | None:
+    if within := _within.get():
+        return within[0]
+    return int(os.environ.get("PERDURE_STEP_WITHIN") or 0) or None
 
 
 def post(route: str, body: Message) -> Message:
@@ -120,7 +128,7 @@ class Step:
             self.error = None
             try:
                 time.sleep(reply.get("delay_seconds", 0))
-                with running_step(), setting(_key, reply.get("idempotency_key")):
+                with self._running(reply):
                     ending = _within_limit(act(reply))
             except BaseException as error:
                 self.error, ending = error, ending_for(error, self.acts)
@@ -138,7 +146,7 @@ class Step:
                 try:
                     if delay := reply.get("delay_seconds"):
                         await asyncio.sleep(delay)
-                    with running_step(), setting(_key, reply.get("idempotency_key")):
+                    with self._running(reply):
                         ending = _within_limit(await act(reply))
                 except BaseException as error:
                     self.error, ending = error, ending_for(error, self.acts)
@@ -148,6 +156,14 @@ class Step:
                     raise self.error
                 reply = await post_async(f"/{reply['step']}/finish", ending)
             return self._conclude(reply)
+
+    @contextlib.contextmanager
+    def _running(self, go: Message) -> Iterator[None]:
+        within = _within.get()
+        if self.intent.get("kind", "tool") == "tool" and not (within and within[1]):
+            within = go["step"], self.acts
+        with running_step(), setting(_key, go.get("idempotency_key")), setting(_within, within):
+            yield
 
     def _conclude(self, reply: Message) -> Message:
         if reply["verdict"] == "wait":

@@ -5,6 +5,7 @@ held back until all other durable work on the event loop has ended, or has been 
 """
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
@@ -37,6 +38,8 @@ OnError = Callable[[BaseException], None]
 _under_way: dict[asyncio.Future[None], OnError | None] = {}
 _enclosing: ContextVar[tuple[asyncio.Future[None], ...]] = ContextVar("enclosing", default=())
 _in_framework = ContextVar("in_framework", default=False)
+# Set before any of the user's code can have seen a stop, so what is asked until then does not follow from one.
+has_stopped = threading.Event()
 
 
 @contextmanager
@@ -54,6 +57,7 @@ def carried(stop: BaseException) -> BaseException:
 
 def stop_for(failure: Mapping[str, Any] | None) -> BaseException:
     """What to raise for the verdict `wait`, given its error."""
+    has_stopped.set()
     stop: BaseException = TaskPaused()
     if failure:
         known = {kind.__name__: kind for kind in (UnsupportedToolDeferralError, ToolOutcomeUnknownError)}
