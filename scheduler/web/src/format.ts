@@ -16,7 +16,7 @@ export const words = (name: string): string => name.replaceAll("_", " ");
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 /** The engine's messages begin in lower case. One that begins with a name stays as it is. */
 export const sentence = (text: string): string =>
-  /^(a|interrupt|is|it|its|no|param|polls|retries|run|step|task|the|there|this|waits) /.test(text)
+  /^(a|interrupt|is|it|its|no|param|polls|retries|run|sleeps|step|task|the|there|this|waits) /.test(text)
     ? capital(text)
     : text;
 export const tokens = (usage: Usage): string => `${number(usage.input_tokens)} in, ${number(usage.output_tokens)} out`;

@@ -32,10 +32,10 @@ export function signOut(ended?: string): void {
   session.set({ token: null, ended });
 }
 
-export const CallerContext = createContext<Caller>({ name: "", role: "viewer" });
+export const CallerContext = createContext<Caller>({ name: "", role: "viewer", roles: ["viewer"] });
 
 /** Whether to offer what needs this role. The server decides in any case. */
 export function useMay(needed: Role): boolean {
-  const { role } = useContext(CallerContext);
-  return role === needed || role === "admin";
+  const { roles } = useContext(CallerContext);
+  return roles.includes(needed) || roles.includes("admin");
 }

@@ -28,3 +28,4 @@ export type Task = Schemas["Task"];
 export type TaskForecast = Schemas["TaskForecast"];
 export type TaskState = Schemas["TaskState"];
 export type Usage = Schemas["Usage"];
+export type Wait = Schemas["Wait"];

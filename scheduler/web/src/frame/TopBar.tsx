@@ -45,7 +45,7 @@ export function TopBar({ isLive }: { isLive?: boolean }): JSX.Element {
         {isLive ? "Live" : isLive === undefined ? "Connecting" : "Reconnecting"}
       </span>
       <span class="caller">
-        <b>{caller.name}</b> {caller.role}
+        <b>{caller.name}</b> {caller.roles.join(", ")}
       </span>
       <button class="plain" onClick={nextTheme} aria-label={themeLabel} title={themeLabel}>
         <Icon name={theme.value} />

@@ -11,7 +11,9 @@ import { DeliberateButton } from "../parts/Deliberate";
 import { Icon } from "../parts/Icon";
 import { Notice, Refused } from "../parts/Notice";
 import { useObjectEditor } from "../parts/ObjectEditor";
-import { sendAnswer, useDraft } from "./answering";
+import { QuestionForm } from "./QuestionForm";
+import { forgetDraft, sendAnswer, useDraft } from "./answering";
+import { keyOf } from "./memory";
 
 interface DecisionProps {
   request: Interrupt;
@@ -23,8 +25,14 @@ function Approval({ request, isEditable }: DecisionProps): JSX.Element {
   const asked = isObject(request.arguments) ? request.arguments : {};
   const editor = useObjectEditor(asked, edits, (typed) => change({ edits: typed }));
   const action = useAction();
-  const approve = (): Promise<void> =>
-    sendAnswer(request, "approved", { note: note || null, arguments: isEdited ? editor.read() : undefined });
+  const { name } = useContext(CallerContext);
+  const hasApproved = request.approvals?.some(({ caller }) => caller === name) === true;
+  const approve = async (): Promise<void> => {
+    // Another approver may edit them meanwhile, and this must not count for arguments that were never shown.
+    const unedited = request.approvals_needed === undefined ? undefined : asked;
+    await sendAnswer(request, "approved", { note: note || null, arguments: isEdited ? editor.read() : unedited });
+    if (unedited) forgetDraft(keyOf(request));
+  };
   const reject = (): Promise<void> => sendAnswer(request, "rejected", { note: note || null });
   const answering = { subject: [request, isEdited], disabled: action.busy };
   return (
@@ -42,9 +50,15 @@ function Approval({ request, isEditable }: DecisionProps): JSX.Element {
         set={(text) => change({ note: text })}
       />
       {request.guardrail && <p class="faint">Rejecting fails the task.</p>}
+      {hasApproved && <p role="status">Your approval is recorded. The call waits for somebody else’s.</p>}
       <Refused error={action.error} />
       <div class="actions">
-        <DeliberateButton class="primary" {...answering} onPress={() => action.start(approve)}>
+        <DeliberateButton
+          class="primary"
+          {...answering}
+          disabled={action.busy || (hasApproved && !isEdited)}
+          onPress={() => action.start(approve)}
+        >
           <Icon name="success" />
           {isEdited ? "Approve with edits" : "Approve"}
         </DeliberateButton>
@@ -120,6 +134,7 @@ export function Decision({ request, isEditable }: DecisionProps): JSX.Element {
       </Notice>
     );
   }
+  if (request.kind === "question") return <QuestionForm request={request} />;
   return request.kind === "outcome_unknown" ? (
     <Settlement request={request} />
   ) : (

@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 import { ofInterrupts } from "../api/events";
 import { useGet } from "../api/live";
 import type { Interrupt, InterruptPage } from "../api/types";
-import { oneLine, visible } from "../format";
+import { visible } from "../format";
 import { Paging } from "../parts/Controls";
 import { Heading } from "../parts/Heading";
 import { Icon } from "../parts/Icon";
@@ -13,9 +13,9 @@ import { When } from "../parts/Time";
 import { Windowed } from "../parts/Windowed";
 import { link, requestLink, useRoute } from "../routes";
 import { Request } from "./Request";
-import { question } from "./question";
+import { excerptOf, question } from "./question";
 
-const ICONS = { approval: "approval", guardrail: "guardrail", outcome_unknown: "warning" } as const;
+const ICONS = { approval: "approval", guardrail: "guardrail", outcome_unknown: "warning", question: "prompt" } as const;
 
 function Item({ request, href, chosen }: { request: Interrupt; href: string; chosen: boolean }): JSX.Element {
   return (
@@ -23,7 +23,7 @@ function Item({ request, href, chosen }: { request: Interrupt; href: string; cho
       <a class="item" href={href} aria-current={chosen}>
         <Icon name={ICONS[request.kind]} />
         <b>{question(request)}</b>
-        <code>{oneLine(request.arguments, 120)}</code>
+        <code>{excerptOf(request, 120)}</code>
         <small>
           {request.dag} · {visible(request.task)} · <When time={request.created_at} />
         </small>
@@ -51,7 +51,7 @@ export function Inbox({ chosen }: { chosen?: string }): JSX.Element {
             {() =>
               open.length === 0 ? (
                 <Empty icon="inbox" title="Nothing is waiting">
-                  Approvals and calls with an unknown outcome appear here.
+                  Approvals, questions and calls with an unknown outcome appear here.
                 </Empty>
               ) : (
                 <Windowed

@@ -24,7 +24,7 @@ interface OutcomeProps {
 function Verdict({ request, answer, wasOpen }: OutcomeProps): JSX.Element {
   const { name } = useContext(CallerContext);
   const sent = useShared(unaccepted).get(keyOf(request));
-  const given = <Answer of={answer} asked={request.arguments} />;
+  const given = <Answer of={answer} to={request} />;
   if (sent && !wasRecorded(sent, request, name)) {
     return (
       <div role="alert">

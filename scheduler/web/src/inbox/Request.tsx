@@ -15,6 +15,7 @@ import { Windowed } from "../parts/Windowed";
 import { dagLink, runLink, taskLink } from "../routes";
 import { PromptCard, StepCard } from "../tasks/StepCard";
 import { entriesOf, useJournal } from "../tasks/journal";
+import { Approvals } from "./Approvals";
 import { Decision } from "./Decision";
 import { Outcome } from "./Outcome";
 import { keyOf } from "./memory";
@@ -76,6 +77,21 @@ function EarlierCall({ request }: { request: Interrupt }): JSX.Element | null {
   );
 }
 
+function Call({ request }: { request: Interrupt }): JSX.Element {
+  const isEdited = (request.answer?.arguments ?? request.original_arguments) !== undefined;
+  return (
+    <>
+      <h3>Why</h3>
+      <p>
+        <Message text={reasonOf(request)} />
+      </p>
+      <h3>{request.guardrail ? "The text" : isEdited ? "Arguments, as edited" : "Arguments"}</h3>
+      <Members of={argumentsOf(request)} against={request.earlier_call?.arguments} />
+      <Approvals request={request} />
+    </>
+  );
+}
+
 function Details({ request, next }: { request: Interrupt; next?: string }): JSX.Element {
   const journal = useJournal(request.run_id, request.task);
   const asked = question(request);
@@ -113,12 +129,14 @@ function Details({ request, next }: { request: Interrupt; next?: string }): JSX.
             </Fact>
           )}
         </dl>
-        <h3>Why</h3>
-        <p>
-          <Message text={reasonOf(request)} />
-        </p>
-        <h3>{request.guardrail ? "The text" : request.answer?.arguments ? "Arguments, as edited" : "Arguments"}</h3>
-        <Members of={argumentsOf(request)} against={request.earlier_call?.arguments} />
+        {request.question === undefined ? (
+          <Call request={request} />
+        ) : (
+          <>
+            <h3>Question</h3>
+            <Value of={request.question} prose whole />
+          </>
+        )}
         <EarlierCall request={request} />
         {request.answer ? (
           <Outcome request={request} answer={request.answer} wasOpen={wasOpen} next={next} />

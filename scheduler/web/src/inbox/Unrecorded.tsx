@@ -12,6 +12,7 @@ import { type Sent, unaccepted } from "./answering";
 const NAMES: Record<Sent["resolution"], string> = {
   approved: "approval",
   rejected: "rejection",
+  answered: "answer",
   ran: "answer “It ran”",
   not_ran: "answer “It did not run”",
 };

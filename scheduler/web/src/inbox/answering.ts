@@ -13,6 +13,8 @@ export interface Draft {
   edits?: Edits;
   outcome?: "ran" | "not_ran";
   output?: string;
+  /** For a question: what is typed, or the JSON of what is chosen. */
+  value?: string;
 }
 
 const drafts = new RequestMemory<Draft>("drafts");
@@ -25,7 +27,13 @@ export function useDraft(request: Interrupt): [Draft, (changed: Draft) => void] 
 
 export const forgetDraft = (key: string): void => drafts.put(key);
 
-const VERBS = { approved: "approve", rejected: "reject", ran: "resolve", not_ran: "resolve" } as const;
+const VERBS = {
+  approved: "approve",
+  rejected: "reject",
+  answered: "answer",
+  ran: "resolve",
+  not_ran: "resolve",
+} as const;
 
 /** The last answer that this tab sent to a request, unless the daemon has accepted it. */
 export interface Sent {
@@ -34,6 +42,8 @@ export interface Sent {
   note: string | null;
   /** As JSON: those that it would have the call use. */
   arguments: string;
+  /** As JSON: the answer to a question. */
+  value?: string;
   /** Whether this or an earlier try is still without a reply. */
   mayHaveArrived: boolean;
   /** Why it failed, until its user has been shown the request. */
@@ -45,11 +55,17 @@ export const unaccepted = new RequestMemory<Sent>("answers");
 export async function sendAnswer(
   request: Interrupt,
   resolution: Sent["resolution"],
-  body: { note: string | null; arguments?: object; outcome?: string; output?: string | null },
+  body: { note: string | null; arguments?: object; outcome?: string; output?: string | null; value?: unknown },
 ): Promise<void> {
   const { id } = request;
   const key = keyOf(request);
-  const sent = { id, resolution, note: body.note, arguments: JSON.stringify(body.arguments ?? request.arguments) };
+  const sent = {
+    id,
+    resolution,
+    note: body.note,
+    arguments: JSON.stringify(body.arguments ?? request.arguments),
+    value: JSON.stringify(body.value),
+  };
   const earlierMayHave = unaccepted.value.get(key)?.mayHaveArrived === true;
   unaccepted.put(key, { ...sent, mayHaveArrived: true });
   try {
@@ -63,12 +79,14 @@ export async function sendAnswer(
 }
 
 /** Whether the request's answer is the one that `caller` sent, whose reply was lost or is yet to come. */
-export function wasRecorded(sent: Sent, { answer, arguments: asked }: Interrupt, caller: string): boolean {
-  return (
-    sent.mayHaveArrived &&
-    answer?.caller === caller &&
-    answer.resolution === sent.resolution &&
-    answer.note === sent.note &&
-    JSON.stringify(answer.arguments ?? asked) === sent.arguments
-  );
+export function wasRecorded(
+  sent: Sent,
+  { answer, approvals = [], arguments: asked }: Interrupt,
+  caller: string,
+): boolean {
+  const isSent = (given: { caller: string | null; note: string | null }): boolean =>
+    given.caller === caller && given.note === sent.note;
+  if (!sent.mayHaveArrived || !answer || JSON.stringify(answer.arguments ?? asked) !== sent.arguments) return false;
+  if (sent.resolution === "approved" && approvals.some(isSent)) return true;
+  return isSent(answer) && answer.resolution === sent.resolution && JSON.stringify(answer.value) === sent.value;
 }

@@ -8,7 +8,7 @@ import { Field } from "./Controls";
 
 type Members = Record<string, unknown>;
 
-function parsed(text: string, what: string): unknown {
+export function parsed(text: string, what: string): unknown {
   try {
     return parseJson(text);
   } catch (error) {

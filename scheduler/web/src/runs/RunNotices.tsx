@@ -3,7 +3,7 @@
 import type { JSX } from "preact";
 import type { Interrupt, Run } from "../api/types";
 import { sentence, count, oneLine } from "../format";
-import { question } from "../inbox/question";
+import { excerptOf, question } from "../inbox/question";
 import { Notice } from "../parts/Notice";
 import { Message } from "../parts/Value";
 import { requestLink, taskLink } from "../routes";
@@ -24,7 +24,7 @@ export function OpenRequests({ interrupts }: { interrupts: Interrupt[] }): JSX.E
         </a>
       }
     >
-      {only && <code>{oneLine(first.arguments, 140)}</code>}
+      {only && <code>{excerptOf(first, 140)}</code>}
     </Notice>
   );
 }
@@ -39,7 +39,7 @@ export function RunNotices({ run }: { run: Run }): JSX.Element {
           <Message text={sentence(run.failure.message)} />
         </Notice>
       )}
-      {run.reason !== null && (
+      {run.reason !== null && !(run.state === "waiting" && run.interrupts.length > 0) && (
         <Notice tone="pending">
           <Message text={sentence(run.reason)} />
         </Notice>

@@ -2,18 +2,38 @@ import type { JSX } from "preact";
 import { ofRun } from "../api/events";
 import { useGet } from "../api/live";
 import type { Run } from "../api/types";
-import { moment } from "../format";
+import { moment, visible } from "../format";
 import { RunActions } from "../overruling/RunActions";
 import { Fact, Heading, Tabs, UsageFacts } from "../parts/Heading";
 import { Empty, Loaded } from "../parts/Notice";
 import { StateBadge } from "../parts/State";
 import { Took, When } from "../parts/Time";
-import { Members } from "../parts/Value";
-import { dagLink, link } from "../routes";
+import { Members, Value } from "../parts/Value";
+import { dagLink, link, taskLink } from "../routes";
 import { Graph } from "./Graph";
+import { RunRelations } from "./Relations";
 import { RunNotices } from "./RunNotices";
 import { TaskTable } from "./TaskTable";
 import { Timeline } from "./Timeline";
+
+function RunOutput({ id }: { id: string }): JSX.Element {
+  const whole = useGet<Run>(["runs", id], { omit: "instances,interrupts" }, ofRun(id));
+  return (
+    <section class="card padded">
+      <Loaded from={whole}>
+        {({ output }) =>
+          output === undefined ? (
+            <Empty icon="info" title="No output">
+              A run has one if its DAG has an <code>output</code>. Each task has its own.
+            </Empty>
+          ) : (
+            <Value of={output} whole />
+          )
+        }
+      </Loaded>
+    </section>
+  );
+}
 
 function RunBody({ run }: { run: Run }): JSX.Element {
   if (run.purged_at !== null) {
@@ -35,7 +55,16 @@ function RunBody({ run }: { run: Run }): JSX.Element {
           <Took of={run} />
         </Fact>
         <Fact name="Run date">{run.date}</Fact>
-        <Fact name="Started by">{run.created_by ?? "its schedule"}</Fact>
+        <Fact name="Started by">
+          {run.parent ? (
+            <a href={taskLink(run.parent.run_id, run.parent.task)}>
+              {visible(run.parent.task)} of {run.parent.run_id}
+            </a>
+          ) : (
+            (run.created_by ?? "its schedule")
+          )}
+        </Fact>
+        <RunRelations run={run} />
         <UsageFacts used={run.usage} saved={run.saved} />
       </dl>
       <RunNotices run={run} />
@@ -49,6 +78,7 @@ function RunBody({ run }: { run: Run }): JSX.Element {
               <Members of={run.params} />
             </section>
           ),
+          ...(run.state === "success" && { output: () => <RunOutput id={run.run_id} /> }),
         }}
       />
     </>

@@ -21,13 +21,17 @@ const STATUSES: Record<Step["status"], { tone: TaskState; meaning: string }> = {
 
 const OUTCOMES: Partial<Record<Step["outcome"], [TaskState, string]>> = {
   open: ["running", "under way"],
+  waiting: ["waiting", "waiting"],
   errored: ["failed", "error"],
   failed: ["failed", "failed"],
   not_sent: ["cancelled", "not sent"],
   unknown: ["waiting", "outcome unknown"],
 };
 
-function outcomeOf({ kind, outcome, status, withheld }: Step): [TaskState, string] | undefined {
+function outcomeOf({ step, paused, isGivenUp }: Entry): [TaskState, string] | undefined {
+  const { kind, outcome, status, withheld } = step;
+  if (paused) return ["waiting", `stopped for ${paused}`];
+  if (isGivenUp) return ["cancelled", "no longer waits"];
   if (withheld) return ["cancelled", "did not run"];
   if (kind === "approval" && outcome === "succeeded") return ["success", "approved"];
   if (kind === "approval" && outcome === "errored") return ["failed", "rejected"];
@@ -80,6 +84,11 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
           <Value of={compact(step.arguments)} />
         </Part>
       )}
+      {step.waits_for && JSON.stringify(step.waits_for) !== JSON.stringify(step.arguments) && (
+        <Part label="Waits for">
+          <Value of={compact(step.waits_for)} />
+        </Part>
+      )}
       {step.result !== undefined && step.kind !== "approval" && (
         <Part label={step.withheld ? "Model is told" : "Result"}>
           <Value of={compact(structureOf(step.result))} prose={step.kind === "agent"} />
@@ -101,7 +110,9 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
           </a>
         </Part>
       ) : null}
-      {step.resends && <Part label="Resends">step {step.resends}, with the same idempotency key</Part>}
+      {step.resends && !step.waits_for && (
+        <Part label="Resends">step {step.resends}, with the same idempotency key</Part>
+      )}
       {step.error && (
         <Notice tone="failed" title={step.error.type}>
           <Message text={sentence(step.error.message)} />
@@ -144,7 +155,7 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
     if (chosen) element.current?.scrollIntoView({ block: "center" });
   }, [chosen]);
   const [name, what] = titleOf(step);
-  const outcome: ReturnType<typeof outcomeOf> = entry.paused ? ["waiting", "stopped for a person"] : outcomeOf(step);
+  const outcome = outcomeOf(entry);
   const icon: IconName = step.kind === "discovery" ? "search" : step.kind;
   return (
     <div
@@ -179,7 +190,9 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
           )}
           <small class="step-facts">
             {step.attempt > 1 && <span>attempt {step.attempt}</span>}
-            {step.effect && !step.withheld && <span title="The tool’s effect">{step.effect}</span>}
+            {step.effect && !step.withheld && !(step.waits_for && step.effect === "idempotent") && (
+              <span title="The tool’s effect">{step.effect}</span>
+            )}
             {step.usage && step.usage.input_tokens + step.usage.output_tokens > 0 && (
               <span>tokens {tokens(step.usage)}</span>
             )}
@@ -196,7 +209,7 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
         {entry.interrupts.map((interrupt) => (
           <Part key={interrupt.id} label={interrupt.answer ? "Decision" : "Request"}>
             {interrupt.answer ? (
-              <Answer of={interrupt.answer} asked={interrupt.arguments} />
+              <Answer of={interrupt.answer} to={interrupt} />
             ) : (
               <span>
                 <Message text={reasonOf(interrupt)} />{" "}

@@ -18,6 +18,7 @@ const ADVICE: Partial<Record<string, string>> = {
   GuardrailBlockedError:
     "Check the text that was blocked. If the guardrail is too strict, change it in the file and Clear.",
   LimitExceededError: "Retry renews the limits. To raise them, change the file and Clear.",
+  ChildRunError: "Open the child run for its error. Retry here retries that same run.",
   InstancesFailedError: "Open the failed instances for their errors. Retry takes only those.",
   MarkedFailedError: "A person marked it as failed. Retry or Clear runs it again.",
   MaskedSecretError: "Keep the secret out of that text, or read the variable as env.NAME, then Clear.",
@@ -27,13 +28,15 @@ const ADVICE: Partial<Record<string, string>> = {
   PayloadTooLargeError: FIX_THE_FILE,
 };
 
-function adviceOn({ type, retryable }: Failure, isAgent: boolean): string {
+function adviceOn({ type, retryable }: Failure, kind: Task["kind"]): string {
+  if (kind === "ask" && type === "RejectedError") return "Retry to ask again.";
   const first = retryable
     ? "This may pass, so Retry."
     : "Remove the cause, then Retry; or Clear, if it was in the DAG file.";
-  const then = isAgent
-    ? "Recorded answers replay, and finished side effects are not repeated."
-    : "The task then runs from its start, and only the steps that it recorded replay.";
+  const then =
+    kind === "agent"
+      ? "Recorded answers replay, and finished side effects are not repeated."
+      : "The task then runs from its start, and only the steps that it recorded replay.";
   return ADVICE[type] ?? `${first} ${then}`;
 }
 
@@ -47,7 +50,7 @@ export function TaskFailure({ task }: { task: Task }): JSX.Element | null {
       </p>
       {task.state === "failed" && (
         <p class="advice">
-          <b>What next.</b> <Message text={adviceOn(task.error, task.kind === "agent")} />{" "}
+          <b>What next.</b> <Message text={adviceOn(task.error, task.kind)} />{" "}
           {!isAdmin && "Retry and Clear need an admin’s token."}
         </p>
       )}

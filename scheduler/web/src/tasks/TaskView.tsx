@@ -10,6 +10,7 @@ import { InstanceTally, StateBadge, shownState } from "../parts/State";
 import { Took, When } from "../parts/Time";
 import { Message, Value } from "../parts/Value";
 import { dagLink, link, runLink, taskLink } from "../routes";
+import { TaskRelations } from "../runs/Relations";
 import { OpenRequests } from "../runs/RunNotices";
 import { TaskTable } from "../runs/TaskTable";
 import { readInstances } from "../runs/Timeline";
@@ -74,6 +75,7 @@ function TaskBody({ run, task }: TaskProps): JSX.Element {
         ) : (
           <Fact name="Attempts">{task.attempts}</Fact>
         )}
+        <TaskRelations task={task} />
         <UsageFacts used={task.usage} saved={task.saved} />
         {task.parent && (
           <Fact name="Item">

@@ -20,8 +20,10 @@ export interface Entry {
   /** Those that began with this step. */
   supersessions: Supersession[];
   interrupts: Interrupt[];
-  /** It is a task’s own process, which was ended because one of its steps needed a person. */
-  paused: boolean;
+  /** Of a task’s own process: what one of its steps needed, for which it was ended. */
+  paused?: "a person" | "a wait";
+  /** It had begun to wait when its task ended. */
+  isGivenUp: boolean;
 }
 
 function groupBy<T>(items: T[], keyOf: (item: T) => number): Map<number, T[]> {
@@ -38,7 +40,7 @@ function groupBy<T>(items: T[], keyOf: (item: T) => number): Map<number, T[]> {
  * Each step, followed by the steps inside it. Steps are numbered as they began, so those of agents that work at
  * the same time are mixed; a step's path says whose it is.
  */
-export function entriesOf({ steps, supersessions, interrupts }: Journal): Entry[] {
+export function entriesOf({ state, steps, supersessions, interrupts }: Journal): Entry[] {
   const callers = new Map<string, Step>();
   const inside = groupBy(steps, (step) => {
     let caller;
@@ -52,12 +54,13 @@ export function entriesOf({ steps, supersessions, interrupts }: Journal): Entry[
   const begun = groupBy(supersessions, ({ step }) => step);
   const raised = groupBy(interrupts, ({ step }) => step);
 
-  const isPaused = ({ agent, error, started_at, ended_at }: Step): boolean =>
-    agent === null &&
-    error?.type === "WorkerLostError" &&
-    interrupts.some(
-      ({ kind, created_at: at }) => kind !== "outcome_unknown" && started_at <= at && at <= (ended_at ?? ""),
-    );
+  const waits = steps.filter((step) => step.waits_for && step.agent !== null);
+  const pauseOf = ({ agent, error, started_at, ended_at }: Step): Entry["paused"] => {
+    if (agent !== null || error?.type !== "WorkerLostError") return undefined;
+    const isDuring = (at: string): boolean => started_at <= at && at <= (ended_at ?? "");
+    if (interrupts.some(({ kind, created_at: at }) => kind !== "outcome_unknown" && isDuring(at))) return "a person";
+    return waits.some((wait) => isDuring(wait.started_at)) ? "a wait" : undefined;
+  };
 
   const entries: Entry[] = [];
   const visit = (caller: Step | undefined, depth: number): void => {
@@ -68,7 +71,9 @@ export function entriesOf({ steps, supersessions, interrupts }: Journal): Entry[
       entries.push({
         step,
         depth,
-        paused: isPaused(step),
+        paused: pauseOf(step),
+        isGivenUp:
+          step.outcome === "waiting" && (step.status === "superseded" || state === "cancelled" || state === "success"),
         supersessions: begun.get(step.step) ?? [],
         interrupts: raised.get(step.step) ?? [],
       });
