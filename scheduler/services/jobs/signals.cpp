@@ -51,14 +51,16 @@ Signals::Signals(Runtime& runtime, Jobs& jobs, Turns& turns) : runtime_(runtime)
 }
 
 void Signals::send(SignalRequest request, Done done) {
-  // Which run it is for is not known yet. These are the secrets of the whole folder.
-  static const Dag kNoDag;
-  request.address.key = runtime_.operators().mask(kNoDag, std::move(request.address.key));
+  // Which run it is for is not known yet, so the secrets of the whole folder count.
+  const Environment::Snapshot variables = runtime_.environment().snapshot();
+  Dag any_dag;
+  any_dag.secret_names.api_keys.assign(variables->folder_secrets.begin(), variables->folder_secrets.end());
+  request.address.key = runtime_.operators().mask(any_dag, std::move(request.address.key));
   if (const Result<void> allowed = check_signal_request(request); !allowed) return done(allowed.error());
-  mask_value(runtime_.operators(), kNoDag, request.payload);
+  mask_value(runtime_.operators(), any_dag, request.payload);
   const auto fresh =
       std::make_shared<Fresh>(Fresh{{request.address, std::move(request.payload),
-                                     runtime_.operators().mask(kNoDag, request.id), request.sender},
+                                     runtime_.operators().mask(any_dag, request.id), request.sender},
                                     request.keep});
   runtime_.begin_job();
   turns_.take(turn_of_queue(queue_of(request.address)),

@@ -23,13 +23,6 @@ Result<void> check_purgeable(const Run& run) {
         fmt::format("run {0} is {1}, and only one that has ended can be purged; `perdure cancel {0}` ends it",
                     run.id, name_of(run.state()))};
   }
-  for (const EventWait& wait : run.event_waits) {
-    if (wait.end || wait.began.child.empty()) continue;
-    return Error{
-        errors::kConflict,
-        fmt::format("run {} goes on when its child run {} gets an answer; answer or purge that first", run.id,
-                    wait.began.child)};
-  }
   for (const Interrupt& interrupt : run.interrupts) {
     if (interrupt.closing || interrupt.request.kind != InterruptKind::kOutcomeUnknown) continue;
     return Error{
