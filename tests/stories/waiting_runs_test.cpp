@@ -10,7 +10,9 @@ class WaitingRuns : public Served {
     serve();
     trigger("d", "r");
   }
-  bool is_anything_in_memory() const { return engine->runtime.is_in_use("r") || engine->runtime.dispatcher().unfinished_runs() > 0; }
+  bool is_anything_in_memory() const {
+    return engine->runtime.is_in_use("r") || engine->runtime.dispatcher().unfinished_runs() > 0;
+  }
   std::size_t rows_left() const {
     std::size_t rows = 0;
     for (const char* prefix : {"job/", "waiter/", "signal/", "timer/", "placed/", "concurrency/"})

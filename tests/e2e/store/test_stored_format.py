@@ -102,6 +102,19 @@ def test_every_run_finishes_and_sends_only_what_was_left(perdure, server, fixtur
         assert api("verify", run=run, head=facts["head"])["ok"]
 
 
+def test_signals_children_and_keys_go_on_where_they_were(perdure, server, fixture, expected):
+    if fixture.name == "1":
+        pytest.skip("format 1 has none of them")
+    for run in ("turn-2", "doubt"):
+        assert perdure.json("signal", "paid", run)["state"] == "success"
+    perdure("signal", "paid", "turn-3")
+    assert perdure.json("resume", "turn-3")["state"] == "success"
+    child = perdure.json("signal", "settled")["run_id"]
+
+    assert perdure.status("parent")["output"] == "pro"
+    assert sent(server) == {child: [3]}
+
+
 def test_a_run_goes_on_in_the_latest_format_and_its_export_verifies(perdure, fixture, expected):
     perdure("approve", "deferred-i1")
 

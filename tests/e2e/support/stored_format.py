@@ -132,6 +132,28 @@ ask user && perdure step lookup -- python3 -c "$call" lookup_order &&
     return {"id": "refunds", "models": fixture_dag()["models"], "tasks": {"settle": task}}
 
 
+def waiting_dags():
+    """A parent whose child needs two approvals for a callback, and runs that take turns to wait for a signal."""
+    refund = {
+        "approvers": ["ana", "bo"],
+        "approvals": 2,
+        "wait_for": {"signal": "settled", "timeout": "36500d"},
+    }
+    tasks = {
+        "nap": {"sleep": "1ms"},
+        "dawn": {"sleep": "2020-03-01T06:00:00Z"},
+        "plan": {"ask": {"question": "Which plan?", "schema": {"enum": ["pro"]}}},
+        "vendor": {"dag": "child", "depends_on": ["nap", "dawn", "plan"]},
+    }
+    paid = {"wait_for": {"signal": "paid", "key": "{{ run.id }}"}}
+    return {
+        "parent": {"concurrency": {"key": "all"}, "output": "{{ tasks.plan.output }}", "tasks": tasks},
+        "child": fixture_dag(refund=refund, on_interrupt="wait", dag={"id": "child"}),
+        "turns": {"concurrency": {"key": "all"}, "tasks": {"paid": paid}},
+        "doubt": {"tasks": {"pay": posting_dag("issue_refund")["tasks"]["pay"] | paid}},
+    }
+
+
 class Author:
     def __init__(self, perdure, server):
         self.perdure, self.server = perdure, server
@@ -180,6 +202,28 @@ class Author:
         self.rest("waiting-repeat", repeating_dag())
         self.server.tool("receipt").next(Reply(status=429))
         self.rest("failed-receipt", posting_dag("receipt", success_status=[303]))
+
+    def runs_that_wait_for_events(self, url):
+        perdure = self.perdure
+        ana, bo = (
+            Client(url, self.api("createToken", name=name, role="approver")["token"])
+            for name in ("ana", "bo")
+        )
+        perdure("trigger", "parent", "--run-id", "parent", "--wait", code=3)
+        [child] = perdure.json("answer", "parent-i1", "--value", "pro", "--wait", code=3).task("vendor")[
+            "children"
+        ]
+        perdure("cancel", "parent", "--wait")
+        perdure("retry", "parent", "--wait", code=3)
+        for approver in (ana, bo):
+            approver("approveInterrupt", perdure.status(child).interrupt["id"])
+        eventually(lambda: "waits for signal settled" in perdure.status("parent")["reason"], "the callback")
+        perdure("signal", "paid", "turn-1", "--id", "first")
+        for number, code in ((1, 0), (2, 3)):
+            perdure("trigger", "turns", "--run-id", f"turn-{number}", "--wait", code=code)
+        perdure("trigger", "turns", "--run-id", "turn-3")
+        self.server.tool("issue_refund").next(HANG_UP)
+        perdure("trigger", "doubt", "--run-id", "doubt", "--wait", code=3)
 
     def a_run_whose_item_changed(self):
         self.perdure.write(posting_dag("issue_refund", for_each=[{"order": 17}]), "orders.json")
@@ -231,12 +275,13 @@ class Author:
         perdure("resume", "released", code=3)
         checkout("start", "program", code=3)
 
-        daemon = perdure.serve({"nightly": NIGHTLY})
+        daemon = perdure.serve({"nightly": NIGHTLY} | waiting_dags(), "--listen", "127.0.0.1:0")
         perdure("pause", "nightly")
         token = self.api("createToken", name="auditor", role="viewer")["token"]
         self.a_run_that_was_cleared()
         self.a_run_whose_item_changed()
         self.runs_that_rest()
+        self.runs_that_wait_for_events(daemon.url)
         self.runs_under_way()
         daemon.process.kill()  # So that the last commits are only in the write-ahead log.
 
@@ -260,7 +305,9 @@ def check_coverage(exports):
     source = (PROJECT / "journal/record_fields.hpp").read_text()
     types = set(re.findall(r'PERDURE_STORED\(\w+, "(\w+)"', source))
     missing = types - set(re.findall(r'"content":\{"type":"(\w+)"', exports))
-    assert missing == {"process", "http", "code"}, missing  # Those three are no records.
+    assert missing == {"process", "http", "code", "sleep", "signal", "question", "child"}, (
+        missing
+    )  # No records.
     missing = set(re.findall(r'\bf\("(\w+)"', source)) - set(re.findall(r'"(\w+)":', exports))
     missing -= set(UNCOVERED_FIELDS.split())
     assert not missing, missing

@@ -11,7 +11,9 @@ pytestmark = on_both_stores
 
 def refund_dag(server, **wait):
     server.model().script(asks(("refund", {"order": "17"})), says("Refunded."))
-    return agent_dag(server, {"refund": {"wait_for": {"signal": "refunded", "key": "{{ args.order }}", **wait}}})
+    return agent_dag(
+        server, {"refund": {"wait_for": {"signal": "refunded", "key": "{{ args.order }}", **wait}}}
+    )
 
 
 def confirm(perdure, payload="done", *flags, code=0):

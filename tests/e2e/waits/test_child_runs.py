@@ -17,7 +17,11 @@ PARENT = {"tasks": {"vendor": {"dag": "pay_vendor", "params": {"invoice": "A-17"
 
 def vendor_dag(server, **first_tasks):
     pay = paying(server, "{{ params.invoice }}", depends_on=list(first_tasks), output="none")
-    return {"params": {"invoice": None}, "output": "paid {{ params.invoice }}", "tasks": first_tasks | {"pay": pay}}
+    return {
+        "params": {"invoice": None},
+        "output": "paid {{ params.invoice }}",
+        "tasks": first_tasks | {"pay": pay},
+    }
 
 
 def child_of(perdure, task="vendor"):
@@ -45,13 +49,19 @@ def test_its_output_is_the_dags_and_it_knows_its_parent(perdure, server, served)
 def test_without_an_output_it_gives_its_last_tasks(perdure):
     one = {"tasks": {"a": {"value": 1}, "b": {"value": 2, "depends_on": "a"}}}
     two = {"id": "two", "tasks": one["tasks"] | {"c": {"value": 3}}}
-    save(perdure, False, parent={"tasks": {"x": {"dag": "one"}, "y": {"dag": "two"}}}, one=one, other_name=two)
+    save(
+        perdure, False, parent={"tasks": {"x": {"dag": "one"}, "y": {"dag": "two"}}}, one=one, other_name=two
+    )
     done = follow(perdure, "parent")
     assert (done.task("x")["output"], done.task("y")["output"]) == (2, {"b": 2, "c": 3})
 
 
 def test_an_output_that_cannot_be_made_fails_the_run(perdure):
-    save(perdure, False, job={"output": "{{ tasks.a.output.total + 1 }}", "tasks": {"a": {"value": {"total": []}}}})
+    save(
+        perdure,
+        False,
+        job={"output": "{{ tasks.a.output.total + 1 }}", "tasks": {"a": {"value": {"total": []}}}},
+    )
     assert "the DAG's output" in follow(perdure, "job", code=1)["failure"]["message"]
 
 
@@ -160,9 +170,21 @@ def test_marking_the_task_stops_its_child(perdure, server):
 
 @with_and_without_a_daemon
 @pytest.mark.parametrize(("on_interrupt", "code"), [("wait", 3), ("fail", 1)])
-def test_an_approval_in_the_child_lets_the_parent_go_on_with_its_usage(perdure, server, served, on_interrupt, code):
-    parent = {"tasks": {"vendor": {"dag": "refunds", "allow_failure": True}, "after": paying(server, depends_on="vendor")}}
-    save(perdure, served, parent=parent, refunds=refund_dag(server, {"approval": "always"}, on_interrupt=on_interrupt))
+def test_an_approval_in_the_child_lets_the_parent_go_on_with_its_usage(
+    perdure, server, served, on_interrupt, code
+):
+    parent = {
+        "tasks": {
+            "vendor": {"dag": "refunds", "allow_failure": True},
+            "after": paying(server, depends_on="vendor"),
+        }
+    }
+    save(
+        perdure,
+        served,
+        parent=parent,
+        refunds=refund_dag(server, {"approval": "always"}, on_interrupt=on_interrupt),
+    )
     stopped = follow(perdure, "parent", code=code)
     assert code == 3 or stopped.error("vendor")["type"] == "UnsupportedToolDeferralError"
     assert posted(server, "pay") == []
@@ -176,7 +198,10 @@ def test_an_approval_in_the_child_lets_the_parent_go_on_with_its_usage(perdure, 
 
 
 def test_a_killed_daemon_starts_no_second_child(perdure, server):
-    dags = {"parent": PARENT, "pay_vendor": vendor_dag(server, look={"http": server.tool("look").url, "retries": 1})}
+    dags = {
+        "parent": PARENT,
+        "pay_vendor": vendor_dag(server, look={"http": server.tool("look").url, "retries": 1}),
+    }
     daemon = perdure.serve(dags, *short_lease(perdure))
     look = server.tool("look").hold_next()
     perdure.trigger("parent")
@@ -200,9 +225,16 @@ def test_resuming_the_parent_resumes_its_child_with_no_daemon(perdure, server):
 
 
 def test_instances_have_a_child_each_and_more_than_the_queue_holds(perdure, server):
-    each = {"for_each": list(range(12)), "dag": "pay_vendor", "params": {"invoice": "{{ item }}"}, "pool": "one"}
+    each = {
+        "for_each": list(range(12)),
+        "dag": "pay_vendor",
+        "params": {"invoice": "{{ item }}"},
+        "pool": "one",
+    }
     child = vendor_dag(server) | {"defaults": {"pool": "one"}}
-    perdure.serve({"parent": {"max_active_runs": 1, "tasks": {"each": each}}, "pay_vendor": child}, "--queue-size", "4")
+    perdure.serve(
+        {"parent": {"max_active_runs": 1, "tasks": {"each": each}}, "pay_vendor": child}, "--queue-size", "4"
+    )
 
     done = perdure.json("trigger", "parent", "--wait")
 
@@ -223,7 +255,8 @@ def test_a_dag_that_calls_itself_is_not_queued_behind_itself(perdure, served):
 
 
 @pytest.mark.parametrize(
-    ("then", "told", "runs"), [("{{ params.n }}", "would never end", 1), ("{{ params.n + 1 }}", "at most 8 deep", 9)]
+    ("then", "told", "runs"),
+    [("{{ params.n }}", "would never end", 1), ("{{ params.n + 1 }}", "at most 8 deep", 9)],
 )
 def test_cycles_and_depth_are_bounded(perdure, then, told, runs):
     save(perdure, False, countdown=countdown(then))
@@ -233,7 +266,11 @@ def test_cycles_and_depth_are_bounded(perdure, then, told, runs):
 
 @pytest.mark.parametrize(
     ("child", "told"),
-    [(None, "pay_vendor.yaml"), ({"tasks": {"a": {}}}, "pay_vendor.json"), ({"tasks": {"a": {"value": 1}}}, "no param")],
+    [
+        (None, "pay_vendor.yaml"),
+        ({"tasks": {"a": {}}}, "pay_vendor.json"),
+        ({"tasks": {"a": {"value": 1}}}, "no param"),
+    ],
 )
 def test_a_child_that_cannot_start_says_why_and_a_retry_starts_it(perdure, server, child, told):
     save(perdure, False, parent=PARENT, **({"pay_vendor": child} if child else {}))

@@ -55,7 +55,9 @@ def test_a_models_questions_are_open_together_and_its_effect_waits_for_them(perd
     dag = agent_dag(server, {"mail": {}})
     dag["tools"]["ask"] = {"parameters": {"type": "object"}, "ask": "{{ args.text }}"}
     dag["agents"]["support"]["tools"].append("ask")
-    server.model().script(asks(("ask", {"text": "Who?"}), ("ask", {"text": "When?"}), ("mail", {})), says("Done."))
+    server.model().script(
+        asks(("ask", {"text": "Who?"}), ("ask", {"text": "When?"}), ("mail", {})), says("Done.")
+    )
     save(perdure, False, refunds=dag)
     who, when = follow(perdure, "refunds", code=3)["interrupts"]
     assert (who["question"], when["question"]) == ("Who?", "When?")

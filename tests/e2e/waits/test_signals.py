@@ -174,7 +174,10 @@ def test_a_model_is_told_of_a_timeout_and_the_effect_after_it_does_not_run(perdu
 
     assert perdure.ended()["state"] == "success"
 
-    assert [json.loads(told)["error"] for told in server.model().requests[-1].results] == ["timeout", "not_run"]
+    assert [json.loads(told)["error"] for told in server.model().requests[-1].results] == [
+        "timeout",
+        "not_run",
+    ]
     assert server.tool("mail").count == 0
 
 

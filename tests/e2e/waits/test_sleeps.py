@@ -91,7 +91,9 @@ def test_a_models_later_calls_come_after_its_sleep_and_it_may_sleep_again(perdur
     dag["tools"]["rest"] = {"parameters": {"type": "object"}, "sleep": "{{ args.length }}"}
     dag["agents"]["support"]["tools"].append("rest")
     rest = ("rest", {"length": "100ms"})
-    server.model().script(asks(rest, ("look", {})), asks(rest), asks(("rest", {"length": "soon"})), says("Done."))
+    server.model().script(
+        asks(rest, ("look", {})), asks(rest), asks(("rest", {"length": "soon"})), says("Done.")
+    )
     save(perdure, False, refunds=dag)
 
     follow(perdure, "refunds")
