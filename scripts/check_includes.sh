@@ -20,8 +20,8 @@ folders=(
   engine/{base,expression,schema,schedule,content,dag,calls,records,state,replay,workers,commands}
   journal journal/{memory,rocksdb,postgres}
   operators operators/{secrets,process,http,models,mcp,live}
-  scheduler/{http,coordination,runtime,views,commands,services/folder,services/notify,services,services/jobs,services/maintenance}
-  scheduler/{web,api,workers,host,cli,library}
+  scheduler/{http,coordination,runtime,views,commands,services/folder,services/notify,services,services/jobs}
+  scheduler/{services/triggers,services/maintenance,web,api,workers,host,cli,library}
 )
 grep -rE --include='*.cpp' --include='*.hpp' '^#include "' engine journal operators scheduler |
   awk -F ':#include "' -v order="perdure ${folders[*]}" '

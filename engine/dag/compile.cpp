@@ -98,6 +98,7 @@ void read_dag(DagDraft& draft, DocSection& top, DagInputs& inputs) {
   read_tasks(draft, tasks, top.take("defaults"));
   read_run_settings(draft, top);
   if (const auto notify = top.take("notify")) read_notify(draft, *notify);
+  if (const auto triggers = top.take("triggers")) read_triggers(draft, *triggers);
   top.finish();
   link_tasks(draft);
   draft.dag.secret_names = collect_secret_names(draft);

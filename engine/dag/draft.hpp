@@ -84,6 +84,9 @@ void read_run_settings(DagDraft& draft, DocSection& top);
 
 void read_notify(DagDraft& draft, const DocField& list);
 
+// The DAG's params must have been read.
+void read_triggers(DagDraft& draft, const DocField& section);
+
 // Refuses cycles and reads of tasks that are not upstream, fills TaskDef::reads, and warns of approvals
 // and of effects in instances without keys. Refuses `item` where there is none.
 void link_tasks(DagDraft& draft);

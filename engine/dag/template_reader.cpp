@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "engine/base/text.hpp"
 #include "engine/dag/ids.hpp"
 #include "engine/dag/scalar.hpp"
 #include "engine/dag/sensitivity.hpp"
@@ -68,12 +69,11 @@ bool holds_template_braces(const DocNode& node) {
                              [](const DocNode* child) { return holds_template_braces(*child); });
 }
 
-bool holds_text_like_a_name(const DocNode& node) {
+bool holds_text_like_a_name(const DocNode& node, std::span<const std::string_view> roots) {
   const std::size_t dot = node.text.find('.');
-  return (dot != std::string::npos &&
-          is_listed_name(kTemplateRoots, std::string_view(node.text).substr(0, dot))) ||
+  return (dot != std::string::npos && is_listed_name(roots, std::string_view(node.text).substr(0, dot))) ||
          std::ranges::any_of(node.children,
-                             [](const DocNode* child) { return holds_text_like_a_name(*child); });
+                             [&](const DocNode* child) { return holds_text_like_a_name(*child, roots); });
 }
 
 }  // namespace
@@ -82,6 +82,14 @@ TemplateReader TemplateReader::with_names(std::span<const std::string_view> more
   TemplateReader wider = *this;
   wider.names_ = more;
   return wider;
+}
+
+TemplateReader TemplateReader::for_trigger(std::span<const std::string_view> roots,
+                                           std::span<const std::string_view> members) const {
+  TemplateReader narrower = with_names(roots);
+  narrower.members_ = members;
+  narrower.is_for_trigger_ = true;
+  return narrower;
 }
 
 std::string_view TemplateReader::payload() const {
@@ -158,7 +166,8 @@ std::optional<Expression> TemplateReader::condition(const DocField& field) {
 }
 
 void TemplateReader::refuse_bare_expressions(const DocField& field) const {
-  if (draft_.is_stored || !holds_text_like_a_name(field.node())) return;
+  if (draft_.is_stored || !holds_text_like_a_name(field.node(), is_for_trigger_ ? names_ : kTemplateRoots))
+    return;
   if (!field.node().is_scalar()) {
     for (const DocField& inner : field.is(DocKind::kList) ? field.items() : field.members())
       refuse_bare_expressions(inner);
@@ -175,6 +184,7 @@ void TemplateReader::refuse_bare_expressions(const DocField& field) const {
 bool TemplateReader::has_value(const Reference& reference) const {
   const std::vector<std::string>& path = reference.path;
   if (path.size() < 2) return false;
+  if (is_for_trigger_) return members_.empty() || is_listed_name(members_, path[1]);
   if (path[0] == "params") return draft_.dag.params.contains(path[1]);
   if (path[0] == "run") return is_listed_name(kReadableOfRun, path[1]);
   if (path[0] == "tasks") return path.size() > 2 && is_listed_name(kReadableOfTask, path[2]);
@@ -187,7 +197,9 @@ void TemplateReader::check(const DocField& field, const Reference& reference, Se
   std::string fault;
   // Its params and tasks are those of the DAGs that use it.
   if (draft_.reading_unused && (root == "params" || root == "tasks")) return;
-  if (root == "item") {
+  if (is_for_trigger_ && root != "env" && root != "secrets") {
+    fault = check_in_trigger(reference);
+  } else if (root == "item") {
     if (!reads_.item) reads_.item = field.node().place_within(reference.offset);
   } else if (root == "params") {
     fault = check_param(reference);
@@ -262,6 +274,18 @@ std::string TemplateReader::check_own_name(const Reference& reference) {
       is_listed_name(kEventMembers, reference.path[1]))
     return {};
   return "which an event does not have" + nearest_or_all(draft_.problems, reference.path[1], kEventMembers);
+}
+
+std::string TemplateReader::check_in_trigger(const Reference& reference) {
+  const std::vector<std::string>& path = reference.path;
+  if (!is_listed_name(names_, path.front()))
+    return "which this trigger does not have" + nearest_or_all(draft_.problems, path.front(), names_);
+  if (path.size() < 2) return {};
+  if (path.front() == "headers" && path[1] != lowercase(path[1]))
+    return "but the names of headers are in lower case";
+  if (members_.empty() || is_listed_name(members_, path[1])) return {};
+  return fmt::format("which {} does not have{}", path.front(),
+                     nearest_or_all(draft_.problems, path[1], members_));
 }
 
 std::string TemplateReader::check_setting(const Reference& reference, const DocField& field) {

@@ -23,6 +23,10 @@ class TemplateReader {
 
   // A reader for the same owner that also knows these names, such as `event`. They must outlive it.
   TemplateReader with_names(std::span<const std::string_view> more) const;
+  // One for what comes before any run, which knows only `env` and these names. They have these members, or
+  // with none given, any.
+  TemplateReader for_trigger(std::span<const std::string_view> roots,
+                             std::span<const std::string_view> members) const;
 
   // What a command gets on its standard input and a request as its body, unless it says otherwise:
   // "arguments" or "event". Empty for a task.
@@ -47,6 +51,7 @@ class TemplateReader {
   std::string check_task(const Reference& reference, const DocField& field);
   std::string check_argument(const Reference& reference);
   std::string check_own_name(const Reference& reference);
+  std::string check_in_trigger(const Reference& reference);
   std::string check_setting(const Reference& reference, const DocField& field);
   std::string check_secret(const Reference& reference, SecretUse secrets);
 
@@ -54,6 +59,8 @@ class TemplateReader {
   TemplateReads& reads_;
   const Json* parameters_;
   std::span<const std::string_view> names_;
+  std::span<const std::string_view> members_;
+  bool is_for_trigger_ = false;
 };
 
 // For text that takes no templates: the offset of the first {{ }} that reads one of Perdure's names. Other

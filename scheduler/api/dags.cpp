@@ -9,6 +9,7 @@
 #include "scheduler/services/catalog.hpp"
 #include "scheduler/views/json_values.hpp"
 #include "scheduler/views/problems.hpp"
+#include "scheduler/views/triggers.hpp"
 
 namespace perdure {
 namespace {
@@ -31,6 +32,7 @@ JsonObject dag_view(const Catalog& catalog, const Timetable& timetable, const st
                   {"paused", !pause.is_null()},
                   {"paused_by", json_or_null(json_text(pause, "by"))},
                   {"next_tick", json_of_time(running != nullptr ? timetable.next_tick(dag) : std::nullopt)},
+                  {"triggers", triggers_view(dag)},
                   {"params", dag.params},
                   {"tasks", dag.tasks.size()}};
   JsonArray& errors = view["errors"].emplace_array();

@@ -26,6 +26,7 @@ class Signals;
 class StatusReplies;
 class Timetable;
 class Tokens;
+class TriggerServices;
 struct HostMode;
 
 // monitoring.cpp
@@ -59,6 +60,11 @@ Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Toke
 // signal_routes.cpp
 Result<void> post_signal(Exchange& exchange, Signals& signals);
 Result<void> list_signals(Exchange& exchange, const EventLoop& loop, RequestReads& reads);
+
+// delivery_routes.cpp
+Result<void> list_deliveries(Exchange& exchange, Catalog& catalog, RequestReads& reads);
+Result<void> post_drop_held(Exchange& exchange, Catalog& catalog, TriggerServices& triggers,
+                            ChangeLog& changes);
 
 // dags.cpp
 Result<void> list_dags(Exchange& exchange, Catalog& catalog, Timetable& timetable);

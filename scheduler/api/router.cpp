@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/records/interrupt.hpp"
 #include "scheduler/api/handlers.hpp"
+#include "scheduler/api/webhook_route.hpp"
 #include "scheduler/runtime/task_actor.hpp"
 #include "scheduler/services/store_owner.hpp"
 #include "scheduler/web/page.hpp"
@@ -65,6 +66,8 @@ const std::vector<Route>& all_routes() {
       {"POST", "/api/v1/interrupts/{interrupt}/answer", kApprover, post_answer},
       {"GET", "/api/v1/signals", kViewer, list_signals},
       {"POST", "/api/v1/signals", kTrigger, post_signal},
+      {"GET", "/api/v1/deliveries", kViewer, list_deliveries},
+      {"POST", "/api/v1/deliveries/drop", kAdmin, post_drop_held},
       {"GET", "/api/v1/dags", kViewer, list_dags},
       {"GET", "/api/v1/dags/{dag}", kViewer, get_dag},
       {"POST", "/api/v1/dags/{dag}/pause", kAdmin, post_pause},
@@ -143,18 +146,23 @@ Result<Caller, ApiResponse> admit_request(Service& service, const ApiRequest& re
 Router::Router(Service& service, ProcessRank owner_rank) : service_(service), owner_rank_(owner_rank) {}
 
 void Router::prepare(const ApiRequest& head, const std::function<void()>& ready) {
-  if (head.bearer_token.empty()) return ready();
+  if (head.bearer_token.empty() || is_webhook(head)) return ready();
   service_.tokens.refresh(head.bearer_token, ready);
 }
 
 std::optional<ApiResponse> Router::screen(const ApiRequest& head) {
-  // What needs no token is answered here, so that no stranger's body is ever read.
+  if (is_webhook(head)) return screen_webhook(head, *service_.triggers);
+  // All else that needs no token is answered here, so that no stranger's body is read.
   if (auto file = page_response(head)) return file;
   const auto admitted = admit_request(service_, head, owner_rank_);
   if (admitted) return std::nullopt;
   const auto route = find_route(head);
   const bool asks_health = route && head.path.front() == "healthz";
   return asks_health ? health_response(service_.runtime, service_, false) : admitted.error();
+}
+
+std::size_t Router::most_body_bytes(const ApiRequest& head) {
+  return is_webhook(head) ? most_webhook_bytes(head, *service_.triggers) : SIZE_MAX;
 }
 
 void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
@@ -164,6 +172,9 @@ void Router::handle(ApiRequest request, std::shared_ptr<Responder> responder) {
          "this process has lost its lease on the store; try again in a moment, or ask another daemon"}));
     return;
   }
+  if (is_webhook(request))
+    return serve_webhook(std::move(request), responder, service_.runtime, service_.executor,
+                         *service_.triggers);
   auto caller =
       admit_request(service_, request, owner_rank_);  // Again: the token may have been revoked since.
   if (!caller) {

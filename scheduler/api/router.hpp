@@ -12,6 +12,7 @@ class Router final : public RequestHandler {
 
   void prepare(const ApiRequest& head, const std::function<void()>& ready) override;
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
+  std::size_t most_body_bytes(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
   // Before the server shuts down.
   void stop_waiting_for_others();

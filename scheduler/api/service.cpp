@@ -1,5 +1,7 @@
 #include "scheduler/api/service.hpp"
 
+#include "scheduler/services/triggers/trigger_services.hpp"
+
 namespace perdure {
 namespace {
 
@@ -35,6 +37,8 @@ Service::Service(Runtime& owner)
       signals(owner, jobs, turns),
       children(owner, *this, reads, catalog, jobs, turns),
       concurrency_keys(owner, jobs, turns),
+      triggers(std::make_shared<TriggerServices>(owner, *this, reads, executor, catalog, timetable, jobs,
+                                                 turns, signals)),
       metrics(owner, catalog, notifier),
       changes(owner),
       statuses(owner, reads, waits),
@@ -59,6 +63,7 @@ Result<void> Service::load() {
   PERDURE_TRY(tokens.load());
   PERDURE_TRY(pools.load());
   PERDURE_TRY(catalog.load());
+  PERDURE_TRY(triggers->load());
   PERDURE_TRY(retention.load(catalog));
   for (const std::string& name : pools.names()) size_pool(name);
   PERDURE_ASSIGN(const Json env_file, read_metadata(runtime.store(), kEnvFileKey));

@@ -19,6 +19,8 @@
 
 namespace perdure {
 
+class TriggerServices;
+
 // Builds the parts that serve the API, and joins them to each other. No part and no handler sees the whole.
 struct Service : HostMode {
   explicit Service(Runtime& owner);
@@ -34,7 +36,7 @@ struct Service : HostMode {
   auto parts() {
     return std::tie(static_cast<HostMode&>(*this), runtime, runtime.loop(), reads, files, events, waits,
                     tokens, pools, timetable, maintenance, purger, retention, catalog, metrics, changes,
-                    statuses, runs, backfills, signals);
+                    statuses, runs, backfills, signals, *triggers);
   }
 
   Runtime& runtime;
@@ -59,6 +61,7 @@ struct Service : HostMode {
   Signals signals;
   Children children;
   ConcurrencyKeys concurrency_keys;
+  std::shared_ptr<TriggerServices> triggers;
   Metrics metrics;
   ChangeLog changes;
   StatusReplies statuses;

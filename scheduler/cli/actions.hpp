@@ -30,6 +30,8 @@ Result<ExitCode> do_retry(Session& session, const Arguments& arguments);
 Result<ExitCode> do_clear(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_dags(Session& session, const Arguments& arguments);
+Result<ExitCode> do_deliveries(Session& session, const Arguments& arguments);
+Result<ExitCode> do_drop_held(Session& session, const Arguments& arguments);
 Result<ExitCode> do_pause(Session& session, const Arguments& arguments);
 Result<ExitCode> do_unpause(Session& session, const Arguments& arguments);
 Result<ExitCode> do_backfill(Session& session, const Arguments& arguments);
@@ -52,5 +54,7 @@ Result<ExitCode> do_restore(Session& session, const Arguments& arguments);
 
 // Prints the reply once the store is let go, since a pager may keep the text for long.
 ExitCode show_reply(Session& session, const Json& reply, const Console::Renderer& as_text);
+// Says how to go on, if the list has another page.
+void note_next_page(const Console& console, const Json& page);
 
 }  // namespace perdure

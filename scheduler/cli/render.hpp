@@ -18,6 +18,9 @@ std::string render_log_entry(const Json& entry, const Terminal& terminal, bool& 
 std::string render_cancel_dry_run(const Json& forecast, const Terminal& terminal);
 std::string render_dry_run(const Json& forecast, const Terminal& terminal);
 
+// A line for each, after the prefix.
+std::string render_triggers(const JsonArray& triggers, std::string_view prefix);
+
 // "3 success, 1 failed".
 std::string render_counts(const JsonObject& counts);
 // A member of the reply on one safe line: its text, its JSON, or "" for null.

@@ -19,23 +19,27 @@ std::string dag_condition(const Json& dag) {
 std::string render_dags(const Json& dags, const Terminal& terminal) {
   if (dags.get_array().empty()) return "No DAGs. `perdure serve --dags DIR` loads a folder of them.\n";
   std::vector<std::vector<std::string>> rows{{"DAG", "STATE", "SCHEDULE", "NEXT (UTC)", "FILE"}};
+  std::string triggers;
   std::string errors;
   for (const Json& dag : dags.get_array()) {
     const bool has_zone = !field(dag, "schedule").is_null() && json_text(dag, "timezone") != "UTC";
     rows.push_back({cell(dag, "id"), dag_condition(dag),
                     cell(dag, "schedule") + (has_zone ? " " + cell(dag, "timezone") : ""),
                     time_cell(dag, "next_tick"), cell(dag, "file")});
+    triggers += render_triggers(items(dag, "triggers"), cell(dag, "id") + ": ");
     for (const Json& error : items(dag, "errors")) {
       errors += fmt::format("{}:{}:{}: {}\n", cell(error, "file"), cell(error, "line"), cell(error, "column"),
                             printable(json_text(error, "message")));
     }
   }
-  return terminal.table(rows) + (errors.empty() ? "" : "\n" + errors);
+  return terminal.table(rows) + (triggers.empty() ? "" : "\n" + triggers) +
+         (errors.empty() ? "" : "\n" + errors);
 }
 
 std::string render_pause(const Json& dag, const Terminal& /*terminal*/) {
   if (field(dag, "paused") == true)
-    return fmt::format("{} is paused: its schedule starts no runs.\n", cell(dag, "id"));
+    return fmt::format("{} is paused: its schedule starts no runs{}.\n", cell(dag, "id"),
+                       items(dag, "triggers").empty() ? "" : ", and its triggers' events wait");
   return fmt::format("{} is active{}.\n", cell(dag, "id"),
                      field(dag, "next_tick").is_null()
                          ? ""

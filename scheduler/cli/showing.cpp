@@ -6,14 +6,11 @@
 #include "scheduler/cli/render.hpp"
 
 namespace perdure {
-namespace {
 
 void note_next_page(const Console& console, const Json& page) {
   if (field(page, "next_cursor").is_null()) return;
   console.note(fmt::format("There are more: add --cursor {}", json_text(page, "next_cursor")));
 }
-
-}  // namespace
 
 ExitCode show_reply(Session& session, const Json& reply, const Console::Renderer& as_text) {
   session.let_go();

@@ -5,10 +5,12 @@
 #include "engine/base/text.hpp"
 #include "operators/wall_clock.hpp"
 #include "scheduler/cli/actions.hpp"
+#include "scheduler/cli/render.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/services/catalog.hpp"
 #include "scheduler/views/problems.hpp"
+#include "scheduler/views/triggers.hpp"
 
 namespace perdure {
 namespace {
@@ -33,6 +35,7 @@ JsonObject verdict_on(const std::string& file, const CompiledDag& compiled) {
           {"dag", compiled.dag ? Json(compiled.dag->id) : Json()},
           {"tasks", compiled.dag ? Json(compiled.dag->tasks.size()) : Json()},
           {"next_ticks", JsonArray(ticks.begin(), ticks.end())},
+          {"triggers", compiled.dag ? triggers_view(*compiled.dag) : JsonArray()},
           {"problems", std::move(problems)}};
 }
 
@@ -64,7 +67,8 @@ std::string valid_line(const std::string& file, const Dag& dag) {
   const std::vector<std::string> ticks = next_ticks(dag.calendar);
   return printable(fmt::format("{}: valid: DAG {}, {}{}{}\n", file, dag.id,
                                count_of(dag.tasks.size(), "task"),
-                               ticks.empty() ? "" : "\n  next ticks: ", fmt::join(ticks, ", ")));
+                               ticks.empty() ? "" : "\n  next ticks: ", fmt::join(ticks, ", "))) +
+         render_triggers(triggers_view(dag), "  ");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "engine/base/text.hpp"
 #include "scheduler/host/env_file.hpp"
+#include "scheduler/services/triggers/trigger_services.hpp"
 #include "scheduler/views/links.hpp"
 #include "scheduler/web/page.hpp"
 
@@ -57,6 +58,8 @@ Result<void> Daemon::start(HttpServer& server) {
   service_.timetable.keep_time(
       [&log](const Error& error) { log.write(LogLevel::kError, "tick", error.message); });
   service_.keep_time([&log](const Error& error) { log.write(LogLevel::kError, "timer", error.message); });
+  service_.triggers->start(
+      [&log](const Error& error) { log.write(LogLevel::kError, "trigger", error.message); });
   service_.note_env_file(options_.env_file.has_value());
   auto scanner = service_.catalog.adopt(options_.dags_folder);
 

@@ -159,8 +159,13 @@ void HttpConnection::admit_head() {
 void HttpConnection::read_body(std::string_view& input) {
   const std::size_t size_before = reader_->request().body.size();
   const RequestReader::Progress complete = reader_->read_body(input);
+  const std::size_t most = server_.handler.most_body_bytes(reader_->request());
   if (!complete) {
     refuse(complete.error());
+  } else if (reader_->request().body.size() > most) {
+    refuse(
+        error_response(413, {errors::kPayloadTooLarge,
+                             fmt::format("the body is larger than the limit of {} bytes; send less", most)}));
   } else if (*complete) {
     enter(Phase::kHandling);
   } else {

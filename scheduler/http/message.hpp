@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -75,6 +76,8 @@ class RequestHandler {
   virtual void prepare(const ApiRequest& /*head*/, const std::function<void()>& ready) { ready(); }
   // Sees each request before its body is read. A response refuses it.
   virtual std::optional<ApiResponse> screen(const ApiRequest& head) = 0;
+  // For a request that has passed that, if its body must be smaller than the server's limit.
+  virtual std::size_t most_body_bytes(const ApiRequest& /*head*/) { return SIZE_MAX; }
   virtual void handle(ApiRequest request, std::shared_ptr<Responder> responder) = 0;
 };
 

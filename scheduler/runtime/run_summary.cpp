@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "scheduler/runtime/trigger_actor.hpp"
+
 namespace perdure {
 namespace {
 
@@ -28,6 +30,7 @@ RunSummary summary_of(const Run& run) {
   if (run.keeps_place()) details["keeps_place"] = true;
   if (run.awaits_key()) details["awaits_key"] = true;
   if (run.origin.parent) details["parent"] = run.origin.parent->run_id;
+  if (is_trigger_actor(run.created_by)) details["trigger"] = run.created_by;
   return {run.id, run.origin.dag, run.created_at, run.state(), run.open_interrupts, to_json(details)};
 }
 

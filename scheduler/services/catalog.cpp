@@ -7,6 +7,7 @@
 
 #include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
+#include "engine/dag/triggers.hpp"
 #include "scheduler/runtime/key_holders.hpp"
 
 namespace perdure {
@@ -101,6 +102,7 @@ void Catalog::apply(FolderChange change) {
     versions_.set(
         id, dag ? Json(JsonObject{{"path", dag->source.path}, {"document", dag->source.document}}) : Json());
     timetable_.set_dag(id, dag);
+    if (listener_) listener_(id, dag);
   }
   if (is_watched_ && !dags_.empty()) timetable_.end_restore();
 }
@@ -125,7 +127,10 @@ void Catalog::refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen) {
 
 bool Catalog::would_repeat_effects(const Dag& dag, const std::string& former_id) const {
   const auto keys = read_metadata_under(runtime_.store(), holders_prefix(former_id), 1);
-  return dag.calendar.catchup || !keys || !keys->empty();
+  const auto has_files = [](const TriggerDef& trigger) {
+    return std::holds_alternative<FilesSource>(trigger.source);
+  };
+  return dag.calendar.catchup || std::ranges::any_of(triggers_of(dag), has_files) || !keys || !keys->empty();
 }
 
 void Catalog::restate_retentions() {

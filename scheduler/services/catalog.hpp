@@ -39,6 +39,9 @@ class Catalog {
   // Without a daemon: scans the folder that the last one served, if any.
   Result<void> load_remembered();
   void apply(FolderChange change);
+  // Hears of each DAG that is new or has changed, and with null of each that is gone.
+  using Listener = std::function<void(const std::string& id, const std::shared_ptr<const Dag>& dag)>;
+  void on_change(Listener listener) { listener_ = std::move(listener); }
   // In a shared store only the folder of the daemon that leads says what is purged.
   void restate_retentions();
 
@@ -65,6 +68,7 @@ class Catalog {
   Runtime& runtime_;
   Timetable& timetable_;
   DagListener& retention_;
+  Listener listener_;
   MetadataTable versions_;
   MetadataTable gone_;  // The digest of the last version of each DAG that has left the folder.
   MetadataTable settings_;

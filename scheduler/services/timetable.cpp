@@ -41,11 +41,17 @@ Result<std::vector<std::string>> pause_for_restore(const Store& store, const std
   std::vector<std::string> dags;
   PERDURE_ASSIGN(const auto cursors, store.metadata_under(kTickPrefix));
   for (const auto& [name, text] : cursors) {
-    const std::string& dag = dags.emplace_back(name.substr(std::string_view(kTickPrefix).size()));
+    dags.emplace_back(name.substr(std::string_view(kTickPrefix).size()));
     if (auto meta = parse_json(text); meta && time_in_member(*meta, "cursor").value_or(now) < now) {
       meta->get_object()["cursor"] = now.time_since_epoch().count();
       writes.emplace_back(SetMetadata{name, text, to_json(*meta)});
     }
+  }
+  PERDURE_ASSIGN(const auto triggered, read_metadata_under(store, kTriggersPrefix));
+  for (const auto& [dag, followed] : triggered) {
+    if (!cursors.contains(kTickPrefix + dag)) dags.push_back(dag);
+  }
+  for (const std::string& dag : dags) {
     PERDURE_ASSIGN(const auto paused, store.metadata(kPausePrefix + dag));
     if (!paused) writes.emplace_back(SetMetadata{kPausePrefix + dag, std::nullopt, pause});
   }
@@ -104,6 +110,12 @@ void Timetable::pause_if_restored(const Dag& dag) {
   if (!reaches_back && json_member(pause, "served") != nullptr) return;
   pauses_.set(dag.id, pause_key(std::string(json_text(pause, "by")), restored_at));
   save(dag, restored_at);
+}
+
+void Timetable::pause_if_just_restored(const std::string& id) {
+  const Json pause = restore_.get("pause");
+  if (!pause.is_null() && json_member(pause, "served") == nullptr && pauses_.get(id).is_null())
+    pauses_.set(id, pause);
 }
 
 void Timetable::end_restore() {

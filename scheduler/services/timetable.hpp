@@ -15,9 +15,10 @@ namespace perdure {
 inline constexpr const char* kTickPrefix = "tick/";
 inline constexpr const char* kPausePrefix = "pause/";
 inline constexpr const char* kRestorePrefix = "restore/";
+inline constexpr const char* kTriggersPrefix = "triggers/";  // Has a key for each DAG with triggers.
 
-// Adds the writes that pause every schedule of a store that has just been restored, and returns their DAGs.
-// The ticks until now count as dealt with, since they may have run after the backup was made.
+// Adds the writes that pause every schedule and trigger of a store that has just been restored, and returns
+// their DAGs. The ticks until now count as dealt with, since they may have run after the backup was made.
 Result<std::vector<std::string>> pause_for_restore(const Store& store, const std::string& actor,
                                                    Timestamp now, std::vector<Write>& writes);
 
@@ -49,6 +50,8 @@ class Timetable final : public RunObserver {
   // A daemon has seen its folder. Until then, a schedule that a restore did not know of is paused as well.
   // From then on only one that would catch up on ticks from before the restore is.
   void end_restore();
+  // Does that for a DAG whose triggers the restore did not know of.
+  void pause_if_just_restored(const std::string& id);
   // Returns whether that was a change.
   bool set_paused(const Dag& dag, bool paused, const std::string& caller);
 

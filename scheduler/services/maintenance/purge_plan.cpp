@@ -6,9 +6,11 @@
 #include <set>
 
 #include "scheduler/runtime/run_summary.hpp"
+#include "scheduler/runtime/trigger_actor.hpp"
 #include "scheduler/services/jobs/children.hpp"
 #include "scheduler/services/jobs/signal_queue.hpp"
 #include "scheduler/services/notify/outbox.hpp"
+#include "scheduler/services/triggers/run_endings.hpp"
 
 namespace perdure {
 namespace {
@@ -58,6 +60,7 @@ Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
   }
   plan.metadata_rows = {outbox_prefix(run.id)};
   add_signal_queues(run, plan.metadata_rows);
+  if (is_trigger_actor(run.created_by)) plan.metadata_rows.push_back(held_events_prefix(run.origin.dag));
   if (run.origin.parent) plan.parent_job = child_job_row(run);
   // A key's row names the task, and so its item. The list of rows must fit in the purge's
   // commit.
@@ -100,6 +103,13 @@ void complete_plan(const Store& store, const RunReader& reader, PurgePlan& plan)
             fmt::format(
                 "the parent of run {} has not heard of its end yet; start a daemon, or resume the parent",
                 plan.run_id)};
+    }
+    PERDURE_ASSIGN(const auto endings, store.metadata_from(ending_jobs_prefix(plan.run_id), "", 1));
+    if (!endings.empty()) {
+      return Error{
+          errors::kConflict,
+          fmt::format("a trigger has not fired for the end of run {} yet; start a daemon, and try again",
+                      plan.run_id)};
     }
     PERDURE_ASSIGN(plan.notifications, read_notifications(store, plan.run_id));
     return {};

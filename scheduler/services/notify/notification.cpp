@@ -12,6 +12,7 @@
 #include "journal/record_codec.hpp"
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/task_actor.hpp"
+#include "scheduler/runtime/trigger_actor.hpp"
 #include "scheduler/views/json_values.hpp"
 
 namespace perdure {
@@ -122,7 +123,8 @@ std::vector<Notification> notifications_of(const Run& run, const RunEvent& event
     made.id = short_digest(fmt::format("{}/{}/notify/{}", run.origin.nonce, run.id, made.number));
     made.type = name_of(event.type);
     made.dag_path = dag.source.path;
-    made.task_started_run = is_task_actor(run.created_by);
+    // A task can fire a trigger too, by starting a run or leaving a file.
+    made.task_started_run = is_task_actor(run.created_by) || is_trigger_actor(run.created_by);
     made.secret_names = dag.secret_names;
     made.timeout = dag.notify[entry].timeout;
     made.created_at = made.due = now;

@@ -222,7 +222,12 @@ def test_no_odd_value_in_a_query_gives_a_5xx(perdure, server):
     for call in stage.prepare_all([name for name in OPERATIONS.keys() - POSTS if name != "streamEvents"]):
         for key in OPERATIONS[call.name].parameters("query"):
             for value in odd:
-                names_a_thing = (call.name, key) in [("verify", "run"), ("verify", "dag"), ("getRun", "task")]
+                names_a_thing = (call.name, key) in [
+                    ("verify", "run"),
+                    ("verify", "dag"),
+                    ("getRun", "task"),
+                    ("listDeliveries", "dag"),
+                ]
                 status = stage.local.request(call.name, *call.ids, **{key: value}).status
                 assert status in ((400, 404) if names_a_thing else (200, 400))
 

@@ -31,6 +31,7 @@ def test_each_example_has_a_test_here():
         "files",
         "data_check.yaml",
         "python",
+        "support-desk",
     }
 
 
@@ -48,6 +49,14 @@ def test_the_chat_is_asked_and_its_answer_sends_one_refund(perdure):
     assert "eve may not answer" in told
     assert "Refused: interrupt demo-i1 was already closed as approved by chat (ana)" in told
     assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "1"]
+
+
+def test_the_support_desk_closes_two_tickets_in_turn(perdure):
+    """tests/e2e/triggers/test_support_desk.py takes it through crashes."""
+    told = run_script(perdure, str(PROJECT / "examples/support-desk/demo.sh")).out
+    assert re.findall(r'"state":"(\w+)"', told) == ["started", "duplicate", "started", *["signalled"] * 4]
+    assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "2"]
+    assert "We have refunded order 17." in told and "We have refunded order 18." in told
 
 
 def test_branching_takes_one_branch(perdure):

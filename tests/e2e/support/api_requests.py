@@ -101,6 +101,8 @@ class Stage(Api):
             case "getDag" | "pauseDag" | "unpauseDag":
                 self.local("pauseDag" if name == "unpauseDag" else "unpauseDag", "leap")
                 return Call(name, ("leap",))
+            case "dropHeldEvents":
+                return Call(name, (), {"dag": "quick"})
             case "backfillDag":
                 return Call(name, ("leap",), {"from": "2020-01-01", "to": "2020-12-31"})
             case "sizePool":

@@ -106,9 +106,12 @@ def _operations(at_own_server: bool) -> dict[str, Operation]:
         described["operationId"]: Operation(method.upper(), path, described)
         for path, methods in SPEC["paths"].items()
         for method, described in methods.items()
-        if ("servers" in described) == at_own_server
+        if ("servers" in described) == at_own_server and "x-signed" not in described
     }
 
 
 OPERATIONS = _operations(False)
 STEP_OPERATIONS = _operations(True)  # Those of a task's own process.
+WEBHOOK = Operation(
+    "POST", path := "/hooks/{dag}/{trigger}", SPEC["paths"][path]["post"]
+)  # It takes no token.
