@@ -78,8 +78,7 @@ std::optional<Precedent> find_precedent(const Run& run, const Task& task, const 
     precedent.origin = CallOrigin{run.id, task.number, task.id, equal->first};
     return precedent;
   }
-  if (const LedgerEntry* left = call.continues() == kNoStep ? search.similar_left_over() : nullptr)
-    return precedent_of_left_over(log, *left, call);
+  if (const LedgerEntry* left = search.similar_left_over()) return precedent_of_left_over(log, *left, call);
   if (equal != nullptr) return precedent_of_repeat(log, *equal, "an equal call");
   if (const LedgerEntry* failed = asks_about_repeats ? search.broken_off() : nullptr)
     return precedent_of_repeat(log, *failed, "an earlier call");

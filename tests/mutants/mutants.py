@@ -63,8 +63,8 @@ MUTANTS = [
         "a call needs no approval though another is left over",
         "approval",
         "engine/replay/precedents.cpp",
-        "= call.continues() == kNoStep ?",
-        "= !MUTATED && call.continues() == kNoStep ?",
+        "left = search.similar_left_over()",
+        "left = MUTATED ? nullptr : search.similar_left_over()",
     ),
     Mutant(
         "an approval is reused for another call",

@@ -160,6 +160,22 @@ TEST_F(Approvals, CoverARetryButNotAnotherDestination) {
   EXPECT_EQ(world.calls("refund"), 2);
 }
 
+TEST_F(Approvals, OfACallBesideALeftOverOneDoNotCoverAnotherDestination) {
+  start(edited(edited(gated(), "approval: always", "timeout: 1m"), "command: [refund]",
+               "command: [refund, staging], on_error: fail"));
+  world.next["refund"] = {{.delivery = Delivery::kErrored}};
+  edit("{amount: 85}", "{amount: 86}");
+  clear();
+  approve(1);
+  ASSERT_EQ(world.calls("refund"), 2);
+
+  edit("staging", "production");
+  clear();
+  EXPECT_EQ(world.calls("refund"), 2);
+  ASSERT_EQ(inbox().size(), 1U);
+  EXPECT_EQ(inbox().at(0).at("earlier_call").at("arguments").at("amount"), 85);
+}
+
 TEST_F(Approvals, AnEditStandsOverAFailedCallAndCoversOneDestination) {
   world.next["refund"].assign(2, {.delivery = Delivery::kErrored});
   start(edited(gated(), "command: [refund]", "command: [refund, a], on_error: fail"));

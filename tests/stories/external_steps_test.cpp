@@ -105,6 +105,18 @@ TEST_F(ExternalCalls, AFailureWithoutProofReplaysUntilItsStepIsCleared) {
   EXPECT_EQ(effects, "refund17 refund17");
 }
 
+TEST_F(ExternalCalls, ACallThatNeverLeftDoesNotHideAnEqualOneThatMayHaveActed) {
+  start_job();
+  const Json unsent = begin(refund(17));
+  call(refund(17), kExitCode1);
+  finish(unsent, R"({"outcome": "errored", "saw": [{"connection": "refused"}]})");
+  fail_and_retry();
+
+  EXPECT_EQ(verdict_of(call(refund(17))), "wait");
+  EXPECT_EQ(effects, "refund17");
+  EXPECT_EQ(questions(), "approval:17");
+}
+
 TEST_F(ExternalCalls, TheLeastCertainObservationDecides) {
   start_job();
   call(refund(17), R"({"outcome": "errored", "saw": [{"http_status": 404}]})");
