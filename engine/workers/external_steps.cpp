@@ -347,7 +347,9 @@ void ExternalSteps::admit(Decision& decision, Pending pending) {
   pending.edit = call->request.edit;
   pending.step.patient = false;
   paths_.claim(path);
-  if (admission.step != kNoStep || admission.verdict == Admit::kAwaitTurn) pause_.note_admitted(path);
+  // Without a parent it may be an equal step beside the one that was told to wait, which is then still to do.
+  if (pending.step.parent != kNoStep && (admission.step != kNoStep || admission.verdict == Admit::kAwaitTurn))
+    pause_.note_admitted(path);
   if (admission.verdict == Admit::kGo && call->refusal) {
     finish_step(decision, task_, {task_.attempts},
                 {.step = admission.step, .outcome = StepOutcome::kErrored, .result = call->refusal});

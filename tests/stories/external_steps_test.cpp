@@ -276,6 +276,29 @@ TEST_F(ExternalApprovals, AnAnswerBeforeTheProcessHasEndedStartsItAgain) {
   EXPECT_EQ(effects, "refund17");
 }
 
+TEST_F(ExternalApprovals, AnEqualStepThatTakesTheApprovalDoesNotLetAStoppedProcessSucceed) {
+  start_job(", on_interrupt: wait");
+  call(refund(17, kNeedsApproval));
+  approve(1);
+  call(refund(17, kNeedsApproval));
+  exit_with(0);
+
+  ASSERT_EQ(world.processes.size(), 2U);
+  EXPECT_EQ(result_of(call(refund(17, kNeedsApproval))), "result1");
+  EXPECT_EQ(verdict_of(call(refund(17, kNeedsApproval))), "wait");
+  EXPECT_EQ(effects, "refund17");
+}
+
+TEST_F(ExternalApprovals, AnEqualStepThatTakesTheApprovalDoesNotLetAStoppedProcessGoOn) {
+  start_job(", on_interrupt: wait");
+  call(refund(17, kNeedsApproval));
+  approve(1);
+  call(refund(17, kNeedsApproval));
+
+  EXPECT_EQ(verdict_of(call(intent("mail", 17))), "wait");
+  EXPECT_EQ(effects, "refund17");
+}
+
 TEST_F(ExternalApprovals, AProcessThatGoesOnGetsNoNewStepAndIsKilled) {
   start_job(", on_interrupt: wait");
   call(refund(17, kNeedsApproval));
