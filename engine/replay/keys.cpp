@@ -6,11 +6,18 @@
 namespace perdure {
 namespace {
 
-Timestamp time_of_last_send(const StepLog& log, const LedgerEntry& entry) {
+StepNumber last_send(const StepLog& log, const LedgerEntry& entry) {
   StepNumber send = entry.holder;
   while (send > entry.first && (log.step(send).entry() != entry.first || log.step(send).began.reused()))
     --send;
-  return log.step(send).began_at;
+  return send;
+}
+
+// A task whose latest call did nothing stands last in the list with its older ones. A purged call has no
+// time.
+const KeyedCall& last_to_act(const std::vector<KeyedCall>& calls) {
+  if (!calls.back().sent_at) return calls.back();
+  return *std::ranges::max_element(calls.rbegin(), calls.rend(), {}, &KeyedCall::sent_at);
 }
 
 // A task's permit to repeat a call covers the calls before it too, which it had already got past. The list
@@ -34,14 +41,14 @@ std::vector<KeyedCall> keyed_calls_in(const StepLog& log, const CallOrigin& orig
                                       bool task_is_running) {
   std::vector<KeyedCall> calls;
   std::vector<const LedgerEntry*> entries = log.ledger().with_key(call.tool, call.key);
-  std::ranges::sort(entries, {}, &LedgerEntry::holder);
+  std::ranges::sort(entries, {}, [&](const LedgerEntry* entry) { return last_send(log, *entry); });
   for (const LedgerEntry* entry : entries) {
     if (entry->state == EffectState::kNone) continue;
     const Step& first = log.step(entry->first);
     const bool is_lost = entry->state == EffectState::kInFlight && !task_is_running;
     calls.push_back({origin, is_lost ? EffectState::kUnknown : entry->state, entry->arguments,
                      log.arguments_of(first), entry->result, entry->has_permit,
-                     time_of_last_send(log, *entry)});
+                     log.step(last_send(log, *entry)).began_at});
     calls.back().origin.step = entry->first;
   }
   return calls;
@@ -89,7 +96,7 @@ Result<KeyStatus> status_of_key(const Run& run, const Task& task, const StepBega
   if (equal != calls.end()) return KeyStatus{.equal = *equal};
   const auto busy = std::ranges::find(calls, EffectState::kInFlight, &KeyedCall::state);
   if (busy != calls.end()) return KeyStatus{.busy = busy->origin};
-  return calls.empty() ? KeyStatus() : KeyStatus{.conflict = calls.back()};
+  return calls.empty() ? KeyStatus() : KeyStatus{.conflict = last_to_act(calls)};
 }
 
 }  // namespace perdure

@@ -283,6 +283,40 @@ TEST_F(Keys, AnApprovalDoesNotCoverWhatActedSinceThoughTheCallThatItShowedIsLate
   EXPECT_EQ(state_of("b"), "waiting");
 }
 
+TEST_F(Keys, AnApprovalDoesNotCoverWhatActedSinceThoughTheCallThatItShowedWasReusedAfterThat) {
+  start(kKeyedDag);
+  run("b", R"({"amount":5})");
+  edit("amount: 85", "amount: 6");
+  clear();
+  approve(1);
+  edit("amount: 6", "amount: 85");
+  clear();
+  ASSERT_EQ(world.calls("refund"), 2);
+
+  approve(1, "{}", "b");
+  EXPECT_EQ(world.calls("refund"), 2);
+  ASSERT_EQ(inbox().size(), 1U);
+  EXPECT_EQ(inbox().at(0).at("earlier_call").at("arguments").at("amount"), 6);
+}
+
+TEST_F(Keys, AnApprovalDoesNotCoverWhatActedSinceThoughTheTaskThatItShowedTriedAgainInVain) {
+  start(kKeyedDag);
+  run("b", R"({"amount":5})");
+  run("c", R"({"amount":6})");
+  pass(1s);
+  approve(1, "{}", "c");
+  world.next["refund"] = {{.delivery = Delivery::kNotSent}};
+  edit("amount: 85", "amount: 7");
+  clear();
+  approve(1);
+  const auto calls = world.calls("refund");
+
+  approve(1, "{}", "b");
+  EXPECT_EQ(world.calls("refund"), calls);
+  ASSERT_EQ(inbox().size(), 1U);
+  EXPECT_EQ(inbox().at(0).at("earlier_call").at("run_id"), "c");
+}
+
 TEST_F(Keys, ACallWithoutItsKeyDoesNotRun) {
   for (const std::string& arguments :
        {std::string("{amount: 1}"), std::string("{order: null}"), std::string("{order: ''}"),
