@@ -28,6 +28,8 @@ class Lock {
   // A run's lock stays on offer to the daemons as it was, unless one of these says otherwise.
   virtual void drop_on_release() {}
   virtual void offer_on_release(const Offer& /*offer*/) {}
+  // For one who has only read the run's row. Whoever has had the run under this lock knows better.
+  virtual void drop_unless_offered() {}
 };
 using LockPtr = std::shared_ptr<Lock>;
 

@@ -31,6 +31,9 @@ class SharedCoordinator::StoredLock final : public Lock {
     release_.change = SetLock::Change::kOffer;
     release_.offer = offer;
   }
+  void drop_unless_offered() override {
+    if (release_.change != SetLock::Change::kOffer) drop_on_release();
+  }
 
  private:
   Handle owner_;

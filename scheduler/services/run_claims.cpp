@@ -69,7 +69,7 @@ void RunClaims::claim(const RunOffer& offer, const LockPtr& lock) {
                         if (!stored) return pass_over(id, stored.error());
                         if (runtime_.is_in_use(id) || (*stored && is_for_daemons((*stored)->summary)))
                           return runtime_.open(id, drive);
-                        lock->drop_on_release();
+                        lock->drop_unless_offered();
                         claim_next();
                       });
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "engine/base/check.hpp"
+#include "tests/simulation/owners/stale_claim.hpp"
 
 namespace perdure {
 namespace {
@@ -102,6 +103,7 @@ bool test_the_simulator(unsigned jobs) {
       {Sabotage::kHidesExpiry, Guarantee::kStop},
   });
   bool passed = regression_seeds_pass();
+  passed &= a_stale_claim_leaves_a_run_on_offer();
   passed &= seeds_repeat_themselves();
   for (const auto& [sabotage, guarantee] : kExpected) passed &= is_caught(sabotage, guarantee, jobs);
   return passed;
