@@ -38,6 +38,20 @@ class Contender(ABC):
         """Runs that many durable steps that do nothing, and returns the seconds."""
         return self.endpoint.call(Call(f"/chain/{uuid.uuid4()}/run", hops, b"%d hops" % hops))
 
+    def start_waiter(self) -> str:
+        """Starts a run that waits for a signal and then calls the tool, and returns its id."""
+        key = str(uuid.uuid4())
+        self.endpoint.fetch("POST", f"/waiter/{key}/run/send", 0)
+        return key
+
+    def signal(self, key: str) -> None:
+        self.endpoint.fetch("POST", f"/waiter/{key}/signal", "paid")
+
+    def await_waiter(self, key: str) -> None:
+        """Returns once that run has ended."""
+        if b"paid" not in (reply := self.endpoint.fetch("GET", f"/restate/workflow/waiter/{key}/attach")):
+            raise SystemExit(f"a run of {self.name} should have ended with its signal's payload: {reply!r}")
+
     @abstractmethod
     def stored_bytes(self) -> int: ...
 
@@ -58,6 +72,7 @@ class Perdure(Contender):
         self.processes = self.space.processes
         self.token = ""
         self.space.write("dags/agent.json", stub.agent_dag())
+        self.space.write("dags/waiter.json", stub.waiter_dag())
         for length in (1, hops):
             self.space.write(f"dags/chain{length}.json", chain_dag(length, {"command": ["true"]}))
 
@@ -77,6 +92,16 @@ class Perdure(Contender):
     def run_chain(self, hops: int) -> float:
         succeeded = b'"driver":"dag","state":"success"'
         return self.endpoint.call(Call("/api/v1/runs", {"dag": f"chain{hops}", "wait": "1h"}, succeeded))
+
+    def start_waiter(self) -> str:
+        return str(self.endpoint.post("/api/v1/runs", {"dag": "waiter"})["run_id"])
+
+    def signal(self, key: str) -> None:
+        self.endpoint.post("/api/v1/signals", {"name": "payment", "key": key, "payload": "paid"})
+
+    def await_waiter(self, key: str) -> None:
+        if (state := self.endpoint.get(f"/api/v1/runs/{key}?wait=1m")["state"]) != "success":
+            raise SystemExit(f"a run that has had its signal is {state}")
 
     def stored_bytes(self) -> int:
         """A stop moves all that is in the write-ahead log to the tables."""

@@ -11,6 +11,7 @@ import foreground
 import neighbours
 import scale
 import sharing
+import signals
 import waiting
 from chart import chart_of
 from comparison import PEERS, compare
@@ -30,6 +31,7 @@ ALONE: dict[str, Callable[[float], Iterator[Row]]] = {
         daemon.folder,
         daemon.for_each,
         waiting.waiting,
+        signals.dormant,
         neighbours.neighbours,
         sharing.postgres,
         sharing.daemons,
@@ -37,7 +39,7 @@ ALONE: dict[str, Callable[[float], Iterator[Row]]] = {
         browsing.page,
     )
 }
-NAMES = ["peers", *ALONE]
+NAMES = ["peers", "signals", *ALONE]
 NEEDS = {"page": "page", "postgres": "dbos"}
 USUAL_PEERS = "restate,dbos,langgraph"
 
@@ -70,6 +72,8 @@ def main() -> None:
     arguments = read_arguments()
     if arguments.needs:  # For dev, which installs them.
         peers = arguments.peers if "peers" in arguments.names else []
+        if "signals" in arguments.names:
+            peers = [*peers, *(name for name in arguments.peers if name in signals.SIGNAL_PEERS)]
         print(*peers, *(NEEDS[name] for name in arguments.names if name in NEEDS))
         return
     size = 0.01 if arguments.quick else 1
@@ -77,6 +81,10 @@ def main() -> None:
         if name in ALONE:
             print(f"\n{name}: {inspect.getdoc(ALONE[name])}\n", flush=True)
             print_table(list(ALONE[name](size)))
+            continue
+        if name == "signals":
+            print(f"\n{name}: {inspect.getdoc(signals.signals)}\n", flush=True)
+            print_table(list(signals.signals(arguments.peers, size)))
             continue
         comparison = compare(arguments.peers, 1 if arguments.quick else arguments.rounds, size)
         print("\npeers: Workloads A to E.\n")

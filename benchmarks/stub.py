@@ -46,6 +46,15 @@ class Stub:
             "tasks": {f"agent{i}": task for i in range(agents)},
         }
 
+    def waiter_dag(self) -> Json:
+        request = {"url": f"{self.url}/tool", "body": {"payload": "{{ tasks.paid.output }}"}}
+        return {
+            "tasks": {
+                "paid": {"wait_for": {"signal": "payment", "key": "{{ run.id }}"}},
+                "ship": {"depends_on": "paid", "http": request, "effect": "once"},
+            }
+        }
+
 
 @contextmanager
 def serving() -> Iterator[Stub]:

@@ -38,6 +38,7 @@ class Settings:
     model_seconds: float = 0  # That each answer takes.
     refuses_last: bool = False  # The final answer is a status 400.
     timing: bool = False  # Keeps the time from each request to the next of its run. For one run at a time.
+    keeps_arrivals: bool = False  # Keeps the time of each request, by `perf_counter`.
 
 
 @dataclass
@@ -70,6 +71,7 @@ class Stub:
         self.steps = self.most_held = 0
         self.last_arrival = 0.0
         self.gaps: list[float] = []
+        self.arrivals: list[float] = []
 
     def serve(self) -> None:
         while True:
@@ -139,6 +141,8 @@ class Stub:
 
     def count(self, *, is_first: bool) -> None:
         self.steps += 1
+        if self.settings.keeps_arrivals:
+            self.arrivals.append(time.perf_counter())
         if self.settings.timing:
             now = time.perf_counter()
             if not is_first:
@@ -150,7 +154,11 @@ class Stub:
         gaps: list[float] = []
         if not self.settings.timing:
             gaps, self.gaps = self.gaps, []
-        return json.dumps({"steps": self.steps, "most_held": self.most_held, "gaps": gaps}).encode()
+        arrivals: list[float] = []
+        if not self.settings.keeps_arrivals:
+            arrivals, self.arrivals = self.arrivals, []
+        counters = {"steps": self.steps, "most_held": self.most_held, "gaps": gaps, "arrivals": arrivals}
+        return json.dumps(counters).encode()
 
     @staticmethod
     def send(peer: Peer, reply: bytes) -> None:

@@ -46,11 +46,25 @@ export async function runChain(step, hops) {
   return `${done} hops`;
 }
 
-// POST /NAME/ID/run, as Restate's ingress has it, answers with the result of `workflows[NAME](ID, body)`.
-export function serve(workflows) {
+// `receive()` is the peer's way to wait for a signal.
+export async function runWaiter(step, receive) {
+  const payload = await receive();
+  await step("ship", () => postToStub("/tool", { payload }));
+  return payload;
+}
+
+// The paths are those of Restate's ingress. POST /NAME/ID/run answers with the result of `workflows[NAME](ID, body)`.
+// `waiter` has a function for each request about a run that waits for a signal.
+export function serve(workflows, waiter) {
+  const answer = async (request) => {
+    const [, name, id, action, waitersId] = request.url.split("/");
+    if (name === "restate") return waiter.attach(waitersId);
+    const body = await json(request);
+    if (name !== "waiter") return workflows[name](id, body);
+    return action === "signal" ? waiter.signal(id, body) : waiter.start(id);
+  };
   const server = http.createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
-    const [, name, id] = request.url.split("/");
-    response.end(JSON.stringify(await workflows[name](id, await json(request))));
+    response.end(JSON.stringify(await answer(request)));
   });
   server.listen(process.env.PORT, "127.0.0.1");
 }
