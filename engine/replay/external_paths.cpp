@@ -58,6 +58,12 @@ ExternalPaths::ExternalPaths(const StepLog& log)
         step.end.failure->type != errors::kWorkerLost)
       broken_off_.insert(path.branch());
   }
+  for (const Step& step : log.steps()) {
+    if (waits_by_.empty()) break;
+    if (step.began.kind() == StepKind::kTool && !step.began.acts() && !step.began.is_models_call() &&
+        !step.superseded && step.replays())
+      finished_reads_.insert(agent_within(step.began));
+  }
   for (const auto& [number, entry] : log.ledger().entries()) {
     const Step& holder = log.step(entry.holder);
     if (holder.began.external) earlier_calls_[entry.tool].emplace(holder.began.path, number);
@@ -188,6 +194,12 @@ void ExternalPaths::offer_calls(const Step& answer) {
 // A call that failed, or has a repeat permit, is not left over once it is withdrawn. It must not hide one
 // that would be, so the search goes on past it.
 bool ExternalPaths::withdraw_earlier_forms(Decision& decision, Task& task, const StepRequest& request) const {
+  if (request.step.only_waits()) {
+    const Step* stranded = stranded_signal(request.step, task.attempts);
+    if (stranded != nullptr && request.patient) return false;
+    if (stranded != nullptr) supersede(decision, task, {stranded->number}, SupersedeCause::kUnasked);
+    return true;
+  }
   while (const LedgerEntry* earlier = earlier_form_of(request.step)) {
     const Step& holder = log_.step(earlier->holder);
     if (request.patient && holder.began.fingerprint != request.step.fingerprint) return false;
@@ -256,7 +268,7 @@ bool ExternalPaths::is_known_twin(const StepPath& path, const StepPath& other) c
 // changed form of. An equal one comes first.
 const LedgerEntry* ExternalPaths::earlier_form_of(const StepBegan& call) const {
   const auto calls = earlier_calls_.find(call.tool_id());
-  if (call.kind() != StepKind::kTool || call.only_waits() || calls == earlier_calls_.end()) return nullptr;
+  if (call.kind() != StepKind::kTool || calls == earlier_calls_.end()) return nullptr;
   for (auto [own, end] = calls->second.equal_range(call.path); own != end; ++own) {
     if (still_stands(*log_.ledger().find(own->second))) return nullptr;
   }
@@ -274,6 +286,24 @@ const LedgerEntry* ExternalPaths::earlier_form_of(const StepBegan& call) const {
     if (found == nullptr) found = &entry;
   }
   return equal != nullptr || !call.acts() ? equal : changed;
+}
+
+// A signal for this new wait that an earlier attempt took inside a call which is no longer made, as when an
+// edit has changed the conversation. A finished read that no model asked for may be inside another that has
+// replayed, so its signal stays with it.
+const Step* ExternalPaths::stranded_signal(const StepBegan& wait, unsigned attempt) const {
+  const auto calls = earlier_calls_.find(wait.tool_id());
+  if (calls == earlier_calls_.end() || log_.current(wait.path, StepKind::kTool) != nullptr) return nullptr;
+  for (const auto& call : calls->second) {
+    const LedgerEntry& entry = *log_.ledger().find(call.second);
+    if (entry.role != WaitRole::kSignal || entry.endpoint != wait.as<ToolStep>()->endpoint) continue;
+    if (entry.left_over()) return nullptr;
+    const Step& holder = log_.step(entry.holder);
+    if (still_stands(entry) && holder.began.attempt < attempt &&
+        !finished_reads_.contains(holder.began.agent))
+      return &holder;
+  }
+  return nullptr;
 }
 
 const Step* ExternalPaths::first_new_opening() const {

@@ -78,6 +78,7 @@ class ExternalPaths {
   bool coexists(const StepPath& path, const StepPath& other) const;
   bool is_known_twin(const StepPath& path, const StepPath& other) const;
   const LedgerEntry* earlier_form_of(const StepBegan& call) const;
+  const Step* stranded_signal(const StepBegan& wait, unsigned attempt) const;
   const Step* first_new_opening() const;
 
   const StepLog& log_;
@@ -94,6 +95,7 @@ class ExternalPaths {
   ByName<std::string> contexts_;            // Of the first of each set of equal steps.
   ByName<std::set<StepPath>> sleeps_;       // Those not claimed that may stand for another, by kind.
   ByName<std::vector<StepPath>> waits_by_;  // The recorded ones, by their `agent`.
+  std::set<std::string> finished_reads_;    // As agent_within() names them, less a model's calls.
   // The ledger's entries whose paths have not been claimed.
   std::map<ToolId, std::multimap<StepPath, StepNumber>> earlier_calls_;
 };

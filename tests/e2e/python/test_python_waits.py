@@ -4,7 +4,9 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hosted import script_task
+from hosted import Provider, gateway_dag, script_task
+from postgres import on_both_stores
+from replies import asks, says
 from stored import store_content
 from waiting import eventually
 
@@ -51,6 +53,7 @@ def waits_of(perdure, count):
     return eventually(look, f"{count} waits")
 
 
+@on_both_stores
 def test_each_kind_of_wait_returns_its_result_and_no_step_runs_twice(perdure, dag_of):
     source = """
 perdure.tool(lambda: note("mailed"), name="mail")()
@@ -94,6 +97,33 @@ print(*(next_reply()[0] for _ in range(3)))
 
     assert output(perdure.run(dag_of(source))) == "a b c"
     assert perdure.lines("paid") == ["1"] * 3
+
+
+AGENT = """
+import agents
+from perdure.openai_agents import run_durably_sync
+agents.set_default_openai_api("chat_completions")
+@agents.function_tool
+@perdure.tool(effect="read")
+async def next_reply() -> str:
+    return await perdure.wait_for_async("reply")
+print(run_durably_sync(agents.Agent(name="support", instructions="support", tools=[next_reply]), PROMPT).final_output)
+"""
+
+
+def test_an_agents_tool_gets_each_signal_once_and_again_after_its_prompt_is_edited(perdure, server):
+    provider = Provider(server, support=[asks(("next_reply", {})), asks(("next_reply", {})), says("Done.")])
+
+    def with_prompt(prompt):
+        return gateway_dag(server, script_task(server, f"PROMPT = {prompt!r}" + OPENING + AGENT))
+
+    perdure("signal", "reply", "--payload", "a")
+    perdure.run(with_prompt("Help."), code=3)
+    perdure.clear(with_prompt("Help kindly."), "settle", code=3)
+    status = perdure.json("signal", "reply", "--payload", "b")
+
+    assert (status.task("settle")["output"], provider.told()) == ("Done.", ["a", "b"])
+    assert provider.turns() == [1, 2, 1, 2, 3]
 
 
 def test_a_timeout_a_refusal_and_a_failed_child_raise_their_own_errors(perdure, dag_of):
