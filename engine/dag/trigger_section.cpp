@@ -85,6 +85,9 @@ std::string read_file_pattern(const DocField& field) {
     field.error("takes no templates");
   } else if (text->find("**") != std::string_view::npos) {
     field.error(R"(has **, which is not supported; write one * for each level, like "drop/*/*.pdf")");
+  } else if (text->find('/', text->starts_with("./") ? 2 : 0) == std::string_view::npos) {
+    field.error(
+        R"(would have files dropped among the DAGs, where one could run as a DAG; name a folder, like "drop/*.pdf")");
   } else if (text->starts_with('~')) {
     field.error("starts with ~, which only a shell expands; write the whole path");
   }

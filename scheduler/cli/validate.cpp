@@ -9,6 +9,7 @@
 #include "scheduler/http/error_json.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/services/catalog.hpp"
+#include "scheduler/services/folder/drop_folders.hpp"
 #include "scheduler/views/problems.hpp"
 #include "scheduler/views/triggers.hpp"
 
@@ -39,6 +40,20 @@ JsonObject verdict_on(const std::string& file, const CompiledDag& compiled) {
           {"problems", std::move(problems)}};
 }
 
+void warn_of_unknown_followed(ScannedFile& file, const ByName<std::string>& dags) {
+  if (!file.compiled.dag) return;
+  for (const TriggerDef& trigger : triggers_of(*file.compiled.dag)) {
+    const auto* source = std::get_if<RunSource>(&trigger.source);
+    if (source == nullptr || dags.contains(source->dag)) continue;
+    Problem problem{.file = file.path,
+                    .message = fmt::format(
+                        R"(trigger "{}" follows the DAG {}, which is not in this folder; check its id)",
+                        trigger.name, source->dag)};
+    problem.severity = Severity::kWarning;
+    file.compiled.problems.push_back(std::move(problem));
+  }
+}
+
 // A folder gives the files that `serve` would take from it.
 Result<std::vector<ScannedFile>> files_to_check(const std::string& path) {
   std::error_code ignored;
@@ -52,6 +67,7 @@ Result<std::vector<ScannedFile>> files_to_check(const std::string& path) {
       [&, base = std::filesystem::absolute(path, ignored).lexically_normal()](std::string& file) {
         file = (path / std::filesystem::path(file).lexically_relative(base)).lexically_normal().string();
       };
+  refuse_dropped_dags(found.changed, {});
   ByName<std::string> owners;
   for (auto& [file, compiled] : found.changed) {
     as_typed(file);
@@ -60,6 +76,7 @@ Result<std::vector<ScannedFile>> files_to_check(const std::string& path) {
     compiled.problems.push_back(taken_id_problem(file, compiled.dag->id, owners.at(compiled.dag->id)));
     compiled.dag = nullptr;
   }
+  for (ScannedFile& file : found.changed) warn_of_unknown_followed(file, owners);
   return std::move(found.changed);
 }
 

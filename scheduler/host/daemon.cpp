@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/base/text.hpp"
 #include "scheduler/host/env_file.hpp"
 #include "scheduler/services/triggers/trigger_services.hpp"
@@ -27,6 +29,11 @@ void log_retention(const DaemonLog& log, const Result<PurgeReport>& report) {
             fmt::format("{} cannot be purged yet; the first: {}", count_of(report->refused, "run"),
                         report->refused_runs.front().second.message),
             {{"refused", report->refused}});
+}
+
+bool has_webhook(const Dag* dag) {
+  return dag != nullptr &&
+         std::ranges::count(triggers_of(*dag), std::string_view("webhook"), &TriggerDef::kind) > 0;
 }
 
 }  // namespace
@@ -228,6 +235,9 @@ void Daemon::take_change(FolderChange change, bool is_first) {
     } else if (!is_first) {
       log.write(LogLevel::kInfo, "dags", "loaded " + path);
     }
+    if (!options_.listen && has_webhook(service_.catalog.dag_of(path)))
+      log.write(LogLevel::kWarning, "trigger",
+                path + " has a webhook, which no sender can reach; add --listen HOST:PORT");
   }
 }
 

@@ -9,6 +9,7 @@
 #include "engine/base/text.hpp"
 #include "engine/dag/triggers.hpp"
 #include "scheduler/runtime/key_holders.hpp"
+#include "scheduler/services/folder/drop_folders.hpp"
 
 namespace perdure {
 namespace {
@@ -72,6 +73,16 @@ FolderChange Catalog::stored_versions() const {
 }
 
 void Catalog::apply(FolderChange change) {
+  std::vector<std::shared_ptr<const Dag>> running;
+  for (const auto& [id, dag] : dags_) running.push_back(dag);
+  for (const ScannedFile& file : change.changed) {
+    const auto id = ids_.find(file.path);
+    if (file.compiled.dag || id == ids_.end() || dags_.contains(id->second)) continue;
+    if (auto last_good =
+            restore_dag({file.path, std::string(json_text(versions_.get(id->second), "document"))}))
+      running.push_back(*std::move(last_good));
+  }
+  refuse_dropped_dags(change.changed, std::move(running));
   std::set<std::string> touched;
   for (const std::string& path : change.removed) forget_file(path, touched);
   for (ScannedFile& file : change.changed) {

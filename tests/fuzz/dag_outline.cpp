@@ -1,5 +1,7 @@
 #include "tests/fuzz/dag_outline.hpp"
 
+#include "engine/dag/triggers.hpp"
+
 namespace perdure {
 namespace {
 
@@ -97,6 +99,13 @@ class DagOutliner {
     all(v.interrupts.mode, v.interrupts.timeout, v.interrupts.on_timeout, v.interrupts.approvers);
   }
   void one(const NotifyDef& v) { all(v.on, v.target, v.timeout); }
+  void one(const WebhookSource& v) {
+    all(v.scheme, v.secrets, v.header, v.prefix, v.max_bytes, v.max_per_minute);
+  }
+  void one(const RunSource& v) { all(v.dag, v.states); }
+  void one(const FilesSource& v) { all(v.pattern, v.settle); }
+  void one(const TriggerSignal& v) { all(v.name, v.key, v.payload); }
+  void one(const TriggerDef& v) { all(v.name, v.source, v.when, v.id, v.params, v.signal); }
 };
 
 }  // namespace
@@ -105,7 +114,7 @@ std::string outline_of_dag(const Dag& dag) {
   DagOutliner outliner;
   outliner.all(dag.id, dag.description, dag.params, dag.calendar, dag.max_active_runs, dag.max_active_tasks,
                dag.concurrency, dag.output, dag.timeout, dag.retention, dag.models, dag.tools, dag.agents,
-               dag.tasks, dag.notify, dag.secret_names.secrets, dag.secret_names.api_keys);
+               dag.tasks, dag.notify, triggers_of(dag), dag.secret_names.secrets, dag.secret_names.api_keys);
   return std::move(outliner.out);
 }
 

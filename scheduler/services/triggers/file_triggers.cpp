@@ -1,8 +1,9 @@
 #include "scheduler/services/triggers/file_triggers.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <deque>
 
+#include "scheduler/services/folder/drop_folders.hpp"
 #include "scheduler/services/triggers/finished_files.hpp"
 
 namespace perdure {
@@ -30,7 +31,7 @@ struct FileTriggers::Watch {
   Watch(BoundTrigger watched, const FilesSource& source, std::shared_ptr<OpenWriters> known)
       : trigger(std::move(watched)),
         writers(known ? std::move(known) : std::make_shared<OpenWriters>()),
-        files(std::filesystem::path(trigger.dag->source.path).parent_path().string(), source, writers),
+        files(absolute_file_pattern(*trigger.dag, source), source.settle, writers),
         interval(std::clamp<Duration>(source.settle / 2, std::chrono::milliseconds(10),
                                       std::chrono::seconds(1))) {}
 

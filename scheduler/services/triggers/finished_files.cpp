@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -17,15 +16,6 @@
 
 namespace perdure {
 namespace {
-
-std::string literal_in_glob(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
-    escaped += c;
-  }
-  return escaped;
-}
 
 std::vector<std::string> paths_matching(const std::string& pattern) {
   glob_t found{};
@@ -61,12 +51,6 @@ Error unreadable_drop(const std::string& path, int number) {
 }
 
 }  // namespace
-
-FinishedFiles::FinishedFiles(const std::string& folder, const FilesSource& source,
-                             std::shared_ptr<OpenWriters> writers)
-    : pattern_((std::filesystem::path(literal_in_glob(folder)) / source.pattern).lexically_normal().string()),
-      settle_(source.settle),
-      writers_(std::move(writers)) {}
 
 void FinishedFiles::list(std::set<std::string>& faults) {
   const std::vector<std::string> folders = paths_matching(pattern_.substr(0, pattern_.rfind('/') + 1));

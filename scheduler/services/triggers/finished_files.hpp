@@ -32,8 +32,9 @@ class FinishedFiles {
     Duration listing_took{};
   };
 
-  // `folder` is what a relative pattern starts from. `writers` may come from a predecessor.
-  FinishedFiles(const std::string& folder, const FilesSource& source, std::shared_ptr<OpenWriters> writers);
+  // The pattern is absolute. `writers` may come from a predecessor.
+  FinishedFiles(std::string pattern, Duration settle, std::shared_ptr<OpenWriters> writers)
+      : pattern_(std::move(pattern)), settle_(settle), writers_(std::move(writers)) {}
 
   // With `only_watches` it reports no file, but keeps track of who writes which.
   Found look(bool only_watches);

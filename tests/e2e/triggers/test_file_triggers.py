@@ -139,6 +139,24 @@ def test_a_renamed_dag_does_not_fire_for_its_files_again(perdure, server, drop):
     eventually(lambda: "under a new name" in perdure("dags").out, "the file to be refused")
 
 
+def test_a_dropped_file_never_runs_as_a_dag_even_while_the_watching_one_is_broken(perdure, server, drop):
+    dropped = {"id": "pay", "tasks": {"take": {"shell": "true"}}}
+    perdure.write(dropped, "dags/drop/a.json")
+    api = Triggered(perdure, server, {"pay": invoices_dag(server)})
+
+    def runnable(count):
+        eventually(lambda: len(api.local("listDags")["dags"]) == count, f"{count} files to be seen")
+        return [each["file"] for each in api.local("listDags")["dags"] if each["runnable"]]
+
+    perdure.write(dropped | {"id": "new"}, "dags/drop/deeper/b.json")
+    assert runnable(3) == [str(perdure.folder / "dags/pay.json")]
+    assert "watches this folder" in perdure("validate", "dags", code=2).err
+    api.daemon.stop()
+    perdure.write({"tasks": {"broken": {}}}, "dags/pay.json")
+    api.start_again()
+    assert runnable(3) == [str(perdure.folder / "dags/pay.json")]
+
+
 def test_several_daemons_that_see_one_file_start_one_run(perdure, server, cluster, drop):
     cluster.write(pay=invoices_dag(server))
     cluster.start_three()

@@ -113,6 +113,13 @@ def test_a_task_gains_no_rights_through_a_run_that_a_trigger_starts(perdure, ser
     assert not api.local("getDag", "import")["paused"]
 
 
+def test_validate_warns_of_a_followed_dag_that_the_folder_lacks(perdure, server):
+    perdure.write(report_dag(server), "dags/report.json")
+    assert "follows the DAG import, which is not in this folder" in perdure("validate", "dags").err
+    perdure.write(IMPORT, "dags/import.json")
+    assert perdure("validate", "dags").err == ""
+
+
 def following(*dags):
     return {"triggers": {f"after_{n}": {"run": dag} for n, dag in enumerate(dags)}} | QUICK_TASKS
 

@@ -288,6 +288,10 @@ def test_without_its_secret_a_webhook_takes_nothing_and_with_two_it_takes_either
     assert state_of(api, signed({"text": "b"}, "hmac", secret=OTHER_SECRET)) == "started"
 
 
+def test_a_daemon_that_does_not_listen_says_that_its_webhooks_are_out_of_reach(perdure, server):
+    assert "--listen" in perdure.serve({"desk": desk_dag(server)}).wait_for("trigger")["message"]
+
+
 def holds(folder, text):
     """Whether a file has the text, which must be one that does not compress."""
     return subprocess.run(["grep", "-rqaF", "-D", "skip", "--", text, folder], check=False).returncode == 0
