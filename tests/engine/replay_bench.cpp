@@ -114,6 +114,7 @@ std::string ReplayBench::word_for(const StepPath& path, const Admission& admissi
     case Admit::kAwaitPerson:
       if (is_being_asked(run, task(), path)) return "ask";
       return run.interrupts.back().request.kind == InterruptKind::kOutcomeUnknown ? "resolve" : "blocked";
+    case Admit::kAwaitEvent: return "wait";
     case Admit::kAwaitKey: return "key";
     case Admit::kAwaitTurn: return "turn";
     case Admit::kLater: return "later";
