@@ -65,7 +65,7 @@ def offered_by_bash(perdure, *words):
 def test_bash_completes_commands_flags_and_files(perdure):
     perdure.write("", "my dags/a.yaml")
     perdure.write("", "my file.yaml")
-    commands = set(re.findall(r"^  (\w+) ", perdure("--help").out, re.MULTILINE)) - {"perdure"}
+    commands = set(re.findall(r"^  ([\w-]+) ", perdure("--help").out, re.MULTILINE)) - {"perdure"}
     assert {"run", "serve"} <= commands == offered_by_bash(perdure, "")
     assert offered_by_bash(perdure, "--data", "run", "ret") == {"retry"}
     assert offered_by_bash(perdure, "--json", "retry", "r1", "--dr") == {"--dry-run"}
