@@ -1,20 +1,35 @@
 #include "scheduler/runtime/cluster_slots.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
 namespace {
 
-// How many of the DAG's runs are running and have no slot of its max_active_runs, since they are changing
-// hands.
+// How many of the DAG's runs count toward its max_active_runs and have no slot of it, since they are changing
+// hands. They are running, or they sleep or wait for a child.
 Result<std::size_t> runs_between_owners(const Store& store, const std::string& dag) {
+  PERDURE_ASSIGN(const auto placed, store.metadata_under(kPlacedPrefix));
   PERDURE_ASSIGN(const auto running, store.list({.dag = dag, .states = {RunState::kRunning}}));
   PERDURE_ASSIGN(auto use, store.membership()->slot_use());
-  return static_cast<std::size_t>(std::ranges::count_if(running, [&](const RunSummary& run) {
-    return is_for_daemons(run) && use[Dispatcher::semaphore_of_run(run.id)].used == 0;
-  }));
+  const auto lacks_slot = [&](const std::string& id) {
+    return use[Dispatcher::semaphore_of_run(id)].used == 0;
+  };
+  std::set<std::string> between;
+  for (const RunSummary& run : running) {
+    if (is_for_daemons(run) && lacks_slot(run.id)) between.insert(run.id);
+  }
+  for (const auto& row : placed) {
+    const std::string id = row.first.substr(kPlacedPrefix.size());
+    if (!lacks_slot(id)) continue;
+    PERDURE_ASSIGN(const std::optional<StoredRun> run, store.find(id));
+    if (run && run->summary.dag == dag && run->summary.state != RunState::kQueued &&
+        is_for_daemons(run->summary))
+      between.insert(id);
+  }
+  return between.size();
 }
 
 }  // namespace
