@@ -10,6 +10,7 @@
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/wait_ends.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/waits.hpp"
 #include "engine/state/wait_text.hpp"
 
 namespace perdure {
@@ -64,6 +65,10 @@ bool moves_wait(const EventWait& wait, const ChildReport& report) {
   if (has_child_ended(report.kind)) return true;
   return wait.phase != WaitPhase::kEnding &&
          (wait.phase != phase_for(report.kind) || wait.reason != report.reason);
+}
+
+bool confirms_stop(const EventWait& wait, const ChildReport& report) {
+  return is_child_still_to_stop(wait) && wait.number == report.wait && has_child_ended(report.kind);
 }
 
 void end_child_wait(Decision& decision, Task& task, const EventWait& wait, const ChildReport& report) {
@@ -193,8 +198,9 @@ void leave_parent(Decision& decision, std::uint32_t wait) {
 bool is_news(const Run& parent, const ChildReport& report) {
   const auto known = parent.children.find(report.child);
   if (known == parent.children.end()) return false;
-  return (report.usage && *report.usage != known->second.usage) ||
-         moves_wait(parent.event_wait(known->second.wait), report);
+  const EventWait& wait = parent.event_wait(known->second.wait);
+  return (report.usage && *report.usage != known->second.usage) || moves_wait(wait, report) ||
+         confirms_stop(wait, report);
 }
 
 void take_report(Decision& decision, const ChildReport& report) {
@@ -203,6 +209,8 @@ void take_report(Decision& decision, const ChildReport& report) {
   Task& task = decision.run.task(wait.task);
   if (report.usage && *report.usage != link.usage)
     decision.record(task, ChildUsage{report.child, *report.usage});
+  if (confirms_stop(wait, report))
+    return decision.record(task, WaitChanged{wait.number, WaitPhase::kStopped});
   if (!moves_wait(wait, report)) return;
   if (has_child_ended(report.kind)) return end_child_wait(decision, task, wait, report);
   decision.record(task, WaitChanged{wait.number, phase_for(report.kind), report.reason});

@@ -6,6 +6,7 @@
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/mark_barrier.hpp"
 #include "engine/replay/stopping.hpp"
+#include "engine/replay/waits.hpp"
 #include "engine/state/task_scope.hpp"
 
 namespace perdure {
@@ -112,8 +113,8 @@ void settle(Decision& decision) {
     }
   }
   if (run.ending || run.busy_tasks > 0) return;
-  if (run.unfinished_tasks == 0) return decision.record(ending_of(run));
-  const RunWaiting waiting{run.waits_in_progress > 0};
+  if (run.unfinished_tasks == 0 && !has_child_still_to_stop(run)) return decision.record(ending_of(run));
+  const RunWaiting waiting{run.waits_in_progress > 0 || run.unfinished_tasks == 0};
   if (!run.waiting || run.waiting->is_in_progress != waiting.is_in_progress) decision.record(waiting);
 }
 

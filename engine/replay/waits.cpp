@@ -25,8 +25,11 @@ void withdraw_waits_unless(Decision& decision, Task& task, bool (*stays)(const E
       decision.record(task, InterruptClosed{number, Resolution::kWithdrawn});
   }
   for (const std::uint32_t number : task.open_event_waits()) {
-    if (!stays(decision.run.event_wait(number)))
-      decision.record(task, WaitEnded{number, WaitEnd::kWithdrawn});
+    const EventWait& wait = decision.run.event_wait(number);
+    if (stays(wait)) continue;
+    // An answer may have set that child going since.
+    if (wait.phase == WaitPhase::kStopped) decision.record(task, WaitChanged{number, WaitPhase::kEnding});
+    decision.record(task, WaitEnded{number, WaitEnd::kWithdrawn});
   }
 }
 
@@ -100,6 +103,16 @@ bool withdraw_waits_for_stop(Decision& decision, Task& task) {
       decision.record(task, WaitChanged{number, WaitPhase::kEnding});
   }
   return task.waits_for(WaitKind::kChild);
+}
+
+bool is_child_still_to_stop(const EventWait& wait) {
+  return wait.end == WaitEnd::kWithdrawn && wait.phase != WaitPhase::kStopped;
+}
+
+bool has_child_still_to_stop(const Run& run) {
+  return std::ranges::any_of(run.children, [&](const auto& child) {
+    return is_child_still_to_stop(run.event_wait(child.second.wait));
+  });
 }
 
 void withdraw_last_failed_wait(Decision& decision, Task& task) {

@@ -18,7 +18,8 @@
 //
 // A task's waits are given up when it ends or is reopened, and a step's when it is superseded. Two kinds
 // outlast a failure, since the task goes on when they end: a callback in doubt, and a child that has stopped
-// for a person.
+// for a person. A child whose wait is given up is cancelled, and its parent does not end until it has heard
+// that the child has: the withdrawn wait then gets the phase kStopped.
 
 #include "engine/state/decision.hpp"
 
@@ -41,6 +42,9 @@ void withdraw_waits(Decision& decision, Task& task);
 void withdraw_waits_for_failure(Decision& decision, Task& task);
 // Returns whether the task must stay until its child runs have stopped.
 bool withdraw_waits_for_stop(Decision& decision, Task& task);
+
+bool is_child_still_to_stop(const EventWait& wait);
+bool has_child_still_to_stop(const Run& run);
 
 // A program that has failed on a timeout or a failed child would fail on it again at every replay. So for a
 // person who retries it, such a wait is made again if it was the program's last step.

@@ -24,6 +24,7 @@ std::string describe_waits(const Run& run, const Task& task) {
 }
 
 std::string describe_waits(const Run& run) {
+  if (!run.ending && run.unfinished_tasks == 0) return "waits for its child runs to stop";
   const std::size_t all = run.open_interrupts + run.open_event_waits;
   for (const Task& task : run.tasks) {
     if (const std::string text = describe_waits(run, task); !text.empty())
