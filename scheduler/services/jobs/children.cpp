@@ -197,7 +197,10 @@ std::function<void()> Children::on_decided(const Run& run, std::span<const Recor
   }
   if (!run.origin.parent) return {};
   const ChildReport::Kind kind = report_kind_of(run);
-  if (std::exchange(reported_[run.id], kind) != kind || has_record<RunEnded>(records))
+  // A person may run one of its own children again after it has ended, and no later report would tell of
+  // that.
+  const bool has_used_more = kind != ChildReport::Kind::kInProgress && has_record<ChildUsage>(records);
+  if (std::exchange(reported_[run.id], kind) != kind || has_record<RunEnded>(records) || has_used_more)
     jobs_.request(kChildJob, child_subject(run.id, run.origin.parent->run_id));
   return {};
 }
