@@ -45,6 +45,8 @@ build_for_threads() {
 run_simulator() {
   build/perdure_simulator --seeds 2000 --coverage --self-test
   build/perdure_simulator --seeds 500 --coverage --owners
+  build/perdure_simulator --seeds 400 --coverage --waits
+  build/perdure_simulator --seeds 200 --coverage --waits --owners
 }
 
 # run_cpp_tests PROGRAM

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev soak`: the trials of docs/guarantees.md at their full length.
 
-SOAK_PARTS=(simulation owners mutants disk kills cluster)
+SOAK_PARTS=(simulation owners waits mutants disk kills cluster)
 
 soak_simulation() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-100000}" --coverage --self-test
@@ -9,6 +9,11 @@ soak_simulation() {
 
 soak_owners() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --owners
+}
+
+soak_waits() {
+  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --waits &&
+    build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --waits --owners
 }
 
 soak_mutants() {

@@ -68,7 +68,11 @@ class CampaignWorkers {
            .out = '\0';
       watchdog.rewind();
       Chronicle chronicle(tallies, campaign_.trace);
-      (campaign_.several_owners ? simulate_owners : simulate)(*seed, campaign_.sabotage, folder, chronicle);
+      if (campaign_.waits) {
+        simulate_waits(*seed, campaign_.several_owners, campaign_.sabotage, folder, chronicle);
+      } else {
+        (campaign_.several_owners ? simulate_owners : simulate)(*seed, campaign_.sabotage, folder, chronicle);
+      }
       const std::optional<Violation>& violation = chronicle.violation();
       if (!violation || violation->guarantee != campaign_.sought.value_or(violation->guarantee)) continue;
       const std::scoped_lock lock(mutex_);
@@ -110,8 +114,8 @@ CampaignReport wage(const Campaign& campaign) {
 
 std::string command_to_reproduce(std::uint64_t seed, const Campaign& campaign) {
   const Sabotage sabotage = campaign.sabotage;
-  return fmt::format("{} --seed {} --trace{}{}", program_invocation_name, seed,
-                     campaign.several_owners ? " --owners" : "",
+  return fmt::format("{} --seed {} --trace{}{}{}", program_invocation_name, seed,
+                     campaign.waits ? " --waits" : "", campaign.several_owners ? " --owners" : "",
                      sabotage == Sabotage::kNone ? "" : fmt::format(" --sabotage {}", name_of(sabotage)));
 }
 

@@ -18,6 +18,7 @@ struct Campaign {
   std::FILE* trace = nullptr;       // With one job only.
   bool only_external = false;       // It passes over the seeds without external steps.
   bool several_owners = false;
+  bool waits = false;
 };
 
 struct CampaignReport {

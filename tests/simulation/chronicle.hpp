@@ -28,11 +28,19 @@ enum class Guarantee : std::uint8_t {
   kStop,          // Nothing starts after a cancel or a failed write.
   kEnding,        // Runs end, stops finish and requests are answered.
   kChain,         // Hash chains verify.
-  kLimit,         // Several owners together keep within a pool and max_active_runs.
+  kLimit,         // Pools and max_active_runs hold, also across owners.
+  // These are for the simulation of waits.
+  kSignal,       // An acknowledged signal is kept or goes to one wait, in order, once for its id, for good.
+  kTimeout,      // A timeout comes neither early nor in place of a signal that was in time.
+  kSleep,        // A sleep ends when its time is up.
+  kCallback,     // A callback takes no signal from before its request.
+  kChild,        // A call has one child, which ends with its parent, and whose result it reports truly.
+  kConcurrency,  // Runs of one key keep within its limit, and start in order.
 };
 constexpr auto names_of(Guarantee) {
   return names("once", "key", "approval", "order", "replay", "results", "definition", "acknowledged",
-               "interrupt", "stop", "ending", "chain", "limit");
+               "interrupt", "stop", "ending", "chain", "limit", "signal", "timeout", "sleep", "callback",
+               "child", "concurrency");
 }
 
 struct Violation {

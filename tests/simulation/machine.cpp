@@ -8,16 +8,18 @@
 namespace perdure {
 
 struct Machine::Process {
-  Process(Timestamp now, SimulatedDisk& disk, Stage& stage)
+  Process(Timestamp now, SimulatedDisk& disk, Stage& stage, const Workload& workload)
       : loop(now),
         committer(loop, disk, stage),
         world(loop, stage),
-        runtime(loop, disk.store(), committer, world,
+        operators(workload.make_operators ? workload.make_operators(loop, kNoMember) : nullptr),
+        runtime(loop, disk.store(), committer, operators ? *operators : world,
                 {.on_fatal = [this](const Error& error) { fatal = error; }}) {}
 
   FakeLoop loop;
   UnreliableCommitter committer;
   UnreliableWorld world;
+  std::unique_ptr<Operators> operators;
   std::optional<Error> fatal;
   Runtime runtime;
   Service service{runtime};
@@ -26,22 +28,26 @@ struct Machine::Process {
   unsigned owed_replies = 0;
 };
 
-Machine::Machine(Stage& stage) : stage_(stage), disk_(stage) { start(*parse_timestamp("2026-03-01")); }
+Machine::Machine(Stage& stage, Workload workload)
+    : stage_(stage), workload_(std::move(workload)), disk_(stage) {
+  disk_.on_commit = workload_.on_commit;
+  start(*parse_timestamp("2026-03-01"));
+}
 
 Machine::~Machine() { stage_.chronicle.clock = nullptr; }
 
 void Machine::start(Timestamp now) {
-  process_ = std::make_unique<Process>(now, disk_, stage_);
+  process_ = std::make_unique<Process>(now, disk_, stage_, workload_);
   stage_.chronicle.clock = &process_->loop;
   if (stage_.has_external_steps)
     process_->world.step_endpoint = &process_->step_endpoint.emplace(process_->runtime);
   PERDURE_CHECK(process_->service.load());
-  if (stage_.dice.percent(15)) {
+  if (!process_->operators && stage_.dice.percent(15)) {
     send_to_api(process_->router, "GET", "events", "",
                 {.on_event = [this](const Json& event) { stage_.checker.promises.on_event(event); }});
   }
   // Otherwise it is a command's own process, which drives only the runs that it is asked about.
-  const bool is_daemon = stage_.dice.percent(75);
+  const bool is_daemon = stage_.dice.percent(stage_.daemons);
   stage_.chronicle.tell("engine    starts{}", is_daemon ? " as a daemon" : "");
   if (is_daemon) serve();
 }
@@ -52,6 +58,8 @@ void Machine::serve() {
   };
   process_->service.is_daemon = true;
   process_->service.keep_time(complain);
+  Catalog& catalog = process_->service.catalog;
+  const auto scanner = workload_.folder.empty() ? nullptr : catalog.adopt(workload_.folder);
   const auto runs = list_unfinished_runs(disk_.store());
   for (const RunSummary& summary : *runs) {
     if (!is_for_daemons(summary)) continue;
@@ -61,6 +69,7 @@ void Machine::serve() {
       complain(live.error());
     }
   }
+  if (scanner) catalog.apply(scanner->scan());
 }
 
 // A process whose write has failed lives on until the time is up, and must do nothing more.
@@ -102,14 +111,17 @@ void Machine::stop() {
 }
 
 void Machine::send(std::string method, const std::string& path, std::string body,
-                   std::function<void(int, Json)> on_reply) {
+                   std::function<void(int, Json)> on_reply, std::string user) {
   ++process_->owed_replies;
   send_to_api(process_->router, std::move(method), path, std::move(body),
               {[&owed = process_->owed_replies, on_reply = std::move(on_reply)](int status, Json reply) {
                 --owed;
                 on_reply(status, std::move(reply));
-              }});
+              }},
+              std::move(user));
 }
+
+bool Machine::is_serving() const { return process_->service.is_daemon && !process_->runtime.draining(); }
 
 bool Machine::owes_replies() const { return process_->owed_replies > 0; }
 

@@ -17,6 +17,7 @@ Runs the engine on generated DAGs, operator actions and faults, and checks its g
   --seeds N         How many to run (1)
   --jobs N          On how many threads (one for each core)
   --owners          Simulate several daemons on one shared store
+  --waits           Simulate signals, sleeps, child runs and concurrency keys; also with --owners
   --external        Run only the seeds in which processes report their own steps
   --trace           Print all that happens
   --tallies         Print how often each situation arose
@@ -58,6 +59,8 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
       options.campaign.trace = stdout;
     } else if (word == "--owners") {
       options.campaign.several_owners = true;
+    } else if (word == "--waits") {
+      options.campaign.waits = true;
     } else if (word == "--external") {
       options.campaign.only_external = true;
     } else if (word == "--tallies") {
@@ -74,6 +77,12 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
   return options;
 }
 
+std::vector<std::string> situations_missed_by(const Campaign& campaign, const Tallies& tallies) {
+  if (campaign.waits) return situations_missing_among_waits(tallies, campaign.several_owners);
+  return campaign.several_owners ? situations_missing_among_owners(tallies)
+                                 : situations_missing_from(tallies);
+}
+
 bool run_simulator(const SimulatorOptions& options) {
   const auto began = std::chrono::steady_clock::now();
   const CampaignReport report = wage(options.campaign);
@@ -85,8 +94,7 @@ bool run_simulator(const SimulatorOptions& options) {
   fmt::print("{} seeds from {}: {} failed; {:.1f} s, and {:.1f} ms of processor time a seed\n", report.seeds,
              options.campaign.first, report.failures.size(), took.count(),
              1000.0 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC / static_cast<double>(report.seeds));
-  if (const auto missing = (options.campaign.several_owners ? situations_missing_among_owners
-                                                            : situations_missing_from)(report.tallies);
+  if (const auto missing = situations_missed_by(options.campaign, report.tallies);
       passed && options.coverage && !missing.empty()) {
     fmt::print("no seed reached: {}\n", fmt::join(missing, "; "));
     passed = false;

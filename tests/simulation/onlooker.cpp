@@ -33,11 +33,11 @@ class ListeningClient final : public Responder,
 }  // namespace
 
 void send_to_api(Router& router, std::string method, std::string_view path, std::string body,
-                 ApiListener listener) {
+                 ApiListener listener, std::string user) {
   router.handle({.method = std::move(method),
                  .path = split(std::string("api/v1/").append(path), '/'),
                  .body = std::move(body),
-                 .local_user = "ana"},
+                 .local_user = std::move(user)},
                 std::make_shared<ListeningClient>(std::move(listener)));
 }
 

@@ -9,6 +9,8 @@
 
 namespace perdure {
 
+inline constexpr const char* kSimulatedUser = "ana";
+
 struct ApiListener {
   std::function<void(int status, Json body)> on_reply;
   std::function<void(const Json& event)> on_event;
@@ -16,7 +18,7 @@ struct ApiListener {
 
 // The path follows "api/v1/".
 void send_to_api(Router& router, std::string method, std::string_view path, std::string body,
-                 ApiListener listener);
+                 ApiListener listener, std::string user = kSimulatedUser);
 
 // A second process that only reads the store. It gives the API's replies at once, so that asking disturbs
 // nothing in the first.

@@ -19,14 +19,24 @@ constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
     709,  // A call that had failed was forgotten when its tool was renamed.
 });
 
+// The same for the simulation of waits, where each fault also has a mutant that brings it back.
+constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
+    // A parent ended before the child of a wait that it had given up.
+    {.first = 21, .waits = true},
+    // What a child's child used after the child had ended never reached the top.
+    {.first = 66, .waits = true},
+    // A run that slept lost its place under max_active_runs when its daemon died.
+    {.first = 2, .several_owners = true, .waits = true},
+});
+
 bool regression_seeds_pass() {
-  return std::ranges::all_of(kRegressionSeeds, [](std::uint64_t seed) {
-    const Campaign campaign{.first = seed};
-    return print_failures(campaign, wage(campaign));
-  });
+  const auto passes = [](const Campaign& campaign) { return print_failures(campaign, wage(campaign)); };
+  return std::ranges::all_of(kRegressionSeeds, [&](std::uint64_t seed) { return passes({.first = seed}); }) &&
+         std::ranges::all_of(kRegressionsOfWaits, passes);
 }
 
-std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owners = false) {
+std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owners = false,
+                     bool waits = false) {
   char* bytes = nullptr;
   std::size_t size = 0;
   std::FILE* file = ::open_memstream(&bytes, &size);
@@ -35,7 +45,8 @@ std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owne
         .seeds = seeds,
         .most_failures = seeds,
         .trace = file,
-        .several_owners = several_owners});
+        .several_owners = several_owners,
+        .waits = waits});
   std::fclose(file);
   std::string trace(bytes, size);
   std::free(bytes);
@@ -51,8 +62,12 @@ bool seeds_repeat_themselves() {
   const bool tracing_changes_nothing =
       wage({.seeds = kSeeds, .trace = nowhere}).tallies == wage({.seeds = kSeeds}).tallies;
   std::fclose(nowhere);
+  const auto repeats = [](bool several_owners, bool waits) {
+    const std::string first = trace_of(1, 1, several_owners, waits);
+    return first + trace_of(2, 1, several_owners, waits) == trace_of(1, 2, several_owners, waits);
+  };
   if (tracing_changes_nothing && !one_by_one.empty() && one_by_one == trace_of(1, kSeeds) &&
-      trace_of(1, 1, true) + trace_of(2, 1, true) == trace_of(1, 2, true))
+      repeats(true, false) && repeats(false, true) && repeats(true, true))
     return true;
   fmt::print("the first {} seeds do not repeat themselves\n", kSeeds);
   return false;

@@ -14,7 +14,8 @@ struct Stage {
   const std::uint64_t seed;
   const Sabotage sabotage;
   Chronicle& chronicle;
-  const bool has_external_steps = is_external_seed(seed);
+  bool has_external_steps = is_external_seed(seed);
+  unsigned daemons = 75;  // The percentage of processes that start as one.
   Dice dice{seed};
   Climate climate = Climate::drawn(dice);
   Onlooker onlooker{chronicle};

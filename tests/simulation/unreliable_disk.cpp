@@ -25,7 +25,9 @@ SimulatedDisk::SimulatedDisk(Stage& stage) : stage_(stage), store_(make_memory_s
 Result<std::vector<WriteOutcome>> SimulatedDisk::commit(std::vector<Write> writes) {
   if (stage_.sabotage == Sabotage::kFlipsBit) flip_bit(writes);
   if (stage_.sabotage == Sabotage::kSkipsSync) commits_.push_back(writes);
-  return store_->commit(writes);
+  auto outcomes = store_->commit(writes);
+  if (on_commit) on_commit(writes);
+  return outcomes;
 }
 
 void SimulatedDisk::lose_power() {

@@ -17,6 +17,8 @@ class SimulatedDisk {
   // Nothing may be using the store.
   void lose_power();
 
+  std::function<void(const std::vector<Write>&)> on_commit;
+
  private:
   Stage& stage_;
   std::unique_ptr<Store> store_;

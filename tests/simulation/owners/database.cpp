@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "tests/simulation/owners/receivers.hpp"
-
 namespace perdure {
 namespace {
 
@@ -78,8 +76,7 @@ Result<std::vector<WriteOutcome>> SimulatedDatabase::commit(MemberId by, const s
     if (const auto* announce = std::get_if<Announce>(own)) send(announce->to, announce->notice);
   }
   auto outcomes = store->commit(writes);
-  if (const auto running = (*store->count("orders"))[RunState::kRunning]; running > kSimulatedActiveRuns)
-    chronicle.violate(Guarantee::kLimit, "{} runs are running", running);
+  if (on_commit) on_commit(writes);
   return outcomes;
 }
 

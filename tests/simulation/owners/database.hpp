@@ -46,6 +46,7 @@ class SimulatedDatabase {
   std::map<std::string, Held> holds;
   std::map<std::pair<std::string, MemberId>, SlotShare> slots;
   std::set<std::pair<MemberId, std::string>> watches;
+  std::function<void(const std::vector<Write>&)> on_commit;
 
  private:
   void change(MemberId by, const SetLock& hold);

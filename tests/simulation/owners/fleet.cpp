@@ -38,16 +38,16 @@ class SlowSideWork final : public SideWork {
 };
 
 struct Fleet::Process {
-  Process(ToolReceivers& receivers, Duration longest_commit)
-      : loop(receivers.database.clock.now()),
-        member(receivers.database, loop, longest_commit),
-        operators(loop, receivers, member.id()),
-        runtime(loop, member, member, operators,
+  Process(SimulatedDatabase& database, const Workload& workload, Duration longest_commit)
+      : loop(database.clock.now()),
+        member(database, loop, longest_commit),
+        operators(workload.make_operators(loop, member.id())),
+        runtime(loop, member, member, *operators,
                 {.grace = kSimulatedToolTimeout,
                  .on_fatal = [this](const Error& error) { fatal = error; },
                  .make_side_work =
-                     [this, &receivers](EventLoop& /*loop*/) {
-                       return std::make_unique<SlowSideWork>(loop, member, receivers.database.dice);
+                     [this, &database](EventLoop& /*loop*/) {
+                       return std::make_unique<SlowSideWork>(loop, member, database.dice);
                      }}) {}
 
   void keep_renewing() {
@@ -57,7 +57,7 @@ struct Fleet::Process {
 
   FakeLoop loop;
   SimulatedMember member;
-  OwnerOperators operators;
+  std::unique_ptr<Operators> operators;
   std::optional<Error> fatal;
   Runtime runtime;
   Service service{runtime};
@@ -69,17 +69,19 @@ struct Fleet::Process {
   unsigned owed_replies = 0;
 };
 
-Fleet::Fleet(ToolReceivers& receivers, std::string folder)
-    : receivers_(receivers),
-      folder_(std::move(folder)),
+Fleet::Fleet(SimulatedDatabase& database, Workload workload)
+    : database_(database),
+      workload_(std::move(workload)),
       longest_commit_(database_.dice.one_of<Duration>({1ms, 30ms, 400ms})) {
+  database_.on_commit = workload_.on_commit;
   for (std::size_t machine = 0; machine < kMachines; ++machine) start(machine);
 }
 
 Fleet::~Fleet() = default;
 
 void Fleet::start(std::size_t machine) {
-  Process& process = *(processes_[machine] = std::make_unique<Process>(receivers_, longest_commit_));
+  Process& process =
+      *(processes_[machine] = std::make_unique<Process>(database_, workload_, longest_commit_));
   chronicle_.tell("machine {} starts as member {}", machine, process.member.id());
   const auto complain = [this](const Error& error) {
     chronicle_.violate(Guarantee::kEnding, "{}", error.message);
@@ -94,7 +96,7 @@ void Fleet::start(std::size_t machine) {
   service.is_daemon = true;
   service.timetable.keep_time([](const Error&) {});  // A tick that made no run is tried again.
   service.keep_time(unless_failed);
-  const auto scanner = service.catalog.adopt(folder_);
+  const auto scanner = service.catalog.adopt(workload_.folder);
   process.claims.emplace(process.runtime, database_.dice.one_of({1U, 2U, 50U}),
                          [complain](const std::string&, const Error& error) { complain(error); });
   process.leadership.emplace(process.runtime, service.timetable,
@@ -142,12 +144,24 @@ void Fleet::pass(Duration time) {
   }
 }
 
+void Fleet::strike() {
+  Dice& dice = database_.dice;
+  const std::size_t machine = dice.below(kMachines);
+  const Duration time = dice.up_to(dice.one_of<Duration>({2s, 20s, 50s}));
+  switch (dice.below(6)) {
+    case 0:
+    case 1: crash(machine, time); break;
+    case 2: stop(machine); break;
+    case 3: deafen(machine, time / 5); break;
+    default: stall(machine, time);
+  }
+}
+
 void Fleet::crash(std::size_t machine, Duration downtime) {
   if (!processes_[machine]) return;
   chronicle_.tell("machine {} crashes", machine);
   chronicle_.count("a crash");
-  for (ToolReceivers::Call& call : receivers_.calls)
-    call.is_awaited &= call.sender != processes_[machine]->member.id();
+  if (workload_.on_crash) workload_.on_crash(processes_[machine]->member.id());
   end(machine, downtime);
 }
 
@@ -185,7 +199,7 @@ void Fleet::deafen(std::size_t machine, Duration time) {
 }
 
 void Fleet::send(std::size_t machine, std::string method, const std::string& path, const JsonObject& body,
-                 std::function<void(int, Json)> on_reply) {
+                 std::function<void(int, Json)> on_reply, std::string user) {
   Process* process = processes_[machine].get();
   if (process == nullptr) return;
   ++process->owed_replies;
@@ -195,10 +209,21 @@ void Fleet::send(std::size_t machine, std::string method, const std::string& pat
                     status < 300 ? json_text(reply, "state") : json_text(reply.at("error"), "message"));
     if (on_reply) on_reply(status, std::move(reply));
   }};
-  process->loop.post([=, this, method = std::move(method), text = to_json(body)] {
+  process->loop.post([=, this, method = std::move(method), user = std::move(user), text = to_json(body)] {
     chronicle_.tell("api    <- {} {} at machine {}", path, text, machine);
-    send_to_api(process->router, method, path, text, listener);
+    send_to_api(process->router, method, path, text, listener, user);
   });
+}
+
+void Fleet::audit() const {
+  for (const auto& [name, held] : database_.holds) {
+    if (name != "schedules" && name != "notifications")
+      chronicle_.violate(Guarantee::kEnding, "the hold {} is left", name);
+  }
+  for (const auto& [place, share] : database_.slots) {
+    if (share.used > 0 || share.request)
+      chronicle_.violate(Guarantee::kLimit, "a slot of {} is left", share.semaphore);
+  }
 }
 
 bool Fleet::owes_replies() const {

@@ -3,7 +3,8 @@
 #include <array>
 
 #include "tests/simulation/onlooker.hpp"
-#include "tests/simulation/owners/receivers.hpp"
+#include "tests/simulation/owners/database.hpp"
+#include "tests/simulation/workload.hpp"
 
 namespace perdure {
 
@@ -12,12 +13,25 @@ class Fleet {
  public:
   static constexpr std::size_t kMachines = 3;
 
-  Fleet(ToolReceivers& receivers, std::string folder);
+  Fleet(SimulatedDatabase& database, Workload workload);
   Fleet(const Fleet&) = delete;
   Fleet& operator=(const Fleet&) = delete;
   ~Fleet();
 
   void pass(Duration time);
+  // Crashes, stalls, stops or deafens one of them.
+  void strike();
+
+  // `on_reply` runs later, or never if the process is gone first.
+  void send(std::size_t machine, std::string method, const std::string& path, const JsonObject& body,
+            std::function<void(int status, Json body)> on_reply = {}, std::string user = kSimulatedUser);
+  bool owes_replies() const;
+  // Once all has ended, no lock or slot may be left.
+  void audit() const;
+
+ private:
+  struct Process;
+
   void crash(std::size_t machine, Duration downtime);
   // As with SIGSTOP, or while its loop waits for a database that it cannot reach.
   void stall(std::size_t machine, Duration time);
@@ -25,23 +39,13 @@ class Fleet {
   void stop(std::size_t machine);
   // It misses the notices of this time.
   void deafen(std::size_t machine, Duration time);
-
-  // `on_reply` runs later, or never if the process is gone first.
-  void send(std::size_t machine, std::string method, const std::string& path, const JsonObject& body,
-            std::function<void(int status, Json body)> on_reply = {});
-  bool owes_replies() const;
-
- private:
-  struct Process;
-
   void start(std::size_t machine);
   void end(std::size_t machine, Duration downtime);
   void take_turn(std::size_t machine);
 
-  ToolReceivers& receivers_;
-  SimulatedDatabase& database_ = receivers_.database;
-  Chronicle& chronicle_ = receivers_.chronicle;
-  const std::string folder_;
+  SimulatedDatabase& database_;
+  Chronicle& chronicle_ = database_.chronicle;
+  const Workload workload_;
   const Duration longest_commit_;
   std::array<std::unique_ptr<Process>, kMachines> processes_;
 };

@@ -6,6 +6,7 @@
 
 #include "tests/simulation/evidence.hpp"
 #include "tests/simulation/owners/fleet.hpp"
+#include "tests/simulation/owners/receivers.hpp"
 #include "tests/simulation/simulation.hpp"
 
 namespace perdure {
@@ -72,7 +73,7 @@ class OwnersPlay {
     PERDURE_CHECK(database_.store->commit(
         std::vector<Write>{SetMetadata{"pool/desk", {}, std::to_string(kSimulatedPool)}}));
     onlooker_.watch(*database_.store);
-    fleet_.emplace(receivers_, folder);
+    fleet_.emplace(database_, workload_in(folder));
   }
   OwnersPlay(const OwnersPlay&) = delete;
   OwnersPlay& operator=(const OwnersPlay&) = delete;
@@ -83,7 +84,7 @@ class OwnersPlay {
     for (unsigned turns = dice_.between(20, 70); turns > 0 && !chronicle_.violation(); --turns) {
       fleet_->pass(dice_.up_to(dice_.one_of<Duration>({0ms, 20ms, 500ms, 4s, 12s})));
       if (dice_.percent(faults)) {
-        strike();
+        fleet_->strike();
       } else {
         act();
       }
@@ -128,29 +129,28 @@ class OwnersPlay {
           !purged_.contains(id.substr(0, id.rfind("-i"))))
         chronicle_.violate(Guarantee::kEnding, "nobody was told of {}", id);
     }
-    for (const auto& [name, held] : database_.holds) {
-      if (name != "schedules" && name != "notifications")
-        chronicle_.violate(Guarantee::kEnding, "the hold {} is left", name);
-    }
-    for (const auto& [place, share] : database_.slots) {
-      if (share.used > 0 || share.request)
-        chronicle_.violate(Guarantee::kLimit, "a slot of {} is left", share.semaphore);
-    }
+    fleet_->audit();
   }
 
  private:
   std::size_t any_machine() { return dice_.below(Fleet::kMachines); }
 
-  void strike() {
-    const std::size_t machine = any_machine();
-    const Duration time = dice_.up_to(dice_.one_of<Duration>({2s, 20s, 50s}));
-    switch (dice_.below(6)) {
-      case 0:
-      case 1: fleet_->crash(machine, time); break;
-      case 2: fleet_->stop(machine); break;
-      case 3: fleet_->deafen(machine, time / 5); break;
-      default: fleet_->stall(machine, time);
-    }
+  Workload workload_in(const std::string& folder) {
+    return {.folder = folder,
+            .make_operators =
+                [this](FakeLoop& loop, MemberId member) {
+                  return std::make_unique<OwnerOperators>(loop, receivers_, member);
+                },
+            .on_commit =
+                [this](const std::vector<Write>& /*writes*/) {
+                  const auto running = (*database_.store->count("orders"))[RunState::kRunning];
+                  if (running > kSimulatedActiveRuns)
+                    chronicle_.violate(Guarantee::kLimit, "{} runs are running", running);
+                },
+            .on_crash =
+                [this](MemberId member) {
+                  for (ToolReceivers::Call& call : receivers_.calls) call.is_awaited &= call.sender != member;
+                }};
   }
 
   void act() {

@@ -8,8 +8,6 @@
 namespace perdure {
 namespace {
 
-Failure cut_off() { return {FailureClass::kTransient, errors::kWorkerLost, "it was killed"}; }
-
 Guarantee guarding(std::string_view effect) {
   return effect.starts_with("refund") ? Guarantee::kKey : Guarantee::kOnce;
 }
@@ -60,13 +58,6 @@ void ToolReceivers::act(Call& call) {
     chronicle.violate(guarding(call.effect), "{} acted twice", call.effect);
 }
 
-Operators::CallId OwnerOperators::ask(ModelCall call, std::function<void(ModelReply)> done) {
-  const ModelReply reply{call.transcript->script.at(call.transcript->turns.size()), {1, 10, 2}};
-  return start(
-      receivers_.database.dice.up_to(std::chrono::milliseconds(200)),
-      [done = std::move(done), reply](bool killed) { done(killed ? ModelReply{cut_off()} : reply); });
-}
-
 Operators::CallId OwnerOperators::call(ToolCall call, LogSink /*log*/, std::function<void(ToolReply)> done) {
   using namespace std::chrono_literals;
   Dice& dice = receivers_.database.dice;
@@ -85,7 +76,7 @@ Operators::CallId OwnerOperators::call(ToolCall call, LogSink /*log*/, std::func
   if (!is_lost && dice.percent(20))
     error = draw_error_reply(dice, dice.one_of({Protocol::kCommand, Protocol::kHttp, Protocol::kMcp}));
   const bool acts = error ? error->heard != Heard::kProof && dice.percent(60) : !is_lost;
-  receivers_.database.clock.at(loop_.now() + takes, [&receivers = receivers_, &sent, acts, error] {
+  receivers_.database.clock.at(loop().now() + takes, [&receivers = receivers_, &sent, acts, error] {
     sent.is_on_its_way = false;
     if (acts) receivers.act(sent);
     if (!error) return;
@@ -98,20 +89,6 @@ Operators::CallId OwnerOperators::call(ToolCall call, LogSink /*log*/, std::func
     if (error && !killed) return done(error->reply());
     done({killed || is_lost ? Delivery::kUnknown : Delivery::kSucceeded, "done", cut_off()});
   });
-}
-
-void OwnerOperators::kill(CallId call) {
-  loop_.post([this, call] { finish(call, true); });
-}
-
-Operators::CallId OwnerOperators::start(Duration takes, std::function<void(bool)> end) {
-  under_way_.emplace(++last_call_, std::move(end));
-  loop_.at(loop_.now() + takes, [this, call = last_call_] { finish(call, false); });
-  return last_call_;
-}
-
-void OwnerOperators::finish(CallId call, bool killed) {
-  if (auto end = under_way_.extract(call)) end.mapped()(killed);
 }
 
 }  // namespace perdure

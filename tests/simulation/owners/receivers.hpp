@@ -1,11 +1,11 @@
 #pragma once
 
-#include "operators/operators.hpp"
 #include "tests/simulation/owners/database.hpp"
+#include "tests/simulation/scripted_operators.hpp"
+#include "tests/simulation/workload.hpp"
 
 namespace perdure {
 
-inline constexpr Duration kSimulatedToolTimeout = std::chrono::seconds(40);
 inline constexpr std::size_t kSimulatedPool = 2;
 inline constexpr std::size_t kSimulatedActiveRuns = 3;
 
@@ -36,27 +36,17 @@ struct ToolReceivers {
   std::set<std::string> notified;
 };
 
-// One process's way to them. Models give the answers that the DAG scripts.
-class OwnerOperators final : public Operators {
+// One process's way to them.
+class OwnerOperators final : public ScriptedOperators {
  public:
-  OwnerOperators(FakeLoop& loop, ToolReceivers& receivers, MemberId member)
-      : loop_(loop), receivers_(receivers), member_(member) {}
+  OwnerOperators(FakeLoop& own_loop, ToolReceivers& receivers, MemberId member)
+      : ScriptedOperators(own_loop, receivers.database.dice), receivers_(receivers), member_(member) {}
 
-  CallId ask(ModelCall call, std::function<void(ModelReply)> done) override;
   CallId call(ToolCall call, LogSink log, std::function<void(ToolReply)> done) override;
-  void wind_down(CallId /*call*/) override {}
-  void kill(CallId call) override;
-  std::string mask(const Dag& /*dag*/, std::string text) const override { return text; }
 
  private:
-  CallId start(Duration takes, std::function<void(bool killed)> end);
-  void finish(CallId call, bool killed);
-
-  FakeLoop& loop_;
   ToolReceivers& receivers_;
   const MemberId member_;
-  std::map<CallId, std::function<void(bool)>> under_way_;
-  CallId last_call_ = 0;
 };
 
 }  // namespace perdure
