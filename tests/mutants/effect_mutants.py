@@ -219,7 +219,7 @@ ORDERS = [
         "order",
         ADMITTER,
         "  first_equal(request);\n",
-        "  first_equal(request);\n  if (MUTATED && result != nullptr && result->began.kind == StepKind::kApproval)\n    return order_.remove(call.path);\n",
+        "  first_equal(request);\n  if (MUTATED && result != nullptr && result->began.kind() == StepKind::kApproval)\n    return order_.remove(call.path);\n",
     ),
     Mutant(
         "an effect follows one with invalid arguments",

@@ -111,6 +111,7 @@ def first_finding(folder, mutant):
         has_failed = run_test(folder, mutant.name, mutant.caught_by) == "failed"
         return f"{mutant.caught_by} fails" if has_failed else None
     options = ["--only", mutant.caught_by] + ["--owners"] * mutant.owners + ["--external"] * mutant.external
+    options += ["--waits"] * mutant.waits
     result = simulate(folder, mutant.name, MOST_SEEDS, *options)
     if mutant.caught_by == "ending" and "went round in circles" in result.stderr:
         return result.stderr.partition(":")[0] + ": it went round in circles"
@@ -135,7 +136,7 @@ def main(folder, names):
     if not mutants:
         sys.exit("no mutant has such a name; tests/mutants/mutants.py lists them")
     build(folder)
-    for options in ([], ["--owners"]):
+    for options in ([], ["--owners"], ["--waits"], ["--waits", "--owners"]):
         if (control := simulate(folder, "none", SEEDS_WITHOUT_A_MUTANT, *options)).returncode != 0:
             sys.exit(f"with no mutant awake:\n{control.stdout}{control.stderr}")
     return hunt(folder, mutants)

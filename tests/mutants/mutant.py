@@ -12,6 +12,7 @@ class Mutant:
     new: str  # Behaves like `old` unless MUTATED is true.
     owners: bool = False  # Whether it takes several daemons to meet it, or they meet it sooner.
     external: bool = False  # Whether it takes a process that reports its own steps.
+    waits: bool = False  # Whether it takes the simulation of waits.
 
     @property
     def is_simulated(self):

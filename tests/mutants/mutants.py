@@ -5,6 +5,7 @@ from effect_mutants import ADMITTER, EFFECT_MUTANTS
 from external_mutants import EXTERNAL_MUTANTS
 from mutant import Mutant
 from result_mutants import RESULT_MUTANTS
+from wait_mutants import WAIT_MUTANTS
 
 COMMIT = "scheduler/runtime/runtime_commit.cpp"
 
@@ -89,7 +90,7 @@ MUTANTS = [
         "replay",
         ADMITTER,
         "} else if (recorded->replays()) {",
-        "} else if (recorded->replays() && !(MUTATED && asked.kind == StepKind::kModel)) {",
+        "} else if (recorded->replays() && !(MUTATED && asked.kind() == StepKind::kModel)) {",
     ),
     Mutant(
         "an answer replays though its request has changed",
@@ -204,4 +205,5 @@ MUTANTS = [
     *EXTERNAL_MUTANTS,
     *RESULT_MUTANTS,
     *ACCESS_MUTANTS,
+    *WAIT_MUTANTS,
 ]
