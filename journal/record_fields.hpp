@@ -51,7 +51,7 @@ PERDURE_STORED(WaitTarget, "", f("for", r.what), f("timeout", r.timeout), f("on_
                f("callback", r.is_callback));
 PERDURE_STORED(Ancestor, "", f("dag", r.dag), f("params", r.params), f("concurrency_key", r.concurrency_key));
 PERDURE_STORED(ParentJoined, "parent_joined", f("wait", r.wait), f("generation", r.generation),
-               f("renewals", r.renewals));
+               f("renewals", r.renewals), f("wait_deadline", r.wait_deadline), f("run_deadline", r.run_deadline));
 PERDURE_STORED(ParentLink, "", f("run_id", r.run_id), f("task_id", r.task_id), f("ancestors", r.ancestors),
                f("joined", r.joined));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));

@@ -14,6 +14,10 @@ using Timestamp = std::chrono::sys_time<Duration>;
 // A reading of the monotonic clock, which nobody can set. It measures durations, and is never stored.
 using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
+inline std::optional<Timestamp> earliest(std::optional<Timestamp> one, std::optional<Timestamp> other) {
+  return one && (!other || *one < *other) ? one : other;
+}
+
 // "90" (seconds), "1.5s", "250ms", "1h30m", "1h 30m", "2 days". At most 100 years.
 Result<Duration> parse_duration(std::string_view text);
 // The shortest exact form, such as "1h30m".

@@ -57,6 +57,13 @@ Result<std::optional<ApprovalGiven>> count_approval(const Decision& decision, co
                              decision.actor, interrupt_id(decision.run.id, interrupt.number),
                              interrupt.request.approvals)};
   }
+  // The edit may have come after they read the request. Whoever it has made approve again knows of it.
+  if (interrupt.edit && !closing.arguments && std::ranges::none_of(interrupt.voided, is_own)) {
+    return Error{errors::kConflict, fmt::format("{} has edited the arguments. To approve them as they are "
+                                                "now, give them with your approval: --args {}",
+                                                interrupt.approvals.front().approver,
+                                                shell_word(abbreviate(to_json(shown), 10'000)))};
+  }
   closing.arguments.emplace(shown);
   if (interrupt.approvals.size() + 1 < interrupt.request.approvals) return std::optional(std::move(given));
   return std::optional<ApprovalGiven>();

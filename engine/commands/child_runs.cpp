@@ -24,6 +24,12 @@ std::string params_digest(const Json& params) {
 
 bool has_own_failure(const Task& task) { return !task.is_group() && task.failure && has_ended(task.state()); }
 
+// Also by an unknown outcome in a child of its own.
+bool is_in_doubt(const Task& task) {
+  return task.has_failed() &&
+         (task.abandoned_callback || (task.failure && task.failure->type == errors::kOutcomeUnknown));
+}
+
 // A retry takes every failed task, so one that may have acted rules it out. So does a person's cancel.
 bool may_retry_by_itself(const Run& child) {
   if (child.output_failure || (child.stop == StopCause::kCancelled && !child.parent_has_left)) return false;
@@ -32,10 +38,11 @@ bool may_retry_by_itself(const Run& child) {
 }
 
 Failure failure_of_child(const Run& child) {
+  const auto is_for_people = [](const Task& task) { return task.awaits_answer() || is_in_doubt(task); };
   const Task* cause = nullptr;
   for (const Task& task : child.tasks) {
     if (!has_own_failure(task) || !task.has_failed()) continue;
-    if (cause == nullptr || (task.awaits_answer() && !cause->awaits_answer())) cause = &task;
+    if (cause == nullptr || (is_for_people(task) && !is_for_people(*cause))) cause = &task;
   }
   Failure failure{may_retry_by_itself(child) ? FailureClass::kTransient : FailureClass::kPermanent,
                   errors::kChildRun};
@@ -44,10 +51,10 @@ Failure failure_of_child(const Run& child) {
                                                         : "failed";
   if (child.output_failure) what += ": " + child.output_failure->message;
   if (cause != nullptr) {
-    what += fmt::format(" in task {} with {}: {}", cause->id, cause->failure->type,
-                        abbreviate(cause->failure->message, 2000));
+    what += fmt::format("{} in task {} with {}: {}", child.stop ? ", and ended" : "", cause->id,
+                        cause->failure->type, abbreviate(cause->failure->message, 2000));
     // Whoever scripts against these must see them at the top too.
-    if (cause->awaits_answer()) failure = {cause->failure->cause, cause->failure->type};
+    if (is_for_people(*cause)) failure = {cause->failure->cause, cause->failure->type};
   }
   failure.message = fmt::format("run {} {}", child.id, what);
   return failure;
@@ -110,7 +117,13 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
                        .date = parent.origin.date,
                        .scheduled_at = parent.origin.scheduled_at,
                        .parent_file = task.dag().source.path};
-  if (parent.origin.parent) request.link.ancestors = parent.origin.parent->ancestors;
+  ParentJoined& joined = request.link.joined;
+  joined.run_deadline = running_deadline_of(parent);
+  joined.wait_deadline = wait.began.deadline;
+  if (const std::optional<ParentLink>& above = parent.origin.parent) {
+    request.link.ancestors = above->ancestors;
+    joined.wait_deadline = earliest(joined.wait_deadline, above->joined.wait_deadline);
+  }
   request.link.ancestors.push_back(
       {parent.origin.dag, params_digest(parent.definitions.back().params), parent.origin.concurrency_key});
   if (wait.end ? wait.end == WaitEnd::kWithdrawn : wait.phase == WaitPhase::kEnding) {
@@ -125,7 +138,8 @@ ChildReport::Kind report_kind_of(const Run& child) {
   if (!child.ending)
     return child.is_in_progress() && !child.held ? ReportKind::kInProgress : ReportKind::kIdle;
   if (*child.ending == RunState::kSuccess) return ReportKind::kSucceeded;
-  if (child.open_interrupts + child.open_event_waits == 0) return ReportKind::kFailed;
+  if (child.open_interrupts + child.open_event_waits == 0)
+    return std::ranges::any_of(child.tasks, is_in_doubt) ? ReportKind::kInDoubt : ReportKind::kFailed;
   return child.stop ? ReportKind::kInDoubt : ReportKind::kStopped;
 }
 

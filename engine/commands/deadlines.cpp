@@ -9,9 +9,8 @@
 namespace perdure {
 
 std::optional<Timestamp> next_expiry(const Run& run) {
-  const std::optional<Timestamp> timeout = run.waiting ? deadline_of(run) : std::nullopt;
-  if (run.expiries.empty()) return timeout;
-  return std::min(run.expiries.begin()->at, timeout.value_or(Timestamp::max()));
+  const std::optional<Timestamp> timeout = run.waiting || run.awaits_key() ? deadline_of(run) : std::nullopt;
+  return run.expiries.empty() ? timeout : earliest(run.expiries.begin()->at, timeout);
 }
 
 std::vector<Task*> overdue_tasks(Run& run, Timestamp now) {
@@ -29,7 +28,7 @@ bool expire_next(Decision& decision) {
   const std::optional<Timestamp> due = next_expiry(run);
   if (!due || *due > decision.now) return false;
   if (run.expiries.empty() || run.expiries.begin()->at > *due) {
-    stop_run(decision, StopCause::kTimedOut);
+    time_out(decision);
     return true;
   }
   const Task& task = run.task(run.expiries.begin()->task);

@@ -16,6 +16,12 @@ Failure worker_lost(std::string message) {
   return {FailureClass::kTransient, errors::kWorkerLost, std::move(message)};
 }
 
+std::optional<Timestamp> own_deadline_of(const Run& run) {
+  const std::optional<Duration>& timeout = run.definitions.back().dag->timeout;
+  if (!timeout || !run.running_since) return std::nullopt;
+  return *run.running_since + *timeout - run.time_used;
+}
+
 }  // namespace
 
 void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definition) {
@@ -100,10 +106,24 @@ void stop_all_tasks(Decision& decision, StopCause cause) {
   }
 }
 
+std::optional<Timestamp> running_deadline_of(const Run& run) {
+  const bool keeps_parents_time = run.origin.parent && !run.idle_since;
+  return earliest(own_deadline_of(run),
+                  keeps_parents_time ? run.origin.parent->joined.run_deadline : std::nullopt);
+}
+
 std::optional<Timestamp> deadline_of(const Run& run) {
-  const std::optional<Duration>& timeout = run.definitions.back().dag->timeout;
-  if (!timeout || !run.running_since || run.stop) return std::nullopt;
-  return *run.running_since + *timeout - run.time_used;
+  if (run.stop || run.ending) return std::nullopt;
+  return earliest(running_deadline_of(run),
+                  run.origin.parent ? run.origin.parent->joined.wait_deadline : std::nullopt);
+}
+
+void time_out(Decision& decision) {
+  const Run& run = decision.run;
+  if (!deadline_of(run)) return;
+  if (deadline_of(run) == own_deadline_of(run)) return stop_run(decision, StopCause::kTimedOut);
+  decision.record(ParentLeft{run.origin.parent->joined.wait});
+  stop_run(decision, StopCause::kCancelled);
 }
 
 void recover_task(Decision& decision, Task& task) {

@@ -39,8 +39,11 @@ void suspend_task(Decision& decision, Task& task, bool at_once);
 void stop_run(Decision& decision, StopCause cause);
 // The same for a run that may have ended, so that no later answer sets it going again.
 void stop_all_tasks(Decision& decision, StopCause cause);
-// When the DAG's `timeout` is to stop the run.
+// When its DAG's `timeout` or an ancestor's runs out, unless the run becomes idle first.
+std::optional<Timestamp> running_deadline_of(const Run& run);
+// When time_out() is due: then, or at the timeout of an ancestor's wait.
 std::optional<Timestamp> deadline_of(const Run& run);
+void time_out(Decision& decision);
 
 // Settles what a task had under way when its engine died.
 void recover_task(Decision& decision, Task& task);

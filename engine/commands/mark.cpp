@@ -9,6 +9,22 @@
 #include "engine/replay/withdrawals.hpp"
 
 namespace perdure {
+namespace {
+
+// The tasks below would overtake its calls.
+Result<void> check_no_child_at_work(const Run& run, const Task& task) {
+  for (const std::uint32_t number : task.open_event_waits()) {
+    const EventWait& wait = run.event_wait(number);
+    if (wait.began.child.empty() || !wait.is_in_progress()) continue;
+    return Error{
+        errors::kConflict,
+        fmt::format("task {0} has a child run at work; stop it first with `perdure cancel {1} --wait`",
+                    task.id, wait.began.child)};
+  }
+  return {};
+}
+
+}  // namespace
 
 std::string reader_of_output(const Task& task) {
   if (task.def->output == OutputFormat::kNone) return "";
@@ -38,6 +54,7 @@ Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkReque
   const bool follows = state == TaskState::kSuccess && !tasks.empty() && task.started_at;
   if (!follows) tasks.push_back(&task);
   for (const Task* each : tasks) {
+    PERDURE_TRY(check_no_child_at_work(run, *each));
     if (!each->waits_for(WaitKind::kOutcomeUnknown)) continue;
     return Error{
         errors::kConflict,

@@ -27,7 +27,7 @@ Error nothing_to_reopen(const Run& run, const ReopenRequest& request, const Task
   return {errors::kNoMatchingTask,
           fmt::format("run {} has no failed or cancelled task; {}", run.id,
                       run.ending ? fmt::format("`perdure clear {}` runs it again", run.id)
-                                 : fmt::format("`perdure resume {}` carries it on", run.id))};
+                                 : fmt::format("`perdure status {}` says where it stands", run.id))};
 }
 
 using ReopenCauses = std::map<TaskNumber, ReopenCause>;

@@ -87,7 +87,9 @@ StepFinished end_without_value(const Run& run, const Step& step, std::string_vie
 void go_on_after_wait(Decision& decision, Task& task, const Step& step) {
   if (decision.run.stop) {
     if (!task.attempt && !has_ended(task.state()) && !task.waits_for(WaitKind::kChild))
-      record_failure(decision, task, std::nullopt);
+      record_failure(decision, task,
+                     step.end.failure && step.end.failure->type == errors::kOutcomeUnknown ? step.end.failure
+                                                                                           : std::nullopt);
     return;
   }
   if (!step.end.failure || step.end.result) return go_on_after_answer(decision, task);

@@ -66,6 +66,11 @@ struct ParentJoined {
   // How often the parent's task had been cleared then, and how often retried or cleared by a person.
   unsigned generation = 0;
   unsigned renewals = 0;
+  // After an outage the child may wake before it has been told to stop, so it keeps its ancestors' time
+  // itself: the first timeout of their waits, and that of their DAGs, which stands still while the child is
+  // idle.
+  std::optional<Timestamp> wait_deadline;
+  std::optional<Timestamp> run_deadline;
   bool operator==(const ParentJoined&) const = default;
 };
 

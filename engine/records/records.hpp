@@ -120,7 +120,7 @@ struct TaskReopened {
   // Of a task with `for_each` and no `for_each_key` that is to read its list anew: the instances with
   // effects.
   std::vector<TaskNumber> acted;
-  unsigned backfill_runs = 0;  // If a backfill cleared it: the run's RunCreated::backfill_runs from now on.
+  unsigned backfill_runs = 0;  // If a backfill cleared it: the run's RunCreated::backfill_runs until it ends.
 };
 
 enum class StopCause : std::uint8_t { kCancelled, kTimedOut };

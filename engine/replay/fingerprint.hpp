@@ -3,6 +3,10 @@
 // A recorded answer may replay only if the same is being asked. Requests are too large to store, so a step
 // keeps a *fingerprint*: a digest of each part of its request. New digests are compared with those of old
 // runs, so what goes into them never changes; a later scheme must use other part names.
+//
+// A model's covers its API, name and settings, the instructions, the tools as offered, the prompt and the
+// history. A tool's covers only its arguments. Commands, URLs, credentials, limits and approval rules are in
+// neither.
 
 #include <string>
 

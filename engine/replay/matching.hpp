@@ -12,7 +12,8 @@
 //   Other arguments   changed                          unrelated
 //
 // A *left-over* call is one that acted or may have, and whose step was withdrawn. A new call that equals one
-// takes its result, or resends it if it is in doubt. One that is a changed form of it needs approval.
+// takes its result, which no second call then can, or resends it if it is in doubt. One that is a changed
+// form of it needs approval.
 
 #include <cstdint>
 #include <set>

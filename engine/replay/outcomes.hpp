@@ -9,10 +9,11 @@
 //   is the tool's own error       failed     failed, with `own_failure` unless the tool says `on_error: fail`
 //   never came: it was cut off    failed     unknown
 //
-// An unknown `idempotent` call is resent under its idempotency key, and stays in doubt until a resend
-// succeeds. An unknown `once` call is never resent: the attempt stops, and a person says whether it ran.
-// After an own failure, a model's next call of the tool may need approval (precedents.hpp). A failure
-// that a model is told of is *kept*: it is recorded as `errored`, and replays instead of running again.
+// An unknown `idempotent` call is resent under its idempotency key, twice in an attempt, and stays in doubt
+// until a resend succeeds. An unknown `once` call is never resent: the attempt stops, and a person says
+// whether it ran. After an own failure, a model's next call of the tool may need approval (precedents.hpp). A
+// failure that a model is told of is *kept*: it is recorded as `errored`, and replays instead of running
+// again.
 
 #include <memory>
 #include <optional>

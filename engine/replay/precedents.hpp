@@ -13,6 +13,9 @@
 //
 //   (*) Unless its tool says `repeat: allow`.
 //
+// A call *broke off* if it ended with an exit code or an exception. A 409 or `isError` is an objection
+// instead, after which only equal arguments have a precedent.
+//
 // For a call with a key, a left-over call comes before one with equal arguments. A read has no precedent. A
 // call that resends one in doubt has only the first kind. A call with a repeat permit is nobody's precedent.
 

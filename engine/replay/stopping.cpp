@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
+#include "engine/calls/render_wait.hpp"
 #include "engine/replay/waits.hpp"
 
 namespace perdure {
@@ -31,15 +33,26 @@ std::vector<const Interrupt*> unknown_outcomes(const Run& run, const Task& task)
 }
 
 Failure unknown_outcome_failure(const Run& run, const std::vector<const Interrupt*>& open) {
+  constexpr std::size_t kCallsNamed = 5;
   std::string message;
-  for (const Interrupt* interrupt : open) {
+  for (const Interrupt* interrupt : std::span(open).first(std::min(open.size(), kCallsNamed))) {
     const InterruptRaised& call = interrupt->request;
     message += fmt::format(
         "{} may or may not have run in step {} ({}). Find out, then run `perdure resolve {} --ran` or "
         "`--not-ran`. ",
         call_label(call.tool, call.agent), call.step, call.reason, interrupt_id(run.id, interrupt->number));
   }
+  if (open.size() > kCallsNamed)
+    message += fmt::format("`perdure inbox` lists {} more. ", open.size() - kCallsNamed);
   return {FailureClass::kPermanent, errors::kOutcomeUnknown, message + "Until then nothing is sent again."};
+}
+
+Failure abandoned_callback_failure(const Run& run, const Task& task) {
+  const WaitBegan& wait = run.event_wait(*task.abandoned_callback).began;
+  return permanent(
+      {errors::kOutcomeUnknown, fmt::format("the request of step {} was made, and the run stopped before {} "
+                                            "came. `perdure retry {}` waits for it again, and sends nothing",
+                                            wait.step, describe(*wait.target.as<SignalWait>()), run.id)});
 }
 
 Failure deferral_failure(const Run& run, const Task& task, const std::vector<const Interrupt*>& open) {
@@ -205,6 +218,7 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
   if (run.stop) {
     if (withdraw_waits_for_stop(decision, task)) return decision.record(task, TaskHeld{usage_of(task)});
     if (failure && failure->type == errors::kWorkerLost) failure.reset();
+    if (task.abandoned_callback && unknown.empty()) failure = abandoned_callback_failure(run, task);
     decision.record(task, TaskEnded{.state = TaskState::kCancelled,
                                     .failure = std::move(failure),
                                     .reason = stop_reason(*run.stop),

@@ -19,6 +19,11 @@ std::string child_id_of(const Run& run, const Task& task, const Step& first) {
                      idempotency_key(run, task, first).substr(0, 20));
 }
 
+// A signal that came before then answers an earlier request.
+Timestamp requested_at(const StepLog& log, const Step& callback) {
+  return log.step(log.ledger().find(callback.entry())->live_send).began_at;
+}
+
 void withdraw_waits_unless(Decision& decision, Task& task, bool (*stays)(const EventWait&)) {
   for (const std::uint32_t number : task.open_interrupts()) {
     if (decision.run.interrupts[number - 1].request.kind == InterruptKind::kQuestion)
@@ -62,7 +67,7 @@ void begin_wait(Decision& decision, Task& task, const Step& step) {
   if (target.timeout) began.deadline = decision.now + *target.timeout;
   if (const auto* sleep = target.as<SleepWait>())
     began.deadline = sleep->until.value_or(first.began_at + sleep->length);
-  if (target.is_callback) began.since = first.began_at;
+  if (target.is_callback) began.since = requested_at(*task.steps, step);
   if (target.as<ChildWait>() != nullptr) began.child = child_id_of(decision.run, task, first);
   decision.record(task, std::move(began));
 }
@@ -77,7 +82,7 @@ void await_callbacks_in_doubt(Decision& decision, Task& task) {
       continue;
     decision.record(task, WaitBegan{.step = step.number,
                                     .target = *step.began.wait(),
-                                    .since = task.steps->step(step.entry()).began_at,
+                                    .since = requested_at(*task.steps, step),
                                     .is_in_doubt = true});
   }
 }

@@ -8,9 +8,9 @@
 //   The step       Begun again after its wait was given up       Once it has its result, after a clear
 //   sleep          sleeps until the same time                    sleeps again
 //   question       asks again                                    asks again
-//   signal         waits again                                   any wait for its name and key takes that
-//   signal callback       waits again, and sends nothing                an equal call takes its result child
-//   run      finds the same child                          an equal call finds the same child
+//   signal         waits again                                   a wait for its name and key takes it
+//   callback       waits again, and sends nothing                an equal call takes its result
+//   child run      finds the same child                          an equal call finds the same child
 //
 // The first three act on nothing, so they never need approval because of an earlier call. A callback's
 // request and a child run are effects. If a callback's request has an unknown outcome, a person is asked as

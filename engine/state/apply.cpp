@@ -14,6 +14,7 @@ class StateApplier {
 
   void operator()(const RunCreated& created) {
     run_.origin = created;
+    run_.own_backfill_runs = created.backfill_runs;
     run_.created_at = run_.queued_at = record_.time;
     run_.created_by = record_.actor;
     run_.facts = facts_of(run_.id, created);
@@ -117,6 +118,8 @@ class StateApplier {
       again.usage_at_renewal = again.usage;
       if (run_.running_since) run_.running_since = record_.time;
       run_.time_used = {};
+      if (run_.ending && run_.origin.parent)
+        run_.origin.parent->joined.wait_deadline = run_.origin.parent->joined.run_deadline = {};
     }
     if (reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear) {
       ++again.generation;
@@ -141,7 +144,7 @@ class StateApplier {
     Interrupt& interrupt = run_.interrupts.at(given.interrupt - 1);
     if (given.arguments) {
       interrupt.edit.emplace(*given.arguments);
-      interrupt.approvals.clear();
+      interrupt.voided = std::exchange(interrupt.approvals, {});
     }
     interrupt.approvals.push_back({record_.actor, record_.time, given.note, given.by});
   }
@@ -168,6 +171,7 @@ class StateApplier {
     const WaitId wait = begin_wait(kind, began.deadline);
     task().waits.at(wait).event = number;
     count(run_.event_waits.emplace_back(EventWait{number, record_.task, wait, began, record_.time}), 1);
+    if (began.target.is_callback) task().abandoned_callback.reset();
     if (kind != WaitKind::kChild) return;
     if (!run_.children.contains(began.child)) task().children.push_back(began.child);
     run_.children[began.child].wait = number;
@@ -186,6 +190,8 @@ class StateApplier {
     EventWait& wait = run_.event_wait(ended.wait);
     count(wait, -1);
     wait.end = ended.cause;
+    if (wait.began.target.is_callback && !wait.began.is_in_doubt && ended.cause == WaitEnd::kWithdrawn)
+      task().abandoned_callback = ended.wait;
     end_wait(task(), wait.wait);
   }
 
@@ -196,6 +202,7 @@ class StateApplier {
   void operator()(const ParentJoined& joined) {
     run_.origin.parent->joined = joined;
     run_.parent_has_left = false;
+    run_.idle_since.reset();
   }
 
   void operator()(const ParentLeft& left) {
@@ -224,6 +231,7 @@ class StateApplier {
     run_.output = ended.output;
     run_.output_failure = ended.failure;
     run_.has_key = false;
+    run_.origin.backfill_runs = run_.own_backfill_runs;
     run_.ended_at = record_.time;
   }
 
@@ -289,7 +297,8 @@ class StateApplier {
     TaskSnapshot snapshot{.state = ended.state, .output = ended.output};
     snapshot.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
                        !task.awaits_answer() &&
-                       (!ended.failure || ended.failure->type != errors::kInterruptTimeout);
+                       (!ended.failure || (ended.failure->type != errors::kInterruptTimeout &&
+                                           ended.failure->type != errors::kOutcomeUnknown));
     if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, snapshot);
     return snapshot;
   }
@@ -392,11 +401,21 @@ class StateApplier {
   const Record& record_;
 };
 
+void keep_parents_time(Run& child, Timestamp now) {
+  std::optional<Timestamp>& deadline = child.origin.parent->joined.run_deadline;
+  if (!child.is_in_progress()) {
+    if (!child.idle_since) child.idle_since = now;
+  } else if (const auto since = std::exchange(child.idle_since, std::nullopt); since && deadline) {
+    *deadline += now - *since;
+  }
+}
+
 }  // namespace
 
 void apply(Run& run, const Record& record) {
   if (const auto* state = std::get_if<StateRecord>(&record.body)) {
     std::visit(StateApplier(run, record), *state);
+    if (run.origin.parent) keep_parents_time(run, record.time);
   } else if (const auto* step = std::get_if<StepRecord>(&record.body)) {
     StepLog* steps = run.task(record.task).steps.get();
     PERDURE_CHECK(steps != nullptr);

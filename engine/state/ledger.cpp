@@ -42,6 +42,7 @@ void Ledger::on_began(const Step& step) {
     if (std::ranges::count(with_key(tool, entry.key), &entry) == 0)
       keyed_.emplace(std::pair(tool, entry.key), entry.first);
   }
+  if (added || entry.state != EffectState::kUnknown) entry.live_send = step.number;
   entry.role = wait_role_of(step.began.wait());
   entry.holder = step.number;
   entry.orphaned = false;

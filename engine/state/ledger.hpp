@@ -37,8 +37,9 @@ WaitRole wait_role_of(const WaitTarget* wait);
 
 // One call that is not a read, through all its resends and reuses.
 struct LedgerEntry {
-  StepNumber first = kNoStep;   // Names the entry, and gives its idempotency key.
-  StepNumber holder = kNoStep;  // The latest step that stands for it.
+  StepNumber first = kNoStep;      // Names the entry, and gives its idempotency key.
+  StepNumber holder = kNoStep;     // The latest step that stands for it.
+  StepNumber live_send = kNoStep;  // The first of its sends since the last one that had an answer.
   ToolId tool;
   ToolId latest_tool;     // Its holder's, which differs after a rename.
   std::string arguments;  // A digest.

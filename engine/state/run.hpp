@@ -83,6 +83,8 @@ struct Task {
   Usage saved;                        // By replay, up to the end of its last attempt; see saved_by_replay().
   std::vector<std::string> children;  // The ids of its child runs.
   Usage children_usage;
+  // A callback's wait that was given up after its request had been made, and has not been taken up again.
+  std::optional<std::uint32_t> abandoned_callback;
   // Whether it starts again because something went wrong. Replay saves nothing where it only ends a wait.
   bool replay_saves = true;
   std::map<WaitId, Wait> waits;
@@ -143,6 +145,7 @@ struct Interrupt {
   // Of a call that needs several approvals: those that count so far, and the edit that they are for.
   std::vector<GivenApproval> approvals;
   std::optional<Json> edit;
+  std::vector<GivenApproval> voided;  // By that edit.
 };
 
 // A run, as its records built it. Tasks and definitions never move.
@@ -154,6 +157,8 @@ struct Run {
 
   std::string id;
   RunCreated origin;
+  // The limit of the backfill that made the run, while one that has cleared it sets `origin.backfill_runs`.
+  unsigned own_backfill_runs = 0;
   Timestamp created_at;
   std::string created_by;
   Json facts;
@@ -171,8 +176,9 @@ struct Run {
   Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
   std::optional<RunWaiting> waiting;
   bool has_key = false;
-  Timestamp queued_at;           // When it was created, or last reopened after it had ended.
-  bool parent_has_left = false;  // The wait in `origin.parent` has been given up.
+  Timestamp queued_at;                  // When it was created, or last reopened after it had ended.
+  std::optional<Timestamp> idle_since;  // Of a child run that is not in progress.
+  bool parent_has_left = false;         // The wait in `origin.parent` has been given up.
   std::optional<RunHeld> held;
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;

@@ -112,7 +112,10 @@ Result<void> Database::scan(std::string_view from, std::string_view to,
   options.iterate_upper_bound = &upper;
   const std::unique_ptr<rocksdb::Iterator> row(db_->NewIterator(options));
   const bool forward = direction == Direction::kForward;
-  for (forward ? row->SeekToFirst() : row->SeekToLast(); row->Valid(); forward ? row->Next() : row->Prev()) {
+  row->SeekToFirst();
+  // To seek backwards opens the block after the range, which may be a large record's.
+  if (!forward && row->Valid()) row->SeekToLast();
+  for (; row->Valid(); forward ? row->Next() : row->Prev()) {
     const std::string_view key = row->key().ToStringView();
     if (!visit(key, row->value().ToStringView())) return malformed(key);
     if (--limit == 0) break;

@@ -58,10 +58,11 @@ rocksdb::BlockBasedTableOptions table_options() {
   table.block_cache = rocksdb::NewLRUCache(8 * Limits::kMiB, 2);
   // Without it, finding one run unpacks a block of every file, and a page of runs does not fit in the cache.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  // In pieces and within the cache, so that only the parts for heads and summaries need be in memory.
   table.cache_index_and_filter_blocks = true;
-  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  table.partition_filters = true;
+  // A record of 30 MiB is a block that no cache holds, so other reads must not unpack it. With these two it
+  // shares that block with next to nothing, and a scan that ends before the block does not open it.
+  table.block_size_deviation = 99;
+  table.index_type = rocksdb::BlockBasedTableOptions::kBinarySearchWithFirstKey;
   return table;
 }
 

@@ -57,7 +57,7 @@ std::string overview() {
          "  perdure retry RUN\n\n"
          "`perdure COMMAND --help` shows a command's options. `perdure --version` shows the version.\n"
          "Exit codes: 0 done; 1 the run failed or the request was refused; 2 bad usage or a bad file;\n"
-         "3 the run waits for a person.\n";
+         "3 the run waits.\n";
 }
 
 Error unknown_command(const std::string& word) {

@@ -13,7 +13,7 @@ const Option kDagFilter{kValue, "--dag", "DAG", "Only runs of this DAG"};
 const Option kCursorOption{kValue, "--cursor", "CURSOR", "Go on where an earlier list ended"};
 const Option kGraceOption{kValue, "--grace", "DURATION",
                           "Time that running calls get to finish at a stop (20s)"};
-const Option kWaitOption{kFlag, "--wait", "", "Follow the run even if a daemon carries it on"};
+const Option kWaitOption{kFlag, "--wait", "", "Follow the run even if a daemon drives it"};
 
 const Option kDagOperand{kOperand, "DAG", "", "The DAG's id, from `perdure dags`"};
 const Option kStateFilter{kValues, "--state", "STATE,...", "Only runs in these states"};

@@ -187,8 +187,8 @@ std::string render_status(const Json& status, const Terminal& terminal) {
   if (is_stopped && json_text(status, "driver") == "library") {
     text += "It goes on when its program resumes it.\n";
   } else if (is_stopped) {
-    text += fmt::format("It stopped before its end. `perdure resume {}` carries it on.\n",
-                        cell(status, "run_id"));
+    text +=
+        fmt::format("It stopped before its end. `perdure resume {}` continues it.\n", cell(status, "run_id"));
   }
   if (const Json& parent = field(status, "parent"); !parent.is_null())
     text += fmt::format("Task {} of run {} started it.\n", cell(parent, "task"), cell(parent, "run_id"));

@@ -17,8 +17,9 @@ std::string render_receipt(const Json& receipt, const Terminal& /*terminal*/) {
                        name);
   if (!field(receipt, "run_id").is_null())
     return fmt::format("Signal {} goes to run {}.\n", name, cell(receipt, "run_id"));
-  return fmt::format("No run waits for signal {} with this key yet. It is kept until {} UTC.\n", name,
-                     time_cell(receipt, "expires_at"));
+  return fmt::format(
+      "No run took signal {}: none waits for this key, or its time is up. It is kept until {} UTC.\n", name,
+      time_cell(receipt, "expires_at"));
 }
 
 std::string render_signals(const Json& signals, const Terminal& terminal) {

@@ -36,7 +36,8 @@ std::optional<CurrentFile> read_file_again(const std::string& path) {
     return CurrentFile{Error{errors::kInvalidDag,
                              fmt::format("the run was read from {}, which cannot be read again; `perdure "
                                          "retry` keeps its definition, and a new run can take another",
-                                         path)}};
+                                         path)},
+                       false, true};
   }
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(path, ignored);

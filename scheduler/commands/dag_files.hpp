@@ -9,7 +9,9 @@ namespace perdure {
 // What a run's file holds now.
 struct CurrentFile {
   Result<std::shared_ptr<const Dag>> dag = nullptr;
-  bool is_pipe = false;  // Then `dag` says so.
+  // If either is set, `dag` says so.
+  bool is_pipe = false;
+  bool was_descriptor = false;  // Such as /dev/stdin.
 };
 
 // Reads and compiles the DAG files that requests need, on a side thread.

@@ -27,7 +27,7 @@ Result<JsonObject> settings_for_clear(const Run& run, const Dag& file, const Set
 
 // Of tasks that are about to run on a definition other than the file's.
 std::vector<std::string> reopening_warnings(const Run& run, const ReopenPlan& plan, const CurrentFile& now) {
-  if (run.origin.driver != Driver::kDag) return {};
+  if (run.origin.driver != Driver::kDag || now.was_descriptor) return {};
   std::set<const Dag*> kept;
   if (plan.request.file) {
     const std::vector<Task*> cleared = plan.tasks();
@@ -111,8 +111,8 @@ class CommandPlanner {
       return asked.file ? settings.check_are_known(*asked.file, asked.env) : Result<void>();
     };
     const auto decide = [reopening, joins = command.joins](Decision& decision) {
-      if (joins) decision.record(*joins);
       reopen(decision, *reopening);
+      if (joins) decision.record(*joins);
       return Result<void>();
     };
     return CommandPlan{.journals = reopening->journals(),

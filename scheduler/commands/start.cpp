@@ -21,7 +21,7 @@ bool has_form_of_tick(const std::string& id) {
 
 bool is_named_by_caller(const StartCommand& start) { return !start.tick && !start.makes_id; }
 
-// Empty if the DAG has none, or a run above this one holds it and is waiting for this one.
+// Empty if the DAG has none. If a run above this one holds it, this one takes turns only with its siblings.
 Result<std::string> concurrency_key_of(const std::string& run_id, const RunCreated& origin,
                                        const DefinitionAdopted& definition) {
   if (!definition.dag->concurrency) return std::string();
@@ -34,7 +34,9 @@ Result<std::string> concurrency_key_of(const std::string& run_id, const RunCreat
   const auto holds_it = [&](const Ancestor& above) {
     return above.dag == origin.dag && above.concurrency_key == *key;
   };
-  return origin.parent && std::ranges::any_of(origin.parent->ancestors, holds_it) ? std::string() : *key;
+  return origin.parent && std::ranges::any_of(origin.parent->ancestors, holds_it)
+             ? fmt::format("{}, within run {}", *key, origin.parent->run_id)
+             : *key;
 }
 
 }  // namespace

@@ -194,7 +194,7 @@ Result<std::size_t> Daemon::drive_runs() {
   if (held > 0) {
     options_.log->write(
         LogLevel::kWarning, "held",
-        fmt::format("a restore holds {}; `perdure resume RUN` or `perdure resume --all` carries them on",
+        fmt::format("a restore holds {}; `perdure resume RUN` or `perdure resume --all` continues them",
                     count_of(held, "run")));
   }
   return count;

@@ -237,14 +237,12 @@ void Runtime::move_along(LiveRun& live, Decision& decision) {
   if (std::exchange(live.deadline, deadline) == deadline) return;
   loop_.cancel(std::exchange(live.deadline_timer, 0));
   if (!deadline) return;
-  const auto time_out = [this, &live] {
-    change(live, {}, [](Decision& late) { stop_run(late, StopCause::kTimedOut); });
-  };
+  const auto stop = [this, &live] { change(live, {}, time_out); };
   // A run that is found overdue must start nothing first.
   if (*deadline <= loop_.now()) {
-    time_out();
+    stop();
   } else {
-    live.deadline_timer = loop_.after(*deadline - loop_.now(), time_out);
+    live.deadline_timer = loop_.after(*deadline - loop_.now(), stop);
   }
 }
 

@@ -54,9 +54,10 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   Append append = begin_append(live, records);
   if (append.summary && kept_place != live.run.keeps_place())
     write(metadata_write(std::string(kPlacedPrefix) + live.run.id, kept_place ? Json() : Json(true)));
-  // To encode and hash a large record would hold up the loop. The chain runs through it, so the run's next
-  // appends are left to the committer too, until that has caught up.
-  if (!live.deferred_head && std::ranges::any_of(records, is_large))
+  // To encode and hash a large record, or very many, would hold up the loop. The chain runs through it, so
+  // the run's next appends are left to the committer too, until that has caught up.
+  constexpr std::size_t kManyRecords = 1000;
+  if (!live.deferred_head && (records.size() >= kManyRecords || std::ranges::any_of(records, is_large)))
     live.deferred_head = std::make_shared<ChainHead>(live.head);
   if (live.deferred_head) {
     live.head.sequence += records.size();

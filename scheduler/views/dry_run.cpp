@@ -35,7 +35,8 @@ std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const Tas
   return entry.has_permit ? "may_repeat" : "left_over";
 }
 
-JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
+JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_view command) {
+  const bool is_cancel = command == "cancel";
   const Task& task = *before.task;
   const StepLog& log = *task.steps;
   JsonArray replayed;
@@ -57,10 +58,18 @@ JsonObject task_forecast(const TaskBefore& before, bool is_cancel = false) {
   }
   for (const auto& [first, entry] : log.ledger().entries()) {
     if (first > before.steps || entry.state == EffectState::kNone) continue;
+    if (entry.role == WaitRole::kChild && entry.awaits_event) continue;  // It is among the reasons.
     effects.emplace_back(JsonObject{{"step", first},
                                     {"tool", entry.tool.text()},
                                     {"arguments", log.arguments_of(log.step(first))},
                                     {"fate", fate_of(log, entry, before)}});
+  }
+  for (const std::uint32_t number : task.open_event_waits()) {
+    const std::string& child = run.event_wait(number).began.child;
+    if (child.empty()) continue;
+    is_open_ended = true;
+    reasons.emplace_back(
+        fmt::format("it reaches the child run {0}; see `perdure {1} {0} --dry-run`", child, command));
   }
   const auto* call = std::get_if<CallWork>(&task.def->work);
   return {
@@ -97,7 +106,7 @@ JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
         !before.task->dag().lacks_code) {
       start_task(decision, copy.task(before.task->number));
     }
-    forecasts.emplace_back(task_forecast(before));
+    forecasts.emplace_back(task_forecast(copy, before, plan.request.file ? "clear" : "retry"));
   }
   JsonArray removed;
   for (const Task* task : plan.removed) removed.emplace_back(task->id);
@@ -113,7 +122,7 @@ JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
 JsonObject cancel_dry_run_view(const Run& run, const std::vector<const Task*>& stopped) {
   JsonArray forecasts;
   for (const Task* task : stopped) {
-    JsonObject forecast = task_forecast(as_it_stands(*task), true);
+    JsonObject forecast = task_forecast(run, as_it_stands(*task), "cancel");
     for (const std::uint32_t number : task->open_interrupts()) {
       const InterruptRaised& request = run.interrupts[number - 1].request;
       if (!asks_for_approval(request.kind)) continue;

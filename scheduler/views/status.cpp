@@ -67,7 +67,7 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
   if (!progression.is_active() && run.origin.driver == Driver::kLibrary)
     return "waits for its program to resume it";
   if (!progression.is_active())
-    return fmt::format("no process is carrying the run on; `perdure resume {}` does", run.id);
+    return fmt::format("no process is driving the run; `perdure resume {}` does", run.id);
   if (state == TaskState::kUpForRetry) {
     return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(*task.timer().deadline);
   }

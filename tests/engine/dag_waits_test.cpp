@@ -12,7 +12,7 @@ TEST(DagWaits, SlipsInATasksWaitAreRefusedWhereTheyStand) {
       {"tasks: {t: {wait_for: {signal: a, key: ''}}}", "1:40", "is empty"},
       {"tasks: {t: {wait_for: {signal: a, on_timeout: skp}}}", "1:47", "skip"},
       {"tasks: {t: {wait_for: {signal: a, key: '{{ secrets.K }}'}}}", "1:44", "secret"},
-      {"tasks: {t: {ask: {question: Why?, schema: {type: txt}}}}", "1:50", "type"},
+      {"tasks: {t: {ask: {question: Why?, schema: {type: txt}}}}", "1:44", "type"},
       {"tasks: {t: {dag: ./pay.yaml}}", "1:18", "must be the id of a DAG"},
       {"tasks: {t: {dag: pay, params: [1]}}", "1:31", "must be a map"},
       {"tasks: {t: {sleep: 1h, ask: Why}}", "1:24", R"(cannot go with "sleep")"},

@@ -100,6 +100,9 @@ TEST_F(AnyCommand, AReprocessedBackfillKeepsItsLimitThroughARestart) {
   pass(10min);
   EXPECT_EQ(world.calls("a"), 8);
   EXPECT_EQ(store->count("d")->at(RunState::kSuccess), 3U);
+
+  for (const char* day : {"01", "02"}) post(std::string("runs/d@2026-02-") + day + "T06:00:00Z/clear");
+  EXPECT_EQ(world.calls("a"), 10);  // The limit has ended with that backfill.
 }
 
 }  // namespace

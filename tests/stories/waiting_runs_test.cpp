@@ -60,6 +60,30 @@ TEST_F(WaitingRuns, ASignalThatNobodyTakesAndItsIdAreForgottenInTheEnd) {
   EXPECT_EQ(send(), "kept");
 }
 
+TEST_F(WaitingRuns, AChildStartsNothingAfterItsParentsDeadlineThoughNoDaemonSawItPass) {
+  for (const char* parent : {"timeout: 2h\ntasks: {t: {dag: kid}}", "tasks: {t: {dag: kid, timeout: 2h}}"}) {
+    SCOPED_TRACE(parent);
+    start_over();
+    put("kid", "tasks: {nap: {sleep: 3h}, pay: {command: [a], effect: once, depends_on: nap}}");
+    begin(parent);
+
+    restart_after(4h);
+    pass(1min);
+
+    EXPECT_EQ(run_state(), "failed");
+    EXPECT_EQ(world.calls("a"), 0);
+  }
+}
+
+TEST_F(WaitingRuns, AChildThatWaitsForASignalUsesNoneOfItsParentsTime) {
+  put("kid", "tasks: {go: {wait_for: go}, nap: {sleep: 1h, depends_on: go}}");
+  begin("timeout: 2h\ntasks: {t: {dag: kid}}");
+  pass(48h);
+  post("signals", R"({"name": "go"})");
+  pass(61min);
+  EXPECT_EQ(run_state(), "success");
+}
+
 TEST_F(WaitingRuns, ThoseQueuedForAKeyAreInNoMemory) {
   begin("concurrency: {key: all}\ntasks: {go: {wait_for: go}}");
   for (const char* id : {"s", "t"}) trigger("d", id);

@@ -123,8 +123,9 @@ std::vector<Notification> notifications_of(const Run& run, const RunEvent& event
     made.id = short_digest(fmt::format("{}/{}/notify/{}", run.origin.nonce, run.id, made.number));
     made.type = name_of(event.type);
     made.dag_path = dag.source.path;
-    // A task can fire a trigger too, by starting a run or leaving a file.
-    made.task_started_run = is_task_actor(run.created_by) || is_trigger_actor(run.created_by);
+    // A task can also start a child run, or fire a trigger by starting a run or leaving a file.
+    made.task_started_run =
+        is_task_actor(run.created_by) || is_trigger_actor(run.created_by) || run.origin.parent;
     made.secret_names = dag.secret_names;
     made.timeout = dag.notify[entry].timeout;
     made.created_at = made.due = now;

@@ -143,11 +143,16 @@ def waiting_dags():
         "nap": {"sleep": "1ms"},
         "dawn": {"sleep": "2020-03-01T06:00:00Z"},
         "plan": {"ask": {"question": "Which plan?", "schema": {"enum": ["pro"]}}},
-        "vendor": {"dag": "child", "depends_on": ["nap", "dawn", "plan"]},
+        "vendor": {"dag": "child", "timeout": "36500d", "depends_on": ["nap", "dawn", "plan"]},
     }
     paid = {"wait_for": {"signal": "paid", "key": "{{ run.id }}"}}
     return {
-        "parent": {"concurrency": {"key": "all"}, "output": "{{ tasks.plan.output }}", "tasks": tasks},
+        "parent": {
+            "timeout": "36500d",
+            "concurrency": {"key": "all"},
+            "output": "{{ tasks.plan.output }}",
+            "tasks": tasks,
+        },
         "child": fixture_dag(refund=refund, on_interrupt="wait", dag={"id": "child"}),
         "turns": {"concurrency": {"key": "all"}, "tasks": {"paid": paid}},
         "doubt": {"tasks": {"pay": posting_dag("issue_refund")["tasks"]["pay"] | paid}},

@@ -74,6 +74,21 @@ def test_its_timeout_is_an_unknown_outcome(perdure, server):
     assert (told(server), server.tool("refund").count) == (["by phone"], 1)
 
 
+def test_a_second_request_does_not_take_the_first_ones_late_signal(perdure, server):
+    save(perdure, True, refunds=refund_dag(server, timeout="1s"))
+    perdure.trigger("refunds")
+    asked = perdure.ended().interrupt["id"]
+    confirm(perdure, "first declined")
+    request = server.tool("refund").hold_next()
+    perdure("resolve", asked, "--not-ran")
+    request.wait()
+
+    confirm(perdure, "second paid")
+    request.release()
+
+    assert (perdure.ended()["state"], told(server)) == ("success", ['"second paid"'])
+
+
 def test_its_signal_settles_a_request_that_a_kill_cut_off(perdure, server):
     daemon = perdure.serve({"refunds": refund_dag(server)}, *short_lease(perdure))
     request = server.tool("refund").hold_next()

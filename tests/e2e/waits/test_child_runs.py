@@ -8,7 +8,7 @@ from dags import agent_dag, posted, refund_dag
 from postgres import on_both_stores
 from replies import Reply, asks, says
 from waiting import eventually
-from waits import follow, kill_and_serve, paying, save, short_lease, with_and_without_a_daemon
+from waits import follow, idle, kill_and_serve, paying, save, short_lease, with_and_without_a_daemon
 
 pytestmark = on_both_stores
 
@@ -160,12 +160,36 @@ def test_a_timeout_reaches_the_child(perdure, server, whose):
     assert perdure.runs().get(child_of(perdure), "cancelled") == "cancelled"
 
 
-def test_marking_the_task_stops_its_child(perdure, server):
-    save(perdure, True, parent=PARENT, pay_vendor=vendor_dag(server, nap={"sleep": "3d"}))
+def test_a_task_cannot_be_marked_while_its_child_works_and_a_mark_stops_one_that_waits(perdure, server):
+    save(
+        perdure,
+        True,
+        parent=PARENT,
+        pay_vendor=vendor_dag(server, nap={"sleep": "3d"}, go={"wait_for": "go"}),
+    )
     perdure.trigger("parent")
     child = sleeping_child(perdure)
+    assert f"perdure cancel {child}" in perdure.refusal("mark", "r1", "vendor", "skipped")["message"]
+    perdure("mark", child, "nap", "skipped")
+    idle(perdure)
+
     perdure("mark", "r1", "vendor", "skipped")
+
     assert perdure.ended(child)["state"] == "cancelled"
+
+
+def test_a_child_that_was_stopped_after_its_request_is_no_excusable_failure(perdure, server):
+    parent = {"tasks": {"vendor": {"dag": "child", "timeout": "2s", "allow_failure": True}}}
+    save(perdure, True, parent=parent, child={"tasks": {"pay": paying(server, wait_for="paid")}})
+    perdure.trigger("parent")
+
+    ended = perdure.ended()
+
+    assert (ended["state"], ended.error("vendor")["type"]) == ("failed", "ToolOutcomeUnknownError")
+    assert "child run" in perdure("clear", "r1", "--dry-run").out
+    perdure("signal", "paid")
+    perdure("retry", "r1", "--wait")
+    assert server.tool("pay").count == 1
 
 
 @with_and_without_a_daemon

@@ -73,7 +73,7 @@ def test_a_models_questions_are_open_together_and_its_effect_waits_for_them(perd
 def test_two_approvals_need_two_of_the_tools_approvers_and_an_edit_voids_the_first(perdure, server):
     tool = {"approvers": ["ann", "bob", "cy"], "approvals": 2}
     api = Api(perdure, {"refunds": refund_dag(server, tool, on_interrupt="wait", approvers=["dee"])})
-    ann, bob, dee = (api.caller("approver", name) for name in ("ann", "bob", "dee"))
+    ann, bob, cy, dee = (api.caller("approver", name) for name in ("ann", "bob", "cy", "dee"))
     perdure.trigger("refunds")
     asked = idle(perdure).interrupt["id"]
     smaller = REFUND[1] | {"amount": 85}
@@ -86,6 +86,7 @@ def test_two_approvals_need_two_of_the_tools_approvers_and_an_edit_voids_the_fir
     assert (edited["arguments"], edited["original_arguments"]) == (smaller, REFUND[1])
     assert [approval["caller"] for approval in edited["approvals"]] == ["bob"]
     assert "approvals: 1 of 2, bob" in perdure("inbox").out
+    assert "bob has edited" in cy.refusal(409, "approveInterrupt", asked)["message"]
     assert server.tool("issue_refund").count == 0
     ann("approveInterrupt", asked)
     assert perdure.ended()["state"] == "success"
