@@ -40,7 +40,8 @@ class JournalCheck {
  public:
   JournalCheck(const WaitingDags& dags, const Outside& outside) : dags_(dags), outside_(outside) {}
 
-  void read_task(const WatchedRun& run, const Json& task, const JsonArray& steps) {
+  void read_task(const WatchedRun& run, const Json& task, const Json& journal) {
+    const JsonArray& steps = journal.at("steps").as_array();
     const TaskInView view{run, task, steps, fmt::format("{} {}", run.who, json_text(task, "id"))};
     for (const Json& step : steps) {
       const Json* wait = json_member(step, "waits_for");
@@ -51,6 +52,14 @@ class JournalCheck {
       if (json_member(*wait, "sleep") != nullptr) check_sleep(view, step);
       if (json_member(*wait, "question") != nullptr) check_answer(view, step);
       if (json_member(*wait, "dag") != nullptr) check_child(view, step);
+    }
+    // Whoever settles a callback's timeout finishes its step anew, so only the interrupt tells of that.
+    for (const Json& interrupt : journal.at("interrupts").as_array()) {
+      if (json_text(interrupt, "kind") != "outcome_unknown" ||
+          !tells_of_timeout(json_text(interrupt, "reason")))
+        continue;
+      const Json& step = steps.at(interrupt.at("step").to_number<std::size_t>() - 1);
+      note_timeout(view, step, wait_of(view, step, time_in(interrupt, "created_at")));
     }
     check_keeps_signals(view);
     check_usage(view);
@@ -160,18 +169,28 @@ class JournalCheck {
       chronicle_.violate(Guarantee::kChild, "{} does not show what its child has used", view.label);
   }
 
+  static bool tells_of_timeout(std::string_view text) {
+    return text.find("came within") != std::string_view::npos;
+  }
+
+  EndedSignalWait wait_of(const TaskInView& view, const Json& step, Timestamp ended_at) const {
+    EndedSignalWait wait{view.label, address_in(step.at("waits_for"), "signal"), ended_at};
+    if (json_text(step, "name") != "order") return wait;
+    const auto request =
+        outside_.effects.find(fmt::format("{}.{}", view.run.who, json_text(step.at("arguments"), "n")));
+    wait.request = request != outside_.effects.end() ? request->second.last_sent_at : ended_at;
+    return wait;
+  }
+
   void read_signal_wait(const TaskInView& view, const Json& step) {
     if (step.at("ended_at").is_null()) return;
-    EndedSignalWait wait{view.label, address_in(step.at("waits_for"), "signal"), time_in(step, "ended_at")};
-    if (json_text(step, "name") == "order") {
-      const auto request =
-          outside_.effects.find(fmt::format("{}.{}", view.run.who, json_text(step.at("arguments"), "n")));
-      wait.request = request != outside_.effects.end() ? request->second.last_sent_at : wait.ended_at;
-    }
+    const EndedSignalWait wait = wait_of(view, step, time_in(step, "ended_at"));
     if (const auto number = signal_in(value_of_step(step))) return take(*number, wait, start_of(view, step));
-    if (step.at("error").is_null() ||
-        json_text(step.at("error"), "message").find("came within") == std::string_view::npos)
-      return;
+    if (!wait.request && tells_of_timeout(json_text(step.at("error"), "message")))
+      note_timeout(view, step, wait);
+  }
+
+  void note_timeout(const TaskInView& view, const Json& step, EndedSignalWait wait) {
     chronicle_.count(wait.request ? "a callback that timed out" : "a wait that timed out");
     wait.deadline = time_in(step, "started_at") + length_of(view, step);
     if (wait.ended_at + kShownTimeError < wait.deadline)
@@ -262,7 +281,7 @@ void check_journals(const WaitingDags& dags, const Outside& outside, Onlooker& o
       if (task.at("attempts") == 0 || json_member(task, "instance_counts") != nullptr) continue;
       const Json journal =
           onlooker.get(fmt::format("runs/{}/tasks/{}/journal", run.id, json_text(task, "id")));
-      if (!journal.is_null()) check.read_task(run, task, journal.at("steps").as_array());
+      if (!journal.is_null()) check.read_task(run, task, journal);
     }
   }
   check.check_signals(listed_signals(onlooker));
