@@ -59,6 +59,9 @@ void RunClaims::claim_next() {
 
 void RunClaims::claim(const RunOffer& offer, const LockPtr& lock) {
   const auto drive = [this, offer, lock](const Result<Runtime::RunHandle>& live) {
+    // Mail for an id that no run has leaves an offer too, which the opening has dropped.
+    if (!live && (live.error().type == errors::kNotFound || live.error().type == errors::kPurged))
+      return claim_next();
     if (!live) return pass_over(offer.run_id, live.error());
     (*live)->backfill_runs = Dispatcher::backfill_runs_in(offer.lane);
     runtime_.drive(**live);
