@@ -68,7 +68,7 @@ class ContentWriter {
  private:
   template <class T>
   static bool is_blank(const T& value) {
-    if constexpr (std::is_enum_v<T> || std::is_same_v<T, Failure>) {
+    if constexpr (std::is_enum_v<T> || std::is_same_v<T, Failure> || std::is_same_v<T, InterruptRaised>) {
       return false;
     } else if constexpr (requires { value.empty(); }) {
       return value.empty();

@@ -46,14 +46,18 @@ PERDURE_STORED(ListedItem, "", f("key", r.key), f("item", r.item));
 PERDURE_STORED(SleepWait, "sleep", f("length", r.length), f("until", r.until));
 PERDURE_STORED(SignalWait, "signal", f("name", r.name), f("key", r.key));
 PERDURE_STORED(QuestionWait, "question", f("text", r.text), f("schema", r.schema));
-PERDURE_STORED(ChildWait, "child", f("dag", r.dag), f("params", r.params));
+PERDURE_STORED(ChildWait, "child", f("dag", r.dag), f("params", r.params), f("undoes", r.undoes));
 PERDURE_STORED(WaitTarget, "", f("for", r.what), f("timeout", r.timeout), f("on_failure", r.on_failure),
                f("callback", r.is_callback));
 PERDURE_STORED(Ancestor, "", f("dag", r.dag), f("params", r.params), f("concurrency_key", r.concurrency_key));
 PERDURE_STORED(ParentJoined, "parent_joined", f("wait", r.wait), f("generation", r.generation),
-               f("renewals", r.renewals), f("wait_deadline", r.wait_deadline), f("run_deadline", r.run_deadline));
+               f("renewals", r.renewals), f("wait_deadline", r.wait_deadline), f("run_deadline", r.run_deadline),
+               f("undoes", r.undoes));
 PERDURE_STORED(ParentLink, "", f("run_id", r.run_id), f("task_id", r.task_id), f("ancestors", r.ancestors),
                f("joined", r.joined));
+PERDURE_STORED(GivenRemedies, "", f("check", r.check), f("undo", r.undo), f("undo_check", r.undo_check),
+               f("undo_approval", r.undo_needs_approval), f("keep", r.is_kept), f("folder", r.folder),
+               f("timeout", r.timeout));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 
 PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
@@ -69,7 +73,7 @@ PERDURE_STORED(TaskExpanded, "task_expanded", f("items", r.items));
 PERDURE_STORED(AttemptStarted, "attempt_started", f("task_id", r.task_id));
 PERDURE_STORED(AttemptSuspended, "attempt_suspended", f("time_used", r.time_used), f("usage", r.usage),
                f("crashes", r.crashes), f("progress", r.progress), f("next_poll", r.next_poll),
-               f("failure", r.failure), f("for_approval", r.waits));
+               f("failure", r.failure), f("for_approval", r.waits), f("checks", r.checks));
 PERDURE_STORED(StepsReplayed, "steps_replayed", f("usage", r.usage));
 PERDURE_STORED(TaskHeld, "task_held", f("usage", r.usage));
 PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("due", r.due),
@@ -94,9 +98,16 @@ PERDURE_STORED(WaitChanged, "wait_changed", f("wait", r.wait), f("phase", r.phas
 PERDURE_STORED(WaitEnded, "wait_ended", f("wait", r.wait), f("cause", r.cause), f("signal_id", r.signal_id));
 PERDURE_STORED(ChildUsage, "child_usage", f("child", r.child), f("usage", r.usage));
 PERDURE_STORED(ParentLeft, "parent_left", f("wait", r.wait));
+PERDURE_STORED(CheckBegan, "check_began", f("task", r.task), f("question", r.question), f("timeout", r.timeout));
+PERDURE_STORED(CheckEnded, "check_ended", f("task", r.task), f("step", r.step));
+PERDURE_STORED(UndoRequested, "undo_requested", f("cause", r.cause), f("task", r.task));
+PERDURE_STORED(UndoBegan, "undo_began", f("ending", r.ending), f("failure", r.output_failure));
+PERDURE_STORED(UndoNoted, "undo_noted", f("entry", r.entry), f("tool", r.tool), f("mark", r.mark));
+PERDURE_STORED(TaskVoided, "task_voided");
 PERDURE_STORED(RunWaiting, "run_waiting", f("in_progress", r.is_in_progress));
 PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
-PERDURE_STORED(RunEnded, "run_ended", f("state", r.state), f("output", r.output), f("failure", r.failure));
+PERDURE_STORED(RunEnded, "run_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
+               f("repeat", r.is_repeat));
 PERDURE_STORED(RunHeld, "run_held", f("backed_up_at", r.backed_up_at));
 PERDURE_STORED(RunReleased, "run_released");
 PERDURE_STORED(RunPurged, "run_purged", f("cause", r.cause), f("state", r.state));
@@ -109,6 +120,7 @@ PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
                f("parts", r.parts), f("attempt", r.attempt));
 PERDURE_STORED(RepeatPermits, "effects_retired", f("entries", r.entries), f("lapsed", r.revoked));
+PERDURE_STORED(EffectMarked, "effect_marked", f("entry", r.entry), f("mark", r.mark));
 
 PERDURE_STORED(Logged, "logged", f("step", r.step), f("text", r.text));
 // clang-format on
@@ -138,7 +150,7 @@ struct Stored<StepBegan> {
       f("effect", tool->effect), f("endpoint", tool->endpoint), f("continues", tool->continues),
       f("reused", tool->reused), f("arguments", tool->edited), f("key", tool->key), f("origin", tool->origin),
       f("server", tool->server), f("hosted", r.external), f("given", tool->given), f("withheld", tool->withheld),
-      f("wait", tool->wait);
+      f("wait", tool->wait), f("remedies", tool->remedies);
     } else if (auto* inner = r.template as<AgentStep>()) {
       f("arguments", inner->edited), f("hosted", r.external), f("given", inner->given);
     } else if (auto* approval = r.template as<ApprovalStep>()) {
@@ -147,6 +159,8 @@ struct Stored<StepBegan> {
       f("hosted", r.external), f("given", approval->given), f("parameters", approval->parameters);
     } else if (auto* guardrail = r.template as<GuardrailStep>()) {
       f("stage", guardrail->stage);
+    } else if (auto* check = r.template as<CheckStep>()) {
+      f("of_task", check->task), f("of_step", check->step), f("given", check->request);
     }
     // clang-format on
   }

@@ -56,6 +56,7 @@ inline constexpr const char* kPayloadTooLarge = "PayloadTooLargeError";
 inline constexpr const char* kRejected = "RejectedError";
 inline constexpr const char* kTimeout = "TimeoutError";
 inline constexpr const char* kToolFailed = "ToolFailedError";
+inline constexpr const char* kUndoStopped = "UndoStoppedError";
 inline constexpr const char* kWorkerLost = "WorkerLostError";
 
 }  // namespace errors

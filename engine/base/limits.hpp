@@ -43,6 +43,7 @@ struct Limits {
   static constexpr std::uint32_t kLargestPage = 1000;
   static constexpr unsigned kResumesWithoutProgress = 3;
   static constexpr unsigned kResendsPerAttempt = 2;
+  static constexpr unsigned kCheckedResends = 5;  // Of one call in one attempt, each after its check.
 };
 
 }  // namespace perdure

@@ -61,6 +61,7 @@ struct ToolReply {
   // The value of a good call's output, if the call asked for it and it is JSON. Operators may leave this to
   // the engine, but that parses on the loop.
   std::optional<Json> parsed_output;
+  std::optional<int> status;  // The HTTP status or exit code, if the other side gave one.
 };
 
 }  // namespace perdure

@@ -35,6 +35,7 @@ struct QuestionWait {
 struct ChildWait {
   std::string dag;
   JsonObject params;
+  std::string undoes;  // If it starts no run but undoes one: that run's id.
   bool operator==(const ChildWait&) const = default;
 };
 

@@ -40,6 +40,8 @@ Result<StepFinished> approval(const Run& run, const Task& task, const InterruptR
                  fmt::format("{} asks about a text, which cannot be edited; approve or reject it as it is",
                              request_label(request))};
   }
+  if (task.is_undo())
+    return Error{errors::kUsage, "an undo has no arguments to edit; approve or reject it as it is"};
   if (request.agent.empty()) {
     return Error{errors::kUsage,
                  fmt::format("task {} has no arguments to edit; edit the file and clear it", task.id)};

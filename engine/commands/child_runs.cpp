@@ -22,17 +22,22 @@ std::string params_digest(const Json& params) {
   return to_hex(sha256({canonical_json(params)})).substr(0, 32);
 }
 
-bool has_own_failure(const Task& task) { return !task.is_group() && task.failure && has_ended(task.state()); }
+bool has_own_failure(const Task& task) {
+  return !task.is_group() && !task.is_undo() && task.failure && has_ended(task.state());
+}
 
 // Also by an unknown outcome in a child of its own.
 bool is_in_doubt(const Task& task) {
-  return task.has_failed() &&
+  return task.has_failed() && !task.is_undo() &&
          (task.abandoned_callback || (task.failure && task.failure->type == errors::kOutcomeUnknown));
 }
 
 // A retry takes every failed task, so one that may have acted rules it out. So does a person's cancel.
 bool may_retry_by_itself(const Run& child) {
-  if (child.output_failure || (child.stop == StopCause::kCancelled && !child.parent_has_left)) return false;
+  if (child.output_failure || (child.stop_cause() == StopCause::kCancelled && !child.parent_has_left))
+    return false;
+  if (child.undo && (child.undo->request.cause == UndoCause::kRequest || child.undo_task->has_failed()))
+    return false;
   return std::ranges::none_of(
       child.tasks, [](const Task& task) { return has_own_failure(task) && !task.failure->retryable(); });
 }
@@ -46,18 +51,33 @@ Failure failure_of_child(const Run& child) {
   }
   Failure failure{may_retry_by_itself(child) ? FailureClass::kTransient : FailureClass::kPermanent,
                   errors::kChildRun};
-  std::string what = child.stop == StopCause::kTimedOut ? "timed out"
-                     : child.stop                       ? "was cancelled"
-                                                        : "failed";
+  std::string what = child.stop_cause() == StopCause::kTimedOut ? "timed out"
+                     : child.stop_cause()                       ? "was cancelled"
+                                                                : "failed";
   if (child.output_failure) what += ": " + child.output_failure->message;
   if (cause != nullptr) {
-    what += fmt::format("{} in task {} with {}: {}", child.stop ? ", and ended" : "", cause->id,
+    what += fmt::format("{} in task {} with {}: {}", child.stop_cause() ? ", and ended" : "", cause->id,
                         cause->failure->type, abbreviate(cause->failure->message, 2000));
     // Whoever scripts against these must see them at the top too.
     if (is_for_people(*cause)) failure = {cause->failure->cause, cause->failure->type};
   }
   failure.message = fmt::format("run {} {}", child.id, what);
   return failure;
+}
+
+bool is_undone_for_parent(const Run& child) {
+  return child.origin.parent->joined.undoes && child.undo && child.undo->has_begun;
+}
+
+void report_undo(const Run& child, ChildReport& report) {
+  const RunUndo& undo = *child.undo;
+  const std::size_t partly = undo.count(EffectMark::kPartlyUndone);
+  report.output = JsonObject{{"undone", undo.count(EffectMark::kUndone) + partly},
+                             {"kept", undo.count(EffectMark::kKept) + partly}};
+  const Task& task = *child.undo_task;
+  report.failure =
+      permanent({errors::kChildRun, fmt::format("the undo of run {} stopped: {}", child.id,
+                                                task.failure ? task.failure->message : task.reason)});
 }
 
 bool has_child_ended(ReportKind kind) { return kind >= ReportKind::kSucceeded; }
@@ -110,14 +130,15 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
   const auto known = parent.children.find(child_id);
   if (known == parent.children.end()) return std::nullopt;
   const EventWait& wait = parent.event_wait(known->second.wait);
-  const Task& task = parent.task(wait.task);
+  const Task& task = parent.task(known->second.task);
   ChildRequest request{.child = *wait.began.target.as<ChildWait>(),
-                       .link = {parent.id, task.id, {}, {wait.number, task.generation, task.renewals}},
+                       .link = {parent.id, task.id, {}, {wait.number, task.reruns, task.renewals}},
                        .nonce = to_hex(sha256({parent.origin.nonce, child_id})).substr(0, 16),
                        .date = parent.origin.date,
                        .scheduled_at = parent.origin.scheduled_at,
                        .parent_file = task.dag().source.path};
   ParentJoined& joined = request.link.joined;
+  joined.undoes = !request.child.undoes.empty();
   joined.run_deadline = running_deadline_of(parent);
   joined.wait_deadline = wait.began.deadline;
   if (const std::optional<ParentLink>& above = parent.origin.parent) {
@@ -137,16 +158,20 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
 ChildReport::Kind report_kind_of(const Run& child) {
   if (!child.ending)
     return child.is_in_progress() && !child.held ? ReportKind::kInProgress : ReportKind::kIdle;
+  if (is_undone_for_parent(child))
+    return child.undo_task->state() == TaskState::kSuccess ? ReportKind::kSucceeded : ReportKind::kFailed;
   if (*child.ending == RunState::kSuccess) return ReportKind::kSucceeded;
   if (child.open_interrupts + child.open_event_waits == 0)
     return std::ranges::any_of(child.tasks, is_in_doubt) ? ReportKind::kInDoubt : ReportKind::kFailed;
-  return child.stop ? ReportKind::kInDoubt : ReportKind::kStopped;
+  return child.stop || child.undo ? ReportKind::kInDoubt : ReportKind::kStopped;
 }
 
 ChildReport report_of(const Run& child) {
   ChildReport report{child.id, child.origin.parent->joined.wait, report_kind_of(child)};
   report.usage = usage_with_children(child);
-  if (report.kind == ReportKind::kSucceeded) {
+  if (child.ending && is_undone_for_parent(child)) {
+    report_undo(child, report);
+  } else if (report.kind == ReportKind::kSucceeded) {
     report.output = output_of(child);
   } else if (child.ending) {
     report.failure = failure_of_child(child);
@@ -154,6 +179,13 @@ ChildReport report_of(const Run& child) {
   if (report.kind == ReportKind::kIdle || report.kind == ReportKind::kStopped)
     report.reason = child.held && !child.ending ? "a restore holds the run" : describe_waits(child);
   return report;
+}
+
+ChildReport report_of_nothing_to_undo(const ChildRequest& request) {
+  return {.child = request.child.undoes,
+          .wait = request.link.joined.wait,
+          .kind = ReportKind::kSucceeded,
+          .output = JsonObject{{"undone", 0}, {"kept", 0}}};
 }
 
 Result<ChildAction> action_for(const Run& child, const ChildRequest& request) {
@@ -168,6 +200,7 @@ Result<ChildAction> action_for(const Run& child, const ChildRequest& request) {
   // One that is stopping is compared again when it has ended.
   if (request.wish == ChildRequest::Wish::kNone || is_known || (child.stop && !child.ending))
     return ChildAction::kNone;
+  if (asked.undoes) return ChildAction::kUndo;
   if (child.origin.dag != request.child.dag ||
       canonical_json(child.origin.given_params) != canonical_json(request.child.params)) {
     return Error{
@@ -177,7 +210,8 @@ Result<ChildAction> action_for(const Run& child, const ChildRequest& request) {
                     child.id)};
   }
   if (asked.generation > parent->joined.generation) return ChildAction::kClear;
-  const bool has_failed = child.ending && *child.ending != RunState::kSuccess && !child.output_failure;
+  const bool has_failed =
+      child.ending && *child.ending != RunState::kSuccess && (!child.output_failure || child.undo);
   const bool may_retry = asked.renewals > parent->joined.renewals || may_retry_by_itself(child);
   return has_failed && may_retry ? ChildAction::kRetry : ChildAction::kJoin;
 }

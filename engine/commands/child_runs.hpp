@@ -12,6 +12,7 @@
 //   is open, and the child has failed        is retried, if a person retried the task or every failure in the
 //                                            child can be retried; otherwise it is reported as it is
 //   is ending, or was withdrawn              is cancelled, once
+//   is the undo task's                       is stopped and undone
 
 #include <optional>
 #include <string>
@@ -56,8 +57,10 @@ struct ChildReport {
 };
 ChildReport::Kind report_kind_of(const Run& child);
 ChildReport report_of(const Run& child);
+// For a child that is to be undone, and was never started.
+ChildReport report_of_nothing_to_undo(const ChildRequest& request);
 
-enum class ChildAction : std::uint8_t { kNone, kJoin, kRetry, kClear, kStop };
+enum class ChildAction : std::uint8_t { kNone, kJoin, kRetry, kClear, kStop, kUndo };
 // Refuses a run that has the child's id, but is not what the request is for.
 Result<ChildAction> action_for(const Run& child, const ChildRequest& request);
 // Refuses a child that would be too deep, or the same as a run above it.

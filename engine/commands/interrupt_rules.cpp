@@ -24,6 +24,11 @@ std::shared_ptr<const ToolResult> answer_result(std::string content, bool is_err
 void go_on_after_answer(Decision& decision, Task& task) {
   const bool has_failed = task.state() == TaskState::kFailed && !task.marked;
   if (decision.run.stop) return;
+  if (decision.run.undo && !task.is_undo()) {
+    Task* undoing = decision.run.undo_task;
+    if (decision.run.undo->has_begun && !has_ended(undoing->state())) go_on_after_answer(decision, *undoing);
+    return;
+  }
   if (task.attempt) {
     wake_task(decision, task);
   } else if (task.waits_for(WaitKind::kOutcomeUnknown)) {

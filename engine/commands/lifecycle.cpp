@@ -5,6 +5,7 @@
 #include "engine/replay/stopping.hpp"
 
 #include "engine/base/text.hpp"
+#include "engine/replay/checks.hpp"
 #include "engine/replay/protocol.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/workers/workers.hpp"
@@ -35,7 +36,9 @@ void start_task(Decision& decision, Task& task) {
   decision.record(task, AttemptStarted{task.id});
   task.steady_since = decision.steady_now;
   task.attempt = std::make_unique<Attempt>();
-  task.attempt->worker = std::visit([](const auto& work) { return make_worker(work); }, task.def->work);
+  task.attempt->worker = task.waits_for(WaitKind::kCheck)
+                             ? make_check_worker()
+                             : std::visit([](const auto& work) { return make_worker(work); }, task.def->work);
   task.attempt->worker->start(decision, task);
   conclude_if_idle(decision, task);
 }
@@ -60,7 +63,8 @@ void wake_task(Decision& decision, Task& task) {
 
 std::optional<Duration> time_until_timer(const Task& task, Timestamp now, SteadyTime steady_now) {
   if (task.state() == TaskState::kUpForRetry) return *task.timer().deadline - now;
-  if (!task.attempt || task.attempt->stop_cause == AttemptStop::kTimeout || !task.def->timeout)
+  if (!task.attempt || task.attempt->stop_cause == AttemptStop::kTimeout || !task.def->timeout ||
+      task.is_checking())
     return std::nullopt;
   if (task.attempt->calls.size() == 1 && task.attempt->calls.contains(kNoStep))
     return std::nullopt;  // Its work is over.
@@ -72,7 +76,8 @@ void on_timer(Decision& decision, Task& task) {
   if (task.attempt) {
     stop_attempt(decision, task, AttemptStop::kTimeout, true);
     conclude_if_idle(decision, task);
-  } else if (task.suspension && task.def->timeout && task.suspension->time_used >= *task.def->timeout) {
+  } else if (task.suspension && !task.is_checking() && task.def->timeout &&
+             task.suspension->time_used >= *task.def->timeout) {
     record_failure(
         decision, task,
         Failure{FailureClass::kTransient, errors::kTimeout,
@@ -107,13 +112,14 @@ void stop_all_tasks(Decision& decision, StopCause cause) {
 }
 
 std::optional<Timestamp> running_deadline_of(const Run& run) {
+  if (run.undo) return std::nullopt;
   const bool keeps_parents_time = run.origin.parent && !run.idle_since;
   return earliest(own_deadline_of(run),
                   keeps_parents_time ? run.origin.parent->joined.run_deadline : std::nullopt);
 }
 
 std::optional<Timestamp> deadline_of(const Run& run) {
-  if (run.stop || run.ending) return std::nullopt;
+  if (run.stop || run.ending || run.undo) return std::nullopt;
   return earliest(running_deadline_of(run),
                   run.origin.parent ? run.origin.parent->joined.wait_deadline : std::nullopt);
 }
@@ -132,18 +138,21 @@ void recover_task(Decision& decision, Task& task) {
   const Duration used = time_used(task, log.last_activity(), decision.steady_now);
   const Failure lost = worker_lost("the engine stopped while it was running");
   finish_lost_calls(decision, task, lost);
+  if (stay_for_checks(decision, task, used)) return;
   await_callbacks_in_doubt(decision, task);
   const bool stuck = task.suspension && task.suspension->progress == log.progress();
   const unsigned crashes = (stuck ? task.suspension->crashes : 0) + 1;
-  if (is_stopped_by_interrupt(task) || decision.run.stop ||
-      !std::holds_alternative<AgentWork>(task.def->work)) {
+  const bool resumes = std::holds_alternative<AgentWork>(task.def->work) || task.is_undo();
+  if (is_stopped_by_interrupt(task) || decision.run.stop || !resumes) {
     record_failure(decision, task, lost);
   } else if (crashes > Limits::kResumesWithoutProgress) {
-    record_failure(
-        decision, task,
-        worker_lost(fmt::format("the engine stopped {} times in a row before this task finished a step; "
-                                "find out what stops it, then run `perdure retry {} {}`",
-                                crashes, decision.run.id, shell_word(task.id))));
+    record_failure(decision, task,
+                   worker_lost(fmt::format(
+                       "the engine stopped {} times in a row before this task finished a step; "
+                       "find out what stops it, then run `perdure {}`",
+                       crashes,
+                       task.is_undo() ? "undo " + decision.run.id
+                                      : fmt::format("retry {} {}", decision.run.id, shell_word(task.id)))));
   } else {
     decision.record(task, AttemptSuspended{used, log.usage(), crashes, log.progress()});
   }

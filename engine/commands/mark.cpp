@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/commands/reopen.hpp"
+#include "engine/commands/undo.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/replay/withdrawals.hpp"
 
@@ -34,7 +35,7 @@ std::string reader_of_output(const Task& task) {
   return std::ranges::count(task.dag().output_reads, task.def->id) > 0 ? "the DAG's `output`" : "";
 }
 
-Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request) {
+Result<std::vector<Task*>> plan_mark(Run& run, Task& task, const MarkRequest& request) {
   const TaskState state = request.state;
   if (state != TaskState::kSuccess && state != TaskState::kFailed && state != TaskState::kSkipped) {
     return Error{errors::kUsage, "a task can be marked only success, failed or skipped"};
@@ -53,6 +54,9 @@ Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkReque
   // A `for_each` task that has begun succeeds through its instances, so that it has their outputs.
   const bool follows = state == TaskState::kSuccess && !tasks.empty() && task.started_at;
   if (!follows) tasks.push_back(&task);
+  link_tasks(run);
+  PERDURE_TRY(check_clear_of_undo(run, tasks));
+  PERDURE_TRY(check_no_checks_pending(run, tasks));
   for (const Task* each : tasks) {
     PERDURE_TRY(check_no_child_at_work(run, *each));
     if (!each->waits_for(WaitKind::kOutcomeUnknown)) continue;

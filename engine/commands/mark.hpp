@@ -20,7 +20,7 @@ struct MarkRequest {
 std::string reader_of_output(const Task& task);
 
 // The tasks whose state is to be set: this one, or its instances that have not yet turned out well.
-Result<std::vector<Task*>> plan_mark(const Run& run, Task& task, const MarkRequest& request);
+Result<std::vector<Task*>> plan_mark(Run& run, Task& task, const MarkRequest& request);
 
 // The tasks must have no attempt under way, and their steps loaded.
 void mark(Decision& decision, const std::vector<Task*>& tasks, const MarkRequest& request);

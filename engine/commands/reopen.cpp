@@ -66,6 +66,7 @@ std::vector<TaskNumber> instances_that_acted(const Task& task, ReopenCause cause
 }
 
 void reopen_task(Decision& decision, Task& task, ReopenCause cause, const ReopenRequest& request) {
+  if (cause == ReopenCause::kDeferred) return decision.record(task, TaskReopened{cause});
   revoke_unused_permits(decision, task);
   withdraw_approvals(decision, task);
   withdraw_waits(decision, task);
@@ -75,10 +76,12 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
       std::ranges::any_of(grant_permits(decision, task, request.repeat_effects),
                           [&](StepNumber call) { return task.steps->step(call).began.agent.empty(); });
   // A task that only waits has no model's answers to keep, and a clear is to start its wait anew.
-  const bool waits_anew = cause != ReopenCause::kRetry && std::holds_alternative<WaitWork>(task.def->work);
+  const bool starts_anew = cause != ReopenCause::kRedo;
+  const bool waits_anew =
+      starts_anew && cause != ReopenCause::kRetry && std::holds_alternative<WaitWork>(task.def->work);
   if (request.from_step && task.id == request.task) {
     clear_steps(decision, task, *request.from_step);
-  } else if (task.state() == TaskState::kSuccess || repeats_all || waits_anew) {
+  } else if ((starts_anew && task.state() == TaskState::kSuccess) || repeats_all || waits_anew) {
     clear_steps(decision, task, 1);
   }
   decision.record(task,
@@ -115,13 +118,27 @@ Result<void> check_reopen(const Run& run, const ReopenPlan& plan) {
   return {};
 }
 
-void reopen(Decision& decision, const ReopenPlan& plan) {
-  const Definition& latest = decision.run.definitions.back();
-  const std::shared_ptr<const Dag>& file = plan.request.file;
-  if (file && (file->source != latest.dag->source || latest.params != plan.params ||
-               latest.env != plan.request.env || !latest.strict)) {
-    decision.record(DefinitionAdopted{file, plan.params, plan.request.env, true});
+Result<void> check_no_checks_pending(const Run& run, const std::vector<Task*>& tasks) {
+  for (const Task* task : tasks) {
+    if (!task->waits_for(WaitKind::kCheck)) continue;
+    return Error{
+        errors::kConflict,
+        fmt::format("task {} is still checking whether a call ran; try again when that has ended, or run "
+                    "`perdure cancel {}`, which asks you instead",
+                    task->id, run.id)};
   }
+  return {};
+}
+
+void adopt(Decision& decision, const std::shared_ptr<const Dag>& file, const JsonObject& params,
+           const JsonObject& env) {
+  const Definition& latest = decision.run.definitions.back();
+  if (file->source != latest.dag->source || latest.params != params || latest.env != env || !latest.strict)
+    decision.record(DefinitionAdopted{file, params, env, true});
+}
+
+void reopen(Decision& decision, const ReopenPlan& plan) {
+  if (plan.request.file) adopt(decision, plan.request.file, plan.params, plan.request.env);
   for (const std::string& id : plan.added) decision.record(TaskAdded{id});
   for (Task* task : plan.absent) {
     const bool is_over = has_ended(task->state()) && !task->has_open_interrupts();

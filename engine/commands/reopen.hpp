@@ -40,6 +40,13 @@ struct ReopenPlan {
 };
 
 Result<void> check_not_stopping(const Run& run);
+// A check's verdict must not be lost with its task's attempt.
+Result<void> check_no_checks_pending(const Run& run, const std::vector<Task*>& tasks);
+// The run's params under the file as it is now, if that still fits the run.
+Result<JsonObject> params_for(const Run& run, const Dag& file);
+// Records that the run takes the file, unless it has it already.
+void adopt(Decision& decision, const std::shared_ptr<const Dag>& file, const JsonObject& params,
+           const JsonObject& env);
 Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request);
 // The refusals that depend on the tasks' journals.
 Result<void> check_reopen(const Run& run, const ReopenPlan& plan);

@@ -5,6 +5,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/commands/reopen.hpp"
+#include "engine/commands/undo.hpp"
 #include "engine/dag/params.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/state/graph_walk.hpp"
@@ -36,7 +37,9 @@ using ReopenCauses = std::map<TaskNumber, ReopenCause>;
 std::vector<Task*> chosen_tasks(Run& run, const ReopenRequest& request, Task* named) {
   std::vector<Task*> chosen;
   if (named == nullptr) {
-    for (Task& task : run.tasks) chosen.push_back(&task);
+    for (Task& task : run.tasks) {
+      if (!task.is_undo()) chosen.push_back(&task);
+    }
   } else {
     if (request.upstream) chosen = tasks_above(run, *named);
     chosen.push_back(named);
@@ -47,8 +50,40 @@ std::vector<Task*> chosen_tasks(Run& run, const ReopenRequest& request, Task* na
   return chosen;
 }
 
+// Tasks that read an undone one run again, and so do their readers. The others below it keep their results,
+// but must not let what follows them overtake it.
+void add_tasks_after_undone(Run& run, ReopenCauses& causes) {
+  std::vector<Task*> read;
+  for (const auto& reopened : causes) {
+    Task& task = run.task(reopened.first);
+    if (task.is_voided) read.push_back(task.parent != nullptr ? task.parent : &task);
+  }
+  const std::vector<Task*> below = tasks_below(read);
+  std::unordered_set<const Task*> seen;
+  while (!read.empty()) {
+    const Task& source = *read.back();
+    read.pop_back();
+    if (!seen.insert(&source).second) continue;
+    for (const std::vector<Task*>* readers : {&source.downstream, &source.readers}) {
+      for (Task* reader : *readers) {
+        if (reader->marked || std::ranges::count(reader->def->reads, source.id) == 0) continue;
+        read.push_back(reader);
+        if (!reader->inputs_at) continue;
+        ReopenCause& cause = causes.try_emplace(reader->number, ReopenCause::kRedo).first->second;
+        if (cause == ReopenCause::kRetry) cause = ReopenCause::kRedo;
+      }
+    }
+  }
+  for (const Task* task : below) {
+    if (task->marked) continue;
+    if (task->state() == TaskState::kSuccess) causes.try_emplace(task->number, ReopenCause::kDeferred);
+    if (task->is_excused()) causes.try_emplace(task->number, ReopenCause::kRetry);
+  }
+}
+
 void add_instances(const Run& run, ReopenCauses& causes) {
   for (const auto& [number, cause] : ReopenCauses(causes)) {
+    if (cause == ReopenCause::kDeferred) continue;
     for (const Task* instance : run.task(number).instances) {
       if (cause != ReopenCause::kRetry || !is_not_for_retry(instance)) causes[instance->number] = cause;
     }
@@ -65,12 +100,14 @@ std::vector<std::pair<Task*, ReopenCause>> select_tasks(Run& run, const ReopenRe
       causes[task->number] = is_clear ? ReopenCause::kClear : ReopenCause::kRerun;
     }
   }
+  add_tasks_after_undone(run, causes);
   add_instances(run, causes);
   std::vector<std::pair<Task*, ReopenCause>> selected;
   for (const auto& [number, cause] : causes) {
     Task* task = &run.task(number);
     const bool is_filtered = request.only_failed && (named != nullptr || task->parent != nullptr);
-    if (!is_filtered || !is_not_for_retry(task)) selected.emplace_back(task, cause);
+    if (!is_filtered || !is_not_for_retry(task) || cause >= ReopenCause::kRedo)
+      selected.emplace_back(task, cause);
   }
   return selected;
 }
@@ -163,6 +200,7 @@ std::vector<Task*> tasks_that_lose_their_work(Run& run, const ReopenPlan& plan) 
   std::vector<Task*> losers;
   if (plan.added.empty() && rekeyed.empty()) return losers;
   for (Task& task : run.tasks) {
+    if (task.is_undo()) continue;
     if (def_in(file, task) == nullptr || rekeyed.contains(&task) || rekeyed.contains(task.parent))
       losers.push_back(&task);
   }
@@ -171,21 +209,7 @@ std::vector<Task*> tasks_that_lose_their_work(Run& run, const ReopenPlan& plan) 
 
 Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
   const Dag& file = *plan.request.file;
-  if (file.id != run.origin.dag) {
-    return Error{errors::kConflict,
-                 fmt::format("run {} is of the DAG {}, but {} now holds {}; restore its `id`", run.id,
-                             run.origin.dag, file.source.path, file.id)};
-  }
-  JsonObject given;
-  for (const auto& param : run.origin.given_params) {
-    if (file.params.contains(param.key())) given.insert(param);
-  }
-  auto params = resolve_params(file, given);
-  if (!params) {
-    return Error{errors::kConflict, fmt::format("the params of run {} do not fit the file as it is now: {}",
-                                                run.id, params.error().message)};
-  }
-  plan.params = *std::move(params);
+  PERDURE_ASSIGN(plan.params, params_for(run, file));
   std::erase_if(plan.reopened, [&](const auto& reopened) {
     const bool gone = def_in(file, *reopened.first) == nullptr;
     if (gone && !reopened.first->removed) plan.removed.push_back(reopened.first);
@@ -212,6 +236,24 @@ Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
 }
 
 }  // namespace
+
+Result<JsonObject> params_for(const Run& run, const Dag& file) {
+  if (file.id != run.origin.dag) {
+    return Error{errors::kConflict,
+                 fmt::format("run {} is of the DAG {}, but {} now holds {}; restore its `id`", run.id,
+                             run.origin.dag, file.source.path, file.id)};
+  }
+  JsonObject given;
+  for (const auto& param : run.origin.given_params) {
+    if (file.params.contains(param.key())) given.insert(param);
+  }
+  auto params = resolve_params(file, given);
+  if (!params) {
+    return Error{errors::kConflict, fmt::format("the params of run {} do not fit the file as it is now: {}",
+                                                run.id, params.error().message)};
+  }
+  return params;
+}
 
 std::vector<Task*> ReopenPlan::tasks() const {
   std::vector<Task*> all = removed;
@@ -240,9 +282,19 @@ Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request) {
                                              request.upstream ? "--upstream" : "--from-step", run.id)};
   }
   ReopenPlan plan{.reopened = select_tasks(run, request, named)};
+  PERDURE_TRY(
+      check_clear_of_undo(run, named != nullptr && named->is_undo() ? std::vector{named} : plan.tasks()));
+  PERDURE_TRY(check_no_checks_pending(run, plan.tasks()));
   if (plan.reopened.empty()) return nothing_to_reopen(run, request, named);
   plan.request = std::move(request);
-  if (plan.request.file) PERDURE_TRY(plan_adoption(run, plan));
+  if (!plan.request.file) return plan;
+  // These keep their definitions.
+  const auto is_not_cleared = [](const auto& each) { return each.second != ReopenCause::kClear; };
+  std::vector<std::pair<Task*, ReopenCause>> kept;
+  std::ranges::copy_if(plan.reopened, std::back_inserter(kept), is_not_cleared);
+  std::erase_if(plan.reopened, is_not_cleared);
+  PERDURE_TRY(plan_adoption(run, plan));
+  plan.reopened.insert(plan.reopened.end(), kept.begin(), kept.end());
   return plan;
 }
 

@@ -5,6 +5,7 @@
 #include "engine/commands/instances.hpp"
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/mark_barrier.hpp"
+#include "engine/commands/undo.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/state/task_scope.hpp"
@@ -33,6 +34,8 @@ void end_unrun(Decision& decision, Task& task, bool for_failure, std::string rea
 }
 
 void queue_if_wanted(Decision& decision, Task& task) {
+  if (task.deferred_at)
+    return decision.record(task, TaskEnded{.state = TaskState::kSuccess, .usage = task.usage});
   const std::optional<Expression>& when = task.def->when;
   const bool is_tested = when && task.def->when_reads_item == (task.parent != nullptr);
   const Result<bool> wanted =
@@ -72,10 +75,11 @@ void examine_pending(Decision& decision, Task& task, MarkBarrier& marks) {
 }
 
 RunState final_state(const Run& run) {
+  if (run.undo && run.undo->has_begun) return ending_after_undo(*run.undo);
   if (run.stop) return *run.stop == StopCause::kCancelled ? RunState::kCancelled : RunState::kFailed;
   RunState state = RunState::kSuccess;
   for (const Task& task : run.tasks) {
-    if (!task.has_failed()) continue;
+    if (!task.has_failed() || task.is_undo()) continue;
     if (task.state() == TaskState::kFailed || task.out_of_time) return RunState::kFailed;
     // A task that a cancelled one blocks does not make the run a failure.
     if (task.state() == TaskState::kCancelled) state = RunState::kCancelled;
@@ -86,6 +90,10 @@ RunState final_state(const Run& run) {
 
 RunEnded ending_of(const Run& run) {
   RunEnded ended{final_state(run)};
+  if (run.undo && run.undo->has_begun) {
+    ended.failure = run.undo->output_failure;
+    ended.is_repeat = run.undo->told_ending == ended.state;
+  }
   const std::optional<ValueTemplate>& output = run.definitions.back().dag->output;
   if (ended.state != RunState::kSuccess || !output) return ended;
   Result<Json> value = output->render(ShownScope(RunScope(run)));
@@ -112,8 +120,16 @@ void settle(Decision& decision) {
       conclude_group(decision, task);
     }
   }
-  if (run.ending || run.busy_tasks > 0) return;
-  if (run.unfinished_tasks == 0 && !has_child_still_to_stop(run)) return decision.record(ending_of(run));
+  if (run.busy_tasks > 0) return;
+  if (run.ending) {
+    if (is_due_for_undo(run, *run.ending)) begin_undo(decision, *run.ending);
+    return;
+  }
+  if (run.unfinished_tasks == 0 && !has_child_still_to_stop(run)) {
+    RunEnded ended = ending_of(run);
+    if (!is_due_for_undo(run, ended.state)) return decision.record(std::move(ended));
+    return begin_undo(decision, ended.state, std::move(ended.failure));
+  }
   const RunWaiting waiting{run.waits_in_progress > 0 || run.unfinished_tasks == 0};
   if (!run.waiting || run.waiting->is_in_progress != waiting.is_in_progress) decision.record(waiting);
 }

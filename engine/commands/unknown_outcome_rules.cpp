@@ -6,6 +6,7 @@
 #include "engine/commands/mark.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/waits.hpp"
+#include "engine/workers/planned_call.hpp"
 
 namespace perdure {
 namespace {
@@ -18,7 +19,7 @@ Result<void> check_says_whether_it_ran(const std::string& id, Resolution resolut
                            id)};
 }
 
-Result<StepFinished> settlement(const Run& /*run*/, const Task& task, const InterruptRaised& request,
+Result<StepFinished> settlement(const Run& run, const Task& task, const InterruptRaised& request,
                                 InterruptAnswer& answer) {
   if (task.attempt) {
     return Error{
@@ -33,7 +34,7 @@ Result<StepFinished> settlement(const Run& /*run*/, const Task& task, const Inte
   }
   const bool is_task = request.agent.empty();
   const std::optional<Failure>& failure = task.steps->step(request.step).end.failure;
-  if (is_task &&
+  if (is_task && !run.undo &&
       (task.open_interrupts().size() > 1 || (failure && failure->cause == FailureClass::kDeferral))) {
     return Error{
         errors::kConflict,
@@ -41,15 +42,15 @@ Result<StepFinished> settlement(const Run& /*run*/, const Task& task, const Inte
                     "again and replays its steps; `perdure mark` ends it by hand",
                     task.id)};
   }
-  if (const std::string reader = is_task && !answer.output ? reader_of_output(task) : ""; !reader.empty()) {
+  if (const std::string reader = is_task && !answer.output && !run.undo ? reader_of_output(task) : "";
+      !reader.empty()) {
     return Error{
         errors::kUsage,
         fmt::format("{} reads task {}, whose output was lost; give the output that it would have had", reader,
                     task.id)};
   }
   const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
-  std::string output =
-      R"({"status":"done","note":"A person confirmed that this call ran. Its result was lost."})";
+  std::string output = lost_result()->content.text();
   if (is_task) output = wants_json ? "null" : "";
   if (answer.output) output = *answer.output;
   if (const auto parsed = parse_json(output); wants_json && !parsed) {

@@ -74,6 +74,39 @@ struct ToolApprovers {
   std::optional<Duration> timeout;
 };
 
+// What a check or an undo sends: a command or request of its own, or a call of another tool of the same MCP
+// server, which is then the `target`.
+struct ActionDef {
+  TargetDef target;
+  std::string mcp_tool;
+  std::optional<ValueTemplate> mcp_arguments;  // Without them, those of the call.
+  Duration timeout = std::chrono::minutes(5);
+};
+
+// Finds out whether a call with an unknown outcome ran.
+struct CheckDef {
+  ActionDef action;
+  Expression ran_when;
+  std::optional<Expression> not_ran_when;
+  std::optional<Expression> result;  // Without it, the reply's body.
+  unsigned tries = 6;                // That may say neither.
+};
+
+// Takes a call back.
+struct UndoDef {
+  ActionDef action;
+  std::shared_ptr<const CheckDef> check;
+  std::optional<Expression> approval;
+  bool errors_are_proof = false;
+};
+
+// The `check` and `undo` of a tool or a task.
+struct Remedies {
+  std::shared_ptr<const CheckDef> check;
+  std::shared_ptr<const UndoDef> undo;
+  bool is_kept = false;  // `undo: keep`.
+};
+
 struct McpServerDef;
 
 struct ToolDef {
@@ -99,6 +132,7 @@ struct ToolDef {
   std::shared_ptr<const McpServerDef> mcp;
   std::optional<WaitDef> wait;  // Unless it is a callback's, the tool has no `target`.
   ToolApprovers approvers;
+  Remedies remedies;
 };
 
 struct McpServerDef {
@@ -242,6 +276,7 @@ struct CallWork {
   std::string model;              // That the gateway passes a process's requests on to, or empty.
   bool errors_are_proof = false;  // `on_error: fail`.
   std::optional<WaitDef> callback;
+  Remedies remedies;
 };
 
 struct WaitWork {
@@ -251,6 +286,9 @@ struct WaitWork {
 struct ValueWork {
   ValueTemplate value;
 };
+
+// Of the task that a run gets when it is undone. No file has it.
+struct UndoWork {};
 
 struct RetryPolicy {
   unsigned retries = 0;
@@ -280,7 +318,7 @@ struct ForEachDef {
 struct TaskDef {
   std::string id;
   std::string description;
-  std::variant<AgentWork, CallWork, ValueWork, WaitWork> work;
+  std::variant<AgentWork, CallWork, ValueWork, WaitWork, UndoWork> work;
   OutputFormat output = OutputFormat::kText;
   std::vector<std::string> depends_on;  // Without duplicates.
   // Every task that this one's expressions read, those of its agents and their tools included. All are
@@ -300,12 +338,14 @@ struct TaskDef {
   int priority = 0;  // Higher goes first.
 };
 
-enum class NotifyOn : std::uint8_t { kInterrupt, kTaskFailed, kRunFailed, kRunSuccess };
-constexpr auto names_of(NotifyOn) { return names("interrupt", "task_failed", "run_failed", "run_success"); }
+enum class NotifyOn : std::uint8_t { kInterrupt, kTaskFailed, kRunFailed, kRunSuccess, kUndo };
+constexpr auto names_of(NotifyOn) {
+  return names("interrupt", "task_failed", "run_failed", "run_success", "undo");
+}
 
 // The members of a notification's `event`. Each is always present.
-inline constexpr auto kEventMembers =
-    names("id", "type", "time", "dag", "run_id", "message", "url", "task", "item", "error", "interrupt");
+inline constexpr auto kEventMembers = names("id", "type", "time", "dag", "run_id", "message", "url", "task",
+                                            "item", "error", "interrupt", "undo");
 
 struct NotifyDef {
   std::vector<NotifyOn> on;
@@ -350,6 +390,7 @@ struct Dag {
   std::optional<ValueTemplate> output;
   std::vector<std::string> output_reads;  // The tasks that it reads.
   std::optional<Duration> timeout;
+  bool undoes_on_failure = false;
   std::optional<Duration> retention;  // How long a run keeps its content after it has ended.
   ByName<ModelDef> models;
   ByName<ToolDef> tools;

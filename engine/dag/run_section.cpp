@@ -1,4 +1,4 @@
-// What a file says of its runs as wholes: their limits, their key and their output.
+// What a file says of its runs as wholes: their limits, their key, their output and their undoing.
 
 #include <fmt/core.h>
 
@@ -42,6 +42,8 @@ void read_run_settings(DagDraft& draft, DocSection& top) {
   if (const auto timeout = top.take_unless_null("timeout")) dag.timeout = timeout->timeout();
   if (const auto concurrency = top.take_unless_null("concurrency"))
     dag.concurrency = read_concurrency(draft, *concurrency);
+  if (const auto on_failure = top.take_unless_null("on_failure"))
+    dag.undoes_on_failure = on_failure->one_of(names("undo")).has_value();
   if (const auto output = top.take_unless_null("output")) read_run_output(draft, *output);
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/dag/ids.hpp"
+#include "engine/dag/scalar.hpp"
 
 namespace perdure {
 namespace {
@@ -66,7 +67,7 @@ ProcessDef read_shell_script(const DocField& field, const TemplateReader& templa
   if (!script) return {};
   if (trim(*script).empty()) field.error("is empty");
   refuse_nul_character(field);
-  if (const std::optional<std::size_t> offset = find_template(*script, templates.is_stored())) {
+  if (const std::optional<std::size_t> offset = templates.find_own_template(*script)) {
     field.error_within(
         *offset, fmt::format("takes no templates, because a value could be run as code; pass the value in "
                              "\"env\" and write \"$NAME\", or {}",
@@ -134,6 +135,18 @@ std::optional<ToolEffect> read_effect(const DocField& field, bool is_callback) {
   if (!is_callback || effect != ToolEffect::kRead) return effect;
   field.error(R"(cannot be read beside "wait_for", since the request is to be sent once; leave it out)");
   return std::nullopt;
+}
+
+std::optional<Expression> read_approval(const DocField& field, TemplateReader& templates) {
+  const std::string& word = field.node().text;
+  if (word == "never" || spelt_boolean(word) == false) return std::nullopt;
+  if (word == "always") return *Expression::parse("true");
+  if (!word.empty() && word.find_first_of(" .([{<>=") == std::string::npos && !spelt_boolean(word)) {
+    const std::string nearest = field.problems().suggest(word, names("never", "always"));
+    field.error("must be never, always, or a condition like args.amount > 100" + nearest);
+    return std::nullopt;
+  }
+  return templates.condition(field);
 }
 
 Template read_env_variable(const DocField& variable, TemplateReader& templates) {

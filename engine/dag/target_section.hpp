@@ -16,6 +16,9 @@ void read_success_status(DocSection& section, HttpDef* http);
 // A callback's request cannot be a read, which would be sent again after each restart.
 std::optional<ToolEffect> read_effect(const DocField& field, bool is_callback);
 
+// Nothing for `never`.
+std::optional<Expression> read_approval(const DocField& field, TemplateReader& templates);
+
 Template read_env_variable(const DocField& variable, TemplateReader& templates);
 NamedTemplates read_env(const DocField& field, TemplateReader& templates);
 NamedTemplates read_headers(const DocField& field, TemplateReader& templates);

@@ -6,6 +6,7 @@
 
 #include "engine/dag/ids.hpp"
 #include "engine/dag/params.hpp"
+#include "engine/dag/remedy_section.hpp"
 #include "engine/dag/target_section.hpp"
 #include "engine/dag/wait_section.hpp"
 
@@ -246,6 +247,10 @@ class TaskReader {
     if (waits) task_.output = OutputFormat::kJson;
     if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
     read_effect_keys(call);
+    Remedies remedies =
+        read_remedies(section_, templates_, call != nullptr && call->effect != ToolEffect::kRead,
+                      "command, shell and http tasks with an effect, such as `effect: once`");
+    if (call != nullptr) call->remedies = std::move(remedies);
     if (process == nullptr) return;
     if (model) call->model = read_model_name(*model);
     if (env) process->env = read_env(*env, templates_);

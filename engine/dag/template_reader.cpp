@@ -16,6 +16,7 @@ namespace {
 
 constexpr auto kTemplateRoots = names("params", "run", "tasks", "item", "args", "env", "secrets");
 constexpr auto kReadableOfRun = names("id", "date", "scheduled_at");
+constexpr auto kReadableOfCall = names("idempotency_key", "key", "tool", "task", "step", "sent_at", "undoes");
 constexpr auto kReadableOfTask = names("output", "state", "instances");
 
 bool is_listed_name(std::span<const std::string_view> list, std::string_view name) {
@@ -24,6 +25,9 @@ bool is_listed_name(std::span<const std::string_view> list, std::string_view nam
 
 std::string_view place_of_name(std::string_view name) {
   if (name == "event") return R"("notify")";
+  if (name == "call") return R"(a "check" or an "undo")";
+  if (name == "result") return R"(an "undo")";
+  if (name == "reply") return R"(a check's "ran_when", "not_ran_when" and "result")";
   if (name == "input") return R"(a guardrail's "when")";
   if (name == "output") return R"(an output guardrail's "when")";
   return is_listed_name(kStopNames, name) ? R"("stop_when")" : "";
@@ -46,7 +50,7 @@ const JsonObject* closed_properties(const Json& schema) {
   return properties == nullptr ? nullptr : properties->if_object();
 }
 
-bool mentions_template_root(std::string_view inside, bool is_stored) {
+bool mentions_template_root(std::string_view inside, bool is_stored, std::span<const std::string_view> more) {
   const auto mentions = [&](std::string_view root) {
     if (is_stored && root == "env") return false;
     if (trim(inside) == root) return true;
@@ -60,7 +64,8 @@ bool mentions_template_root(std::string_view inside, bool is_stored) {
     }
     return false;
   };
-  return std::ranges::any_of(kTemplateRoots, mentions) || mentions("event");
+  return std::ranges::any_of(kTemplateRoots, mentions) || mentions("event") ||
+         std::ranges::any_of(more, mentions);
 }
 
 bool holds_template_braces(const DocNode& node) {
@@ -90,6 +95,20 @@ TemplateReader TemplateReader::for_trigger(std::span<const std::string_view> roo
   narrower.members_ = members;
   narrower.is_for_trigger_ = true;
   return narrower;
+}
+
+TemplateReader TemplateReader::for_remedy(std::span<const std::string_view> more,
+                                          std::span<const std::string_view> of_reply) const {
+  static const Json kAnyArguments = JsonObject();
+  TemplateReader wider = with_names(more);
+  if (parameters_ == nullptr) wider.parameters_ = &kAnyArguments;
+  wider.members_ = of_reply;
+  wider.is_for_remedy_ = true;
+  return wider;
+}
+
+std::optional<std::size_t> TemplateReader::find_own_template(std::string_view text) const {
+  return find_template(text, draft_.is_stored, names_.first(is_for_remedy_ ? names_.size() : 0));
 }
 
 std::string_view TemplateReader::payload() const {
@@ -124,8 +143,7 @@ ValueTemplate TemplateReader::value(const DocField& field, SecretUse secrets) {
   }
   ValueTemplate::Map map;
   for (const DocField& member : field.members()) {
-    if (find_template(member.name(), is_stored()))
-      member.error_at_key("is a key, and only values take templates");
+    if (find_own_template(member.name())) member.error_at_key("is a key, and only values take templates");
     map.emplace_back(member.name(), value(member, secrets));
   }
   return {std::move(map)};
@@ -149,7 +167,7 @@ std::optional<Expression> TemplateReader::condition(const DocField& field) {
   }
   const auto start = static_cast<std::size_t>(source.data() - written->data());
   Result<Expression, SyntaxError> parsed = Expression::parse(source);
-  if (parsed && !find_template(source, is_stored())) {
+  if (parsed && !find_own_template(source)) {
     for (Reference& reference : parsed->references()) {
       reference.offset += start;
       check(field, reference, SecretUse::kRefused);
@@ -166,8 +184,9 @@ std::optional<Expression> TemplateReader::condition(const DocField& field) {
 }
 
 void TemplateReader::refuse_bare_expressions(const DocField& field) const {
-  if (draft_.is_stored || !holds_text_like_a_name(field.node(), is_for_trigger_ ? names_ : kTemplateRoots))
-    return;
+  const bool may_hold_one = holds_text_like_a_name(field.node(), is_for_trigger_ ? names_ : kTemplateRoots) ||
+                            (is_for_remedy_ && holds_text_like_a_name(field.node(), names_));
+  if (draft_.is_stored || !may_hold_one) return;
   if (!field.node().is_scalar()) {
     for (const DocField& inner : field.is(DocKind::kList) ? field.items() : field.members())
       refuse_bare_expressions(inner);
@@ -185,6 +204,8 @@ bool TemplateReader::has_value(const Reference& reference) const {
   const std::vector<std::string>& path = reference.path;
   if (path.size() < 2) return false;
   if (is_for_trigger_) return members_.empty() || is_listed_name(members_, path[1]);
+  if (is_for_remedy_ && is_listed_name(names_, path[0]))
+    return path[0] != "call" || is_listed_name(kReadableOfCall, path[1]);
   if (path[0] == "params") return draft_.dag.params.contains(path[1]);
   if (path[0] == "run") return is_listed_name(kReadableOfRun, path[1]);
   if (path[0] == "tasks") return path.size() > 2 && is_listed_name(kReadableOfTask, path[2]);
@@ -270,10 +291,14 @@ std::string TemplateReader::check_argument(const Reference& reference) {
 }
 
 std::string TemplateReader::check_own_name(const Reference& reference) {
-  if (reference.path.front() != "event" || reference.path.size() < 2 ||
-      is_listed_name(kEventMembers, reference.path[1]))
-    return {};
-  return "which an event does not have" + nearest_or_all(draft_.problems, reference.path[1], kEventMembers);
+  const std::string& root = reference.path.front();
+  std::span<const std::string_view> members;
+  if (root == "event") members = kEventMembers;
+  if (root == "call") members = kReadableOfCall;
+  if (root == "reply") members = members_;
+  if (members.empty() || reference.path.size() < 2 || is_listed_name(members, reference.path[1])) return {};
+  return fmt::format("which {} {} does not have{}", root == "event" ? "an" : "this", root,
+                     nearest_or_all(draft_.problems, reference.path[1], members));
 }
 
 std::string TemplateReader::check_in_trigger(const Reference& reference) {
@@ -316,11 +341,12 @@ std::string TemplateReader::check_secret(const Reference& reference, SecretUse s
   return {};
 }
 
-std::optional<std::size_t> find_template(std::string_view text, bool is_stored) {
+std::optional<std::size_t> find_template(std::string_view text, bool is_stored,
+                                         std::span<const std::string_view> more) {
   for (std::size_t open = text.find("{{"); open != std::string_view::npos;) {
     const std::size_t close = text.find("}}", open + 2);
     if (close == std::string_view::npos) break;
-    if (mentions_template_root(text.substr(open + 2, close - open - 2), is_stored)) return open;
+    if (mentions_template_root(text.substr(open + 2, close - open - 2), is_stored, more)) return open;
     open = text.find("{{", close);
   }
   return std::nullopt;

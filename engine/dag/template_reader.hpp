@@ -27,12 +27,17 @@ class TemplateReader {
   // with none given, any.
   TemplateReader for_trigger(std::span<const std::string_view> roots,
                              std::span<const std::string_view> members) const;
+  // One for a `check` or an `undo`, which knows these names, and `args` even in a task. `reply` has these
+  // members.
+  TemplateReader for_remedy(std::span<const std::string_view> more,
+                            std::span<const std::string_view> of_reply = {}) const;
 
   // What a command gets on its standard input and a request as its body, unless it says otherwise:
   // "arguments" or "event". Empty for a task.
   std::string_view payload() const;
 
-  bool is_stored() const { return draft_.is_stored; }
+  // As find_template(), with the names of a check or an undo too.
+  std::optional<std::size_t> find_own_template(std::string_view text) const;
 
   // An empty template if the field is wrong.
   Template text(const DocField& field, SecretUse secrets);
@@ -61,11 +66,13 @@ class TemplateReader {
   std::span<const std::string_view> names_;
   std::span<const std::string_view> members_;
   bool is_for_trigger_ = false;
+  bool is_for_remedy_ = false;
 };
 
 // For text that takes no templates: the offset of the first {{ }} that reads one of Perdure's names. Other
 // braces, such as those of awk or of Go templates, do not count. Nor does `env` in what a run stored, which
 // may be older than that name.
-std::optional<std::size_t> find_template(std::string_view text, bool is_stored = false);
+std::optional<std::size_t> find_template(std::string_view text, bool is_stored = false,
+                                         std::span<const std::string_view> more = {});
 
 }  // namespace perdure

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/dag/scalar.hpp"
+#include "engine/dag/remedy_section.hpp"
 #include "engine/dag/schema_field.hpp"
 #include "engine/dag/target_section.hpp"
 #include "engine/dag/wait_section.hpp"
 
 namespace perdure {
 namespace {
+
+constexpr std::string_view kActingTools = "tools that are not `effect: read`";
 
 void read_tool_parameters(const DocField& field, ToolDef& tool) {
   if (field.is(DocKind::kNull)) return;
@@ -20,18 +22,6 @@ void read_tool_parameters(const DocField& field, ToolDef& tool) {
     return;
   }
   tool.schema = read_schema(field);
-}
-
-std::optional<Expression> read_tool_approval(const DocField& field, TemplateReader& templates) {
-  const std::string& word = field.node().text;
-  if (word == "never" || spelt_boolean(word) == false) return std::nullopt;
-  if (word == "always") return *Expression::parse("true");
-  if (!word.empty() && word.find_first_of(" .([{<>=") == std::string::npos && !spelt_boolean(word)) {
-    const std::string nearest = field.problems().suggest(word, names("never", "always"));
-    field.error("must be never, always, or a condition like args.amount > 100" + nearest);
-    return std::nullopt;
-  }
-  return templates.condition(field);
 }
 
 Template read_tool_key(const DocField& field, TemplateReader& templates) {
@@ -74,8 +64,7 @@ void read_call_rules(DocSection& section, TemplateReader& templates, ToolDef& to
   // To ask for several approvals and get none would be the worse surprise.
   if (tool.approvers.approvals > approvals_before && !tool.approval)
     tool.approval = *Expression::parse("true");
-  if (const auto approval = section.take("approval"))
-    tool.approval = read_tool_approval(*approval, templates);
+  if (const auto approval = section.take("approval")) tool.approval = read_approval(*approval, templates);
   if (const auto timeout = section.take_if(
           acts, "timeout",
           R"(tools that make a request or run a "dag"; a wait has its own, inside "wait_for" or "ask")")) {
@@ -90,8 +79,7 @@ void read_call_rules(DocSection& section, TemplateReader& templates, ToolDef& to
 }
 
 void read_key_rule(DocSection& section, TemplateReader& templates, ToolDef& tool) {
-  if (const auto key =
-          section.take_if(tool.effect != ToolEffect::kRead, "key", "tools that are not `effect: read`"))
+  if (const auto key = section.take_if(tool.effect != ToolEffect::kRead, "key", kActingTools))
     tool.key = read_tool_key(*key, templates);
 }
 
@@ -114,6 +102,8 @@ std::vector<ToolDef> read_allowed_tools(const DocField& field, TemplateReader& t
     tool.description = section.description();
     read_call_rules(section, templates, tool);
     read_key_rule(section, templates, tool);
+    tool.remedies =
+        read_remedies(section, templates, tool.effect != ToolEffect::kRead, kActingTools, &server.target);
     section.finish();
   }
   return allowed;
@@ -137,7 +127,8 @@ void read_mcp_server(DagDraft& draft, const DocField& field, DocSection& outer, 
       std::ranges::move(read_env(*env, fixed), std::back_inserter(std::get<ProcessDef>(tool.target).env));
   }
   read_call_rules(outer, per_call, tool);
-  outer.take_if(false, "key", R"(single tools; put it under "mcp", in "tools")");
+  for (const char* key : {"key", "check", "undo"})
+    outer.take_if(false, key, R"(single tools; put it under "mcp", in "tools")");
   outer.take_if(false, "parameters", "tools that are not MCP servers, which describe their own");
   auto server = std::make_shared<McpServerDef>();
   if (const auto trust = section.take("trust_hints")) server->trust_hints = trust->boolean() == true;
@@ -149,6 +140,7 @@ void read_mcp_server(DagDraft& draft, const DocField& field, DocSection& outer, 
 void read_waiting_tool(const DocField& field, DocSection& section, TemplateReader& templates, ToolDef& tool) {
   tool.wait = read_wait(field, section, templates, WaitOwner::kTool);
   tool.effect = ToolEffect::kIdempotent;
+  read_remedies(section, templates, false, "tools that make a request; a child run's calls have their own");
   read_call_rules(section, templates, tool);
   if (tool.wait->acts()) {
     read_key_rule(section, templates, tool);
@@ -172,6 +164,7 @@ void read_own_tool(DagDraft& draft, const std::optional<DocField>& target,
   read_success_status(section, std::get_if<HttpDef>(&tool.target));
   read_call_rules(section, templates, tool);
   read_key_rule(section, templates, tool);
+  tool.remedies = read_remedies(section, templates, tool.effect != ToolEffect::kRead, kActingTools);
 }
 
 }  // namespace

@@ -71,6 +71,7 @@ struct ParentJoined {
   // idle.
   std::optional<Timestamp> wait_deadline;
   std::optional<Timestamp> run_deadline;
+  bool undoes = false;  // The parent waits for the child to be undone.
   bool operator==(const ParentJoined&) const = default;
 };
 

@@ -9,6 +9,7 @@
 
 #include "engine/records/event_wait.hpp"
 #include "engine/records/interrupt.hpp"
+#include "engine/records/remedies.hpp"
 #include "engine/records/states.hpp"
 #include "engine/records/step.hpp"
 #include "engine/records/stream.hpp"
@@ -78,6 +79,7 @@ struct AttemptSuspended {
   std::optional<Timestamp> next_poll;
   std::optional<Failure> failure;  // Of the last try.
   bool waits = false;              // For people or events.
+  bool checks = false;             // It goes on with its checks, whose time does not count.
 };
 
 // What an attempt took from the journal or a ledger, and so did not pay for or do again.
@@ -112,8 +114,12 @@ enum class ReopenCause : std::uint8_t {
   kClear,       // Also takes the latest definition.
   kAnswered,    // Its interrupts were answered.
   kRecomputed,  // A task above it was reopened.
+  kRedo,        // It read what has been undone. As a retry, but it renders its inputs anew.
+  kDeferred,    // It comes after what has been undone, and succeeds as before once that has run again.
 };
-constexpr auto names_of(ReopenCause) { return names("retry", "rerun", "clear", "answered", "recomputed"); }
+constexpr auto names_of(ReopenCause) {
+  return names("retry", "rerun", "clear", "answered", "recomputed", "redo", "deferred");
+}
 
 struct TaskReopened {
   ReopenCause cause = ReopenCause::kRetry;
@@ -140,6 +146,7 @@ struct RunEnded {
   RunState state = RunState::kFailed;
   std::shared_ptr<const Json> output;  // If its DAG has an `output`,
   std::optional<Failure> failure;      // or why that could not be made.
+  bool is_repeat = false;              // It had ended like this before its undo, so this is no news.
 };
 
 // The run came out of a backup, and may have gone further since that was made. It starts nothing until a
@@ -170,7 +177,8 @@ using StateRecord =
                  AttemptStarted, AttemptSuspended, StepsReplayed, TaskHeld, RetryScheduled, TaskEnded,
                  TaskReopened, InterruptRaised, InterruptClosed, InterruptExpired, RunWaiting, RunStopped,
                  RunEnded, RunHeld, RunReleased, RunPurged, ApprovalGiven, WaitBegan, WaitChanged, WaitEnded,
-                 ChildUsage, ParentJoined, ParentLeft, KeyGranted>;
+                 ChildUsage, ParentJoined, ParentLeft, KeyGranted, CheckBegan, CheckEnded, UndoRequested,
+                 UndoBegan, UndoNoted, TaskVoided>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

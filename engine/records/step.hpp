@@ -53,9 +53,17 @@ struct StepFinished {
   std::optional<OwnFailure> own_failure;  // If it errored or failed, and may have acted all the same.
 };
 
-enum class SupersedeCause : std::uint8_t { kDiverged, kWithdrawn, kCleared, kInvalid, kBlocked, kUnasked };
+enum class SupersedeCause : std::uint8_t {
+  kDiverged,
+  kWithdrawn,
+  kCleared,
+  kInvalid,
+  kBlocked,
+  kUnasked,
+  kUndone
+};
 constexpr auto names_of(SupersedeCause) {
-  return names("diverged", "withdrawn", "cleared", "invalid", "blocked", "unasked");
+  return names("diverged", "withdrawn", "cleared", "invalid", "blocked", "unasked", "undone");
 }
 
 // The record that withdraws steps. The first one listed is the cause of the others.
@@ -72,7 +80,26 @@ struct RepeatPermits {
   bool revoked = false;
 };
 
-using StepRecord = std::variant<InputsRendered, StepBegan, StepFinished, StepsSuperseded, RepeatPermits>;
+enum class EffectMark : std::uint8_t {
+  kUndoing,  // Its undo has been sent, and may have acted.
+  kStands,   // Its undo did not act.
+  kKept,     // It is to stay, as its file or a person says.
+  kUndone,
+  kPartlyUndone,  // It stands, but calls that were made within it have been undone.
+  kNotRan,        // It reported an error, and a check or a person has found that it did not act.
+};
+constexpr auto names_of(EffectMark) {
+  return names("undoing", "stands", "kept", "undone", "partly_undone", "not_ran");
+}
+
+// The record of what has become of a ledger entry since its step ended.
+struct EffectMarked {
+  StepNumber entry = kNoStep;
+  EffectMark mark = EffectMark::kStands;
+};
+
+using StepRecord =
+    std::variant<InputsRendered, StepBegan, StepFinished, StepsSuperseded, RepeatPermits, EffectMarked>;
 
 // A step, as its records built it.
 struct Step {
@@ -82,10 +109,12 @@ struct Step {
   StepNumber asked_by = kNoStep;  // The answer that holds this call's arguments.
   Timestamp began_at;
   Timestamp finished_at;
+  StepNumber finished_after = kNoStep;  // The last step that had begun by then.
   bool superseded = false;
 
   bool replays() const {
-    return !superseded && (end.outcome == StepOutcome::kSucceeded || end.outcome == StepOutcome::kErrored);
+    return !superseded && began.kind() != StepKind::kCheck &&
+           (end.outcome == StepOutcome::kSucceeded || end.outcome == StepOutcome::kErrored);
   }
   // The ledger entry that it belongs to, if it is not a read.
   StepNumber entry() const { return began.continues() != kNoStep ? began.continues() : number; }

@@ -21,6 +21,7 @@ StepDetails blank_details(StepKind kind) {
     case StepKind::kAgent: return AgentStep();
     case StepKind::kApproval: return ApprovalStep();
     case StepKind::kGuardrail: return GuardrailStep();
+    case StepKind::kCheck: return CheckStep();
     case StepKind::kDiscovery: break;
   }
   return DiscoveryStep();
@@ -73,7 +74,8 @@ const Json* StepBegan::own_arguments() const {
   if (const auto* tool = as<ToolStep>()) return first_present(tool->edited, tool->given);
   if (const auto* inner = as<AgentStep>()) return first_present(inner->edited, inner->given);
   if (const auto* approval = as<ApprovalStep>()) return first_present(approval->shown, approval->given);
-  return nullptr;
+  const auto* check = as<CheckStep>();
+  return check != nullptr && check->request ? &*check->request : nullptr;
 }
 
 bool StepBegan::is_models_call() const {
@@ -81,7 +83,7 @@ bool StepBegan::is_models_call() const {
 }
 
 std::optional<StepPath> StepBegan::source_answer() const {
-  if (!stands_below_answer(*this)) return std::nullopt;
+  if (!stands_below_answer(*this) || kind() == StepKind::kCheck) return std::nullopt;
   if (stage() != GuardStage::kInput) return path.answer();
   // An inner agent's input comes from the answer that called it.
   const StepPath caller = path.caller();

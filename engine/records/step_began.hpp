@@ -4,6 +4,7 @@
 // among its task's StepBegan records.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -44,6 +45,18 @@ struct ModelStep {
   std::optional<Json> prompt;  // Of the first turn of an external conversation, to show to people.
 };
 
+// The `check` and `undo` of an external call. The engine runs them, perhaps long after the process has gone,
+// so they are commands.
+struct GivenRemedies {
+  std::vector<std::string> check;
+  std::vector<std::string> undo;
+  std::vector<std::string> undo_check;
+  bool undo_needs_approval = false;
+  bool is_kept = false;
+  std::string folder;
+  std::optional<Duration> timeout;  // How long the call or its undo can still land after it was cut off.
+};
+
 // A call of a tool, or the work of a `command`, `shell` or `http` task. Its arguments are those in the
 // model's answer, unless it has `edited` or `given` ones.
 struct ToolStep {
@@ -59,6 +72,7 @@ struct ToolStep {
   std::optional<CallOrigin> origin;
   bool withheld = false;           // It does not run, because of an earlier call of its answer.
   std::optional<WaitTarget> wait;  // What gives it its result, if no reply does.
+  std::shared_ptr<const GivenRemedies> remedies;
 };
 
 // A call of an inner agent. It has no result of its own: the steps within it do.
@@ -89,11 +103,19 @@ struct GuardrailStep {
 // A request for an MCP server's list of tools.
 struct DiscoveryStep {};
 
+// One try of a call's `check`. It has the call's path and name, but is never found there and never replays.
+struct CheckStep {
+  TaskNumber task = 0;
+  StepNumber step = kNoStep;
+  std::optional<Json> request;
+};
+
 // These two are in the same order.
-using StepDetails = std::variant<ModelStep, ToolStep, AgentStep, ApprovalStep, GuardrailStep, DiscoveryStep>;
-enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail, kDiscovery };
+using StepDetails =
+    std::variant<ModelStep, ToolStep, AgentStep, ApprovalStep, GuardrailStep, DiscoveryStep, CheckStep>;
+enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail, kDiscovery, kCheck };
 constexpr auto names_of(StepKind) {
-  return names("model", "tool", "agent", "approval", "guardrail", "discovery");
+  return names("model", "tool", "agent", "approval", "guardrail", "discovery", "check");
 }
 StepDetails blank_details(StepKind kind);
 

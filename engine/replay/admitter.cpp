@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/replay/approval.hpp"
+#include "engine/replay/checks.hpp"
 #include "engine/replay/limits.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/supersede.hpp"
@@ -149,9 +150,8 @@ std::optional<Admission> Admitter::ask_if_needed(StepRequest& request, std::opti
   const LedgerEntry* resent = log_.ledger().find(asked.continues());
   if (resent != nullptr && resent->state == EffectState::kUnknown && asked.effect() == ToolEffect::kOnce &&
       !(resent->awaits_event && asked.wait() != nullptr)) {
-    raise_interrupt(decision_, task_, InterruptKind::kOutcomeUnknown, log_.step(resent->holder),
-                    "it was cut off, and the tool is no longer declared idempotent");
-    stop_for_interrupt(decision_, task_);
+    doubt_call(decision_, task_, log_.step(resent->holder),
+               "it was cut off, and the tool is no longer declared idempotent");
     return Admission{Admit::kAwaitPerson};
   }
   if (is_approved(log_, asked.path)) return std::nullopt;
@@ -271,8 +271,9 @@ bool Admitter::is_duplicate(const StepRequest& request) {
 // An attempt that stops only to ask people still makes the calls that they have approved.
 bool Admitter::may_start(const StepPath& path) const {
   const Attempt& attempt = *task_.attempt;
-  return !attempt.is_stopping() || (!attempt.failure && attempt.stop_cause < AttemptStop::kSuspension &&
-                                    is_approved(log_, path) && !task_.waits_for(WaitKind::kOutcomeUnknown));
+  return !attempt.is_stopping() ||
+         (!attempt.failure && attempt.stop_cause < AttemptStop::kSuspension && is_approved(log_, path) &&
+          !task_.waits_for(WaitKind::kOutcomeUnknown) && !task_.waits_for(WaitKind::kCheck));
 }
 
 StepNumber Admitter::record(StepBegan step) {

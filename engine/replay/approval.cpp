@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/replay/call_order.hpp"
+#include "engine/replay/call_rules.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/supersede.hpp"
@@ -13,16 +14,6 @@ namespace {
 const Step* approval_with(const StepLog& log, const StepPath& path, StepOutcome outcome) {
   const Step* approval = log.current(path, StepKind::kApproval);
   return approval != nullptr && approval->end.outcome == outcome ? approval : nullptr;
-}
-
-// What the step's tool says of its interrupts, if the file defines it.
-const ToolApprovers* tool_approvers_of(const Task& task, const StepBegan& step) {
-  if (step.external || step.agent.empty() || step.stage()) return nullptr;
-  const auto found =
-      task.dag().tools.find(step.server().empty() ? std::string_view(step.name) : step.server());
-  if (found == task.dag().tools.end()) return nullptr;
-  const ToolDef* tool = found->second.mcp ? rules_for(found->second, step.name) : &found->second;
-  return tool != nullptr ? &tool->approvers : nullptr;
 }
 
 StepBegan approval_step(const Task& task, const StepRequest& request) {
@@ -119,31 +110,44 @@ void request_approval(Decision& decision, Task& task, const StepRequest& request
   if (!task.waits_for_people()) stop_attempt(decision, task, AttemptStop::kInterrupt);
 }
 
-void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
-                     std::optional<EarlierCall> earlier) {
-  if (has_open_interrupt(decision.run, task, step)) return;
+InterruptRaised interrupt_about(const Run& run, const Task& task, InterruptKind kind, const Step& step,
+                                std::string reason) {
   InterruptRaised raised{.kind = kind,
                          .step = step.number,
                          .agent = step.began.agent,
                          .tool = step.began.name,
                          .arguments = task.steps->arguments_of(step),
                          .reason = std::move(reason),
-                         .earlier_call = std::move(earlier),
                          .stage = step.began.stage(),
                          .server = std::string(step.began.server())};
-  std::optional<Duration> timeout = task.def->interrupts.timeout;
-  if (const ToolApprovers* own = tool_approvers_of(task, step.began)) {
-    raised.approvers = own->names;
-    if (kind == InterruptKind::kApproval && own->approvals > 1) raised.approvals = own->approvals;
-    if (own->timeout) timeout = own->timeout;
+  // Whoever answers for a call answers for its undo.
+  const Task& owner = task.is_undo() ? run.task(undone_task(step.began)) : task;
+  if (const ToolDef* tool = tool_of(owner.dag(), step.began)) {
+    raised.approvers = tool->approvers.names;
+    if (kind == InterruptKind::kApproval && tool->approvers.approvals > 1)
+      raised.approvals = tool->approvers.approvals;
   }
+  if (task.is_undo() && raised.approvers.empty()) raised.approvers = owner.def->interrupts.approvers;
   if (kind == InterruptKind::kQuestion) {
-    const WaitTarget& wait = *step.began.wait();
-    const Json& schema = wait.as<QuestionWait>()->schema;
+    const Json& schema = step.began.wait()->as<QuestionWait>()->schema;
     raised.schema.emplace(schema.is_null() ? Json(JsonObject{{"type", "string"}}) : schema);
-    if (wait.timeout) timeout = wait.timeout;
   }
-  if (timeout) raised.expires_at = decision.now + *timeout;
+  return raised;
+}
+
+std::optional<Duration> interrupt_timeout(const Task& task, const StepBegan& step) {
+  const WaitTarget* wait = step.wait();
+  if (wait != nullptr && wait->as<QuestionWait>() != nullptr && wait->timeout) return wait->timeout;
+  const ToolDef* tool = task.is_undo() ? nullptr : tool_of(task.dag(), step);
+  return tool != nullptr && tool->approvers.timeout ? tool->approvers.timeout : task.def->interrupts.timeout;
+}
+
+void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
+                     std::optional<EarlierCall> earlier) {
+  if (has_open_interrupt(decision.run, task, step)) return;
+  InterruptRaised raised = interrupt_about(decision.run, task, kind, step, std::move(reason));
+  raised.earlier_call = std::move(earlier);
+  if (const auto timeout = interrupt_timeout(task, step.began)) raised.expires_at = decision.now + *timeout;
   decision.record(task, std::move(raised));
 }
 

@@ -50,6 +50,10 @@ const Step* rejection_of(const StepLog& log, const StepPath& path);
 void request_approval(Decision& decision, Task& task, const StepRequest& request,
                       std::optional<Precedent> precedent = std::nullopt);
 
+// The record of an interrupt about the step, but for when it expires.
+InterruptRaised interrupt_about(const Run& run, const Task& task, InterruptKind kind, const Step& step,
+                                std::string reason);
+std::optional<Duration> interrupt_timeout(const Task& task, const StepBegan& step);
 // Does nothing if an interrupt about the step is open.
 void raise_interrupt(Decision& decision, Task& task, InterruptKind kind, const Step& step, std::string reason,
                      std::optional<EarlierCall> earlier = std::nullopt);

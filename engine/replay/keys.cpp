@@ -6,13 +6,6 @@
 namespace perdure {
 namespace {
 
-StepNumber last_send(const StepLog& log, const LedgerEntry& entry) {
-  StepNumber send = entry.holder;
-  while (send > entry.first && (log.step(send).entry() != entry.first || log.step(send).began.reused()))
-    --send;
-  return send;
-}
-
 // A task whose latest call did nothing stands last in the list with its older ones. A purged call has no
 // time.
 const KeyedCall& last_to_act(const std::vector<KeyedCall>& calls) {
@@ -41,14 +34,15 @@ std::vector<KeyedCall> keyed_calls_in(const StepLog& log, const CallOrigin& orig
                                       bool task_is_running) {
   std::vector<KeyedCall> calls;
   std::vector<const LedgerEntry*> entries = log.ledger().with_key(call.tool, call.key);
-  std::ranges::sort(entries, {}, [&](const LedgerEntry* entry) { return last_send(log, *entry); });
+  std::ranges::sort(entries, {}, [&](const LedgerEntry* entry) { return log.last_send(*entry).number; });
   for (const LedgerEntry* entry : entries) {
-    if (entry->state == EffectState::kNone) continue;
+    if (!entry->may_stand()) continue;
     const Step& first = log.step(entry->first);
-    const bool is_lost = entry->state == EffectState::kInFlight && !task_is_running;
-    calls.push_back({origin, is_lost ? EffectState::kUnknown : entry->state, entry->arguments,
-                     log.arguments_of(first), entry->result, entry->has_permit,
-                     log.step(last_send(log, *entry)).began_at});
+    const bool is_unknown =
+        (entry->state == EffectState::kInFlight && !task_is_running) || entry->is_being_undone;
+    calls.push_back({origin, is_unknown ? EffectState::kUnknown : entry->state, entry->arguments,
+                     log.arguments_of(first), is_unknown ? nullptr : entry->result, entry->has_permit,
+                     log.last_send(*entry).began_at});
     calls.back().origin.step = entry->first;
   }
   return calls;

@@ -9,8 +9,8 @@
 //   is under way                         waits until that one has ended, and is judged again
 //   acted or may have                    needs approval, and the latest such call is shown
 //
-// A call that provably did not act counts for nothing. The ledgers say what became of each call; all that is
-// kept across runs is which of them to look in.
+// A call that provably did not act, or was undone, counts for nothing. The ledgers say what became of each
+// call; all that is kept across runs is which of them to look in.
 
 #include <optional>
 #include <vector>
@@ -29,6 +29,7 @@ struct KeyedCall {
   std::shared_ptr<const ToolResult> result;
   bool has_permit = false;
   std::optional<Timestamp> sent_at;  // Most recently. Not known of a purged call.
+  std::string reused_by;             // The first other run that took its result, if any has.
 };
 
 // The calls of the tool with the key in one task's journal, the latest last. `origin` names that task.

@@ -69,7 +69,8 @@ const LedgerEntry* LedgerSearch::similar_left_over() const {
       // The name alone is enough to ask: an MCP server that is gone may have been renamed and moved at once.
       const bool may_be_same_tool =
           tool == call_.tool || tool.name() == call_.tool.name() || entry.endpoint == call_.endpoint;
-      if (may_be_same_tool && likeness(call_, entry.arguments, entry.key) != Likeness::kUnrelated)
+      if (may_be_same_tool && entry.may_stand() &&
+          likeness(call_, entry.arguments, entry.key) != Likeness::kUnrelated)
         return &entry;
     }
   }

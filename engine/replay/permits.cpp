@@ -82,8 +82,8 @@ bool keeps_effects(const Task& task, const RepeatedEffects& named) {
   const std::vector<StepNumber> permitted = settled_calls_without_permit(log, named).named;
   return task.attempt || std::ranges::any_of(log.ledger().entries(), [&](const auto& each) {
            const LedgerEntry& entry = each.second;
-           const bool counts = entry.state == EffectState::kFailed ? is_failed_step(log, entry)
-                                                                   : entry.state != EffectState::kNone;
+           const bool counts =
+               entry.state == EffectState::kFailed ? is_failed_step(log, entry) : entry.may_stand();
            return counts && !(entry.has_permit && entry.orphaned) &&
                   !std::ranges::binary_search(permitted, entry.first);
          });

@@ -68,7 +68,8 @@ Precedent precedent_of_key(const KeyedCall& earlier, const StepBegan& call) {
 std::optional<Precedent> find_precedent(const Run& run, const Task& task, const StepBegan& call,
                                         bool may_repeat) {
   const StepLog& log = *task.steps;
-  if (!call.acts() || call.only_waits() || was_sent(log.ledger(), call)) return std::nullopt;
+  if (!call.acts() || call.only_waits() || task.is_undo() || was_sent(log.ledger(), call))
+    return std::nullopt;
   const LedgerSearch search(log.ledger(), task.dag(), call);
   const bool asks_about_repeats = call.is_models_call() && !may_repeat;
   const LedgerEntry* equal = asks_about_repeats ? search.latest_with_equal_arguments() : nullptr;

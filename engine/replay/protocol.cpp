@@ -7,7 +7,7 @@
 #include "engine/base/digest.hpp"
 #include "engine/replay/admitter.hpp"
 #include "engine/replay/approval.hpp"
-#include "engine/replay/stopping.hpp"
+#include "engine/replay/checks.hpp"
 #include "engine/replay/supersede.hpp"
 #include "engine/replay/waits.hpp"
 
@@ -63,11 +63,8 @@ bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinishe
   decision.record(task, end_to_record(*task.steps, std::move(end), std::move(kept)));
   if (task.attempt && step.began.acts() && step.began.is_models_call())
     CallOrder(task.attempt->effects).end_call(step);
-  if (step.end.outcome == StepOutcome::kUnknown && step.began.effect() == ToolEffect::kOnce) {
-    raise_interrupt(decision, task, InterruptKind::kOutcomeUnknown, step,
-                    step.end.failure ? step.end.failure->message : "");
-    stop_for_interrupt(decision, task);
-  }
+  if (step.end.outcome == StepOutcome::kUnknown && step.began.effect() == ToolEffect::kOnce)
+    doubt_call(decision, task, step, step.end.failure ? step.end.failure->message : "");
   return true;
 }
 

@@ -23,6 +23,9 @@
 //   call_order.hpp       The order of one answer's calls
 //   proof.hpp            Which replies prove that a call did not act
 //   outcomes.hpp         What follows when a call does not succeed
+//   checks.hpp           How an unknown outcome is settled without a person
+//   call_rules.hpp       Which `check` and `undo` a call has
+//   undoing.hpp          Which effects are undone, and what no longer replays then
 //   waits.hpp            Steps that sleep, ask, wait for a signal or run another DAG
 //   earlier_sends.hpp    Doubt about sends that format 1 kept out of the ledger
 //   external_paths.hpp   The paths of steps that a task's own process reports
@@ -109,8 +112,8 @@ std::vector<Admission> begin_steps(Decision& decision, Task& task, AttemptToken 
 bool ask_about_steps(Decision& decision, Task& task, AttemptToken token, std::span<StepRequest> requests);
 
 // Records what came of a step that went, as end_to_record() has it. A `once` call with an unknown outcome
-// becomes an interrupt and stops the attempt. A callback's request that succeeds begins its wait instead.
-// Returns false, and records nothing, if the token is stale or the step is not open.
+// is checked or becomes an interrupt, and stops the attempt. A callback's request that succeeds begins its
+// wait instead. Returns false, and records nothing, if the token is stale or the step is not open.
 bool finish_step(Decision& decision, Task& task, AttemptToken token, StepFinished end,
                  std::optional<KeptError> kept = std::nullopt);
 

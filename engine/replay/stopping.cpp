@@ -9,6 +9,7 @@
 #include "engine/base/digest.hpp"
 #include "engine/base/text.hpp"
 #include "engine/calls/render_wait.hpp"
+#include "engine/replay/checks.hpp"
 #include "engine/replay/waits.hpp"
 
 namespace perdure {
@@ -135,7 +136,7 @@ void stop_attempt(Decision& decision, Task& task, AttemptStop cause, bool at_onc
 }
 
 void stop_for_interrupt(Decision& decision, Task& task) {
-  if (task.attempt && task.waits_for_people()) {
+  if (task.attempt && (task.waits_for_people() || !is_stopped_by_interrupt(task))) {
     task.attempt->stop(AttemptStop::kInterrupt);
   } else {
     stop_attempt(decision, task, AttemptStop::kInterrupt);
@@ -179,8 +180,11 @@ void conclude_if_idle(Decision& decision, Task& task) {
     return;
   }
   const std::unique_ptr<Attempt> attempt = std::move(task.attempt);
-  await_callbacks_in_doubt(decision, task);
   if (attempt->replayed != Usage()) decision.record(task, StepsReplayed{attempt->replayed});
+  if (stay_for_checks(decision, task, time_used(task, decision.now, decision.steady_now),
+                      attempt->next_check))
+    return;
+  await_callbacks_in_doubt(decision, task);
   // The timeout is why its calls were cut off. A result that beat the kill still counts.
   if (attempt->stop_cause == AttemptStop::kTimeout && !attempt->output &&
       (!attempt->failure || attempt->failure->retryable())) {
@@ -195,7 +199,7 @@ void conclude_if_idle(Decision& decision, Task& task) {
                                     .usage = usage_of(task)});
   } else {
     // One that was stopped may have more to do than to wait, and finds that out when it goes on.
-    PERDURE_CHECK(attempt->is_stopping() || !task.waits.empty());
+    PERDURE_CHECK(attempt->is_stopping() || !task.waits.empty() || task.is_undo());
     decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now, decision.steady_now),
                                            .usage = usage_of(task),
                                            .waits = !attempt->is_stopping()});
@@ -204,6 +208,7 @@ void conclude_if_idle(Decision& decision, Task& task) {
 
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure) {
   const Run& run = decision.run;
+  if (stay_for_checks(decision, task, Duration::zero())) return;
   // A rejection replays, so no other answer could let the task succeed.
   if (failure && failure->type == errors::kRejected) close_approvals(decision, task);
   const auto unknown = unknown_outcomes(run, task);
@@ -243,6 +248,7 @@ std::string timeout_message(const Task& task) {
 
 Duration time_used(const Task& task, Timestamp now, SteadyTime steady_now) {
   const Duration before = task.suspension ? task.suspension->time_used : Duration::zero();
+  if (task.is_checking()) return before;
   if (task.steady_since) return before + (steady_now - *task.steady_since);
   return before + std::max(Duration::zero(), now - task.running_since);
 }

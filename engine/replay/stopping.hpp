@@ -31,7 +31,7 @@ void conclude_if_idle(Decision& decision, Task& task);
 
 // Fails the task, or schedules its retry or its next poll; in a run that is stopping, cancels it once its
 // child runs have stopped. Open interrupts take the place of the failure, or under `on_interrupt: wait` an
-// unknown outcome blocks the task.
+// unknown outcome blocks the task. One that has checks to finish stays for them, and finds its failure again.
 void record_failure(Decision& decision, Task& task, std::optional<Failure> failure);
 
 std::string stop_reason(StopCause cause);

@@ -12,13 +12,6 @@
 namespace perdure {
 namespace {
 
-// It follows from the ledger entry, so every step that continues the entry finds the same run.
-std::string child_id_of(const Run& run, const Task& task, const Step& first) {
-  const std::string& dag = first.began.wait()->as<ChildWait>()->dag;
-  return fmt::format("{}-{}", dag.substr(0, Limits::kNameBytes / 2),
-                     idempotency_key(run, task, first).substr(0, 20));
-}
-
 // A signal that came before then answers an earlier request.
 Timestamp requested_at(const StepLog& log, const Step& callback) {
   return log.step(log.ledger().find(callback.entry())->live_send).began_at;
@@ -39,6 +32,13 @@ void withdraw_waits_unless(Decision& decision, Task& task, bool (*stays)(const E
 }
 
 }  // namespace
+
+std::string child_id_of(const Run& run, const Task& task, const Step& first) {
+  const ChildWait& child = *first.began.wait()->as<ChildWait>();
+  if (!child.undoes.empty()) return child.undoes;
+  return fmt::format("{}-{}", child.dag.substr(0, Limits::kNameBytes / 2),
+                     idempotency_key(run, task, first).substr(0, 20));
+}
 
 const EventWait* event_wait_of(const Run& run, const Task& task, StepNumber step) {
   for (const std::uint32_t number : task.open_event_waits()) {

@@ -25,6 +25,9 @@
 
 namespace perdure {
 
+// It follows from the ledger entry's first step, so every step that continues the entry finds the same run.
+std::string child_id_of(const Run& run, const Task& task, const Step& first);
+
 // The step's open wait, or null. A question has none.
 const EventWait* event_wait_of(const Run& run, const Task& task, StepNumber step);
 // Whether the step's wait or question is open.

@@ -40,7 +40,7 @@ void clear_steps(Decision& decision, Task& task, StepNumber first) {
   const StepLog& log = *task.steps;
   std::vector<StepNumber> steps;
   for (const Step& step : log.steps()) {
-    if (step.number < first || step.superseded) continue;
+    if (step.number < first || step.superseded || step.began.kind() == StepKind::kCheck) continue;
     steps.push_back(step.number);
     const Step* approval = log.current(step.began.path, StepKind::kApproval);
     const LedgerEntry* call = log.ledger().find(step.entry());

@@ -106,12 +106,20 @@ class StateApplier {
     task().out_of_time = run_.stop == StopCause::kTimedOut;
     end_attempt(ended.failure, ended.usage);
     move(task(), ending_of(task(), ended));
-    if (ended.marked) reopen_run();
+    if (ended.marked || ended.state == TaskState::kSuccess) task().deferred_at.reset();
+    if (ended.state == TaskState::kSuccess) task().is_voided = false;
+    if (!ended.marked) return;
+    task().is_voided = false;
+    run_.undo.reset();
+    reopen_run();
   }
 
   void operator()(const TaskReopened& reopened) {
     Task& again = task();
-    if (reopened.cause <= ReopenCause::kClear) {
+    if (reopened.cause == ReopenCause::kDeferred) again.deferred_at = again.history.back().since;
+    if (reopened.cause <= ReopenCause::kClear || reopened.cause == ReopenCause::kRedo) {
+      run_.undo.reset();
+      again.is_voided = false;
       again.retries_used = 0;
       ++again.renewals;
       again.replay_saves = true;
@@ -121,9 +129,12 @@ class StateApplier {
       if (run_.ending && run_.origin.parent)
         run_.origin.parent->joined.wait_deadline = run_.origin.parent->joined.run_deadline = {};
     }
-    if (reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear) {
+    const bool is_rerun = reopened.cause == ReopenCause::kRerun || reopened.cause == ReopenCause::kClear;
+    if (is_rerun) ++again.reruns;
+    if (is_rerun || reopened.cause == ReopenCause::kRedo) {
       ++again.generation;
-      again.inputs_at.reset();
+      again.deferred_at.reset();
+      drop_inputs(again);
       for (Task* instance : again.instances) instance->has_acted = false;
       for (const TaskNumber instance : reopened.acted) run_.task(instance).has_acted = true;
     }
@@ -173,8 +184,9 @@ class StateApplier {
     count(run_.event_waits.emplace_back(EventWait{number, record_.task, wait, began, record_.time}), 1);
     if (began.target.is_callback) task().abandoned_callback.reset();
     if (kind != WaitKind::kChild) return;
-    if (!run_.children.contains(began.child)) task().children.push_back(began.child);
-    run_.children[began.child].wait = number;
+    const auto [link, is_new] = run_.children.try_emplace(began.child, ChildLink{record_.task});
+    if (is_new) task().children.push_back(began.child);
+    link->second.wait = number;
   }
 
   void operator()(const WaitChanged& changed) {
@@ -212,6 +224,49 @@ class StateApplier {
 
   void operator()(const KeyGranted&) { run_.has_key = true; }
 
+  void operator()(const CheckBegan& began) {
+    task().waits.at(begin_wait(WaitKind::kCheck, std::nullopt)).check = std::make_shared<CheckBegan>(began);
+  }
+
+  void operator()(const CheckEnded& ended) {
+    std::erase_if(task().waits, [&](const auto& wait) {
+      const CheckBegan* check = wait.second.check.get();
+      return check != nullptr && check->task == ended.task && check->question.step == ended.step;
+    });
+  }
+
+  void operator()(const UndoRequested& requested) {
+    if (!run_.undo) run_.undo = std::make_unique<RunUndo>();
+    run_.undo->request = requested;
+    run_.undo->requested_by = record_.actor;
+  }
+
+  void operator()(const UndoBegan& began) {
+    RunUndo& undo = *run_.undo;
+    if (!std::exchange(undo.has_begun, true)) {
+      undo.ending = began.ending;
+      undo.stop = run_.stop;
+      undo.output_failure = run_.ending ? run_.output_failure : began.output_failure;
+    }
+    undo.told_ending = run_.ending;
+    if (run_.undo_task == nullptr) run_.undo_task = &add_task(undo_task_def().id);
+    Task& undoing = *run_.undo_task;
+    undoing.definition = &run_.definitions.back();
+    undoing.def = &undo_task_def();
+    undo.first_attempt = undoing.attempts + 1;
+    make_pending(undoing);
+    reopen_run();
+  }
+
+  void operator()(const UndoNoted& noted) {
+    const EffectAddress effect(record_.task, noted.entry);
+    run_.undo->effects[effect] = noted;
+    if (run_.undo->under_way == effect) run_.undo->under_way.reset();
+    if (noted.mark == EffectMark::kUndoing) run_.undo->under_way = effect;
+  }
+
+  void operator()(const TaskVoided&) { task().is_voided = true; }
+
   void operator()(const RunWaiting& waiting) {
     run_.waiting = waiting;
     const Timestamp since = std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
@@ -228,6 +283,7 @@ class StateApplier {
     run_.running_since.reset();
     run_.time_used = {};
     run_.ending = ended.state;
+    if (run_.undo) run_.undo->told_ending = ended.state;
     run_.output = ended.output;
     run_.output_failure = ended.failure;
     run_.has_key = false;
@@ -260,13 +316,19 @@ class StateApplier {
       group.instances.push_back(&instance);
       ++group.unfinished_instances;
     }
-    if (instance.removed) instance.inputs_at.reset();
+    if (instance.removed) drop_inputs(instance);
     if (!instance.inputs_at) instance.item = listed.item;
     instance.removed = false;
     instance.is_listed = true;
     if (instance.last_list + 1 != group.last_list) instance.first_list = group.last_list;
     instance.last_list = group.last_list;
     group.listed.push_back(&instance);
+  }
+
+  static void drop_inputs(Task& task) {
+    const std::optional<RunClock> clock = std::exchange(task.inputs_at, std::nullopt);
+    if (clock && task.attempts > 0)
+      task.past_inputs.push_back({task.attempts, *clock, task.definition, task.item});
   }
 
   void give_latest_definition(Task& given) {
@@ -294,6 +356,8 @@ class StateApplier {
   }
 
   static TaskSnapshot ending_of(const Task& task, const TaskEnded& ended) {
+    if (task.deferred_at && ended.state == TaskState::kSuccess && !ended.marked)
+      return task.snapshot_at(*task.deferred_at);
     TaskSnapshot snapshot{.state = ended.state, .output = ended.output};
     snapshot.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
                        !task.awaits_answer() &&

@@ -63,7 +63,8 @@ struct Attempt {
   std::optional<Failure> failure;
   AnswerEffects effects;
   Usage replayed;
-  std::set<std::string> mcp_servers;  // To end its sessions with them is its last call, which is no step.
+  std::optional<Timestamp> next_check;  // When a check that could not tell is to be tried again.
+  std::set<std::string> mcp_servers;    // To end its sessions with them is its last call, which is no step.
   AttemptPhase phase = AttemptPhase::kWorking;
   AttemptStop stop_cause = AttemptStop::kNone;
   KeyWait key_wait = KeyWait::kNone;

@@ -81,6 +81,23 @@ void Ledger::on_superseded(const Step& step, SupersedeCause cause) {
   }
 }
 
+void Ledger::on_marked(const EffectMarked& marked) {
+  LedgerEntry& entry = entries_.at(marked.entry);
+  entry.is_being_undone = marked.mark == EffectMark::kUndoing;
+  if (marked.mark <= EffectMark::kKept) return;
+  entry.awaits_event = entry.in_doubt = false;
+  entry.result.reset();
+  entry.own_failure.reset();
+  entry.state = marked.mark == EffectMark::kUndone ? EffectState::kUndone : EffectState::kNone;
+  if (marked.mark == EffectMark::kPartlyUndone) {
+    // So its result is not reused, and to make it again needs approval.
+    entry.state = EffectState::kFailed;
+    entry.own_failure = OwnFailure::kObjected;
+    entry.guards_program = true;
+  }
+  reindex(entry);
+}
+
 void Ledger::set_permit(StepNumber entry, bool is_granted) {
   const auto found = entries_.find(entry);
   PERDURE_CHECK(found != entries_.end());
@@ -124,7 +141,7 @@ LedgerEntry* Ledger::held_by(const Step& step) {
 }
 
 void Ledger::reindex(const LedgerEntry& entry) {
-  if (entry.state == EffectState::kNone) {
+  if (!entry.may_stand()) {
     acted_.erase({entry.latest_tool.text(), entry.arguments, entry.first});
   } else {
     acted_.emplace(entry.latest_tool.text(), entry.arguments, entry.first);

@@ -22,8 +22,11 @@ enum class EffectState : std::uint8_t {
   kNone,     // Something proves that it did not act.
   kUnknown,  // It has no result.
   kFailed,   // It reported an error of its own, and may have acted first.
+  kUndone,
 };
-constexpr auto names_of(EffectState) { return names("in_flight", "done", "none", "unknown", "failed"); }
+constexpr auto names_of(EffectState) {
+  return names("in_flight", "done", "none", "unknown", "failed", "undone");
+}
 
 // How a call's wait bears on the world.
 enum class WaitRole : std::uint8_t {
@@ -57,12 +60,17 @@ struct LedgerEntry {
   bool awaits_event = false;
   bool orphaned = false;    // Its holder was superseded.
   bool has_permit = false;  // A person has permitted a repeat.
+  bool is_being_undone = false;
 
-  // It acted or may have, and no current step accounts for it.
+  // It acted or may have, and has not been undone.
+  bool may_stand() const { return state != EffectState::kNone && state != EffectState::kUndone; }
+  // It acted or may have, and no current step accounts for it. A child run is found again even when it has
+  // been undone, since it has its answers and may have kept some effects.
   bool left_over() const {
     return orphaned && !has_permit &&
            (state == EffectState::kDone || state == EffectState::kUnknown ||
-            (state == EffectState::kFailed && (guards_program || role == WaitRole::kChild)));
+            (state == EffectState::kFailed && (guards_program || role == WaitRole::kChild)) ||
+            (state == EffectState::kUndone && role == WaitRole::kChild));
   }
 };
 
@@ -80,6 +88,7 @@ class Ledger {
   // `settled_by_person` tells `resolve --not-ran` from a resend that could not leave.
   void on_finished(const Step& step, bool settled_by_person);
   void on_superseded(const Step& step, SupersedeCause cause);
+  void on_marked(const EffectMarked& marked);
   void set_permit(StepNumber entry, bool is_granted);
 
   const LedgerEntry* find(StepNumber entry) const;

@@ -43,6 +43,14 @@ std::vector<std::uint32_t> Task::open_event_waits() const {
   return numbers;
 }
 
+std::vector<std::shared_ptr<const CheckBegan>> Task::pending_checks() const {
+  std::vector<std::shared_ptr<const CheckBegan>> checks;
+  for (const auto& each : waits) {
+    if (each.second.check) checks.push_back(each.second.check);
+  }
+  return checks;
+}
+
 bool Task::waits_for(WaitKind kind) const {
   return std::ranges::any_of(waits, [&](const auto& each) { return each.second.kind == kind; });
 }
@@ -84,6 +92,15 @@ JsonObject facts_of(const std::string& run_id, const RunCreated& origin) {
   return {{"id", run_id}, {"date", origin.date}, {"scheduled_at", format_timestamp(origin.scheduled_at)}};
 }
 
+std::vector<Task*> journals_for(Run& run, Task& task) {
+  std::vector<Task*> tasks{&task};
+  if (!task.is_undo()) return tasks;
+  for (Task& other : run.tasks) {
+    if (other.attempts > 0 && !other.is_undo()) tasks.push_back(&other);
+  }
+  return tasks;
+}
+
 void link_tasks(Run& run) {
   if (run.linked) return;
   run.linked = true;
@@ -115,7 +132,7 @@ void attach_code(Run& run, std::shared_ptr<const Dag> dag) {
   run.definitions.back().dag = std::move(dag);
   for (Task& task : run.tasks) {
     PERDURE_CHECK(!task.attempt);
-    task.def = &task.dag().tasks[task.dag().task_index.at(task.id)];
+    if (!task.is_undo()) task.def = &task.dag().tasks[task.dag().task_index.at(task.id)];
   }
 }
 
@@ -141,7 +158,7 @@ Json output_of(const Run& run) {
   }
   JsonObject outputs;
   for (const Task& task : run.tasks) {
-    if (task.removed || task.parent != nullptr || needed.contains(task.id)) continue;
+    if (task.removed || task.parent != nullptr || task.is_undo() || needed.contains(task.id)) continue;
     const std::shared_ptr<const Json>& output = task.history.back().output;
     outputs[task.id] = output ? *output : Json();
   }

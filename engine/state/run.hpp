@@ -12,6 +12,7 @@
 #include "engine/records/records.hpp"
 #include "engine/state/attempt.hpp"
 #include "engine/state/trigger_rule.hpp"
+#include "engine/state/undo.hpp"
 #include "engine/state/wait.hpp"
 
 namespace perdure {
@@ -41,6 +42,14 @@ struct TaskSnapshot {
   bool busy = false;  // It will move on without a person, and without waiting for another task.
 };
 
+// What a task's templates saw, up to one of its attempts.
+struct PastInputs {
+  unsigned last_attempt = 0;
+  RunClock clock = 0;
+  const Definition* definition = nullptr;
+  Json item;
+};
+
 struct Task {
   TaskNumber number = 0;
   std::string id;
@@ -49,6 +58,7 @@ struct Task {
   bool removed = false;
   bool marked = false;
   bool out_of_time = false;  // It last ended while its run was timing out.
+  bool is_voided = false;    // See TaskVoided.
 
   // A `for_each` task does no work itself. It is running for as long as any of its instances is unfinished.
   std::vector<Task*> instances;  // All that it has ever had.
@@ -73,9 +83,12 @@ struct Task {
 
   unsigned attempts = 0;
   unsigned retries_used = 0;
-  unsigned renewals = 0;                       // How often a person has retried or cleared it.
-  unsigned generation = 0;                     // Rises whenever its inputs are to be rendered anew.
-  std::optional<RunClock> inputs_at;           // When this generation first ran.
+  unsigned renewals = 0;                // How often a person has retried or cleared it.
+  unsigned generation = 0;              // Rises whenever its inputs are to be rendered anew.
+  unsigned reruns = 0;                  // The same, but not for an undo.
+  std::optional<RunClock> inputs_at;    // When this generation first ran.
+  std::vector<PastInputs> past_inputs;  // Of the generations before.
+  std::optional<RunClock> deferred_at;  // When it had last succeeded, if it is to take that ending again.
   std::optional<AttemptSuspended> suspension;  // The latest of the attempt that is under way.
   Timestamp running_since;
   Usage usage;                        // Up to the end of its last attempt; see usage_of().
@@ -118,6 +131,9 @@ struct Task {
   // Of a task that is up for a retry or a poll.
   const Wait& timer() const;
   bool waits_for_people() const { return def->interrupts.mode == OnInterrupt::kWait; }
+  std::vector<std::shared_ptr<const CheckBegan>> pending_checks() const;
+  bool is_checking() const { return suspension && suspension->checks; }
+  bool is_undo() const { return std::holds_alternative<UndoWork>(def->work); }
   bool is_group() const { return def->for_each && parent == nullptr; }
   // Whether an attempt is under way, or was when its engine died.
   bool is_working() const { return state() == TaskState::kRunning && !is_group(); }
@@ -180,6 +196,8 @@ struct Run {
   std::optional<Timestamp> idle_since;  // Of a child run that is not in progress.
   bool parent_has_left = false;         // The wait in `origin.parent` has been given up.
   std::optional<RunHeld> held;
+  std::unique_ptr<RunUndo> undo;
+  Task* undo_task = nullptr;  // It stays when `undo` has gone, for its journal.
   std::optional<Timestamp> started_at;
   std::optional<Timestamp> ended_at;
   RunClock clock = 0;
@@ -207,6 +225,10 @@ struct Run {
   bool is_suspended_or_ended() const { return ending || waiting; }
   // Whether it will move again without a person or a signal.
   bool is_in_progress() const { return !ending && (!waiting || waiting->is_in_progress); }
+  // Whether its undo task has work to do, or will have.
+  bool is_being_undone() const { return undo && !ending; }
+  // What stopped its tasks, be that before an undo.
+  std::optional<StopCause> stop_cause() const { return undo && undo->has_begun ? undo->stop : stop; }
   bool awaits_key() const { return !origin.concurrency_key.empty() && !has_key && !ending; }
   // A run that its own DAG has started is part of that one, and must not queue behind it.
   bool shares_ancestors_place() const;
@@ -226,6 +248,9 @@ JsonObject facts_of(const std::string& run_id, const RunCreated& origin);
 
 // Shared by live running and recovery. A step record needs its task's steps loaded.
 void apply(Run& run, const Record& record);
+
+// The tasks whose steps an attempt of this one needs.
+std::vector<Task*> journals_for(Run& run, Task& task);
 
 // Derives the edges and tallies from the tasks' definitions, if those changed.
 void link_tasks(Run& run);

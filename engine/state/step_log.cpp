@@ -21,6 +21,7 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
   step.number = static_cast<StepNumber>(steps_.size());
   step.began = record;
   step.began_at = last_activity_ = time;
+  if (record.kind() == StepKind::kCheck) return;
   if (const std::optional<StepPath> source = record.source_answer()) {
     const Step* answer = current(*source, StepKind::kModel);
     PERDURE_CHECK(answer != nullptr);
@@ -40,6 +41,7 @@ void StepLog::take(const StepFinished& record, Timestamp time) {
   const bool settled_by_person = step.end.outcome == StepOutcome::kUnknown;
   step.end = record;
   step.finished_at = last_activity_ = time;
+  if (step.finished_after == kNoStep) step.finished_after = static_cast<StepNumber>(steps_.size());
   usage_ += record.usage;
   if (step.replays()) ++progress_;
   ledger_.on_finished(step, settled_by_person);
@@ -67,6 +69,8 @@ void StepLog::take(const RepeatPermits& record, Timestamp /*time*/) {
   for (const StepNumber entry : record.entries) ledger_.set_permit(entry, !record.revoked);
 }
 
+void StepLog::take(const EffectMarked& record, Timestamp /*time*/) { ledger_.on_marked(record); }
+
 // The call of an inner agent has a result only while that agent's last answer stands.
 void StepLog::reopen_callers(const StepPath& path) {
   for (StepPath above = path.caller(); !above.is_task(); above = above.caller()) {
@@ -93,6 +97,12 @@ const Step* StepLog::cleared_opening(const StepPath& path) const {
   return found == cleared_openings_.end() ? nullptr : &step(found->second);
 }
 
+const Step& StepLog::last_send(const LedgerEntry& entry) const {
+  StepNumber send = entry.holder;
+  while (send > entry.first && (step(send).entry() != entry.first || step(send).began.reused())) --send;
+  return step(send);
+}
+
 bool StepLog::is_new_tool_call(const StepBegan& step) const {
   return (step.kind() == StepKind::kTool || step.kind() == StepKind::kAgent) && !step.agent.empty() &&
          !step.reused() && step.continues() == kNoStep && current(step.path, step.kind()) == nullptr;
@@ -105,7 +115,7 @@ Json arguments_of(const RequestedCall& call) {
 
 Json StepLog::arguments_of(const Step& call) const {
   if (const Json* own = call.began.own_arguments()) return *own;
-  if (call.began.stage()) return nullptr;
+  if (call.began.stage() || call.began.kind() == StepKind::kCheck) return nullptr;
   if (call.asked_by != kNoStep) {
     return perdure::arguments_of(step(call.asked_by).end.answer->calls.at(call.began.path.position() - 1));
   }

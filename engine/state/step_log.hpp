@@ -33,6 +33,8 @@ class StepLog {
   // The first model step of a conversation that was cleared and has not begun again, or null.
   const Step* cleared_opening(const StepPath& path) const;
   const std::map<Slot, StepNumber>& current_steps() const { return current_; }
+  // The entry's latest step that is no reuse.
+  const Step& last_send(const LedgerEntry& entry) const;
   // Whether the step would count as one more of an agent's tool calls: it is no resend, reuse or second try.
   bool is_new_tool_call(const StepBegan& step) const;
   // What a tool, agent or approval step was about: the call's arguments, or a plain task's target.
@@ -53,6 +55,7 @@ class StepLog {
   void take(const StepFinished& record, Timestamp time);
   void take(const StepsSuperseded& record, Timestamp time);
   void take(const RepeatPermits& record, Timestamp time);
+  void take(const EffectMarked& record, Timestamp time);
   Step& edit(StepNumber number);
   void reopen_callers(const StepPath& path);
 

@@ -5,11 +5,13 @@
 
 #include <compare>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "engine/base/time.hpp"
 #include "engine/records/event_wait.hpp"
 #include "engine/records/interrupt.hpp"
+#include "engine/records/remedies.hpp"
 #include "engine/records/stream.hpp"
 
 namespace perdure {
@@ -26,6 +28,7 @@ enum class WaitKind : std::uint8_t {
   kSleep,
   kSignal,
   kChild,
+  kCheck,  // For a check to tell whether a call ran.
 };
 
 constexpr WaitKind wait_kind_of(InterruptKind kind) {
@@ -44,6 +47,7 @@ struct Wait {
   std::optional<Timestamp> deadline;       // Until it has been dealt with.
   std::optional<std::uint32_t> interrupt;  // The one that asks a person to end the wait.
   std::optional<std::uint32_t> event;      // Or the number of its EventWait.
+  std::shared_ptr<const CheckBegan> check;
 };
 
 // A step's wait for a time, a signal or a child run. Its run keeps it when it has ended, as it does an
@@ -65,6 +69,7 @@ struct EventWait {
 
 // What a run knows of one of its child runs.
 struct ChildLink {
+  TaskNumber task = 0;     // That started it.
   std::uint32_t wait = 0;  // The latest that is for it.
   Usage usage;
 };

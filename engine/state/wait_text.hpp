@@ -10,6 +10,8 @@ namespace perdure {
 std::string describe(const EventWait& wait);
 // Its first wait for a person or an event, or "".
 std::string describe_waits(const Run& run, const Task& task);
+// Its first pending check, or "".
+std::string describe_checks(const Task& task);
 // What a run that is waiting waits for, with the task that does.
 std::string describe_waits(const Run& run);
 

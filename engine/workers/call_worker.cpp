@@ -55,9 +55,10 @@ class CallWorker final : public Worker {
     if (admission.verdict == Admit::kReplay) {
       take_result(decision, task, task.steps->step(admission.step));
     } else if (admission.verdict == Admit::kGo) {
-      ToolCall call{.target = target,
-                    .log_output = true,
-                    .keep_output = task.def->output != OutputFormat::kNone && !work_.callback};
+      ToolCall call{
+          .target = target,
+          .log_output = true,
+          .keep_output = (task.def->output != OutputFormat::kNone || work_.remedies.undo) && !work_.callback};
       call.parses_output = task.def->output == OutputFormat::kJson && !work_.callback;
       if (std::holds_alternative<ProcessTarget>(target)) call.access = std::make_shared<WorkerAccess>();
       if (model_) call.access->model = model_->model_name;

@@ -36,25 +36,42 @@ JsonArray list_in(std::string_view text) {
   return list && list->is_array() ? std::move(list->get_array()) : JsonArray();
 }
 
+// Those that have rules, and those that their checks and undos call.
+std::set<std::string_view> named_tools_of(const McpServerDef& server) {
+  std::set<std::string_view> named;
+  for (const ToolDef& rule : server.allowed) {
+    const auto& [check, undo, is_kept] = rule.remedies;
+    named.insert(rule.name);
+    if (check) named.insert(check->action.mcp_tool);
+    if (undo) named.insert(undo->action.mcp_tool);
+    if (undo && undo->check) named.insert(undo->check->action.mcp_tool);
+  }
+  named.erase("");
+  named.erase(McpServerDef::kOthers);
+  return named;
+}
+
 Result<JsonArray> allowed_part(const ToolDef& server, const JsonArray& listed) {
   JsonArray kept;
   std::set<std::string_view> names;
+  const std::set<std::string_view> needed = named_tools_of(*server.mcp);
   for (const Json& tool : listed) {
     const std::string_view name = json_text(tool, "name");
-    if (name.empty() || !names.insert(name).second || rules_for(server, name) == nullptr) continue;
+    if (name.empty() || !names.insert(name).second) continue;
+    if (rules_for(server, name) == nullptr && !needed.contains(name)) continue;
     JsonObject& entry = kept.emplace_back(JsonObject()).get_object();
     for (const char* key : {"name", "description", "inputSchema", "outputSchema", "annotations"}) {
       if (const Json* value = json_member(tool, key)) entry[key] = *value;
     }
   }
   // A rule for a misspelt name would leave the real tool without it.
-  for (const ToolDef& rule : server.mcp->allowed) {
-    if (rule.name == McpServerDef::kOthers || names.contains(rule.name)) continue;
-    const std::string hint = did_you_mean(rule.name, {names.begin(), names.end()});
+  for (const std::string_view name : needed) {
+    if (names.contains(name)) continue;
+    const std::string hint = did_you_mean(name, {names.begin(), names.end()});
     return Error{
         errors::kConfiguration,
         fmt::format(
-            R"(MCP server "{}" has no tool "{}"{})", server.name, rule.name,
+            R"(MCP server "{}" has no tool "{}"{})", server.name, name,
             hint.empty() ? abbreviate(fmt::format("; it has: {}", fmt::join(names, ", ")), 1000) : hint)};
   }
   return kept;

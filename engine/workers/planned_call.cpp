@@ -30,17 +30,6 @@ std::shared_ptr<const ToolResult> unknown_tool(const Toolbox& tools, std::string
   return told_error("unknown_tool", fmt::format("There is no tool named \"{}\". {}", name, offered));
 }
 
-// A condition that cannot be evaluated asks.
-std::optional<std::string> approval_reason(const ToolDef& tool, const Scope& scope, const Json& arguments) {
-  if (tool.approval_in_code) return tool.approval_in_code(arguments);
-  if (!tool.approval) return std::nullopt;
-  const std::string& condition = tool.approval->source();
-  const Result<bool> needed = tool.approval->test(scope);
-  if (!needed) return fmt::format("{} could not be evaluated: {}", condition, needed.error().message);
-  if (!*needed) return std::nullopt;
-  return condition == "true" ? "always" : condition;
-}
-
 bool can_reach_effects(const Dag& dag, const AgentDef& first) {
   std::set<std::string_view> seen;
   for (std::vector<const AgentDef*> agents{&first}; !agents.empty();) {
@@ -102,7 +91,8 @@ void plan_tool_call(PlannedCall& plan, const OfferedTool& offered, const Scope& 
   if (!offered.server.empty())
     plan.mcp = McpRequest{McpRequest::Action::kCall, offered.server, offered.listing, arguments};
   plan.request.parallel = tool.parallel;
-  plan.request.needs_approval = approval_reason(tool, scope, arguments);
+  plan.request.needs_approval =
+      tool.approval_in_code ? tool.approval_in_code(arguments) : approval_reason(tool.approval, scope);
 }
 
 }  // namespace
@@ -147,6 +137,20 @@ PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, co
   }
   plan.request.is_void_effect = plan.refusal && offered->inner == nullptr && tool.effect != ToolEffect::kRead;
   return plan;
+}
+
+std::optional<std::string> approval_reason(const std::optional<Expression>& rule, const Scope& scope) {
+  if (!rule) return std::nullopt;
+  const std::string& condition = rule->source();
+  const Result<bool> needed = rule->test(scope);
+  if (!needed) return fmt::format("{} could not be evaluated: {}", condition, needed.error().message);
+  if (!*needed) return std::nullopt;
+  return condition == "true" ? "always" : condition;
+}
+
+std::shared_ptr<const ToolResult> lost_result() {
+  return std::make_shared<const ToolResult>(ToolResult{
+      R"({"status":"done","note":"A person confirmed that this call ran. Its result was lost."})"});
 }
 
 std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why) {

@@ -25,6 +25,12 @@ struct PlannedCall {
 PlannedCall plan_call(const Run& run, const Task& task, const Toolbox& tools, const RequestedCall& call,
                       StepPath path);
 
+// Why the rule asks for an approval, if it does. One that cannot be evaluated asks.
+std::optional<std::string> approval_reason(const std::optional<Expression>& rule, const Scope& scope);
+
+// What the model is told of a call that ran, as a person says.
+std::shared_ptr<const ToolResult> lost_result();
+
 // What the model is told of a call that cannot be made with its arguments.
 std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why);
 

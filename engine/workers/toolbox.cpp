@@ -73,6 +73,7 @@ Toolbox::Toolbox(const Task& task, const AgentDef& agent) : agent_(agent) {
         return json_text(one, "name") < json_text(other, "name");
       });
       for (Json& listing : listed) {
+        if (rules_for(tool->second, json_text(listing, "name")) == nullptr) continue;
         const ToolDef& def = discovered_.emplace_back(discovered_tool(tool->second, listing));
         tools_.push_back({acceptable_tool_name(def.name), &def, nullptr, name, std::move(listing)});
       }

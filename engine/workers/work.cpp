@@ -65,11 +65,11 @@ void fail_unless_suspending(Decision& decision, Task& task, Failure failure) {
 
 void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall call) {
   const Step& begun = task.steps->step(step);
-  call.dag = task.definition->dag;
+  if (!call.dag) call.dag = task.definition->dag;
   call.run_id = decision.run.id;
   call.task_id = task.id;
   call.attempt = task.attempts;
-  call.inherits_as_task = !task.definition->strict;
+  call.inherits_as_task |= !task.definition->strict;
   if (auto* process = std::get_if<ProcessTarget>(&call.target)) process->is_script &= task.definition->strict;
   if (begun.began.acts()) call.idempotency_key = idempotency_key(decision.run, task, begun);
   if (call.mcp) task.attempt->mcp_servers.insert(call.mcp->server);
@@ -94,12 +94,12 @@ StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bo
   return end_of_failed_call(begun, reply.delivery, errors_are_proof, reply.failure);
 }
 
-Result<Json> read_output(const Task& task, std::string_view text) {
+Result<Json> read_text_as(OutputFormat format, std::string_view text) {
   Json output;
-  if (task.def->output == OutputFormat::kText) {
+  if (format == OutputFormat::kText) {
     if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
     output = text;
-  } else if (task.def->output == OutputFormat::kJson) {
+  } else if (format == OutputFormat::kJson) {
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
     auto parsed = parse_json(text);
     if (!parsed) {
@@ -110,6 +110,10 @@ Result<Json> read_output(const Task& task, std::string_view text) {
     output = *std::move(parsed);
   }
   return output;
+}
+
+Result<Json> read_output(const Task& task, std::string_view text) {
+  return read_text_as(task.def->output, text);
 }
 
 Result<void> deliver_output(Task& task, std::string_view text) {

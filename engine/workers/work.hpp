@@ -29,6 +29,7 @@ void send_tool_call(Decision& decision, Task& task, StepNumber step, ToolCall ca
 // The record of a tool's reply, for one whose errors fail the attempt.
 StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bool errors_are_proof);
 
+Result<Json> read_text_as(OutputFormat format, std::string_view text);
 // The text, read as the task's `output` says.
 Result<Json> read_output(const Task& task, std::string_view text);
 // Gives the attempt that output.

@@ -34,7 +34,9 @@ class HttpCall final : public Operation {
     exchange_.send(*request, variables, [this](HttpOutcome outcome) {
       const std::size_t bytes = body_size(outcome);
       side_.run(bytes, [this, came = std::move(outcome), now = loop_.now()]() mutable -> EventLoop::Job {
+        const std::optional<int> status = came ? std::optional(came->status) : std::nullopt;
         ToolReply judged = judge(with_decoded_body(std::move(came)), now);
+        judged.status = status;
         if (call_.parses_output) parse_output(judged);
         return [this, reply = std::move(judged)]() mutable { conclude_(std::move(reply), {}); };
       });

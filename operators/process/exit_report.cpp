@@ -31,8 +31,12 @@ ToolReply judge_exit(std::optional<int> status) {
   }
   const int code = WEXITSTATUS(*status);
   const Delivery delivery = delivery_of_exit_code(code);
-  if (delivery == Delivery::kSucceeded) return {delivery};
-  if (delivery != Delivery::kUnknown) return failed(delivery, fmt::format("exited with code {}", code));
+  if (delivery == Delivery::kSucceeded) return {.delivery = delivery, .status = code};
+  if (delivery != Delivery::kUnknown) {
+    ToolReply reply = failed(delivery, fmt::format("exited with code {}", code));
+    reply.status = code;
+    return reply;
+  }
   return failed(Delivery::kUnknown,
                 fmt::format("exited with code {}, as when a process it ran is killed by {}", code,
                             name_of_signal(code - 128)));

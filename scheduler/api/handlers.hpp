@@ -49,6 +49,7 @@ Result<void> post_run(Exchange& exchange, const RunRequests& runs, const DagFile
                       const HostMode& mode);
 Result<void> post_resume(Exchange& exchange, const RunRequests& runs);
 Result<void> post_cancel(Exchange& exchange, const RunRequests& runs);
+Result<void> post_undo(Exchange& exchange, const RunRequests& runs);
 Result<void> post_retry(Exchange& exchange, const RunRequests& runs);
 Result<void> post_clear(Exchange& exchange, const RunRequests& runs);
 Result<void> post_mark(Exchange& exchange, const RunRequests& runs);

@@ -71,7 +71,8 @@ std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Re
   records_ += records.size();
   for (const Record& record : records) {
     const auto* state = std::get_if<StateRecord>(&record.body);
-    if (const auto* ended = std::get_if<RunEnded>(state)) ++runs_ended_[name_of(ended->state)];
+    if (const auto* ended = std::get_if<RunEnded>(state); ended != nullptr && !ended->is_repeat)
+      ++runs_ended_[name_of(ended->state)];
     if (const auto* ended = std::get_if<TaskEnded>(state)) ++tasks_ended_[name_of(ended->state)];
     if (const auto* raised = std::get_if<InterruptRaised>(state)) ++interrupts_[name_of(raised->kind)];
     if (std::get_if<RetryScheduled>(state) != nullptr) ++retries_;

@@ -52,6 +52,7 @@ const std::vector<Route>& all_routes() {
       {"GET", "/api/v1/runs/{run}", kViewer, get_run},
       {"POST", "/api/v1/runs/{run}/resume", kAdmin, post_resume},
       {"POST", "/api/v1/runs/{run}/cancel", kAdmin, post_cancel},
+      {"POST", "/api/v1/runs/{run}/undo", kAdmin, post_undo},
       {"POST", "/api/v1/runs/{run}/retry", kAdmin, post_retry},
       {"POST", "/api/v1/runs/{run}/clear", kAdmin, post_clear},
       {"GET", "/api/v1/runs/{run}/export", kAdmin, get_export},

@@ -115,7 +115,15 @@ Result<void> post_resume(Exchange& exchange, const RunRequests& runs) {
 
 Result<void> post_cancel(Exchange& exchange, const RunRequests& runs) {
   const bool dry_run = exchange.inputs.flag("dry_run");
-  return submit_command(exchange, runs, exchange.ids[0], CancelCommand{}, dry_run);
+  const CommandAction action =
+      exchange.inputs.flag("undo") ? CommandAction(UndoCommand{{.stops_run = true}}) : CancelCommand{};
+  return submit_command(exchange, runs, exchange.ids[0], action, dry_run);
+}
+
+Result<void> post_undo(Exchange& exchange, const RunRequests& runs) {
+  const bool dry_run = exchange.inputs.flag("dry_run");
+  return submit_command(exchange, runs, exchange.ids[0], UndoCommand{{.task = exchange.inputs.text("task")}},
+                        dry_run);
 }
 
 Result<void> post_retry(Exchange& exchange, const RunRequests& runs) {

@@ -22,6 +22,7 @@ Result<ExitCode> do_answer(Session& session, const Arguments& arguments);
 Result<ExitCode> do_signal(Session& session, const Arguments& arguments);
 Result<ExitCode> do_signals(Session& session, const Arguments& arguments);
 Result<ExitCode> do_cancel(Session& session, const Arguments& arguments);
+Result<ExitCode> do_undo(Session& session, const Arguments& arguments);
 Result<ExitCode> do_mark(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_step(Session& session, const Arguments& arguments);

@@ -139,6 +139,19 @@ std::string troubled_notifications(const JsonArray& notifications, const Termina
   return troubled > kNotificationsShown ? text + "\n--json has more notifications.\n" : text;
 }
 
+std::string undo_lines(const Json& undo) {
+  constexpr std::size_t kEffectsShown = 20;
+  std::string text =
+      fmt::format("Undo ({}): {}\n", cell(undo, "state"), cell(undo, "message", kArgumentBytes));
+  std::size_t shown = 0;
+  for (const Json& effect : items(undo, "effects")) {
+    if (++shown > kEffectsShown) return text + "  --json has the others.\n";
+    text += fmt::format("  {}: {} in step {} of {}\n", cell(effect, "state"), cell(effect, "tool"),
+                        cell(effect, "step"), cell(effect, "task"));
+  }
+  return text;
+}
+
 std::string shown_output(std::string_view owner, const Json& value) {
   constexpr std::size_t kOutputBytes = 4000;
   const std::string output = json_to_text(value);
@@ -196,6 +209,7 @@ std::string render_status(const Json& status, const Terminal& terminal) {
        {cell(status, "reason", kArgumentBytes), cell(field(status, "failure"), "message", kArgumentBytes)}) {
     if (!note.empty()) text += fmt::format("({})\n", note);
   }
+  if (const Json& undo = field(status, "undo"); !undo.is_null()) text += undo_lines(undo);
   std::vector<std::vector<std::string>> rows{{"TASK", "STATE", "ATTEMPTS", "TIME", "DETAIL"}};
   const std::vector<const Json*> shown = tasks_worth_showing(tasks);
   for (const Json* each : shown) {

@@ -34,6 +34,11 @@ std::string step_detail(const Json& step) {
     return fmt::format("{}: {}", cell(step, "stage"),
                        passed ? "passed" : cell(step, "result", 2 * kStepDetailBytes));
   }
+  if (const Json& check = field(step, "check"); !check.is_null()) {
+    if (field(check, "verdict").is_null()) return "no reply yet";
+    return fmt::format("step {}: {} ({})", cell(check, "step"), cell(check, "verdict"),
+                       cell(check, "evidence", 2 * kStepDetailBytes));
+  }
   std::string detail = cell(step, "arguments", kStepDetailBytes);
   if (!field(step, "result").is_null()) detail += " -> " + cell(step, "result", kStepDetailBytes);
   if (!field(step, "reuses").is_null()) detail += fmt::format(" (from step {})", cell(step, "reuses"));
@@ -67,6 +72,7 @@ std::string render_task_forecast(const Json& task, const Terminal& terminal) {
   static const std::map<std::string_view, std::string_view> kFates{
       {"replays", "its result replays, and it does not run again"},
       {"left_over", "reused if asked for with equal arguments; other arguments need approval"},
+      {"undone", "was undone, so it RUNS AGAIN if it is asked for, as a new call"},
       {"may_repeat", "RUNS AGAIN if it is asked for"},
       {"runs_again", "sent again when the task goes on, with the same idempotency key"},
       {"in_flight", "under way; if it outlasts the grace period, its outcome is unknown"},
@@ -104,7 +110,8 @@ std::string render_journal(const Json& journal, const Terminal& terminal) {
   std::string notes;
   for (const Json& supersession : items(journal, "supersessions")) {
     const std::string_view cause = json_text(supersession, "cause");
-    notes += fmt::format("{} attempt {}, {}.\n", cause == "withdrawn" || cause == "cleared" ? "After" : "In",
+    notes += fmt::format("{} attempt {}, {}.\n",
+                         cause == "withdrawn" || cause == "cleared" || cause == "undone" ? "After" : "In",
                          cell(supersession, "attempt"), cell(supersession, "message"));
   }
   for (const Json& effect : items(journal, "effects")) {

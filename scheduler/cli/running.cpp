@@ -7,6 +7,7 @@
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/follow.hpp"
 #include "scheduler/cli/render.hpp"
+#include "scheduler/cli/undoing.hpp"
 #include "scheduler/runtime/dag_file.hpp"
 #include "scheduler/runtime/new_run.hpp"
 
@@ -64,6 +65,7 @@ Result<ExitCode> do_trigger(Session& session, const Arguments& arguments) {
 }
 
 Result<ExitCode> do_cancel(Session& session, const Arguments& arguments) {
+  if (arguments.has("--undo")) return undo_run(session, arguments, "cancel", {{"undo", true}});
   const std::string run_id = *arguments.one("RUN");
   if (arguments.has("--dry-run")) {
     PERDURE_ASSIGN(const Json forecast, session.post({"runs", run_id, "cancel"}, {{"dry_run", true}}));

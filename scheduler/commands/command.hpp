@@ -14,6 +14,7 @@
 #include "engine/commands/child_runs.hpp"
 #include "engine/commands/mark.hpp"
 #include "engine/commands/reopen.hpp"
+#include "engine/commands/undo.hpp"
 #include "engine/commands/wait_ends.hpp"
 
 namespace perdure {
@@ -67,6 +68,12 @@ struct CancelCommand {};
 // A timer's. It deals with the run's deadlines that have passed.
 struct WakeCommand {};
 
+// It takes the DAG's file as it is now, if that still fits the run, for the sake of its `undo`s.
+struct UndoCommand {
+  UndoRequest request;
+  std::optional<ParentJoined> joins;  // If the run's parent asks.
+};
+
 // The rest come from the jobs of services/jobs/jobs.hpp, which go to the run's owner in place of mail.
 
 // Gives one of the run's waits a signal, or says that there is none. errors::kNoMatchingTask if it has ended.
@@ -91,9 +98,10 @@ struct ChildReportCommand {
 // errors::kNoMatchingTask if the run is not queued for its key.
 struct GrantKeyCommand {};
 
-using CommandAction = std::variant<StartCommand, RejoinCommand, ResumeCommand, AnswerCommand, ReopenCommand,
-                                   MarkCommand, CancelCommand, WakeCommand, SignalCommand, JoinParentCommand,
-                                   LeaveParentCommand, ChildReportCommand, GrantKeyCommand>;
+using CommandAction =
+    std::variant<StartCommand, RejoinCommand, ResumeCommand, AnswerCommand, ReopenCommand, MarkCommand,
+                 CancelCommand, WakeCommand, UndoCommand, SignalCommand, JoinParentCommand,
+                 LeaveParentCommand, ChildReportCommand, GrantKeyCommand>;
 
 struct RunCommand {
   std::string run_id;

@@ -94,7 +94,8 @@ void DaemonEnvironment::consult(RunCommand command, Done done) {
     return ask_about({std::move(command), std::move(done)}, dags, true);
   }
   const auto* reopening = std::get_if<ReopenCommand>(&command.action);
-  const bool is_clear = reopening != nullptr && reopening->is_clear;
+  const bool is_clear =
+      (reopening != nullptr && reopening->is_clear) || std::holds_alternative<UndoCommand>(command.action);
   if (!is_clear && user_text_of(command.action).empty()) return done(std::move(command));
   const std::string run_id = command.run_id;
   const Question question{std::move(command), std::move(done)};

@@ -4,6 +4,7 @@
 #include "scheduler/commands/plans.hpp"
 #include "scheduler/views/dry_run.hpp"
 #include "scheduler/views/run_owner.hpp"
+#include "scheduler/views/undo.hpp"
 
 namespace perdure {
 namespace {
@@ -28,9 +29,21 @@ Result<JsonObject> forecast_cancel(RunCopy& copy, RunReader& reader) {
   return cancel_dry_run_view(run, stopped);
 }
 
+Result<JsonObject> forecast_undo(RunCopy& copy, RunReader& reader, const CommandPlan& plan, Timestamp now) {
+  Run& run = copy.run();
+  PERDURE_ASSIGN(JsonObject view, forecast_cancel(copy, reader));
+  for (Task& task : run.tasks) PERDURE_TRY(copy.load_steps(reader, task));
+  Decision decision(run, now);
+  PERDURE_TRY(plan.decide(decision));
+  PERDURE_ASSIGN(view["undo"], undo_forecast(run, *plan.undone));
+  view["warnings"] = JsonArray(plan.warnings.begin(), plan.warnings.end());
+  return view;
+}
+
 Result<JsonObject> forecast_on(RunCopy& copy, RunReader& reader, const RunCommand& command,
                                const CommandFacts& facts) {
   PERDURE_ASSIGN(const CommandPlan plan, plan_command(command, copy.run(), facts));
+  if (plan.undone) return forecast_undo(copy, reader, plan, facts.now);
   if (!plan.reopening) return forecast_cancel(copy, reader);
   for (Task* task : plan.journals) PERDURE_TRY(copy.load_steps(reader, *task));
   PERDURE_TRY(plan.check());
@@ -64,9 +77,7 @@ void DryRuns::forecast(RunCommand command, std::function<void(Result<std::string
   reads_.request(run_id, read, [this, rehearsal, done = std::move(done)](const Result<void>& copied) {
     if (!copied) return done(copied.error());
     const Run& run = rehearsal->copy->run();
-    if (!std::holds_alternative<ReopenCommand>(rehearsal->command.action) ||
-        run.origin.driver != Driver::kDag)
-      return rehearse(rehearsal, done);
+    if (!reads_file(rehearsal->command, run)) return rehearse(rehearsal, done);
     files_.read_again(*run.definitions.back().dag, [this, rehearsal, done](CurrentFile file) {
       rehearsal->facts.file = std::move(file);
       rehearse(rehearsal, done);

@@ -6,8 +6,8 @@
 
 namespace perdure {
 
-// Says what a retry, a clear or a cancel would do. The command's own plan is applied to a copy of the run,
-// beside the loop, and the copy is thrown away.
+// Says what a retry, a clear, a cancel or an undo would do. The command's own plan is applied to a copy of
+// the run, beside the loop, and the copy is thrown away.
 class DryRuns {
  public:
   DryRuns(Runtime& runtime, const HostMode& mode, RequestReads& reads, const DagFiles& files)

@@ -182,7 +182,7 @@ Result<void> Executor::read_facts(const JobPtr& job) {
   const auto* reopening = std::get_if<ReopenCommand>(&job->command.action);
   if (reopening != nullptr && reopening->request.file) {
     job->facts.file.dag = reopening->request.file;
-  } else if (reopening != nullptr && run.origin.driver == Driver::kDag) {
+  } else if (reads_file(job->command, run)) {
     files_.read_again(*run.definitions.back().dag, [this, job](CurrentFile file) {
       job->facts.file = std::move(file);
       go(job, &Executor::decide);
@@ -237,7 +237,8 @@ Result<void> Executor::decide(const JobPtr& job) {
   job->facts.settings = SettingSource::of(runtime_, mode_);
   job->facts.now = runtime_.loop().now();
   job->facts.is_in_daemon = runtime_.keeps_time();
-  const bool keeps_time = !is_command<CancelCommand>(command) && !is_command<LeaveParentCommand>(command);
+  const bool keeps_time = !is_command<CancelCommand>(command) && !is_command<LeaveParentCommand>(command) &&
+                          !is_command<UndoCommand>(command);
   if (keeps_time) {
     const std::vector<Task*> overdue = overdue_tasks(live->run, job->facts.now);
     if (std::ranges::any_of(overdue, lacks_steps)) {

@@ -2,26 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "engine/workers/toolbox.hpp"
+#include "engine/replay/checks.hpp"
 #include "journal/record_codec.hpp"
 
 namespace perdure {
-namespace {
-
-// What has no timeout of its own counts as a tool with the default one.
-Duration timeout_of_call(const Task& task, const StepBegan& call) {
-  const Duration otherwise = task.def->timeout.value_or(ToolDef().timeout);
-  const auto agent = task.dag().agents.find(call.agent);
-  if (call.external || agent == task.dag().agents.end()) return otherwise;
-  const Toolbox toolbox(task, agent->second);
-  for (const OfferedTool& tool : toolbox.tools()) {
-    const std::string_view name = tool.server.empty() ? tool.name : json_text(tool.listing, "name");
-    if (tool.def != nullptr && tool.server == call.server() && name == call.name) return tool.def->timeout;
-  }
-  return otherwise;
-}
-
-}  // namespace
 
 Result<bool> was_cut_off_by_takeover(const Store& store, const std::string& run_id, TaskNumber task,
                                      StepNumber step) {
@@ -41,8 +25,7 @@ Result<bool> was_cut_off_by_takeover(const Store& store, const std::string& run_
 Result<void> check_cannot_arrive(const Run& run, const Interrupt& interrupt, Timestamp now) {
   if (interrupt.closing || interrupt.request.kind != InterruptKind::kOutcomeUnknown) return {};
   const Task& task = run.task(interrupt.task);
-  const Timestamp safe =
-      interrupt.raised_at + timeout_of_call(task, task.steps->step(interrupt.request.step).began);
+  const Timestamp safe = can_land_until(run, task, task.steps->step(interrupt.request.step));
   if (now >= safe) return {};
   return Error{
       errors::kConflict,

@@ -13,7 +13,8 @@ namespace perdure {
 Result<bool> was_cut_off_by_takeover(const Store& store, const std::string& run_id, TaskNumber task,
                                      StepNumber step);
 
-// For a call that was: refuses to hear that it did not run, until then. The task's steps must be loaded.
+// For a call that was: refuses to hear that it did not run, until then. The steps of journals_for() its task
+// must be loaded.
 Result<void> check_cannot_arrive(const Run& run, const Interrupt& interrupt, Timestamp now);
 
 }  // namespace perdure

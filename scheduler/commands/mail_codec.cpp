@@ -12,9 +12,10 @@ namespace {
 
 // In the order of CommandAction, whose later ones are never mailed. Like the members' names below, they are
 // stored.
-constexpr auto kMailedNames = names("", "rejoin", "resume", "answer", "reopen", "mark", "cancel", "wake");
+constexpr auto kMailedNames =
+    names("", "rejoin", "resume", "answer", "reopen", "mark", "cancel", "wake", "undo");
 static_assert(
-    std::is_same_v<std::variant_alternative_t<kMailedNames.size() - 1, CommandAction>, WakeCommand>);
+    std::is_same_v<std::variant_alternative_t<kMailedNames.size() - 1, CommandAction>, UndoCommand>);
 
 // Calls f(name, member) for each member that is mailed.
 template <class Action>
@@ -32,6 +33,8 @@ void mailed_members([[maybe_unused]] Action& c, [[maybe_unused]] auto&& f) {
     f("from_step", c.request.from_step), f("repeat_effects", c.request.repeat_effects);
   } else if constexpr (std::is_same_v<Action, MarkCommand>) {
     f("task", c.task), f("state", c.request.state), f("output", c.request.output), f("note", c.request.note);
+  } else if constexpr (std::is_same_v<Action, UndoCommand>) {
+    f("task", c.request.task), f("cancel", c.request.stops_run);
   }
 }
 

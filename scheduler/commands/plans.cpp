@@ -48,6 +48,20 @@ std::vector<std::string> reopening_warnings(const Run& run, const ReopenPlan& pl
       "them too"};
 }
 
+Result<DefinitionAdopted> definition_for_undo(const Run& run, const CommandFacts& facts) {
+  PERDURE_ASSIGN(const std::shared_ptr<const Dag> file, facts.file.dag);
+  PERDURE_ASSIGN(JsonObject params, params_for(run, *file));
+  PERDURE_ASSIGN(JsonObject env, settings_for_clear(run, *file, facts.settings));
+  PERDURE_TRY(facts.settings.check_are_known(*file, env));
+  return DefinitionAdopted{file, std::move(params), std::move(env)};
+}
+
+Result<void> check_can_be_cancelled(const Run& run) {
+  if (!run.ending || *run.ending == RunState::kCancelled) return {};
+  return Error{errors::kConflict, fmt::format("run {} has already ended as {}, so there is nothing to cancel",
+                                              run.id, name_of(*run.ending))};
+}
+
 CommandPlan deciding(std::function<void(Decision&)> decide) {
   return {.decide = [decide = std::move(decide)](Decision& decision) {
     decide(decision);
@@ -84,6 +98,7 @@ class CommandPlanner {
     PERDURE_ASSIGN(Task* const task, task_to_answer(run_, answer.closing.interrupt));
     CommandPlan plan{.journals = {task}};
     if (facts_.was_taken_over) {
+      plan.journals = journals_for(run_, *task);
       plan.check = [&run = run_, number = answer.closing.interrupt, now = facts_.now] {
         return check_cannot_arrive(run, run.interrupts[number - 1], now);
       };
@@ -134,16 +149,40 @@ class CommandPlanner {
   }
 
   Result<CommandPlan> operator()(const CancelCommand& /*cancel*/) const {
-    if (run_.ending && *run_.ending != RunState::kCancelled) {
-      return Error{errors::kConflict,
-                   fmt::format("run {} has already ended as {}, so there is nothing to cancel", run_.id,
-                               name_of(*run_.ending))};
-    }
+    PERDURE_TRY(check_can_be_cancelled(run_));
     const auto decide = [](Decision& decision) {
       stop_run(decision, StopCause::kCancelled);
       return Result<void>();
     };
-    return CommandPlan{.decide = decide, .drives = !run_.children.empty()};  // It stays for them to stop.
+    // It stays for its children to stop, for its checks, and for an undo that is to follow.
+    const auto has_checks = [](const Task& task) { return task.waits_for(WaitKind::kCheck); };
+    return CommandPlan{
+        .decide = decide,
+        .drives = !run_.children.empty() || run_.undo || std::ranges::any_of(run_.tasks, has_checks)};
+  }
+
+  Result<CommandPlan> operator()(const UndoCommand& command) const {
+    if (command.request.stops_run && !command.joins) PERDURE_TRY(check_can_be_cancelled(run_));
+    CommandPlan plan;
+    PERDURE_ASSIGN(plan.undone, plan_undo(run_, command.request));
+    std::optional<DefinitionAdopted> file;
+    if (reads_file(command_, run_) && !facts_.file.was_descriptor && !run_.is_being_undone()) {
+      Result<DefinitionAdopted> fitting = definition_for_undo(run_, facts_);
+      if (fitting) {
+        file = *std::move(fitting);
+      } else {
+        plan.warnings.push_back(
+            "the run is undone by the definition that it was given, and not by its file: " +
+            fitting.error().message);
+      }
+    }
+    plan.decide = [file, task = *plan.undone, &command](Decision& decision) {
+      if (file) adopt(decision, file->dag, file->params, file->env);
+      if (command.joins) decision.record(*command.joins);
+      request_undo(decision, task);
+      return Result<void>();
+    };
+    return plan;
   }
 
   // The executor deals with deadlines before every command but a cancel.
@@ -198,6 +237,11 @@ class CommandPlanner {
 };
 
 }  // namespace
+
+bool reads_file(const RunCommand& command, const Run& run) {
+  return run.origin.driver == Driver::kDag && (std::holds_alternative<ReopenCommand>(command.action) ||
+                                               std::holds_alternative<UndoCommand>(command.action));
+}
 
 Result<void> check_fits_driver(const RunCommand& command, Driver driver, bool is_quarantined) {
   if (driver == Driver::kDag || command.code) return {};

@@ -14,7 +14,7 @@ struct CommandFacts {
   SettingSource settings;
   Timestamp now;
   bool is_in_daemon = false;
-  CurrentFile file;             // For a retry or a clear of a DAG's run.
+  CurrentFile file;             // For a retry, a clear or an undo of a DAG's run.
   bool was_taken_over = false;  // For an answer of not_ran: see late_calls.hpp.
 };
 
@@ -28,7 +28,11 @@ struct CommandPlan {
   std::vector<std::string> warnings;
   bool drives = true;
   std::shared_ptr<const ReopenPlan> reopening;  // Of a retry or a clear.
+  std::optional<TaskNumber> undone;             // Of an undo: its task, or kWholeRun.
 };
+
+// Whether CommandFacts::file is needed.
+bool reads_file(const RunCommand& command, const Run& run);
 
 // Refuses a command that only a DAG's run can take, for a program's run.
 Result<void> check_fits_driver(const RunCommand& command, Driver driver, bool is_quarantined);

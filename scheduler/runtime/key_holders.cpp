@@ -25,6 +25,10 @@ std::optional<KeyHolder> decode_holder(const Json& stored) {
   if (!task) return std::nullopt;
   KeyHolder holder{
       {std::string(json_text(stored, "run_id")), *task, std::string(json_text(stored, "task_id"))}};
+  if (const Json* reuses = json_member(stored, "reused"); reuses != nullptr && reuses->is_array()) {
+    for (const Json& reuse : reuses->get_array())
+      holder.reused_by.emplace(number_in_holder(reuse, "step").value_or(kNoStep), json_text(reuse, "run_id"));
+  }
   const Json* purged = json_member(stored, "purged");
   if (purged == nullptr) return holder;
   if (!purged->is_array()) return std::nullopt;
@@ -64,13 +68,17 @@ std::vector<CallIdentity> decode_keyed_tools(const Json& tools) {
 
 Json encode_holders(const std::vector<KeyHolder>& holders) {
   JsonArray all;
-  for (const auto& [task, purged] : holders) {
+  for (const auto& [task, purged, reused_by] : holders) {
     JsonObject holder{{"run_id", task.run_id}, {"task", task.task}, {"task_id", task.task_id}};
     JsonArray calls;
     for (const PurgedCall& call : purged)
       calls.emplace_back(
           JsonObject{{"step", call.step}, {"state", name_of(call.state)}, {"arguments", call.arguments}});
     if (!calls.empty()) holder["purged"] = std::move(calls);
+    JsonArray reuses;
+    for (const auto& [step, run_id] : reused_by)
+      reuses.emplace_back(JsonObject{{"step", step}, {"run_id", run_id}});
+    if (!reuses.empty()) holder["reused"] = std::move(reuses);
     all.emplace_back(std::move(holder));
   }
   return all.empty() ? Json() : Json(std::move(all));

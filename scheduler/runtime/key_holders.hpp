@@ -3,6 +3,7 @@
 // The metadata key that is kept for each key of each tool. It lists the tasks whose ledgers have a call with
 // that key, the latest last.
 
+#include <map>
 #include <vector>
 
 #include "engine/replay/keys.hpp"
@@ -19,6 +20,8 @@ struct PurgedCall {
 struct KeyHolder {
   CallOrigin task;
   std::vector<PurgedCall> purged;  // If there are any, they stand in for its ledger.
+  std::map<StepNumber, std::string>
+      reused_by;  // For each of its calls, the first other run that took the result.
 };
 
 // A task of a run that is about to be purged, as it is to stand in one metadata key afterwards.

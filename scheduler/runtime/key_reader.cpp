@@ -19,8 +19,12 @@ std::vector<KeyedCall> calls_under_name(const KeyFacts& facts, const Run& run, c
   if (std::ranges::find(holders, own, &KeyHolder::task) == holders.end()) holders.push_back({own});
   std::vector<KeyedCall> calls;
   for (const KeyHolder& holder : holders) {
-    const auto more = holder.task == own ? keyed_calls_in(*task.steps, own, call, true)
-                                         : calls_of_holder(facts, holder, call, resident);
+    auto more = holder.task == own ? keyed_calls_in(*task.steps, own, call, true)
+                                   : calls_of_holder(facts, holder, call, resident);
+    for (KeyedCall& each : more) {
+      if (const auto reuse = holder.reused_by.find(each.origin.step); reuse != holder.reused_by.end())
+        each.reused_by = reuse->second;
+    }
     calls.insert(calls.end(), more.begin(), more.end());
   }
   return calls;

@@ -260,7 +260,7 @@ void Runtime::dispatch() {
     if (!choice) return;
     LiveRun& live = *loaded(choice->run->id);
     Task& task = *choice->task;
-    if (task.steps || task.attempts == 0) {
+    if (!task.is_undo() && (task.steps || task.attempts == 0)) {
       load_steps(live, {&task}, [&](const Result<void>& read) { start(live, task, read); });
     } else {
       start_when_loaded(live, task);
@@ -271,7 +271,7 @@ void Runtime::dispatch() {
 // Any change of the task's state meanwhile gives its slots back.
 void Runtime::start_when_loaded(LiveRun& live, Task& task) {
   live.activities[task.number].is_starting = true;
-  load_steps(live, {&task}, [this, &live, &task](const Result<void>& read) {
+  load_steps(live, journals_for(live.run, task), [this, &live, &task](const Result<void>& read) {
     if (!std::exchange(live.activities[task.number].is_starting, false)) return;
     if (draining_ || !live.barriers.empty()) {
       dispatcher_.update(live.run, task);

@@ -134,7 +134,8 @@ void Runtime::on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, 
 void Runtime::drop_idle_steps(LiveRun& live, TaskNumber number) {
   Task& task = live.run.task(number);
   const auto found = live.activities.find(number);
-  if (task.attempt || live.keepers > 0 || found == live.activities.end()) return;
+  const bool is_undoing = live.run.undo_task != nullptr && live.run.undo_task->attempt;
+  if (task.attempt || is_undoing || live.keepers > 0 || found == live.activities.end()) return;
   const LiveRun::Activity& activity = found->second;
   if (activity.loads > 0 || activity.last_sequence > live.committed_sequence) return;
   // To read a task's steps again for each poll, or for each of many clears, would cost their square.

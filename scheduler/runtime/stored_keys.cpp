@@ -190,11 +190,24 @@ void StoredKeys::claim(const Run& run, const Task& task, const StepBegan& step) 
   }
   edit_holders(key, [own, dropped, is_reuse = step.reused()](std::vector<KeyHolder>& listed) {
     // The list is in the order of acting. A reuse passes no later call, since nobody is shown one for it.
-    if (is_reuse && std::ranges::find(listed, own, &KeyHolder::task) != listed.end()) return;
-    std::erase_if(listed,
-                  [&](const KeyHolder& holder) { return std::ranges::count(dropped, holder.task) > 0; });
-    listed.push_back({own});
+    const auto known = std::ranges::find(listed, own, &KeyHolder::task);
+    if (is_reuse && known != listed.end()) return;
+    KeyHolder holder{.task = own};
+    if (known != listed.end()) holder.reused_by = known->reused_by;
+    std::erase_if(listed, [&](const KeyHolder& each) { return std::ranges::count(dropped, each.task) > 0; });
+    listed.push_back(std::move(holder));
   });
+}
+
+// Whoever undoes the call is then asked first.
+void StoredKeys::note_reuse(const Run& run, const StepBegan& step) {
+  const auto note = [origin = *step.as<ToolStep>()->origin, by = run.id](std::vector<KeyHolder>& listed) {
+    for (KeyHolder& holder : listed) {
+      if (holder.task.run_id == origin.run_id && holder.task.task == origin.task && holder.purged.empty())
+        holder.reused_by.emplace(origin.step, by);
+    }
+  };
+  edit_holders(holders_key(run.origin.dag, identity_of(step)), note);
 }
 
 void StoredKeys::keep_after_purge(const KeptKey& key) {
@@ -221,8 +234,11 @@ std::function<void()> StoredKeys::on_decided(const Run& run, std::span<const Rec
     const auto* began = std::get_if<StepBegan>(step);
     const ToolStep* tool = began != nullptr ? began->as<ToolStep>() : nullptr;
     // A reuse of a left-over call may be the first that it is known by a key.
-    if (tool != nullptr && !tool->key.empty() && (!tool->reused || tool->continues != kNoStep))
+    if (tool != nullptr && !tool->key.empty() && (!tool->reused || tool->continues != kNoStep)) {
       claim(run, run.task(record.task), *began);
+    } else if (tool != nullptr && !tool->key.empty() && tool->origin->run_id != run.id) {
+      note_reuse(run, *began);
+    }
     const auto* finished = std::get_if<StepFinished>(step);
     if (finished == nullptr || waiters_.is_empty()) continue;
     KeyWaiters::Call call({run.id, record.task}, run.task(record.task).steps->step(finished->step).entry());

@@ -64,6 +64,7 @@ class StoredKeys final : public KeyBook, public RunObserver {
   void deliver(const Keys& keys, Result<KeyFacts> facts);
   std::optional<HolderJournal> resident(const CallOrigin& holder) const;
   void claim(const Run& run, const Task& task, const StepBegan& step);
+  void note_reuse(const Run& run, const StepBegan& step);
   void note_tool(const Run& run, const CallIdentity& call);
   void edit_holders(const std::string& key, const HoldersEdit& change);
   void note_change(std::string subject);

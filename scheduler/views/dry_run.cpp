@@ -17,6 +17,7 @@ struct TaskBefore {
   TaskState state;
   std::size_t steps;
   std::size_t supersessions;
+  ReopenCause cause = ReopenCause::kRetry;
 };
 
 TaskBefore as_it_stands(const Task& task) {
@@ -26,6 +27,7 @@ TaskBefore as_it_stands(const Task& task) {
 std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const TaskBefore& before) {
   const Step& holder = log.step(entry.holder);
   if (entry.awaits_event) return "in_flight";
+  if (entry.state == EffectState::kUndone) return "undone";
   if (entry.state == EffectState::kInFlight) return entry.holder <= before.steps ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
     return holder.began.effect() == ToolEffect::kOnce ? "held" : "runs_again";
@@ -71,6 +73,8 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
     reasons.emplace_back(
         fmt::format("it reaches the child run {0}; see `perdure {1} {0} --dry-run`", child, command));
   }
+  if (before.cause == ReopenCause::kRedo)
+    reasons.emplace_back("it read what was undone, so its inputs are rendered anew");
   const auto* call = std::get_if<CallWork>(&task.def->work);
   return {
       {"id", task.id},
@@ -90,7 +94,9 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
 
 JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
   std::vector<TaskBefore> tasks;
-  for (const auto& reopened : plan.reopened) tasks.push_back(as_it_stands(*reopened.first));
+  for (const auto& [task, cause] : plan.reopened) {
+    if (cause != ReopenCause::kDeferred) tasks.emplace_back(as_it_stands(*task)).cause = cause;
+  }
   Decision decision(copy, now);
   reopen(decision, plan);
   JsonArray recomputed;

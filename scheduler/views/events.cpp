@@ -6,6 +6,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/render_wait.hpp"
+#include "engine/replay/checks.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/state/wait_text.hpp"
 #include "scheduler/views/journal.hpp"
@@ -82,6 +83,10 @@ class EventTeller {
   }
 
   Event tell(const AttemptSuspended& suspended) const {
+    if (suspended.checks) {
+      return task_event(suspended.next_poll ? TaskState::kUpForRetry : TaskState::kQueued,
+                        describe_checks(task()));
+    }
     if (suspended.waits) {
       const bool for_approval =
           task().waits_for(WaitKind::kApproval) || task().waits_for(WaitKind::kGuardrail);
@@ -112,6 +117,19 @@ class EventTeller {
   Event tell(const TaskReopened& reopened) const {
     return task_event(TaskState::kPending,
                       fmt::format("reopened ({}){}", name_of(reopened.cause), by_actor()));
+  }
+
+  Event tell(const UndoRequested& requested) const {
+    return run_event(RunState::kRunning, requested.cause == UndoCause::kFailure ? "is undone, since it failed"
+                                                                                : "is undone" + by_actor());
+  }
+
+  Event tell(const UndoNoted& noted) const {
+    constexpr auto kWords =
+        names("is being undone", "stands", "is kept", "was undone", "was undone in part", "did not run");
+    return step_event("step", noted.entry,
+                      fmt::format("step {} {} {}", noted.entry, noted.tool,
+                                  kWords.at(static_cast<std::size_t>(noted.mark))));
   }
 
   Event tell(const InterruptRaised& raised) const {
@@ -150,7 +168,9 @@ class EventTeller {
 
   Event tell(const StepBegan& began) const {
     const Step* step = task().steps->current(began.path, began.kind());
-    if (step == nullptr || began.agent.empty() || began.kind() == StepKind::kApproval) return std::nullopt;
+    if (step == nullptr || step->began.kind() != began.kind() || began.agent.empty() ||
+        began.kind() == StepKind::kApproval)
+      return std::nullopt;
     if (!began.reused()) return tell_step(*step, "started", "step_started");
     if (const std::optional<CallOrigin>& origin = began.as<ToolStep>()->origin) {
       return tell_step(*step, fmt::format("reused the result for its key from run {}, task {}, step {}",
@@ -161,6 +181,9 @@ class EventTeller {
 
   Event tell(const StepFinished& end) const {
     const Step& step = task().steps->step(end.step);
+    if (const auto verdict = step.began.kind() == StepKind::kCheck ? verdict_of(step) : std::nullopt)
+      return tell_step(step, fmt::format("says {}: {}", name_of(*verdict),
+                                         abbreviate(evidence_of(step), kEventDetailBytes)));
     // A plain task's own events say it all, and so does the closing of an approval's interrupt.
     if (step.began.agent.empty() || step.began.kind() == StepKind::kApproval || step.began.reused())
       return std::nullopt;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/calls/render_wait.hpp"
+#include "engine/replay/checks.hpp"
 #include "scheduler/views/json_values.hpp"
 #include "scheduler/views/status.hpp"
 
@@ -30,7 +31,7 @@ void add_answer(JsonObject& view, const Step& step) {
   }
 }
 
-JsonObject step_view(const Task& task, const Step& step) {
+JsonObject step_view(const Run& run, const Task& task, const Step& step) {
   const bool finished = step.end.outcome != StepOutcome::kOpen && step.end.outcome != StepOutcome::kWaiting;
   JsonObject view{{"step", step.number},
                   {"path", step.began.path.text()},
@@ -50,8 +51,8 @@ JsonObject step_view(const Task& task, const Step& step) {
   view["arguments"] = task.steps->arguments_of(step);
   if (step.began.kind() == StepKind::kTool) view["effect"] = name_of(step.began.effect());
   if (const auto* asked = step.began.as<ApprovalStep>())
-    view["editable"] =
-        !asked->stage && !step.began.agent.empty() && (!step.began.external || asked->parameters);
+    view["editable"] = !asked->stage && !step.began.agent.empty() && !task.is_undo() &&
+                       (!step.began.external || asked->parameters);
   if (const WaitTarget* wait = step.began.wait()) view["waits_for"] = show(*wait);
   if (step.began.withheld()) view["withheld"] = true;
   if (!step.began.server().empty()) view["server"] = step.began.server();
@@ -60,7 +61,15 @@ JsonObject step_view(const Task& task, const Step& step) {
   if (const auto* call = step.began.as<ToolStep>(); call != nullptr && call->reused && call->origin)
     view["reused_from"] = JsonObject{
         {"run_id", call->origin->run_id}, {"task", call->origin->task_id}, {"step", call->origin->step}};
-  if (step.end.result) view["result"] = step.end.result->content.text();
+  if (const auto* check = step.began.as<CheckStep>()) {
+    const std::optional<CheckVerdict> verdict = verdict_of(step);
+    view["check"] = JsonObject{{"task", run.task(check->task).id},
+                               {"step", check->step},
+                               {"verdict", verdict ? Json(name_of(*verdict)) : Json()},
+                               {"evidence", verdict ? Json(evidence_of(step)) : Json()}};
+  } else if (step.end.result) {
+    view["result"] = step.end.result->content.text();
+  }
   if (step.began.continues() != kNoStep)
     view[step.began.reused() ? "reuses" : "resends"] = step.began.continues();
   return view;
@@ -84,7 +93,7 @@ JsonObject journal_view(const Run& run, const Task& task) {
   const bool has_prompt = log.inputs() != nullptr && !log.inputs()->target;
   view["prompt"] = has_prompt ? Json(log.inputs()->prompt.text()) : Json();
   JsonArray& steps = view["steps"].emplace_array();
-  for (const Step& step : log.steps()) steps.emplace_back(step_view(task, step));
+  for (const Step& step : log.steps()) steps.emplace_back(step_view(run, task, step));
   JsonArray& supersessions = view["supersessions"].emplace_array();
   for (const StepsSuperseded& each : log.supersessions()) supersessions.emplace_back(supersession_view(each));
   JsonArray& effects = view["effects"].emplace_array();
@@ -105,6 +114,7 @@ std::string step_label(const Step& step) {
                      ? (began.as<ModelStep>()->fallback.empty() ? "model" : "fallback model " + began.name)
                      : began.name,
                  began.agent);
+  if (began.kind() == StepKind::kCheck) return "check of " + label;
   return began.kind() == StepKind::kApproval ? "approval of " + label : label;
 }
 
@@ -118,6 +128,7 @@ std::string describe(const StepsSuperseded& supersession) {
     case SupersedeCause::kCleared: why = "was cleared"; break;
     case SupersedeCause::kInvalid: why = "gave an invalid final answer"; break;
     case SupersedeCause::kBlocked: why = "gave an output that a guardrail blocked"; break;
+    case SupersedeCause::kUndone: why = "was undone"; break;
     case SupersedeCause::kUnasked: why = "was not asked for by the task's process this time"; break;
   }
   std::vector<StepNumber> steps = supersession.steps;
@@ -128,9 +139,12 @@ std::string describe(const StepsSuperseded& supersession) {
 JsonObject effect_view(const StepLog& steps, const LedgerEntry& entry) {
   const Step& first = steps.step(entry.first);
   const EffectState state = entry.awaits_event ? EffectState::kInFlight : entry.state;
-  return {{"step", entry.first},        {"agent", json_or_null(first.began.agent)},
-          {"tool", entry.tool.text()},  {"arguments", steps.arguments_of(first)},
-          {"state", name_of(state)},    {"left_over", entry.left_over()},
+  return {{"step", entry.first},
+          {"agent", json_or_null(first.began.agent)},
+          {"tool", entry.tool.text()},
+          {"arguments", steps.arguments_of(first)},
+          {"state", entry.is_being_undone ? name_of(EffectMark::kUndoing) : name_of(state)},
+          {"left_over", entry.left_over()},
           {"retired", entry.has_permit}};
 }
 

@@ -11,6 +11,7 @@
 #include "scheduler/runtime/concurrency_rows.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 #include "scheduler/views/json_values.hpp"
+#include "scheduler/views/undo.hpp"
 #include "scheduler/views/waits.hpp"
 
 namespace perdure {
@@ -68,6 +69,7 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
     return "waits for its program to resume it";
   if (!progression.is_active())
     return fmt::format("no process is driving the run; `perdure resume {}` does", run.id);
+  if (task.waits_for(WaitKind::kCheck)) return describe_checks(task);
   if (state == TaskState::kUpForRetry) {
     return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(*task.timer().deadline);
   }
@@ -88,6 +90,7 @@ JsonObject instance_counts(const Task& group) {
 
 std::string_view work_kind(const TaskDef& task) {
   if (std::holds_alternative<AgentWork>(task.work)) return "agent";
+  if (std::holds_alternative<UndoWork>(task.work)) return "undo";
   if (const auto* waits = std::get_if<WaitWork>(&task.work))
     return names("sleep", "wait_for", "ask", "dag")[waits->wait.what.index()];
   const auto* call = std::get_if<CallWork>(&task.work);
@@ -127,13 +130,14 @@ JsonArray task_views(const Run& run, const Progression& progression, const Statu
     if (is_shown(task, scope)) views.emplace_back(task_view(run, task, progression, scope.outputs));
   };
   for (const Task& task : run.tasks) {
-    if (task.parent != nullptr) continue;
+    if (task.parent != nullptr || task.is_undo()) continue;
     show(task);
     for (const Task* instance : task.listed) show(*instance);
     for (const Task* instance : task.instances) {
       if (!instance->is_listed) show(*instance);
     }
   }
+  if (run.undo_task != nullptr && (run.undo || scope.task == run.undo_task->id)) show(*run.undo_task);
   return views;
 }
 
@@ -162,7 +166,7 @@ std::string reason_for(const Run& run, const Progression& progression) {
 }
 
 std::optional<Failure> failure_of(const Run& run) {
-  if (run.stop != StopCause::kTimedOut) return run.output_failure;
+  if (run.stop_cause() != StopCause::kTimedOut) return run.output_failure;
   return permanent(
       {errors::kTimeout, fmt::format("the run took longer than its DAG's `timeout`; `perdure retry {}` "
                                      "gives it that time again",
@@ -198,6 +202,7 @@ bool is_quick_to_show(const Run& run, const StatusScope& scope) {
     budget -= kBytesOfRow;
     if (!fits_in(budget, interrupt.request.arguments)) return false;
   }
+  if (run.undo) budget -= kBytesOfRow * std::ssize(run.undo->effects);
   if (run.output && scope.outputs && !fits_in(budget, *run.output)) return false;
   return fits_in(budget, run.definitions.back().params) && budget > 0;
 }
@@ -221,6 +226,7 @@ JsonObject status_view(const Run& run, const StatusScope& scope, const Progressi
   // Not "error", which marks a refusal.
   if (const auto failure = failure_of(run)) view["failure"] = json_of_failure(failure);
   if (run.output && scope.outputs) view["output"] = *run.output;
+  if (run.undo) view["undo"] = undo_view(run);
   if (const auto& parent = run.origin.parent)
     view["parent"] = JsonObject{{"run_id", parent->run_id}, {"task", parent->task_id}};
   if (!run.origin.concurrency_key.empty()) {

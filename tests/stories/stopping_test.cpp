@@ -154,7 +154,7 @@ TEST_F(Stopping, ARefusedRequestDoesNotCarryACrashedRunOn) {
   world.next["lookup"] = {{.takes = 1min}};
   start(kSupportDag);
   crash();
-  EXPECT_TRUE(contains(refusal_of(retry()), "perdure resume r"));
+  EXPECT_TRUE(contains(refusal_of(retry()), "perdure status r"));
   EXPECT_EQ(world.calls("lookup"), 1);
   EXPECT_EQ(engine->runtime.loaded("r"), nullptr);
 }

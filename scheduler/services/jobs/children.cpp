@@ -93,7 +93,9 @@ void Children::take_absence(const PairPtr& pair, const Error& error) {
   if (!is_gone(error)) return pair->done({JobResult::Kind::kFailed, error.message});
   if (error.type == errors::kPurged) return report_failure(pair, ChildReport::Kind::kFailed, error);
   switch (pair->request->wish) {
-    case ChildRequest::Wish::kRun: return find_dag(pair);
+    case ChildRequest::Wish::kRun:
+      if (pair->request->child.undoes.empty()) return find_dag(pair);
+      return report(pair, report_of_nothing_to_undo(*pair->request));
     case ChildRequest::Wish::kStop:
       return report_failure(pair, ChildReport::Kind::kNotStarted,
                             {errors::kChildRun, "it was stopped before it began"});
@@ -105,6 +107,8 @@ void Children::command_child(const PairPtr& pair, ChildAction action) {
   const ParentJoined& joined = pair->request->link.joined;
   RunCommand command{pair->child, actor_of_run(pair->parent), JoinParentCommand{joined}};
   if (action == ChildAction::kStop) command.action = LeaveParentCommand{joined.wait};
+  if (action == ChildAction::kUndo)
+    command.action = UndoCommand{{.stops_run = true, .is_from_parent = true}, joined};
   if (action == ChildAction::kRetry || action == ChildAction::kClear)
     command.action = ReopenCommand{.is_clear = action == ChildAction::kClear, .joins = joined};
   jobs_.execute(std::move(command), pair->done, [this, pair](const Result<CommandOutcome>& outcome) {

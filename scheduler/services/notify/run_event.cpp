@@ -8,6 +8,7 @@
 #include "engine/replay/stopping.hpp"
 #include "scheduler/views/links.hpp"
 #include "scheduler/views/status.hpp"
+#include "scheduler/views/undo.hpp"
 
 namespace perdure {
 namespace {
@@ -27,11 +28,12 @@ bool is_news(const Task& task, const TaskEnded& ended) {
 std::optional<NotifyOn> event_type_of(const Run& run, const Record& record) {
   const auto* state = std::get_if<StateRecord>(&record.body);
   if (std::get_if<InterruptRaised>(state) != nullptr) return NotifyOn::kInterrupt;
+  if (std::get_if<TaskEnded>(state) != nullptr && run.task(record.task).is_undo()) return NotifyOn::kUndo;
   if (const auto* task = std::get_if<TaskEnded>(state);
       task != nullptr && is_news(run.task(record.task), *task))
     return NotifyOn::kTaskFailed;
   const auto* ended = std::get_if<RunEnded>(state);
-  if (ended == nullptr || ended->state == RunState::kCancelled) return std::nullopt;
+  if (ended == nullptr || ended->is_repeat || ended->state == RunState::kCancelled) return std::nullopt;
   return ended->state == RunState::kFailed ? NotifyOn::kRunFailed : NotifyOn::kRunSuccess;
 }
 
@@ -76,15 +78,18 @@ std::string describe_task_failure(const Run& run, const Record& record, JsonObje
 }
 
 std::string describe_run_failure(const Run& run, JsonObject& event) {
-  const auto failed = std::ranges::find_if(
-      run.tasks, [](const Task& task) { return task.state() == TaskState::kFailed && task.has_failed(); });
-  const bool is_tasks_fault = !run.stop && failed != run.tasks.end();
+  const auto failed = std::ranges::find_if(run.tasks, [](const Task& task) {
+    return task.state() == TaskState::kFailed && task.has_failed() && !task.is_undo();
+  });
+  const std::optional<StopCause> stop = run.stop_cause();
+  const bool is_tasks_fault = !stop && failed != run.tasks.end();
   std::optional<Failure> failure = run.output_failure;
-  if (run.stop) failure = permanent({errors::kTimeout, stop_reason(*run.stop)});
+  if (stop) failure = permanent({errors::kTimeout, stop_reason(*stop)});
   if (is_tasks_fault) failure = failed->failure;
   event["error"] = json_of_failure(failure);
-  return fmt::format("Run {} of {} failed{}{}", run.id, run.origin.dag,
-                     is_tasks_fault ? " in task " + failed->id : "", with_cause(failure));
+  return fmt::format("Run {} of {} failed{}{}{}", run.id, run.origin.dag,
+                     is_tasks_fault ? " in task " + failed->id : "", with_cause(failure),
+                     run.undo ? fmt::format(" ({})", describe_undo(run)) : "");
 }
 
 std::string link_for(const Run& run, const Record& record, const Interrupt* interrupt,
@@ -107,11 +112,13 @@ JsonObject members_of(const Run& run, const Record& record, NotifyOn type, const
     event["task"] = run.task(record.task).id;
     event["item"] = run.task(record.task).item;
   }
+  if (run.undo) event["undo"] = undo_view(run);
   std::string message;
   switch (type) {
     case NotifyOn::kInterrupt: message = describe_interrupt(run, *interrupt, event); break;
     case NotifyOn::kTaskFailed: message = describe_task_failure(run, record, event); break;
     case NotifyOn::kRunFailed: message = describe_run_failure(run, event); break;
+    case NotifyOn::kUndo: message = fmt::format("In {}: {}", run_label(run), describe_undo(run)); break;
     case NotifyOn::kRunSuccess:
       message = fmt::format("Run {} of {} succeeded", run.id, run.origin.dag);
       break;

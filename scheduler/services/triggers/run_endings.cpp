@@ -137,7 +137,7 @@ std::function<void()> RunEndings::on_decided(const Run& run, std::span<const Rec
   if (run.origin.driver != Driver::kDag) return {};
   for (std::size_t i = 0; i < records.size(); ++i) {
     const auto* ended = state_record<RunEnded>(records[i]);
-    if (ended == nullptr) continue;
+    if (ended == nullptr || ended->is_repeat) continue;
     if (!followers_) index();
     const auto followers = followers_->find(followed_ending(run.origin.dag, name_of(ended->state)));
     if (followers == followers_->end()) continue;

@@ -32,6 +32,7 @@ def test_each_example_has_a_test_here():
         "data_check.yaml",
         "python",
         "support-desk",
+        "order",
     }
 
 
@@ -49,6 +50,12 @@ def test_the_chat_is_asked_and_its_answer_sends_one_refund(perdure):
     assert "eve may not answer" in told
     assert "Refused: interrupt demo-i1 was already closed as approved by chat (ana)" in told
     assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "1"]
+
+
+def test_the_order_is_checked_undone_and_retried(perdure):
+    told = run_script(perdure, str(PROJECT / "examples/order/demo.sh")).out
+    undone = "charge reserve release refund"
+    assert re.findall(r"The books: (.*)", told) == [undone, f"{undone} charge reserve ship"]
 
 
 def test_the_support_desk_closes_two_tickets_in_turn(perdure):

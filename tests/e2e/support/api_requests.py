@@ -82,7 +82,7 @@ class Stage(Api):
             case "resumeRun" | "cancelRun":
                 self.local("startRun", dag="held", run_id=new)
                 return Call(name, (new,))
-            case "retryRun" | "clearRun":
+            case "retryRun" | "clearRun" | "undoRun":
                 self.local.finish("failing", new)
                 return Call(name, (new,))
             case "markTask":

@@ -149,8 +149,11 @@ class Client:
             omit=_parts(omit),
         )
 
-    def cancel(self, run_id: str, *, dry_run: bool = False, omit: Omit = ()) -> Object:
-        return self.post("runs", run_id, "cancel", dry_run=dry_run, omit=_parts(omit))
+    def cancel(self, run_id: str, *, undo: bool = False, dry_run: bool = False, omit: Omit = ()) -> Object:
+        return self.post("runs", run_id, "cancel", undo=undo, dry_run=dry_run, omit=_parts(omit))
+
+    def undo(self, run_id: str, task: str | None = None, *, dry_run: bool = False, omit: Omit = ()) -> Object:
+        return self.post("runs", run_id, "undo", task=task, dry_run=dry_run, omit=_parts(omit))
 
     def resume(self, run_id: str, *, omit: Omit = ()) -> Object:
         return self.post("runs", run_id, "resume", omit=_parts(omit))
