@@ -117,7 +117,8 @@ def test_several_approvals_and_an_edit_are_as_described(perdure, server):
     assert (asked["approvals_needed"], asked["approvals"]) == (2, [])
     assert [(each["caller"], each["note"]) for each in partly["approvals"]] == [("ana", "less")]
     assert (partly["arguments"], partly["original_arguments"]) == (edited, asked["arguments"])
-    bo("approveInterrupt", asked["id"])
+    bo.refusal(409, "approveInterrupt", asked["id"])
+    bo("approveInterrupt", asked["id"], arguments=edited)
     assert api.local.ended("r1")["state"] == "success"
     assert server.tool("issue_refund").arguments == [edited]
 

@@ -146,6 +146,8 @@ def waiting_dags():
         "vendor": {"dag": "child", "timeout": "36500d", "depends_on": ["nap", "dawn", "plan"]},
     }
     paid = {"wait_for": {"signal": "paid", "key": "{{ run.id }}"}}
+    child = fixture_dag(refund=refund, on_interrupt="wait", dag={"id": "child"})
+    del child["tasks"]["report"]  # Its folder will be gone.
     return {
         "parent": {
             "timeout": "36500d",
@@ -153,7 +155,7 @@ def waiting_dags():
             "output": "{{ tasks.plan.output }}",
             "tasks": tasks,
         },
-        "child": fixture_dag(refund=refund, on_interrupt="wait", dag={"id": "child"}),
+        "child": child,
         "turns": {"concurrency": {"key": "all"}, "tasks": {"paid": paid}},
         "doubt": {"tasks": {"pay": posting_dag("issue_refund")["tasks"]["pay"] | paid}},
     }

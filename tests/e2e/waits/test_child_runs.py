@@ -170,7 +170,7 @@ def test_a_task_cannot_be_marked_while_its_child_works_and_a_mark_stops_one_that
     perdure.trigger("parent")
     child = sleeping_child(perdure)
     assert f"perdure cancel {child}" in perdure.refusal("mark", "r1", "vendor", "skipped")["message"]
-    perdure("mark", child, "nap", "skipped")
+    perdure("mark", child, "nap", "skipped", code=None)
     idle(perdure)
 
     perdure("mark", "r1", "vendor", "skipped")

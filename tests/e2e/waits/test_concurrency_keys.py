@@ -81,7 +81,7 @@ def test_a_key_that_is_empty_starts_nothing(perdure, server):
     assert "params.customer, which is empty" in refusal["message"]
 
 
-def test_three_daemons_keep_one_key_and_pass_signals_and_children_between_them(cluster, server):
+def test_three_daemons_keep_one_key_and_pass_signals_and_children_between_them(cluster, perdure, server):
     ticket = tickets(server)
     ticket["tasks"]["close"] = {"dag": "close", "params": {"run": "{{ run.id }}"}, "depends_on": "reply"}
     close = {"params": {"run": None}, "tasks": {"note": paying(server, "closed {{ params.run }}")}}
@@ -92,7 +92,7 @@ def test_three_daemons_keep_one_key_and_pass_signals_and_children_between_them(c
         machines[number % 3].api("startRun", dag="ticket", run_id=run)
 
     for run in reversed(runs):
-        cluster.perdure("signal", "reply", run)
+        perdure("signal", "reply", run)
 
     assert machines[0].api.ended(runs[-1])["state"] == "success"
     assert posted(server, "pay") == [what for run in runs for what in (run, f"closed {run}")]

@@ -81,7 +81,7 @@ def test_two_approvals_need_two_of_the_tools_approvers_and_an_edit_voids_the_fir
     assert "tool issue_refund" in dee.refusal(403, "approveInterrupt", asked)["message"]
     ann("approveInterrupt", asked)
     assert "already" in ann.refusal(409, "approveInterrupt", asked, by="bob")["message"]
-    edited = bob("approveInterrupt", asked, arguments=smaller).interrupt
+    [edited] = bob("approveInterrupt", asked, arguments=smaller)["interrupts"]
 
     assert (edited["arguments"], edited["original_arguments"]) == (smaller, REFUND[1])
     assert [approval["caller"] for approval in edited["approvals"]] == ["bob"]
