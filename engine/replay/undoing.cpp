@@ -10,14 +10,13 @@ namespace perdure {
 namespace {
 
 void void_task(Decision& decision, Task& task) {
-  const TaskState state = task.state();
-  const bool has_run =
-      state == TaskState::kSuccess || state == TaskState::kFailed || state == TaskState::kCancelled;
+  // One that waits to take its former ending again has lost that too.
+  const bool has_succeeded = task.state() == TaskState::kSuccess || task.deferred_at;
+  const bool has_run = has_succeeded || task.state() == TaskState::kFailed || task.state() == TaskState::kCancelled;
   if (task.is_voided || task.removed || !has_run) return;
   decision.record(task, TaskVoided{});
-  if (state == TaskState::kSuccess)
-    decision.record(
-        task, TaskEnded{.state = TaskState::kCancelled, .reason = "it was undone", .usage = task.usage});
+  if (has_succeeded)
+    decision.record(task, TaskEnded{.state = TaskState::kCancelled, .reason = "it was undone", .usage = task.usage});
   if (task.parent != nullptr) void_task(decision, *task.parent);
 }
 
@@ -63,7 +62,8 @@ std::vector<RunEffect> effects_to_undo(Run& run, TaskNumber only) {
       const LedgerEntry& entry = each.second;
       if (!entry.may_stand() || entry.role == WaitRole::kPassing || entry.role == WaitRole::kSignal) continue;
       const Step& send = task.steps->last_send(entry);
-      found.emplace_back(Moment(send.finished_at, task.inputs_at.value_or(0), task.number, send.number),
+      const Timestamp ended = entry.state == EffectState::kInFlight ? Timestamp::max() : send.finished_at;
+      found.emplace_back(Moment(ended, task.inputs_at.value_or(0), task.number, send.number),
                          RunEffect{&task, &entry});
     }
   }

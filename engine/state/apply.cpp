@@ -265,7 +265,10 @@ class StateApplier {
     if (noted.mark == EffectMark::kUndoing) run_.undo->under_way = effect;
   }
 
-  void operator()(const TaskVoided&) { task().is_voided = true; }
+  void operator()(const TaskVoided&) {
+    task().is_voided = true;
+    task().deferred_at.reset();
+  }
 
   void operator()(const RunWaiting& waiting) {
     run_.waiting = waiting;

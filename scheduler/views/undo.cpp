@@ -31,6 +31,8 @@ Result<void> forecast_undo_of(const Run& run, const RunEffect& effect, JsonObjec
   const CallRules rules = rules_of_call(run, *effect.task, call);
   const bool is_child = effect.entry->role == WaitRole::kChild;
   if (rules.remedies.is_kept) return set("keep");
+  if (effect.entry->state == EffectState::kInFlight && !is_child)
+    return set(rules.remedies.undo ? "undo" : "ask", "it is under way, and is left to end first");
   if (!is_child && is_in_doubt(*effect.task->steps, call))
     return set(rules.remedies.check ? "check" : "ask", "it may or may not have run, which is settled first");
   if (!is_child && !rules.remedies.undo) return set("ask", "it has no `undo`");

@@ -55,6 +55,19 @@ def test_nothing_ships_if_the_charge_fails_the_second_time(perdure, shop):
     assert (shop.standing, perdure.lines("ran")) == (["charge 2", "ship 1"], ["between"])
 
 
+def test_a_task_that_is_undone_while_it_waits_to_succeed_again_runs_again(perdure, shop):
+    tasks = {"charge": shop.task("charge"), "reserve": shop.task("reserve", depends_on="charge")}
+    perdure.run({"on_failure": "undo", "tasks": tasks})
+    perdure("undo", "r1", "charge")
+    shop.tool("charge").next(Reply("declined", 402))
+    perdure("retry", "r1", code=1)
+    assert shop.standing == []
+
+    perdure("retry", "r1")
+
+    assert shop.standing == ["charge 2", "reserve 2"]
+
+
 @pytest.mark.parametrize(
     "command",
     [
