@@ -13,7 +13,8 @@ namespace perdure {
 void create_run(Decision& decision, RunCreated origin, DefinitionAdopted definition);
 
 // Queues, skips or blocks the tasks whose upstream has decided it, and ends the run when nothing is left.
-void settle(Decision& decision);
+// Returns false if it has looked at `most` tasks, and has to be called again.
+bool settle(Decision& decision, std::size_t most = SIZE_MAX);
 
 // Starts or continues an attempt of a queued task, replaying what it can.
 void start_task(Decision& decision, Task& task);

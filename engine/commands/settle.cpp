@@ -103,23 +103,8 @@ RunEnded ending_of(const Run& run) {
   return ended;
 }
 
-}  // namespace
-
-void settle(Decision& decision) {
-  Run& run = decision.run;
-  link_tasks(run);
-  MarkBarrier marks(run);
-  while (!run.to_examine.empty() || marks.release()) {
-    Task& task = *run.to_examine.front();
-    run.to_examine.pop_front();
-    if (task.state() == TaskState::kPending && task.parent != nullptr) {
-      examine_instance(decision, task);
-    } else if (task.state() == TaskState::kPending) {
-      examine_pending(decision, task, marks);
-    } else if (task.is_group() && task.state() == TaskState::kRunning && task.unfinished_instances == 0) {
-      conclude_group(decision, task);
-    }
-  }
+void end_or_wait_if_idle(Decision& decision) {
+  const Run& run = decision.run;
   if (run.busy_tasks > 0) return;
   if (run.ending) {
     if (is_due_for_undo(run, *run.ending)) begin_undo(decision, *run.ending);
@@ -132,6 +117,28 @@ void settle(Decision& decision) {
   }
   const RunWaiting waiting{run.waits_in_progress > 0 || run.unfinished_tasks == 0};
   if (!run.waiting || run.waiting->is_in_progress != waiting.is_in_progress) decision.record(waiting);
+}
+
+}  // namespace
+
+bool settle(Decision& decision, std::size_t most) {
+  Run& run = decision.run;
+  link_tasks(run);
+  MarkBarrier marks(run);
+  while (!run.to_examine.empty() || marks.release()) {
+    if (most-- == 0) return false;
+    Task& task = *run.to_examine.front();
+    run.to_examine.pop_front();
+    if (task.state() == TaskState::kPending && task.parent != nullptr) {
+      examine_instance(decision, task);
+    } else if (task.state() == TaskState::kPending) {
+      examine_pending(decision, task, marks);
+    } else if (task.is_group() && task.state() == TaskState::kRunning && task.unfinished_instances == 0) {
+      conclude_group(decision, task);
+    }
+  }
+  end_or_wait_if_idle(decision);
+  return true;
 }
 
 }  // namespace perdure

@@ -12,11 +12,13 @@ namespace {
 void void_task(Decision& decision, Task& task) {
   // One that waits to take its former ending again has lost that too.
   const bool has_succeeded = task.state() == TaskState::kSuccess || task.deferred_at;
-  const bool has_run = has_succeeded || task.state() == TaskState::kFailed || task.state() == TaskState::kCancelled;
+  const bool has_run =
+      has_succeeded || task.state() == TaskState::kFailed || task.state() == TaskState::kCancelled;
   if (task.is_voided || task.removed || !has_run) return;
   decision.record(task, TaskVoided{});
   if (has_succeeded)
-    decision.record(task, TaskEnded{.state = TaskState::kCancelled, .reason = "it was undone", .usage = task.usage});
+    decision.record(
+        task, TaskEnded{.state = TaskState::kCancelled, .reason = "it was undone", .usage = task.usage});
   if (task.parent != nullptr) void_task(decision, *task.parent);
 }
 

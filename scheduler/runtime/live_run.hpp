@@ -46,9 +46,10 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   RunSummary summary;  // As last submitted.
   std::size_t unfinished_commits = 0;
   std::uint64_t committed_sequence = 0;
-  std::size_t loads = 0;    // Of steps, under way.
-  std::size_t keepers = 0;  // See Runtime::keep_loaded().
-  bool is_driven = false;   // If not, it is loaded only to be changed, and starts nothing.
+  std::size_t loads = 0;     // Of steps, under way.
+  std::size_t keepers = 0;   // See Runtime::keep_loaded().
+  bool is_driven = false;    // If not, it is loaded only to be changed, and starts nothing.
+  bool is_settling = false;  // So many tasks have moved that settle() goes on in the loop's next turn.
 
   unsigned backfill_runs = 0;  // As in RunCreated, but also for a run that a backfill cleared.
   std::optional<Timestamp> deadline;

@@ -11,6 +11,7 @@ namespace {
 
 // Tasks that finish without waiting for anything would otherwise keep the loop from all other work.
 constexpr std::size_t kStartsPerTurn = 512;
+constexpr std::size_t kTasksSettledPerTurn = 8192;
 
 bool is_in_hand(const LiveRun& live) {
   return live.unfinished_commits + live.loads + live.keepers > 0 || !live.calls.empty();
@@ -225,7 +226,13 @@ bool Runtime::wait_at_barriers(LiveRun& live) {
 
 // Settles the run, and brings its place in the dispatcher and its deadline up to date.
 void Runtime::move_along(LiveRun& live, Decision& decision) {
-  settle(decision);
+  if (!live.is_settling && !settle(decision, kTasksSettledPerTurn)) {
+    live.is_settling = true;
+    loop_.post([this, &live, kept = keep_loaded(live)] {
+      live.is_settling = false;
+      if (!has_failed() && coordinator_->check_lease()) advance(live);
+    });
+  }
   submit(live, decision);
   if (!live.run.takes_place()) {
     dispatcher_.remove_run(live.run.id);

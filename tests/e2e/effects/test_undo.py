@@ -235,7 +235,10 @@ def test_cancel_with_undo_lets_the_running_call_end_first(perdure, shop):
     hold.wait()
     assert "has not ended" in perdure.refusal("undo", "r1")["message"]
     planned = perdure.json("cancel", "r1", "--undo", "--dry-run")["undo"]
-    assert [(effect["task"], effect["plan"]) for effect in planned] == [("reserve", "undo"), ("charge", "undo")]
+    assert [(effect["task"], effect["plan"]) for effect in planned] == [
+        ("reserve", "undo"),
+        ("charge", "undo"),
+    ]
 
     perdure("cancel", "r1", "--undo")
     hold.release()
