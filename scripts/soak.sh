@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev soak`: the trials of docs/guarantees.md at their full length.
 
-SOAK_PARTS=(simulation owners waits mutants disk kills cluster)
+SOAK_PARTS=(simulation owners waits mutants disk kills checked_kills cluster)
 
 soak_simulation() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-100000}" --coverage --self-test
@@ -29,6 +29,12 @@ soak_kills() {
   need_python_tools
   PERDURE_KILLS=${PERDURE_KILLS:-1000} PERDURE_BIN="$PWD/build/perdure" \
     "$VENV/bin/pytest" -n 0 -q -s tests/e2e/daemon/test_many_kills.py
+}
+
+soak_checked_kills() {
+  need_python_tools
+  PERDURE_KILLS=${PERDURE_KILLS:-1000} PERDURE_BIN="$PWD/build/perdure" \
+    "$VENV/bin/pytest" -n 0 -q -s tests/e2e/daemon/test_checked_kills.py
 }
 
 soak_cluster() {
