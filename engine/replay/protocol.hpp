@@ -29,6 +29,7 @@
 //   waits.hpp            Steps that sleep, ask, wait for a signal or run another DAG
 //   earlier_sends.hpp    Doubt about sends that format 1 kept out of the ledger
 //   external_paths.hpp   The paths of steps that a task's own process reports
+//   external_failures.hpp  Which of their failures replay
 //   external_pause.hpp   What such a process may still do once it has been told to wait
 //   limits.hpp           A task's limits
 //   stopping.hpp         How an attempt ends

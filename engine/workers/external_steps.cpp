@@ -27,6 +27,14 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalStep step
     path = Error{errors::kConflict, fmt::format("the step at {} was begun already", path->text())};
   if (!path) return refuse(decision, id, path.error());
   const bool acts = step.effect != ToolEffect::kRead;
+  if (const Step* failure = is_closed() || pause_.bars(*path, false) ? nullptr : failures_.take_next(*path)) {
+    paths_.release(*path);
+    ExternalReply reply{.request = id, .verdict = ExternalVerdict::kReplay, .end = failure->end};
+    reply.end.outcome = StepOutcome::kErrored;
+    return send(decision, std::move(reply));
+  }
+  if (acts && step.kind == StepKind::kTool && !step.needs_approval)
+    step.needs_approval = failures_.doubt_about(*path, paths_);
   if (acts && !step.context.empty() && paths_.has_lookalike(intent_of(task_, step), step.context)) {
     step.needs_approval =
         "it differs from an earlier step only in what is not recorded (a variable, its folder or its input), "
@@ -98,7 +106,11 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalError err
   if (asked.kind == StepKind::kTool &&
       (error.replays ||
        process_keeps_error(log_.step(error.step), end, asked.parent != kNoStep, asked.on_error)))
-    kept = KeptError{std::move(error.result), std::move(error.failure)};
+    kept = KeptError{error.result, std::move(error.failure)};
+  // For external_failures.hpp. What a pause has caused is no failure of the step's own.
+  if (!kept && asked.kind == StepKind::kTool && asked.parent == kNoStep && !pause_.has_begun() &&
+      end.outcome != StepOutcome::kUnknown)
+    end.result = error.result;
   take(decision, id, std::move(end), std::move(kept));
 }
 
@@ -394,7 +406,7 @@ void ExternalSteps::pass_on(Decision& decision, const Pending& pending, const St
                       .edit = pending.edit};
   reply.end.step = step.number;
   // Of a wait, that would be a model's form of the error.
-  if (step.began.wait() != nullptr && step.end.failure) reply.end.result.reset();
+  if ((step.began.wait() != nullptr && step.end.failure) || !step.replays()) reply.end.result.reset();
   send(decision, std::move(reply));
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "engine/replay/call_order.hpp"
+#include "engine/replay/external_failures.hpp"
 #include "engine/replay/external_paths.hpp"
 #include "engine/replay/external_pause.hpp"
 #include "engine/workers/external_call.hpp"
@@ -83,6 +84,7 @@ class ExternalSteps {
   const StepLog& log_;
   const StepNumber process_;
   ExternalPaths paths_;
+  ExternalFailures failures_{log_};
   ExternalPause pause_;
   GatewayCalls gateway_;
   std::map<StepNumber, Pending> open_;
