@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "engine/base/json.hpp"
+#include "engine/base/json_foreign.hpp"
 #include "engine/base/json_surrogates.hpp"
 #include "engine/base/text.hpp"
 
@@ -20,6 +21,7 @@ bool read_number(std::string_view text, Number& number) {
 // Builds a value as Boost.JSON does, but reads numbers from their text.
 struct ExactBuilder {
   using Code = boost::json::error_code;
+  bool keeps_digits = false;
   using View = boost::json::string_view;
   // NOLINTBEGIN(readability-identifier-naming): the parser requires these names.
   static constexpr std::size_t max_array_size = JsonArray::max_size();
@@ -66,7 +68,9 @@ struct ExactBuilder {
     const std::string text = std::exchange(number_start, {}).append(end);
     double number = 0;
     const bool whole = text.find_first_of(".eE") == std::string::npos && text != "-0";
-    if (whole || !read_number(text, number)) {
+    const bool fits = !whole && read_number(text, number);
+    if (!fits && keeps_digits) return stack.push_string(text), take_room(code);
+    if (!fits) {
       complaint = fmt::format("the number {} cannot be held exactly in 64 bits; write it as a string",
                               abbreviate(text, 40));
       code = boost::json::error::exponent_overflow;
@@ -84,23 +88,14 @@ JsonError json_error_at(std::string_view text, std::size_t offset, std::string_v
                               before.size() - line_start + 1)};
 }
 
-}  // namespace
-
-Result<Json, JsonError> parse_json(std::string_view text, std::size_t max_nesting) {
-  auto value = parse_strict_json(text, max_nesting);
-  if (value || text.find("\\u") == std::string_view::npos) return value;
-  const std::string mended = mend_surrogates(std::string(text));
-  if (mended == text) return value;
-  return parse_strict_json(mended, max_nesting);
-}
-
-Result<Json, JsonError> parse_strict_json(std::string_view text, std::size_t max_nesting) {
+Result<Json, JsonError> parse_once(std::string_view text, std::size_t max_nesting, bool keeps_digits) {
   if (trim(text).empty()) return JsonError{0, "the text is empty"};
   boost::json::parse_options options;
   options.max_depth = max_nesting;
   boost::json::basic_parser<ExactBuilder> parser(options);
   // 32 MiB of short values would take a gigabyte. What Perdure wrote itself must always be read back.
   if (max_nesting < Limits::kStoredNesting) parser.handler().room = Limits::kDocumentValues;
+  parser.handler().keeps_digits = keeps_digits;
   boost::json::error_code code;
   const std::size_t used = parser.write_some(false, text.data(), text.size(), code);
   if (!parser.handler().complaint.empty()) return json_error_at(text, used, parser.handler().complaint);
@@ -110,6 +105,28 @@ Result<Json, JsonError> parse_strict_json(std::string_view text, std::size_t max
   if (code) return json_error_at(text, used, code.message());
   if (used < text.size()) return json_error_at(text, used, "more text after the value");
   return parser.handler().stack.release();
+}
+
+Result<Json, JsonError> parse_mending(std::string_view text, std::size_t max_nesting, bool keeps_digits) {
+  auto value = parse_once(text, max_nesting, keeps_digits);
+  if (value || text.find("\\u") == std::string_view::npos) return value;
+  const std::string mended = mend_surrogates(std::string(text));
+  if (mended == text) return value;
+  return parse_once(mended, max_nesting, keeps_digits);
+}
+
+}  // namespace
+
+Result<Json, JsonError> parse_json(std::string_view text, std::size_t max_nesting) {
+  return parse_mending(text, max_nesting, false);
+}
+
+Result<Json, JsonError> parse_foreign_json(std::string_view text) {
+  return parse_mending(text, Limits::kNesting, true);
+}
+
+Result<Json, JsonError> parse_strict_json(std::string_view text, std::size_t max_nesting) {
+  return parse_once(text, max_nesting, false);
 }
 
 }  // namespace perdure

@@ -10,7 +10,12 @@ triggers:
     webhook: {verify: standard, secret: "{{ secrets.DESK_HOOK }}"}
     when: body.type == 'ticket.opened'
     id: body.data.ticket  # Even if the desk announces it anew.
-    params: "{{ body.data }}"
+    params:
+      ticket: "{{ body.data.ticket }}"
+      customer: "{{ body.data.customer }}"
+      order: "{{ body.data.order }}"
+      total: "{{ body.data.total }}"
+      text: "{{ body.data.text }}"
   reply:
     webhook: {verify: standard, secret: "{{ secrets.DESK_HOOK }}"}
     when: body.type == 'ticket.replied'
@@ -18,6 +23,7 @@ triggers:
   refund:
     webhook: {verify: stripe, secret: "{{ secrets.PAYMENTS_HOOK }}"}
     when: body.type == 'refund.updated' and body.data.object.status == 'succeeded'
+    id: body.data.object.id  # One refund can cause several events.
     signal: {name: refunded, key: "{{ body.data.object.metadata.ticket }}", payload: "{{ body.data.object }}"}
 
 models:
@@ -45,7 +51,8 @@ tools:
       url: "{{ env.PAYMENTS_URL }}/refunds"
       body: {order: "{{ params.order }}", amount: "{{ args.amount }}", metadata: {ticket: "{{ params.ticket }}"}}
     wait_for: {signal: refunded, key: "{{ params.ticket }}", timeout: 1d}
-    approval: args.amount > 100
+    key: "{{ params.order }}"  # So a large refund cannot be split into small ones.
+    approval: args.amount > 100 or args.amount > params.total
     approvals: 2
     approvers: [ana, bo, cy]  # The names of their tokens.
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <filesystem>
 
 namespace perdure {
@@ -17,10 +18,18 @@ std::string literal_in_glob(std::string_view text) {
   return escaped;
 }
 
-bool is_below_pattern(const std::string& path, const std::string& folders) {
-  return ::fnmatch(folders.c_str(), path.substr(0, path.rfind('/')).c_str(),
-                   FNM_PATHNAME | FNM_LEADING_DIR) == 0;
-}
+struct DropFolder {
+  std::string pattern;
+  std::shared_ptr<const Dag> dag;
+
+  // Its subfolders count too, unless the watching DAG is in one of them.
+  bool holds(const std::string& path) const {
+    return matches(path, matches(dag->source.path, FNM_LEADING_DIR) ? 0 : FNM_LEADING_DIR);
+  }
+  bool matches(const std::string& path, int flags) const {
+    return ::fnmatch(pattern.c_str(), path.substr(0, path.rfind('/')).c_str(), FNM_PATHNAME | flags) == 0;
+  }
+};
 
 }  // namespace
 
@@ -33,24 +42,37 @@ void refuse_dropped_dags(std::vector<ScannedFile>& files, std::vector<std::share
   for (const ScannedFile& file : files) {
     if (file.compiled.dag) running.push_back(file.compiled.dag);
   }
-  ByName<std::string> watchers;  // By the pattern of their folders.
+  std::vector<DropFolder> folders;
   for (const auto& dag : running) {
     for (const TriggerDef& trigger : triggers_of(*dag)) {
       const auto* source = std::get_if<FilesSource>(&trigger.source);
       if (source == nullptr) continue;
       const std::string pattern = absolute_file_pattern(*dag, *source);
-      const std::string folders = pattern.substr(0, pattern.rfind('/'));
-      if (!is_below_pattern(dag->source.path, folders)) watchers.emplace(folders, dag->id);
+      folders.push_back({pattern.substr(0, pattern.rfind('/')), dag});
     }
   }
+  // The triggers of a file that was dropped count for nothing.
+  std::erase_if(folders, [all = folders](const DropFolder& folder) {
+    return std::ranges::any_of(all, [&](const DropFolder& other) {
+      return other.dag->source.path != folder.dag->source.path && other.holds(folder.dag->source.path) &&
+             !other.holds(other.dag->source.path);
+    });
+  });
   for (auto& [path, compiled] : files) {
-    for (const auto& [folders, dag] : watchers) {
-      if (!compiled.dag || !is_below_pattern(path, folders)) continue;
+    for (const DropFolder& folder : folders) {
+      // A DAG that watches its own folder is the one to be refused.
+      const bool is_watcher = path == folder.dag->source.path;
+      if (!compiled.dag || !folder.holds(path) || (!is_watcher && folder.holds(folder.dag->source.path)))
+        continue;
       compiled.dag = nullptr;
       compiled.problems.push_back(
           {.file = path,
-           .message = fmt::format(
-               "a trigger of {} watches this folder for files, so none in it runs as a DAG; move it", dag)});
+           .message =
+               is_watcher
+                   ? R"(a trigger would have files dropped among the DAGs, where one could run as a DAG; name another folder, like "drop/*.pdf")"
+                   : fmt::format("a trigger of {} watches this folder for files, so none in it runs as a "
+                                 "DAG; move it",
+                                 folder.dag->id)});
     }
   }
 }

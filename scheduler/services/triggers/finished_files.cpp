@@ -29,9 +29,13 @@ std::vector<std::string> paths_matching(const std::string& pattern) {
 
 // A download that broke off stays under such a name, closed and unchanged.
 bool has_name_of_partial_file(std::string_view path, std::string_view pattern) {
-  return std::ranges::any_of(
-      names(".part", ".partial", ".filepart", ".crdownload", ".tmp"),
-      [&](std::string_view ending) { return path.ends_with(ending) && !pattern.ends_with(ending); });
+  const std::string name = lowercase(path.substr(path.rfind('/') + 1));
+  const auto is_unasked = [&, asked = lowercase(pattern)](std::string_view ending) {
+    return name.ends_with(ending) && !asked.ends_with(ending);
+  };
+  // Office keeps a file with ~$ before its name beside each open document.
+  return name.starts_with("~$") ||
+         std::ranges::any_of(names(".part", ".partial", ".filepart", ".crdownload", ".tmp"), is_unasked);
 }
 
 // Empty unless it is a regular file. A link is none: whoever may drop files could point one at the daemon's

@@ -13,6 +13,18 @@
 namespace perdure {
 namespace {
 
+// A deployment may remove a file before it copies the new one.
+constexpr Duration kFollowedWhileGone = std::chrono::hours(1);
+constexpr const char* kGoneSince = "gone since ";
+
+std::optional<Timestamp> gone_since(const Json& followed) {
+  if (!followed.is_array() || followed.get_array().empty()) return std::nullopt;
+  const std::string last = json_to_text(followed.get_array().back());
+  if (!last.starts_with(kGoneSince)) return std::nullopt;
+  const auto time = parse_timestamp(last.substr(std::string_view(kGoneSince).size()));
+  return time ? std::optional(*time) : std::nullopt;
+}
+
 // Its subject is a run, the sequence number of its ending, and a DAG that follows it.
 constexpr const char* kEndedJob = "ended";
 
@@ -113,6 +125,11 @@ void RunEndings::start() {
 
 void RunEndings::set_dag(const std::string& id, const Dag* dag) {
   followers_.reset();
+  if (Json last = followed_.get(id); dag == nullptr && last.is_array() && !last.get_array().empty()) {
+    if (!gone_since(last))
+      last.get_array().emplace_back(kGoneSince + format_timestamp(runtime_.loop().now()));
+    return followed_.set(id, std::move(last));
+  }
   if (dag == nullptr || !dag->triggers) return followed_.set(id, nullptr);
   std::set<std::string> endings;
   for (const TriggerDef& def : triggers_of(*dag)) {
@@ -151,6 +168,11 @@ void RunEndings::do_job(const std::string& subject, const JobDone& done) {
   const std::vector<std::string> parts = split(subject, ' ');
   if (parts.size() != 3) return done({});
   const std::string& dag = parts[2];
+  if (const auto gone = gone_since(followed_.get(dag));
+      gone && *gone + kFollowedWhileGone < runtime_.loop().now()) {
+    followers_.reset();
+    followed_.set(dag, nullptr);
+  }
   // Another daemon's folder may have it before this one's does.
   if (!catalog_.has(dag)) return done(knows(dag) ? JobResult{JobResult::Kind::kNoRoom, dag} : JobResult());
   std::uint64_t sequence = 0;

@@ -1,5 +1,6 @@
 #include "scheduler/services/triggers/webhook_body.hpp"
 
+#include "engine/base/json_foreign.hpp"
 #include "engine/base/text.hpp"
 #include "scheduler/http/target.hpp"
 
@@ -7,7 +8,7 @@ namespace perdure {
 namespace {
 
 Result<Json> parse_webhook_json(std::string_view text) {
-  auto value = parse_json(text);
+  auto value = parse_foreign_json(text);
   if (value) return *std::move(value);
   return Error{errors::kUsage, "the body is not JSON, nor sent as application/x-www-form-urlencoded: " +
                                    value.error().message};

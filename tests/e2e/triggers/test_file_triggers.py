@@ -167,3 +167,20 @@ def test_several_daemons_that_see_one_file_start_one_run(perdure, server, cluste
     eventually(lambda: list(perdure.runs().values()) == ["success"] * 6, "the runs")
     assert sorted(each["text"] for each in server.tool("record").arguments) == [f"{n}.pdf" for n in range(6)]
     assert [each["state"] for each in perdure.json("deliveries")] == ["started"] * 6
+
+
+@pytest.mark.parametrize("pattern", ["../dags/*.pdf", "drop/../*.pdf", ".//*.pdf", "../*/*.pdf"])
+def test_a_pattern_cannot_reach_the_dags_own_folder_by_another_way(perdure, server, pattern):
+    perdure.write(invoices_dag(server, pattern), "dags/pay.json")
+
+    assert "dropped among the DAGs" in perdure("validate", "dags", code=2).err
+
+
+def test_the_trigger_of_a_dropped_file_refuses_nothing(perdure, server):
+    perdure.write(invoices_dag(server), "dags/pay.json")
+    perdure.write(invoices_dag(server, "../team/*"), "dags/drop/dropped.json")
+    perdure.write({"tasks": {"note": {"value": 1}}}, "dags/team/other.json")
+
+    refused = perdure("validate", "dags", code=2).err
+
+    assert "dropped.json" in refused and "other.json" not in refused

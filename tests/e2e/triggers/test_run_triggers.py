@@ -146,3 +146,14 @@ def test_a_chain_of_triggers_ends(perdure, server, dags, runs, why):
     eventually(lambda: "failed" in api.states(), "the chain to be cut")
     assert why in api.deliveries()[-1]["reason"]
     eventually(lambda: list(perdure.runs().values()) == ["success"] * runs, f"{runs} runs")
+
+
+def test_an_ending_waits_for_a_triggers_file_that_is_gone_for_a_moment(perdure, server):
+    api = Triggered(perdure, server, {"import": IMPORT, "report": report_dag(server)})
+    (perdure.folder / "dags/report.json").unlink()
+    eventually(lambda: len(api.local("listDags")["dags"]) == 1, "the file to go")
+    api.local.finish("import", "r1")
+
+    perdure.write(report_dag(server), "dags/report.json")
+
+    assert api.recorded(1)[0]["id"] == "r1"

@@ -406,3 +406,11 @@ def test_the_commands_show_triggers_and_page_through_their_deliveries(perdure, s
     assert [each["id"] for each in perdure.json("deliveries", "other")] == ["d3", "d1"]
     assert '"desk"' in perdure.refusal("deliveries", "dusk", code=None)["message"]
     assert perdure.status(api.deliveries()[0]["run_id"])["created_by"] == "trigger ticket"
+
+
+def test_a_number_that_does_not_fit_is_kept_as_text(perdure, server):
+    api = desk(perdure, server)
+
+    assert state_of(api, signed('{"text": 123456789012345678901234}', "standard", "d1")) == "started"
+
+    assert api.recorded(1) == ["123456789012345678901234"]
