@@ -103,7 +103,7 @@ PERDURE_STORED(CheckEnded, "check_ended", f("task", r.task), f("step", r.step));
 PERDURE_STORED(UndoRequested, "undo_requested", f("cause", r.cause), f("task", r.task));
 PERDURE_STORED(UndoBegan, "undo_began", f("ending", r.ending), f("failure", r.output_failure));
 PERDURE_STORED(UndoNoted, "undo_noted", f("entry", r.entry), f("tool", r.tool), f("mark", r.mark));
-PERDURE_STORED(TaskVoided, "task_voided");
+PERDURE_STORED(TaskVoided, "task_voided", f("stale", r.has_stale_inputs));
 PERDURE_STORED(RunWaiting, "run_waiting", f("in_progress", r.is_in_progress));
 PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
 PERDURE_STORED(RunEnded, "run_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
@@ -120,7 +120,7 @@ PERDURE_STORED(StepFinished, "step_finished", f("step", r.step), f("outcome", r.
 PERDURE_STORED(StepsSuperseded, "steps_superseded", f("steps", r.steps), f("cause", r.cause),
                f("parts", r.parts), f("attempt", r.attempt));
 PERDURE_STORED(RepeatPermits, "effects_retired", f("entries", r.entries), f("lapsed", r.revoked));
-PERDURE_STORED(EffectMarked, "effect_marked", f("entry", r.entry), f("mark", r.mark));
+PERDURE_STORED(EffectMarked, "effect_marked", f("entry", r.entry), f("mark", r.mark), f("result", r.result));
 
 PERDURE_STORED(Logged, "logged", f("step", r.step), f("text", r.text));
 // clang-format on

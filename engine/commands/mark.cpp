@@ -6,6 +6,7 @@
 
 #include "engine/commands/reopen.hpp"
 #include "engine/commands/undo.hpp"
+#include "engine/replay/undoing.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/replay/withdrawals.hpp"
 
@@ -82,6 +83,13 @@ void mark(Decision& decision, const std::vector<Task*>& tasks, const MarkRequest
   TaskEnded ended{.state = request.state, .reason = reason, .marked = true};
   if (request.output) ended.output = std::make_shared<const Json>(*request.output);
   if (request.state == TaskState::kFailed) ended.failure = permanent({errors::kMarkedFailed, reason});
+  const auto voided = std::ranges::find_if(tasks, &Task::is_voided);
+  if (voided != tasks.end() && request.state != TaskState::kFailed) {
+    for (Task& reader : decision.run.tasks) {
+      if (reader.inputs_at && std::ranges::count(reader.def->reads, (*voided)->def->id) > 0)
+        void_task(decision, reader, true);
+    }
+  }
   for (Task* task : tasks) {
     withdraw_approvals(decision, *task);
     withdraw_waits(decision, *task);

@@ -54,8 +54,9 @@ std::vector<Task*> chosen_tasks(Run& run, const ReopenRequest& request, Task* na
 // but must not let what follows them overtake it.
 void add_tasks_after_undone(Run& run, ReopenCauses& causes) {
   std::vector<Task*> read;
-  for (const auto& reopened : causes) {
-    Task& task = run.task(reopened.first);
+  for (auto& [number, cause] : causes) {
+    Task& task = run.task(number);
+    if (task.has_stale_inputs && cause == ReopenCause::kRetry) cause = ReopenCause::kRedo;
     if (task.is_voided) read.push_back(task.parent != nullptr ? task.parent : &task);
   }
   const std::vector<Task*> below = tasks_below(read);
@@ -207,6 +208,25 @@ std::vector<Task*> tasks_that_lose_their_work(Run& run, const ReopenPlan& plan) 
   return losers;
 }
 
+// They could put a task below an undone one.
+Result<void> check_new_edges_after_undo(const Run& run, const ReopenPlan& plan) {
+  const auto has_new_edges = [&](const auto& each) {
+    return each.second == ReopenCause::kClear &&
+           def_in(*plan.request.file, *each.first)->depends_on != each.first->def->depends_on;
+  };
+  if (plan.added.empty() && std::ranges::none_of(plan.reopened, has_new_edges)) return {};
+  const std::vector<Task*> tasks = plan.tasks();
+  const std::unordered_set<const Task*> taken(tasks.begin(), tasks.end());
+  for (const Task& task : run.tasks) {
+    if (!task.is_voided || task.removed || taken.contains(&task)) continue;
+    return Error{errors::kConflict,
+                 fmt::format("task {} was undone, and the file has new tasks or a new `depends_on`; "
+                             "retry that task first, or clear the whole run",
+                             task.id)};
+  }
+  return {};
+}
+
 Result<void> plan_adoption(Run& run, ReopenPlan& plan) {
   const Dag& file = *plan.request.file;
   PERDURE_ASSIGN(plan.params, params_for(run, file));
@@ -295,6 +315,7 @@ Result<ReopenPlan> plan_reopen(Run& run, ReopenRequest request) {
   std::erase_if(plan.reopened, is_not_cleared);
   PERDURE_TRY(plan_adoption(run, plan));
   plan.reopened.insert(plan.reopened.end(), kept.begin(), kept.end());
+  PERDURE_TRY(check_new_edges_after_undo(run, plan));
   return plan;
 }
 

@@ -75,7 +75,7 @@ void examine_pending(Decision& decision, Task& task, MarkBarrier& marks) {
 }
 
 RunState final_state(const Run& run) {
-  if (run.undo && run.undo->has_begun) return ending_after_undo(*run.undo);
+  if (run.undo && run.undo->has_begun) return ending_after_undo(run);
   if (run.stop) return *run.stop == StopCause::kCancelled ? RunState::kCancelled : RunState::kFailed;
   RunState state = RunState::kSuccess;
   for (const Task& task : run.tasks) {
@@ -85,7 +85,7 @@ RunState final_state(const Run& run) {
     if (task.state() == TaskState::kCancelled) state = RunState::kCancelled;
     if (state == RunState::kSuccess) state = RunState::kFailed;
   }
-  return state;
+  return state == RunState::kSuccess && has_voided_task(run) ? RunState::kCancelled : state;
 }
 
 RunEnded ending_of(const Run& run) {

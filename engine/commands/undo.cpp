@@ -37,7 +37,7 @@ Result<TaskNumber> plan_undo(const Run& run, const UndoRequest& request) {
                              run.id)};
   }
   const std::optional<ParentLink>& parent = run.origin.parent;
-  if (parent && !request.is_from_parent && run.ending == RunState::kSuccess) {
+  if (run.parent_has_output && !request.is_from_parent) {
     return Error{
         errors::kConflict,
         fmt::format(
@@ -70,7 +70,7 @@ void request_undo(Decision& decision, TaskNumber task) {
 
 bool is_due_for_undo(const Run& run, RunState ending) {
   if (run.undo) return !run.undo->has_begun;
-  return ending == RunState::kFailed && run.stop != StopCause::kCancelled &&
+  return ending == RunState::kFailed && run.stop != StopCause::kCancelled && !run.parent_has_output &&
          run.definitions.back().dag->undoes_on_failure && run.open_interrupts + run.open_event_waits == 0;
 }
 
@@ -85,9 +85,14 @@ void begin_undo(Decision& decision, RunState ending, std::optional<Failure> outp
   decision.record(*run.undo_task, TaskQueued{});
 }
 
-RunState ending_after_undo(const RunUndo& undo) {
-  const bool has_changed =
-      undo.under_way || undo.count(EffectMark::kUndone) + undo.count(EffectMark::kPartlyUndone) > 0;
+bool has_voided_task(const Run& run) {
+  return run.undo_task != nullptr && std::ranges::any_of(run.tasks, &Task::is_voided);
+}
+
+RunState ending_after_undo(const Run& run) {
+  const RunUndo& undo = *run.undo;
+  const bool has_changed = undo.under_way || has_voided_task(run) ||
+                           undo.count(EffectMark::kUndone) + undo.count(EffectMark::kPartlyUndone) > 0;
   return undo.ending == RunState::kSuccess && has_changed ? RunState::kCancelled : *undo.ending;
 }
 

@@ -23,7 +23,8 @@ void request_undo(Decision& decision, TaskNumber task);
 bool is_due_for_undo(const Run& run, RunState ending);
 void begin_undo(Decision& decision, RunState ending, std::optional<Failure> output_failure = std::nullopt);
 // A run that had succeeded is cancelled, if any of it may be gone.
-RunState ending_after_undo(const RunUndo& undo);
+RunState ending_after_undo(const Run& run);
+bool has_voided_task(const Run& run);
 
 // Refuses to retry, clear or mark these tasks while the run is being undone, or if a task above them has been
 // undone and is not among them. The run must be linked.

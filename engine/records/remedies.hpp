@@ -44,6 +44,8 @@ struct UndoNoted {
 };
 
 // The task has used the result of a call that is now undone, so it must run again before any below it does.
-struct TaskVoided {};
+struct TaskVoided {
+  bool has_stale_inputs = false;  // It read a task that was undone, and a person has since marked that one.
+};
 
 }  // namespace perdure

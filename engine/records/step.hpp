@@ -86,16 +86,19 @@ enum class EffectMark : std::uint8_t {
   kKept,     // It is to stay, as its file or a person says.
   kUndone,
   kPartlyUndone,  // It stands, but calls that were made within it have been undone.
-  kNotRan,        // It reported an error, and a check or a person has found that it did not act.
+  // Its step keeps the error that it reported, and a check or a person has found whether it acted.
+  kNotRan,
+  kRan,
 };
 constexpr auto names_of(EffectMark) {
-  return names("undoing", "stands", "kept", "undone", "partly_undone", "not_ran");
+  return names("undoing", "stands", "kept", "undone", "partly_undone", "not_ran", "ran");
 }
 
 // The record of what has become of a ledger entry since its step ended.
 struct EffectMarked {
   StepNumber entry = kNoStep;
   EffectMark mark = EffectMark::kStands;
+  std::shared_ptr<const ToolResult> result;  // Of one that ran.
 };
 
 using StepRecord =
@@ -109,6 +112,7 @@ struct Step {
   StepNumber asked_by = kNoStep;  // The answer that holds this call's arguments.
   Timestamp began_at;
   Timestamp finished_at;
+  Timestamp first_finished_at;          // Before anyone settled it.
   StepNumber finished_after = kNoStep;  // The last step that had begun by then.
   bool superseded = false;
 

@@ -81,8 +81,8 @@ CallRules rules_of_call(const Run& run, const Task& task, const Step& call) {
   return rules;
 }
 
-StepPath undo_path(const Task& task, const Step& call, std::uint32_t position) {
-  return StepPath({task.number, call.number, position});
+StepPath undo_path(const Task& task, StepNumber call, std::uint32_t position) {
+  return StepPath({task.number, call, position});
 }
 
 TaskNumber undone_task(const StepBegan& step) { return step.path.numbers().at(0); }

@@ -90,6 +90,9 @@ bool is_in_doubt(const StepLog& log, const Step& call) {
 }
 
 Timestamp can_land_until(const Run& run, const Task& task, const Step& call) {
+  // A receiver that has objected to the only send has had its say.
+  const LedgerEntry& entry = *task.steps->ledger().find(call.entry());
+  if (entry.own_failure == OwnFailure::kObjected && !entry.in_doubt) return call.finished_at;
   return call.finished_at + rules_of_call(run, task, call).timeout;
 }
 
@@ -97,13 +100,14 @@ void settle_call(Decision& decision, Task& owner, const Step& call,
                  std::shared_ptr<const ToolResult> result) {
   const bool has_run = result != nullptr;
   // An error that a model was told stays in the conversation.
-  if (has_run || !call.replays()) {
+  if (!call.replays()) {
     decision.record(owner, StepFinished{.step = call.number,
                                         .outcome = has_run ? StepOutcome::kSucceeded : StepOutcome::kNotSent,
-                                        .result = std::move(result)});
+                                        .result = result});
   }
-  if (!has_run && is_in_doubt(*owner.steps, call))
-    decision.record(owner, EffectMarked{call.entry(), EffectMark::kNotRan});
+  if (is_in_doubt(*owner.steps, call))
+    decision.record(owner, EffectMarked{call.entry(), has_run ? EffectMark::kRan : EffectMark::kNotRan,
+                                        std::move(result)});
   for (const std::uint32_t number : owner.open_interrupts()) {
     if (decision.run.interrupts[number - 1].request.step == call.number)
       decision.record(owner, InterruptClosed{number, has_run ? Resolution::kRan : Resolution::kNotRan,

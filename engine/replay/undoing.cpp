@@ -9,17 +9,14 @@
 namespace perdure {
 namespace {
 
-void void_task(Decision& decision, Task& task) {
-  // One that waits to take its former ending again has lost that too.
-  const bool has_succeeded = task.state() == TaskState::kSuccess || task.deferred_at;
-  const bool has_run =
-      has_succeeded || task.state() == TaskState::kFailed || task.state() == TaskState::kCancelled;
-  if (task.is_voided || task.removed || !has_run) return;
-  decision.record(task, TaskVoided{});
-  if (has_succeeded)
-    decision.record(
-        task, TaskEnded{.state = TaskState::kCancelled, .reason = "it was undone", .usage = task.usage});
-  if (task.parent != nullptr) void_task(decision, *task.parent);
+// A person may have done its work by hand.
+bool was_marked_as_done(const Task& task) {
+  if (!task.marked || task.state() != TaskState::kSuccess || (task.is_group() && !task.instances.empty()))
+    return false;
+  const auto* call = std::get_if<CallWork>(&task.def->work);
+  if (call != nullptr) return call->effect != ToolEffect::kRead && !call->remedies.is_kept;
+  const auto* waits = std::get_if<WaitWork>(&task.def->work);
+  return waits != nullptr ? waits->wait.acts() : std::holds_alternative<AgentWork>(task.def->work);
 }
 
 bool encloses(const Step& outer, const Step& call) {
@@ -52,6 +49,20 @@ void withdraw_result(Decision& decision, Task& task, const Step& call) {
 
 }  // namespace
 
+void void_task(Decision& decision, Task& task, bool has_stale_inputs) {
+  // One that waits to take its former ending again has lost that too.
+  const bool has_succeeded = task.state() == TaskState::kSuccess || task.deferred_at;
+  const bool has_run =
+      has_succeeded || task.state() == TaskState::kFailed || task.state() == TaskState::kCancelled;
+  if ((task.is_voided && !has_stale_inputs) || task.removed || !has_run) return;
+  decision.record(task, TaskVoided{has_stale_inputs});
+  // The error of one that was cancelled would give advice that no longer holds.
+  if (has_succeeded || (task.state() == TaskState::kCancelled && task.failure))
+    decision.record(
+        task, TaskEnded{.state = TaskState::kCancelled, .reason = "it was undone", .usage = task.usage});
+  if (task.parent != nullptr) void_task(decision, *task.parent);
+}
+
 std::vector<RunEffect> effects_to_undo(Run& run, TaskNumber only) {
   // The clock may stand still between two calls, but the order of their tasks and steps does not.
   using Moment = std::tuple<Timestamp, RunClock, TaskNumber, StepNumber>;
@@ -59,12 +70,15 @@ std::vector<RunEffect> effects_to_undo(Run& run, TaskNumber only) {
   for (Task& task : run.tasks) {
     const bool is_taken =
         only == kWholeRun || task.number == only || (task.parent != nullptr && task.parent->number == only);
+    if (is_taken && was_marked_as_done(task))
+      found.emplace_back(Moment(*task.ended_at, kLatest, task.number, kNoStep), RunEffect{&task});
     if (!is_taken || task.attempts == 0 || task.is_undo()) continue;
     for (const auto& each : task.steps->ledger().entries()) {
       const LedgerEntry& entry = each.second;
       if (!entry.may_stand() || entry.role == WaitRole::kPassing || entry.role == WaitRole::kSignal) continue;
       const Step& send = task.steps->last_send(entry);
-      const Timestamp ended = entry.state == EffectState::kInFlight ? Timestamp::max() : send.finished_at;
+      Timestamp ended = entry.role == WaitRole::kChild ? send.finished_at : send.first_finished_at;
+      if (entry.state == EffectState::kInFlight) ended = Timestamp::max();
       found.emplace_back(Moment(ended, task.inputs_at.value_or(0), task.number, send.number),
                          RunEffect{&task, &entry});
     }

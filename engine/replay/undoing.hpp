@@ -21,10 +21,13 @@ namespace perdure {
 
 struct RunEffect {
   Task* task = nullptr;
-  const LedgerEntry* entry = nullptr;
+  const LedgerEntry* entry = nullptr;  // Null for the work of a task that a person has marked as done.
 
   const Step& call() const { return task->steps->step(entry->holder); }
 };
+
+// See TaskVoided. A task that has not run is left alone.
+void void_task(Decision& decision, Task& task, bool has_stale_inputs = false);
 
 // The steps of all tasks that have run must be loaded for what follows.
 

@@ -34,6 +34,7 @@ class StateApplier {
 
   void operator()(const TaskRemoved&) {
     task().removed = true;
+    task().is_voided = false;
     run_.linked = false;
     (*this)(TaskEnded{
         .state = TaskState::kSkipped, .reason = "it is no longer in the file", .usage = task().usage});
@@ -109,7 +110,7 @@ class StateApplier {
     if (ended.marked || ended.state == TaskState::kSuccess) task().deferred_at.reset();
     if (ended.state == TaskState::kSuccess) task().is_voided = false;
     if (!ended.marked) return;
-    task().is_voided = false;
+    if (ended.state != TaskState::kFailed) task().is_voided = false;
     run_.undo.reset();
     reopen_run();
   }
@@ -215,6 +216,7 @@ class StateApplier {
     run_.origin.parent->joined = joined;
     run_.parent_has_left = false;
     run_.idle_since.reset();
+    if (!joined.undoes) run_.parent_has_output = false;
   }
 
   void operator()(const ParentLeft& left) {
@@ -265,8 +267,10 @@ class StateApplier {
     if (noted.mark == EffectMark::kUndoing) run_.undo->under_way = effect;
   }
 
-  void operator()(const TaskVoided&) {
+  void operator()(const TaskVoided& voided) {
     task().is_voided = true;
+    task().has_stale_inputs |= voided.has_stale_inputs;
+    task().abandoned_callback.reset();
     task().deferred_at.reset();
   }
 
@@ -286,6 +290,8 @@ class StateApplier {
     run_.running_since.reset();
     run_.time_used = {};
     run_.ending = ended.state;
+    if (ended.state == RunState::kSuccess && run_.origin.parent && !run_.parent_has_left)
+      run_.parent_has_output = true;
     if (run_.undo) run_.undo->told_ending = ended.state;
     run_.output = ended.output;
     run_.output_failure = ended.failure;
@@ -329,6 +335,7 @@ class StateApplier {
   }
 
   static void drop_inputs(Task& task) {
+    task.has_stale_inputs = false;
     const std::optional<RunClock> clock = std::exchange(task.inputs_at, std::nullopt);
     if (clock && task.attempts > 0)
       task.past_inputs.push_back({task.attempts, *clock, task.definition, task.item});

@@ -86,9 +86,10 @@ void Ledger::on_marked(const EffectMarked& marked) {
   entry.is_being_undone = marked.mark == EffectMark::kUndoing;
   if (marked.mark <= EffectMark::kKept) return;
   entry.awaits_event = entry.in_doubt = false;
-  entry.result.reset();
+  entry.result = marked.result;
   entry.own_failure.reset();
   entry.state = marked.mark == EffectMark::kUndone ? EffectState::kUndone : EffectState::kNone;
+  if (marked.mark == EffectMark::kRan) entry.state = EffectState::kDone;
   if (marked.mark == EffectMark::kPartlyUndone) {
     // So its result is not reused, and to make it again needs approval.
     entry.state = EffectState::kFailed;

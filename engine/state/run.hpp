@@ -59,6 +59,7 @@ struct Task {
   bool marked = false;
   bool out_of_time = false;  // It last ended while its run was timing out.
   bool is_voided = false;    // See TaskVoided.
+  bool has_stale_inputs = false;
 
   // A `for_each` task does no work itself. It is running for as long as any of its instances is unfinished.
   std::vector<Task*> instances;  // All that it has ever had.
@@ -195,6 +196,7 @@ struct Run {
   Timestamp queued_at;                  // When it was created, or last reopened after it had ended.
   std::optional<Timestamp> idle_since;  // Of a child run that is not in progress.
   bool parent_has_left = false;         // The wait in `origin.parent` has been given up.
+  bool parent_has_output = false;       // It has succeeded for that wait, whatever has become of it since.
   std::optional<RunHeld> held;
   std::unique_ptr<RunUndo> undo;
   Task* undo_task = nullptr;  // It stays when `undo` has gone, for its journal.

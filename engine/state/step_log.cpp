@@ -41,7 +41,10 @@ void StepLog::take(const StepFinished& record, Timestamp time) {
   const bool settled_by_person = step.end.outcome == StepOutcome::kUnknown;
   step.end = record;
   step.finished_at = last_activity_ = time;
-  if (step.finished_after == kNoStep) step.finished_after = static_cast<StepNumber>(steps_.size());
+  if (step.finished_after == kNoStep) {
+    step.finished_after = static_cast<StepNumber>(steps_.size());
+    step.first_finished_at = time;
+  }
   usage_ += record.usage;
   if (step.replays()) ++progress_;
   ledger_.on_finished(step, settled_by_person);

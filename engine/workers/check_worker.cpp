@@ -34,11 +34,27 @@ std::optional<JsonObject> head_of_reply(const ActionDef& action, const ToolReply
   return JsonObject{{is_request ? "status" : "exit_code", reply.status.value_or(0)}};
 }
 
+// A condition that counts the body's items expects a list. An empty reply or a login page has a length too,
+// and must not pass for one.
+Result<bool> test_condition(const Expression& condition, const Scope& scope) {
+  std::string source = condition.source();
+  std::erase(source, ' ');
+  const Json& reply = *scope.root("reply");
+  if (json_member(reply, "status") == nullptr || !json_member(reply, "body")->is_string() ||
+      source.find("length(reply.body)") == std::string::npos)
+    return condition.test(scope);
+  const JsonObject without_body{{"reply", JsonObject{{"status", *json_member(reply, "status")}}}};
+  const Result<bool> holds = condition.test(WiderScope(scope, without_body));
+  return holds ? holds
+               : Error{errors::kExpression, "the body is no JSON list or object, so its length says nothing"};
+}
+
 Result<CheckFinding> apply_conditions(const CheckDef& check, const Scope& scope, const ToolReply& reply,
                                       bool wants_json) {
-  const Result<bool> ran = check.ran_when.test(scope);
+  const Result<bool> ran = test_condition(check.ran_when, scope);
   if (!ran) return in_key("ran_when", ran.error());
-  const Result<bool> not_ran = check.not_ran_when ? check.not_ran_when->test(scope) : Result<bool>(false);
+  const Result<bool> not_ran =
+      check.not_ran_when ? test_condition(*check.not_ran_when, scope) : Result<bool>(false);
   // It may read a field that only a reply without the call has.
   if (!not_ran && !*ran) return in_key("not_ran_when", not_ran.error());
   if (!*ran) return CheckFinding{*not_ran ? CheckVerdict::kNotRan : CheckVerdict::kUnclear};

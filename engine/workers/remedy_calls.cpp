@@ -8,6 +8,7 @@
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/protocol.hpp"
 #include "engine/workers/discovery.hpp"
+#include "engine/workers/planned_call.hpp"
 #include "engine/workers/work.hpp"
 
 namespace perdure {
@@ -62,8 +63,12 @@ RemedyScope::RemedyScope(const Run& run, const Task& task, const Step& call, con
   const StepLog& log = *origin_.task.steps;
   JsonObject facts{{"args", log.arguments_of(origin_.call)}, {"call", facts_of_call(run, task, call)}};
   if (task.is_undo()) facts["call"].get_object()["undoes"] = facts_of_call(run, origin_.task, origin_.call);
-  if (const auto& result = log.ledger().find(origin_.call.entry())->result)
-    facts["result"] = value_in(result->content.text());
+  // What stands in for a lost result must not end up in a URL or a path.
+  const std::shared_ptr<const ToolResult>& result = log.ledger().find(origin_.call.entry())->result;
+  if (result && result->content.text() != lost_result()->content.text()) {
+    if (Json value = value_in(result->content.text()); !value.is_null() && value != "")
+      facts["result"] = std::move(value);
+  }
   facts_ = std::move(facts);
 }
 

@@ -42,9 +42,10 @@ constexpr auto kMeaningsOfChoices =
           "to undo nothing more");
 
 std::string label_of(const RunEffect& effect) {
-  const StepBegan& call = effect.call().began;
-  if (call.agent.empty()) return fmt::format("task {}", effect.task->id);
-  return fmt::format("{} in step {} of task {}", call.name, effect.entry->first, effect.task->id);
+  if (effect.entry == nullptr || effect.call().began.agent.empty())
+    return fmt::format("task {}", effect.task->id);
+  return fmt::format("{} in step {} of task {}", effect.call().began.name, effect.entry->first,
+                     effect.task->id);
 }
 
 class UndoWorker final : public Worker {
@@ -92,6 +93,7 @@ class UndoWorker final : public Worker {
   }
 
   bool settle(const RunEffect& effect) {
+    if (effect.entry == nullptr) return true;
     Task& owner = *effect.task;
     const Step& call = effect.call();
     if (effect.entry->role == WaitRole::kChild || !is_in_doubt(*owner.steps, call)) return true;
@@ -124,10 +126,12 @@ class UndoWorker final : public Worker {
   }
 
   bool undo(const RunEffect& effect) {
+    if (effect.entry == nullptr) return ask_about_mark(effect);
     if (!effect.entry->may_stand()) return true;
     const CallRules rules = rules_of_call(run(), *effect.task, effect.call());
     const bool is_child = effect.entry->role == WaitRole::kChild;
-    const Step* sent = log().current(undo_path(*effect.task, effect.call(), kTheUndo), StepKind::kTool);
+    const Step* sent =
+        log().current(undo_path(*effect.task, effect.entry->holder, kTheUndo), StepKind::kTool);
     if (sent != nullptr && sent->end.outcome == StepOutcome::kSucceeded) return take_success(effect, *sent);
     if (sent != nullptr && !is_waiting(run(), *task_, *sent)) {
       if (const std::optional<bool> is_over = take_failure(effect, *sent)) return *is_over;
@@ -139,6 +143,14 @@ class UndoWorker final : public Worker {
     }
     if (const auto choice = mind_reuse(effect); choice != UndoChoice::kUndo) return follow(effect, choice);
     return is_child ? undo_child(effect) : send_undo(effect, rules);
+  }
+
+  bool ask_about_mark(const RunEffect& effect) {
+    const auto choice =
+        ask(effect, kWithoutUndo, label_of(effect) + " was marked as done, so what it did is not known",
+            {UndoChoice::kKeep, UndoChoice::kUndone});
+    if (choice == UndoChoice::kUndone) void_task(*decision_, *effect.task);
+    return choice.has_value();
   }
 
   bool follow(const RunEffect& effect, std::optional<UndoChoice> choice) {
@@ -178,9 +190,16 @@ class UndoWorker final : public Worker {
       if (rules_of_call(run(), *task_, sent).remedies.check && !try_check(*task_, sent, reason)) return false;
       reason += ". It may have acted first";
     }
-    const auto choice = ask(effect, kAfterFailure + sent.number,
-                            fmt::format("The undo of {} failed: {}", label_of(effect), reason),
-                            {UndoChoice::kRetry, UndoChoice::kKeep, UndoChoice::kUndone});
+    // What stands of a child is for its own undo to say, and that may have taken some of it back.
+    std::vector<UndoChoice> choices{UndoChoice::kRetry, UndoChoice::kKeep};
+    if (!is_child) choices.push_back(UndoChoice::kUndone);
+    const auto choice =
+        ask(effect, kAfterFailure + sent.number,
+            fmt::format("The undo of {} failed: {}", label_of(effect), reason), std::move(choices));
+    if (is_child && choice == UndoChoice::kKeep) {
+      mark(effect, EffectMark::kPartlyUndone);
+      return true;
+    }
     if (choice != UndoChoice::kRetry) return follow(effect, choice);
     if (is_child) withdraw_failed_undo(*decision_, *task_, sent);
     return std::nullopt;
@@ -211,7 +230,9 @@ class UndoWorker final : public Worker {
     if (user && user->empty()) return UndoChoice::kUndo;
     if (user) {
       return ask(effect, kAboutReuse,
-                 fmt::format("Run {} has reused the result of {}, by its key", *user, label_of(effect)),
+                 fmt::format(
+                     "Run {} has reused the result of {}, by its key, and would go on with it as if it stood",
+                     *user, label_of(effect)),
                  {UndoChoice::kUndo, UndoChoice::kKeep});
     }
     if (user.error().type == errors::kStoreBusy) {
@@ -294,14 +315,15 @@ class UndoWorker final : public Worker {
   }
 
   static StepRequest request_about(const RunEffect& effect, std::uint32_t position) {
-    const Step& call = effect.call();
-    JsonObject about{{"task", effect.task->id}, {"step", effect.entry->first}};
-    StepRequest request{{.path = undo_path(*effect.task, call, position),
+    const Step* call = effect.entry != nullptr ? &effect.call() : nullptr;
+    JsonObject about{{"task", effect.task->id}};
+    if (call != nullptr) about["step"] = effect.entry->first;
+    StepRequest request{{.path = undo_path(*effect.task, call != nullptr ? call->number : kNoStep, position),
                          .agent = "undo",
-                         .name = call.began.name,
+                         .name = call != nullptr ? call->began.name : effect.task->def->id,
                          .fingerprint = fingerprint_of_arguments(about)}};
-    about["args"] = effect.task->steps->arguments_of(call);
-    request.step.details = ToolStep{.server = std::string(call.began.server()),
+    if (call != nullptr) about["args"] = effect.task->steps->arguments_of(*call);
+    request.step.details = ToolStep{.server = std::string(call != nullptr ? call->began.server() : ""),
                                     .effect = ToolEffect::kOnce,
                                     .given = Json(std::move(about))};
     return request;

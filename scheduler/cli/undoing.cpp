@@ -25,9 +25,12 @@ std::string render_undo_forecast(const Json& forecast, const Terminal& terminal)
   text += fmt::format("Run {} would be undone in this order:\n\n", cell(forecast, "run_id"));
   for (const Json& effect : items(forecast, "undo")) {
     const auto plan = kPlans.find(json_text(effect, "plan"));
-    text += fmt::format("{}, step {}: {} {}\n  {}", cell(effect, "task"), cell(effect, "step"),
-                        cell(effect, "tool"), cell(effect, "arguments", kShownBytes),
-                        plan == kPlans.end() ? "" : plan->second);
+    text += cell(effect, "task");
+    if (!field(effect, "step").is_null()) {
+      text += fmt::format(", step {}: {} {}", cell(effect, "step"), cell(effect, "tool"),
+                          cell(effect, "arguments", kShownBytes));
+    }
+    text += fmt::format("\n  {}", plan == kPlans.end() ? "" : plan->second);
     if (!field(effect, "reason").is_null()) text += fmt::format(" ({})", cell(effect, "reason", kShownBytes));
     if (!field(effect, "request").is_null()) text += ": " + cell(effect, "request", kShownBytes);
     text += "\n";

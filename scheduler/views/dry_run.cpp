@@ -18,6 +18,7 @@ struct TaskBefore {
   std::size_t steps;
   std::size_t supersessions;
   ReopenCause cause = ReopenCause::kRetry;
+  const std::map<EffectAddress, UndoNoted>* undone = nullptr;  // By the latest undo.
 };
 
 TaskBefore as_it_stands(const Task& task) {
@@ -31,6 +32,7 @@ std::string_view fate_of(const StepLog& log, const LedgerEntry& entry, const Tas
   if (entry.state == EffectState::kInFlight) return entry.holder <= before.steps ? "in_flight" : "runs_again";
   if (entry.state == EffectState::kUnknown)
     return holder.began.effect() == ToolEffect::kOnce ? "held" : "runs_again";
+  if (before.cause == ReopenCause::kRedo && holder.replays() && !entry.has_permit) return "left_over";
   if (!holder.superseded) return holder.replays() ? "replays" : "runs_again";
   if (entry.state == EffectState::kFailed && !entry.left_over() && !holder.began.is_models_call())
     return "runs_again";
@@ -60,6 +62,10 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
   }
   for (const auto& [first, entry] : log.ledger().entries()) {
     if (first > before.steps || entry.state == EffectState::kNone) continue;
+    // An earlier retry has made that one again.
+    if (entry.state == EffectState::kUndone && before.undone &&
+        !before.undone->contains({task.number, first}))
+      continue;
     if (entry.role == WaitRole::kChild && entry.awaits_event) continue;  // It is among the reasons.
     effects.emplace_back(JsonObject{{"step", first},
                                     {"tool", entry.tool.text()},
@@ -94,8 +100,12 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
 
 JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
   std::vector<TaskBefore> tasks;
+  const auto undone = copy.undo ? copy.undo->effects : std::map<EffectAddress, UndoNoted>();
   for (const auto& [task, cause] : plan.reopened) {
-    if (cause != ReopenCause::kDeferred) tasks.emplace_back(as_it_stands(*task)).cause = cause;
+    if (cause == ReopenCause::kDeferred) continue;
+    TaskBefore& before = tasks.emplace_back(as_it_stands(*task));
+    before.cause = cause;
+    if (copy.undo || !task->is_voided) before.undone = &undone;
   }
   Decision decision(copy, now);
   reopen(decision, plan);

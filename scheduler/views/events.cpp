@@ -125,8 +125,7 @@ class EventTeller {
   }
 
   Event tell(const UndoNoted& noted) const {
-    constexpr auto kWords =
-        names("is being undone", "stands", "is kept", "was undone", "was undone in part", "did not run");
+    constexpr auto kWords = names("is being undone", "stands", "is kept", "was undone", "was undone in part");
     return step_event("step", noted.entry,
                       fmt::format("step {} {} {}", noted.entry, noted.tool,
                                   kWords.at(static_cast<std::size_t>(noted.mark))));

@@ -84,6 +84,16 @@ std::string describe_undo(const Run& run) {
 Result<JsonArray> undo_forecast(Run& run, TaskNumber only) {
   JsonArray forecasts;
   for (const RunEffect& effect : effects_to_undo(run, only)) {
+    if (effect.entry == nullptr) {
+      forecasts.emplace_back(JsonObject{{"task", effect.task->id},
+                                        {"step", nullptr},
+                                        {"tool", effect.task->def->id},
+                                        {"arguments", nullptr},
+                                        {"request", nullptr},
+                                        {"plan", "ask"},
+                                        {"reason", "it was marked as done"}});
+      continue;
+    }
     JsonObject view{{"task", effect.task->id},
                     {"step", effect.entry->first},
                     {"tool", effect.entry->latest_tool.text()},

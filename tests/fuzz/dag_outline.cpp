@@ -90,6 +90,7 @@ class DagOutliner {
   void one(const CallWork& v) { all(v.target, v.effect, v.callback); }
   void one(const ValueWork& v) { one(v.value); }
   void one(const WaitWork& v) { one(v.wait); }
+  void one(const UndoWork& /*v*/) {}
   void one(const ForEachDef& v) { all(v.items, v.key); }
   void one(const TaskDef& v) {
     all(v.id, v.description, v.work, v.output, v.depends_on, v.reads, v.trigger_rule, v.when, v.timeout,

@@ -244,3 +244,13 @@ def test_a_stop_of_the_daemon_leaves_the_check_to_the_next(perdure, shop):
     perdure("resume", "r1")
 
     assert shop.log == ["refund 1"]
+
+
+@pytest.mark.parametrize("body", ["", "<html>Log in</html>"], ids=["empty", "login page"])
+def test_a_body_that_is_no_list_has_no_length(perdure, shop, body):
+    dag = task_dag(shop, check=shop.check(tries=1, result=None), output="text", timeout="100ms")
+    shop.tool("refund").next(BROKEN)
+    shop.tool("find").always(Reply(body))
+
+    assert "no JSON list" in perdure.run(dag, code=1).interrupt["reason"]
+    assert shop.tool("refund").count == 1

@@ -144,3 +144,40 @@ def test_one_instance_is_undone_and_made_again_alone(perdure, shop):
     ended = perdure.json("retry", "r1")
 
     assert (shop.standing, ended.task("sum")["output"]) == (["charge 2", "charge 3"], [{"id": 3}, {"id": 2}])
+
+
+@pytest.mark.parametrize(
+    ("mark", "shipped"), [(["failed"], "charge 2"), (["success", "--output", '{"id": 7}'], "charge 7")]
+)
+def test_what_read_an_undone_task_runs_again_after_that_is_marked(perdure, shop, mark, shipped):
+    perdure.run(order_dag(shop) | {"on_failure": None}, code=1)
+    perdure("undo", "r1")
+    perdure("mark", "r1", "charge", *mark, code=1)
+
+    perdure("retry", "r1")
+
+    assert shop.tool("ship").arguments[-1] == {"for": shipped}
+
+
+def test_a_clear_brings_in_no_new_task_past_an_undone_one(perdure, shop):
+    tasks = {
+        "charge": shop.task("charge"),
+        "between": {"value": 1, "depends_on": "charge"},
+        "other": {"value": 1},
+    }
+    perdure.run({"tasks": tasks})
+    perdure("undo", "r1")
+    tasks["ship"] = shop.task("ship", depends_on="between")
+    tasks["other"]["depends_on"] = "ship"
+    perdure.write({"tasks": tasks})
+
+    assert "task charge was undone" in perdure.refusal("clear", "r1", "other")["message"]
+
+
+def test_a_run_is_no_success_while_a_task_of_it_is_undone(perdure, shop):
+    charge = shop.task("charge", allow_failure=True, check=shop.check())
+    shop.tool("charge").next(shop.commit_then(Reply("conflict", 409)))
+    perdure.run({"tasks": {"charge": charge, "other": {"value": 1}}})
+    perdure("undo", "r1")
+
+    assert perdure.json("clear", "r1", "other", code=1)["state"] == "cancelled"

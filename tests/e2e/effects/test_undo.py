@@ -382,3 +382,75 @@ def test_a_question_in_a_child_holds_up_its_parents_undo(perdure, shop):
     )
     perdure("answer", again[0]["id"], "--value", "keep")
     assert (perdure.ended()["undo"]["state"], shop.standing) == ("done", ["mail 1"])
+
+
+def test_a_call_keeps_its_place_in_the_order_when_it_is_settled(perdure, shop):
+    shop.server.model().script(asks(("charge", {})), asks(("ship", {})), says("Sent."))
+    tools = {"charge": shop.call("charge", check=shop.check()), "ship": shop.call("ship", undone=False)}
+    shop.tool("charge").next(shop.commit_then(Reply("conflict", 409)))
+    perdure.run(agent_dag(shop.server, tools))
+
+    waiting = perdure.json("undo", "r1", code=3)
+
+    assert "ship in step 4" in waiting.interrupt["question"] and shop.log == ["charge 1", "ship 1"]
+    answer(perdure, waiting, "keep")
+    assert shop.standing == ["ship 1"]
+
+
+def test_a_call_that_was_objected_to_need_not_wait_to_land(perdure, shop):
+    dag = order_dag(shop, fails=False, ship={"check": shop.check()})
+    shop.tool("ship").next(Reply("conflict", 409))
+
+    perdure.run(dag, code=1)
+
+    assert shop.log == UNDONE
+
+
+def test_a_lost_result_does_not_go_into_an_undo(perdure, shop):
+    undo = {"http": shop.tool("undo_charge").url + "/{{ result }}"}
+    dag = {"tasks": {"charge": shop.task("charge", output="text", undo=undo)}}
+    shop.tool("charge").next(shop.commit_then(BROKEN))
+    perdure("resolve", perdure.run(dag, code=1).interrupt["id"], "--ran")
+
+    assert "cannot be made" in perdure.json("undo", "r1", code=3).interrupt["question"]
+
+
+def test_work_that_was_marked_as_done_is_not_passed_unasked(perdure, shop):
+    perdure.run(order_dag(shop) | {"on_failure": None}, code=1)
+    perdure("mark", "r1", "ship", "success")
+    assert "marked as done" in perdure("undo", "r1", "--dry-run").out
+
+    waiting = perdure.json("undo", "r1", code=3)
+    assert "task ship was marked as done" in waiting.interrupt["question"] and len(shop.log) == 2
+
+    assert (answer(perdure, waiting, "undone").states["ship"], shop.log) == ("cancelled", UNDONE)
+
+
+def test_a_child_whose_undo_stopped_halfway_runs_again_in_a_retry(perdure, shop):
+    child = {"mail": shop.task("mail", undone=False), "reserve": shop.task("reserve", depends_on="mail")}
+    save(perdure, True, order=parent_dag(shop), vendor={"tasks": child})
+    perdure.trigger("order")
+    perdure("answer", eventually(lambda: perdure.json("inbox"), "the question")[0]["id"], "--value", "stop")
+    asked = eventually(lambda: perdure.status()["interrupts"], "the parent's question")[0]
+    assert asked["schema"]["enum"] == ["retry", "keep", "stop"]
+    perdure("answer", asked["id"], "--value", "keep", "--wait", code=1)
+
+    perdure("retry", "r1", "--wait")
+
+    assert shop.standing == ["mail 1", "charge 2", "reserve 2", "ship 1"]
+
+
+def test_a_child_that_has_given_its_output_does_not_undo_itself(perdure, shop):
+    child = {"reserve": shop.task("reserve"), "once": {"shell": "mkdir once", "depends_on": "reserve"}}
+    save(
+        perdure,
+        False,
+        order={"tasks": {"vendor": {"dag": "vendor"}}},
+        vendor={"on_failure": "undo", "tasks": child},
+    )
+    [run] = follow(perdure, "order").task("vendor")["children"]
+
+    perdure("clear", run, "once", code=1)
+
+    assert "undo it from there" in perdure.refusal("undo", run)["message"]
+    assert shop.standing == ["reserve 1"]

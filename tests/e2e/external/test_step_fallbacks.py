@@ -12,7 +12,9 @@ SHIP = """
 if perdure step stock --effect read -- sh -c 'test -e tried || { touch tried; exit 1; }'
 then perdure step ship -- sh -c 'echo ship >> paid'
 else perdure step refund -- sh -c 'echo refund >> paid'; fi"""
-either_fallback = pytest.mark.parametrize(("text", "paid"), [(PAY, "bank"), (SHIP, "refund")], ids=["effect", "read"])
+either_fallback = pytest.mark.parametrize(
+    ("text", "paid"), [(PAY, "bank"), (SHIP, "refund")], ids=["effect", "read"]
+)
 
 
 @either_fallback
