@@ -4,6 +4,9 @@ import type { components } from "openapi";
 
 type Schemas = components["schemas"];
 
+/** The id of the task that undoes a run. */
+export const UNDO_TASK = "@undo";
+
 export type Caller = Schemas["Caller"];
 export type Dag = Schemas["Dag"];
 export type DagPage = Schemas["DagPage"];
@@ -27,5 +30,6 @@ export type Supersession = Schemas["Supersession"];
 export type Task = Schemas["Task"];
 export type TaskForecast = Schemas["TaskForecast"];
 export type TaskState = Schemas["TaskState"];
+export type Undo = Schemas["Undo"];
 export type Usage = Schemas["Usage"];
 export type Wait = Schemas["Wait"];

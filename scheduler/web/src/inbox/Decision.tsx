@@ -5,7 +5,7 @@ import { useContext } from "preact/hooks";
 import { isObject } from "../api/json";
 import { useAction } from "../api/live";
 import { CallerContext, useMay } from "../api/session";
-import type { Interrupt } from "../api/types";
+import { type Interrupt, UNDO_TASK } from "../api/types";
 import { Field } from "../parts/Controls";
 import { DeliberateButton } from "../parts/Deliberate";
 import { Icon } from "../parts/Icon";
@@ -45,11 +45,16 @@ function Approval({ request, isEditable }: DecisionProps): JSX.Element {
       )}
       <Field
         label="Note"
-        hint={request.guardrail ? "optional" : "optional; with a rejection, the agent is told it"}
+        hint={
+          request.guardrail || request.task === UNDO_TASK
+            ? "optional"
+            : "optional; with a rejection, the agent is told it"
+        }
         value={note}
         set={(text) => change({ note: text })}
       />
       {request.guardrail && <p class="faint">Rejecting fails the task.</p>}
+      {request.task === UNDO_TASK && <p class="faint">Rejecting stops the undo, and the earlier effects stand.</p>}
       {hasApproved && <p role="status">Your approval is recorded. The call waits for somebody else’s.</p>}
       <Refused error={action.error} />
       <div class="actions">

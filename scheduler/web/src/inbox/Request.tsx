@@ -5,7 +5,7 @@ import { useEffect, useState } from "preact/hooks";
 import { ofInterrupts } from "../api/events";
 import { structureOf } from "../api/json";
 import { useGet } from "../api/live";
-import type { Interrupt, Journal } from "../api/types";
+import { type Interrupt, type Journal, UNDO_TASK } from "../api/types";
 import { count, oneLine, visible } from "../format";
 import { Fact } from "../parts/Heading";
 import { Loaded, Notice } from "../parts/Notice";
@@ -114,7 +114,7 @@ function Details({ request, next }: { request: Interrupt; next?: string }): JSX.
           <Fact name="Task">
             <a href={taskLink(request.run_id, request.task)}>{visible(request.task)}</a>
           </Fact>
-          {request.agent !== null && <Fact name="Agent">{visible(request.agent)}</Fact>}
+          {request.agent !== null && request.task !== UNDO_TASK && <Fact name="Agent">{visible(request.agent)}</Fact>}
           <Fact name="Asked">
             <When time={request.created_at} />
           </Fact>

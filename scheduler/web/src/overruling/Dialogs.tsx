@@ -5,7 +5,7 @@ import { useState } from "preact/hooks";
 import { BRIEF, post } from "../api/client";
 import { ofRun } from "../api/events";
 import { type Live, useAction, useLive } from "../api/live";
-import type { DryRun, Reopening, Run, Task } from "../api/types";
+import type { DryRun, Reopening, Run, Task, Undo } from "../api/types";
 import { capital, sentence, visible } from "../format";
 import { Check, Field } from "../parts/Controls";
 import { Dialog, closeDialog } from "../parts/Dialog";
@@ -89,13 +89,17 @@ export function ReopenDialog({
   );
 }
 
-export function CancelDialog({ runId }: { runId: string }): JSX.Element {
+export function CancelDialog({ runId, undo }: { runId: string; undo?: Undo }): JSX.Element {
   const [dryRun, work] = useDryRun(runId, "cancel", {});
   return (
     <Dialog title={`Cancel ${runId}`} action={useAction()} confirm="Cancel the run" subject={runId} risky work={work}>
       <p class="faint">
-        Nothing new starts. Calls under way get the grace period, and are then ended. What is done is not undone, and a
-        later retry replays it.
+        Nothing new starts. Calls under way get the grace period, and are then ended.{" "}
+        {!undo
+          ? "What is done is not undone, and a later retry replays it."
+          : undo.state === "requested"
+            ? "The undo that was asked for still follows."
+            : "The undo stops, and the effects that it has not come to stand."}
       </p>
       <Forecast of={dryRun} stops />
     </Dialog>

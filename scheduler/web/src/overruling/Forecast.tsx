@@ -34,6 +34,11 @@ const FATES: Record<Fate, { label: string; tone: TaskState; meaning: string }> =
     tone: "waiting",
     meaning: "It may have run, and holds the task until a person resolves it.",
   },
+  undone: {
+    label: "undone",
+    tone: "running",
+    meaning: "It was taken back. If it is asked for, it is made again, with a new idempotency key.",
+  },
   in_flight: {
     label: "under way",
     tone: "waiting",

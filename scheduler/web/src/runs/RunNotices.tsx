@@ -7,6 +7,7 @@ import { excerptOf, question } from "../inbox/question";
 import { Notice } from "../parts/Notice";
 import { Message } from "../parts/Value";
 import { requestLink, taskLink } from "../routes";
+import { UndoNotice } from "./UndoNotice";
 
 const MOST_SHOWN = 3;
 
@@ -44,6 +45,7 @@ export function RunNotices({ run }: { run: Run }): JSX.Element {
           <Message text={sentence(run.reason)} />
         </Notice>
       )}
+      {run.undo && <UndoNotice runId={run.run_id} undo={run.undo} />}
       <OpenRequests interrupts={run.interrupts} />
       {failed.slice(0, MOST_SHOWN).map(({ id, error }) => (
         <Notice

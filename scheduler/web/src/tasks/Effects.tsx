@@ -1,7 +1,7 @@
 // A task's ledger: every call that is not a read.
 
 import type { JSX } from "preact";
-import type { Effect, TaskState } from "../api/types";
+import type { Effect, Step, TaskState } from "../api/types";
 import { visible } from "../format";
 import { Icon } from "../parts/Icon";
 import { Empty, Loaded } from "../parts/Notice";
@@ -17,14 +17,27 @@ const STATES: Record<Effect["state"], [TaskState, string]> = {
   none: ["cancelled", "did not act"],
   failed: ["failed", "failed, may have acted"],
   unknown: ["waiting", "outcome unknown"],
+  undoing: ["waiting", "undo sent"],
+  undone: ["cancelled", "undone"],
 };
 
-function EffectRow({ effect, href }: { effect: Effect; href: string }): JSX.Element {
-  const [tone, label] = STATES[effect.state];
+interface EffectRowProps {
+  effect: Effect;
+  href: string;
+  isUndo: boolean;
+  /** A call that was made within it has been undone, which the ledger holds as a failure. */
+  isPartlyUndone: boolean;
+}
+
+function EffectRow({ effect, href, isUndo, isPartlyUndone }: EffectRowProps): JSX.Element {
+  const [tone, label] = isPartlyUndone ? (["cancelled", "undone in part"] as const) : STATES[effect.state];
   return (
     <div class="row effect-row" role="listitem">
       <div class="name">
-        <a href={href}>{visible(effect.tool)}</a>
+        <a href={href}>
+          {isUndo && "undo of "}
+          {visible(effect.tool)}
+        </a>
         <small>
           step {effect.step}
           {effect.left_over && ", left over"}
@@ -44,11 +57,15 @@ function EffectRow({ effect, href }: { effect: Effect; href: string }): JSX.Elem
 
 export function Effects({ run, task }: TaskProps): JSX.Element {
   const stepLink = (step: number): string => taskLink(run.run_id, task.id, { view: "transcript", step });
+  const isPartlyUndone = ({ step, state }: Effect, steps: Step[]): boolean =>
+    state === "failed" && steps.some((each) => (each.resends ?? each.step) === step && each.outcome === "succeeded");
   return (
     <section class="card">
       <Loaded from={useJournal(run.run_id, task.id)}>
-        {({ effects }) =>
-          effects.length === 0 ? (
+        {({ effects, steps }) =>
+          effects.length === 0 && task.kind === "undo" ? (
+            <Empty icon="undo" title="No undo was sent" />
+          ) : effects.length === 0 ? (
             <Empty icon="tool" title="No effects recorded">
               Every call that is not a read is listed here. A command or an HTTP task counts as a read, and runs again
               each time, unless it declares an <code>effect</code>.
@@ -58,7 +75,15 @@ export function Effects({ run, task }: TaskProps): JSX.Element {
               label="Effects"
               items={effects}
               rowHeight={62}
-              row={(each) => <EffectRow key={each.step} effect={each} href={stepLink(each.step)} />}
+              row={(each) => (
+                <EffectRow
+                  key={each.step}
+                  effect={each}
+                  href={stepLink(each.step)}
+                  isUndo={task.kind === "undo"}
+                  isPartlyUndone={isPartlyUndone(each, steps)}
+                />
+              )}
             />
           )
         }

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { structureOf } from "../api/json";
-import type { Step, Supersession, TaskState } from "../api/types";
+import { isObject, structureOf } from "../api/json";
+import { type Step, type Supersession, type TaskState, UNDO_TASK } from "../api/types";
 import { asText, sentence, cost, oneLine, tokens, visible } from "../format";
 import { Answer } from "../inbox/Answer";
 import { reasonOf } from "../inbox/question";
@@ -28,8 +28,16 @@ const OUTCOMES: Partial<Record<Step["outcome"], [TaskState, string]>> = {
   unknown: ["waiting", "outcome unknown"],
 };
 
+const VERDICTS: Record<NonNullable<NonNullable<Step["check"]>["verdict"]>, [TaskState, string]> = {
+  ran: ["success", "it ran"],
+  not_ran: ["cancelled", "it did not run"],
+  not_yet: ["waiting", "not yet, but it can still land"],
+  unclear: ["waiting", "could not tell"],
+};
+
 function outcomeOf({ step, paused, isGivenUp }: Entry): [TaskState, string] | undefined {
   const { kind, outcome, status, withheld } = step;
+  if (step.check?.verdict) return VERDICTS[step.check.verdict];
   if (paused) return ["waiting", `stopped for ${paused}`];
   if (isGivenUp) return ["cancelled", "no longer waits"];
   if (withheld) return ["cancelled", "did not run"];
@@ -41,9 +49,11 @@ function outcomeOf({ step, paused, isGivenUp }: Entry): [TaskState, string] | un
   return OUTCOMES[outcome];
 }
 
-function titleOf({ kind, agent, name, server }: Step): [string, string] {
+function titleOf({ kind, agent, name, server, waits_for: wait }: Step, task: string): [string, string] {
   const by = agent === null ? "" : ` of ${agent}`;
   const tool = server ? `${server}/${name}` : name;
+  if (task === UNDO_TASK && kind === "approval") return [tool, "approval of its undo"];
+  if (task === UNDO_TASK && kind === "tool") return [tool, wait?.question ? "question about its undo" : "undo"];
   if (kind === "model") return [agent ?? "model", `answer from ${name}`];
   if (kind === "agent") return [name, `inner agent${by}`];
   if (kind === "discovery") return [name, "list of tools"];
@@ -62,8 +72,37 @@ function Part({ label, children }: { label: string; children: ComponentChildren 
 // Short values stay on one line.
 const compact = (value: unknown): unknown => (asText(value).length <= 160 ? asText(value) : value);
 
+/** What the arguments of an undo's step hold. */
+interface AboutCall {
+  task: string;
+  step: number;
+  args: unknown;
+  undo?: unknown;
+}
+
+function UndoneCall({ about, runId }: { about: AboutCall; runId: string }): JSX.Element {
+  return (
+    <>
+      <Part label="The call">
+        <span>
+          <a href={taskLink(runId, about.task, { view: "transcript", step: about.step })}>
+            step {about.step} of {visible(about.task)}
+          </a>{" "}
+          <code>{oneLine(about.args, 120)}</code>
+        </span>
+      </Part>
+      {about.undo !== undefined && (
+        <Part label="Its undo">
+          <Value of={compact(about.undo)} />
+        </Part>
+      )}
+    </>
+  );
+}
+
 function StepContent({ step, runId, task }: { step: Step; runId: string; task: string }): JSX.Element {
   const origin = step.reused_from ?? (step.reuses && { run_id: runId, task, step: step.reuses });
+  const about = task === UNDO_TASK && isObject(step.arguments) && "args" in step.arguments && !step.check;
   return (
     <>
       {step.prompt && (
@@ -79,7 +118,16 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
           </code>
         </Part>
       ))}
-      {step.arguments !== undefined && step.arguments !== null && (
+      {step.check && (
+        <Part label="Checks">
+          <a href={taskLink(runId, step.check.task, { view: "transcript", step: step.check.step })}>
+            step {step.check.step}
+            {step.check.task !== task && ` of ${visible(step.check.task)}`}
+          </a>
+        </Part>
+      )}
+      {about && <UndoneCall about={step.arguments as AboutCall} runId={runId} />}
+      {!about && step.arguments !== undefined && step.arguments !== null && (
         <Part label="Input">
           <Value of={compact(step.arguments)} />
         </Part>
@@ -92,6 +140,11 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
       {step.result !== undefined && step.kind !== "approval" && (
         <Part label={step.withheld ? "Model is told" : "Result"}>
           <Value of={compact(structureOf(step.result))} prose={step.kind === "agent"} />
+        </Part>
+      )}
+      {step.check?.evidence && (
+        <Part label="Reply">
+          <Value of={step.check.evidence} />
         </Part>
       )}
       {step.kind === "guardrail" && step.result === undefined && step.outcome === "succeeded" && (
@@ -123,7 +176,7 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
 }
 
 export function Divergence({ of }: { of: Supersession }): JSX.Element {
-  const isAfter = of.cause === "withdrawn" || of.cause === "cleared";
+  const isAfter = of.cause === "withdrawn" || of.cause === "cleared" || of.cause === "undone";
   return (
     <p class="divergence">
       <Icon name="fork" />
@@ -154,9 +207,9 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
   useEffect(() => {
     if (chosen) element.current?.scrollIntoView({ block: "center" });
   }, [chosen]);
-  const [name, what] = titleOf(step);
+  const [name, what] = titleOf(step, task);
   const outcome = outcomeOf(entry);
-  const icon: IconName = step.kind === "discovery" ? "search" : step.kind;
+  const icon: IconName = step.kind === "discovery" || step.kind === "check" ? "search" : step.kind;
   return (
     <div
       ref={element}
@@ -179,9 +232,11 @@ export function StepCard({ entry, runId, task, chosen, linksToRequests, actions 
           </a>
           <b>{visible(name)}</b>
           <small>{visible(what)}</small>
-          <span class="badge" data-state={STATUSES[step.status].tone} title={STATUSES[step.status].meaning}>
-            {step.status}
-          </span>
+          {step.kind !== "check" && (
+            <span class="badge" data-state={STATUSES[step.status].tone} title={STATUSES[step.status].meaning}>
+              {step.status}
+            </span>
+          )}
           {outcome && (
             <span class="badge" data-state={outcome[0]}>
               <Icon name={outcome[0]} />

@@ -40,7 +40,7 @@ function adviceOn({ type, retryable }: Failure, kind: Task["kind"]): string {
   return ADVICE[type] ?? `${first} ${then}`;
 }
 
-export function TaskFailure({ task }: { task: Task }): JSX.Element | null {
+export function TaskFailure({ task, isUndone }: { task: Task; isUndone: boolean }): JSX.Element | null {
   const isAdmin = useMay("admin");
   if (!task.error) return null;
   return (
@@ -48,9 +48,10 @@ export function TaskFailure({ task }: { task: Task }): JSX.Element | null {
       <p>
         <Message text={sentence(task.error.message)} />
       </p>
-      {task.state === "failed" && (
+      {task.state === "failed" && task.kind !== "undo" && (
         <p class="advice">
           <b>What next.</b> <Message text={adviceOn(task.error, task.kind)} />{" "}
+          {isUndone && "A call that was undone is made again. "}
           {!isAdmin && "Retry and Clear need an admin’s token."}
         </p>
       )}

@@ -55,6 +55,7 @@ function tabsOf(props: TaskProps): Record<string, () => JSX.Element> {
   const output = (): JSX.Element => <Output {...props} />;
   if (props.task.instance_counts) return { instances: () => <Instances {...props} />, logs, output };
   if (props.task.kind === "value") return { output, logs };
+  if (props.task.kind === "undo") return { transcript, effects, logs };
   return props.task.kind === "agent" ? { transcript, effects, logs, output } : { logs, transcript, effects, output };
 }
 
@@ -89,7 +90,7 @@ function TaskBody({ run, task }: TaskProps): JSX.Element {
           <Message text={sentence(task.reason)} />
         </Notice>
       )}
-      <TaskFailure task={task} />
+      <TaskFailure task={task} isUndone={run.undo?.effects.some(({ state }) => state.endsWith("undone")) === true} />
       <Tabs tabs={tabsOf({ run, task })} />
     </>
   );

@@ -15,7 +15,7 @@ const LONG = 12;
 const FIRST_SCREEN = 3;
 
 const mentions = (step: Step, search: string): boolean =>
-  [step.name, step.agent, step.status, step.text, step.arguments, step.result, step.error].some(
+  [step.name, step.agent, step.status, step.text, step.arguments, step.result, step.error, step.check].some(
     (part) => part && asText(part).toLowerCase().includes(search),
   );
 
@@ -73,6 +73,7 @@ function Steps({ journal, mayClear }: { journal: Journal; mayClear: boolean }): 
             linksToRequests
             actions={
               mayClear &&
+              entry.step.kind !== "check" &&
               entry.step.status !== "superseded" && (
                 <a class="step-action" href={here({ do: "clear", from: entry.step.step })}>
                   Clear from here
@@ -87,7 +88,7 @@ function Steps({ journal, mayClear }: { journal: Journal; mayClear: boolean }): 
 }
 
 export function Transcript({ run, task }: TaskProps): JSX.Element {
-  const mayClear = useMayClear(run);
+  const mayClear = useMayClear(run, task);
   return (
     <Loaded from={useJournal(run.run_id, task.id)}>
       {(journal) => <Steps journal={journal} mayClear={mayClear} />}

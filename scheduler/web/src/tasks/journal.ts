@@ -2,7 +2,7 @@
 
 import { ofTask } from "../api/events";
 import { type Live, useGet } from "../api/live";
-import type { Interrupt, Journal, Step, Supersession } from "../api/types";
+import { type Interrupt, type Journal, type Step, type Supersession, UNDO_TASK } from "../api/types";
 
 export function useJournal(runId: string, task: string): Live<Journal> {
   const concerns = ofTask(runId, task);
@@ -38,13 +38,13 @@ function groupBy<T>(items: T[], keyOf: (item: T) => number): Map<number, T[]> {
 
 /**
  * Each step, followed by the steps inside it. Steps are numbered as they began, so those of agents that work at
- * the same time are mixed; a step's path says whose it is.
+ * the same time are mixed; a step's path says whose it is. Those of an undo are inside no other.
  */
-export function entriesOf({ state, steps, supersessions, interrupts }: Journal): Entry[] {
+export function entriesOf({ task, state, steps, supersessions, interrupts }: Journal): Entry[] {
   const callers = new Map<string, Step>();
   const inside = groupBy(steps, (step) => {
     let caller;
-    for (let path = step.path; !caller && path.includes(".");) {
+    for (let path = task === UNDO_TASK ? "" : step.path; !caller && path.includes(".");) {
       path = path.slice(0, path.lastIndexOf("."));
       caller = callers.get(path);
     }
