@@ -1,5 +1,6 @@
 #include "engine/replay/call_rules.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "engine/dag/remedy_section.hpp"
@@ -28,7 +29,8 @@ CallRules rules_of_external_call(const Task& task, const GivenRemedies* given) {
   rules.remedies.is_kept = given->is_kept;
   if (!given->check.empty()) rules.remedies.check = check_by_own_code(given_command(task, given->check));
   if (given->undo.empty()) return rules;
-  UndoDef undo{{.target = given_command(task, given->undo), .timeout = rules.timeout}};
+  UndoDef undo{{.target = given_command(task, given->undo)}};
+  undo.action.timeout = std::max(undo.action.timeout, rules.timeout);
   if (!given->undo_check.empty()) undo.check = check_by_own_code(given_command(task, given->undo_check));
   if (given->undo_needs_approval) undo.approval = *Expression::parse("true");
   rules.remedies.undo = std::make_shared<const UndoDef>(std::move(undo));
@@ -63,12 +65,18 @@ const ToolDef* tool_of(const Dag& dag, const StepBegan& step) {
   return found->second.mcp ? rules_for(found->second, step.name) : &found->second;
 }
 
+bool is_own_code(const Run& run, const Step& call) {
+  return call.began.external || run.origin.driver == Driver::kLibrary;
+}
+
 CallRules rules_of_call(const Run& run, const Task& task, const Step& call) {
   if (task.is_undo()) {
-    CallRules rules = rules_of_call(run, run.task(undone_task(call.began)), undone_call(run, call.began));
+    const Step& undone = undone_call(run, call.began);
+    CallRules rules = rules_of_call(run, run.task(undone_task(call.began)), undone);
     const std::shared_ptr<const UndoDef> undo = std::exchange(rules.remedies, {}).undo;
     if (undo) rules.remedies.check = undo->check;
-    rules.timeout = undo ? undo->action.timeout : ActionDef().timeout;
+    // The user's own code gives one time for a call and its undo to land, which cuts neither off.
+    if (!is_own_code(run, undone)) rules.timeout = undo ? undo->action.timeout : ActionDef().timeout;
     return rules;
   }
   if (call.began.external) return rules_of_external_call(task, call.began.as<ToolStep>()->remedies.get());

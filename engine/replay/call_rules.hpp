@@ -11,6 +11,9 @@ namespace perdure {
 // The tool of a built-in agent's step, or of the undo of one. Null if the DAG has none of that name.
 const ToolDef* tool_of(const Dag& dag, const StepBegan& step);
 
+// Whether a task's process or a program made the call, and gives its check and undo as code.
+bool is_own_code(const Run& run, const Step& call);
+
 struct CallRules {
   Remedies remedies;
   const Definition* definition = nullptr;  // That has them.

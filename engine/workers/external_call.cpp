@@ -26,6 +26,7 @@ bool is_in_its_answer(const StepLog& log, const StepPath& path, const Fingerprin
 StepBegan intent_at(const Task& task, const ExternalStep& step, const StepPath& path) {
   StepBegan intent = intent_of(task, step);
   intent.path = path;
+  if (auto* tool = intent.as<ToolStep>()) tool->remedies = step.remedies;
   if (auto* model = intent.as<ModelStep>()) {
     if (path.opens_branch() && !step.arguments.is_null()) model->prompt.emplace(step.arguments);
   } else if (!is_in_its_answer(*task.steps, path, intent.fingerprint)) {
@@ -57,6 +58,7 @@ void refuse_given_arguments(ExternalCall& call, std::string_view faults) {
   auto& tool = std::get<ToolStep>(request.step.details);
   tool.effect = ToolEffect::kRead;
   tool.key.clear();
+  tool.remedies.reset();
 }
 
 }  // namespace

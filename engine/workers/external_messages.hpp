@@ -38,6 +38,7 @@ struct ExternalStep {
   // It is `parallel` if the process asked for it before it had heard of any other wait.
   std::optional<WaitTarget> wait;
   StepNumber within = kNoStep;  // Of a wait: the open step whose code asks for it.
+  std::shared_ptr<const GivenRemedies> remedies;
 };
 
 // A tool's step did not succeed, and the process says what it saw.

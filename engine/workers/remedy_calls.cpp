@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/masked_text.hpp"
 #include "engine/calls/render.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/replay/protocol.hpp"
@@ -53,7 +54,8 @@ RemedyScope::Origin RemedyScope::origin_of(const Run& run, const Task& task, con
 RemedyScope::RemedyScope(const Run& run, const CallRules& rules, Origin origin)
     : RunScope(run, *origin.inputs.definition, origin.inputs.clock),
       rules_(rules),
-      origin_(std::move(origin)) {}
+      origin_(std::move(origin)),
+      is_own_code_(is_own_code(run, origin_.call)) {}
 
 RemedyScope::RemedyScope(const Run& run, const Task& task, const Step& call, const CallRules& rules)
     : RemedyScope(run, rules, origin_of(run, task, call)) {
@@ -68,6 +70,8 @@ RemedyScope::RemedyScope(const Run& run, const Task& task, const Step& call, con
   if (result && result->content.text() != lost_result()->content.text()) {
     if (Json value = value_in(result->content.text()); !value.is_null() && value != "")
       facts["result"] = std::move(value);
+    // Code gets back exactly what it returned: an id such as 1e5 is no number.
+    if (is_own_code_) facts["result_text"] = result->content.text();
   }
   facts_ = std::move(facts);
 }
@@ -81,6 +85,9 @@ const Json* RemedyScope::root(std::string_view name) const {
 
 Result<ToolCall> RemedyScope::plan(const ActionDef& action) const {
   const bool takes_facts = action.mcp_tool.empty() && !std::holds_alternative<HttpDef>(action.target);
+  // A check that looked for the marker would find that the call had not run.
+  if (const auto variable = is_own_code_ ? masked_variable_within(facts_) : std::nullopt)
+    return masked_secret_error("the call's arguments or result", *variable);
   PERDURE_ASSIGN(Target target, render_target(action.target, *this, takes_facts ? &facts_ : nullptr));
   ToolCall call{.dag = rules_.definition->dag,
                 .target = std::move(target),

@@ -29,6 +29,7 @@ class RemedyScope final : public RunScope {
 
   const CallRules& rules_;
   Origin origin_;
+  bool is_own_code_;
   JsonObject settings_;  // `params` and `env`.
   Json facts_;           // `args`, `call` and `result`, as a command gets them.
 };

@@ -26,6 +26,7 @@ Result<ExitCode> do_undo(Session& session, const Arguments& arguments);
 Result<ExitCode> do_mark(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_step(Session& session, const Arguments& arguments);
+Result<ExitCode> do_remedy(Session& session, const Arguments& arguments);
 
 Result<ExitCode> do_retry(Session& session, const Arguments& arguments);
 Result<ExitCode> do_clear(Session& session, const Arguments& arguments);

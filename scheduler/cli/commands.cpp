@@ -259,6 +259,11 @@ std::vector<CliCommand> commands_that_set_up() {
         {kValue, "--key", "KEY", "Act once for this key, across all runs of the DAG; or the signal's key"},
         {kValue, "--on-error", "fail", "After an exit code other than 0 it is safe to run again"},
         {kFlag, "--stdin", "", "Record standard input as one of the arguments"},
+        {kValue, "--check", "SCRIPT", "If it is cut off, this prints `ran` and its output, or `not_ran`"},
+        {kValue, "--undo", "SCRIPT|keep", "What takes it back, if the run is undone; or it may stand"},
+        {kValue, "--undo-check", "SCRIPT", "The undo's own check"},
+        {kFlag, "--undo-approval", "", "Undo it only once a person has approved"},
+        {kValue, "--lands-within", "DURATION", "How long it can still act after it was cut off (5m)"},
         {kValue, "--sleep", "DURATION", "In place of a command: sleep that long, or until a time"},
         {kValue, "--wait-for", "SIGNAL", "In place of a command: print this signal's payload"},
         {kValue, "--ask", "QUESTION", "In place of a command: print a person's answer"},
@@ -274,9 +279,18 @@ std::vector<CliCommand> commands_that_set_up() {
        "fails.\n\nExamples:\n"
        "  paid=$(perdure step paid --wait-for payment --key 17 --timeout 3d)\n"
        "  order=$(perdure step lookup --effect read -- ./lookup.sh 17)\n"
-       "  perdure step refund --approval --key 17 -- ./refund.sh 17",
+       "  perdure step refund --approval --key 17 -- ./refund.sh 17\n"
+       "  perdure step charge --undo './void.sh \"$PERDURE_RESULT\"' -- ./charge.sh 17",
        false,
        do_step},
+      {"remedy",
+       "Run a step's --check or --undo script, as the engine does",
+       {{kOperand, "KIND", "", "check or undo"},
+        {kCommand, "SCRIPT", "", "After --: the script, as one word"}},
+       "It reads the call as JSON from standard input.\n\nExample:\n"
+       "  echo '{\"call\": {\"idempotency_key\": \"k1\"}}' | perdure remedy check -- ./find.sh",
+       false,
+       do_remedy},
       {"init",
        "Write a starter project",
        {{kOperand, "DIR", "", "Its folder; no file is overwritten"}},

@@ -18,6 +18,7 @@
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/step_client.hpp"
 #include "scheduler/cli/step_process.hpp"
+#include "scheduler/cli/step_remedies.hpp"
 #include "scheduler/cli/step_wait.hpp"
 
 namespace perdure {
@@ -61,6 +62,7 @@ Result<JsonObject> step_intent(const Arguments& arguments, const std::optional<s
   intent["arguments"] = std::move(given);
   intent["context"] = step_context(input.has_value());
   if (arguments.has("--approval")) intent["approval"] = "always";
+  for (const auto& member : remedies_of_step(arguments)) intent.insert(member);
   return intent;
 }
 
@@ -151,6 +153,7 @@ Result<ExitCode> do_step(Session& session, const Arguments& arguments) {
   if (!arguments.has("COMMAND")) return do_step_wait(console, arguments);
   if (arguments.one("--on-error").value_or("fail") != "fail")
     return Error{errors::kUsage, "the only value of --on-error is fail"};
+  PERDURE_TRY(check_remedy_options(arguments));
   if (!StepClient::is_in_task()) return step_outside_a_task(console, arguments);
   PERDURE_ASSIGN(const StepClient client, StepClient::open());
   std::optional<std::string> input;

@@ -26,7 +26,10 @@ struct StepForm {
 
 const std::vector<StepForm>& step_forms() {
   static const std::vector<StepForm> kForms{
-      {"COMMAND", "", {"--effect", "--approval", "--key", "--on-error", "--stdin"}},
+      {"COMMAND",
+       "",
+       {"--effect", "--approval", "--key", "--on-error", "--stdin", "--check", "--undo", "--undo-check",
+        "--undo-approval", "--lands-within"}},
       {"--sleep", "sleep", {"--parallel"}},
       {"--wait-for", "signal", {"--key", "--timeout", "--parallel"}},
       {"--ask", "question", {"--schema", "--timeout", "--parallel"}},

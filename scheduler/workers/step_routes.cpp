@@ -11,6 +11,7 @@
 #include "engine/workers/planned_call.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/workers/observations.hpp"
+#include "scheduler/workers/remedy_request.hpp"
 #include "scheduler/workers/wait_request.hpp"
 
 namespace perdure {
@@ -65,6 +66,7 @@ Result<ExternalStep> read_step(Inputs& inputs) {
     step.patient = inputs.flag("patient");
     step.context = inputs.text("context").value_or("");
     PERDURE_TRY(check_size("context", step.context.size(), Limits::kNameBytes, "bytes"));
+    PERDURE_ASSIGN(step.remedies, read_given_remedies(inputs, step.effect));
   }
   PERDURE_TRY(inputs.finish());
   if (step.name.empty()) return bad_step(R"(a step needs a "name")");

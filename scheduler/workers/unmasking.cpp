@@ -9,6 +9,7 @@
 #include "engine/base/masked_text.hpp"
 #include "engine/base/text.hpp"
 #include "operators/secrets/seal.hpp"
+#include "scheduler/workers/remedy_request.hpp"
 
 namespace perdure {
 namespace {
@@ -110,6 +111,11 @@ void settle_masked_names(ExternalRequest& request) {
     step.agent = with_bare_markers(step.agent);
     if (const auto variable = masked_variable_in(step.key)) {
       request.body = ExternalAbort{permanent(masked_secret_error("the key of " + step.name, *variable))};
+      return;
+    }
+    if (const auto variable = step.remedies ? masked_variable_of(*step.remedies) : std::nullopt) {
+      request.body =
+          ExternalAbort{permanent(masked_secret_error("the check or undo of " + step.name, *variable))};
       return;
     }
   }

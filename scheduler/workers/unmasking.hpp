@@ -40,8 +40,8 @@ class Unmasking {
   ByName<std::string> shown_;
 };
 
-// A key that holds a secret cannot be stored, so its request becomes a ExternalAbort. Names get the bare
-// stars that format 1 recorded them with.
+// A key, a check or an undo that holds a secret cannot be stored, so its request becomes an ExternalAbort.
+// Names get the bare stars that format 1 recorded them with.
 void settle_masked_names(ExternalRequest& request);
 
 }  // namespace perdure

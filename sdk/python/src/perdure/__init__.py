@@ -20,6 +20,7 @@ from perdure._errors import (
     WaitError,
     WaitTimeoutError,
 )
+from perdure._remedies import NotRan, Ran
 from perdure._steps import idempotency_key, in_task
 from perdure._tool import tool
 from perdure._waits import (
@@ -39,8 +40,10 @@ __all__ = [
     "Client",
     "InvalidAnswerError",
     "NoEffect",
+    "NotRan",
     "PerdureError",
     "QuestionDeclinedError",
+    "Ran",
     "TaskPaused",
     "TaskStoppedError",
     "ToolFailedError",

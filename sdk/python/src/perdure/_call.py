@@ -11,6 +11,7 @@ from perdure._observations import NO_EFFECT, Observation
 from perdure._order import Turn
 from perdure._outcomes import ending_for, ending_told, error_in, was_raised
 from perdure._policy import UNDECLARED, Policy
+from perdure._remedies import Form
 from perdure._steps import Message, Step, post_async, post_patiently_async
 from perdure._stopping import durable_work, setting
 
@@ -116,10 +117,10 @@ class Call:
         fixed = {"properties": {name: {"const": self.arguments[name]} for name in names}, "required": names}
         return {**self.parameters, "allOf": [*self.parameters.get("allOf", ()), fixed]}
 
-    async def make(self, act: Callable[[Message], Awaitable[Message]]) -> Message:
+    async def make(self, act: Callable[[Message], Awaitable[Message]], form: Form) -> Message:
         """Returns the engine's reply if it has a result for the model, and otherwise raises the call's error."""
         try:
-            step = Step(self.intent(), on_wait=self.turn.end)
+            step = Step(self.intent() | self.policy.remedies.terms(form), on_wait=self.turn.end)
         except ValueError as error:
             told = json.dumps({"error": "invalid_arguments", "message": f"The tool did not run: {error}."})
             await self.note_refusal(told)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from perdure._errors import UnsupportedToolDeferralError
 from perdure._outcomes import error_in
 from perdure._policy import ATTRIBUTE, Arguments, Policy
+from perdure._reimport import refuse_in_import
 from perdure._steps import Message, Step, in_task, succeeded
 from perdure._stopping import carried, setting
 from perdure._values import from_text, to_json, to_text
@@ -57,6 +58,8 @@ class FunctionCall:
     def _is_plain(self) -> bool:
         if journaled.get() is self.policy:
             return True
+        if self.policy.effect != "read":
+            refuse_in_import(self.name)
         if not in_task():
             refuse_if_gated(self.name, self.policy, self.arguments)
         return not in_task()
@@ -83,6 +86,7 @@ class FunctionCall:
             "name": self.name,
             "arguments": given,
             **self.policy.terms(),
+            **self.policy.remedies.terms("function"),
             "approval": self.policy.reason_to_ask(self.arguments),
             "key": self.policy.key_of(self.arguments),
             "parameters": {

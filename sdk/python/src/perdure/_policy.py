@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from perdure._remedies import NO_REMEDIES, Remedies
+
 Arguments = dict[str, Any]
 Effect = Literal["read", "idempotent", "once"]
 OnError = Literal["tell_model", "fail"]
@@ -23,6 +25,7 @@ class Policy:
     name: str | None = None
     repeat: Repeat = "ask"
     parallel: bool = False
+    remedies: Remedies = NO_REMEDIES
 
     def __post_init__(self) -> None:
         if self.effect not in ("read", "idempotent", "once"):
@@ -43,6 +46,8 @@ class Policy:
             )
         if self.key is not None and self.effect == "read":
             raise ValueError("a key makes a tool act once, and a read does not act; remove one of the two")
+        if self.remedies != NO_REMEDIES and self.effect == "read":
+            raise ValueError("a read does not act, so it has no check and no undo; remove one of the two")
 
     def terms(self) -> dict[str, object]:
         """Those that the engine applies."""

@@ -20,7 +20,7 @@ from perdure._stopping import durable_work, setting, stop_for
 Message = dict[str, Any]
 
 _LARGEST_ENDING_MIB = 32
-_key: ContextVar[str | None] = ContextVar("idempotency_key", default=None)
+current_key: ContextVar[str | None] = ContextVar("idempotency_key", default=None)
 # The innermost tool's step that is running, unless one around it has an effect; and whether it has one.
 _within: ContextVar[tuple[int, bool] | None] = ContextVar("within", default=None)
 
@@ -31,8 +31,11 @@ def in_task() -> bool:
 
 
 def idempotency_key() -> str | None:
-    """Inside a tool: a key that is the same for every send of this call. None for a read, and outside a task."""
-    return _key.get()
+    """Inside a tool: a key that is the same for every send of this call. None for a read, and outside a task.
+
+    In an undo it is that undo's own, and in a check that of what it looks for.
+    """
+    return current_key.get()
 
 
 def enclosing_step() -> int | None:
@@ -162,7 +165,7 @@ class Step:
         within = _within.get()
         if self.intent.get("kind", "tool") == "tool" and not (within and within[1]):
             within = go["step"], self.acts
-        with running_step(), setting(_key, go.get("idempotency_key")), setting(_within, within):
+        with running_step(), setting(current_key, go.get("idempotency_key")), setting(_within, within):
             yield
 
     def _conclude(self, reply: Message) -> Message:

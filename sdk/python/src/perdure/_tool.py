@@ -12,7 +12,10 @@ from typing import Any, TypeVar, cast, overload
 from perdure._call import arguments_in
 from perdure._function import FunctionCall, durable_function
 from perdure._policy import ATTRIBUTE, Approval, Effect, Key, OnError, Policy, Repeat, policy_of
+from perdure._reimport import refuse_in_import
+from perdure._remedies import Check, Remedies, Undo
 from perdure._stopping import in_framework, setting
+from perdure._waits import Length
 
 T = TypeVar("T")
 
@@ -82,6 +85,11 @@ def tool(
     name: str | None = ...,
     repeat: Repeat = ...,
     parallel: bool = ...,
+    check: Check | None = ...,
+    undo: Undo | None = ...,
+    undo_check: Check | None = ...,
+    undo_approval: bool = ...,
+    lands_within: Length | None = ...,
 ) -> Decorator: ...
 
 
@@ -96,6 +104,11 @@ def tool(
     name: str | None = None,
     repeat: Repeat = "ask",
     parallel: bool = False,
+    check: Check | None = None,
+    undo: Undo | None = None,
+    undo_check: Check | None = None,
+    undo_approval: bool = False,
+    lands_within: Length | None = None,
 ) -> object:
     """Journals each call of a sync or async function, so that a retry gets its result and does not run it.
 
@@ -106,10 +119,16 @@ def tool(
     name: the tool's name in the journal, if not the function's.
     repeat: "allow" lets a model repeat a call without a person's approval.
     parallel: True lets a call run beside the earlier effects of its answer, whatever becomes of them.
+    check: a function that finds out whether a call with an unknown outcome ran. It returns `Ran(result)` or `NotRan()`.
+    undo: a function that takes a call back, or "keep". `undo_check` and `undo_approval` are its own.
+    lands_within: how long a call or its undo can still act after it was cut off. Only then does `NotRan()` count.
+
+    Those functions take any of `args`, `call` and, but for `check`, `result`. A new process imports them by name.
 
     Outside a task the function is simply called, unless it needs approval.
     """
-    decorator = Decorator(Policy(effect, approval, key, on_error, name, repeat, parallel))
+    remedies = Remedies(check, undo, undo_check, undo_approval, lands_within)
+    decorator = Decorator(Policy(effect, approval, key, on_error, name, repeat, parallel, remedies))
     return decorator if function is None else decorator(function)
 
 
@@ -125,6 +144,7 @@ def policies_in(tools: Mapping[str, Decorator] | None) -> dict[str, Policy]:
 @contextmanager
 def outside_a_task(tools: Mapping[str, Decorator] | None, install: Callable[[], None]) -> Iterator[None]:
     """Around a framework's own run, which a call that needs Perdure's approval must end."""
+    refuse_in_import("an agent")
     gated = {name: policy for name, policy in policies_in(tools).items() if policy.approval is not False}
     if gated:
         install()

@@ -17,6 +17,8 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+from perdure._reimport import MAIN_ALIAS
+
 TAG = "$python"
 OPAQUE = "unrecordable"
 
@@ -39,7 +41,8 @@ _READERS: dict[str, Callable[[Any], object]] = {
 
 
 def name_of_class(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
+    module = "__main__" if kind.__module__ == MAIN_ALIAS else kind.__module__
+    return f"{module}:{kind.__qualname__}"
 
 
 def class_named(name: str) -> Any:

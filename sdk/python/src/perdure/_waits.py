@@ -17,6 +17,7 @@ from perdure._errors import (
 )
 from perdure._outcomes import error_in
 from perdure._patience import is_alone
+from perdure._reimport import refuse_in_import
 from perdure._steps import Message, enclosing_step, in_task, post_patiently, post_patiently_async
 from perdure._stopping import durable_work, has_stopped, stop_for
 
@@ -39,8 +40,8 @@ def _text_of(length: Length | datetime | None) -> str | None:
     return f"{max(seconds, 0):.6f}s"
 
 
-def _seconds_of(length: Length | datetime) -> float:
-    """For a sleep outside a task, where there is no engine to read it."""
+def seconds_of(length: Length | datetime) -> float:
+    """For where there is no engine to read it."""
     text = _text_of(length) or ""
     if re.match(r"\d{4}-", text):
         return max(0, datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp() - time.time())
@@ -131,14 +132,16 @@ def sleep(length: Length | datetime, *, name: str | None = None) -> None:
     if in_task():
         _wait("sleep", _sleep(length, name))
     else:
-        time.sleep(_seconds_of(length))
+        refuse_in_import("perdure.sleep")
+        time.sleep(seconds_of(length))
 
 
 async def sleep_async(length: Length | datetime, *, name: str | None = None) -> None:
     if in_task():
         await _wait_async(_sleep(length, name))
     else:
-        await asyncio.sleep(_seconds_of(length))
+        refuse_in_import("perdure.sleep_async")
+        await asyncio.sleep(seconds_of(length))
 
 
 def wait_for(

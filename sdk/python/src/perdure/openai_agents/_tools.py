@@ -142,7 +142,7 @@ class DurableCalls:
         if call.is_agent:
             return await self._run_agent(call, context, text)
 
-        reply = await call.make(lambda go: self._act(call, context, _as_approved(go, text)))
+        reply = await call.make(lambda go: self._act(call, context, _as_approved(go, text)), "agents")
         if reply["outcome"] != "succeeded" or "for_model" in reply:
             return _for_model(context, reply["for_model" if "for_model" in reply else "result"])
         return from_text(reply["result"])

@@ -18,12 +18,13 @@ from perdure._conversation import Conversation, ask_about
 from perdure._errors import ToolFailedError
 from perdure._mcp import McpCall, watching
 from perdure._observations import ERROR_RESULT, LOST, NO_EFFECT, Observation, seen_in
-from perdure._outcomes import NotSent, rebuilt, record_of
+from perdure._outcomes import NotSent, rebuilt
 from perdure._steps import Message, note_step, succeeded
 from perdure._stopping import Halt, durable_work, setting
-from perdure._values import from_text, to_text
+from perdure._values import from_text
 from perdure.strands._checks import let_through, refuse_unhooked
 from perdure.strands._executor import Postponed
+from perdure.strands._results import recorded
 from perdure.strands._scope import Scope, reason_of, scope, scope_of, text_in
 
 
@@ -170,14 +171,6 @@ def _seen_in(event: Any, mcp: McpCall | None) -> list[Observation]:
     return [LOST if mcp and "isError" not in event.tool_result else ERROR_RESULT]
 
 
-def _recorded(event: Any) -> str:
-    content = event.tool_result["content"]
-    if event.exception:
-        return to_text({"content": content, "raised": record_of(event.exception)})
-    is_text = len(content) == 1 and content[0].keys() == {"text"}
-    return to_text(content[0]["text"] if is_text else {"content": content})
-
-
 def _result_event(context: Any, reply: Message) -> ToolResultEvent:
     value = from_text(reply["result"])
     error = None
@@ -206,14 +199,14 @@ async def _run_tool(own: Scope, call: Call, context: Any, proceed: Any) -> Any:
             unanswered[:] = event.interrupts
             raise NotSent(reason_of(unanswered))
         if event.tool_result["status"] == "success":
-            return succeeded(_recorded(event))
+            return succeeded(recorded(event))
         error = event.exception or ToolFailedError(text_in(event.tool_result))
-        return call.ending_for(error, _seen_in(event, mcp), _recorded(event))
+        return call.ending_for(error, _seen_in(event, mcp), recorded(event))
 
     try:
         while True:
             try:
-                return _result_event(context, await call.make(act))
+                return _result_event(context, await call.make(act, "strands"))
             except NotSent:
                 raised += unanswered
             if call.reason_to_ask():
