@@ -114,6 +114,28 @@ Remedies read_remedies(DocSection& section, const TemplateReader& templates, boo
   return remedies;
 }
 
+Remedies read_remedies_in_code(DocSection& section, std::string_view tool, bool applies,
+                               std::string_view where) {
+  const auto callable = [&](std::string_view part) { return CodeDef{std::string(tool).append(part)}; };
+  const auto is_set = [](const std::optional<DocField>& field) { return field && field->boolean() == true; };
+  Remedies remedies;
+  if (is_set(section.take_if(applies, "check", where)))
+    remedies.check = check_by_own_code(callable(kCheckOfTool));
+  const auto given = section.take_if(applies, "undo", where);
+  if (!given) return remedies;
+  if (given->node().is_scalar()) {
+    remedies.is_kept = given->one_of(names("keep")).has_value();
+    return remedies;
+  }
+  DocSection own(*given);
+  UndoDef undo{{.target = callable(kUndoOfTool)}};
+  if (is_set(own.take("check"))) undo.check = check_by_own_code(callable(kCheckOfUndo));
+  if (is_set(own.take("approval"))) undo.approval = *Expression::parse("true");
+  own.finish();
+  remedies.undo = std::make_shared<const UndoDef>(std::move(undo));
+  return remedies;
+}
+
 std::shared_ptr<const CheckDef> check_by_own_code(TargetDef target) {
   static const CheckDef kVerdicts{
       .ran_when = *Expression::parse("reply.exit_code == 0 and reply.body.ran == true"),

@@ -164,7 +164,9 @@ void read_own_tool(DagDraft& draft, const std::optional<DocField>& target,
   read_success_status(section, std::get_if<HttpDef>(&tool.target));
   read_call_rules(section, templates, tool);
   read_key_rule(section, templates, tool);
-  tool.remedies = read_remedies(section, templates, tool.effect != ToolEffect::kRead, kActingTools);
+  const bool acts = tool.effect != ToolEffect::kRead;
+  tool.remedies = draft.is_code ? read_remedies_in_code(section, tool.name, acts, kActingTools)
+                                : read_remedies(section, templates, acts, kActingTools);
 }
 
 }  // namespace

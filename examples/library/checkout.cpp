@@ -6,7 +6,8 @@
 //   build/checkout start order-17                  # charges, pauses, and exits with 3
 //   build/checkout approve order-17 order-17-i1    # ships
 //
-// Or `perdure approve order-17-i1`, and then `build/checkout resume order-17`.
+// Or `perdure approve order-17-i1`, and then `build/checkout resume order-17`. To give the money back
+// instead, in refunds.log, run `perdure cancel order-17 --undo` before that.
 
 #include <cstdlib>
 #include <fstream>
@@ -50,7 +51,10 @@ perdure::Agent checkout_agent() {
       .description = "Charge the customer's card.",
       .parameters =
           R"({"type": "object", "properties": {"amount": {"type": "number"}}, "required": ["amount"]})",
-      .function = [](const perdure::ToolCall& call) { return append_to("charges.log", call); }};
+      .function = [](const perdure::ToolCall& call) { return append_to("charges.log", call); },
+      .undo = {.function = [](const perdure::PastCall& call) {
+        return append_to("refunds.log", {call.arguments, call.idempotency_key, call.run_id});
+      }}};
   const perdure::Tool ship{
       .name = "ship_order",
       .description = "Ship the order.",

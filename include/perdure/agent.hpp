@@ -3,6 +3,7 @@
 // An agent, as plain values. All JSON is text. Callables run one after another on the thread that called
 // run() or resume(), except for the predicate of Approval::when.
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -86,6 +87,44 @@ struct Approval {
   bool operator==(const Approval&) const = default;
 };
 
+// What a check or an undo gets.
+struct PastCall {
+  std::string arguments;
+  // For a check, the key of the call or undo that it looks for. For an undo, its own.
+  std::string idempotency_key;
+  std::string run_id;
+  // For an undo and its check: what the call returned, unless a person said that it ran and gave no output.
+  std::optional<std::string> result;
+  std::string undone_key;  // For those two: the idempotency key of that call.
+  std::string json;        // {"args": ..., "call": ..., "result": ...}, as a DAG's command gets it.
+};
+
+// What a check has found. To throw is to be unable to tell.
+struct Finding {
+  enum class Kind { kUnclear, kRan, kNotRan };
+
+  Kind kind = Kind::kUnclear;
+  std::string text{};
+
+  // With what the tool's function would have returned.
+  static Finding ran(std::string result = {}) { return {Kind::kRan, std::move(result)}; }
+  static Finding not_ran() { return {Kind::kNotRan}; }
+  static Finding unclear(std::string why) { return {Kind::kUnclear, std::move(why)}; }
+};
+
+// Takes a call back. It is a call with the effect kOnce itself.
+struct Undo {
+  Callable<ToolOutput, PastCall> function{};
+  Callable<Finding, PastCall> check{};
+  bool needs_approval = false;
+  bool is_kept = false;
+
+  // The effect may stand, and nobody is asked about it.
+  static Undo keep() { return {.is_kept = true}; }
+
+  bool operator==(const Undo&) const = default;
+};
+
 struct Tool {
   std::string name{};
   std::string description{};
@@ -95,6 +134,10 @@ struct Tool {
   Callable<ToolOutput, ToolCall> function{};
   Repeat repeat = Repeat::kAsk;
   bool parallel = false;  // Its calls run whatever comes of the earlier effects of their answer.
+  Callable<Finding, PastCall> check{};  // Finds out whether a call with an unknown outcome ran.
+  Undo undo{};
+  // How long a call or its undo can still act after it was cut off. Only then does Finding::not_ran count.
+  std::chrono::milliseconds lands_within = std::chrono::minutes(5);
 
   bool operator==(const Tool&) const = default;
 };
@@ -178,6 +221,8 @@ struct Limits {
   bool operator==(const Limits&) const = default;
 };
 
+enum class OnFailure { kKeep, kUndo };
+
 // Within a run a name means one tool or agent. Several agents may hold copies of it.
 struct Agent {
   std::string name{};
@@ -189,6 +234,8 @@ struct Agent {
   std::vector<Guardrail> guardrails{};
   Limits limits{};          // They cover the whole run, so only the outermost agent has them.
   std::string stop_when{};  // A condition on `turns`, `called` and `rejected`, as in a DAG file.
+  OnFailure on_failure =
+      OnFailure::kKeep;  // Only of the outermost agent: what becomes of a failed run's effects.
 };
 
 }  // namespace perdure::v1

@@ -70,6 +70,14 @@ struct Usage {
   double cost = 0;
 };
 
+// How far a run's undo has come.
+struct UndoProgress {
+  bool is_done = false;  // Otherwise it awaits a decision, or was stopped and earlier effects stand.
+  // The tool of each call, in the order that they were made.
+  std::vector<std::string> undone;
+  std::vector<std::string> kept;
+};
+
 struct RunResult {
   Status status = Status::kFailed;
   std::string run_id;
@@ -78,7 +86,8 @@ struct RunResult {
   std::optional<Error> error;         // Only if it failed.
   std::vector<Item> items;            // The input, and then what has happened, in order.
   Usage usage;
-  std::optional<State> state;  // Only if it has no store.
+  std::optional<State> state;          // Only if it has no store.
+  std::optional<UndoProgress> undo{};  // From the start of an undo until a retry.
 };
 
 // Starts a run, and takes it as far as it goes without a person. An empty `run_id` is made up. A known one
@@ -94,6 +103,10 @@ PERDURE_API Result<RunResult> resume(const std::string& run_id, const Store& sto
 // Takes a failed run on from its journal, with its limits renewed. Any other run goes on as it would.
 PERDURE_API Result<RunResult> retry(const std::string& run_id, const Store& store, const Agent& agent);
 
+// Takes the run's effects back, the latest first, as far as that goes without a person. A run that has not
+// ended is cancelled first. One that is being undone goes on with that.
+PERDURE_API Result<RunResult> undo(const std::string& run_id, const Store& store, const Agent& agent);
+
 // The result of a run that has paused or ended. Nothing runs.
 PERDURE_API Result<RunResult> inspect(const std::string& run_id, const Store& store);
 
@@ -101,6 +114,7 @@ PERDURE_API Result<RunResult> inspect(const std::string& run_id, const Store& st
 PERDURE_API Result<RunResult> run(const Agent& agent, const Input& input);
 PERDURE_API Result<RunResult> run(const Agent& agent, const State& state);
 PERDURE_API Result<RunResult> retry(const Agent& agent, const State& state);
+PERDURE_API Result<RunResult> undo(const Agent& agent, const State& state);
 PERDURE_API Result<RunResult> inspect(const State& state);
 
 // Pure: each returns a new state that holds the decision as a step.

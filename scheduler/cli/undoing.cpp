@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "engine/records/records.hpp"
 #include "scheduler/cli/follow.hpp"
 #include "scheduler/cli/render.hpp"
 
@@ -70,6 +71,13 @@ Result<ExitCode> undo_run(Session& session, const Arguments& arguments, const st
   PERDURE_ASSIGN(const Json status,
                  post_and_follow(session, run_id, arguments.has("--wait"), {"runs", run_id, route}, body));
   report_run(session, status);
+  if (json_text(status, "driver") == name_of(Driver::kLibrary) && field(status, "active") != true &&
+      field(status, "ended_at").is_null()) {
+    session.console.note(fmt::format(
+        "The request is recorded. Only its program can undo run {}, and does so when it calls resume().",
+        run_id));
+    return ExitCode::kDone;
+  }
   return exit_code_of_undo(status);
 }
 

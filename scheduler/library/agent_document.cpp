@@ -60,6 +60,12 @@ Result<JsonObject> tool_entry(const v1::Tool& tool) {
   }
   if (tool.repeat == v1::Repeat::kAllow) entry["repeat"] = name_of(Repeat::kAllow);
   if (tool.parallel) entry["parallel"] = true;
+  if (tool.check) entry["check"] = true;
+  if (tool.undo.is_kept) entry["undo"] = "keep";
+  if (tool.undo.function)
+    entry["undo"] =
+        JsonObject{{"check", static_cast<bool>(tool.undo.check)}, {"approval", tool.undo.needs_approval}};
+  if (tool.check || tool.undo.check) entry["timeout"] = fmt::format("{}ms", tool.lands_within.count());
   return entry;
 }
 
@@ -106,11 +112,13 @@ Result<JsonObject> document_of(const AgentParts& parts) {
   }
   JsonObject tasks;
   tasks[parts.root->name] = task_entry(*parts.root);
-  return JsonObject{{"id", parts.root->name},
-                    {"models", std::move(models)},
-                    {"tools", std::move(tools)},
-                    {"agents", std::move(agents)},
-                    {"tasks", std::move(tasks)}};
+  JsonObject document{{"id", parts.root->name},
+                      {"models", std::move(models)},
+                      {"tools", std::move(tools)},
+                      {"agents", std::move(agents)},
+                      {"tasks", std::move(tasks)}};
+  if (parts.root->on_failure == v1::OnFailure::kUndo) document["on_failure"] = "undo";
+  return document;
 }
 
 DagSource source_for_run(JsonObject document, const Items& input) {

@@ -7,6 +7,7 @@
 
 #include "engine/calls/not_text.hpp"
 #include "engine/calls/tool_choice.hpp"
+#include "engine/dag/remedy_section.hpp"
 #include "engine/workers/guardrails.hpp"
 #include "operators/models/answer.hpp"
 #include "scheduler/library/caught.hpp"
@@ -66,13 +67,7 @@ Result<Answer, Failure> answer_of(v1::ModelAnswer given, const Items& items, std
   return answer;
 }
 
-}  // namespace
-
-ToolReply call_in_program(const Program& program, const ToolCall& call) {
-  const auto& target = std::get<CodeTarget>(call.target);
-  if (!target.guarded_agent.empty()) return judge_in_program(program, target);
-  const v1::Tool& tool = *program.parts().tools.at(target.name);
-  auto output = caught([&] { return tool.function({target.input, call.idempotency_key, call.run_id}); });
+ToolReply reply_of_output(const Program& program, Result<v1::ToolOutput> output) {
   if (!output) return reply_of_throw(program, output.error());
   if (output->text.size() > Limits::kPayloadBytes) {
     return {Delivery::kUnknown,
@@ -84,6 +79,51 @@ ToolReply call_in_program(const Program& program, const ToolCall& call) {
   std::string text = note_replaced_bytes(program.mask().apply_to_json_text(std::move(output->text)), is_text);
   if (!output->is_error) return {Delivery::kSucceeded, std::move(text)};
   return {Delivery::kRefused, {}, {FailureClass::kTransient, errors::kToolFailed, std::move(text)}};
+}
+
+// `about` is the JSON that a command would get, whose "call" is what is checked or undone.
+v1::PastCall past_call_in(const std::string& about, const ToolCall& call, bool is_undo) {
+  const Json facts = *parse_json(about, Limits::kStoredNesting);
+  const Json& subject = *json_member(facts, "call");
+  const Json* result = json_member(facts, "result_text");
+  const Json& undone = is_undo ? subject : *json_member(subject, "undoes");
+  return {
+      .arguments = to_json(*json_member(facts, "args")),
+      .idempotency_key = is_undo ? call.idempotency_key : std::string(json_text(subject, "idempotency_key")),
+      .run_id = call.run_id,
+      .result = result != nullptr ? std::optional(json_to_text(*result)) : std::nullopt,
+      .undone_key = std::string(json_text(undone, "idempotency_key")),
+      .json = about};
+}
+
+// In the form that check_by_own_code() reads.
+ToolReply reply_of_finding(const Program& program, const Result<v1::Finding>& finding) {
+  if (!finding) return reply_of_throw(program, finding.error());
+  if (finding->kind == v1::Finding::Kind::kUnclear)
+    return reply_of_output(program,
+                           v1::ToolOutput::error(finding->text.empty() ? "no verdict" : finding->text));
+  ToolReply reply = reply_of_output(program, v1::ToolOutput(finding->text));
+  reply.output =
+      to_json(JsonObject{{"ran", finding->kind == v1::Finding::Kind::kRan}, {"result", reply.output}});
+  return reply;
+}
+
+}  // namespace
+
+ToolReply call_in_program(const Program& program, const ToolCall& call) {
+  const auto& target = std::get<CodeTarget>(call.target);
+  if (!target.guarded_agent.empty()) return judge_in_program(program, target);
+  const std::string name = target.name.substr(0, target.name.find('/'));
+  const std::string_view part = std::string_view(target.name).substr(name.size());
+  const v1::Tool& tool = *program.parts().tools.at(name);
+  if (part.empty()) {
+    return reply_of_output(
+        program, caught([&] { return tool.function({target.input, call.idempotency_key, call.run_id}); }));
+  }
+  const v1::PastCall past = past_call_in(target.input, call, part == kUndoOfTool);
+  if (part == kUndoOfTool) return reply_of_output(program, caught([&] { return tool.undo.function(past); }));
+  return reply_of_finding(
+      program, caught([&] { return (part == kCheckOfTool ? tool.check : tool.undo.check)(past); }));
 }
 
 ModelReply ask_in_program(const Program& program, const Transcript& transcript) {

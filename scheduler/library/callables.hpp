@@ -8,7 +8,7 @@
 
 namespace perdure {
 
-// A tool or a guardrail.
+// A tool, its check or undo, or a guardrail.
 ToolReply call_in_program(const Program& program, const ToolCall& call);
 ModelReply ask_in_program(const Program& program, const Transcript& transcript);
 

@@ -36,6 +36,11 @@ class RunDriver {
     return go_on(std::move(history));
   }
 
+  Result<SettledRun> undo(const Run& run) {
+    PERDURE_ASSIGN(RunHistory history, drive(UndoCommand{{.stops_run = !run.ending}}));
+    return go_on(std::move(history));
+  }
+
   Result<SettledRun> go_on(RunHistory history) {
     if (!history.run->is_suspended_or_ended()) {
       PERDURE_ASSIGN(history, drive(ResumeCommand{}));
@@ -51,8 +56,8 @@ class RunDriver {
   std::optional<v1::Pending> question_for_callback(const Run& run) const {
     if (run.ending) return std::nullopt;
     for (v1::Pending& pending : pending_of(run)) {
-      if (pending.kind == v1::Pending::Kind::kApproval && !asked_.contains(pending.id) &&
-          approval_of(pending).kind == v1::Approval::Kind::kCallback) {
+      if (pending.kind == v1::Pending::Kind::kApproval && !pending.is_of_undo &&
+          !asked_.contains(pending.id) && approval_of(pending).kind == v1::Approval::Kind::kCallback) {
         return std::move(pending);
       }
     }
@@ -172,6 +177,14 @@ Result<SettledRun> retry_agent(EmbeddedHost& host, const v1::Agent& agent, const
   RunDriver driver(host, program, run_id, std::move(dag));
   const bool has_failed = history.run->ending && history.task().state() != TaskState::kSuccess;
   return has_failed ? driver.retry() : driver.go_on(std::move(history));
+}
+
+Result<SettledRun> undo_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id) {
+  PERDURE_ASSIGN(const Program program, Program::of(agent, *host.read_environment()));
+  PERDURE_ASSIGN(RunHistory history, read_history(host.store(), run_id));
+  PERDURE_ASSIGN(auto dag, program.bind(history.task().dag(), run_id));
+  RunDriver driver(host, program, run_id, std::move(dag));
+  return history.run->is_being_undone() ? driver.go_on(std::move(history)) : driver.undo(*history.run);
 }
 
 }  // namespace perdure

@@ -1,6 +1,6 @@
 #pragma once
 
-// run() and resume(), on any host.
+// run(), resume(), retry() and undo(), on any host.
 
 #include "scheduler/library/embedded_host.hpp"
 #include "scheduler/library/run_result.hpp"
@@ -18,5 +18,6 @@ Result<SettledRun> start_agent(EmbeddedHost& host, const v1::Agent& agent, const
 Result<SettledRun> resume_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id,
                                 const std::optional<v1::Decision>& decision);
 Result<SettledRun> retry_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id);
+Result<SettledRun> undo_agent(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id);
 
 }  // namespace perdure

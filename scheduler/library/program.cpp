@@ -19,7 +19,7 @@ Error invalid_part(std::string_view kind, std::string_view name, std::string_vie
 bool is_copy_of(const v1::Agent& one, const v1::Agent& other) {
   const auto members = [](const v1::Agent& agent) {
     return std::tie(agent.name, agent.description, agent.instructions, agent.model, agent.tools,
-                    agent.guardrails, agent.limits, agent.stop_when);
+                    agent.guardrails, agent.limits, agent.stop_when, agent.on_failure);
   };
   return members(one) == members(other) && std::ranges::equal(one.agents, other.agents, is_copy_of);
 }
@@ -43,6 +43,9 @@ Result<void> check_own_members(const v1::Agent& agent) {
     if (inner.limits != v1::Limits())
       return invalid_part("agent", inner.name,
                           "has limits, but those cover a whole run; give them to the outermost");
+    if (inner.on_failure != v1::OnFailure::kKeep)
+      return invalid_part("agent", inner.name,
+                          "has `on_failure`, but that covers a whole run; give it to the outermost");
   }
   for (const v1::Guardrail& guardrail : agent.guardrails) {
     if (!guardrail.function) return invalid_part("guardrail", guardrail.name, "has no function");
@@ -57,6 +60,14 @@ Result<void> gather_tool(AgentParts& parts, const v1::Tool& tool) {
     return refuse("has an approval without its predicate");
   if (tool.approval.kind == v1::Approval::Kind::kCallback && !tool.approval.callback)
     return refuse("has an approval without its callback");
+  const v1::Undo& undo = tool.undo;
+  if (tool.effect == v1::Effect::kRead && (tool.check || undo != v1::Undo()))
+    return refuse("has a check or an undo, but a read does not act; remove one of the two");
+  if (!undo.function && (undo.check || undo.needs_approval))
+    return refuse("has an undo without its function");
+  if (undo.function && undo.is_kept)
+    return refuse("has an undo that is kept, and a function too; give it one of them");
+  if (tool.lands_within.count() <= 0) return refuse("needs a `lands_within` above zero");
   if (*parts.tools.emplace(tool.name, &tool).first->second == tool) return {};
   return refuse("is the name of two different tools; rename one, or give both agents copies of one Tool");
 }
@@ -156,6 +167,8 @@ Result<std::shared_ptr<const Dag>> Program::bind(const Dag& stored, std::string_
     // The function is the given one, so what it says of itself holds too.
     tool.effect = std::max(tool.effect, dag_->tools.at(name).effect);
     tool.schema = dag_->tools.at(name).schema;
+    tool.remedies = dag_->tools.at(name).remedies;
+    tool.timeout = dag_->tools.at(name).timeout;
     tool.approval_in_code = [&approval = parts_.tools.at(name)->approval,
                              mask = mask_](const Json& arguments) {
       const std::optional<std::string> reason = reason_to_ask(approval, arguments);

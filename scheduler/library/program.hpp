@@ -15,8 +15,8 @@ class Program {
 
   // What a new run would store, with secrets masked.
   Result<DagSource> source_for(const Items& input) const;
-  // The stored definition with this agent's code: its URLs, credentials, approval rules and guardrails.
-  // Refused if the run was another agent's, or needs something that this one lacks.
+  // The stored definition with this agent's code: its URLs, credentials, approval rules, guardrails, checks
+  // and undos. Refused if the run was another agent's, or needs something that this one lacks.
   Result<std::shared_ptr<const Dag>> bind(const Dag& stored, std::string_view run_id) const;
 
   const AgentParts& parts() const { return parts_; }

@@ -64,12 +64,16 @@ Result<v1::RunResult> with_state(Result<SettledRun> settled) {
   return std::move(settled->result);
 }
 
-Result<v1::RunResult> go_on_from(const v1::State& state, const v1::Agent& agent, bool retries) {
+Result<SettledRun> resume_undecided(EmbeddedHost& host, const v1::Agent& agent, const std::string& run_id) {
+  return resume_agent(host, agent, run_id, std::nullopt);
+}
+
+Result<v1::RunResult> go_on_from(const v1::State& state, const v1::Agent& agent,
+                                 decltype(retry_agent)& go_on) {
   PERDURE_ASSIGN(const RunHistory history, decode_state(state.to_json()));
   PERDURE_ASSIGN(auto store, store_holding(history));
   PERDURE_ASSIGN(const auto host, EmbeddedHost::open({}, std::move(store)));
-  const std::string& id = history.run->id;
-  return with_state(retries ? retry_agent(*host, agent, id) : resume_agent(*host, agent, id, std::nullopt));
+  return with_state(go_on(*host, agent, history.run->id));
 }
 
 }  // namespace
@@ -106,6 +110,11 @@ v1::Result<v1::RunResult> v1::retry(const std::string& run_id, const Store& stor
       [&] { return without_state(retry_agent(Store::Impl::host_of(store), agent, run_id)); });
 }
 
+v1::Result<v1::RunResult> v1::undo(const std::string& run_id, const Store& store, const Agent& agent) {
+  return at_the_edge<RunResult>(
+      [&] { return without_state(undo_agent(Store::Impl::host_of(store), agent, run_id)); });
+}
+
 v1::Result<v1::RunResult> v1::inspect(const std::string& run_id, const Store& store) {
   return at_the_edge<RunResult>([&]() -> perdure::Result<RunResult> {
     PERDURE_ASSIGN(const RunHistory history, read_history(Store::Impl::host_of(store).store(), run_id));
@@ -121,11 +130,15 @@ v1::Result<v1::RunResult> v1::run(const Agent& agent, const Input& input) {
 }
 
 v1::Result<v1::RunResult> v1::run(const Agent& agent, const State& state) {
-  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, false); });
+  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, resume_undecided); });
 }
 
 v1::Result<v1::RunResult> v1::retry(const Agent& agent, const State& state) {
-  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, true); });
+  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, retry_agent); });
+}
+
+v1::Result<v1::RunResult> v1::undo(const Agent& agent, const State& state) {
+  return at_the_edge<RunResult>([&] { return go_on_from(state, agent, undo_agent); });
 }
 
 v1::Result<v1::RunResult> v1::inspect(const State& state) {

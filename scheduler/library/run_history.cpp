@@ -33,9 +33,11 @@ Result<RunHistory> history_of(const std::string& run_id, std::vector<StoredRecor
                                                   run_id, run.origin.dag)};
     }
     if (run.tasks.empty()) continue;
-    std::unique_ptr<StepLog>& log = history.task().steps;
-    if (!log) log = std::make_unique<StepLog>();
-    const Step* step = step_touched_by(*record, *log);
+    for (Task& task : run.tasks) {
+      if (!task.steps) task.steps = std::make_unique<StepLog>();
+    }
+    if (record->task != history.task().number) continue;
+    const Step* step = step_touched_by(*record, *history.task().steps);
     if (step != nullptr && step->replays() && listed.insert(step->number).second)
       history.results.push_back(step->number);
   }

@@ -11,10 +11,11 @@ namespace perdure {
 
 // A copy of a program's run, built from all its records.
 struct RunHistory {
-  std::unique_ptr<Run> run;  // With its task's steps.
+  std::unique_ptr<Run> run;  // With its tasks' steps.
   std::vector<StoredRecord> records;
   std::vector<StepNumber> results;  // The steps that came to one, in the order that they did.
 
+  // The agent's. A run that has been undone has a second.
   Task& task() const { return run->tasks.front(); }
 };
 

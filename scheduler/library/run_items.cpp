@@ -1,5 +1,7 @@
 #include "scheduler/library/run_items.hpp"
 
+#include <map>
+
 #include "engine/replay/approval.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/conversation.hpp"
@@ -14,7 +16,9 @@ class ItemLister {
  public:
   explicit ItemLister(const RunHistory& history)
       : run_(*history.run), task_(history.task()), log_(*task_.steps), items_(input_of(task_.dag().source)) {
-    for (const Interrupt& interrupt : run_.interrupts) questions_[interrupt.request.step] = &interrupt;
+    for (const Interrupt& interrupt : run_.interrupts) {
+      if (interrupt.task == task_.number) questions_[interrupt.request.step] = &interrupt;
+    }
   }
 
   void add(const Step& step) {
@@ -23,10 +27,17 @@ class ItemLister {
     if (!step.replays() || began.stage() || began.path.nesting() > 0) return;
     if (began.kind() == StepKind::kModel) {
       append_answer(items_, *step.end.answer);
+      unanswered_ = step.end.answer->calls.size();
     } else if (began.kind() != StepKind::kApproval || step.end.outcome == StepOutcome::kErrored) {
-      append_result(items_, *outer_call(log_, began.path), *result_told(began.path));
+      const std::shared_ptr<const ToolResult> result = result_told(began.path);
+      if (!result) return;
+      append_result(items_, *outer_call(log_, began.path), *result);
+      --unanswered_;
     }
   }
+
+  // Whether a call of the latest answer has no result.
+  bool has_gap() const { return unanswered_ > 0; }
 
   Items take() { return std::move(items_); }
 
@@ -46,14 +57,15 @@ class ItemLister {
   std::shared_ptr<const ToolResult> result_told(const StepPath& path) const {
     const CallEnd end = end_at(path);
     const auto edit = is_approved(log_, path) ? log_.current(path, StepKind::kApproval)->end.result : nullptr;
-    return edit ? edited_result(*edit, *end.result) : end.result;
+    return edit && end.result ? edited_result(*edit, *end.result) : end.result;
   }
 
-  // The call must have come to a result.
+  // It has no result if the call, or one within it, was undone and has not been made again.
   CallEnd end_at(const StepPath& path) const {
     if (const Step* rejection = rejection_of(log_, path)) return {rejection->end.result, true};
-    const Step& call = *log_.current(path, StepKind::kTool);
-    return call.began.kind() == StepKind::kAgent ? ending_of(call) : CallEnd{call.end.result};
+    const Step* call = log_.current(path, StepKind::kTool);
+    if (call == nullptr) return {};
+    return call->began.kind() == StepKind::kAgent ? ending_of(*call) : CallEnd{call->end.result};
   }
 
   // An inner agent's result is not stored a second time, so its conversation is followed to its end.
@@ -62,15 +74,18 @@ class ItemLister {
     const Toolbox tools(task_, agent);
     Conversation inner(tools, *open_transcript(run_, task_, tools, agent.model, {}), call.began.path);
     for (; !inner.ending; inner.path = inner.path.next()) {
-      inner.turn.answer = log_.current(inner.path, StepKind::kModel)->end.answer;
+      const Step* asked = log_.current(inner.path, StepKind::kModel);
+      if (asked == nullptr || !asked->end.answer) return {};
+      inner.turn.answer = asked->end.answer;
       const Answer& answer = *inner.turn.answer;
       if (answer.calls.empty()) {
         inner.take_final_answer();
         continue;
       }
       inner.call_ends.clear();
-      for (std::uint32_t position = 1; position <= answer.calls.size(); ++position)
-        inner.call_ends.push_back(end_at(inner.path.call(position)));
+      for (std::uint32_t position = 1; position <= answer.calls.size(); ++position) {
+        if (!inner.call_ends.emplace_back(end_at(inner.path.call(position))).result) return {};
+      }
       PERDURE_CHECK(inner.apply_stop_rule(TaskScope::of_inputs(run_, task_)));
     }
     return inner.ending->end;
@@ -80,6 +95,7 @@ class ItemLister {
   const Task& task_;
   const StepLog& log_;
   Items items_;
+  std::size_t unanswered_ = 0;
   std::map<StepNumber, const Interrupt*> questions_;
 };
 
@@ -95,7 +111,18 @@ const RequestedCall* outer_call(const StepLog& log, const StepPath& path) {
 
 Items items_of(const RunHistory& history) {
   ItemLister lister(history);
-  for (const StepNumber number : history.results) lister.add(history.task().steps->step(number));
+  const StepLog& log = *history.task().steps;
+  // An undone call leaves a gap, while the later answers stay. A retry fills it, out of the records' order.
+  const bool was_undone = history.run->undo_task != nullptr;
+  std::map<std::uint32_t, std::vector<const Step*>> turns;
+  for (const StepNumber number : history.results) {
+    const Step& step = log.step(number);
+    turns[was_undone ? step.began.path.numbers().front() : 0].push_back(&step);
+  }
+  for (const auto& [turn, steps] : turns) {
+    if (lister.has_gap()) break;
+    for (const Step* step : steps) lister.add(*step);
+  }
   return lister.take();
 }
 

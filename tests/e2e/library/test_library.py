@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from driver import Perdure
+from postgres import on_both_stores
 from replies import asks, provider_error, says
 from stored_format import FORMATS
 from waiting import SANITIZED, eventually
@@ -91,6 +92,32 @@ def test_another_process_approves_and_the_card_is_charged_once(checkout):
     for _ in range(2):
         assert checkout("approve", "r1", "r1-i1").out == SHIPPED
         assert effects(checkout) == (1, 1)
+
+
+@on_both_stores
+def test_the_cli_records_an_undo_and_the_program_carries_it_out(checkout, perdure):
+    checkout.env |= {name: perdure.env[name] for name in perdure.env.keys() & {"PERDURE_STORE"}}
+    checkout("start", "r1", code=3)
+    checkout("approve", "r1")
+    assert "charge_card" in perdure("undo", "r1", "--dry-run").out
+
+    assert "when it calls resume()" in perdure("undo", "r1", "--yes").err
+    assert "r1-i2 waits: ship_order" in checkout("resume", "r1", code=3).out
+    perdure("answer", "r1-i2", "--value", "keep")
+    assert checkout.lines("refunds.log") == []
+
+    for _ in range(2):
+        assert "CancelledError" in checkout("resume", "r1", code=1).err
+        assert (len(checkout.lines("refunds.log")), perdure.status()["undo"]["state"]) == (1, "done")
+
+
+def test_the_cli_cancels_a_paused_run_for_the_program_to_undo(checkout, perdure):
+    checkout("start", "r1", code=3)
+
+    assert "when it calls resume()" in perdure("cancel", "r1", "--undo").err
+
+    assert "CancelledError" in checkout("resume", "r1", code=1).err
+    assert (effects(checkout), len(checkout.lines("refunds.log"))) == ((1, 0), 1)
 
 
 def test_the_cli_shows_the_run_and_records_the_decision(checkout, perdure):
