@@ -11,6 +11,7 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/checks.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/replay/proof.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/undoing.hpp"
 #include "engine/replay/waits.hpp"
@@ -48,6 +49,24 @@ std::string label_of(const RunEffect& effect) {
                      effect.task->id);
 }
 
+// The undo of an external step may fail and print the replies that it `saw`, as a step reports them. Its exit
+// code has said that it may have acted, so they can only add doubt.
+bool has_seen_doubt(std::string_view output) {
+  const Json report = value_in(output);
+  const Json* saw = json_member(report, "saw");
+  if (saw == nullptr || !saw->is_array()) return false;
+  return std::ranges::any_of(saw->get_array(), [](const Json& seen) {
+    const Json* status = json_member(seen, "http_status");
+    const Json* retry_after = json_member(seen, "retry_after");
+    const Json* code = json_member(seen, "rpc_code");
+    if (code != nullptr && code->is_int64())
+      return delivery_of_rpc_error(code->get_int64()) == Delivery::kUnknown;
+    return status != nullptr && status->is_int64() &&
+           delivery_of_status(static_cast<int>(status->get_int64()),
+                              retry_after != nullptr && *retry_after == true) == Delivery::kUnknown;
+  });
+}
+
 class UndoWorker final : public Worker {
  public:
   void start(Decision& decision, Task& task) override {
@@ -57,9 +76,13 @@ class UndoWorker final : public Worker {
   }
 
   void on_reply(Decision& decision, Task& task, StepNumber step,
-                std::variant<ModelReply, ToolReply> reply) override {
-    finish_step(decision, task, {task.attempts},
-                end_of_call(task, step, std::get<ToolReply>(reply), errors_are_proof_));
+                std::variant<ModelReply, ToolReply> any) override {
+    auto& reply = std::get<ToolReply>(any);
+    if (reply.delivery == Delivery::kErrored &&
+        undone_call(decision.run, task.steps->step(step).began).began.external &&
+        has_seen_doubt(reply.output))
+      reply.delivery = Delivery::kUnknown;
+    finish_step(decision, task, {task.attempts}, end_of_call(task, step, reply, errors_are_proof_));
     if (task.steps->step(step).end.outcome != StepOutcome::kUnknown) advance(decision, task);
   }
 

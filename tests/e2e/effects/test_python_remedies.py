@@ -109,11 +109,15 @@ def test_an_undo_gets_the_arguments_as_a_person_edited_them(perdure, shop):
         ("raise perdure.NoEffect('it is settled')", "question", "it is settled", 3),
         ("raise KeyError('id')", "question", "It may have acted first", 1),
         ("raise TimeoutError('no reply')", "outcome_unknown", "no reply", 1),
+        ("till.post('refused', 'k')", "question", "404", 1),
+        ("till.post('broken', 'k')", "outcome_unknown", "500", 1),
         ("sys.exit(0)", "outcome_unknown", "SystemExit", 1),
     ],
 )
 def test_only_no_effect_lets_an_undo_be_sent_again(perdure, shop, body, kind, said, sends):
     head = f"def fail():\n    print('sent', file=open('sends', 'a'), flush=True)\n    {body}\n"
+    shop.tool("refused").always(Reply(status=404))
+    shop.tool("broken").always(Reply(status=500))
     perdure.run(script_dag(perdure, shop, "undo=fail", head))
 
     asked = perdure.json("undo", "r1", "--yes", code=3).interrupt

@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from perdure._observations import LOST, NO_EFFECT, seen_in
+from perdure._observations import LOST, NO_EFFECT, Observation, seen_in
 from perdure._outcomes import describe, is_interruption
 from perdure._reimport import MAIN_ALIAS, in_remedy, is_remedy_process
 from perdure._remedies import NotRan, Ran, found_in, given_to
@@ -88,8 +88,7 @@ def _prepared(facts: dict[str, Any]) -> Callable[[], str]:
     return run
 
 
-def _exit_code_for(error: BaseException) -> int:
-    saw = seen_in(error)
+def _exit_code_for(error: BaseException, saw: list[Observation]) -> int:
     if saw == [NO_EFFECT]:
         return _DID_NOTHING
     return _CUT_OFF if is_interruption(error) or LOST in saw else 1
@@ -102,6 +101,7 @@ def _fail(error: BaseException, code: int) -> NoReturn:
 
 
 def main() -> None:
+    option = sys.argv[1]
     # Whatever the user's code or its children print goes to the log.
     with open(os.dup(1), "w", encoding="utf-8", errors="replace") as output:
         os.dup2(2, 1)
@@ -113,4 +113,7 @@ def main() -> None:
         try:
             output.write(run())
         except BaseException as error:  # Also a sys.exit(0), which does not say that the work was done.
-            _fail(error, _exit_code_for(error))
+            saw = seen_in(error)
+            if option == "undo":  # What a status proves is for the engine to say.
+                json.dump({"saw": saw}, output)
+            _fail(error, _exit_code_for(error, saw))
