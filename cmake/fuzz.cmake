@@ -11,7 +11,7 @@ if(PERDURE_FUZZ)
   add_library(perdure_parsers STATIC)
   foreach(pattern
       engine/base/* engine/calls/* engine/dag/* engine/expression/* engine/schedule/* engine/schema/*
-      engine/replay/keys engine/state/ledger engine/records/step engine/state/step_log
+      engine/content/* engine/records/* engine/replay/* engine/state/*
       journal/audit journal/envelope journal/export journal/record_* journal/rocksdb/layout
       journal/rocksdb/log_frames journal/rocksdb/manifest
       operators/environment operators/http/message operators/http/sse operators/mcp/* operators/models/*

@@ -33,6 +33,7 @@ LEFT_TO_SEND = {
     "1": LEFT_IN_FORMAT_1,
     "2": LEFT_IN_FORMAT_1
     | {
+        "checking": ["check"],
         "failed-command": ["issue_refund"],
         "failed-receipt": ["receipt"],
         "waiting-item": ["issue_refund"],
@@ -113,6 +114,18 @@ def test_signals_children_and_keys_go_on_where_they_were(perdure, server, fixtur
 
     assert perdure.status("parent")["output"] == "pro"
     assert sent(server) == {child: [3]}
+
+
+def test_an_undo_goes_on_and_a_retry_makes_only_its_calls_again(perdure, server, fixture, expected):
+    if fixture.name == "1":
+        pytest.skip("format 1 has no undo")
+    asked = perdure.status("undoing").interrupt["id"]
+
+    assert perdure.json("answer", asked, "--value", "keep", code=1)["undo"]["state"] == "done"
+    perdure("retry", "undoing")
+
+    assert perdure.json("retry", "undone").task("receipt")["output"] == "by hand"
+    assert sent(server) == {"undoing": ["issue_refund"]}
 
 
 def test_a_run_goes_on_in_the_latest_format_and_its_export_verifies(perdure, fixture, expected):

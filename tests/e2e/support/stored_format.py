@@ -35,7 +35,7 @@ def set_up_world(server):
     """Three providers that look an order up, refund it and say so."""
     for api in APIS:
         provider(server, api, api)
-    for tool in (*TOOLS, "chat"):
+    for tool in (*TOOLS, "chat", "check", "undo"):
         server.tool(tool).always(Reply(f"{tool} is done"))
     server.tool("receipt").always(Reply(status=303, headers={"Location": "/nowhere"}))
     return {"SERVER": server.url}
@@ -130,6 +130,27 @@ ask user && perdure step lookup -- python3 -c "$call" lookup_order &&
         "on_interrupt": "wait",
     }
     return {"id": "refunds", "models": fixture_dag()["models"], "tasks": {"settle": task}}
+
+
+def checked_dag():
+    check = {"http": url_of("check"), "ran_when": "reply.body == 'check is done'", "not_ran_when": "reply.status == 404"}
+    return posting_dag("issue_refund", check=check, timeout="36500d", interrupt_timeout="36500d")
+
+
+def order_dag():
+    """Its first effect has no undo. It is followed by a request, a child run and a script's steps."""
+    script = """
+perdure step note --undo keep -- true
+perdure step book --check 'echo not_ran' --undo true --undo-check 'echo ran' --undo-approval --lands-within 1s -- true
+"""
+    tasks = {
+        "mail": posting_dag("chat")["tasks"]["pay"],
+        "pay": posting_dag("issue_refund", depends_on="mail", undo={"http": url_of("undo")})["tasks"]["pay"],
+        "vendor": {"dag": "nightly", "depends_on": "pay"},
+        "books": {"shell": script, "depends_on": "vendor"},
+        "receipt": {"value": "{{ tasks.pay.output }}", "depends_on": "books"},
+    }
+    return {"id": "orders", "tasks": tasks}
 
 
 def waiting_dags():
@@ -232,6 +253,20 @@ class Author:
         self.server.tool("issue_refund").next(HANG_UP)
         perdure("trigger", "doubt", "--run-id", "doubt", "--wait", code=3)
 
+    def runs_with_remedies(self):
+        perdure = self.perdure
+        for run in ("undoing", "undone"):
+            self.rest(run, order_dag())
+        asked = perdure.json("undo", "undoing", "--wait", code=3).interrupt
+        perdure("approve", asked["id"], "--wait", code=3)
+        perdure("undo", "undone", "pay", "--wait")
+        perdure("undo", "undone", "vendor", "--wait")
+        perdure("mark", "undone", "pay", "success", "--output", "by hand", "--wait", code=1)
+        self.server.tool("check").always(Reply(status=404))
+        self.server.tool("issue_refund").next(HANG_UP)
+        self.start("checking", checked_dag())
+        perdure.wait_until("pay", "up_for_retry", "checking")
+
     def a_run_whose_item_changed(self):
         self.perdure.write(posting_dag("issue_refund", for_each=[{"order": 17}]), "orders.json")
         self.perdure("run", "orders.json", "--run-id", "waiting-item")
@@ -289,6 +324,7 @@ class Author:
         self.a_run_whose_item_changed()
         self.runs_that_rest()
         self.runs_that_wait_for_events(daemon.url)
+        self.runs_with_remedies()
         self.runs_under_way()
         daemon.process.kill()  # So that the last commits are only in the write-ahead log.
 
