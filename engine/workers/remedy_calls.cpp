@@ -86,7 +86,7 @@ const Json* RemedyScope::root(std::string_view name) const {
 Result<ToolCall> RemedyScope::plan(const ActionDef& action) const {
   const bool takes_facts = action.mcp_tool.empty() && !std::holds_alternative<HttpDef>(action.target);
   // A check that looked for the marker would find that the call had not run.
-  if (const auto variable = is_own_code_ ? masked_variable_within(facts_) : std::nullopt)
+  if (const auto variable = takes_facts ? masked_variable_within(facts_) : std::nullopt)
     return masked_secret_error("the call's arguments or result", *variable);
   PERDURE_ASSIGN(Target target, render_target(action.target, *this, takes_facts ? &facts_ : nullptr));
   ToolCall call{.dag = rules_.definition->dag,

@@ -454,3 +454,13 @@ def test_a_child_that_has_given_its_output_does_not_undo_itself(perdure, shop):
 
     assert "undo it from there" in perdure.refusal("undo", run)["message"]
     assert shop.standing == ["reserve 1"]
+
+
+def test_a_command_is_not_given_a_result_with_a_masked_secret(perdure):
+    env = {"TOKEN": "{{ secrets.TOKEN }}"}
+    task = {"shell": "echo $TOKEN", "env": env, "effect": "once", "undo": {"shell": "cat > undone"}}
+    perdure.env["TOKEN"] = "the-value-of-the-token"
+    perdure.run({"tasks": {"book": task}})
+
+    assert "cannot be made" in perdure.json("undo", "r1", code=3).interrupt["question"]
+    assert perdure.lines("undone") == []

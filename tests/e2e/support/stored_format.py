@@ -133,7 +133,11 @@ ask user && perdure step lookup -- python3 -c "$call" lookup_order &&
 
 
 def checked_dag():
-    check = {"http": url_of("check"), "ran_when": "reply.body == 'check is done'", "not_ran_when": "reply.status == 404"}
+    check = {
+        "http": url_of("check"),
+        "ran_when": "reply.body == 'check is done'",
+        "not_ran_when": "reply.status == 404",
+    }
     return posting_dag("issue_refund", check=check, timeout="36500d", interrupt_timeout="36500d")
 
 
@@ -383,6 +387,7 @@ def main(binary, checkout, target):
     folder = Path("/tmp/perdure-format")  # It is stored, so it says nothing of who made the fixture.
     folder.mkdir()
     target.mkdir(parents=True)
+    binary = Path(shutil.copy(binary, folder))  # A step's undo stores its path too.
     try:
         with Server() as server, Perdure(binary, folder) as perdure, Perdure(checkout, folder) as program:
             perdure.env |= set_up_world(server)
