@@ -233,12 +233,20 @@ def test_a_short_sleep_that_is_no_longer_asked_for_does_not_pass_for_a_long_one(
 
 SIDE_BY_SIDE = {
     "async": """
+begun = asyncio.Event()
 @perdure.tool
 async def mail():
+    begun.set()
     await asyncio.sleep(0.2)
     note("mailed")
+async def mail_once():
+    await mail()
+    begun.set()
+async def wait(key):
+    await begun.wait()
+    return await perdure.wait_for_async("go", key)
 async def main():
-    return await asyncio.gather(mail(), *(perdure.wait_for_async("go", key) for key in "aab"))
+    return await asyncio.gather(mail_once(), *map(wait, "aab"))
 print(*sorted(asyncio.run(main())[1:]))
 """,
     "threads": """
