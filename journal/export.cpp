@@ -135,7 +135,8 @@ Result<ExportCheck> read_export_header(std::FILE* file) {
                "wrote it, in UTF-8 and without --json"};
 }
 
-std::optional<ChainFault> first_fault_in_lines(std::FILE* file, TrailAudit& audit) {
+std::optional<ChainFault> first_fault_in_lines(std::FILE* file, TrailAudit& audit,
+                                               const RecordVisitor& visit) {
   for (std::uint64_t sequence = 1;; ++sequence) {
     std::optional<std::string> line = next_export_line(file, kExportLineBytes);
     if (!line) return audit.finish();
@@ -147,6 +148,7 @@ std::optional<ChainFault> first_fault_in_lines(std::FILE* file, TrailAudit& audi
     if (!record)
       return ChainFault{sequence, "does not match its hash: its line was changed, reformatted or cut off"};
     if (auto fault = audit.take(*record)) return fault;
+    if (visit) visit(*record);
   }
 }
 
@@ -162,11 +164,11 @@ std::string export_text(const Trail& trail) {
   return text;
 }
 
-Result<ExportCheck> check_export(std::FILE* file, std::optional<Digest> trusted) {
+Result<ExportCheck> check_export(std::FILE* file, std::optional<Digest> trusted, const RecordVisitor& visit) {
   Result<ExportCheck> check = read_export_header(file);
   if (check) {
     TrailAudit audit(check->run_id, check->head, trusted);
-    check->found = audit.finding(first_fault_in_lines(file, audit));
+    check->found = audit.finding(first_fault_in_lines(file, audit, visit));
   }
   if (std::ferror(file) == 0) return check;
   return Error{errors::kUsage, "it cannot be read: " + std::generic_category().message(errno)};

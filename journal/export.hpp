@@ -4,6 +4,7 @@
 // its hash.
 
 #include <cstdio>
+#include <functional>
 
 #include "engine/base/limits.hpp"
 #include "journal/audit.hpp"
@@ -21,8 +22,11 @@ struct ExportCheck {
   AuditFinding found;
 };
 
-// Holds one line at a time. A file that is no export at all, or cannot be read, is an error.
-Result<ExportCheck> check_export(std::FILE* file, std::optional<Digest> trusted);
+// Holds one line at a time. A file that is no export at all, or cannot be read, is an error. `visit` sees
+// each record that has passed.
+using RecordVisitor = std::function<void(const StoredRecord&)>;
+Result<ExportCheck> check_export(std::FILE* file, std::optional<Digest> trusted,
+                                 const RecordVisitor& visit = {});
 
 // From 64 hexadecimal digits.
 std::optional<Digest> parse_digest(std::string_view hex);

@@ -58,11 +58,15 @@ PERDURE_STORED(ParentLink, "", f("run_id", r.run_id), f("task_id", r.task_id), f
 PERDURE_STORED(GivenRemedies, "", f("check", r.check), f("undo", r.undo), f("undo_check", r.undo_check),
                f("undo_approval", r.undo_needs_approval), f("keep", r.is_kept), f("folder", r.folder),
                f("timeout", r.timeout));
+PERDURE_STORED(ForkOrigin, "", f("sources", r.sources), f("from_step", r.from_step), f("task", r.task),
+               f("pretend", r.pretend), f("live", r.live));
+PERDURE_STORED(StandIn, "", f("kind", r.kind), f("run_id", r.run_id), f("step", r.step), f("usage", r.usage));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 
 PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
                f("date", r.date), f("scheduled_at", r.scheduled_at), f("given_params", r.given_params),
-               f("backfill_runs", r.backfill_runs), f("parent", r.parent), f("concurrency_key", r.concurrency_key));
+               f("backfill_runs", r.backfill_runs), f("parent", r.parent), f("concurrency_key", r.concurrency_key),
+               f("fork", r.fork));
 PERDURE_STORED(KeyGranted, "key_granted");
 PERDURE_STORED(DefinitionAdopted, "definition_adopted", f("source", r.dag), f("params", r.params),
                f("env", r.env), f("strict", r.strict));
@@ -93,7 +97,7 @@ PERDURE_STORED(InterruptClosed, "interrupt_closed", f("interrupt", r.interrupt),
                f("note", r.note), f("by", r.by), f("arguments", r.arguments), f("value", r.value));
 PERDURE_STORED(InterruptExpired, "interrupt_expired", f("interrupt", r.interrupt));
 PERDURE_STORED(WaitBegan, "wait_began", f("step", r.step), f("target", r.target), f("deadline", r.deadline),
-               f("since", r.since), f("child", r.child), f("in_doubt", r.is_in_doubt));
+               f("since", r.since), f("child", r.child), f("in_doubt", r.is_in_doubt), f("forks", r.forks));
 PERDURE_STORED(WaitChanged, "wait_changed", f("wait", r.wait), f("phase", r.phase), f("reason", r.reason));
 PERDURE_STORED(WaitEnded, "wait_ended", f("wait", r.wait), f("cause", r.cause), f("signal_id", r.signal_id));
 PERDURE_STORED(ChildUsage, "child_usage", f("child", r.child), f("usage", r.usage));
@@ -138,7 +142,7 @@ struct Stored<StepBegan> {
   static void fields(Began& r, auto&& f) {
     StepKind kind = r.kind();
     f("path", r.path), f("kind", kind), f("agent", r.agent), f("name", r.name);
-    f("fingerprint", r.fingerprint), f("attempt", r.attempt);
+    f("fingerprint", r.fingerprint), f("attempt", r.attempt), f("stand_in", r.stand_in);
     if constexpr (!std::is_const_v<Began>) r.details = blank_details(kind);
     OnlyRead read = OnlyRead::kRead;
     if (kind != StepKind::kTool) f("effect", read);

@@ -33,6 +33,7 @@ inline constexpr const char* kConfiguration = "ConfigurationError";
 inline constexpr const char* kConnection = "ConnectionError";
 inline constexpr const char* kDeferral = "UnsupportedToolDeferralError";
 inline constexpr const char* kExpression = "ExpressionError";
+inline constexpr const char* kForkStopped = "ForkStoppedError";
 inline constexpr const char* kGuardrailBlocked = "GuardrailBlockedError";
 inline constexpr const char* kHttpStatus = "HttpStatusError";
 inline constexpr const char* kInstancesFailed = "InstancesFailedError";

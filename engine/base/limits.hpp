@@ -30,7 +30,10 @@ struct Limits {
   static constexpr std::size_t kKeyBytes = 1024;     // Of a rendered `key`: a tool's, a signal's or a run's.
   static constexpr std::size_t kSignalBytes = kMiB;  // Of a payload, as JSON.
   static constexpr std::size_t kQuestionBytes = kMiB;
-  static constexpr std::size_t kChildDepth = 8;  // How many runs a child run may have above it.
+  static constexpr std::size_t kChildDepth = 8;       // How many runs a child run may have above it.
+  static constexpr std::size_t kForkDepth = 32;       // How many sources a fork may have.
+  static constexpr std::size_t kForksAtOnce = 8;      // Of one `perdure fork`.
+  static constexpr std::size_t kPretendBytes = kMiB;  // Of all of a fork's pretend results.
   static constexpr unsigned kConcurrencyLimit = 1000;
   static constexpr std::size_t kApprovers = 100;
   static constexpr std::size_t kNotifyEntries = 100;

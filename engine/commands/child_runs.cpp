@@ -28,6 +28,8 @@ bool has_own_failure(const Task& task) {
 
 // Also by an unknown outcome in a child of its own.
 bool is_in_doubt(const Task& task) {
+  // A model that was told of a fork's stop would go on as if the child had failed.
+  if (task.has_failed() && task.failure && task.failure->type == errors::kForkStopped) return true;
   return task.has_failed() && !task.is_undo() &&
          (task.abandoned_callback || (task.failure && task.failure->type == errors::kOutcomeUnknown));
 }
@@ -137,6 +139,8 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
                        .date = parent.origin.date,
                        .scheduled_at = parent.origin.scheduled_at,
                        .parent_file = task.dag().source.path};
+  if (const std::optional<ForkOrigin>& fork = parent.origin.fork)
+    request.fork = ForkOrigin{.sources = wait.began.forks, .pretend = fork->pretend, .live = fork->live};
   ParentJoined& joined = request.link.joined;
   joined.undoes = !request.child.undoes.empty();
   joined.run_deadline = running_deadline_of(parent);

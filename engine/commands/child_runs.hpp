@@ -32,6 +32,7 @@ struct ChildRequest {
   std::string date;
   Timestamp scheduled_at;
   std::string parent_file;
+  std::optional<ForkOrigin> fork;  // The child of a fork is one.
 };
 // Nothing, if the run has never waited for that child.
 std::optional<ChildRequest> request_for_child(const Run& parent, const std::string& child_id);

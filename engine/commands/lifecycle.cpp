@@ -7,6 +7,7 @@
 #include "engine/base/text.hpp"
 #include "engine/replay/checks.hpp"
 #include "engine/replay/protocol.hpp"
+#include "engine/replay/recording.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/workers/workers.hpp"
 
@@ -36,6 +37,8 @@ void start_task(Decision& decision, Task& task) {
   decision.record(task, AttemptStarted{task.id});
   task.steady_since = decision.steady_now;
   task.attempt = std::make_unique<Attempt>();
+  task.attempt->recording = std::move(task.recording);
+  PERDURE_CHECK(task.attempt->recording || !decision.run.origin.fork);
   task.attempt->worker = task.waits_for(WaitKind::kCheck)
                              ? make_check_worker()
                              : std::visit([](const auto& work) { return make_worker(work); }, task.def->work);

@@ -29,6 +29,9 @@ Error is_the_undo_task(const Run& run) {
 }  // namespace
 
 Result<TaskNumber> plan_undo(const Run& run, const UndoRequest& request) {
+  if (run.origin.fork)
+    return Error{errors::kConflict,
+                 fmt::format("run {} is a fork, so it has made no effect to undo", run.id)};
   if (run.is_being_undone() && (!request.stops_run || run.stop) && !request.is_from_parent)
     return being_undone(run);
   if (!run.ending && !request.stops_run) {
@@ -69,6 +72,7 @@ void request_undo(Decision& decision, TaskNumber task) {
 }
 
 bool is_due_for_undo(const Run& run, RunState ending) {
+  if (run.origin.fork) return false;
   if (run.undo) return !run.undo->has_begun;
   return ending == RunState::kFailed && run.stop != StopCause::kCancelled && !run.parent_has_output &&
          run.definitions.back().dag->undoes_on_failure && run.open_interrupts + run.open_event_waits == 0;

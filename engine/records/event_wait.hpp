@@ -18,6 +18,7 @@ struct WaitBegan {
   std::optional<Timestamp> since;     // Of a callback: earlier signals are not for it.
   std::string child;                  // The id of its child run.
   bool is_in_doubt = false;           // Of a callback: a person is being asked whether its request was made.
+  std::vector<std::string> forks;     // In a fork: the sources of its child run.
 };
 
 enum class WaitPhase : std::uint8_t {

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "engine/records/event_wait.hpp"
+#include "engine/records/fork_origin.hpp"
 #include "engine/records/interrupt.hpp"
 #include "engine/records/remedies.hpp"
 #include "engine/records/states.hpp"
@@ -30,6 +31,7 @@ struct RunCreated {
   unsigned backfill_runs = 0;  // If a backfill made it: how many such runs may be active at once.
   std::optional<ParentLink> parent;
   std::string concurrency_key;  // It starts nothing until it has been granted that.
+  std::optional<ForkOrigin> fork;
 };
 
 // The run holds its concurrency key from now until it ends.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/calls/wait_target.hpp"
+#include "engine/content/message.hpp"
 #include "engine/dag/definition.hpp"
 #include "engine/records/step_path.hpp"
 #include "engine/records/stream.hpp"
@@ -119,6 +120,18 @@ constexpr auto names_of(StepKind) {
 }
 StepDetails blank_details(StepKind kind);
 
+enum class StandInKind : std::uint8_t { kCopied, kPretended, kStopped };
+constexpr auto names_of(StandInKind) { return names("copied", "pretended", "stopped"); }
+
+// Marks a fork's step that was not carried out. It is finished at once.
+struct StandIn {
+  StandInKind kind = StandInKind::kCopied;
+  // Of a copy: the step that it is of, in the task with the same id, and what that used.
+  std::string run_id;
+  StepNumber step = kNoStep;
+  Usage usage;
+};
+
 struct StepBegan {
   StepPath path;
   std::string agent;  // Who asks; empty for the work of a plain task.
@@ -127,6 +140,7 @@ struct StepBegan {
   unsigned attempt = 0;
   bool external = false;  // The task's own process asked for it.
   StepDetails details;
+  std::optional<StandIn> stand_in;
 
   StepKind kind() const { return static_cast<StepKind>(details.index()); }
   // Its details, or null if it is of another kind.

@@ -4,6 +4,7 @@
 
 #include "engine/replay/approval.hpp"
 #include "engine/replay/checks.hpp"
+#include "engine/replay/forks.hpp"
 #include "engine/replay/limits.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/supersede.hpp"
@@ -48,6 +49,11 @@ Admission Admitter::start(StepRequest& request) {
   if (turn && turn->verdict == Admit::kReplay) return *turn;
   if (!may_start(request.step.path)) return {Admit::kStopping};
   if (turn) return *turn;
+  if (const auto verdict =
+          decision_.run.origin.fork ? admit_in_fork(decision_, task_, request) : std::nullopt) {
+    if (verdict->verdict == Admit::kReplay) note_in_order(request, verdict);
+    return *verdict;
+  }
   if (const auto verdict = check_earlier_calls(request)) {
     note_in_order(request, verdict);
     return *verdict;
@@ -124,6 +130,7 @@ std::optional<Admission> Admitter::rule_out(const StepRequest& request) {
 
 // Questions 3 and 4. While a request about the call is open, it waits for the answer whatever else changes.
 std::optional<Admission> Admitter::check_earlier_calls(StepRequest& request) {
+  if (decision_.run.origin.fork) return std::nullopt;
   const StepBegan& asked = request.step;
   if (asked.kind() != StepKind::kTool) return std::nullopt;
   if (is_being_asked(decision_.run, task_, asked.path)) return ask_if_needed(request, std::nullopt);

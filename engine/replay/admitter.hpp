@@ -26,6 +26,8 @@
 
 namespace perdure {
 
+//
+// A fork has neither 3 nor 4. When a step's turn has come, forks.hpp decides it.
 class Admitter {
  public:
   enum class Purpose : std::uint8_t { kBegin, kAsk };

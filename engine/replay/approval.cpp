@@ -5,6 +5,7 @@
 #include "engine/replay/call_order.hpp"
 #include "engine/replay/call_rules.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/replay/forks.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/supersede.hpp"
 
@@ -44,6 +45,7 @@ std::shared_ptr<const ToolResult> review_approval(
     Decision& decision, Task& task, const StepRequest& request,
     const std::function<std::string(const ToolResult&)>& destination_with) {
   const StepLog& log = *task.steps;
+  if (decision.run.origin.fork) copy_approval(decision, task, request, destination_with);
   const Step* approval = log.current(request.step.path, StepKind::kApproval);
   if (approval == nullptr) return nullptr;
   const bool approved = approval->end.outcome == StepOutcome::kSucceeded;

@@ -21,6 +21,7 @@ bool token_is_live(const Task& task, AttemptToken token) {
 }  // namespace
 
 bool look_up_keys(const Run& run, Task& task, std::span<const StepRequest> requests) {
+  if (run.origin.fork) return true;
   for (const StepRequest& request : requests) {
     const StepBegan& call = request.step;
     if (call.key().empty() || run.stop || is_being_asked(run, task, call.path)) continue;

@@ -31,6 +31,8 @@
 //   external_paths.hpp   The paths of steps that a task's own process reports
 //   external_failures.hpp  Which of their failures replay
 //   external_pause.hpp   What such a process may still do once it has been told to wait
+//   forks.hpp            What a run that may make no effect does in their place
+//   recording.hpp        How it finds the steps of the run that it is a fork of
 //   limits.hpp           A task's limits
 //   stopping.hpp         How an attempt ends
 
@@ -44,6 +46,8 @@
 #include "engine/state/decision.hpp"
 
 namespace perdure {
+
+struct Transcript;
 
 // An attempt's number. A worker that outlives its attempt can begin and finish nothing.
 struct AttemptToken {
@@ -61,8 +65,9 @@ struct StepRequest {
   // If a person edited the arguments: theirs as JSON, and the fingerprint of those first asked for.
   std::shared_ptr<const ToolResult> edit;
   Fingerprint unedited;
-  std::optional<Json> held_text;   // Of a guardrail: what a person is shown.
-  std::optional<Json> parameters;  // Kept with its approval, where no file has the tool's schema.
+  std::optional<Json> held_text;           // Of a guardrail: what a person is shown.
+  std::optional<Json> parameters;          // Kept with its approval, where no file has the tool's schema.
+  const Transcript* transcript = nullptr;  // What the built-in agent asks its model, for `replay` to show.
 
   // The rest matter for a model's call.
   bool may_repeat = false;

@@ -192,6 +192,10 @@ void conclude_if_idle(Decision& decision, Task& task) {
   }
   if (is_stopped_by_interrupt(task) || attempt->failure || (decision.run.stop && !attempt->output)) {
     record_failure(decision, task, std::move(attempt->failure));
+  } else if (attempt->skip_reason) {
+    decision.record(
+        task,
+        TaskEnded{.state = TaskState::kSkipped, .reason = *attempt->skip_reason, .usage = usage_of(task)});
   } else if (attempt->output) {
     withdraw_waits(decision, task);
     decision.record(task, TaskEnded{.state = TaskState::kSuccess,

@@ -7,6 +7,7 @@
 
 #include "engine/replay/approval.hpp"
 #include "engine/replay/protocol.hpp"
+#include "engine/replay/recording.hpp"
 #include "engine/replay/supersede.hpp"
 
 namespace perdure {
@@ -69,6 +70,7 @@ void begin_wait(Decision& decision, Task& task, const Step& step) {
     began.deadline = sleep->until.value_or(first.began_at + sleep->length);
   if (target.is_callback) began.since = requested_at(*task.steps, step);
   if (target.as<ChildWait>() != nullptr) began.child = child_id_of(decision.run, task, first);
+  if (decision.run.origin.fork) began.forks = task.attempt->recording->children_like(step.began);
   decision.record(task, std::move(began));
 }
 

@@ -372,6 +372,7 @@ class StateApplier {
     snapshot.excused = ended.state == TaskState::kFailed && task.def->allow_failure &&
                        !task.awaits_answer() &&
                        (!ended.failure || (ended.failure->type != errors::kInterruptTimeout &&
+                                           ended.failure->type != errors::kForkStopped &&
                                            ended.failure->type != errors::kOutcomeUnknown));
     if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, snapshot);
     return snapshot;

@@ -15,6 +15,7 @@
 namespace perdure {
 
 class Decision;
+class Recording;
 struct ExternalRequest;
 struct Task;
 
@@ -61,6 +62,8 @@ struct Attempt {
   std::map<StepNumber, StepKind> calls;  // Handed to the runtime and not yet answered.
   std::optional<Json> output;
   std::optional<Failure> failure;
+  std::optional<std::string> skip_reason;  // In place of either, in a fork whose source was skipped here.
+  std::shared_ptr<Recording> recording;    // In a fork.
   AnswerEffects effects;
   Usage replayed;
   std::optional<Timestamp> next_check;  // When a check that could not tell is to be tried again.

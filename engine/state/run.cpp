@@ -68,12 +68,13 @@ RunState Run::state() const {
   return running_since ? RunState::kRunning : RunState::kQueued;
 }
 
-bool Run::shares_ancestors_place() const {
+bool Run::needs_no_place() const {
+  if (origin.fork) return true;
   return origin.parent && std::ranges::count(origin.parent->ancestors, origin.dag, &Ancestor::dag) > 0;
 }
 
 bool Run::keeps_place() const {
-  return waiting && is_in_progress() && !awaits_key() && !shares_ancestors_place() &&
+  return waiting && is_in_progress() && !awaits_key() && !needs_no_place() &&
          (definitions.back().dag->max_active_runs || origin.backfill_runs > 0);
 }
 
@@ -89,7 +90,11 @@ Result<Task*> Run::find_task(std::string_view task_id) const {
 }
 
 JsonObject facts_of(const std::string& run_id, const RunCreated& origin) {
-  return {{"id", run_id}, {"date", origin.date}, {"scheduled_at", format_timestamp(origin.scheduled_at)}};
+  // A fork renders as the run that it began with did.
+  const bool has_source = origin.fork && !origin.fork->sources.empty();
+  return {{"id", has_source ? origin.fork->sources.back() : run_id},
+          {"date", origin.date},
+          {"scheduled_at", format_timestamp(origin.scheduled_at)}};
 }
 
 std::vector<Task*> journals_for(Run& run, Task& task) {

@@ -18,6 +18,7 @@
 namespace perdure {
 
 class KeyBook;
+class Recording;
 
 struct Definition {
   std::size_t number = 0;  // Later ones are higher.
@@ -111,6 +112,8 @@ struct Task {
 
   // Loaded by the runtime before anything that needs it, and dropped when no attempt is under way.
   std::unique_ptr<StepLog> steps;
+  // In a fork: given by whoever starts the task, for its attempt to take.
+  std::shared_ptr<Recording> recording;
   // Present while this process runs the task. Never stored: replay builds it again.
   std::unique_ptr<Attempt> attempt;
   // `running_since` by the monotonic clock, if this process started the attempt.
@@ -232,8 +235,9 @@ struct Run {
   // What stopped its tasks, be that before an undo.
   std::optional<StopCause> stop_cause() const { return undo && undo->has_begun ? undo->stop : stop; }
   bool awaits_key() const { return !origin.concurrency_key.empty() && !has_key && !ending; }
-  // A run that its own DAG has started is part of that one, and must not queue behind it.
-  bool shares_ancestors_place() const;
+  // A run that its own DAG has started is part of that one, and must not queue behind it. A fork must not
+  // queue behind real runs.
+  bool needs_no_place() const;
   // Whether it only sleeps or waits for child runs, and counts toward a limit on active runs meanwhile.
   bool keeps_place() const;
   bool takes_place() const { return keeps_place() || (!is_suspended_or_ended() && !awaits_key()); }

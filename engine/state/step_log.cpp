@@ -108,7 +108,8 @@ const Step& StepLog::last_send(const LedgerEntry& entry) const {
 
 bool StepLog::is_new_tool_call(const StepBegan& step) const {
   return (step.kind() == StepKind::kTool || step.kind() == StepKind::kAgent) && !step.agent.empty() &&
-         !step.reused() && step.continues() == kNoStep && current(step.path, step.kind()) == nullptr;
+         !step.stand_in && !step.reused() && step.continues() == kNoStep &&
+         current(step.path, step.kind()) == nullptr;
 }
 
 Json arguments_of(const RequestedCall& call) {

@@ -133,7 +133,8 @@ class AgentWorker final : public Worker, public AgentLoop {
                                  .agent = conversation.agent.name,
                                  .name = transcript->model->id,
                                  .fingerprint = conversation.fingerprint.next(),
-                                 .details = ModelStep{.fallback = conversation.models.mark()}}};
+                                 .details = ModelStep{.fallback = conversation.models.mark()}},
+                        .transcript = transcript.get()};
     const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
     if (admission.step == kNoStep) return false;
     const Step& step = task_->steps->step(admission.step);

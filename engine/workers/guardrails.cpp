@@ -8,6 +8,7 @@
 #include "engine/base/text.hpp"
 #include "engine/replay/approval.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/replay/forks.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/withdrawals.hpp"
 #include "engine/state/task_scope.hpp"
@@ -134,6 +135,9 @@ class GuardrailCheck {
       return Guarded::kBlocked;
     }
     if (is_approved(log_, step.began.path)) return Guarded::kPassed;
+    if (decision_.run.origin.fork)
+      return passes_unasked(decision_.run, task_, step.began, verdict.reason) ? Guarded::kPassed
+                                                                              : Guarded::kBlocked;
     request.needs_approval = std::move(verdict.reason);
     request.held_text.emplace(JsonObject{{name_of(subject_.stage), subject_.text}});
     questions_.push_back(std::move(request));

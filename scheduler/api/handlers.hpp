@@ -58,6 +58,11 @@ Result<void> post_reject(Exchange& exchange, const RunRequests& runs, const Toke
 Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 Result<void> post_answer(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 
+// fork_routes.cpp
+Result<void> post_fork(Exchange& exchange, const RunRequests& runs, const DagFiles& files,
+                       RequestReads& reads, const HostMode& mode);
+Result<void> get_diff(Exchange& exchange, RequestReads& reads);
+
 // signal_routes.cpp
 Result<void> post_signal(Exchange& exchange, Signals& signals);
 Result<void> list_signals(Exchange& exchange, const EventLoop& loop, RequestReads& reads);

@@ -66,20 +66,20 @@ std::string daemon_metric(const Coordinator& coordinator) {
 
 }  // namespace
 
-std::function<void()> Metrics::on_decided(const Run& /*run*/, std::span<const Record> records,
+std::function<void()> Metrics::on_decided(const Run& run, std::span<const Record> records,
                                           std::uint64_t /*sequence*/) {
   records_ += records.size();
   for (const Record& record : records) {
+    const auto* finished = std::get_if<StepFinished>(std::get_if<StepRecord>(&record.body));
+    if (finished != nullptr) usage_ += finished->usage;
+    if (run.origin.fork) continue;  // What it pays for is real, but its failures are to wake nobody.
+    if (finished != nullptr) ++steps_finished_[name_of(finished->outcome)];
     const auto* state = std::get_if<StateRecord>(&record.body);
     if (const auto* ended = std::get_if<RunEnded>(state); ended != nullptr && !ended->is_repeat)
       ++runs_ended_[name_of(ended->state)];
     if (const auto* ended = std::get_if<TaskEnded>(state)) ++tasks_ended_[name_of(ended->state)];
     if (const auto* raised = std::get_if<InterruptRaised>(state)) ++interrupts_[name_of(raised->kind)];
     if (std::get_if<RetryScheduled>(state) != nullptr) ++retries_;
-    if (const auto* finished = std::get_if<StepFinished>(std::get_if<StepRecord>(&record.body))) {
-      ++steps_finished_[name_of(finished->outcome)];
-      usage_ += finished->usage;
-    }
   }
   return {};
 }

@@ -55,6 +55,8 @@ const std::vector<Route>& all_routes() {
       {"POST", "/api/v1/runs/{run}/undo", kAdmin, post_undo},
       {"POST", "/api/v1/runs/{run}/retry", kAdmin, post_retry},
       {"POST", "/api/v1/runs/{run}/clear", kAdmin, post_clear},
+      {"POST", "/api/v1/runs/{run}/fork", kAdmin, post_fork},
+      {"GET", "/api/v1/runs/{run}/diff/{other}", kViewer, get_diff},
       {"GET", "/api/v1/runs/{run}/export", kAdmin, get_export},
       {"GET", "/api/v1/runs/{run}/tasks/{task}/journal", kViewer, get_journal},
       {"GET", "/api/v1/runs/{run}/tasks/{task}/logs", kViewer, get_logs},

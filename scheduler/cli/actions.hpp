@@ -46,6 +46,10 @@ Result<ExitCode> do_logs(Session& session, const Arguments& arguments);
 Result<ExitCode> do_journal(Session& session, const Arguments& arguments);
 Result<ExitCode> do_inbox(Session& session, const Arguments& arguments);
 
+Result<ExitCode> do_replay(Session& session, const Arguments& arguments);
+Result<ExitCode> do_fork(Session& session, const Arguments& arguments);
+Result<ExitCode> do_diff(Session& session, const Arguments& arguments);
+
 Result<ExitCode> do_export(Session& session, const Arguments& arguments);
 Result<ExitCode> do_verify(Session& session, const Arguments& arguments);
 

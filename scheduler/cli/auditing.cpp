@@ -8,25 +8,18 @@
 #include "engine/base/text.hpp"
 #include "journal/export.hpp"
 #include "scheduler/cli/actions.hpp"
+#include "scheduler/cli/export_files.hpp"
 #include "scheduler/cli/render.hpp"
 #include "scheduler/views/verdict.hpp"
 
 namespace perdure {
 namespace {
 
-// By its spelling alone, so that no file lying about can stand in for a stored run.
-bool names_an_export(std::string_view word) {
-  return word == "-" || word.ends_with(".jsonl") || word.find('/') != std::string_view::npos;
-}
-
 Result<JsonObject> verify_file(const std::string& path, const Arguments& arguments) {
   PERDURE_ASSIGN(const std::optional<Digest> trusted, trusted_head(arguments.one("--head")));
   if (arguments.has("--dag")) return Error{errors::kUsage, "verify takes a file or --dag, but not both"};
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
-      path == "-" ? nullptr : std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (path != "-" && !opened)
-    return Error{errors::kUsage, fmt::format("{}: {}", path, std::generic_category().message(errno))};
-  const Result<ExportCheck> check = check_export(opened ? opened.get() : stdin, trusted);
+  PERDURE_ASSIGN(const ExportFile file, open_export(path));
+  const Result<ExportCheck> check = check_export(file.get(), trusted);
   if (!check) return Error{check.error().type, fmt::format("{}: {}", path, check.error().message)};
   AuditVerdict verdict;
   verdict.add(check->run_id, check->head, check->found);

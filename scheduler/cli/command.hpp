@@ -39,7 +39,8 @@ struct Option {
     kOperand,        // RUN
     kOptionalOperand,
     kOperands,  // PATH..., one or more.
-    kCommand,   // All the words after --, if that is there.
+    kOptionalOperands,
+    kCommand,  // All the words after --, if that is there.
   };
 
   Kind kind;
@@ -60,7 +61,8 @@ struct CliCommand {
 };
 
 const std::vector<CliCommand>& all_commands();
-// A part of them, from maintenance_commands.cpp.
+// Parts of them, each from the file of its name.
+std::vector<CliCommand> rehearsal_commands();
 std::vector<CliCommand> maintenance_commands();
 // Those that every command takes.
 const std::vector<Option>& common_options();

@@ -29,7 +29,8 @@ void declare_option(CLI::App& app, const Option& option) {
   CLI::Option* added = app.add_option(option.name)->description(option.help)->type_name(option.value_name);
   if (option.kind == kValues || option.kind == kFlagWithValue) added->take_all();
   if (option.kind == kOperand || option.kind == kOperands) added->required();
-  if (option.kind == kOperands || option.kind == kCommand) added->expected(1, -1)->allow_extra_args();
+  if (option.kind == kOperands || option.kind == kOptionalOperands || option.kind == kCommand)
+    added->expected(1, -1)->allow_extra_args();
   if (option.kind == kFlagWithValue) added->option_text("[=" + option.value_name + "]");
 }
 

@@ -132,7 +132,8 @@ std::string zsh_specification(const Option& option) {
   const std::string action = zsh_action(offer_for(option));
   if (option.kind == kOperand) return fmt::format(":{}:{}", option.name, action);
   if (option.kind == kOptionalOperand) return fmt::format("::{}:{}", option.name, action);
-  if (option.kind == kOperands || option.kind == kCommand) return fmt::format("*:{}:{}", option.name, action);
+  if (option.kind == kOperands || option.kind == kOptionalOperands || option.kind == kCommand)
+    return fmt::format("*:{}:{}", option.name, action);
   const std::string help = backslashed(option.help, "[]:\\");
   if (option.kind == kFlag) return fmt::format("{}[{}]", option.name, help);
   return fmt::format("{}{}={}[{}]:{}:{}", option.kind == kValues ? "*" : "", option.name,

@@ -42,6 +42,10 @@ Result<JsonObject> given_params(const Arguments& arguments) {
   return params;
 }
 
+JsonObject submitted_file(const Dag& dag) {
+  return {{"path", dag.source.path}, {"document", *parse_json(dag.source.document, Limits::kStoredNesting)}};
+}
+
 StringPairs query_of(const Arguments& arguments, std::initializer_list<std::string> names) {
   StringPairs query;
   for (const std::string& name : names) {

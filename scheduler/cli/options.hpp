@@ -3,6 +3,7 @@
 // From what was typed to what the API takes.
 
 #include "engine/base/json.hpp"
+#include "engine/dag/definition.hpp"
 #include "scheduler/cli/command.hpp"
 #include "scheduler/http/message.hpp"
 
@@ -12,6 +13,9 @@ namespace perdure {
 Result<std::optional<std::uint32_t>> number_option(const Arguments& arguments, std::string_view flag);
 // --params-file, overlaid with each --param.
 Result<JsonObject> given_params(const Arguments& arguments);
+// The `file` of a request.
+JsonObject submitted_file(const Dag& dag);
+
 // Text that is not JSON is taken as a string, unless it begins as JSON would: that is more likely a slip.
 Result<Json> json_or_text(std::string_view flag, const std::string& text);
 // Those of the flags --NAME that were given, as a query or as a body.

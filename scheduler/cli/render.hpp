@@ -18,6 +18,10 @@ std::string render_log_entry(const Json& entry, const Terminal& terminal, bool& 
 std::string render_cancel_dry_run(const Json& forecast, const Terminal& terminal);
 std::string render_dry_run(const Json& forecast, const Terminal& terminal);
 
+std::string render_diff(const Json& diff, const Terminal& terminal);
+std::string render_forks(const Json& forks, const Terminal& terminal);
+// What line_diff() returns, indented, and cut short if it is long.
+std::string render_line_diff(std::string_view diff, const Terminal& terminal);
 // A line for each, after the prefix.
 std::string render_triggers(const JsonArray& triggers, std::string_view prefix);
 

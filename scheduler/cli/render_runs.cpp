@@ -203,6 +203,10 @@ std::string render_status(const Json& status, const Terminal& terminal) {
     text +=
         fmt::format("It stopped before its end. `perdure resume {}` continues it.\n", cell(status, "run_id"));
   }
+  if (const Json& fork = field(status, "fork"); !fork.is_null()) {
+    text += fmt::format("It is a fork{}, and makes no effect.\n",
+                        field(fork, "of").is_null() ? "" : " of run " + cell(fork, "of"));
+  }
   if (const Json& parent = field(status, "parent"); !parent.is_null())
     text += fmt::format("Task {} of run {} started it.\n", cell(parent, "task"), cell(parent, "run_id"));
   for (const std::string& note :
@@ -240,7 +244,7 @@ std::string render_runs(const Json& runs, const Terminal& terminal) {
   std::vector<std::vector<std::string>> rows{{"RUN", "DAG", "STATE", "CREATED (UTC)", "TIME", "INBOX"}};
   for (const Json& run : runs.get_array()) {
     const char* unless_held = field(run, "purged_at").is_null() ? "" : " (purged)";
-    rows.push_back({cell(run, "run_id"), cell(run, "dag"),
+    rows.push_back({cell(run, "run_id"), cell(run, "dag") + (field(run, "fork").is_null() ? "" : " (fork)"),
                     cell(run, "state") + (field(run, "held") == true ? " (held)" : unless_held),
                     time_cell(run, "created_at"), time_taken(run),
                     field(run, "open_interrupts") == 0 ? "" : cell(run, "open_interrupts")});

@@ -106,7 +106,7 @@ class Reopening {
       PERDURE_TRY(session_.get({"dags", *arguments_.one("--dag")}));
     }
     for (const Json& run : runs) {
-      if (field(run, "purged_at").is_null() && (!resumes || needs_resuming(run)))
+      if (field(run, "purged_at").is_null() && (resumes ? needs_resuming(run) : field(run, "fork").is_null()))
         runs_.emplace_back(json_text(run, "run_id"));
     }
     std::ranges::reverse(runs_);

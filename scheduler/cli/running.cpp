@@ -54,9 +54,7 @@ Result<ExitCode> do_run(Session& session, const Arguments& arguments) {
   PERDURE_ASSIGN(const auto dag, valid_dag(compiled));
   for (const Problem& warning : compiled.problems) session.console.note(describe(warning));
   session.may_create_store();
-  JsonObject file{{"path", dag->source.path},
-                  {"document", *parse_json(dag->source.document, Limits::kStoredNesting)}};
-  return start_and_report(session, arguments, dag->id, true, {{"file", std::move(file)}});
+  return start_and_report(session, arguments, dag->id, true, {{"file", submitted_file(*dag)}});
 }
 
 Result<ExitCode> do_trigger(Session& session, const Arguments& arguments) {

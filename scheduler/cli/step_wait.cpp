@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/not_text.hpp"
 #include "engine/calls/render_wait.hpp"
 #include "operators/environment.hpp"
 #include "scheduler/cli/options.hpp"

@@ -21,6 +21,14 @@ namespace perdure {
 
 struct LiveRun;
 
+// What a fork takes from its source.
+struct ForkStart {
+  ForkOrigin origin;
+  std::string date;
+  Timestamp scheduled_at;
+  Json env;  // For the settings that are not set now.
+};
+
 // Creates the run. If its id is taken, this counts as a RejoinCommand.
 struct StartCommand {
   std::shared_ptr<const Dag> dag;
@@ -33,6 +41,7 @@ struct StartCommand {
   bool makes_id = false;        // The caller named none.
   bool is_from_folder = false;  // The DAG is one of the daemon's, so its settings are too.
   std::shared_ptr<const ChildRequest> parent;
+  std::optional<ForkStart> fork;
 };
 
 // The start of a run that exists. It drives that run, unless the run has another DAG, date or params.
@@ -41,6 +50,7 @@ struct RejoinCommand {
   std::string version;  // The digest of the DAG's document, to warn if it has changed.
   JsonObject params;
   std::optional<std::string> date;
+  std::optional<std::string> fork;  // A digest of its ForkOrigin.
 };
 
 // Drives the run. Unless a program asks, it also releases one that a restore has quarantined.

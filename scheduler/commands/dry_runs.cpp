@@ -2,6 +2,7 @@
 
 #include "engine/commands/lifecycle.hpp"
 #include "scheduler/commands/plans.hpp"
+#include "scheduler/runtime/fork_sources.hpp"
 #include "scheduler/views/dry_run.hpp"
 #include "scheduler/views/run_owner.hpp"
 #include "scheduler/views/undo.hpp"
@@ -47,6 +48,12 @@ Result<JsonObject> forecast_on(RunCopy& copy, RunReader& reader, const RunComman
   if (!plan.reopening) return forecast_cancel(copy, reader);
   for (Task* task : plan.journals) PERDURE_TRY(copy.load_steps(reader, *task));
   PERDURE_TRY(plan.check());
+  if (const std::optional<ForkOrigin>& fork = copy.run().origin.fork) {
+    ForkSources sources(*fork);
+    for (Task* task : plan.reopening->tasks()) {
+      PERDURE_ASSIGN(task->recording, sources.recording_of(reader, task->id));
+    }
+  }
   JsonObject view = dry_run_view(copy.run(), *plan.reopening, facts.now);
   view["warnings"] = JsonArray(plan.warnings.begin(), plan.warnings.end());
   return view;

@@ -21,7 +21,7 @@ static_assert(
 template <class Action>
 void mailed_members([[maybe_unused]] Action& c, [[maybe_unused]] auto&& f) {
   if constexpr (std::is_same_v<Action, RejoinCommand>) {
-    f("dag", c.dag), f("version", c.version), f("params", c.params), f("date", c.date);
+    f("dag", c.dag), f("version", c.version), f("params", c.params), f("date", c.date), f("fork", c.fork);
   } else if constexpr (std::is_same_v<Action, AnswerCommand>) {
     auto& closing = c.answer.closing;
     f("interrupt", closing.interrupt), f("resolution", closing.resolution), f("note", closing.note);

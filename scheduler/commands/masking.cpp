@@ -72,8 +72,12 @@ DagList dags_of(const Run& run) {
 Result<DagList> read_dags_of(RunCopy& copy, RunReader& /*reader*/) { return dags_of(copy.run()); }
 
 Result<void> mask_command(const Operators& operators, const DagList& dags, CommandAction& action) {
-  if (auto* start = std::get_if<StartCommand>(&action))
+  if (auto* start = std::get_if<StartCommand>(&action)) {
+    if (start->fork) {
+      for (auto& result : start->fork->origin.pretend) mask_strings(operators, *start->dag, result.value());
+    }
     return mask_params(operators, *start->dag, start->params);
+  }
   std::set<std::pair<std::vector<std::string>, std::vector<std::string>>> masked;
   for (const auto& dag : dags) {
     if (!masked.emplace(dag->secret_names.secrets, dag->secret_names.api_keys).second) continue;
@@ -97,6 +101,7 @@ JsonObject user_text_of(const CommandAction& action) {
   };
   if (const auto* start = std::get_if<StartCommand>(&action)) {
     if (!start->params.empty()) text["params"] = start->params;
+    if (start->fork && !start->fork->origin.pretend.empty()) text["pretend"] = start->fork->origin.pretend;
   } else if (const auto* command = std::get_if<AnswerCommand>(&action)) {
     const InterruptAnswer& answer = command->answer;
     add("note", answer.closing.note);
@@ -117,6 +122,8 @@ void set_user_text(CommandAction& action, const JsonObject& text) {
   };
   if (auto* start = std::get_if<StartCommand>(&action)) {
     if (const Json* params = text.if_contains("params")) start->params = params->as_object();
+    if (const Json* results = text.if_contains("pretend"); results != nullptr && start->fork)
+      start->fork->origin.pretend = results->as_object();
   } else if (auto* command = std::get_if<AnswerCommand>(&action)) {
     InterruptAnswer& answer = command->answer;
     take("note", answer.closing.note);

@@ -7,23 +7,12 @@
 
 #include "engine/commands/lifecycle.hpp"
 #include "engine/state/graph_walk.hpp"
-#include "operators/secrets/settings.hpp"
 #include "scheduler/commands/late_calls.hpp"
 #include "scheduler/commands/start.hpp"
 #include "scheduler/views/status.hpp"
 
 namespace perdure {
 namespace {
-
-// Whoever clears may lack a variable that the run was given. It keeps that value, not its default.
-Result<JsonObject> settings_for_clear(const Run& run, const Dag& file, const SettingSource& source) {
-  Environment::Variables variables = *source.variables;
-  if (const JsonObject* stored = run.definitions.back().env.if_object()) {
-    for (const auto& setting : *stored)
-      variables.emplace(std::string(setting.key()), json_to_text(setting.value()));
-  }
-  return read_settings(file.secret_names, variables);
-}
 
 // Of tasks that are about to run on a definition other than the file's.
 std::vector<std::string> reopening_warnings(const Run& run, const ReopenPlan& plan, const CurrentFile& now) {
@@ -51,7 +40,7 @@ std::vector<std::string> reopening_warnings(const Run& run, const ReopenPlan& pl
 Result<DefinitionAdopted> definition_for_undo(const Run& run, const CommandFacts& facts) {
   PERDURE_ASSIGN(const std::shared_ptr<const Dag> file, facts.file.dag);
   PERDURE_ASSIGN(JsonObject params, params_for(run, *file));
-  PERDURE_ASSIGN(JsonObject env, settings_for_clear(run, *file, facts.settings));
+  PERDURE_ASSIGN(JsonObject env, facts.settings.read_or_keep(*file, run.definitions.back().env));
   PERDURE_TRY(facts.settings.check_are_known(*file, env));
   return DefinitionAdopted{file, std::move(params), std::move(env)};
 }
@@ -116,7 +105,7 @@ class CommandPlanner {
       request.file = *facts_.file.dag;
       if (!command.params.empty())
         PERDURE_TRY(check_same_run(run_, {.dag = request.file->id, .params = command.params}));
-      PERDURE_ASSIGN(request.env, settings_for_clear(run_, *request.file, facts_.settings));
+      PERDURE_ASSIGN(request.env, facts_.settings.read_or_keep(*request.file, run_.definitions.back().env));
     }
     PERDURE_ASSIGN(ReopenPlan planned, plan_reopen(run_, std::move(request)));
     const auto reopening = std::make_shared<const ReopenPlan>(std::move(planned));

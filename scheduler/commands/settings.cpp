@@ -1,5 +1,7 @@
 #include "scheduler/commands/settings.hpp"
 
+#include "operators/secrets/settings.hpp"
+
 #include <fmt/core.h>
 
 namespace perdure {
@@ -7,6 +9,15 @@ namespace perdure {
 SettingSource SettingSource::of(const Runtime& runtime, const HostMode& mode) {
   const bool has_daemon = mode.is_daemon || runtime.coordinator().has_daemon();
   return {runtime.environment().snapshot(), mode.daemon_had_env_file && !has_daemon};
+}
+
+Result<JsonObject> SettingSource::read_or_keep(const Dag& dag, const Json& kept) const {
+  Environment::Variables known = *variables;
+  if (const JsonObject* stored = kept.if_object()) {
+    for (const auto& setting : *stored)
+      known.emplace(std::string(setting.key()), json_to_text(setting.value()));
+  }
+  return read_settings(dag.secret_names, known);
 }
 
 Result<void> SettingSource::check_are_known(const Dag& dag, const JsonObject& kept) const {

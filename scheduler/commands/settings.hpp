@@ -14,6 +14,8 @@ struct SettingSource {
 
   // Refuses a DAG that reads a setting whose value only the stopped daemon knows. `kept` need not be set.
   Result<void> check_are_known(const Dag& dag, const JsonObject& kept = {}) const;
+  // The DAG's settings. One that is not set here keeps the value that a run had, and not its default.
+  Result<JsonObject> read_or_keep(const Dag& dag, const Json& kept) const;
 
   Environment::Snapshot variables;
   bool lacks_env_file = false;

@@ -15,6 +15,18 @@ namespace {
 
 std::string version_of(const Dag& dag) { return to_hex(sha256({dag.source.document})); }
 
+std::optional<ForkOrigin> fork_of(const StartCommand& start) {
+  if (start.parent) return start.parent->fork;
+  return start.fork ? std::optional(start.fork->origin) : std::nullopt;
+}
+
+std::optional<std::string> fork_digest(const std::optional<ForkOrigin>& fork) {
+  if (!fork) return std::nullopt;
+  const JsonArray parts{JsonArray(fork->sources.begin(), fork->sources.end()), fork->from_step, fork->task,
+                        fork->pretend, JsonArray(fork->live.begin(), fork->live.end())};
+  return to_hex(sha256({canonical_json(parts)}));
+}
+
 bool has_form_of_tick(const std::string& id) {
   return id.find('@') != std::string::npos && parse_timestamp(id.substr(id.rfind('@') + 1));
 }
@@ -24,7 +36,7 @@ bool is_named_by_caller(const StartCommand& start) { return !start.tick && !star
 // Empty if the DAG has none. If a run above this one holds it, this one takes turns only with its siblings.
 Result<std::string> concurrency_key_of(const std::string& run_id, const RunCreated& origin,
                                        const DefinitionAdopted& definition) {
-  if (!definition.dag->concurrency) return std::string();
+  if (!definition.dag->concurrency || origin.fork) return std::string();
   const JsonObject known{
       {"params", definition.params}, {"env", definition.env}, {"run", facts_of(run_id, origin)}};
   const Result<std::string> key = render_key(definition.dag->concurrency->key, NamesScope(known));
@@ -71,7 +83,8 @@ Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSou
   PERDURE_ASSIGN(const Timestamp scheduled_at,
                  start.date ? zone.start_of(*start.date) : start.tick.value_or(runtime.loop().now()));
   PERDURE_ASSIGN(JsonObject params, resolve_params(dag, start.params));
-  PERDURE_ASSIGN(JsonObject env, read_settings(dag.secret_names, *settings.variables));
+  PERDURE_ASSIGN(JsonObject env, start.fork ? settings.read_or_keep(dag, start.fork->env)
+                                            : read_settings(dag.secret_names, *settings.variables));
   PERDURE_TRY(check_room(unfinished, start.room, 1));
   RunCreated origin{.dag = dag.id,
                     .driver = driver_of(start),
@@ -79,7 +92,12 @@ Result<Runtime::RunHandle> create_started_run(Runtime& runtime, const SettingSou
                     .date = start.date.value_or(zone.date_of(scheduled_at)),
                     .scheduled_at = scheduled_at,
                     .given_params = start.params,
-                    .backfill_runs = start.backfill_runs};
+                    .backfill_runs = start.backfill_runs,
+                    .fork = fork_of(start)};
+  if (start.fork) {
+    origin.date = start.fork->date;
+    origin.scheduled_at = start.fork->scheduled_at;
+  }
   if (const ChildRequest* request = start.parent.get()) {
     PERDURE_TRY(check_ancestors(request->link, dag.id, params));
     origin.parent = request->link;
@@ -99,7 +117,7 @@ Error run_is_in_use(std::string_view run_id) {
 }
 
 RejoinCommand rejoin_of(const StartCommand& start) {
-  return {start.dag->id, version_of(*start.dag), start.params, start.date};
+  return {start.dag->id, version_of(*start.dag), start.params, start.date, fork_digest(fork_of(start))};
 }
 
 Result<void> check_same_run(const Run& run, const RejoinCommand& rejoin) {
@@ -112,6 +130,12 @@ Result<void> check_same_run(const Run& run, const RejoinCommand& rejoin) {
   };
   if (run.origin.driver != Driver::kDag)
     return differs("another driver", name_of(run.origin.driver), name_of(Driver::kDag));
+  // A fork's success must never pass for a real run's, nor a request for a fork set a real run going.
+  if (rejoin.fork != fork_digest(run.origin.fork)) {
+    const char* const kind = rejoin.fork ? "a fork with another source or other options" : "a fork";
+    return Error{errors::kConflict, fmt::format("run {} already exists, and is {}. Use another run id",
+                                                run.id, run.origin.fork ? kind : "not a fork")};
+  }
   if (run.origin.dag != rejoin.dag) return differs("another DAG", run.origin.dag, rejoin.dag);
   if (rejoin.date && *rejoin.date != run.origin.date)
     return differs("another date", run.origin.date, *rejoin.date);

@@ -13,11 +13,12 @@ void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   // One that another process had let in goes before all that wait.
   slots.age = {others_ != nullptr && run.running_since ? Timestamp() : run.created_at, ++counter_};
   slots.backfill_runs = backfill_runs;
-  slots.admitted = run.shares_ancestors_place();
+  slots.admitted = run.needs_no_place();
   if (!slots.admitted) (backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).emplace(slots.age, &slots);
-  if (!dag.pinned) set_limits(dag, run.definitions.back().dag);
+  // A file that is only being tried must not change the limits of real runs.
+  if (!dag.pinned && (!run.origin.fork || !dag.limits)) set_limits(dag, run.definitions.back().dag);
   admit(dag);
-  if (run.shares_ancestors_place()) size_run(slots);
+  if (run.needs_no_place()) size_run(slots);
   for (const TaskNumber task : run.queued_tasks) update(run, run.task(task));
 }
 

@@ -36,7 +36,7 @@ std::size_t used_at(const SharedUse& use, const std::string& semaphore) {
 }  // namespace
 
 std::string SharedUse::why_waiting(const Run& run) const {
-  if (run.state() != RunState::kQueued || run.shares_ancestors_place()) return "";
+  if (run.state() != RunState::kQueued || run.needs_no_place()) return "";
   const std::optional<unsigned> most = run.definitions.back().dag->max_active_runs;
   const std::size_t active = used_at(*this, Dispatcher::semaphore_of_runs(run.origin.dag));
   if (most && active >= *most) return waits_for_runs(run, active);

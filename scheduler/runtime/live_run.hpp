@@ -15,6 +15,8 @@
 
 namespace perdure {
 
+class ForkSources;
+
 // A run that this process owns, with the runtime's bookkeeping for it.
 struct LiveRun : std::enable_shared_from_this<LiveRun> {
   explicit LiveRun(std::string id) : run(std::move(id)) {}
@@ -57,6 +59,7 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   std::map<TaskNumber, Activity> activities;
   std::map<std::pair<TaskNumber, StepNumber>, Call> calls;
   std::vector<Barrier> barriers;
+  std::shared_ptr<ForkSources> sources;  // Of a fork, from when its first task starts.
 };
 
 // What is left in memory of a dormant run, beside its slots in the dispatcher.

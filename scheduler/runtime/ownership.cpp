@@ -9,7 +9,7 @@ namespace {
 
 Offer offer_of(const LiveRun& live) {
   const Run& run = live.run;
-  if (run.running_since || run.shares_ancestors_place()) return {};
+  if (run.running_since || run.needs_no_place()) return {};
   return {Dispatcher::lane_of(run.origin.dag, std::max(live.backfill_runs, run.origin.backfill_runs)),
           run.created_at};
 }

@@ -29,6 +29,8 @@ RunSummary summary_of(const Run& run) {
   if (run.waiting && run.is_in_progress()) details["in_progress"] = true;
   if (run.keeps_place()) details["keeps_place"] = true;
   if (run.awaits_key()) details["awaits_key"] = true;
+  if (const auto& fork = run.origin.fork)
+    details["fork"] = fork->sources.empty() ? "" : fork->sources.front();
   if (run.origin.parent) details["parent"] = run.origin.parent->run_id;
   if (is_trigger_actor(run.created_by)) details["trigger"] = run.created_by;
   return {run.id, run.origin.dag, run.created_at, run.state(), run.open_interrupts, to_json(details)};

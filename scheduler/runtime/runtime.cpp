@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/commands/lifecycle.hpp"
+#include "scheduler/runtime/fork_sources.hpp"
 
 namespace perdure {
 namespace {
@@ -267,7 +268,7 @@ void Runtime::dispatch() {
     if (!choice) return;
     LiveRun& live = *loaded(choice->run->id);
     Task& task = *choice->task;
-    if (!task.is_undo() && (task.steps || task.attempts == 0)) {
+    if (!task.is_undo() && !live.run.origin.fork && (task.steps || task.attempts == 0)) {
       load_steps(live, {&task}, [&](const Result<void>& read) { start(live, task, read); });
     } else {
       start_when_loaded(live, task);
@@ -275,10 +276,36 @@ void Runtime::dispatch() {
   }
 }
 
+void Runtime::load_for_start(LiveRun& live, Task& task, std::function<void(Result<void>)> done) {
+  if (!live.run.origin.fork) return load_steps(live, journals_for(live.run, task), std::move(done));
+  if (!live.sources) live.sources = std::make_shared<ForkSources>(*live.run.origin.fork);
+  ++live.loads;
+  ++live.activities[task.number].loads;
+  side_->request(
+      [&reader = reader_, sources = live.sources, id = task.id] { return sources->recording_of(reader, id); },
+      [this, kept = live.shared_from_this(), &task,
+       done = std::move(done)](Result<std::shared_ptr<Recording>> read) {
+        if (has_failed()) return;
+        if (read) {
+          load_steps(*kept, {&task}, [&task, done, recording = *std::move(read)](const Result<void>& loaded) {
+            task.recording = recording;
+            done(loaded);
+            task.recording.reset();
+          });
+        } else {
+          done(read.error());
+        }
+        --kept->loads;
+        --kept->activities[task.number].loads;
+        drop_idle_steps(*kept, task.number);
+        release_if_done(*kept);
+      });
+}
+
 // Any change of the task's state meanwhile gives its slots back.
 void Runtime::start_when_loaded(LiveRun& live, Task& task) {
   live.activities[task.number].is_starting = true;
-  load_steps(live, journals_for(live.run, task), [this, &live, &task](const Result<void>& read) {
+  load_for_start(live, task, [this, &live, &task](const Result<void>& read) {
     if (!std::exchange(live.activities[task.number].is_starting, false)) return;
     if (draining_ || !live.barriers.empty()) {
       dispatcher_.update(live.run, task);

@@ -151,6 +151,8 @@ class Runtime final : private KeyedRuns {
   void move_along(LiveRun& live, Decision& decision);
   void dispatch();
   void start_when_loaded(LiveRun& live, Task& task);
+  // Loads the task's steps, and in a fork its recording too.
+  void load_for_start(LiveRun& live, Task& task, std::function<void(Result<void>)> done);
   void start(LiveRun& live, Task& task, const Result<void>& loaded);
   Result<RunHandle> take_over(Result<LoadedRun> loaded, LockPtr ownership);
   void finish_opening(const std::string& id, Result<LoadedRun> read);

@@ -82,18 +82,18 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
   if (before.cause == ReopenCause::kRedo)
     reasons.emplace_back("it read what was undone, so its inputs are rendered anew");
   const auto* call = std::get_if<CallWork>(&task.def->work);
-  return {
-      {"id", task.id},
-      {"state", name_of(before.state)},
-      {"certain",
-       !is_open_ended && task.state() != TaskState::kPending && before.state != TaskState::kRunning},
-      {"replayed", std::move(replayed)},
-      {"superseded", std::move(superseded)},
-      {"reasons", std::move(reasons)},
-      {"next", std::move(next)},
-      {"effects", std::move(effects)},
-      {"runs_anew", !is_cancel && !task.is_group() && call != nullptr && call->effect == ToolEffect::kRead},
-      {"error", is_cancel ? Json() : json_of_failure(task.failure)}};
+  return {{"id", task.id},
+          {"state", name_of(before.state)},
+          {"certain",
+           !is_open_ended && task.state() != TaskState::kPending && before.state != TaskState::kRunning},
+          {"replayed", std::move(replayed)},
+          {"superseded", std::move(superseded)},
+          {"reasons", std::move(reasons)},
+          {"next", std::move(next)},
+          {"effects", std::move(effects)},
+          {"runs_anew", !is_cancel && !run.origin.fork && !task.is_group() && call != nullptr &&
+                            call->effect == ToolEffect::kRead},
+          {"error", is_cancel ? Json() : json_of_failure(task.failure)}};
 }
 
 }  // namespace

@@ -170,6 +170,11 @@ class EventTeller {
     if (step == nullptr || step->began.kind() != began.kind() || began.agent.empty() ||
         began.kind() == StepKind::kApproval)
       return std::nullopt;
+    if (const std::optional<StandIn>& stand_in = began.stand_in) {
+      if (stand_in->kind != StandInKind::kCopied)
+        return tell_step(*step, std::string(name_of(stand_in->kind)));
+      return tell_step(*step, fmt::format("copied from run {}, step {}", stand_in->run_id, stand_in->step));
+    }
     if (!began.reused()) return tell_step(*step, "started", "step_started");
     if (const std::optional<CallOrigin>& origin = began.as<ToolStep>()->origin) {
       return tell_step(*step, fmt::format("reused the result for its key from run {}, task {}, step {}",
@@ -184,7 +189,8 @@ class EventTeller {
       return tell_step(step, fmt::format("says {}: {}", name_of(*verdict),
                                          abbreviate(evidence_of(step), kEventDetailBytes)));
     // A plain task's own events say it all, and so does the closing of an approval's interrupt.
-    if (step.began.agent.empty() || step.began.kind() == StepKind::kApproval || step.began.reused())
+    if (step.began.agent.empty() || step.began.kind() == StepKind::kApproval || step.began.reused() ||
+        step.began.stand_in)
       return std::nullopt;
     if (end.failure) return tell_step(step, fmt::format("{}: {}", name_of(end.outcome), brief(*end.failure)));
     if (end.outcome == StepOutcome::kErrored) {

@@ -15,6 +15,7 @@ namespace {
 // Replay writes nothing, but it takes every result that stands when an attempt starts or goes on.
 std::string_view step_status(const Task& task, const Step& step) {
   if (step.superseded) return "superseded";
+  if (step.began.stand_in) return name_of(step.began.stand_in->kind);
   if (step.began.reused()) return "reused";
   const bool is_older = step.began.attempt < task.attempts || step.finished_at < task.running_since;
   return step.replays() && is_older ? "replayed" : "live";
@@ -44,6 +45,8 @@ JsonObject step_view(const Run& run, const Task& task, const Step& step) {
                   {"error", json_of_failure(step.end.failure)},
                   {"started_at", format_timestamp(step.began_at)},
                   {"ended_at", json_of_time(finished ? std::optional(step.finished_at) : std::nullopt)}};
+  if (const auto& copy = step.began.stand_in; copy && copy->kind == StandInKind::kCopied)
+    view["copied_from"] = JsonObject{{"run_id", copy->run_id}, {"step", copy->step}};
   if (step.began.kind() == StepKind::kModel) {
     add_answer(view, step);
     return view;

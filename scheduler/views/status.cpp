@@ -229,6 +229,8 @@ JsonObject status_view(const Run& run, const StatusScope& scope, const Progressi
   if (run.undo) view["undo"] = undo_view(run);
   if (const auto& parent = run.origin.parent)
     view["parent"] = JsonObject{{"run_id", parent->run_id}, {"task", parent->task_id}};
+  if (const auto& fork = run.origin.fork)
+    view["fork"] = JsonObject{{"of", fork->sources.empty() ? Json() : Json(fork->sources.front())}};
   if (!run.origin.concurrency_key.empty()) {
     view["concurrency"] =
         JsonObject{{"key", run.origin.concurrency_key},
@@ -335,6 +337,8 @@ JsonObject summary_view(const RunSummary& summary, bool active) {
                   {"purged_at", detail("purged_at")},
                   {"open_interrupts", summary.open_interrupts}};
   if (summary.state == RunState::kWaiting && has_work(summary)) view["in_progress"] = true;
+  if (details && json_member(*details, "fork") != nullptr) view["fork"] = JsonObject{{"of", detail("fork")}};
+  if (const Json driver = detail("driver"); !driver.is_null()) view["driver"] = driver;
   if (const Json parent = detail("parent"); !parent.is_null())
     view["parent"] = JsonObject{{"run_id", parent}};
   return view;

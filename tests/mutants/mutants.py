@@ -201,6 +201,13 @@ MUTANTS = [
         "if (MUTATED || now >= safe)",
         owners=True,
     ),
+    Mutant(
+        "a fork makes a call that its source lacks",
+        "Forks.NoForkOrReplayMakesAnEffectWhateverIsEdited",
+        "engine/replay/forks.cpp",
+        "    if (asked_.acts()) return false;",
+        "    if (asked_.acts()) return MUTATED;",
+    ),
     *EFFECT_MUTANTS,
     *EXTERNAL_MUTANTS,
     *RESULT_MUTANTS,

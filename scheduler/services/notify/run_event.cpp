@@ -137,7 +137,7 @@ JsonObject members_of(const Run& run, const Record& record, NotifyOn type, const
 std::vector<RunEvent> events_to_notify(const Run& run, std::span<const Record> records,
                                        std::uint64_t sequence, std::string_view page_url) {
   std::vector<RunEvent> events;
-  if (run.definitions.empty() || run.definitions.back().dag->notify.empty()) return events;
+  if (run.origin.fork || run.definitions.empty() || run.definitions.back().dag->notify.empty()) return events;
   const std::vector<NotifyDef>& entries = run.definitions.back().dag->notify;
   // Backwards, because the interrupts that these records raised are the run's last.
   auto raised = run.interrupts.end();

@@ -151,7 +151,7 @@ void RunEndings::index() {
 
 std::function<void()> RunEndings::on_decided(const Run& run, std::span<const Record> records,
                                              std::uint64_t sequence) {
-  if (run.origin.driver != Driver::kDag) return {};
+  if (run.origin.driver != Driver::kDag || run.origin.fork) return {};
   for (std::size_t i = 0; i < records.size(); ++i) {
     const auto* ended = state_record<RunEnded>(records[i]);
     if (ended == nullptr || ended->is_repeat) continue;

@@ -72,6 +72,10 @@ class Stage(Api):
                 return Call(name, ("done",))
             case "exportRun":
                 return Call(name, ("done",))
+            case "forkRun":
+                return Call(name, ("done",), {"run_id": new, "wait": "30s"})
+            case "diffRuns":
+                return Call(name, ("done", "done"))
             case "purge":
                 self.local.finish("quick", new)
                 return Call(name, (), {"run_id": new})

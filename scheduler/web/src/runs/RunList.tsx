@@ -18,6 +18,7 @@ function RunRow({ run }: { run: RunSummary }): JSX.Element {
       <div class="name">
         <a href={runLink(run.run_id)}>{run.run_id}</a>
         {run.open_interrupts > 0 && <small>{count(run.open_interrupts, "open request")}</small>}
+        {run.fork && <small>A fork, without effects</small>}
         {run.held && <small>Held after a restore</small>}
         {run.purged_at !== null && <small>Purged</small>}
       </div>

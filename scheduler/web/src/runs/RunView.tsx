@@ -9,7 +9,7 @@ import { Empty, Loaded } from "../parts/Notice";
 import { StateBadge } from "../parts/State";
 import { Took, When } from "../parts/Time";
 import { Members, Value } from "../parts/Value";
-import { dagLink, link, taskLink } from "../routes";
+import { dagLink, link, runLink, taskLink } from "../routes";
 import { Graph } from "./Graph";
 import { RunRelations } from "./Relations";
 import { RunNotices } from "./RunNotices";
@@ -55,6 +55,9 @@ function RunBody({ run }: { run: Run }): JSX.Element {
           <Took of={run} />
         </Fact>
         <Fact name="Run date">{run.date}</Fact>
+        {run.fork && (
+          <Fact name="Fork of">{run.fork.of ? <a href={runLink(run.fork.of)}>{run.fork.of}</a> : "no run"}</Fact>
+        )}
         <Fact name="Started by">
           {run.parent ? (
             <a href={taskLink(run.parent.run_id, run.parent.task)}>

@@ -16,6 +16,9 @@ const STATUSES: Record<Step["status"], { tone: TaskState; meaning: string }> = {
   live: { tone: "running", meaning: "Asked for or run when the task last went on" },
   replayed: { tone: "success", meaning: "Taken from the journal since: not paid for or run again" },
   reused: { tone: "queued", meaning: "Nothing ran: it took the result of an earlier, equal call" },
+  copied: { tone: "success", meaning: "Taken from the run that this is a fork of" },
+  pretended: { tone: "queued", meaning: "Nothing ran: the fork was given this result" },
+  stopped: { tone: "failed", meaning: "Nothing ran: the fork has no result for this call" },
   superseded: { tone: "pending", meaning: "Withdrawn, and kept for the record" },
 };
 
