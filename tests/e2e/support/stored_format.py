@@ -24,6 +24,14 @@ from waiting import eventually
 PROJECT = Path(__file__).parents[3]
 FORMATS = PROJECT / "tests" / "formats"
 NIGHTLY = {"schedule": "0 6 1 1 *", "retention": "36500d", "tasks": {"greet": {"value": "{{ run.date }}"}}}
+FORKED = {
+    "id": "forked",
+    "tasks": {
+        "look": {"shell": "true"},
+        "mail": {"shell": "true", "effect": "once"},
+        "vendor": {"dag": "nightly"},
+    },
+}
 # Fields of format 1 that no run here stores.
 UNCOVERED_FIELDS = """
     backfill_runs body cache_write_tokens crashes given_params guarded_agent headers input lapsed
@@ -271,6 +279,11 @@ class Author:
         self.start("checking", checked_dag())
         perdure.wait_until("pay", "up_for_retry", "checking")
 
+    def forks(self):
+        self.rest("forked", FORKED)
+        more = ["--from-step", "1", "--task", "look", "--live", "look", "--pretend", "mail=sent"]
+        self.perdure("fork", "forked", "--run-id", "fork", *more)
+
     def a_run_whose_item_changed(self):
         self.perdure.write(posting_dag("issue_refund", for_each=[{"order": 17}]), "orders.json")
         self.perdure("run", "orders.json", "--run-id", "waiting-item")
@@ -328,6 +341,7 @@ class Author:
         self.a_run_whose_item_changed()
         self.runs_that_rest()
         self.runs_that_wait_for_events(daemon.url)
+        self.forks()
         self.runs_with_remedies()
         self.runs_under_way()
         daemon.process.kill()  # So that the last commits are only in the write-ahead log.
