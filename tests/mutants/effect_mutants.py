@@ -85,8 +85,8 @@ PROOF = [
         "a failure without proof frees its key",
         "key",
         "engine/replay/keys.cpp",
-        "if (entry->state == EffectState::kNone)",
-        "if (entry->state == EffectState::kNone || (MUTATED && entry->state == EffectState::kFailed))",
+        "if (!entry->may_stand())",
+        "if (!entry->may_stand() || (MUTATED && entry->state == EffectState::kFailed))",
     ),
     Mutant(
         "a failure without proof is forgotten among several owners",
@@ -131,8 +131,8 @@ REPEATS = [
         "an equal call that is running does not count",
         "once",
         LEDGER,
-        "if (entry.state == EffectState::kNone) {",
-        "if (entry.state == EffectState::kNone || (MUTATED && entry.state == EffectState::kInFlight)) {",
+        "if (!entry.may_stand()) {",
+        "if (!entry.may_stand() || (MUTATED && entry.state == EffectState::kInFlight)) {",
     ),
     Mutant(
         "an approval covers a repeat that its request did not show",
