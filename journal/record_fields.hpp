@@ -101,7 +101,7 @@ PERDURE_STORED(WaitBegan, "wait_began", f("step", r.step), f("target", r.target)
 PERDURE_STORED(WaitChanged, "wait_changed", f("wait", r.wait), f("phase", r.phase), f("reason", r.reason));
 PERDURE_STORED(WaitEnded, "wait_ended", f("wait", r.wait), f("cause", r.cause), f("signal_id", r.signal_id));
 PERDURE_STORED(ChildUsage, "child_usage", f("child", r.child), f("usage", r.usage));
-PERDURE_STORED(ParentLeft, "parent_left", f("wait", r.wait));
+PERDURE_STORED(ParentLeft, "parent_left", f("wait", r.wait), f("checks", r.has_time_for_checks));
 PERDURE_STORED(CheckBegan, "check_began", f("task", r.task), f("question", r.question), f("timeout", r.timeout));
 PERDURE_STORED(CheckEnded, "check_ended", f("task", r.task), f("step", r.step));
 PERDURE_STORED(UndoRequested, "undo_requested", f("cause", r.cause), f("task", r.task));

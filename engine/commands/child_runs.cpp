@@ -12,6 +12,7 @@
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/state/wait_text.hpp"
+#include "engine/replay/checks.hpp"
 
 namespace perdure {
 namespace {
@@ -27,7 +28,7 @@ bool has_own_failure(const Task& task) {
 }
 
 // Also by an unknown outcome in a child of its own.
-bool is_in_doubt(const Task& task) {
+bool has_failed_in_doubt(const Task& task) {
   // A model that was told of a fork's stop would go on as if the child had failed.
   if (task.has_failed() && task.failure && task.failure->type == errors::kForkStopped) return true;
   return task.has_failed() && !task.is_undo() &&
@@ -45,7 +46,7 @@ bool may_retry_by_itself(const Run& child) {
 }
 
 Failure failure_of_child(const Run& child) {
-  const auto is_for_people = [](const Task& task) { return task.awaits_answer() || is_in_doubt(task); };
+  const auto is_for_people = [](const Task& task) { return task.awaits_answer() || has_failed_in_doubt(task); };
   const Task* cause = nullptr;
   for (const Task& task : child.tasks) {
     if (!has_own_failure(task) || !task.has_failed()) continue;
@@ -153,6 +154,7 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
       {parent.origin.dag, params_digest(parent.definitions.back().params), parent.origin.concurrency_key});
   if (wait.end ? wait.end == WaitEnd::kWithdrawn : wait.phase == WaitPhase::kEnding) {
     request.wish = ChildRequest::Wish::kStop;
+    request.has_time_for_checks = has_time_for_checks(parent);
   } else if (!wait.end && !parent.held) {
     request.wish = ChildRequest::Wish::kRun;
   }
@@ -166,7 +168,7 @@ ChildReport::Kind report_kind_of(const Run& child) {
     return child.undo_task->state() == TaskState::kSuccess ? ReportKind::kSucceeded : ReportKind::kFailed;
   if (*child.ending == RunState::kSuccess) return ReportKind::kSucceeded;
   if (child.open_interrupts + child.open_event_waits == 0)
-    return std::ranges::any_of(child.tasks, is_in_doubt) ? ReportKind::kInDoubt : ReportKind::kFailed;
+    return std::ranges::any_of(child.tasks, has_failed_in_doubt) ? ReportKind::kInDoubt : ReportKind::kFailed;
   return child.stop || child.undo ? ReportKind::kInDoubt : ReportKind::kStopped;
 }
 
@@ -238,8 +240,8 @@ Result<void> check_ancestors(const ParentLink& link, const std::string& dag, con
                fmt::format("child runs nest at most {} deep: {}{}", Limits::kChildDepth, chain, dag)};
 }
 
-void leave_parent(Decision& decision, std::uint32_t wait) {
-  decision.record(ParentLeft{wait});
+void leave_parent(Decision& decision, const ParentLeft& left) {
+  decision.record(left);
   if (report_kind_of(decision.run) == ReportKind::kStopped) {
     stop_all_tasks(decision, StopCause::kCancelled);
   } else {

@@ -26,6 +26,7 @@ struct ChildRequest {
   ChildWait child;
   ParentLink link;
   enum class Wish : std::uint8_t { kRun, kStop, kNone } wish = Wish::kNone;
+  bool has_time_for_checks = false;  // If it is to stop.
   // What a new child takes from its parent. With the nonce, a child that a restore has lost is made again
   // with the same idempotency keys.
   std::string nonce;
@@ -67,7 +68,7 @@ Result<ChildAction> action_for(const Run& child, const ChildRequest& request);
 // Refuses a child that would be too deep, or the same as a run above it.
 Result<void> check_ancestors(const ParentLink& link, const std::string& dag, const JsonObject& params);
 // Cancels the child, or if it has failed, makes sure that no answer sets it going again.
-void leave_parent(Decision& decision, std::uint32_t wait);
+void leave_parent(Decision& decision, const ParentLeft& left);
 
 // Whether take_report() would record anything.
 bool is_news(const Run& parent, const ChildReport& report);

@@ -131,7 +131,7 @@ void time_out(Decision& decision) {
   const Run& run = decision.run;
   if (!deadline_of(run)) return;
   if (deadline_of(run) == own_deadline_of(run)) return stop_run(decision, StopCause::kTimedOut);
-  decision.record(ParentLeft{run.origin.parent->joined.wait});
+  decision.record(ParentLeft{.wait = run.origin.parent->joined.wait, .has_time_for_checks = true});
   stop_run(decision, StopCause::kCancelled);
 }
 

@@ -79,6 +79,7 @@ struct ParentJoined {
 // The parent has given that wait up.
 struct ParentLeft {
   std::uint32_t wait = 0;
+  bool has_time_for_checks = false;  // As the parent has, unless a person has cancelled it.
 };
 
 struct ParentLink {

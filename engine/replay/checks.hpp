@@ -13,7 +13,8 @@
 //
 // A call can land until its timeout has passed since it was found to be cut off. A check's own time does not
 // count toward its task's `timeout`. A run that is stopping waits for its checks, but whoever cancels is
-// there to be asked, so then each has one try, unless an undo is to follow.
+// there to be asked, so then each has one try, unless an undo is to follow. A child that its parent
+// cancels has as much time as the parent.
 
 #include "engine/replay/call_rules.hpp"
 #include "engine/state/decision.hpp"

@@ -222,6 +222,7 @@ class StateApplier {
   void operator()(const ParentLeft& left) {
     run_.origin.parent->joined.wait = left.wait;
     run_.parent_has_left = true;
+    run_.parent_awaits_checks = left.has_time_for_checks;
   }
 
   void operator()(const KeyGranted&) { run_.has_key = true; }

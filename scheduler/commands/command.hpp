@@ -98,7 +98,7 @@ struct JoinParentCommand {
 };
 
 struct LeaveParentCommand {
-  std::uint32_t wait = 0;
+  ParentLeft left;
 };
 
 struct ChildReportCommand {

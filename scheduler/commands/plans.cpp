@@ -194,7 +194,7 @@ class CommandPlanner {
   }
 
   Result<CommandPlan> operator()(const LeaveParentCommand& command) const {
-    return deciding([&command](Decision& decision) { leave_parent(decision, command.wait); });
+    return deciding([&command](Decision& decision) { leave_parent(decision, command.left); });
   }
 
   Result<CommandPlan> operator()(const ChildReportCommand& command) const {

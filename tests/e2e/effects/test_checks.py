@@ -254,3 +254,15 @@ def test_a_body_that_is_no_list_has_no_length(perdure, shop, body):
 
     assert "no JSON list" in perdure.run(dag, code=1).interrupt["reason"]
     assert shop.tool("refund").count == 1
+
+
+def test_a_child_whose_parent_has_timed_out_finishes_its_check(perdure, shop):
+    child = task_dag(shop, timeout="1m")
+    save(perdure, False, parent={"timeout": "2s", "tasks": {"call": {"dag": "child"}}}, child=child)
+    shop.hang("refund")
+    shop.tool("find").next(BROKEN, BROKEN)
+
+    status = follow(perdure, "parent", code=1)
+
+    journal = perdure.journal("settle", status.task("call")["children"][0])
+    assert (journal["interrupts"], [effect["state"] for effect in journal["effects"]]) == ([], ["done"])
