@@ -76,7 +76,9 @@ std::vector<RunEffect> effects_to_undo(Run& run, TaskNumber only) {
     for (const auto& each : task.steps->ledger().entries()) {
       const LedgerEntry& entry = each.second;
       if (!entry.may_stand() || entry.role == WaitRole::kPassing || entry.role == WaitRole::kSignal) continue;
-      const Step& send = task.steps->last_send(entry);
+      // A clear asks a child run for its result again, but what came after it still rests on the first one.
+      const bool keeps_place = entry.role == WaitRole::kChild && entry.first_result != kNoStep;
+      const Step& send = keeps_place ? task.steps->step(entry.first_result) : task.steps->last_send(entry);
       Timestamp ended = entry.role == WaitRole::kChild ? send.finished_at : send.first_finished_at;
       if (entry.state == EffectState::kInFlight) ended = Timestamp::max();
       found.emplace_back(Moment(ended, task.inputs_at.value_or(0), task.number, send.number),

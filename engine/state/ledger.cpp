@@ -69,6 +69,9 @@ void Ledger::on_finished(const Step& step, bool settled_by_person) {
     const EffectState unless_in_doubt = entry->own_failure ? EffectState::kFailed : EffectState::kNone;
     entry->state = entry->in_doubt ? EffectState::kUnknown : unless_in_doubt;
   }
+  const bool is_told = step.end.outcome == StepOutcome::kErrored && !step.began.agent.empty();
+  if (entry->first_result == kNoStep && (is_told || step.end.outcome == StepOutcome::kSucceeded))
+    entry->first_result = step.number;
   if (entry->own_failure == OwnFailure::kErrored) broken_off_[entry->latest_tool].insert(entry->first);
   reindex(*entry);
 }
@@ -87,6 +90,7 @@ void Ledger::on_marked(const EffectMarked& marked) {
   if (marked.mark <= EffectMark::kKept) return;
   entry.awaits_event = entry.in_doubt = false;
   entry.result = marked.result;
+  entry.first_result = kNoStep;
   entry.own_failure.reset();
   entry.state = marked.mark == EffectMark::kUndone ? EffectState::kUndone : EffectState::kNone;
   if (marked.mark == EffectMark::kRan) entry.state = EffectState::kDone;

@@ -464,3 +464,14 @@ def test_a_command_is_not_given_a_result_with_a_masked_secret(perdure):
 
     assert "cannot be made" in perdure.json("undo", "r1", code=3).interrupt["question"]
     assert perdure.lines("undone") == []
+
+
+def test_a_child_that_was_cleared_keeps_its_place_in_the_order(perdure, shop):
+    tasks = {"vendor": {"dag": "vendor"}, "reserve": shop.task("reserve", depends_on="vendor")}
+    save(perdure, False, order={"tasks": tasks}, vendor={"tasks": {"charge": shop.task("charge")}})
+    follow(perdure, "order")
+    perdure("clear", "r1")
+
+    perdure("undo", "r1")
+
+    assert shop.log == UNDONE
