@@ -9,3 +9,5 @@ add_test(NAME perdure_simulator COMMAND perdure_simulator --seeds 2000 --coverag
 add_test(NAME perdure_simulator_owners COMMAND perdure_simulator --seeds 500 --coverage --owners)
 add_test(NAME perdure_simulator_waits COMMAND perdure_simulator --seeds 400 --coverage --waits)
 add_test(NAME perdure_simulator_waits_owners COMMAND perdure_simulator --seeds 200 --coverage --waits --owners)
+add_test(NAME perdure_simulator_effects COMMAND perdure_simulator --seeds 120 --coverage --effects)
+add_test(NAME perdure_simulator_effects_owners COMMAND perdure_simulator --seeds 150 --coverage --effects --owners)

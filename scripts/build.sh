@@ -47,6 +47,8 @@ run_simulator() {
   build/perdure_simulator --seeds 500 --coverage --owners
   build/perdure_simulator --seeds 400 --coverage --waits
   build/perdure_simulator --seeds 200 --coverage --waits --owners
+  build/perdure_simulator --seeds 120 --coverage --effects
+  build/perdure_simulator --seeds 150 --coverage --effects --owners
 }
 
 # run_cpp_tests PROGRAM

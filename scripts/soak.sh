@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev soak`: the trials of docs/guarantees.md at their full length.
 
-SOAK_PARTS=(simulation owners waits mutants disk kills checked_kills cluster)
+SOAK_PARTS=(simulation owners waits effects mutants disk kills checked_kills cluster)
 
 soak_simulation() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-100000}" --coverage --self-test
@@ -14,6 +14,11 @@ soak_owners() {
 soak_waits() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --waits &&
     build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --waits --owners
+}
+
+soak_effects() {
+  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --effects &&
+    build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --effects --owners
 }
 
 soak_mutants() {

@@ -9,10 +9,10 @@
 #include "engine/commands/interrupt_rules.hpp"
 #include "engine/commands/lifecycle.hpp"
 #include "engine/commands/wait_ends.hpp"
+#include "engine/replay/checks.hpp"
 #include "engine/replay/stopping.hpp"
 #include "engine/replay/waits.hpp"
 #include "engine/state/wait_text.hpp"
-#include "engine/replay/checks.hpp"
 
 namespace perdure {
 namespace {
@@ -46,7 +46,9 @@ bool may_retry_by_itself(const Run& child) {
 }
 
 Failure failure_of_child(const Run& child) {
-  const auto is_for_people = [](const Task& task) { return task.awaits_answer() || has_failed_in_doubt(task); };
+  const auto is_for_people = [](const Task& task) {
+    return task.awaits_answer() || has_failed_in_doubt(task);
+  };
   const Task* cause = nullptr;
   for (const Task& task : child.tasks) {
     if (!has_own_failure(task) || !task.has_failed()) continue;

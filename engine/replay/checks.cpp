@@ -62,7 +62,7 @@ void give_up_check(Decision& decision, Task& task, const CheckBegan& check, std:
 
 bool has_time_for_checks(const Run& run) {
   return run.stop != StopCause::kCancelled || (run.undo && !run.undo->has_begun) ||
- (run.parent_has_left && run.parent_awaits_checks);
+         (run.parent_has_left && run.parent_awaits_checks);
 }
 
 bool stay_for_checks(Decision& decision, Task& task, Duration time_used, std::optional<Timestamp> next_try) {

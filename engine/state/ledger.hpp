@@ -40,9 +40,9 @@ WaitRole wait_role_of(const WaitTarget* wait);
 
 // One call that is not a read, through all its resends and reuses.
 struct LedgerEntry {
-  StepNumber first = kNoStep;      // Names the entry, and gives its idempotency key.
-  StepNumber holder = kNoStep;     // The latest step that stands for it.
-  StepNumber live_send = kNoStep;  // The first of its sends since the last one that had an answer.
+  StepNumber first = kNoStep;         // Names the entry, and gives its idempotency key.
+  StepNumber holder = kNoStep;        // The latest step that stands for it.
+  StepNumber live_send = kNoStep;     // The first of its sends since the last one that had an answer.
   StepNumber first_result = kNoStep;  // The first that its task went on from, since it was last undone.
   ToolId tool;
   ToolId latest_tool;     // Its holder's, which differs after a rename.

@@ -199,7 +199,7 @@ struct Run {
   Timestamp queued_at;                  // When it was created, or last reopened after it had ended.
   std::optional<Timestamp> idle_since;  // Of a child run that is not in progress.
   bool parent_has_left = false;         // The wait in `origin.parent` has been given up.
-  bool parent_awaits_checks = false;  // If it has left.
+  bool parent_awaits_checks = false;    // If it has left.
   bool parent_has_output = false;       // It has succeeded for that wait, whatever has become of it since.
   std::optional<RunHeld> held;
   std::unique_ptr<RunUndo> undo;

@@ -6,6 +6,7 @@ The copy is built once, with every mutant in it. Its file `awake` names the one 
 tools do not pass the environment on. With names, only the mutants whose names contain one of them are tried.
 """
 
+import itertools
 import os
 import re
 import shutil
@@ -111,7 +112,7 @@ def first_finding(folder, mutant):
         has_failed = run_test(folder, mutant.name, mutant.caught_by) == "failed"
         return f"{mutant.caught_by} fails" if has_failed else None
     options = ["--only", mutant.caught_by] + ["--owners"] * mutant.owners + ["--external"] * mutant.external
-    options += ["--waits"] * mutant.waits
+    options += ["--waits"] * mutant.waits + ["--effects"] * mutant.effects
     result = simulate(folder, mutant.name, MOST_SEEDS, *options)
     if mutant.caught_by == "ending" and "went round in circles" in result.stderr:
         return result.stderr.partition(":")[0] + ": it went round in circles"
@@ -136,7 +137,8 @@ def main(folder, names):
     if not mutants:
         sys.exit("no mutant has such a name; tests/mutants/mutants.py lists them")
     build(folder)
-    for options in ([], ["--owners"], ["--waits"], ["--waits", "--owners"]):
+    for workload, owners in itertools.product(([], ["--waits"], ["--effects"]), ([], ["--owners"])):
+        options = workload + owners
         if (control := simulate(folder, "none", SEEDS_WITHOUT_A_MUTANT, *options)).returncode != 0:
             sys.exit(f"with no mutant awake:\n{control.stdout}{control.stderr}")
     return hunt(folder, mutants)

@@ -13,6 +13,7 @@ class Mutant:
     owners: bool = False  # Whether it takes several daemons to meet it, or they meet it sooner.
     external: bool = False  # Whether it takes a process that reports its own steps.
     waits: bool = False  # Whether it takes the simulation of waits.
+    effects: bool = False  # Whether it takes that of checks and undo.
 
     @property
     def is_simulated(self):

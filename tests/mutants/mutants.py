@@ -5,6 +5,7 @@ from effect_mutants import ADMITTER, EFFECT_MUTANTS
 from external_mutants import EXTERNAL_MUTANTS
 from mutant import Mutant
 from result_mutants import RESULT_MUTANTS
+from undo_mutants import UNDO_MUTANTS
 from wait_mutants import WAIT_MUTANTS
 
 COMMIT = "scheduler/runtime/runtime_commit.cpp"
@@ -213,4 +214,5 @@ MUTANTS = [
     *RESULT_MUTANTS,
     *ACCESS_MUTANTS,
     *WAIT_MUTANTS,
+    *UNDO_MUTANTS,
 ]

@@ -68,7 +68,9 @@ class CampaignWorkers {
            .out = '\0';
       watchdog.rewind();
       Chronicle chronicle(tallies, campaign_.trace);
-      if (campaign_.waits) {
+      if (campaign_.effects) {
+        simulate_effects(*seed, campaign_.several_owners, campaign_.sabotage, folder, chronicle);
+      } else if (campaign_.waits) {
         simulate_waits(*seed, campaign_.several_owners, campaign_.sabotage, folder, chronicle);
       } else {
         (campaign_.several_owners ? simulate_owners : simulate)(*seed, campaign_.sabotage, folder, chronicle);
@@ -114,8 +116,9 @@ CampaignReport wage(const Campaign& campaign) {
 
 std::string command_to_reproduce(std::uint64_t seed, const Campaign& campaign) {
   const Sabotage sabotage = campaign.sabotage;
-  return fmt::format("{} --seed {} --trace{}{}{}", program_invocation_name, seed,
-                     campaign.waits ? " --waits" : "", campaign.several_owners ? " --owners" : "",
+  return fmt::format("{} --seed {} --trace{}{}{}{}", program_invocation_name, seed,
+                     campaign.effects ? " --effects" : "", campaign.waits ? " --waits" : "",
+                     campaign.several_owners ? " --owners" : "",
                      sabotage == Sabotage::kNone ? "" : fmt::format(" --sabotage {}", name_of(sabotage)));
 }
 

@@ -19,6 +19,7 @@ struct Campaign {
   bool only_external = false;       // It passes over the seeds without external steps.
   bool several_owners = false;
   bool waits = false;
+  bool effects = false;
 };
 
 struct CampaignReport {

@@ -36,11 +36,18 @@ enum class Guarantee : std::uint8_t {
   kCallback,     // A callback takes no signal from before its request.
   kChild,        // A call has one child, which ends with its parent, and whose result it reports truly.
   kConcurrency,  // Runs of one key keep within its limit, and start in order.
+  // These are for the simulation of checks and undo.
+  kCheck,      // Nobody is asked about a call whose check can tell.
+  kUndo,       // A run that fails is undone. An undo is of a call that acted, once, under a key of its own.
+  kUndoOrder,  // Undos come latest first.
+  kConsent,    // An undo leaves no effect standing, and takes none from another run, unasked.
+  kLedger,     // The effects at the receiver are those that the ledgers say stand.
+  kUndone,     // No call, reuse or success rests on an undone effect.
 };
 constexpr auto names_of(Guarantee) {
   return names("once", "key", "approval", "order", "replay", "results", "definition", "acknowledged",
                "interrupt", "stop", "ending", "chain", "limit", "signal", "timeout", "sleep", "callback",
-               "child", "concurrency");
+               "child", "concurrency", "check", "undo", "undo-order", "consent", "ledger", "undone");
 }
 
 struct Violation {

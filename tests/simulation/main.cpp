@@ -18,6 +18,7 @@ Runs the engine on generated DAGs, operator actions and faults, and checks its g
   --jobs N          On how many threads (one for each core)
   --owners          Simulate several daemons on one shared store
   --waits           Simulate signals, sleeps, child runs and concurrency keys; also with --owners
+  --effects         Simulate checks and undo; also with --owners
   --external        Run only the seeds in which processes report their own steps
   --trace           Print all that happens
   --tallies         Print how often each situation arose
@@ -61,6 +62,8 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
       options.campaign.several_owners = true;
     } else if (word == "--waits") {
       options.campaign.waits = true;
+    } else if (word == "--effects") {
+      options.campaign.effects = true;
     } else if (word == "--external") {
       options.campaign.only_external = true;
     } else if (word == "--tallies") {
@@ -78,6 +81,7 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
 }
 
 std::vector<std::string> situations_missed_by(const Campaign& campaign, const Tallies& tallies) {
+  if (campaign.effects) return situations_missing_among_effects(tallies, campaign.several_owners);
   if (campaign.waits) return situations_missing_among_waits(tallies, campaign.several_owners);
   return campaign.several_owners ? situations_missing_among_owners(tallies)
                                  : situations_missing_from(tallies);

@@ -19,7 +19,7 @@ constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
     709,  // A call that had failed was forgotten when its tool was renamed.
 });
 
-// The same for the simulation of waits, where each fault also has a mutant that brings it back.
+// The same for the simulations of waits and effects, where each fault also has a mutant that brings it back.
 constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
     // A parent ended before the child of a wait that it had given up.
     {.first = 21, .waits = true},
@@ -29,14 +29,26 @@ constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
     {.first = 2, .several_owners = true, .waits = true},
 });
 
+constexpr auto kRegressionsOfEffects = std::to_array<Campaign>({
+    // A child that its parent's timeout had cancelled gave its check one try, and asked a person.
+    {.first = 27, .effects = true},
+    // A call that the undo had to settle was undone before those that followed it.
+    {.first = 44, .effects = true},
+    // A child whose undo had stopped half way, and which a person then kept, gave its old result to a retry.
+    {.first = 65, .several_owners = true, .effects = true},
+    // A child that had been cleared was undone before the calls that had followed its first result.
+    {.first = 145, .several_owners = true, .effects = true},
+});
+
 bool regression_seeds_pass() {
   const auto passes = [](const Campaign& campaign) { return print_failures(campaign, wage(campaign)); };
   return std::ranges::all_of(kRegressionSeeds, [&](std::uint64_t seed) { return passes({.first = seed}); }) &&
-         std::ranges::all_of(kRegressionsOfWaits, passes);
+         std::ranges::all_of(kRegressionsOfWaits, passes) &&
+         std::ranges::all_of(kRegressionsOfEffects, passes);
 }
 
 std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owners = false,
-                     bool waits = false) {
+                     bool waits = false, bool effects = false) {
   char* bytes = nullptr;
   std::size_t size = 0;
   std::FILE* file = ::open_memstream(&bytes, &size);
@@ -46,7 +58,8 @@ std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owne
         .most_failures = seeds,
         .trace = file,
         .several_owners = several_owners,
-        .waits = waits});
+        .waits = waits,
+        .effects = effects});
   std::fclose(file);
   std::string trace(bytes, size);
   std::free(bytes);
@@ -62,12 +75,14 @@ bool seeds_repeat_themselves() {
   const bool tracing_changes_nothing =
       wage({.seeds = kSeeds, .trace = nowhere}).tallies == wage({.seeds = kSeeds}).tallies;
   std::fclose(nowhere);
-  const auto repeats = [](bool several_owners, bool waits) {
-    const std::string first = trace_of(1, 1, several_owners, waits);
-    return first + trace_of(2, 1, several_owners, waits) == trace_of(1, 2, several_owners, waits);
+  const auto repeats = [](bool several_owners, bool waits, bool effects = false) {
+    const std::string first = trace_of(1, 1, several_owners, waits, effects);
+    return first + trace_of(2, 1, several_owners, waits, effects) ==
+           trace_of(1, 2, several_owners, waits, effects);
   };
   if (tracing_changes_nothing && !one_by_one.empty() && one_by_one == trace_of(1, kSeeds) &&
-      repeats(true, false) && repeats(false, true) && repeats(true, true))
+      repeats(true, false) && repeats(false, true) && repeats(true, true) && repeats(false, false, true) &&
+      repeats(true, false, true))
     return true;
   fmt::print("the first {} seeds do not repeat themselves\n", kSeeds);
   return false;

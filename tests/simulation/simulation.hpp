@@ -16,6 +16,9 @@ void simulate_owners(std::uint64_t seed, Sabotage sabotage, const std::string& f
 // The same for sleeps, signals, questions, child runs and concurrency keys, on one machine or on several.
 void simulate_waits(std::uint64_t seed, bool several_owners, Sabotage sabotage, const std::string& folder,
                     Chronicle& chronicle);
+// The same for checks and undo.
+void simulate_effects(std::uint64_t seed, bool several_owners, Sabotage sabotage, const std::string& folder,
+                      Chronicle& chronicle);
 // Makes runs' nonces and ids follow from the seed.
 void seed_random_bytes(std::uint64_t seed);
 
@@ -23,5 +26,6 @@ void seed_random_bytes(std::uint64_t seed);
 std::vector<std::string> situations_missing_from(const Tallies& tallies);
 std::vector<std::string> situations_missing_among_owners(const Tallies& tallies);
 std::vector<std::string> situations_missing_among_waits(const Tallies& tallies, bool several_owners);
+std::vector<std::string> situations_missing_among_effects(const Tallies& tallies, bool several_owners);
 
 }  // namespace perdure

@@ -106,7 +106,8 @@ void Children::take_absence(const PairPtr& pair, const Error& error) {
 void Children::command_child(const PairPtr& pair, ChildAction action) {
   const ParentJoined& joined = pair->request->link.joined;
   RunCommand command{pair->child, actor_of_run(pair->parent), JoinParentCommand{joined}};
-  if (action == ChildAction::kStop) command.action = LeaveParentCommand{{joined.wait, pair->request->has_time_for_checks}};
+  if (action == ChildAction::kStop)
+    command.action = LeaveParentCommand{{joined.wait, pair->request->has_time_for_checks}};
   if (action == ChildAction::kUndo)
     command.action = UndoCommand{{.stops_run = true, .is_from_parent = true}, joined};
   if (action == ChildAction::kRetry || action == ChildAction::kClear)

@@ -74,6 +74,8 @@ void RunWatch::on_commit(const std::vector<Write>& writes) {
   for (const WatchedRun* run : started) check_order(*run);
   for (const WatchedRun* run : ended) check_children_have_ended(*run);
   for (const auto& each : changed) check_limits(*each.first);
+  if (!on_update) return;
+  for (const auto& each : changed) on_update(*each.first);
 }
 
 WatchedRun* RunWatch::enter(const std::string& id, const Json& status) {

@@ -53,6 +53,7 @@ class RunWatch {
   std::map<std::string, unsigned, std::less<>> reopenings;
   // A command's own process knows nothing of the runs that it does not drive.
   bool limits_active_runs = true;
+  std::function<void(const WatchedRun&)> on_update;  // Once all the runs of a commit have their status.
 
  private:
   WatchedRun* enter(const std::string& id, const Json& status);

@@ -1,0 +1,107 @@
+"""Mutants of checks and undo."""
+
+from dataclasses import replace
+
+from mutant import Mutant
+
+CHECKS = "engine/replay/checks.cpp"
+UNDOING = "engine/replay/undoing.cpp"
+UNDO_WORKER = "engine/workers/undo_worker.cpp"
+
+OF_CHECKS = [
+    Mutant(
+        "a check's no counts while the call can still land",
+        "once",
+        "engine/workers/check_worker.cpp",
+        "CheckVerdict::kNotRan && step.began_at < safe)",
+        "CheckVerdict::kNotRan && step.began_at < safe && !MUTATED)",
+    ),
+    Mutant(
+        "a run that has timed out asks before its checks have ended",
+        "check",
+        CHECKS,
+        "return run.stop != StopCause::kCancelled ||",
+        "return (MUTATED ? !run.stop : run.stop != StopCause::kCancelled) ||",
+    ),
+]
+
+OF_UNDO = [
+    Mutant(
+        "an undo that broke off is sent again",
+        "undo",
+        UNDO_WORKER,
+        "if (!is_child && !own.may_stand()) {",
+        "if (!is_child && (MUTATED || !own.may_stand())) {",
+    ),
+    Mutant(
+        "the earliest effect is undone first",
+        "undo-order",
+        UNDOING,
+        "  std::vector<RunEffect> effects;\n",
+        "  if (MUTATED) std::ranges::reverse(found);\n  std::vector<RunEffect> effects;\n",
+    ),
+    Mutant(
+        "an effect with no undo is passed over",
+        "consent",
+        UNDO_WORKER,
+        "if (rules.remedies.is_kept) return follow(",
+        "if (rules.remedies.is_kept || (MUTATED && !is_child && !rules.remedies.undo)) return follow(",
+    ),
+    Mutant(
+        "a result that another run has reused is undone unasked",
+        "consent",
+        UNDOING,
+        "if (each.origin == own) return",
+        "if (each.origin == own && !MUTATED) return",
+    ),
+    Mutant(
+        "an effect that a person keeps counts as undone",
+        "ledger",
+        UNDO_WORKER,
+        "choice == UndoChoice::kUndone ? EffectMark",
+        "choice == UndoChoice::kUndone || MUTATED ? EffectMark",
+    ),
+    Mutant(
+        "an undone call replays",
+        "undone",
+        UNDOING,
+        "  supersede(decision, task, std::move(steps), SupersedeCause::kUndone);",
+        "  if (!MUTATED) supersede(decision, task, std::move(steps), SupersedeCause::kUndone);",
+    ),
+]
+
+# Each brings back a fault that the product had.
+OF_REGRESSIONS = [
+    Mutant(
+        "a child whose parent has timed out asks before its checks have ended",
+        "check",
+        CHECKS,
+        "&& run.parent_awaits_checks",
+        "&& run.parent_awaits_checks && !MUTATED",
+    ),
+    Mutant(
+        "a call that is settled late is undone first",
+        "undo-order",
+        UNDOING,
+        "send.finished_at : send.first_finished_at",
+        "send.finished_at : MUTATED ? send.finished_at : send.first_finished_at",
+    ),
+    Mutant(
+        "a child that was cleared is undone first",
+        "undo-order",
+        UNDOING,
+        "&& entry.first_result != kNoStep",
+        "&& !MUTATED && entry.first_result != kNoStep",
+        owners=True,
+    ),
+    Mutant(
+        "a child that is half undone and then kept replays",
+        "undone",
+        UNDO_WORKER,
+        "if (is_child && choice == UndoChoice::kKeep)",
+        "if (is_child && choice == UndoChoice::kKeep && !MUTATED)",
+        owners=True,
+    ),
+]
+
+UNDO_MUTANTS = [replace(mutant, effects=True) for mutant in OF_CHECKS + OF_UNDO + OF_REGRESSIONS]
