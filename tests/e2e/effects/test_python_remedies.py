@@ -93,6 +93,32 @@ def test_a_package_run_from_another_folder_is_found_again(perdure, shop):
     assert shop.log == ["refund 1", "undo refund 1"]
 
 
+def test_an_undo_runs_in_the_folder_of_its_call(perdure):
+    script = '''
+import os, pathlib, perdure
+
+def remove():
+    os.remove("order")
+
+@perdure.tool(undo=remove)
+def place():
+    pathlib.Path("order").touch()
+
+if __name__ == "__main__":
+    os.chdir("out")
+    place()
+'''
+    perdure.write(script, "place.py")
+    perdure.write("another's", "order")
+    perdure.write("", "out/.keep")
+    perdure.run({"tasks": {"work": {"command": [sys.executable, "place.py"]}}})
+    assert (perdure.folder / "out/order").exists()
+
+    perdure("undo", "r1", "--yes")
+
+    assert [(perdure.folder / name).exists() for name in ("out/order", "order")] == [False, True]
+
+
 def test_an_undo_gets_the_arguments_as_a_person_edited_them(perdure, shop):
     dag = script_dag(perdure, shop, "undo=cancel, approval=True", on_interrupt="wait")
     perdure.write((perdure.folder / "pay.py").read_text().replace('decimal.Decimal("8.50")', "850"), "pay.py")

@@ -16,7 +16,9 @@ from perdure._waits import Length, seconds_of
 # How a call's arguments and result are recorded: by `perdure.tool` alone, or in a framework's agent.
 Form = Literal["function", "agents", "strands"]
 
-_START = "import sys; sys.path[:] = sys.argv[6:]; from perdure._remedy_process import main; main()"
+_START = "import sys; sys.path[:] = sys.argv[7:]; from perdure._remedy_process import main; main()"
+# The import may need what the script needed at its start, wherever that has gone since.
+_STARTING_FOLDER = os.getcwd()
 _GUARDS = {"__name__ == '__main__'", "'__main__' == __name__"}
 
 
@@ -105,12 +107,6 @@ def _check_function(option: str, function: object, names: tuple[str, ...]) -> No
         raise TypeError(f"{option} can have only the parameters {', '.join(names)}: {error}") from None
 
 
-def _starting_folder() -> str:
-    """The import may need what the script needed at its start, wherever that has gone since."""
-    named = os.environ.get("PWD", "")
-    return named if os.path.isabs(named) and os.path.isdir(named) else os.getcwd()
-
-
 @dataclass(frozen=True)
 class Remedies:
     check: Check | None = None
@@ -150,9 +146,10 @@ class Remedies:
                 option,
                 form,
                 *_location_of(option, function),
+                os.getcwd(),
                 *path,
             ]
-            terms["folder"] = _starting_folder()
+            terms["folder"] = _STARTING_FOLDER
         if self.undo_approval:
             terms["undo_approval"] = True
         if self.lands_within is not None:

@@ -1,5 +1,6 @@
 """The process of a check or an undo. Journals hold the command that starts it, so `main` keeps its name and its
-arguments: the option, the form, a module or script, the script's package, and the function."""
+arguments: the option, the form, a module or script, the script's package, the function, and the folder of the
+call."""
 
 import asyncio
 import importlib
@@ -52,10 +53,11 @@ async def _awaited(work: Awaitable[object]) -> object:
 
 def _prepared(facts: dict[str, Any]) -> Callable[[], str]:
     """Returns what runs the function and gives this process's output."""
-    option, form, where, package, name = sys.argv[1:6]
+    option, form, where, package, name, folder = sys.argv[1:7]
     function = found_in(_imported(where, package), name)
     if not callable(function):
         raise LookupError(f"{where} no longer has the function {name}; put it back")
+    os.chdir(folder)
     record, restore = _codec(form)
     # A model's arguments are plain JSON.
     arguments = from_text(json.dumps(facts["args"])) if form == "function" else facts["args"]
