@@ -129,6 +129,18 @@ void end_child_wait(Decision& decision, Task& task, const EventWait& wait, const
   go_on_after_wait(decision, task, step);
 }
 
+// A child's task is live by its own name, `TASK/CHILDS_TASK`: a namesake of the parent's may act.
+ForkOrigin fork_for_child(const ForkOrigin& fork, const Task& task, const EventWait& wait) {
+  ForkOrigin child{.sources = wait.began.forks,
+                   .from_step = fork.task.empty() ? fork.from_step : kNoStep,
+                   .pretend = fork.pretend};
+  const std::string prefix = task.def->id + "/";
+  for (const std::string& name : fork.live) {
+    if (name.starts_with(prefix)) child.live.push_back(name.substr(prefix.size()));
+  }
+  return child;
+}
+
 }  // namespace
 
 std::optional<ChildRequest> request_for_child(const Run& parent, const std::string& child_id) {
@@ -143,7 +155,7 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
                        .scheduled_at = parent.origin.scheduled_at,
                        .parent_file = task.dag().source.path};
   if (const std::optional<ForkOrigin>& fork = parent.origin.fork)
-    request.fork = ForkOrigin{.sources = wait.began.forks, .pretend = fork->pretend, .live = fork->live};
+    request.fork = fork_for_child(*fork, task, wait);
   ParentJoined& joined = request.link.joined;
   joined.undoes = !request.child.undoes.empty();
   joined.run_deadline = running_deadline_of(parent);

@@ -192,8 +192,9 @@ bool has_unchecked_steps(const Task& source, const RehearsedTask* rehearsed) {
   if (!source.steps || source.removed || source.is_undo() || (source.parent != nullptr && !source.is_listed))
     return false;
   return std::ranges::any_of(source.steps->current_steps(), [&](const auto& current) {
-    return source.steps->step(current.second).began.external || rehearsed == nullptr ||
-           !rehearsed->has_started;
+    const StepBegan& step = source.steps->step(current.second).began;
+    const bool starts_child = step.wait() != nullptr && step.wait()->as<ChildWait>() != nullptr;
+    return step.external || starts_child || rehearsed == nullptr || !rehearsed->has_started;
   });
 }
 

@@ -24,6 +24,14 @@ std::string run_to_fork(const Run& run) {
   return run.origin.parent->ancestors.size() == 1 ? run.origin.parent->run_id : "RUN";
 }
 
+// How `--live` names a task to that run.
+std::string live_name(const Run& run, const Task& task) {
+  if (!run.origin.parent) return task.def->id;
+  const std::string& above = run.origin.parent->task_id;
+  return fmt::format("{}{}/{}", run.origin.parent->ancestors.size() == 1 ? "" : "TASK/",
+                     above.substr(0, above.find('[')), task.def->id);
+}
+
 // A plain task that only reads keeps no result but its output. This is one that gives that output again.
 std::shared_ptr<const ToolResult> result_from_output(const Task& source, OutputFormat wanted) {
   const std::shared_ptr<const Json>& output = ending_as_taken(source).output;
@@ -194,7 +202,8 @@ class ForkAdmitter {
              is_plain_task() ? "task " : "", call_label(asked_.name, asked_.agent),
              abbreviate(to_json(arguments_), 500), why, run_to_fork(decision_.run),
              shell_word(name + "=RESULT"),
-             may_be_live() ? fmt::format(", or `--live {}` if it acts only through steps", shell_word(name))
+             may_be_live() ? fmt::format(", or `--live {}` if it acts only through steps",
+                                         shell_word(live_name(decision_.run, task_)))
                            : "")});
     record({StandInKind::kStopped}, {.outcome = StepOutcome::kNotSent, .failure = failure});
     fail_after_calls(task_, failure);

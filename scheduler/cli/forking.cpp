@@ -44,8 +44,8 @@ void warn_of_unchecked_tasks(const Console& console, const Json& diff, std::set<
   for (const Json& task : items(diff, "tasks")) {
     if (field(task, "unchecked") != true) continue;
     std::string name = cell(task, "id");
-    name = name.substr(0, name.find('['));
-    name = name.substr(name.rfind('/') + 1);
+    for (std::size_t item = name.find('['); item != std::string::npos; item = name.find('['))
+      name.erase(item, std::min(name.find("]/", item), name.size() - 1) + 1 - item);
     if (!named.insert(name).second) continue;
     console.warn(
         fmt::format("the process of task {0} was not started, and its output was copied; `perdure fork "

@@ -10,28 +10,24 @@
 namespace perdure {
 namespace {
 
-// The name may be that of a child run's task, so only a DAG that starts none can rule it out.
+// Of `TASK/CHILDS_TASK`, only the first part is known before the child starts.
 Result<void> check_live_task(const Dag& dag, const std::string& name) {
-  const auto starts_child = [](const WaitDef& wait) { return std::holds_alternative<ChildDef>(wait.what); };
-  bool may_have_children = std::ranges::any_of(
-      dag.tools, [&](const auto& tool) { return tool.second.wait && starts_child(*tool.second.wait); });
+  const std::string own = name.substr(0, name.find('/'));
   std::vector<std::string_view> known;
   for (const TaskDef& task : dag.tasks) {
-    const auto* call = std::get_if<CallWork>(&task.work);
-    const auto* waits = std::get_if<WaitWork>(&task.work);
-    may_have_children |= waits != nullptr && starts_child(waits->wait);
     known.emplace_back(task.id);
-    if (task.id != name) continue;
-    if (call != nullptr && call->effect == ToolEffect::kRead) return {};
-    return Error{
-        errors::kUsage,
-        fmt::format("task {} cannot be live: {}", name,
-                    call != nullptr ? "it has an effect, and a fork makes none; give it a pretend result"
-                                    : "that is for `command`, `shell` and `http` tasks")};
+    if (task.id != own) continue;
+    const auto* call = std::get_if<CallWork>(&task.work);
+    if (own != name ? call == nullptr : call != nullptr && call->effect == ToolEffect::kRead) return {};
+    std::string_view why = "that is for `command`, `shell` and `http` tasks";
+    if (call != nullptr) why = "it has an effect, and a fork makes none; give it a pretend result";
+    if (own != name) why = "the task before the / starts no child run";
+    return Error{errors::kUsage,
+                 fmt::format("task {} cannot be live: {}", abbreviate(name, Limits::kNameBytes), why)};
   }
-  if (may_have_children) return {};
-  return Error{errors::kUsage, fmt::format("DAG {} has no task \"{}\" to be live{}", dag.id,
-                                           abbreviate(name, Limits::kNameBytes), did_you_mean(name, known))};
+  return Error{errors::kUsage,
+               fmt::format("DAG {} has no task \"{}\" to be live{}; a child run's task is TASK/CHILDS_TASK",
+                           dag.id, abbreviate(own, Limits::kNameBytes), did_you_mean(own, known))};
 }
 
 Result<void> check_fork_origin(const Run& source, const ForkOrigin& fork) {

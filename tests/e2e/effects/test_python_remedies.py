@@ -94,7 +94,7 @@ def test_a_package_run_from_another_folder_is_found_again(perdure, shop):
 
 
 def test_an_undo_runs_in_the_folder_of_its_call(perdure):
-    script = '''
+    script = """
 import os, pathlib, perdure
 
 def remove():
@@ -107,7 +107,7 @@ def place():
 if __name__ == "__main__":
     os.chdir("out")
     place()
-'''
+"""
     perdure.write(script, "place.py")
     perdure.write("another's", "order")
     perdure.write("", "out/.keep")

@@ -127,6 +127,18 @@ def test_a_live_script_runs_and_its_steps_do_not(perdure):
     assert not (perdure.folder / "mailed").exists()
 
 
+def test_a_childs_task_is_live_only_by_its_own_name(perdure):
+    parent = {"tasks": {"job": {"shell": "echo parent >> ran"}, "sub": {"dag": "child", "depends_on": "job"}}}
+    save(perdure, False, parent=parent, child={"tasks": {"job": {"shell": "echo child >> ran"}}})
+    follow(perdure, "parent")
+
+    fork(perdure, "--live", "job")
+    assert perdure.lines("ran") == ["parent", "child", "parent"]
+
+    fork(perdure, "--live", "sub/job", run="f2")
+    assert perdure.lines("ran") == ["parent", "child", "parent", "child"]
+
+
 def test_a_live_script_is_given_the_failure_that_it_went_on_from(perdure):
     card = "perdure step card --on-error fail -- sh -c 'echo card >> ran; exit 1'"
     perdure.run({"tasks": {"job": {"shell": card + " || perdure step bank -- echo transferred"}}})
