@@ -274,6 +274,8 @@ class Author:
         perdure("undo", "undone", "pay", "--wait")
         perdure("undo", "undone", "vendor", "--wait")
         perdure("mark", "undone", "pay", "success", "--output", "by hand", "--wait", code=1)
+        self.server.tool("issue_refund").next(HANG_UP)
+        self.rest("checked", checked_dag())
         self.server.tool("check").always(Reply(status=404))
         self.server.tool("issue_refund").next(HANG_UP)
         self.start("checking", checked_dag())
