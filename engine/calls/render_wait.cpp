@@ -24,7 +24,7 @@ std::string quoted_excerpt(std::string_view text) { return to_json(Json(abbrevia
 Result<Duration> render_timeout(const Template& timeout, const Scope& scope) {
   PERDURE_ASSIGN(const std::string text, timeout.render(scope));
   const Result<Duration> length = parse_duration(text);
-  if (length && *length > Duration::zero()) return length;
+  if (length && *length > Duration::zero()) return *length;
   return wait_fault(quoted_excerpt(text) + " is not a duration above zero, like 90s or 3d");
 }
 

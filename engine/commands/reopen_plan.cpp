@@ -50,16 +50,8 @@ std::vector<Task*> chosen_tasks(Run& run, const ReopenRequest& request, Task* na
   return chosen;
 }
 
-// Tasks that read an undone one run again, and so do their readers. The others below it keep their results,
-// but must not let what follows them overtake it.
-void add_tasks_after_undone(Run& run, ReopenCauses& causes) {
-  std::vector<Task*> read;
-  for (auto& [number, cause] : causes) {
-    Task& task = run.task(number);
-    if (task.has_stale_inputs && cause == ReopenCause::kRetry) cause = ReopenCause::kRedo;
-    if (task.is_voided) read.push_back(task.parent != nullptr ? task.parent : &task);
-  }
-  const std::vector<Task*> below = tasks_below(read);
+// Their readers run again, and so do the readers of those.
+void add_readers(std::vector<Task*> read, ReopenCauses& causes) {
   std::unordered_set<const Task*> seen;
   while (!read.empty()) {
     const Task& source = *read.back();
@@ -75,6 +67,19 @@ void add_tasks_after_undone(Run& run, ReopenCauses& causes) {
       }
     }
   }
+}
+
+// Tasks that read an undone one run again. The others below it keep their results, but must not let what
+// follows them overtake it.
+void add_tasks_after_undone(Run& run, ReopenCauses& causes) {
+  std::vector<Task*> read;
+  for (auto& [number, cause] : causes) {
+    Task& task = run.task(number);
+    if (task.has_stale_inputs && cause == ReopenCause::kRetry) cause = ReopenCause::kRedo;
+    if (task.is_voided) read.push_back(task.parent != nullptr ? task.parent : &task);
+  }
+  const std::vector<Task*> below = tasks_below(read);
+  add_readers(std::move(read), causes);
   for (const Task* task : below) {
     if (task->marked) continue;
     if (task->state() == TaskState::kSuccess) causes.try_emplace(task->number, ReopenCause::kDeferred);

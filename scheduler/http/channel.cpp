@@ -9,6 +9,7 @@
 #include <boost/asio/ssl/stream.hpp>
 #include <deque>
 #include <optional>
+#include <tuple>
 
 #include "operators/asio_loop.hpp"
 
@@ -66,7 +67,7 @@ class AsioChannel final : public SocketChannel, public std::enable_shared_from_t
   void close() override {
     listener_ = nullptr;
     Code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
   }
 
  private:
@@ -125,7 +126,7 @@ class AsioChannel final : public SocketChannel, public std::enable_shared_from_t
 
   void shut_socket() {
     Code ignored;
-    socket_.shutdown(Socket::shutdown_send, ignored);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
   }
 
   void report_broken() {
@@ -171,10 +172,9 @@ Result<TlsContext> load_tls_context(const TlsFiles& files) {
   context->set_password_callback([](std::size_t, Context::password_purpose) { return std::string(); });
   boost::system::error_code code;
   // The key goes first: after the certificate, a mismatch would look like a bad file.
-  context->use_private_key_file(files.key, Context::pem, code);
-  if (code) return unusable_tls_file("key", files.key, "a PEM private key without a passphrase", code);
-  context->use_certificate_chain_file(files.certificate, code);
-  if (code)
+  if (context->use_private_key_file(files.key, Context::pem, code))
+    return unusable_tls_file("key", files.key, "a PEM private key without a passphrase", code);
+  if (context->use_certificate_chain_file(files.certificate, code))
     return unusable_tls_file("certificate", files.certificate, "PEM certificates, the server's first", code);
   if (SSL_CTX_check_private_key(raw) != 1) {
     ERR_clear_error();

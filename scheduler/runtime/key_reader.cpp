@@ -100,7 +100,7 @@ Result<std::shared_ptr<const StepLog>> KeyReader::steps_of(const TaskAddress& ta
     if (kept.task == task && kept.sequence == sequence) return kept.steps;
   }
   lock.unlock();
-  PERDURE_ASSIGN(const std::shared_ptr<const StepLog> steps, runs_.read_steps(task.first, task.second));
+  PERDURE_ASSIGN(std::shared_ptr<const StepLog> steps, runs_.read_steps(task.first, task.second));
   lock.lock();
   if (kept_.size() == kJournalsKept) kept_.pop_front();
   kept_.push_back({task, sequence, for_run, steps});

@@ -84,7 +84,7 @@ Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, LockPtr 
     if (ownership && is_gone) ownership->drop_on_release();
     return loaded.error();
   }
-  const RunHandle live = loaded->live;
+  RunHandle live = loaded->live;
   live->run.keys = &keys_;
   live->ownership = std::move(ownership);
   live->head = loaded->stored.head;

@@ -35,6 +35,15 @@ Append with_sealed_records(Append append, ChainHead& head, const std::vector<Rec
   return append;
 }
 
+std::vector<TaskNumber> tasks_of(const std::vector<Record>& records) {
+  std::vector<TaskNumber> tasks;
+  for (const Record& record : records) {
+    if (record.task != kWholeRun && (tasks.empty() || tasks.back() != record.task))
+      tasks.push_back(record.task);
+  }
+  return tasks;
+}
+
 Append begin_append(LiveRun& live, const std::vector<Record>& records) {
   Append append{.run_id = live.run.id, .expected_sequence = live.head.sequence};
   const bool is_listed = std::ranges::count(records, kWholeRun, &Record::task) == 0 &&
@@ -64,12 +73,8 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   } else {
     append = with_sealed_records(std::move(append), live.head, records);
   }
-  std::vector<TaskNumber> tasks;
-  for (const Record& record : records) {
-    if (record.task == kWholeRun || (!tasks.empty() && tasks.back() == record.task)) continue;
-    tasks.push_back(record.task);
-    live.activities[record.task].last_sequence = live.head.sequence;
-  }
+  std::vector<TaskNumber> tasks = tasks_of(records);
+  for (const TaskNumber task : tasks) live.activities[task].last_sequence = live.head.sequence;
   for (const Record& record : records) {
     if (record.task != kWholeRun && record.channel() == Channel::kState)
       track(live, live.run.task(record.task));

@@ -72,7 +72,8 @@ FolderChange Catalog::stored_versions() const {
   return change;
 }
 
-void Catalog::apply(FolderChange change) {
+// With the last good version of each file that is broken as it is first read.
+std::vector<std::shared_ptr<const Dag>> Catalog::running_dags(const FolderChange& change) const {
   std::vector<std::shared_ptr<const Dag>> running;
   for (const auto& [id, dag] : dags_) running.push_back(dag);
   for (const ScannedFile& file : change.changed) {
@@ -82,7 +83,11 @@ void Catalog::apply(FolderChange change) {
             restore_dag({file.path, std::string(json_text(versions_.get(id->second), "document"))}))
       running.push_back(*std::move(last_good));
   }
-  refuse_dropped_dags(change.changed, std::move(running));
+  return running;
+}
+
+void Catalog::apply(FolderChange change) {
+  refuse_dropped_dags(change.changed, running_dags(change));
   std::set<std::string> touched;
   for (const std::string& path : change.removed) forget_file(path, touched);
   for (ScannedFile& file : change.changed) {

@@ -60,6 +60,7 @@ class Catalog {
  private:
   std::unique_ptr<FolderScanner> scanner_of(const std::string& folder) const;
   FolderChange stored_versions() const;
+  std::vector<std::shared_ptr<const Dag>> running_dags(const FolderChange& change) const;
   void forget_file(const std::string& path, std::set<std::string>& touched);
   std::shared_ptr<const Dag> choose_version(const std::string& id) const;
   void refuse_renames(ByName<std::shared_ptr<const Dag>>& chosen);
