@@ -30,6 +30,30 @@ StepNumber last_step_before_failure(const StepLog& log) {
   return last;
 }
 
+// By entry, its first send with an unknown outcome. The failure of a later one is not the call's outcome.
+std::map<StepNumber, StepNumber> first_sends_in_doubt(const StepLog& log) {
+  std::map<StepNumber, StepNumber> sends;
+  for (const Step& step : log.steps()) {
+    if (step.end.outcome == StepOutcome::kUnknown) sends.try_emplace(step.entry(), step.number);
+  }
+  return sends;
+}
+
+// The failed steps after which the same incarnation of the process began another.
+std::set<StepNumber> failures_gone_on_from(const StepLog& log) {
+  std::set<StepNumber> failures;
+  StepNumber last_of_incarnation = kNoStep;
+  for (const Step& step : std::views::reverse(log.steps())) {
+    if (step.began.external) {
+      last_of_incarnation = std::max(last_of_incarnation, step.number);
+      if (is_failure_of_program(step) && last_of_incarnation > step.finished_after) failures.insert(step.number);
+    } else if (step.began.kind() == StepKind::kTool) {
+      last_of_incarnation = kNoStep;
+    }
+  }
+  return failures;
+}
+
 bool has_standing_effect(const StepLog& log, const Step& step) {
   const LedgerEntry* entry = log.ledger().find(step.entry());
   return entry != nullptr && entry->holder == step.number && entry->may_stand() && !entry->orphaned &&
@@ -40,23 +64,27 @@ bool has_standing_effect(const StepLog& log, const Step& step) {
 
 ExternalFailures::ExternalFailures(const StepLog& log) : log_(log) {
   const StepNumber failed_until = last_step_before_failure(log);
+  const std::set<StepNumber> gone_on_from = failures_gone_on_from(log);
+  const std::map<StepNumber, StepNumber> doubts = first_sends_in_doubt(log);
+  const auto can_replay = [&](const Step& step) {
+    const auto doubt = doubts.find(step.entry());
+    return step.number > failed_until && step.end.result && (doubt == doubts.end() || doubt->second > step.number);
+  };
   // These are of the steps after the one that the loop has come to.
-  StepNumber last_external = kNoStep;
   StepNumber last_approval = kNoStep;
   std::set<std::string_view> waiters;
   std::map<StepPath, StepNumber> next_tries;
   std::map<StepNumber, const Step*> effects;
   for (const Step& step : std::views::reverse(log.steps())) {
     if (!step.began.external) continue;
-    last_external = std::max(last_external, step.number);
     if (step.began.kind() == StepKind::kApproval) last_approval = std::max(last_approval, step.number);
     if (step.began.kind() != StepKind::kTool) continue;
     if (step.began.wait() != nullptr) waiters.insert(step.began.agent);
     if (has_standing_effect(log, step)) effects.emplace(step.number, &step);
     const StepNumber next_try = std::exchange(next_tries[step.began.path], step.number);
-    if (!is_failure_of_program(step) || last_external <= step.finished_after) continue;
+    if (!gone_on_from.contains(step.number)) continue;
     // A wait inside it has to be asked for again, or the next equal one would take its result.
-    if (step.number > failed_until && step.end.result && !waiters.contains(agent_within(step.began))) {
+    if (can_replay(step) && !waiters.contains(agent_within(step.began))) {
       replays_[step.began.path].push_front(&step);
       continue;
     }

@@ -2,6 +2,8 @@
 
 import pytest
 from step_client import script
+from waiting import eventually
+from waits import kill_and_serve
 
 # The card is declined at its first try only.
 PAY = """
@@ -55,3 +57,15 @@ do perdure step nap --sleep 10ms; echo nap >> rounds; done"""
     perdure.run(script(text, retries=0))
 
     assert (len(perdure.lines("calls")), len(perdure.lines("rounds"))) == (4, 1 + 2 + 3)
+
+
+def test_a_failure_that_nothing_followed_before_a_crash_never_replays(perdure):
+    text = PAY.replace("test $? != 3 &&", "test -e stalled || { touch stalled; sleep 60; };")
+    daemon = perdure.serve({"job": script(text + "\nperdure step nap --sleep 10ms", retries=0)})
+    perdure("trigger", "job", "--run-id", "r1")
+    eventually((perdure.folder / "dags/stalled").exists, "the card to be declined")
+
+    kill_and_serve(perdure, daemon)
+
+    assert perdure.ended()["state"] == "success"
+    assert (perdure.folder / "dags/paid").read_text() == "card\n"
