@@ -46,7 +46,8 @@ std::set<StepNumber> failures_gone_on_from(const StepLog& log) {
   for (const Step& step : std::views::reverse(log.steps())) {
     if (step.began.external) {
       last_of_incarnation = std::max(last_of_incarnation, step.number);
-      if (is_failure_of_program(step) && last_of_incarnation > step.finished_after) failures.insert(step.number);
+      if (is_failure_of_program(step) && last_of_incarnation > step.finished_after)
+        failures.insert(step.number);
     } else if (step.began.kind() == StepKind::kTool) {
       last_of_incarnation = kNoStep;
     }
@@ -68,7 +69,8 @@ ExternalFailures::ExternalFailures(const StepLog& log) : log_(log) {
   const std::map<StepNumber, StepNumber> doubts = first_sends_in_doubt(log);
   const auto can_replay = [&](const Step& step) {
     const auto doubt = doubts.find(step.entry());
-    return step.number > failed_until && step.end.result && (doubt == doubts.end() || doubt->second > step.number);
+    return step.number > failed_until && step.end.result &&
+           (doubt == doubts.end() || doubt->second > step.number);
   };
   // These are of the steps after the one that the loop has come to.
   StepNumber last_approval = kNoStep;

@@ -74,7 +74,7 @@ class Replayer {
       return refusal({errors::kUsage, describe(*check->found.fault) + "; export it again"});
     if (check->found.purged)
       return refusal({errors::kPurged, "its content was purged, so it cannot be replayed"});
-    const auto run = std::make_shared<Run>(check->run_id);
+    auto run = std::make_shared<Run>(check->run_id);
     const DagRestorer restorer = [this](const DagSource& source) { return restore(source); };
     for (const StoredRecord& stored : records) {
       const Result<Record> record = decode_record(stored, restorer);

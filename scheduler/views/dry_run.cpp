@@ -63,7 +63,7 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
   for (const auto& [first, entry] : log.ledger().entries()) {
     if (first > before.steps || entry.state == EffectState::kNone) continue;
     // An earlier retry has made that one again.
-    if (entry.state == EffectState::kUndone && before.undone &&
+    if (entry.state == EffectState::kUndone && before.undone != nullptr &&
         !before.undone->contains({task.number, first}))
       continue;
     if (entry.role == WaitRole::kChild && entry.awaits_event) continue;  // It is among the reasons.

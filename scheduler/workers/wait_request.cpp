@@ -13,7 +13,7 @@ Error bad_wait(std::string message) { return {errors::kUsage, std::move(message)
 
 Result<Duration> read_wait_timeout(const std::string& text) {
   const Result<Duration> length = parse_duration(text);
-  if (length && *length > Duration::zero()) return length;
+  if (length && *length > Duration::zero()) return *length;
   return bad_wait(R"("timeout" must be a duration above zero, like 90s or 3d)");
 }
 

@@ -204,7 +204,7 @@ MUTANTS = [
     ),
     Mutant(
         "a fork makes a call that its source lacks",
-        "Forks.NoForkOrReplayMakesAnEffectWhateverIsEdited",
+        "ForksByChance.NoForkOrReplayMakesAnEffectWhateverIsEdited",
         "engine/replay/forks.cpp",
         "    if (asked_.acts()) return false;",
         "    if (asked_.acts()) return MUTATED;",

@@ -45,8 +45,8 @@ JsonObject ending_of(const ModelReply& reply) {
   JsonArray& calls = ending["calls"].emplace_array();
   for (const RequestedCall& call : answer->calls)
     calls.emplace_back(JsonObject{{"tool", call.name}, {"arguments", call.arguments}});
-  std::string result = to_json(ending);
-  ending["result"] = std::move(result);
+  const std::string result = to_json(ending);
+  ending["result"] = result;
   return ending;
 }
 

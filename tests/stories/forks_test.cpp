@@ -390,8 +390,7 @@ TEST_F(Forks, ReplayFollowsARunThatWasMarkedOrCleared) {
   EXPECT_EQ(replayed(), "same");
 }
 
-// The receivers know nothing of forks: they only count.
-TEST_F(Forks, NoForkOrReplayMakesAnEffectWhateverIsEdited) {
+std::string edited_by_chance(std::string dag, std::mt19937& dice) {
   const std::vector<std::pair<std::string, std::string>> edits{
       {"prompt: Go.", "prompt: Now."},
       {"Search.", "Look."},
@@ -404,13 +403,16 @@ TEST_F(Forks, NoForkOrReplayMakesAnEffectWhateverIsEdited) {
       {"command: [refund]", "approval: always, command: [refund]"},
       {"{tool: lookup, arguments: {}}", "{tool: lookup, arguments: {deep: true}}"},
       {"{tool: file, arguments: {}}", "{tool: file, arguments: {}}, {tool: file, arguments: {n: 2}}"}};
-  const std::vector<std::string> effects{"note", "mail", "file", "refund", "ship"};
-  int stopped = 0;
-  int succeeded = 0;
-  for (unsigned seed = 0; seed < 40; ++seed) {
-    SCOPED_TRACE(seed);
-    std::mt19937 dice(seed);
-    start_over();
+  for (const auto& [old_text, new_text] : edits) {
+    if (dice() % 5 == 0 && dag.find(old_text) != std::string::npos && dag.find(new_text) == std::string::npos)
+      dag = edited(dag, old_text, new_text);
+  }
+  return dag;
+}
+
+class ForksByChance : public Forks {
+ protected:
+  std::string start_by_chance(std::mt19937& dice) {
     for (const std::string& tool : effects) {
       if (dice() % 8 == 0)
         world.next[tool] = {{.delivery = dice() % 2 == 0 ? Delivery::kErrored : Delivery::kUnknown}};
@@ -419,6 +421,35 @@ TEST_F(Forks, NoForkOrReplayMakesAnEffectWhateverIsEdited) {
     if (dice() % 3 == 0) dag = edited(dag, "parallel: true", "approval: always");
     start(dag);
     if (!inbox().empty() && dice() % 2 == 0) dice() % 2 == 0 ? approve(1) : reject(1);
+    return dag;
+  }
+
+  void fork_by_chance(const std::string& id, const std::string& source, std::mt19937& dice) {
+    const bool crashes = dice() % 3 == 0;
+    if (crashes) world.next["lookup"] = {{.takes = 10s}};
+    const std::string pretend =
+        fmt::format(R"(, "pretend": {{"{}": "ok"}})", effects[dice() % effects.size()]);
+    ASSERT_EQ(refusal_of(fork_as(id, pretend, source)), "");
+    if (crashes) crash();
+    post("runs/" + id + "/resume");
+    pass(1min);
+    if (dice() % 2 == 0)
+      post("runs/" + id + (dice() % 2 == 0 ? "/retry" : "/clear"), R"({"repeat_effects": true})");
+    pass(1min);
+  }
+
+  const std::vector<std::string> effects{"note", "mail", "file", "refund", "ship"};
+};
+
+// The receivers know nothing of forks: they only count.
+TEST_F(ForksByChance, NoForkOrReplayMakesAnEffectWhateverIsEdited) {
+  int stopped = 0;
+  int succeeded = 0;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 dice(seed);
+    start_over();
+    std::string dag = start_by_chance(dice);
     pass(1min);
     ASSERT_EQ(replayed(), "same");
     const auto acted = [&] {
@@ -429,26 +460,12 @@ TEST_F(Forks, NoForkOrReplayMakesAnEffectWhateverIsEdited) {
 
     std::string source = "r";
     for (const std::string id : {"f", "g", "h"}) {
-      for (const auto& [old_text, new_text] : edits) {
-        if (dice() % 5 == 0 && dag.find(old_text) != std::string::npos &&
-            dag.find(new_text) == std::string::npos)
-          dag = edited(dag, old_text, new_text);
-      }
+      dag = edited_by_chance(dag, dice);
       write_dag(dag);
       const std::size_t requests = world.requests.size() + world.received.size();
       replayed(source);
       ASSERT_EQ(world.requests.size() + world.received.size(), requests);
-      const bool crashes = dice() % 3 == 0;
-      if (crashes) world.next["lookup"] = {{.takes = 10s}};
-      const std::string pretend =
-          fmt::format(R"(, "pretend": {{"{}": "ok"}})", effects[dice() % effects.size()]);
-      ASSERT_EQ(refusal_of(fork_as(id, pretend, source)), "");
-      if (crashes) crash();
-      post("runs/" + id + "/resume");
-      pass(1min);
-      if (dice() % 2 == 0)
-        post("runs/" + id + (dice() % 2 == 0 ? "/retry" : "/clear"), R"({"repeat_effects": true})");
-      pass(1min);
+      fork_by_chance(id, source, dice);
       const Json fork = peek("runs/" + id);
       ++(fork.at("state") == "success" ? succeeded : stopped);
       ASSERT_TRUE(fork.at("state") == "success" || contains(to_json(fork), "ForkStoppedError"))

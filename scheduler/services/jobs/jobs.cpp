@@ -33,8 +33,8 @@ Jobs::Jobs(Runtime& runtime, Executor& executor)
 
 void Jobs::request(std::string_view kind, std::string_view subject) {
   const std::string name = fmt::format("{}/{}", kind, subject);
-  const std::string token = fmt::format("\"{}-{}-{}\"", runtime_.coordinator().self(),
-                                        runtime_.loop().now().time_since_epoch().count(), ++requests_);
+  std::string token = fmt::format("\"{}-{}-{}\"", runtime_.coordinator().self(),
+                                  runtime_.loop().now().time_since_epoch().count(), ++requests_);
   runtime_.begin_job();
   runtime_.write(EditMetadata{row_of_job(name), [token](const auto& /*before*/) { return token; }},
                  [this, name, token] {

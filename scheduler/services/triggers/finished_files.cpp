@@ -110,25 +110,25 @@ FinishedFiles::Found FinishedFiles::look(bool only_watches) {
 }
 
 Result<std::optional<FinishedFile>> FinishedFiles::read(const std::string& path, const FileStamp& stamp) {
-  const std::optional<FinishedFile> not_yet;
+  using NotYet = std::optional<FinishedFile>;
   if (find_invalid_utf8(path) != std::string::npos)
     return Error{errors::kUsage, fmt::format("the name of {} is not UTF-8; rename it", repair_utf8(path))};
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (!file && errno != ENOENT && errno != EWOULDBLOCK) return unreadable_drop(path, errno);
-  if (!file || writers_->has_writer(path, file)) return not_yet;
+  if (!file || writers_->has_writer(path, file)) return NotYet();
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   PERDURE_CHECK(EVP_DigestInit_ex(hash.get(), EVP_sha256(), nullptr) == 1);
   std::vector<char> buffer(std::size_t{64} * 1024);
   for (std::int64_t left = stamp.size; left > 0;) {
     const ssize_t size = ::read(file.number(), buffer.data(), buffer.size());
     if (size < 0) return unreadable_drop(path, errno);
-    if (size == 0 || is_abandoned_) return not_yet;
+    if (size == 0 || is_abandoned_) return NotYet();
     PERDURE_CHECK(EVP_DigestUpdate(hash.get(), buffer.data(), static_cast<std::size_t>(size)) == 1);
     left -= size;
   }
   Digest digest{};
   PERDURE_CHECK(EVP_DigestFinal_ex(hash.get(), digest.data(), nullptr) == 1);
-  if (writers_->has_writer(path, file) || stamp_of_dropped_file(path) != stamp) return not_yet;
+  if (writers_->has_writer(path, file) || stamp_of_dropped_file(path) != stamp) return NotYet();
   return std::optional(FinishedFile{path, stamp.size, to_hex(digest)});
 }
 

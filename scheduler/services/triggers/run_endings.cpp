@@ -128,7 +128,7 @@ void RunEndings::set_dag(const std::string& id, const Dag* dag) {
   if (Json last = followed_.get(id); dag == nullptr && last.is_array() && !last.get_array().empty()) {
     if (!gone_since(last))
       last.get_array().emplace_back(kGoneSince + format_timestamp(runtime_.loop().now()));
-    return followed_.set(id, std::move(last));
+    return followed_.set(id, last);
   }
   if (dag == nullptr || !dag->triggers) return followed_.set(id, nullptr);
   std::set<std::string> endings;

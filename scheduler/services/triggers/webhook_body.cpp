@@ -41,7 +41,7 @@ Result<Json> parse_webhook_body(SignatureScheme scheme, const ApiRequest& reques
       lowercase(request.header("content-type")).starts_with("application/x-www-form-urlencoded") &&
       !text.starts_with('{') && !text.starts_with('[');
   if (!is_form) return parse_webhook_json(request.body);
-  PERDURE_ASSIGN(const Json fields, parse_webhook_form(text));
+  PERDURE_ASSIGN(Json fields, parse_webhook_form(text));
   const bool wraps = scheme == SignatureScheme::kGitHub || scheme == SignatureScheme::kSlack;
   if (!wraps || fields.get_object().size() != 1 || json_text(fields, "payload").empty()) return fields;
   return parse_webhook_json(json_text(fields, "payload"));
