@@ -93,7 +93,7 @@ def test_a_package_run_from_another_folder_is_found_again(perdure, shop):
     assert shop.log == ["refund 1", "undo refund 1"]
 
 
-def test_an_undo_runs_in_the_folder_of_its_call(perdure):
+def test_an_undo_runs_in_the_folder_of_its_call(perdure, server):
     script = """
 import os, pathlib, perdure
 
@@ -111,7 +111,7 @@ if __name__ == "__main__":
     perdure.write(script, "place.py")
     perdure.write("another's", "order")
     perdure.write("", "out/.keep")
-    perdure.run({"tasks": {"work": {"command": [sys.executable, "place.py"]}}})
+    perdure.run({"tasks": {"work": {"command": [sys.executable, "place.py"], "env": python_env(server)}}})
     assert (perdure.folder / "out/order").exists()
 
     perdure("undo", "r1", "--yes")

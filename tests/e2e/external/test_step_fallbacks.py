@@ -68,4 +68,4 @@ def test_a_failure_that_nothing_followed_before_a_crash_never_replays(perdure):
     kill_and_serve(perdure, daemon)
 
     assert perdure.ended()["state"] == "success"
-    assert (perdure.folder / "dags/paid").read_text() == "card\n"
+    assert perdure.lines("dags/paid") == ["card"]

@@ -133,10 +133,10 @@ def test_a_childs_task_is_live_only_by_its_own_name(perdure):
     follow(perdure, "parent")
 
     fork(perdure, "--live", "job")
-    assert perdure.lines("ran") == ["parent", "child", "parent"]
+    assert perdure.lines("dags/ran") == ["parent", "child", "parent"]
 
     fork(perdure, "--live", "sub/job", run="f2")
-    assert perdure.lines("ran") == ["parent", "child", "parent", "child"]
+    assert perdure.lines("dags/ran") == ["parent", "child", "parent", "child"]
 
 
 def test_a_live_script_is_given_the_failure_that_it_went_on_from(perdure):

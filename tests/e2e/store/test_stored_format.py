@@ -65,6 +65,13 @@ def sent(server):
     return by_run
 
 
+def sent_by_commands(server):
+    """Any command that changes runs sends the stored notification, once that is due."""
+    by_run = sent(server)
+    assert by_run.pop("notifying", []) in ([], ["chat"])
+    return by_run
+
+
 def test_every_run_shows_what_it_did(perdure, fixture, expected):
     perdure("verify", str(fixture / "export.jsonl"), "--head", expected["runs"]["success"]["head"])
     assert perdure("export", "success").out == (fixture / "export.jsonl").read_text()
@@ -113,7 +120,7 @@ def test_signals_children_and_keys_go_on_where_they_were(perdure, server, fixtur
     child = perdure.json("signal", "settled")["run_id"]
 
     assert perdure.status("parent")["output"] == "pro"
-    assert sent(server) == {child: [3]}
+    assert sent_by_commands(server) == {child: [3]}
 
 
 def test_an_undo_goes_on_and_a_retry_makes_only_its_calls_again(perdure, server, fixture, expected):
@@ -125,7 +132,7 @@ def test_an_undo_goes_on_and_a_retry_makes_only_its_calls_again(perdure, server,
     perdure("retry", "undoing")
 
     assert perdure.json("retry", "undone").task("receipt")["output"] == "by hand"
-    assert sent(server) == {"undoing": ["issue_refund"]}
+    assert sent_by_commands(server) == {"undoing": ["issue_refund"]}
 
 
 def test_a_run_goes_on_in_the_latest_format_and_its_export_verifies(perdure, fixture, expected):
