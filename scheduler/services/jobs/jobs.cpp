@@ -84,7 +84,7 @@ void Jobs::execute(RunCommand command, const JobDone& give_up, CommandDone then)
 void Jobs::add(const std::string& name, std::string token) {
   // One of a later release is left to the daemons that know it.
   if (!handlers_.contains(std::string_view(name).substr(0, name.find('/')))) return;
-  jobs_[name].token = std::move(token);
+  jobs_[name].tokens.insert(std::move(token));
   enqueue(name);
 }
 
@@ -105,8 +105,8 @@ void Jobs::start_some() {
       const std::string name = std::move(queue_.front());
       queue_.pop_front();
       ++running_;
-      const JobDone done = [this, name, token = jobs_.at(name).token](const JobResult& result) {
-        finish(name, token, result);
+      const JobDone done = [this, name, tokens = jobs_.at(name).tokens](const JobResult& result) {
+        finish(name, tokens, result);
       };
       if (executor_.check_takes_work()) {
         handlers_.at(name.substr(0, name.find('/')))(name.substr(name.find('/') + 1), done);
@@ -119,20 +119,21 @@ void Jobs::start_some() {
   });
 }
 
-void Jobs::finish(const std::string& name, const std::string& token, const JobResult& result) {
+void Jobs::finish(const std::string& name, const Tokens& tokens, const JobResult& result) {
   using enum JobResult::Kind;
   --running_;
   Job& job = jobs_.at(name);
   job.is_active = false;
   if (result.kind == kDone) {
+    for (const std::string& token : tokens) job.tokens.erase(token);
     runtime_.begin_job();
     runtime_.write(EditMetadata{row_of_job(name),
-                                [token](const std::optional<std::string>& stored) {
-                                  return stored == token ? std::nullopt : stored;
+                                [tokens](const std::optional<std::string>& stored) {
+                                  return stored && tokens.contains(*stored) ? std::nullopt : stored;
                                 }},
                    [this] { runtime_.end_job(); });
   }
-  if (!executor_.check_takes_work() || (result.kind == kDone && job.token == token)) {
+  if (!executor_.check_takes_work() || (result.kind == kDone && job.tokens.empty())) {
     jobs_.erase(name);
   } else if (result.kind == kDone) {
     enqueue(name);
@@ -141,7 +142,7 @@ void Jobs::finish(const std::string& name, const std::string& token, const JobRe
   } else if (result.kind == kElsewhere) {
     runtime_.coordinator().tell(
         kNoMember, kJobTopic,
-        to_json(JsonObject{{"job", name}, {"token", job.token}, {"run", result.about}}));
+        to_json(JsonObject{{"job", name}, {"token", *job.tokens.begin()}, {"run", result.about}}));
     try_later(name, job, std::chrono::seconds(2));
   } else {
     if (on_error_)

@@ -11,6 +11,7 @@
 
 #include <deque>
 #include <functional>
+#include <set>
 #include <string>
 
 #include "scheduler/commands/executor.hpp"
@@ -54,8 +55,12 @@ class Jobs final : public RunObserver {
   void on_released(const Run& run) override { unpark(run.origin.dag); }
 
  private:
+  // A job's row has the token of the last request to commit, and word of requests comes in any order. A job
+  // removes the row only if it knew of that token when it began.
+  using Tokens = std::set<std::string>;
+
   struct Job {
-    std::string token;       // Of its latest request, which a job that began before that must not remove.
+    Tokens tokens;
     bool is_active = false;  // It is queued or running.
     unsigned tries = 0;
   };
@@ -63,7 +68,7 @@ class Jobs final : public RunObserver {
   void add(const std::string& name, std::string token);
   void enqueue(const std::string& name);
   void start_some();
-  void finish(const std::string& name, const std::string& token, const JobResult& result);
+  void finish(const std::string& name, const Tokens& tokens, const JobResult& result);
   void try_later(const std::string& name, Job& job, Duration longest);
   void park(const std::string& name, const std::string& dag);
   void unpark(const std::string& dag);

@@ -61,7 +61,7 @@ do perdure step nap --sleep 10ms; echo nap >> rounds; done"""
 
 def test_a_failure_that_nothing_followed_before_a_crash_never_replays(perdure):
     text = PAY.replace("test $? != 3 &&", "test -e stalled || { touch stalled; sleep 60; };")
-    daemon = perdure.serve({"job": script(text + "\nperdure step nap --sleep 10ms", retries=0)})
+    daemon = perdure.serve({"job": script(text + "\nperdure step nap --sleep 10ms", retries=1)})
     perdure("trigger", "job", "--run-id", "r1")
     eventually((perdure.folder / "dags/stalled").exists, "the card to be declined")
 
