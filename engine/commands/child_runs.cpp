@@ -58,6 +58,7 @@ Failure failure_of_child(const Run& child) {
                   errors::kChildRun};
   std::string what = child.stop_cause() == StopCause::kTimedOut ? "timed out"
                      : child.stop_cause()                       ? "was cancelled"
+                     : child.has_missed_wait                    ? "was not taken up again"
                                                                 : "failed";
   if (child.output_failure) what += ": " + child.output_failure->message;
   if (cause != nullptr) {
@@ -71,7 +72,7 @@ Failure failure_of_child(const Run& child) {
 }
 
 bool is_undone_for_parent(const Run& child) {
-  return child.origin.parent->joined.undoes && child.undo && child.undo->has_begun;
+  return child.origin.parent->joined.undoes && !child.has_missed_wait && child.undo && child.undo->has_begun;
 }
 
 void report_undo(const Run& child, ChildReport& report) {
@@ -178,6 +179,8 @@ std::optional<ChildRequest> request_for_child(const Run& parent, const std::stri
 ChildReport::Kind report_kind_of(const Run& child) {
   if (!child.ending)
     return child.is_in_progress() && !child.held ? ReportKind::kInProgress : ReportKind::kIdle;
+  // What it did for an earlier wait, such as an undo, is no success of this one.
+  if (child.has_missed_wait && *child.ending == RunState::kSuccess) return ReportKind::kFailed;
   if (is_undone_for_parent(child))
     return child.undo_task->state() == TaskState::kSuccess ? ReportKind::kSucceeded : ReportKind::kFailed;
   if (*child.ending == RunState::kSuccess) return ReportKind::kSucceeded;

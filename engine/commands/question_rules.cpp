@@ -4,6 +4,7 @@
 
 #include "engine/commands/interrupt_rules.hpp"
 #include "engine/commands/wait_ends.hpp"
+#include "engine/replay/undoing.hpp"
 
 namespace perdure {
 namespace {
@@ -35,6 +36,7 @@ Result<StepFinished> answer_or_refusal(const Run& run, const Task& task, const I
 }
 
 void on_question_closed(Decision& decision, Task& task, const Interrupt& interrupt) {
+  if (task.is_undo()) mark_if_undone_by_hand(decision, task.steps->step(interrupt.request.step));
   go_on_after_wait(decision, task, task.steps->step(interrupt.request.step));
 }
 

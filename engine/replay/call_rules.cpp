@@ -95,6 +95,8 @@ StepPath undo_path(const Task& task, StepNumber call, std::uint32_t position) {
 
 TaskNumber undone_task(const StepBegan& step) { return step.path.numbers().at(0); }
 
+bool is_about_a_call(const StepBegan& step) { return step.path.numbers().at(1) != kNoStep; }
+
 const Step& undone_call(const Run& run, const StepBegan& step) {
   return run.task(undone_task(step)).steps->step(step.path.numbers().at(1));
 }

@@ -29,6 +29,7 @@ CallRules rules_of_call(const Run& run, const Task& task, const Step& call);
 // A step of the undo task has the path TASK.STEP.N, where the first two name the call that it is about.
 StepPath undo_path(const Task& task, StepNumber call, std::uint32_t position);
 TaskNumber undone_task(const StepBegan& step);
+bool is_about_a_call(const StepBegan& step);  // And not about a task that a person has marked.
 const Step& undone_call(const Run& run, const StepBegan& step);
 
 }  // namespace perdure

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/replay/call_rules.hpp"
 #include "engine/replay/keys.hpp"
 #include "engine/replay/supersede.hpp"
 
@@ -48,6 +49,11 @@ void withdraw_result(Decision& decision, Task& task, const Step& call) {
 }
 
 }  // namespace
+
+std::optional<UndoChoice> choice_in(const Step& question) {
+  if (!question.end.result) return std::nullopt;
+  return from_name<UndoChoice>(json_to_text(*parse_json(question.end.result->content.text())));
+}
 
 void void_task(Decision& decision, Task& task, bool has_stale_inputs) {
   // One that waits to take its former ending again has lost that too.
@@ -133,6 +139,15 @@ void mark_effect(Decision& decision, const RunEffect& effect, EffectMark mark, c
     const auto& [user, step] = at->second;
     withdraw_result(decision, *user, user->steps->step(step));
   }
+}
+
+void mark_if_undone_by_hand(Decision& decision, const Step& question) {
+  if (choice_in(question) != UndoChoice::kUndone) return;
+  Run& run = decision.run;
+  Task& task = run.task(undone_task(question.began));
+  if (!is_about_a_call(question.began)) return void_task(decision, task);
+  const LedgerEntry* entry = task.steps->ledger().find(undone_call(run, question.began).entry());
+  mark_effect(decision, {&task, entry}, EffectMark::kUndone, reuses_within(run));
 }
 
 void withdraw_earlier_undo_answers(Decision& decision, Task& undo_task) {

@@ -26,6 +26,14 @@ struct RunEffect {
   const Step& call() const { return task->steps->step(entry->holder); }
 };
 
+// What a person may answer to the undo task.
+enum class UndoChoice : std::uint8_t { kRan, kNotRan, kUndo, kRetry, kKeep, kUndone, kStop };
+constexpr auto names_of(UndoChoice) {
+  return names("ran", "not_ran", "undo", "retry", "keep", "undone", "stop");
+}
+// Of a question that has ended. Nothing if it was declined or has expired.
+std::optional<UndoChoice> choice_in(const Step& question);
+
 // See TaskVoided. A task that has not run is left alone.
 void void_task(Decision& decision, Task& task, bool has_stale_inputs = false);
 
@@ -43,6 +51,10 @@ Reuses reuses_within(Run& run);
 Result<std::string> other_user_of(const Run& run, const Task& task, const RunEffect& effect);
 
 void mark_effect(Decision& decision, const RunEffect& effect, EffectMark mark, const Reuses& reuses);
+
+// If a person has answered that they took the effect back, this says so in the same commit: the undo may be
+// cancelled, or turn to other effects, before its task comes back to the question.
+void mark_if_undone_by_hand(Decision& decision, const Step& question);
 
 // What people answered to one request to undo does not hold for the next, and a child run is undone again.
 void withdraw_earlier_undo_answers(Decision& decision, Task& undo_task);

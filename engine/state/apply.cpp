@@ -213,14 +213,15 @@ class StateApplier {
   }
 
   void operator()(const ParentJoined& joined) {
+    // What the parent did with the output stands until it has undone the child. A clear takes nothing back.
+    if (run_.origin.parent->joined.undoes && !joined.undoes) run_.parent_has_output = false;
     run_.origin.parent->joined = joined;
-    run_.parent_has_left = false;
+    run_.parent_has_left = run_.has_missed_wait = false;
     run_.idle_since.reset();
-    if (!joined.undoes) run_.parent_has_output = false;
   }
 
   void operator()(const ParentLeft& left) {
-    run_.origin.parent->joined.wait = left.wait;
+    run_.has_missed_wait |= std::exchange(run_.origin.parent->joined.wait, left.wait) != left.wait;
     run_.parent_has_left = true;
     run_.parent_awaits_checks = left.has_time_for_checks;
   }

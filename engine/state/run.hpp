@@ -199,6 +199,7 @@ struct Run {
   Timestamp queued_at;                  // When it was created, or last reopened after it had ended.
   std::optional<Timestamp> idle_since;  // Of a child run that is not in progress.
   bool parent_has_left = false;         // The wait in `origin.parent` has been given up.
+  bool has_missed_wait = false;         // That happened before the run had heard what the wait was for.
   bool parent_awaits_checks = false;    // If it has left.
   bool parent_has_output = false;       // It has succeeded for that wait, whatever has become of it since.
   std::optional<RunHeld> held;

@@ -33,10 +33,6 @@ constexpr std::uint32_t kAfterFailure = 4;
 
 constexpr unsigned kSendsOfAnUndo = 3;  // That provably did nothing, before a person is asked.
 
-enum class UndoChoice : std::uint8_t { kRan, kNotRan, kUndo, kRetry, kKeep, kUndone, kStop };
-constexpr auto names_of(UndoChoice) {
-  return names("ran", "not_ran", "undo", "retry", "keep", "undone", "stop");
-}
 constexpr auto kMeaningsOfChoices =
     names("if it did", "if it did not", "to undo it all the same", "to send the undo again",
           "to let it stand and undo the earlier effects", "if you have taken it back yourself",
@@ -107,6 +103,7 @@ class UndoWorker final : public Worker {
       effects_ = effects_to_undo(run(), only);
       settled_ = undone_ = 0;
     }
+    if (!finish_undo_under_way()) return;
     while (settled_ < effects_.size() && settle(effects_[settled_])) ++settled_;
     // Those that are still open have a person's attention already, and their answers wake this task.
     if (settled_ < effects_.size() || (undone_ == 0 && run().open_interrupts > task.open_interrupts().size()))
@@ -115,18 +112,27 @@ class UndoWorker final : public Worker {
     if (undone_ == effects_.size()) task.attempt->output.emplace();
   }
 
+  // A later request may have put other effects before it, and the undo may stop at one of those.
+  bool finish_undo_under_way() {
+    if (!run().undo->under_way) return true;
+    const auto [number, entry] = *run().undo->under_way;
+    Task& owner = run().task(number);
+    const RunEffect effect{&owner, owner.steps->ledger().find(entry)};
+    if (const std::optional<bool> is_over = take_outcome(effect)) return *is_over;
+    return !run().undo->under_way || undo(effect);
+  }
+
   bool settle(const RunEffect& effect) {
     if (effect.entry == nullptr) return true;
     Task& owner = *effect.task;
     const Step& call = effect.call();
     if (effect.entry->role == WaitRole::kChild || !is_in_doubt(*owner.steps, call)) return true;
     const Remedies remedies = rules_of_call(run(), owner, call).remedies;
-    if (remedies.is_kept) return true;
     std::string reason = call.end.failure ? call.end.failure->message : "";
     if (call.end.result) reason = abbreviate(call.end.result->content, 500);
     if (reason.empty()) reason = "its callback did not come";
     if (remedies.check && !try_check(owner, call, reason)) return false;
-    if (has_open_interrupt(run(), owner, call)) return true;
+    if (remedies.is_kept || has_open_interrupt(run(), owner, call)) return true;
     const auto choice =
         ask(effect, kWhetherItRan, fmt::format("{} may or may not have run ({})", label_of(effect), reason),
             {UndoChoice::kRan, UndoChoice::kNotRan});
@@ -149,36 +155,37 @@ class UndoWorker final : public Worker {
   }
 
   bool undo(const RunEffect& effect) {
-    if (effect.entry == nullptr) return ask_about_mark(effect);
+    if (effect.entry == nullptr)
+      return ask_without_undo(effect, label_of(effect) + " was marked as done, so what it did is not known");
     if (!effect.entry->may_stand()) return true;
     const CallRules rules = rules_of_call(run(), *effect.task, effect.call());
     const bool is_child = effect.entry->role == WaitRole::kChild;
-    const Step* sent =
-        log().current(undo_path(*effect.task, effect.entry->holder, kTheUndo), StepKind::kTool);
-    if (sent != nullptr && sent->end.outcome == StepOutcome::kSucceeded) return take_success(effect, *sent);
-    if (sent != nullptr && !is_waiting(run(), *task_, *sent)) {
-      if (const std::optional<bool> is_over = take_failure(effect, *sent)) return *is_over;
-    }
-    if (rules.remedies.is_kept) return follow(effect, UndoChoice::kKeep);
-    if (!is_child && !rules.remedies.undo) {
-      return follow(effect, ask(effect, kWithoutUndo, label_of(effect) + " has no `undo`",
-                                {UndoChoice::kKeep, UndoChoice::kUndone}));
-    }
-    if (const auto choice = mind_reuse(effect); choice != UndoChoice::kUndo) return follow(effect, choice);
+    if (const std::optional<bool> is_over = take_outcome(effect)) return *is_over;
+    if (rules.remedies.is_kept) return keep_if_told(effect, UndoChoice::kKeep);
+    if (!is_child && !rules.remedies.undo)
+      return ask_without_undo(effect, label_of(effect) + " has no `undo`");
+    if (const auto choice = mind_reuse(effect); choice != UndoChoice::kUndo)
+      return keep_if_told(effect, choice);
     return is_child ? undo_child(effect) : send_undo(effect, rules);
   }
 
-  bool ask_about_mark(const RunEffect& effect) {
-    const auto choice =
-        ask(effect, kWithoutUndo, label_of(effect) + " was marked as done, so what it did is not known",
-            {UndoChoice::kKeep, UndoChoice::kUndone});
-    if (choice == UndoChoice::kUndone) void_task(*decision_, *effect.task);
+  // An effect that a person says is undone has been marked with their answer, and does not come here.
+  bool keep_if_told(const RunEffect& effect, std::optional<UndoChoice> choice) {
+    if (choice == UndoChoice::kKeep && effect.entry != nullptr) mark(effect, EffectMark::kKept);
     return choice.has_value();
   }
 
-  bool follow(const RunEffect& effect, std::optional<UndoChoice> choice) {
-    if (choice) mark(effect, choice == UndoChoice::kUndone ? EffectMark::kUndone : EffectMark::kKept);
-    return choice.has_value();
+  bool ask_without_undo(const RunEffect& effect, const std::string& problem) {
+    return keep_if_told(effect, ask(effect, kWithoutUndo, problem, {UndoChoice::kKeep, UndoChoice::kUndone}));
+  }
+
+  // Of its undo. Nothing, if that is still to be sent or waited for.
+  std::optional<bool> take_outcome(const RunEffect& effect) {
+    const Step* sent =
+        log().current(undo_path(*effect.task, effect.entry->holder, kTheUndo), StepKind::kTool);
+    if (sent == nullptr || is_waiting(run(), *task_, *sent)) return std::nullopt;
+    return sent->end.outcome == StepOutcome::kSucceeded ? take_success(effect, *sent)
+                                                        : take_failure(effect, *sent);
   }
 
   bool take_success(const RunEffect& effect, const Step& sent) {
@@ -223,7 +230,7 @@ class UndoWorker final : public Worker {
       mark(effect, EffectMark::kPartlyUndone);
       return true;
     }
-    if (choice != UndoChoice::kRetry) return follow(effect, choice);
+    if (choice != UndoChoice::kRetry) return keep_if_told(effect, choice);
     if (is_child) withdraw_failed_undo(*decision_, *task_, sent);
     return std::nullopt;
   }
@@ -272,10 +279,8 @@ class UndoWorker final : public Worker {
     const RemedyScope scope(run(), *effect.task, effect.call(), rules);
     Result<ToolCall> call = scope.plan(undo.action);
     if (!call) {
-      return follow(effect, ask(effect, kWithoutUndo,
-                                fmt::format("The undo of {} cannot be made: {}", label_of(effect),
-                                            call.error().message),
-                                {UndoChoice::kKeep, UndoChoice::kUndone}));
+      return ask_without_undo(
+          effect, fmt::format("The undo of {} cannot be made: {}", label_of(effect), call.error().message));
     }
     StepRequest request = request_about(effect, kTheUndo);
     request.step.as<ToolStep>()->given->get_object()["undo"] = show(*call);
@@ -322,8 +327,7 @@ class UndoWorker final : public Worker {
                                         JsonObject{{"type", "string"}, {"enum", std::move(words)}}}});
     const Admission admission = begin(request);
     if (admission.verdict != Admit::kReplay) return std::nullopt;
-    const auto choice =
-        from_name<UndoChoice>(json_to_text(value_in(log().step(admission.step).end.result->content.text())));
+    const auto choice = choice_in(log().step(admission.step));
     if (choice && choice != UndoChoice::kStop) return choice;
     stop(effect, "chose to stop");
     return std::nullopt;

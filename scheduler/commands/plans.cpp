@@ -85,9 +85,8 @@ class CommandPlanner {
   Result<CommandPlan> operator()(const AnswerCommand& command) const {
     const InterruptAnswer& answer = command.answer;
     PERDURE_ASSIGN(Task* const task, task_to_answer(run_, answer.closing.interrupt));
-    CommandPlan plan{.journals = {task}};
+    CommandPlan plan{.journals = journals_for(run_, *task)};
     if (facts_.was_taken_over) {
-      plan.journals = journals_for(run_, *task);
       plan.check = [&run = run_, number = answer.closing.interrupt, now = facts_.now] {
         return check_cannot_arrive(run, run.interrupts[number - 1], now);
       };

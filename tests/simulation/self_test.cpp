@@ -38,6 +38,14 @@ constexpr auto kRegressionsOfEffects = std::to_array<Campaign>({
     {.first = 65, .several_owners = true, .effects = true},
     // A child that had been cleared was undone before the calls that had followed its first result.
     {.first = 145, .several_owners = true, .effects = true},
+    // A child that failed after its parent's clear undid itself before the parent's later effects.
+    {.first = 61, .several_owners = true, .effects = true},
+    // A cancel dropped a person's word that they had undone an effect.
+    {.first = 338, .several_owners = true, .effects = true},
+    // The success of an undo was lost when a later request put other effects before it.
+    {.first = 1418, .effects = true},
+    // A child that was stopped before it heard of a retry gave the success of its undo as its own.
+    {.first = 1746, .several_owners = true, .effects = true},
 });
 
 bool regression_seeds_pass() {

@@ -108,6 +108,43 @@ def test_goods_that_were_shipped_are_not_refunded_unasked(perdure, shop, choice,
     assert ended["state"] == ("success" if choice == "stop" else "cancelled")
 
 
+def stop_at_ship(perdure):
+    def questions():
+        return [each for each in perdure.json("inbox") if "task ship" in each["question"]]
+
+    [question] = eventually(questions, "the question about ship")
+    perdure("answer", question["id"], "--value", "stop", "--wait", code=1)
+
+
+@on_both_stores
+def test_an_answer_that_it_was_undone_by_hand_holds_when_the_undo_turns_to_later_effects(perdure, shop):
+    perdure.serve({"order": order_dag(shop, fails=False, charge={"undo": None})})
+    follow(perdure, "order")
+    perdure("undo", "r1", "charge", code=None)
+    [question] = eventually(lambda: perdure.json("inbox"), "the question about charge")
+    perdure("cancel", "r1", "--undo", code=None)
+
+    perdure("answer", question["id"], "--value", "undone", code=None)
+    stop_at_ship(perdure)
+
+    assert perdure.journal("charge")["effects"][0]["state"] == "undone"
+
+
+def test_an_undo_that_is_on_its_way_is_noted_when_the_undo_turns_to_later_effects(perdure, shop):
+    perdure.serve({"order": order_dag(shop, fails=False)})
+    follow(perdure, "order")
+    hold = shop.tool("undo_charge").hold_next()
+    perdure("undo", "r1", "charge", code=None)
+    hold.wait()
+    perdure("cancel", "r1", "--undo", code=None)
+
+    hold.release()
+    stop_at_ship(perdure)
+
+    assert perdure.journal("charge")["effects"][0]["state"] == "undone"
+    assert shop.standing == ["reserve 1", "ship 1"]
+
+
 def test_a_second_request_asks_again_and_undoes_nothing_twice(perdure, shop):
     dag = order_dag(shop, fails=False, charge={"undo": None}, ship={"undo": "keep"})
     perdure.run(dag)
@@ -140,6 +177,18 @@ def test_a_call_that_broke_off_is_settled_first(perdure, shop):
     answer(perdure, waiting, "not_ran")
 
     assert shop.log == UNDONE
+
+
+def test_a_call_that_broke_off_and_is_kept_is_checked_before_a_retry_can_repeat_it(perdure, shop):
+    dag = order_dag(shop, fails=False, reserve={"check": shop.check(), "undo": "keep"})
+    dag["tasks"]["reserve"]["http"]["body"] = {"for": "{{ tasks.charge.output.id }}"}
+    shop.tool("reserve").next(shop.commit_then(Reply("conflict", 409)))
+    perdure.run(dag, code=1)
+
+    retried = perdure.json("retry", "r1", code=None)
+
+    assert retried.interrupt["kind"] == "approval"
+    assert shop.standing == ["reserve 1", "charge 2"]
 
 
 def test_its_check_settles_a_call_that_broke_off(perdure, shop):
@@ -430,7 +479,8 @@ def test_a_child_whose_undo_stopped_halfway_runs_again_in_a_retry(perdure, shop)
     child = {"mail": shop.task("mail", undone=False), "reserve": shop.task("reserve", depends_on="mail")}
     save(perdure, True, order=parent_dag(shop), vendor={"tasks": child})
     perdure.trigger("order")
-    perdure("answer", eventually(lambda: perdure.json("inbox"), "the question")[0]["id"], "--value", "stop")
+    [question] = eventually(lambda: perdure.json("inbox"), "the question")
+    perdure("answer", question["id"], "--value", "stop", code=None)
     asked = eventually(lambda: perdure.status()["interrupts"], "the parent's question")[0]
     assert asked["schema"]["enum"] == ["retry", "keep", "stop"]
     perdure("answer", asked["id"], "--value", "keep", "--wait", code=1)
@@ -454,6 +504,22 @@ def test_a_child_that_has_given_its_output_does_not_undo_itself(perdure, shop):
 
     assert "undo it from there" in perdure.refusal("undo", run)["message"]
     assert shop.standing == ["reserve 1"]
+
+
+def test_a_child_that_fails_after_its_parent_was_cleared_is_undone_in_its_turn(perdure, shop):
+    child = {"charge": shop.task("charge"), "once": {"shell": "mkdir once", "depends_on": "charge"}}
+    tasks = {"vendor": {"dag": "vendor"}, "reserve": shop.task("reserve", depends_on="vendor")}
+    save(
+        perdure,
+        False,
+        order={"on_failure": "undo", "tasks": tasks},
+        vendor={"on_failure": "undo", "tasks": child},
+    )
+    follow(perdure, "order")
+
+    perdure("clear", "r1", code=1)
+
+    assert shop.log == UNDONE
 
 
 def test_a_command_is_not_given_a_result_with_a_masked_secret(perdure):

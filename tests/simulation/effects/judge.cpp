@@ -71,12 +71,20 @@ void EffectsJudge::on_update(const WatchedRun& run) {
       json_text(*undo, "cause") == "failure") {
     chronicle_.count(json_member(run.status, "failure") != nullptr ? "an undo after a timeout"
                                                                    : "an undo after a failure");
+    if (!run.endings.empty()) ++watch_.reopenings[run.who];
     if (has_other_interrupt)
       chronicle_.violate(Guarantee::kConsent, "{} is undone while it has an open interrupt", run.who);
   }
-  notes.undoes_one_task |= undo != nullptr && !undo->at("task").is_null();
+  if (undo != nullptr) {
+    const std::string_view only = json_text(*undo, "task");
+    notes.undoes_one_task |= !only.empty();
+    notes.undoes_one_instance |= only.size() > task_in_file(only).size();
+    notes.undoes_its_failure = json_text(*undo, "cause") == "failure";
+  }
   if (!run.has_ended()) return;
-  notes.undoes_one_task = false;
+  notes.undoes_one_task = notes.undoes_one_instance = notes.undoes_its_failure = false;
+  if (run.state() == "success") notes.has_given_output = true;
+  if (undo != nullptr && json_text(*undo, "cause") != "failure") notes.has_given_output = false;
   check_ending(run);
 }
 
@@ -141,11 +149,22 @@ bool EffectsJudge::must_be_undone_first(const LandedEffect& later, const LandedE
   while (!top.empty() && !is_within(later.who, top)) top = parent_of(top);
   if (top.empty()) return false;
   const bool is_whole = !notes_of(top).undoes_one_task;
-  if (later.who == earlier.who) return is_whole || later.task == earlier.task;
+  if (later.who == earlier.who)
+    return is_whole || (later.task == earlier.task && !notes_of(top).undoes_one_instance);
+  if (undoes_itself(earlier.who, top)) return false;
   const EffectsDag& dag = dags_.by_id.at(watch_.find(top)->dag);
   return is_whole && dag.above.at(branch_of(later, top)).contains(branch_of(earlier, top)) &&
          !has_left(later.who, top) && !has_left(earlier.who, top) &&
          (later.who == top || !was_sent(top, {"retry", "clear"}));
+}
+
+bool EffectsJudge::undoes_itself(std::string who, const std::string& top) const {
+  for (; who != top; who = parent_of(who)) {
+    const Notes& notes = notes_of(who);
+    const bool was_asked = notes.commands.contains("undo") || notes.commands.contains("cancel --undo");
+    if ((notes.undoes_its_failure || was_asked) && !notes.has_given_output) return true;
+  }
+  return false;
 }
 
 void EffectsJudge::check_reuse(const LandedEffect& undone) const {

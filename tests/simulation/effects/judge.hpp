@@ -32,7 +32,11 @@ class EffectsJudge {
     std::map<std::string, Json, std::less<>> open;  // Its interrupts, by id.
     std::set<std::string> kept_children;            // The tasks whose child runs a person has let stand.
     bool has_undo = false;
-    bool undoes_one_task = false;  // At some time since it last ended.
+    bool has_given_output = false;  // It has succeeded, and nobody has asked for its undo since.
+    bool undoes_its_failure = false;
+    // At some time since it last ended.
+    bool undoes_one_task = false;
+    bool undoes_one_instance = false;
   };
 
   void on_update(const WatchedRun& run);
@@ -40,6 +44,9 @@ class EffectsJudge {
   void take_answer(const WatchedRun& run, const Json& interrupt);
   void check_order(const LandedEffect& undone) const;
   bool must_be_undone_first(const LandedEffect& later, const LandedEffect& earlier) const;
+  // Whether the run, or one between it and `top`, is undone for its own failure or on a request to it. A
+  // parent that has had no output from it rests on none of its effects, whatever it has done since.
+  bool undoes_itself(std::string who, const std::string& top) const;
   void check_reuse(const LandedEffect& undone) const;
   void check_ledger(const WatchedRun& run, const Json& journal, std::set<const LandedEffect*>& listed) const;
   void check_results(const WatchedRun& run, const Json& journal) const;

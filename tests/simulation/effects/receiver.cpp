@@ -77,6 +77,7 @@ EffectsReceiver::Response EffectsReceiver::act(const ToolCall& call, const std::
                     .key = call.idempotency_key,
                     .who = words.at(2),
                     .task = task_in_file(call.task_id),
+                    .input = words.at(5),
                     .traits = dag.traits.at(words.at(1)),
                     .sent_at = now()};
   sent.intent = sent.traits.is_keyed ? fmt::format("{} {} {}", call.dag->id, words[1], words.at(4))
@@ -85,7 +86,7 @@ EffectsReceiver::Response EffectsReceiver::act(const ToolCall& call, const std::
   LandedEffect* effect = effect_of(sent.key);
   Fate fate =
       draw_fate(call, fmt::format("{} from {}", (effect != nullptr ? *effect : sent).label(), sent.who));
-  check_rests_on_nothing_undone(dag, sent, words.at(5));
+  check_rests_on_nothing_undone(dag, sent);
   check_is_first(sent, effect);
   if (effect == nullptr && fate.lands_at) {
     sent.lands_at = *fate.lands_at;
@@ -101,9 +102,8 @@ EffectsReceiver::Response EffectsReceiver::act(const ToolCall& call, const std::
   return fate.response;
 }
 
-void EffectsReceiver::check_rests_on_nothing_undone(const EffectsDag& dag, const LandedEffect& sent,
-                                                    const std::string& input) const {
-  const auto id = parse_json(input);
+void EffectsReceiver::check_rests_on_nothing_undone(const EffectsDag& dag, const LandedEffect& sent) const {
+  const auto id = parse_json(sent.input);
   const LandedEffect* read = id ? named_in(JsonObject{{"id", *id}}) : nullptr;
   if (read != nullptr) chronicle_.count("a call that reads the result of another");
   // A person who retries or clears a child by itself changes nothing in its parent.
@@ -123,7 +123,7 @@ void EffectsReceiver::check_rests_on_nothing_undone(const EffectsDag& dag, const
 }
 
 // People here approve no repeat of an effect that stands. They do retry tasks that broke off, and then the
-// receiver honours the key.
+// receiver honours the key. With another input it is another call, which a `key` still holds back.
 void EffectsReceiver::check_is_first(const LandedEffect& sent, const LandedEffect* same_key) const {
   if (undone_by(sent.key) != nullptr || (same_key != nullptr && same_key->undone_at))
     return chronicle_.violate(Guarantee::kUndone, "{} has the key of an undo or an undone call", sent.intent);
@@ -135,6 +135,7 @@ void EffectsReceiver::check_is_first(const LandedEffect& sent, const LandedEffec
   }
   const bool is_retried = earlier->has_broken_off && was_retried(sent.who);
   if (earlier == same_key && (sent.traits.is_idempotent || is_retried)) return;
+  if (is_retried && !sent.traits.is_keyed && sent.input != earlier->input) return;
   chronicle_.violate(sent.traits.is_keyed ? Guarantee::kKey : Guarantee::kOnce,
                      "{} was sent beside {}, under {}", sent.intent, earlier->label(),
                      earlier == same_key ? "its key" : "another key");

@@ -18,6 +18,7 @@ struct LandedEffect {
   std::string task;  // In the file.
   // What it is for, whatever its key and input: "WHO.CALL", or for a keyed tool "DAG NAME CUSTOMER".
   std::string intent;
+  std::string input;
   EffectTraits traits;
   Timestamp sent_at;
   Timestamp lands_at;
@@ -80,8 +81,7 @@ class EffectsReceiver {
   Timestamp now() const { return chronicle_.clock->now(); }
   Fate draw_fate(const ToolCall& call, std::string_view what);
   Response act(const ToolCall& call, const std::vector<std::string>& words);
-  void check_rests_on_nothing_undone(const EffectsDag& dag, const LandedEffect& sent,
-                                     const std::string& input) const;
+  void check_rests_on_nothing_undone(const EffectsDag& dag, const LandedEffect& sent) const;
   void check_is_first(const LandedEffect& sent, const LandedEffect* same_key) const;
   Response revert(const ToolCall& call, const std::vector<std::string>& words);
   Response find(const ToolCall& call, const std::vector<std::string>& words);
