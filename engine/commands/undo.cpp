@@ -26,6 +26,15 @@ Error is_the_undo_task(const Run& run) {
                                       undo_task_def().id, run.id)};
 }
 
+Error undo_was_cut_off(const Run& run) {
+  const Task& task = run.task(run.undo->under_way.begin()->first);
+  return {
+      errors::kConflict,
+      fmt::format("an undo in task {} was cut off, so its effect may or may not stand; finish that first, "
+                  "with `perdure undo {} {}`",
+                  task.id, run.id, shell_word(task.id))};
+}
+
 }  // namespace
 
 Result<TaskNumber> plan_undo(const Run& run, const UndoRequest& request) {
@@ -50,15 +59,11 @@ Result<TaskNumber> plan_undo(const Run& run, const UndoRequest& request) {
   if (!request.task) return kWholeRun;
   PERDURE_ASSIGN(const Task* const task, run.find_task(*request.task));
   if (task->is_undo()) return is_the_undo_task(run);
-  if (const auto cut_off = run.undo ? run.undo->under_way : std::nullopt) {
-    const Task& other = run.task(cut_off->first);
-    if (&other != task && other.parent != task) {
-      return Error{
-          errors::kConflict,
-          fmt::format("an undo in task {0} was cut off; finish that first, with `perdure undo {1} {2}`",
-                      other.id, run.id, shell_word(other.id))};
-    }
-  }
+  if (!run.undo || run.undo->under_way.empty()) return task->number;
+  const auto is_its_own = [&](const EffectAddress& effect) {
+    return effect.first == task->number || run.task(effect.first).parent == task;
+  };
+  if (std::ranges::none_of(run.undo->under_way, is_its_own)) return undo_was_cut_off(run);
   return task->number;
 }
 
@@ -95,7 +100,7 @@ bool has_voided_task(const Run& run) {
 
 RunState ending_after_undo(const Run& run) {
   const RunUndo& undo = *run.undo;
-  const bool has_changed = undo.under_way || has_voided_task(run) ||
+  const bool has_changed = !undo.under_way.empty() || has_voided_task(run) ||
                            undo.count(EffectMark::kUndone) + undo.count(EffectMark::kPartlyUndone) > 0;
   return undo.ending == RunState::kSuccess && has_changed ? RunState::kCancelled : *undo.ending;
 }
@@ -104,14 +109,7 @@ Result<void> check_clear_of_undo(Run& run, const std::vector<Task*>& tasks) {
   if (run.undo_task == nullptr) return {};
   if (run.is_being_undone()) return being_undone(run);
   if (std::ranges::any_of(tasks, &Task::is_undo)) return is_the_undo_task(run);
-  if (run.undo && run.undo->under_way) {
-    const Task& task = run.task(run.undo->under_way->first);
-    return Error{
-        errors::kConflict,
-        fmt::format("an undo in task {} was cut off, so its effect may or may not stand; finish that first, "
-                    "with `perdure undo {} {}`",
-                    task.id, run.id, shell_word(task.id))};
-  }
+  if (run.undo && !run.undo->under_way.empty()) return undo_was_cut_off(run);
   const std::unordered_set<const Task*> taken(tasks.begin(), tasks.end());
   std::vector<Task*> left;
   for (Task& task : run.tasks) {

@@ -265,8 +265,8 @@ class StateApplier {
   void operator()(const UndoNoted& noted) {
     const EffectAddress effect(record_.task, noted.entry);
     run_.undo->effects[effect] = noted;
-    if (run_.undo->under_way == effect) run_.undo->under_way.reset();
-    if (noted.mark == EffectMark::kUndoing) run_.undo->under_way = effect;
+    run_.undo->under_way.erase(effect);
+    if (noted.mark == EffectMark::kUndoing) run_.undo->under_way.insert(effect);
   }
 
   void operator()(const TaskVoided& voided) {

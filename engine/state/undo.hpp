@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -27,7 +28,8 @@ struct RunUndo {
   std::optional<Failure> output_failure;
   std::optional<RunState> told_ending;  // The last that it has recorded.
   std::map<EffectAddress, UndoNoted> effects;
-  std::optional<EffectAddress> under_way;  // Its undo was sent, and what came of that is not noted yet.
+  // Their undos were sent, and what came of that is not noted yet. A later request can make it more than one.
+  std::set<EffectAddress> under_way;
 
   std::size_t count(EffectMark mark) const;
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "engine/base/text.hpp"
 #include "engine/replay/approval.hpp"
@@ -103,7 +104,7 @@ class UndoWorker final : public Worker {
       effects_ = effects_to_undo(run(), only);
       settled_ = undone_ = 0;
     }
-    if (!finish_undo_under_way()) return;
+    take_successes();
     while (settled_ < effects_.size() && settle(effects_[settled_])) ++settled_;
     // Those that are still open have a person's attention already, and their answers wake this task.
     if (settled_ < effects_.size() || (undone_ == 0 && run().open_interrupts > task.open_interrupts().size()))
@@ -112,14 +113,19 @@ class UndoWorker final : public Worker {
     if (undone_ == effects_.size()) task.attempt->output.emplace();
   }
 
-  // A later request may have put other effects before it, and the undo may stop at one of those.
-  bool finish_undo_under_way() {
-    if (!run().undo->under_way) return true;
-    const auto [number, entry] = *run().undo->under_way;
-    Task& owner = run().task(number);
-    const RunEffect effect{&owner, owner.steps->ledger().find(entry)};
-    if (const std::optional<bool> is_over = take_outcome(effect)) return *is_over;
-    return !run().undo->under_way || undo(effect);
+  // Out of turn: a later request may have put other effects before them, and the undo may stop at one of
+  // those.
+  void take_successes() {
+    for (const auto& [number, entry] : std::set(run().undo->under_way)) {
+      Task& owner = run().task(number);
+      const RunEffect effect{&owner, owner.steps->ledger().find(entry)};
+      const Step* sent = undo_of(effect);
+      if (sent != nullptr && sent->end.outcome == StepOutcome::kSucceeded) take_success(effect, *sent);
+    }
+  }
+
+  const Step* undo_of(const RunEffect& effect) const {
+    return log().current(undo_path(*effect.task, effect.entry->holder, kTheUndo), StepKind::kTool);
   }
 
   bool settle(const RunEffect& effect) {
@@ -160,7 +166,11 @@ class UndoWorker final : public Worker {
     if (!effect.entry->may_stand()) return true;
     const CallRules rules = rules_of_call(run(), *effect.task, effect.call());
     const bool is_child = effect.entry->role == WaitRole::kChild;
-    if (const std::optional<bool> is_over = take_outcome(effect)) return *is_over;
+    const Step* sent = undo_of(effect);
+    if (sent != nullptr && sent->end.outcome == StepOutcome::kSucceeded) return take_success(effect, *sent);
+    if (sent != nullptr && !is_waiting(run(), *task_, *sent)) {
+      if (const std::optional<bool> is_over = take_failure(effect, *sent)) return *is_over;
+    }
     if (rules.remedies.is_kept) return keep_if_told(effect, UndoChoice::kKeep);
     if (!is_child && !rules.remedies.undo)
       return ask_without_undo(effect, label_of(effect) + " has no `undo`");
@@ -177,15 +187,6 @@ class UndoWorker final : public Worker {
 
   bool ask_without_undo(const RunEffect& effect, const std::string& problem) {
     return keep_if_told(effect, ask(effect, kWithoutUndo, problem, {UndoChoice::kKeep, UndoChoice::kUndone}));
-  }
-
-  // Of its undo. Nothing, if that is still to be sent or waited for.
-  std::optional<bool> take_outcome(const RunEffect& effect) {
-    const Step* sent =
-        log().current(undo_path(*effect.task, effect.entry->holder, kTheUndo), StepKind::kTool);
-    if (sent == nullptr || is_waiting(run(), *task_, *sent)) return std::nullopt;
-    return sent->end.outcome == StepOutcome::kSucceeded ? take_success(effect, *sent)
-                                                        : take_failure(effect, *sent);
   }
 
   bool take_success(const RunEffect& effect, const Step& sent) {

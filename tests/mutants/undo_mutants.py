@@ -119,10 +119,10 @@ OF_REGRESSIONS = [
     ),
     Mutant(
         "an undo on its way is forgotten for a later request",
-        "undone",
+        "tests/e2e/effects/test_undo.py::test_an_undo_that_is_on_its_way_is_noted_when_the_undo_turns_to_later_effects",
         UNDO_WORKER,
-        "if (!run().undo->under_way) return true;",
-        "if (MUTATED || !run().undo->under_way) return true;",
+        "    take_successes();",
+        "    if (!MUTATED) take_successes();",
     ),
     Mutant(
         "a child gives the success of its undo to a later wait",
