@@ -85,7 +85,7 @@ PERDURE_STORED(RetryScheduled, "retry_scheduled", f("failure", r.failure), f("du
 PERDURE_STORED(TaskEnded, "task_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
                f("reason", r.reason), f("usage", r.usage), f("marked", r.marked));
 PERDURE_STORED(TaskReopened, "task_reopened", f("cause", r.cause), f("acted", r.acted),
-               f("backfill_runs", r.backfill_runs));
+               f("backfill_runs", r.backfill_runs), f("unasked", r.unasked));
 PERDURE_STORED(InterruptRaised, "interrupt_raised", f("kind", r.kind), f("step", r.step), f("agent", r.agent),
                f("tool", r.tool), f("arguments", r.arguments), f("reason", r.reason),
                f("earlier_call", r.earlier_call), f("expires_at", r.expires_at), f("stage", r.stage),

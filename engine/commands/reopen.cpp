@@ -84,8 +84,8 @@ void reopen_task(Decision& decision, Task& task, ReopenCause cause, const Reopen
   } else if ((starts_anew && task.state() == TaskState::kSuccess) || repeats_all || waits_anew) {
     clear_steps(decision, task, 1);
   }
-  decision.record(task,
-                  TaskReopened{cause, instances_that_acted(task, cause, request), request.backfill_runs});
+  decision.record(task, TaskReopened{cause, instances_that_acted(task, cause, request), request.backfill_runs,
+                                     request.unasked});
   // An unknown outcome blocks the task. It fails or waits at once, so that no `when` or rule can skip it
   // instead.
   if (task.has_open_interrupts()) record_failure(decision, task, std::nullopt);

@@ -22,6 +22,7 @@ struct ReopenRequest {
   std::optional<std::vector<std::string>> repeat_effects;
   JsonObject env;              // The settings that `file` reads, as they are now.
   unsigned backfill_runs = 0;  // If a backfill asks: how many of its runs may be active at once.
+  bool unasked = false;        // As in TaskReopened.
 };
 
 struct ReopenPlan {

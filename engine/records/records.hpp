@@ -129,6 +129,7 @@ struct TaskReopened {
   // effects.
   std::vector<TaskNumber> acted;
   unsigned backfill_runs = 0;  // If a backfill cleared it: the run's RunCreated::backfill_runs until it ends.
+  bool unasked = false;        // The `retries` of the run's parent did it, and no person.
 };
 
 enum class StopCause : std::uint8_t { kCancelled, kTimedOut };

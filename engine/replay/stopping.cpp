@@ -226,7 +226,8 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
   if (!unknown.empty()) failure = unknown_outcome_failure(run, unknown);
   if (run.stop) {
     if (withdraw_waits_for_stop(decision, task)) return decision.record(task, TaskHeld{usage_of(task)});
-    if (failure && failure->type == errors::kWorkerLost) failure.reset();
+    // One that rules a retry out must stay, since a parent may retry a run that it has cancelled.
+    if (failure && failure->type == errors::kWorkerLost && failure->retryable()) failure.reset();
     if (task.abandoned_callback && unknown.empty()) failure = abandoned_callback_failure(run, task);
     decision.record(task, TaskEnded{.state = TaskState::kCancelled,
                                     .failure = std::move(failure),

@@ -122,7 +122,7 @@ class StateApplier {
       run_.undo.reset();
       again.is_voided = false;
       again.retries_used = 0;
-      ++again.renewals;
+      if (!reopened.unasked) ++again.renewals;
       again.replay_saves = true;
       again.usage_at_renewal = again.usage;
       if (run_.running_since) run_.running_since = record_.time;

@@ -97,6 +97,7 @@ class CommandPlanner {
 
   Result<CommandPlan> operator()(const ReopenCommand& command) const {
     ReopenRequest request = command.request;
+    request.unasked = command.joins && command.joins->renewals <= run_.origin.parent->joined.renewals;
     if (request.file && !run_.ending)
       return Error{errors::kNoMatchingTask, fmt::format("run {} has been set going meanwhile", run_.id)};
     if (command.is_clear || facts_.file.is_pipe) PERDURE_TRY(facts_.file.dag);

@@ -69,7 +69,9 @@ bool Ownership::has_room_in(const std::string& lane) const {
   const std::size_t capacity = *capacity_ + dispatcher_.waiting_runs();
   // Runs that wait to be admitted may be waiting for this very one.
   if (lane.empty()) return !is_draining_ && dispatcher_.admitted_runs() < capacity;
-  return !is_draining_ && dispatcher_.unfinished_runs() < capacity &&
+  // They may also be waiting for its parent, and then nothing else would ever make room.
+  const bool is_idle = *capacity_ > 0 && dispatcher_.admitted_runs() <= dispatcher_.waiting_runs();
+  return !is_draining_ && (dispatcher_.unfinished_runs() < capacity || is_idle) &&
          std::ranges::count(dispatcher_.waiting_lanes(), lane) == 0;
 }
 

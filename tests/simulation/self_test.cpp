@@ -19,7 +19,8 @@ constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
     709,  // A call that had failed was forgotten when its tool was renamed.
 });
 
-// The same for the simulations of waits and effects, where each fault also has a mutant that brings it back.
+// The same for the simulations of waits and effects, where most faults also have a mutant that brings them
+// back.
 constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
     // A parent ended before the child of a wait that it had given up.
     {.first = 21, .waits = true},
@@ -27,6 +28,10 @@ constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
     {.first = 66, .waits = true},
     // A run that slept lost its place under max_active_runs when its daemon died.
     {.first = 2, .several_owners = true, .waits = true},
+    // A parent's own retry sent a call again that had broken off while the child was being cancelled.
+    {.first = 561, .waits = true},
+    // Runs that waited for a parent's place filled every daemon, and its child never started.
+    {.first = 4612, .several_owners = true, .waits = true},
 });
 
 constexpr auto kRegressionsOfEffects = std::to_array<Campaign>({

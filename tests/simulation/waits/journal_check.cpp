@@ -142,8 +142,9 @@ class JournalCheck {
       return chronicle_.violate(Guarantee::kChild, "{} has a result that is not {}'s", view.label, who);
     const auto later = child->endings.upper_bound(time_in(step, "ended_at"));
     const auto is_success = [](const auto& ending) { return ending.second == "success"; };
-    // A person may clear it while its success is on the way to its parent.
-    const bool may_be_earlier = outside_.watch.reopenings.contains(who) || later == child->endings.begin();
+    // A person may clear or mark it while its success is on the way to its parent.
+    const bool may_be_earlier = outside_.watch.reopenings.contains(who) ||
+                                outside_.watch.marked.contains(who) || later == child->endings.begin();
     if (std::none_of(may_be_earlier ? child->endings.begin() : std::prev(later), later, is_success))
       chronicle_.violate(Guarantee::kChild, "{} succeeded on {}, which had not", view.label, who);
   }
@@ -154,7 +155,8 @@ class JournalCheck {
     const std::string_view who = json_text(step.at("waits_for").at("params"), "who");
     const WatchedRun* child = outside_.watch.find(who);
     const auto is_failure = [](const auto& ending) { return ending.second != "success"; };
-    if (!message.ends_with("stopped before it began") && !outside_.watch.reopenings.contains(who) &&
+    if (!message.ends_with("stopped before it began") && !message.ends_with("was not taken up again") &&
+        !outside_.watch.reopenings.contains(who) &&
         (child == nullptr || std::ranges::none_of(child->endings, is_failure)))
       chronicle_.violate(Guarantee::kChild, "{} failed on {}, which never did: {}", view.label, who, message);
   }
@@ -178,7 +180,10 @@ class JournalCheck {
     if (json_text(step, "name") != "order") return wait;
     const auto request =
         outside_.effects.find(fmt::format("{}.{}", view.run.who, json_text(step.at("arguments"), "n")));
-    wait.request = request != outside_.effects.end() ? request->second.last_sent_at : ended_at;
+    // A crash may keep a request that was recorded from leaving.
+    wait.request = request != outside_.effects.end()
+                       ? std::max(request->second.last_sent_at, time_in(step, "started_at"))
+                       : ended_at;
     return wait;
   }
 

@@ -110,7 +110,7 @@ void RunWatch::update(WatchedRun& run, Json status) {
   run.has_stood_still |= run.has_ended() || run.state() == "waiting";
   if (run.has_ended()) {
     run.queued_after = time_in(run.status, "ended_at");
-    run.endings[run.queued_after] = run.state();
+    run.endings.emplace(run.queued_after, run.state());
   }
   const WatchedRun* parent = find(parent_of(run.who));
   if (parent == nullptr || had_ended == run.has_ended()) return;
@@ -213,7 +213,8 @@ void RunWatch::check_nothing_lingers(Timestamp calm_since) const {
   for (const auto& [who, run] : runs) {
     const std::optional<Duration> timeout = dags_.at(run.dag).timeout;
     for (const Json* sleep : run.waits("sleep")) {
-      if (is_long_past(time_in(*sleep, "until")))
+      // A retry takes a sleep up again with the time that it had.
+      if (is_long_past(std::max(time_in(*sleep, "until"), time_in(*sleep, "since"))))
         chronicle_.violate(Guarantee::kSleep, "{} sleeps past its time", who);
       if (timeout && is_long_past(std::max(time_in(*sleep, "since"), calm_since) + *timeout))
         chronicle_.violate(Guarantee::kSleep, "{} sleeps past its DAG's timeout", who);

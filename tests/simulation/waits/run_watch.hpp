@@ -19,9 +19,9 @@ struct WatchedRun {
   std::string dag;
   std::string who;
   Json status;
-  Timestamp changed_at;                      // When the store last took records of it.
-  Timestamp queued_after;                    // It has not been queued for its key since before this.
-  std::map<Timestamp, std::string> endings;  // The states in which it has ended.
+  Timestamp changed_at;                           // When the store last took records of it.
+  Timestamp queued_after;                         // It has not been queued for its key since before this.
+  std::multimap<Timestamp, std::string> endings;  // The states in which it has ended.
   std::uint64_t attempts = 0;
   bool has_begun = false;  // Since it last ended.
   bool is_active = false;  // It surely counts toward max_active_runs.
@@ -51,6 +51,7 @@ class RunWatch {
   std::map<std::string, WatchedRun, std::less<>> runs;  // By `who`.
   // How often people have asked to retry or clear a run. They may set a child going whatever its parent does.
   std::map<std::string, unsigned, std::less<>> reopenings;
+  std::set<std::string, std::less<>> marked;  // The runs in which people have tried to mark a task.
   // A command's own process knows nothing of the runs that it does not drive.
   bool limits_active_runs = true;
   std::function<void(const WatchedRun&)> on_update;  // Once all the runs of a commit have their status.

@@ -137,6 +137,7 @@ class WaitsPlay {
     if (verb == "mark") {
       path = fmt::format("runs/{}/tasks/{}/mark", run.id, task);
       body["state"] = "failed";
+      watch_.marked.insert(run.who);
     } else if (verb == "retry" || verb == "clear") {
       ++watch_.reopenings[run.who];
       if (dice_.percent(40)) body["task"] = task;
