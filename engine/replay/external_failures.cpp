@@ -67,16 +67,19 @@ ExternalFailures::ExternalFailures(const StepLog& log) : log_(log) {
   const StepNumber failed_until = last_step_before_failure(log);
   const std::set<StepNumber> gone_on_from = failures_gone_on_from(log);
   const std::map<StepNumber, StepNumber> doubts = first_sends_in_doubt(log);
-  const auto can_replay = [&](const Step& step) {
-    const auto doubt = doubts.find(step.entry());
-    return step.number > failed_until && step.end.result &&
-           (doubt == doubts.end() || doubt->second > step.number);
-  };
   // These are of the steps after the one that the loop has come to.
   StepNumber last_approval = kNoStep;
   std::set<std::string_view> waiters;
   std::map<StepPath, StepNumber> next_tries;
   std::map<StepNumber, const Step*> effects;
+  // One before a send in doubt replays only for the sake of an effect that came between the two.
+  const auto can_replay = [&](const Step& step) {
+    const auto doubt = doubts.find(step.entry());
+    const auto effect = effects.upper_bound(step.finished_after);
+    return step.number > failed_until && step.end.result &&
+           (doubt == doubts.end() || (effect != effects.end() && effect->first < doubt->second &&
+                                      effect->second->entry() != step.entry()));
+  };
   for (const Step& step : std::views::reverse(log.steps())) {
     if (!step.began.external) continue;
     if (step.began.kind() == StepKind::kApproval) last_approval = std::max(last_approval, step.number);

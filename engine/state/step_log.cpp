@@ -38,7 +38,9 @@ void StepLog::take(const StepBegan& record, Timestamp time) {
 
 void StepLog::take(const StepFinished& record, Timestamp time) {
   Step& step = edit(record.step);
-  const bool settled_by_person = step.end.outcome == StepOutcome::kUnknown;
+  // The step that a person is asked about may also be a resend that failed, of a call in doubt.
+  const bool settled_by_person =
+      step.end.outcome != StepOutcome::kOpen && step.end.outcome != StepOutcome::kWaiting;
   step.end = record;
   step.finished_at = last_activity_ = time;
   if (step.finished_after == kNoStep) {

@@ -277,7 +277,12 @@ bool AnswerCheck::is_true_error(const Utterance& answer, const WantedCall& call,
     const bool has_failed = sent.effect == ToolEffect::kRead
                                 ? !sent.is_under_way() && !sent.succeeded()
                                 : is_told && !deeds.at(sent.idempotency_key).is_unsettled;
-    return has_failed && sent.task == answer.task && sent.arguments == call.arguments &&
+    // The failure that a process is given again does not repeat a person's edit.
+    const bool is_edited = evidence_.is_external(answer.task) &&
+                           std::ranges::any_of(evidence_.instructions, [&](const Instruction& approval) {
+                             return approval.answers(answer.task) && approval.edited == sent.arguments;
+                           });
+    return has_failed && sent.task == answer.task && (sent.arguments == call.arguments || is_edited) &&
            sent.sent_at > answer.given_at;
   });
 }

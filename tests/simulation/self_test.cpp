@@ -13,10 +13,12 @@ namespace {
 // Each found a fault in the product. A change of the generator gives them other meanings, so each fault also
 // has a test in tests/stories/.
 constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
-    39,   // A call in doubt was told as failed when its resend got an error.
-    53,   // A once task was retried after an exit code.
-    154,  // An approval covered a repeat that its request had not shown.
-    709,  // A call that had failed was forgotten when its tool was renamed.
+    39,     // A call in doubt was told as failed when its resend got an error.
+    53,     // A once task was retried after an exit code.
+    154,    // An approval covered a repeat that its request had not shown.
+    709,    // A call that had failed was forgotten when its tool was renamed.
+    18816,  // A process was given its call's first failure again, though the next send was in doubt.
+    21673,  // A person's word did not settle a call in doubt whose resend could not leave.
 });
 
 // The same for the simulations of waits and effects, where most faults also have a mutant that brings them

@@ -190,6 +190,17 @@ TEST_F(Effects, InDoubtAreHeldIfTheToolIsNoLongerIdempotent) {
   EXPECT_EQ(world.calls("refund"), 1);
 }
 
+TEST_F(Effects, InDoubtAreSentAgainAtAPersonsWordThoughTheirLastResendCouldNotLeave) {
+  world.next["refund"] = {kCutOff, {.delivery = Delivery::kNotSent}};
+  start(edited(edited(kSupportDag, "timeout: 1m", "effect: idempotent"), "retries: 3", "retries: 0"));
+  pass(1min);
+  edit("effect: idempotent", "effect: once");
+  clear();
+  resolve_first("not_ran");
+  EXPECT_EQ(run_state(), "success");
+  EXPECT_EQ(world.calls("refund"), 2);
+}
+
 TEST_F(Effects, OfAPlainTaskRepeatUnlessItSaysOnce) {
   start("tasks: {a: {command: [a]}, b: {command: [b], effect: once}}");
   clear();
