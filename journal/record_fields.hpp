@@ -149,7 +149,8 @@ struct Stored<StepBegan> {
 
     // clang-format off
     if (auto* model = r.template as<ModelStep>()) {
-      f("endpoint", model->fallback), f("hosted", r.external), f("given", model->prompt);
+      f("endpoint", model->fallback), f("hosted", r.external), f("given", model->prompt),
+      f("summarizes", model->summarizes);
     } else if (auto* tool = r.template as<ToolStep>()) {
       f("effect", tool->effect), f("endpoint", tool->endpoint), f("continues", tool->continues),
       f("reused", tool->reused), f("arguments", tool->edited), f("key", tool->key), f("origin", tool->origin),

@@ -45,6 +45,7 @@ inline constexpr const char* kMaskedSecret = "MaskedSecretError";
 inline constexpr const char* kMcp = "McpError";
 inline constexpr const char* kMissingSecret = "MissingSecretError";
 inline constexpr const char* kModelAuthentication = "ModelAuthenticationError";
+inline constexpr const char* kModelContext = "ModelContextError";
 inline constexpr const char* kModelQuota = "ModelQuotaError";
 inline constexpr const char* kModelRateLimit = "ModelRateLimitError";
 inline constexpr const char* kModelRefusal = "ModelRefusalError";

@@ -25,6 +25,8 @@ struct Limits {
   static constexpr std::size_t kAgentNesting = 16;
   static constexpr std::size_t kCallsPerAnswer = 1024;
   static constexpr std::size_t kGuardrailsPerAgent = 100;
+  static constexpr unsigned kLeastContextTokens = 1000;
+  static constexpr unsigned kContextTokens = 100'000'000;
   static constexpr std::size_t kToolsPerServer = 4096;
   static constexpr std::size_t kToolNameBytes = 64;
   static constexpr std::size_t kKeyBytes = 1024;     // Of a rendered `key`: a tool's, a signal's or a run's.

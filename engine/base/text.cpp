@@ -63,8 +63,18 @@ std::string repair_utf8(std::string text) {
 
 std::string abbreviate(std::string_view text, std::size_t bytes) {
   if (text.size() <= bytes) return std::string(text);
-  while (bytes > 0 && continues_character(text[bytes])) --bytes;
-  return std::string(text.substr(0, bytes)) + "...";
+  return std::string(page_of(text, 0, bytes).first) + "...";
+}
+
+std::pair<std::string_view, std::size_t> page_of(std::string_view text, std::size_t from, std::size_t bytes) {
+  const auto start_of_character = [text](std::size_t at) {
+    at = std::min(at, text.size());
+    while (at > 0 && at < text.size() && continues_character(text[at])) --at;
+    return at;
+  };
+  const std::size_t first = start_of_character(from);
+  const std::size_t end = start_of_character(first + bytes);
+  return {text.substr(first, end - first), end};
 }
 
 std::string_view trim(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace perdure {
@@ -14,6 +15,8 @@ std::size_t find_invalid_utf8(std::string_view text);
 
 // At most `bytes` of the text, cut at a character, with "..." where something was left out.
 std::string abbreviate(std::string_view text, std::size_t bytes);
+// At most `bytes` of the text from `from` on, cut at characters, with the offset at which that ends.
+std::pair<std::string_view, std::size_t> page_of(std::string_view text, std::size_t from, std::size_t bytes);
 std::string_view trim(std::string_view text);
 // The trimmed pieces between separators, less the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);

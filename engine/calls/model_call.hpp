@@ -32,7 +32,8 @@ struct RelayTrouble {
   std::string body;
 };
 
-// One agent's conversation. Only `turns` changes, by growing, and never while a call is under way.
+// One agent's conversation. It changes only by a new turn or a compaction, and never while a call is under
+// way.
 struct Transcript {
   std::shared_ptr<const Dag> dag;
   const ModelDef* model = nullptr;  // In `dag`, or in `relayed`.
@@ -46,6 +47,8 @@ struct Transcript {
   const Json* output_schema = nullptr;  // In `dag`.
   MessageContent prompt;
   std::vector<Turn> turns;
+  std::size_t summarized_turns = 0;  // They came before `turns`, and the prompt tells of them.
+  bool asks_for_summary = false;     // Of another conversation, whose settings may not all suit that.
   // If set, it is sent in place of a conversation, and the answer's `provider_state` is the body of the
   // reply.
   std::shared_ptr<const RelayedRequest> relayed;

@@ -22,7 +22,16 @@ Json unforced_tool_choice(Json choice) {
 
 JsonObject settings_for_next_turn(const Transcript& transcript) {
   JsonObject settings = transcript.settings;
-  if (Json* choice = settings.if_contains("tool_choice"); choice != nullptr && !transcript.turns.empty())
+  if (transcript.asks_for_summary) {
+    for (const std::string_view key : {"tool_choice", "parallel_tool_calls", "response_format"})
+      settings.erase(key);
+    for (const std::string_view key : {"text", "output_config"}) {
+      if (Json* output = settings.if_contains(key); output != nullptr && output->is_object())
+        output->get_object().erase("format");
+    }
+  }
+  if (Json* choice = settings.if_contains("tool_choice");
+      choice != nullptr && transcript.summarized_turns + transcript.turns.size() > 0)
     *choice = unforced_tool_choice(std::move(*choice));
   return settings;
 }

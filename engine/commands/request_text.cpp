@@ -60,7 +60,10 @@ JsonObject parts_of_call(const Run& run, const Task& task, const StepRequest& re
 }  // namespace
 
 std::string asked_label(const StepBegan& step) {
-  if (step.kind() == StepKind::kModel) return call_label("the request to the model", step.agent);
+  if (const auto* model = step.as<ModelStep>())
+    return call_label(model->summarizes ? "the request for a summary" : "the request to the model",
+                      step.agent);
+  if (step.kind() == StepKind::kCompaction) return call_label("the compaction", step.agent);
   if (step.kind() == StepKind::kDiscovery) return "the discovery of " + step.name;
   if (step.agent.empty()) return step.only_waits() ? "the task's wait" : "the task's call";
   return "the call of " + call_label(step.name, step.agent);

@@ -72,7 +72,7 @@ struct Turn {
   std::shared_ptr<const Answer> answer;
   std::vector<std::shared_ptr<const ToolResult>> results;
   MessageContent follow_up;         // A user's message that comes next, if any.
-  bool from_another_model = false;  // Then its provider state must not be sent.
+  bool from_another_model = false;  // Or from before a compaction. Then its provider state is not sent.
 };
 
 }  // namespace perdure

@@ -102,6 +102,26 @@ std::optional<OutputSchema> read_output_schema(DocSection& section) {
   return schema;
 }
 
+std::string read_agents_model(const DagDraft& draft, const DocField& field) {
+  const std::optional<std::string_view> name = field.text();
+  if (name && !draft.dag.models.contains(*name) && draft.needs_definitions()) {
+    field.error(fmt::format("is {}, which is not defined under \"models\"{}", in_quotes(*name),
+                            draft.problems.suggest(*name, draft.dag.models)));
+  }
+  return std::string(name.value_or(""));
+}
+
+ContextDef read_context(const DagDraft& draft, const DocField& field) {
+  ContextDef context;
+  DocSection section(field);
+  if (const auto most = section.take_unless_null("max_tokens"))
+    context.max_tokens = most->whole_number(Limits::kLeastContextTokens, Limits::kContextTokens);
+  if (const auto model = section.take_unless_null("summarize_with"))
+    context.summarize_with = read_agents_model(draft, *model);
+  section.finish();
+  return context;
+}
+
 DependencyGraph graph_of_agents(const Dag& dag, const std::vector<DocField>& entries) {
   std::map<std::string_view, std::size_t> index;
   for (const DocField& entry : entries) index.emplace(entry.name(), index.size());
@@ -122,14 +142,7 @@ void read_agent(DagDraft& draft, const DocField& entry) {
   TemplateReader templates(draft, draft.tool_and_agent_reads[agent.name]);
   DocSection section(entry);
   agent.description = section.description();
-  const auto model = section.require("model");
-  if (const auto name = model ? model->text() : std::nullopt; model && name) {
-    agent.model = *name;
-    if (!draft.dag.models.contains(*name) && draft.needs_definitions()) {
-      model->error(fmt::format("is {}, which is not defined under \"models\"{}", in_quotes(*name),
-                               draft.problems.suggest(*name, draft.dag.models)));
-    }
-  }
+  if (const auto model = section.require("model")) agent.model = read_agents_model(draft, *model);
   if (const auto instructions = section.take("instructions")) {
     agent.instructions = templates.text(*instructions, SecretUse::kRefused);
   }
@@ -139,6 +152,7 @@ void read_agent(DagDraft& draft, const DocField& entry) {
   if (const auto rule = section.take("stop_when"))
     agent.stop_when = templates.with_names(kStopNames).condition(*rule);
   agent.output_schema = read_output_schema(section);
+  if (const auto context = section.take_unless_null("context")) agent.context = read_context(draft, *context);
   section.finish();
   draft.dag.agents.emplace(entry.name(), std::move(agent));
 }

@@ -222,6 +222,11 @@ struct OutputSchema {
   unsigned corrections = 2;  // How often the model is told what is wrong, before the attempt fails.
 };
 
+struct ContextDef {
+  std::optional<unsigned> max_tokens;  // The model's window, or as much of it as is to be used.
+  std::string summarize_with;          // A model's id, or empty for the agent's own.
+};
+
 struct AgentDef {
   std::string name;
   std::string description;
@@ -231,6 +236,7 @@ struct AgentDef {
   std::vector<GuardrailDef> guardrails;
   std::optional<Expression> stop_when;
   std::optional<OutputSchema> output_schema;
+  ContextDef context;
 };
 
 enum class TriggerRule : std::uint8_t {

@@ -90,15 +90,18 @@ ScriptedAnswer read_scripted_answer(const DagDraft& draft, const DocField& field
   return answer;
 }
 
-Price read_price(const DocField& field) {
+Price read_price(const DocField& field, ModelApi api) {
   constexpr double kHighestPrice = 1e9;
+  // Anthropic states them as shares of the input's price.
+  const double read_share = api == ModelApi::kAnthropic ? 0.1 : 1;
+  const double write_share = api == ModelApi::kAnthropic ? 1.25 : 1;
   DocSection section(field);
   const auto rate = [](const std::optional<DocField>& given, double otherwise) {
     return given ? given->number(0, kHighestPrice).value_or(0) : otherwise;
   };
   Price price{rate(section.require("input"), 0), rate(section.require("output"), 0)};
-  price.cached_input = rate(section.take("cached_input"), price.input);
-  price.cache_write = rate(section.take("cache_write"), price.input);
+  price.cached_input = rate(section.take("cached_input"), read_share * price.input);
+  price.cache_write = rate(section.take("cache_write"), write_share * price.input);
   section.finish();
   return price;
 }
@@ -143,7 +146,7 @@ void read_model(DagDraft& draft, const DocField& entry) {
   if (const auto settings = section.take("settings"))
     model.settings = read_model_settings(*settings, templates, model.api);
   read_model_endpoint(section, templates, model);
-  if (const auto price = section.take("price")) model.price = read_price(*price);
+  if (const auto price = section.take("price")) model.price = read_price(*price, model.api);
   if (const auto fallback = section.take("fallback")) model.fallback = fallback->text().value_or("");
   if (const auto answers =
           scripted ? section.require("answers") : section.take_if(!known_api, "answers", "scripted models")) {

@@ -61,16 +61,19 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
     }
     return true;
   };
-  visit(draft.tool_and_agent_reads, outermost.name);
-  std::vector<const AgentDef*> agents{&outermost};
-  for (std::size_t next = 0; next < agents.size(); ++next) {
-    const AgentDef& agent = *agents[next];
-    for (std::string_view name = agent.model;
-         visit(draft.model_reads, name) && draft.dag.models.contains(name);) {
+  const auto visit_models = [&](std::string_view name) {
+    while (visit(draft.model_reads, name) && draft.dag.models.contains(name)) {
       const ModelDef& model = draft.dag.models.find(name)->second;
       if (reach.unpriced.empty() && !model.price) reach.unpriced = name;
       name = model.fallback;
     }
+  };
+  visit(draft.tool_and_agent_reads, outermost.name);
+  std::vector<const AgentDef*> agents{&outermost};
+  for (std::size_t next = 0; next < agents.size(); ++next) {
+    const AgentDef& agent = *agents[next];
+    visit_models(agent.model);
+    visit_models(agent.context.summarize_with);
     reach.add_guardrails(agent);
     for (const std::string& name : agent.tools) {
       const bool first_time = visit(draft.tool_and_agent_reads, name);

@@ -22,6 +22,7 @@ StepDetails blank_details(StepKind kind) {
     case StepKind::kApproval: return ApprovalStep();
     case StepKind::kGuardrail: return GuardrailStep();
     case StepKind::kCheck: return CheckStep();
+    case StepKind::kCompaction: return CompactionStep();
     case StepKind::kDiscovery: break;
   }
   return DiscoveryStep();

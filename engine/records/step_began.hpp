@@ -44,6 +44,7 @@ struct CallOrigin {
 struct ModelStep {
   std::string fallback;        // The digest of the model that was asked, if that was not the agent's first.
   std::optional<Json> prompt;  // Of the first turn of an external conversation, to show to people.
+  bool summarizes = false;     // It asks for the summary of the compaction before it, and is no turn.
 };
 
 // The `check` and `undo` of an external call. The engine runs them, perhaps long after the process has gone,
@@ -111,12 +112,24 @@ struct CheckStep {
   std::optional<Json> request;
 };
 
+// Leaves a part of a conversation out of its requests. It is finished at once, and its result says which.
+struct CompactionStep {};
+
 // These two are in the same order.
-using StepDetails =
-    std::variant<ModelStep, ToolStep, AgentStep, ApprovalStep, GuardrailStep, DiscoveryStep, CheckStep>;
-enum class StepKind : std::uint8_t { kModel, kTool, kAgent, kApproval, kGuardrail, kDiscovery, kCheck };
+using StepDetails = std::variant<ModelStep, ToolStep, AgentStep, ApprovalStep, GuardrailStep, DiscoveryStep,
+                                 CheckStep, CompactionStep>;
+enum class StepKind : std::uint8_t {
+  kModel,
+  kTool,
+  kAgent,
+  kApproval,
+  kGuardrail,
+  kDiscovery,
+  kCheck,
+  kCompaction
+};
 constexpr auto names_of(StepKind) {
-  return names("model", "tool", "agent", "approval", "guardrail", "discovery", "check");
+  return names("model", "tool", "agent", "approval", "guardrail", "discovery", "check", "compaction");
 }
 StepDetails blank_details(StepKind kind);
 

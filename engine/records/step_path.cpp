@@ -18,6 +18,12 @@ StepPath StepPath::call(std::uint32_t number) const {
   return with(number);
 }
 
+StepPath StepPath::compaction(std::uint32_t number) const {
+  const StepPath before = previous().with(0);
+  // Discoveries stand at 0.0.N.
+  return (is_first_turn() ? before.with(0).with(0) : before).with(number);
+}
+
 StepPath StepPath::next() const {
   StepPath path = *this;
   ++path.numbers_.back();

@@ -9,6 +9,7 @@
 //   1.2.3    The third answer of the inner agent that this call started
 //   0.1      The first input guardrail: those stand in turn 0
 //   0.0.1    The discovery of the first MCP server's tools
+//   7.0.1    The first compaction between turns 7 and 8. Its summary, or the next compaction, is 7.0.2
 //
 // A task's own process is step 1, and its steps are below that. Each piece of work that it starts by itself
 // is a *branch*, 1.N: a call stands there, or a conversation has its turns at 1.N.1, 1.N.2 and so on.
@@ -35,6 +36,9 @@ class StepPath {
   StepPath input_turn() const { return turn(0); }
   // Of this turn's answer.
   StepPath call(std::uint32_t number) const;
+  // Of the compactions and summaries before this turn. They do not follow from it, so they outlive its
+  // answer.
+  StepPath compaction(std::uint32_t number) const;
   // The turn or call after this one, and before it.
   StepPath next() const;
   StepPath previous() const;

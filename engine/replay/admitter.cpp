@@ -54,6 +54,7 @@ Admission Admitter::start(StepRequest& request) {
     if (verdict->verdict == Admit::kReplay) note_in_order(request, verdict);
     return *verdict;
   }
+  if (request.only_replays) return {Admit::kLater};
   if (const auto verdict = check_earlier_calls(request)) {
     note_in_order(request, verdict);
     return *verdict;

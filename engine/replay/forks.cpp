@@ -76,6 +76,7 @@ class ForkAdmitter {
   std::optional<Admission> admit() {
     const StepKind kind = asked_.kind();
     if (kind == StepKind::kAgent || kind == StepKind::kGuardrail) return std::nullopt;
+    if (kind == StepKind::kCompaction) return request_.only_replays ? copy_result() : std::nullopt;
     recording_.show(request_);
     if (kind == StepKind::kTool && !request_.destination) return std::nullopt;  // Its worker refuses it.
     if (kind != StepKind::kModel) {

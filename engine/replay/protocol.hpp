@@ -68,6 +68,7 @@ struct StepRequest {
   std::optional<Json> held_text;           // Of a guardrail: what a person is shown.
   std::optional<Json> parameters;          // Kept with its approval, where no file has the tool's schema.
   const Transcript* transcript = nullptr;  // What the built-in agent asks its model, for `replay` to show.
+  bool only_replays = false;               // It does not go if there is no result to replay.
 
   // The rest matter for a model's call.
   bool may_repeat = false;
@@ -92,7 +93,8 @@ enum class Admit : std::uint8_t {
   kAwaitTurn,    // An earlier effect of its answer is under way. Begin it again when a call of the task has
                  // ended.
   kStopping,     // The attempt is stopping, or is over. The next one will come to this step again.
-  kLater,        // For a patient request: begin it again when the others have come.
+  kLater,  // For a patient request: begin it again when the others have come. For one that only replays:
+           // nothing is recorded.
 };
 
 struct Admission {

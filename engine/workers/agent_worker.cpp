@@ -4,6 +4,7 @@
 #include "engine/replay/limits.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/answer_calls.hpp"
+#include "engine/workers/compactor.hpp"
 #include "engine/workers/discovery.hpp"
 #include "engine/workers/ending.hpp"
 #include "engine/workers/final_answer.hpp"
@@ -128,24 +129,53 @@ class AgentWorker final : public Worker, public AgentLoop {
 
   // Returns whether the answer was in the journal, whichever model gave it.
   bool ask_model(Conversation& conversation) {
-    std::shared_ptr<const Transcript> transcript = conversation.models.current();
-    StepRequest request{.step = {.path = conversation.path,
-                                 .agent = conversation.agent.name,
-                                 .name = transcript->model->id,
-                                 .fingerprint = conversation.fingerprint.next(),
-                                 .details = ModelStep{.fallback = conversation.models.mark()}},
-                        .transcript = transcript.get()};
-    const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
+    const Compactor compactor(*decision_, *task_, conversation);
+    Admission admission{Admit::kLater};
+    // An answer that is recorded needs no room, so a compaction is made only for one that is not.
+    for (bool is_first_try = true; admission.verdict == Admit::kLater; is_first_try = false) {
+      if (!is_first_try && !went_well(compactor.compact(CompactionCause::kMaxTokens))) return false;
+      if (!follow_compactions(conversation, compactor)) return false;
+      admission = ask(conversation, conversation.models,
+                      {.step = {.path = conversation.path, .fingerprint = conversation.fingerprint.next()},
+                       .only_replays = is_first_try && compactor.is_nearly_full()});
+    }
     if (admission.step == kNoStep) return false;
     const Step& step = task_->steps->step(admission.step);
     conversation.answer_step = step.number;
     conversation.answered_by = step.began.as<ModelStep>()->fallback;
     conversation.turn.answer = step.end.answer;
-    if (admission.verdict == Admit::kReplay) return true;
-    awaited_[step.number] = &conversation;
-    task_->attempt->calls.emplace(step.number, StepKind::kModel);
-    decision_->effects.push_back({task_->number, step.number, ModelCall{std::move(transcript)}});
-    return false;
+    if (admission.verdict == Admit::kReplay) compactor.note_answer(step);
+    return admission.verdict == Admit::kReplay;
+  }
+
+  // Returns whether the turn's compactions all hold, with their summaries.
+  bool follow_compactions(Conversation& conversation, const Compactor& compactor) {
+    while (true) {
+      if (PendingSummary* summary = conversation.pending_summary()) {
+        const Admission admission =
+            ask(conversation, summary->models,
+                {.step = {.path = compactor.next_path(), .fingerprint = compactor.summary_fingerprint()}});
+        if (admission.verdict != Admit::kReplay) return false;
+        compactor.take_summary(*task_->steps->step(admission.step).end.answer);
+      }
+      const Result<bool> replayed = compactor.replay_next();
+      if (!went_well(replayed) || !*replayed) return static_cast<bool>(replayed);
+    }
+  }
+
+  // The request has its path and fingerprint.
+  Admission ask(Conversation& conversation, ModelChain& models, StepRequest request) {
+    std::shared_ptr<const Transcript> transcript = models.current();
+    request.step.agent = conversation.agent.name;
+    request.step.name = transcript->model->id;
+    request.step.details = ModelStep{.fallback = models.mark(), .summarizes = transcript->asks_for_summary};
+    request.transcript = transcript.get();
+    const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
+    if (admission.verdict != Admit::kGo) return admission;
+    awaited_[admission.step] = &conversation;
+    task_->attempt->calls.emplace(admission.step, StepKind::kModel);
+    decision_->effects.push_back({task_->number, admission.step, ModelCall{std::move(transcript)}});
+    return admission;
   }
 
   bool guard(Conversation& conversation, const GuardedText& subject) {
@@ -178,20 +208,60 @@ class AgentWorker final : public Worker, public AgentLoop {
     return true;
   }
 
+  // Here and below, true means that the conversation can go on.
   bool take_answer(Conversation& conversation, StepNumber step, ModelReply& reply) {
-    reply.usage = priced(reply.usage, *conversation.models.current()->model);
+    const PendingSummary* const summary = conversation.pending_summary();
+    ModelChain& models = conversation.asked_models();
+    reply.usage = priced(reply.usage, *models.current()->model);
+    if (const auto* given = std::get_if<Answer>(&reply.outcome);
+        given != nullptr && summary != nullptr && summary_in(*given).empty()) {
+      reply.outcome = Failure{FailureClass::kModelAtFault, errors::kModelResponse, "the model wrote none"};
+    }
     if (auto* failure = std::get_if<Failure>(&reply.outcome)) {
       finish({.step = step, .outcome = StepOutcome::kFailed, .failure = *failure, .usage = reply.usage});
-      auto last =
-          conversation.models.fall_back(decision_->run, *task_, conversation.tools, std::move(*failure));
-      if (last) fail(*last);
-      return !last;
+      return take_failure(conversation, std::move(*failure), reply.usage.model_calls > 0);
     }
     auto answer = std::make_shared<Answer>(std::get<Answer>(std::move(reply.outcome)));
-    judge_answer(*answer, *conversation.models.current());
+    if (summary == nullptr) judge_answer(*answer, *models.current());
     finish({.step = step, .outcome = StepOutcome::kSucceeded, .answer = answer, .usage = reply.usage});
-    conversation.turn.answer = std::move(answer);
+    const Compactor compactor(*decision_, *task_, conversation);
+    if (summary != nullptr) {
+      compactor.take_summary(*answer);
+    } else {
+      compactor.note_answer(task_->steps->step(step));
+      conversation.turn.answer = std::move(answer);
+    }
     return true;
+  }
+
+  bool take_failure(Conversation& conversation, Failure failure, bool was_paid_for) {
+    const Compactor compactor(*decision_, *task_, conversation);
+    const PendingSummary* const summary = conversation.pending_summary();
+    ModelChain& models = conversation.asked_models();
+    const bool is_too_long = failure.type == errors::kModelContext;
+    Result<bool> is_shorter = false;
+    if (summary != nullptr) {
+      if (is_too_long || failure.type == errors::kModelTruncated)
+        is_shorter = compactor.shorten_summary(was_paid_for);
+      failure.message = "when asked for a summary of the conversation, " + failure.message;
+    } else if (is_too_long && (models.mark().empty() || conversation.compaction_steps == 0)) {
+      // A compaction holds for every model, so a stand-in with a small window gets only one a turn.
+      is_shorter = compactor.compact(CompactionCause::kRefusal);
+      failure.message +=
+          ". No more of the conversation can be left out; shorten the prompt, the instructions or "
+          "the tools, or lower the model's limit on an answer";
+    }
+    if (!went_well(is_shorter) || *is_shorter) return static_cast<bool>(is_shorter);
+    // The next attempt meets the same refusal, and may then compact.
+    if (is_too_long && (task_->attempt->is_stopping() || decision_->run.stop)) return false;
+    const std::optional<Failure> last = models.fall_back(decision_->run, *task_, std::move(failure));
+    if (last) fail(*last);
+    return !last;
+  }
+
+  bool went_well(const Result<bool>& result) {
+    if (!result) fail(permanent(result.error()));
+    return static_cast<bool>(result);
   }
 
   void answer_caller(const Conversation& inner) {

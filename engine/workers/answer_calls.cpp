@@ -5,6 +5,7 @@
 #include "engine/replay/approval.hpp"
 #include "engine/replay/call_order.hpp"
 #include "engine/replay/withdrawals.hpp"
+#include "engine/workers/read_back.hpp"
 #include "engine/workers/work.hpp"
 
 namespace perdure {
@@ -51,6 +52,8 @@ PlannedCall AnswerCalls::plan_slot(CallSlot& slot) {
   const Conversation& conversation = *slot.conversation;
   const RequestedCall& call = conversation.turn.answer->calls[slot.index];
   const StepPath path = slot.path();
+  if (std::optional<PlannedCall> own = plan_read_back(*task_, conversation, call, path))
+    return *std::move(own);
   PlannedCall plan = plan_as_approved(*decision_, *task_, [&](const ToolResult* edit) {
     if (edit == nullptr) return plan_call(decision_->run, *task_, conversation.tools, call, path);
     return plan_call(decision_->run, *task_, conversation.tools, {call.id, call.name, edit->content.text()},
@@ -94,10 +97,12 @@ void AnswerCalls::perform(const CallSlot& slot, PlannedCall& plan, const Admissi
   } else if (admission.verdict == Admit::kReplay) {
     const Step& replayed = task_->steps->step(admission.step);
     slot.fill({replayed.end.result, replayed.began.kind() == StepKind::kApproval});
-  } else if (plan.refusal) {
+  } else if (plan.refusal || plan.answer) {
+    const std::shared_ptr<const ToolResult> result = plan.refusal ? plan.refusal : plan.answer();
+    const StepOutcome outcome = result->is_error ? StepOutcome::kErrored : StepOutcome::kSucceeded;
     finish_step(*decision_, *task_, {task_->attempts},
-                {.step = admission.step, .outcome = StepOutcome::kErrored, .result = plan.refusal});
-    slot.fill({plan.refusal});
+                {.step = admission.step, .outcome = outcome, .result = result});
+    slot.fill({result});
   } else if (plan.inner != nullptr) {
     loop_.start_inner_agent(slot, *plan.inner, std::move(plan.input), admission.step);
   } else {

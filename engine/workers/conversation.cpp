@@ -49,13 +49,17 @@ Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcr
 
 void Conversation::next_turn() {
   fingerprint.add(turn);
+  if (compacted) compacted->turns.push_back(turn);
+  compaction_steps = 0;
   models.add_turn(std::exchange(turn, {}), std::move(answered_by));
   inner.clear();
   path = path.next();
 }
 
 Result<void> Conversation::apply_stop_rule(const Scope& scope) {
-  if (!agent.stop_when) return {};
+  // To read back is no progress, and a page is no output.
+  const auto is_read_back = [this](const RequestedCall& call) { return reads_back(call); };
+  if (!agent.stop_when || std::ranges::all_of(turn.answer->calls, is_read_back)) return {};
   const StopScope seen(scope, stop_facts);
   const auto holds = [&] { return agent.stop_when->test(seen); };
   const auto held = [&] {
@@ -66,9 +70,10 @@ Result<void> Conversation::apply_stop_rule(const Scope& scope) {
   stop_facts["turns"] = path.position();
   std::optional<std::size_t> deciding;
   std::size_t last = call_ends.size() - 1;
+  while (is_read_back(turn.answer->calls[last])) --last;
   bool before = held();
   for (std::size_t i = 0; i < call_ends.size(); ++i) {
-    const bool succeeded = !call_ends[i].result->is_error;
+    const bool succeeded = !call_ends[i].result->is_error && !is_read_back(turn.answer->calls[i]);
     if (succeeded) last = i;
     if (!succeeded && !call_ends[i].rejected) continue;
     stop_facts[succeeded ? "called" : "rejected"].get_array().emplace_back(turn.answer->calls[i].name);
@@ -92,7 +97,7 @@ void Conversation::take_final_answer(bool output_is_dropped) {
   std::optional<AnswerFlaw> flaw = turn.answer->flaw;
   const auto has_calls = [](const Turn& earlier) { return !earlier.results.empty(); };
   if (flaw == AnswerFlaw::kEmpty && output_is_dropped &&
-      std::ranges::any_of(models.current()->turns, has_calls))
+      std::ranges::any_of(compacted ? compacted->turns : models.first().turns, has_calls))
     flaw.reset();
   std::string correction;
   if (agent.output_schema) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/content/compaction.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/workers/model_chain.hpp"
 
@@ -40,6 +41,31 @@ struct ConversationEnd {
   std::optional<AnswerFlaw> flaw;  // That no correction mended.
 };
 
+// A compaction that holds once a model has written its summary.
+struct PendingSummary {
+  Compaction compaction;
+  unsigned halvings = 0;  // Of its request and of the summary asked for, since a longer one failed.
+  ModelChain models;
+};
+
+// The whole of a conversation whose models are shown only a part.
+struct Compacted {
+  MessageContent prompt;
+  std::vector<Turn> turns;
+  std::size_t given_turns = 0;  // That it began with.
+  std::string reader;           // The name of the tool that reads it.
+  Compaction latest;
+  std::string summary;
+  std::optional<PendingSummary> pending;
+};
+
+// The last request that was answered.
+struct CountedRequest {
+  std::size_t bytes = 0;
+  std::size_t tokens = 0;
+  std::size_t reasoning = 0;  // Of those tokens, at a guess. It has no bytes, and a compaction drops it.
+};
+
 struct Conversation {
   Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
                const StepPath& caller_path);
@@ -53,6 +79,10 @@ struct Conversation {
   CallSlot caller;                   // Of an inner agent.
   StepNumber caller_step = kNoStep;  // Of an inner agent.
 
+  std::unique_ptr<Compacted> compacted;
+  CountedRequest counted;
+  std::uint32_t compaction_steps = 0;  // Before the current turn's answer.
+
   bool input_passed = false;
   StepNumber answer_step = kNoStep;
   std::string answered_by;  // That step's mark of its model.
@@ -64,6 +94,11 @@ struct Conversation {
   JsonObject stop_facts{{"turns", 0}, {"called", JsonArray()}, {"rejected", JsonArray()}};
   std::optional<ConversationEnd> ending;
 
+  PendingSummary* pending_summary() const {
+    return compacted && compacted->pending ? &*compacted->pending : nullptr;
+  }
+  ModelChain& asked_models() { return pending_summary() != nullptr ? pending_summary()->models : models; }
+  bool reads_back(const RequestedCall& call) const { return compacted && call.name == compacted->reader; }
   // Adds the current turn, whose calls all have results, to the transcript.
   void next_turn();
   // Ends the conversation if the current turn has met `stop_when`.

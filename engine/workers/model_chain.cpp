@@ -17,9 +17,18 @@ Failure joined_failures(const std::optional<Failure>& earlier, Failure later) {
   return later;
 }
 
+void take_opening(Transcript& stand_in, const Transcript& first) {
+  stand_in.instructions = first.instructions;
+  stand_in.tools = first.tools;
+  stand_in.output_schema = first.output_schema;
+  stand_in.prompt = first.prompt;
+  stand_in.summarized_turns = first.summarized_turns;
+  stand_in.asks_for_summary = first.asks_for_summary;
+}
+
 }  // namespace
 
-ModelChain::ModelChain(std::shared_ptr<Transcript> first) : answered_by_(first->turns.size()) {
+ModelChain::ModelChain(std::shared_ptr<Transcript> first) : answered_by_(first->turns.size(), std::string()) {
   links_.push_back({std::move(first)});
 }
 
@@ -33,8 +42,7 @@ std::shared_ptr<const Transcript> ModelChain::current() {
   return link.transcript;
 }
 
-std::optional<Failure> ModelChain::fall_back(const Run& run, const Task& task, const Toolbox& tools,
-                                             Failure failure) {
+std::optional<Failure> ModelChain::fall_back(const Run& run, const Task& task, Failure failure) {
   // Any other failure says that the file or the request is wrong, which a stand-in would only hide.
   const bool is_unavailable =
       failure.cause == FailureClass::kTransient || failure.type == errors::kModelQuota;
@@ -42,8 +50,9 @@ std::optional<Failure> ModelChain::fall_back(const Run& run, const Task& task, c
   failure_ = joined_failures(failure_, std::move(failure));
   if (!is_unavailable || next.empty() || task.attempt->is_stopping()) return failure_;
   if (current_ + 1 == links_.size()) {
-    auto opened = open_transcript(run, task, tools, next, first().prompt);
+    auto opened = empty_transcript(run, task, next);
     if (!opened) return joined_failures(failure_, permanent(opened.error()));
+    take_opening(**opened, first());
     links_.push_back({*opened, model_digest(**opened)});
   }
   ++current_;
@@ -53,9 +62,24 @@ std::optional<Failure> ModelChain::fall_back(const Run& run, const Task& task, c
 void ModelChain::add_turn(Turn turn, std::string answered_by) {
   turn.from_another_model = !answered_by.empty();
   links_.front().transcript->turns.push_back(std::move(turn));
-  answered_by_.push_back(std::move(answered_by));
+  answered_by_.emplace_back(std::move(answered_by));
   current_ = 0;
   failure_.reset();
+}
+
+void ModelChain::show(const MessageContent& prompt, const std::vector<ToolOffer>& tools,
+                      std::size_t summarized_turns, std::vector<Turn> turns) {
+  for (const Link& link : links_) {
+    Transcript& transcript = *link.transcript;
+    transcript.prompt = prompt;
+    transcript.tools = tools;
+    transcript.summarized_turns = summarized_turns;
+    transcript.turns.clear();
+    transcript.encoded.reset();
+  }
+  for (Turn& turn : turns) turn.from_another_model = true;
+  answered_by_.assign(turns.size(), std::nullopt);
+  links_.front().transcript->turns = std::move(turns);
 }
 
 }  // namespace perdure

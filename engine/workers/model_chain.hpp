@@ -21,8 +21,12 @@ class ModelChain {
   const std::string& mark() const { return links_[current_].mark; }
 
   // Moves on to the current model's `fallback`, or returns the failure that the attempt ends with.
-  std::optional<Failure> fall_back(const Run& run, const Task& task, const Toolbox& tools, Failure failure);
+  std::optional<Failure> fall_back(const Run& run, const Task& task, Failure failure);
   void add_turn(Turn turn, std::string answered_by);
+  // Replaces what the models are shown. A signature covers all that came before its reasoning, so none of
+  // these turns' provider state is sent any more.
+  void show(const MessageContent& prompt, const std::vector<ToolOffer>& tools, std::size_t summarized_turns,
+            std::vector<Turn> turns);
 
  private:
   struct Link {
@@ -31,7 +35,7 @@ class ModelChain {
   };
 
   std::vector<Link> links_;
-  std::vector<std::string> answered_by_;  // The mark for each turn.
+  std::vector<std::optional<std::string>> answered_by_;  // The mark for each turn whose state may be sent.
   std::size_t current_ = 0;
   std::optional<Failure> failure_;  // Of this turn so far.
 };

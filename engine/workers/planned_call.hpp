@@ -8,7 +8,8 @@
 
 namespace perdure {
 
-// One call of an answer, checked and made ready. It is exactly one of: refused, a tool's, an inner agent's.
+// One call of an answer, checked and made ready. It is exactly one of: refused, a tool's, an inner agent's,
+// the engine's own.
 struct PlannedCall {
   StepRequest request;
   std::shared_ptr<const ToolResult> refusal;  // What the model is told of a call that cannot be made.
@@ -18,7 +19,8 @@ struct PlannedCall {
   std::optional<McpRequest> mcp;
   const AgentDef* inner = nullptr;
   std::string input;
-  // In place of all three: it would be sent with masked text, so the task must fail.
+  std::function<std::shared_ptr<const ToolResult>()> answer;  // Of a tool that the engine has itself.
+  // In place of all these: it would be sent with masked text, so the task must fail.
   std::optional<Failure> masked;
 };
 

@@ -69,8 +69,11 @@ Fingerprint fingerprint_of_relay(const ExternalRelay& relay) {
       parts["settings"].get_object().insert(member);
     }
   }
-  for (const NamedPieces& header : relay.headers)
-    parts["settings"].get_object()[header.name] = header.value.front().text;
+  // The others say who pays, or change with the client's library, and neither makes an answer stale.
+  for (const NamedPieces& header : relay.headers) {
+    if (header.name.ends_with("-beta"))
+      parts["settings"].get_object()[header.name] = header.value.front().text;
+  }
   return fingerprint_of_parts(parts);
 }
 

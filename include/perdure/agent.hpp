@@ -189,7 +189,7 @@ struct ModelAnswer {
   std::uint64_t output_tokens = 0;
 };
 
-// For a million tokens. The last two default to `input`.
+// For a million tokens. The last two have the defaults of a DAG file.
 struct Price {
   double input = 0;
   double output = 0;
@@ -236,6 +236,7 @@ struct Agent {
   std::string stop_when{};  // A condition on `turns`, `called` and `rejected`, as in a DAG file.
   OnFailure on_failure =
       OnFailure::kKeep;  // Only of the outermost agent: what becomes of a failed run's effects.
+  std::optional<unsigned> context_tokens{};  // The model's window, as `context: {max_tokens}` in a DAG file.
 };
 
 }  // namespace perdure::v1

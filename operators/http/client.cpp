@@ -113,8 +113,14 @@ void HttpExchange::let_go() {
 
 void HttpExchange::time_out(Duration limit) {
   const bool sent = transfer_->has_begun();
+  std::string what = sent ? "timed out after " : "could not connect within ";
+  if (const auto progressed = transfer_->progressed_at()) {
+    const Duration left = std::chrono::ceil<Duration>(*progressed + limit - std::chrono::steady_clock::now());
+    if (left > Duration::zero()) return timeout_.start(left, [this, limit] { time_out(limit); });
+    what = "timed out, since no more of the answer came for ";
+  }
   finish(HttpFailure{{FailureClass::kTransient, sent ? errors::kTimeout : errors::kConnection,
-                      (sent ? "timed out after " : "could not connect within ") + format_duration(limit)},
+                      what + format_duration(limit)},
                      sent});
 }
 

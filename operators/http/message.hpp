@@ -31,6 +31,8 @@ struct HttpRequest {
   // kept. False ends the exchange with the response so far. It runs inside libcurl, so it may start and end
   // no exchange.
   std::function<bool(const HttpResponse& head, std::string_view bytes)> on_stream;
+  // If set, each piece of the response's body that passes this test starts the timeout again.
+  bool (*is_progress)(std::string_view bytes) = nullptr;
 };
 
 // The target's method, URL and headers, with their secrets filled.

@@ -122,6 +122,7 @@ Result<void> HttpTransfer::prepare(const HttpRequest& request, const Environment
   set_headers(request);
   progress_.keep_body = request.keep_body;
   progress_.on_stream = request.on_stream;
+  progress_.is_progress = request.is_progress;
   progress_.url_is_secret = request.url_is_secret;
   return {};
 }
@@ -166,6 +167,8 @@ bool HttpTransfer::take_header(std::string_view line) {
 }
 
 bool HttpTransfer::take_body(std::string_view bytes) {
+  if (progress_.is_progress != nullptr && progress_.is_progress(bytes))
+    progress_.progressed_at = std::chrono::steady_clock::now();
   if (progress_.on_stream && !std::exchange(progress_.has_body, true)) {
     read_status();
     if (!progress_.response.is_success() || !progress_.response.is_event_stream())

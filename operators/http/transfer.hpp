@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "engine/calls/failure.hpp"
@@ -40,6 +42,10 @@ class HttpTransfer {
   // Runs inside libcurl, when the request has its connection.
   void when_connected(std::function<void()> connected) { progress_.connected = std::move(connected); }
   bool has_begun() const { return progress_.beginnings > 0; }
+  // Of the last piece that passed HttpRequest::is_progress.
+  std::optional<std::chrono::steady_clock::time_point> progressed_at() const {
+    return progress_.progressed_at;
+  }
   // When libcurl has ended the request with this code.
   HttpOutcome take_outcome(int code);
   // Forgets the request.
@@ -54,6 +60,8 @@ class HttpTransfer {
     bool url_is_secret = false;
     bool too_large = false;
     decltype(HttpRequest::on_stream) on_stream;
+    decltype(HttpRequest::is_progress) is_progress = nullptr;
+    std::optional<std::chrono::steady_clock::time_point> progressed_at;
     bool has_body = false;
     bool has_enough = false;
   };

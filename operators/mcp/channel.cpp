@@ -23,6 +23,7 @@ McpTicket McpChannel::request(std::string_view method, JsonObject params, std::v
     meta["io.modelcontextprotocol/protocolVersion"] = version_;
     meta["io.modelcontextprotocol/clientCapabilities"] = JsonObject();
     meta["io.modelcontextprotocol/clientInfo"] = client_info();
+    meta["io.modelcontextprotocol/logLevel"] = "info";  // Without it a server may send no log.
   }
   JsonObject body{{"jsonrpc", "2.0"}, {"id", last_ticket_ + 1}, {"method", method}};
   body["params"] = std::move(params);

@@ -66,6 +66,11 @@ Failure truncated_answer(std::string_view setting) {
                       setting)};
 }
 
+Failure answer_past_window() {
+  return {FailureClass::kModelAtFault, errors::kModelContext,
+          "the answer was cut off where the model's context window ends"};
+}
+
 Failure refused_answer(std::string_view words, const SecretMask& mask) {
   return {FailureClass::kModelAtFault, errors::kModelRefusal,
           words.empty() ? "the model refused" : "the model refused: " + quote_provider(words, mask)};

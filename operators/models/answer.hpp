@@ -26,6 +26,7 @@ Failure unusable_answer(std::string why);
 Failure answer_that_is_not_text();
 // `setting` names what raises the limit.
 Failure truncated_answer(std::string_view setting);
+Failure answer_past_window();
 Failure refused_answer(std::string_view words, const SecretMask& mask);
 Failure filtered_answer();
 Failure answer_with_unknown_ending(std::string_view reason, const SecretMask& mask);

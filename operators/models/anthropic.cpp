@@ -6,6 +6,7 @@
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/outline.hpp"
 #include "operators/models/request_body.hpp"
+#include "operators/models/schema_fit.hpp"
 
 namespace perdure {
 namespace {
@@ -27,18 +28,22 @@ constexpr OutlineFormat kBlockOutline{"blocks", "id", "input", false, slots_of_b
 JsonObject text_block(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
 JsonObject anthropic_opening(const Transcript& transcript) {
-  JsonObject request = request_with_settings(transcript, {{"max_tokens", kDefaultMaxTokens}});
-  if (const Json* schema = native_output_schema(transcript)) {
+  JsonObject request = request_with_settings(
+      transcript, {{"max_tokens", kDefaultMaxTokens}, {"cache_control", JsonObject{{"type", "ephemeral"}}}});
+  // To write to the cache costs more than not to, and no request goes on from a summary's.
+  if (transcript.asks_for_summary) request.erase("cache_control");
+  const Json* schema = native_output_schema(transcript);
+  if (auto fitted =
+          schema != nullptr ? fit_output_schema(*schema, SchemaDialect::kAnthropic) : std::nullopt) {
     make_map(request["output_config"])
-        .emplace("format", JsonObject{{"type", "json_schema"}, {"schema", *schema}});
+        .emplace("format", JsonObject{{"type", "json_schema"}, {"schema", *std::move(fitted)}});
   }
   if (const std::string system = system_prompt(transcript); !trim(system).empty()) request["system"] = system;
   for (const ToolOffer& tool : transcript.tools) {
-    Json schema = tool.parameters;
-    make_map(schema).emplace("type", "object");
     make_list(request["tools"])
-        .push_back(
-            JsonObject{{"name", tool.name}, {"description", tool.description}, {"input_schema", schema}});
+        .push_back(JsonObject{{"name", tool.name},
+                              {"description", tool.description},
+                              {"input_schema", fit_tool_schema(tool.parameters)}});
   }
   const std::string_view prompt = transcript.prompt.text();
   request["messages"] =
@@ -92,8 +97,8 @@ JsonArray anthropic_turn(const Transcript&, const SentTurn& turn) {
 
 Result<Answer, Failure> read_anthropic_answer(const Json& body, const SecretMask& mask) {
   const std::string_view reason = json_text(body, "stop_reason");
-  if (reason == "max_tokens" || reason == "model_context_window_exceeded")
-    return truncated_answer("max_tokens");
+  if (reason == "max_tokens") return truncated_answer("max_tokens");
+  if (reason == "model_context_window_exceeded") return answer_past_window();
   if (reason == "refusal")
     return refused_answer(json_text(member_or_null(body, "stop_details"), "explanation"), mask);
   if (reason == "server_timeout") return broken_off_answer(reason);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "engine/base/text.hpp"
+#include "engine/calls/render.hpp"
 #include "operators/http/message.hpp"
 #include "operators/models/codec.hpp"
 
@@ -13,6 +15,10 @@ constexpr const char* kAnthropicVersion = "2026-10-21";
 bool speaks_anthropic(const Transcript& transcript) { return transcript.model->api == ModelApi::kAnthropic; }
 
 }  // namespace
+
+bool is_served_at(const Transcript& transcript, std::string_view host) {
+  return transcript.base_url && lowercase(show(*transcript.base_url)).find(host) != std::string::npos;
+}
 
 std::string model_key_variable(const Transcript& transcript) {
   const bool has_authorization = has_header(transcript.headers, "authorization");
@@ -34,10 +40,13 @@ HttpTarget model_endpoint(const Transcript& transcript) {
   }
   const Piece key{PieceKind::kSecret, model_key_variable(transcript)};
   if (key.text.empty()) return target;
-  // Anthropic's SDK now sends a bearer token, while many servers of its API know only x-api-key.
-  if (speaks_anthropic(transcript)) target.headers.push_back({"x-api-key", {key}});
-  if (!has_header(target.headers, "authorization"))
+  // Some servers refuse a request that has both. Anthropic's SDK sends a bearer token, except to Azure.
+  if (speaks_anthropic(transcript) &&
+      (has_header(target.headers, "authorization") || is_served_at(transcript, "azure.com"))) {
+    target.headers.push_back({"x-api-key", {key}});
+  } else {
     target.headers.push_back({"Authorization", {{PieceKind::kText, "Bearer "}, key}});
+  }
   return target;
 }
 

@@ -7,6 +7,7 @@
 
 namespace perdure {
 
+bool is_served_at(const Transcript& transcript, std::string_view host);
 // The base URL and the headers, with the API key as a secret. It has no body.
 HttpTarget model_endpoint(const Transcript& transcript);
 // The name of the variable that holds the API key, or "" if none is sent.

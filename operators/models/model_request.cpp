@@ -7,6 +7,7 @@
 
 #include "engine/base/text.hpp"
 #include "engine/calls/render.hpp"
+#include "engine/expression/regex.hpp"
 #include "operators/models/endpoint.hpp"
 #include "operators/models/relayed.hpp"
 #include "operators/models/reply_reader.hpp"
@@ -24,6 +25,13 @@ Duration request_backoff(unsigned failures) {
   thread_local std::minstd_rand random(std::random_device{}());
   const Duration::rep full = Duration(std::chrono::milliseconds(500)).count() << std::min(failures - 1, 4U);
   return Duration(std::uniform_int_distribution<Duration::rep>(full * 3 / 4, full)(random));
+}
+
+// In each API's stream the events with output have a delta. Those that only keep a connection open have none,
+// or an empty one.
+bool carries_output(std::string_view bytes) {
+  static const Regex kDelta = *Regex::compile(R"("delta": ?("|\{ ?"))");
+  return kDelta.found_in(bytes);
 }
 
 // Requests share a queue if the provider would count them together.
@@ -101,6 +109,7 @@ class ModelRequest final : public Operation {
     }
     request->url = model_url(*transcript_, request->url);
     request->timeout = transcript_->model->timeout;
+    request->is_progress = carries_output;
     request->body = body;
     stream_ = {};
     if (!transcript_->relayed) {

@@ -1,15 +1,13 @@
 #include "engine/base/text.hpp"
-#include "engine/calls/render.hpp"
+#include "operators/models/endpoint.hpp"
 #include "operators/models/lenient_json.hpp"
+#include "operators/models/openai.hpp"
 #include "operators/models/openai_chat.hpp"
 #include "operators/models/request_body.hpp"
+#include "operators/models/schema_fit.hpp"
 
 namespace perdure {
 namespace {
-
-bool is_served_at(const Transcript& transcript, std::string_view host) {
-  return transcript.base_url && lowercase(show(*transcript.base_url)).find(host) != std::string::npos;
-}
 
 bool is_gemini(const Transcript& transcript) {
   return lowercase(transcript.model_name).find("gemini") != std::string::npos ||
@@ -31,14 +29,14 @@ JsonObject chat_opening(const Transcript& transcript) {
   JsonObject defaults;
   if (transcript.model->stream && takes_stream_options(transcript))
     defaults["stream_options"] = JsonObject{{"include_usage", true}};
-  if (const Json* schema = native_output_schema(transcript)) {
-    defaults["response_format"] = JsonObject{
-        {"type", "json_schema"}, {"json_schema", JsonObject{{"name", "output"}, {"schema", *schema}}}};
-  }
+  if (std::optional<JsonObject> format = openai_output_format(transcript))
+    defaults["response_format"] = JsonObject{{"type", "json_schema"}, {"json_schema", *std::move(format)}};
+  add_cache_key(transcript, defaults);
   JsonObject request = request_with_settings(transcript, defaults);
   for (const ToolOffer& tool : transcript.tools) {
-    const JsonObject function{
-        {"name", tool.name}, {"description", tool.description}, {"parameters", tool.parameters}};
+    const JsonObject function{{"name", tool.name},
+                              {"description", tool.description},
+                              {"parameters", fit_tool_schema(tool.parameters)}};
     make_list(request["tools"]).push_back(JsonObject{{"type", "function"}, {"function", function}});
   }
   JsonArray& messages = request["messages"].emplace_array();

@@ -81,7 +81,8 @@ Result<void, Failure> check_chat_ending(std::string_view reason, const Json& mes
     return refused_answer(refusal, mask);
   // Gemini adds the filter's name.
   if (reason.starts_with("content_filter")) return filtered_answer();
-  if (reason == "length" || reason == "model_length" || lowercase(reason) == "max_tokens")
+  if (reason == "model_length") return answer_past_window();
+  if (reason == "length" || lowercase(reason) == "max_tokens")
     return truncated_answer("max_completion_tokens or max_tokens");
   if (reason == "error" || reason == "abort" || reason == "insufficient_system_resource")
     return broken_off_answer(reason);

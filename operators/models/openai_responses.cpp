@@ -5,8 +5,10 @@
 
 #include "operators/models/answer.hpp"
 #include "operators/models/lenient_json.hpp"
+#include "operators/models/openai.hpp"
 #include "operators/models/outline.hpp"
 #include "operators/models/request_body.hpp"
+#include "operators/models/schema_fit.hpp"
 
 namespace perdure {
 namespace {
@@ -31,15 +33,15 @@ constexpr OutlineFormat kItemOutline{"items", "call_id", "arguments", true, slot
 JsonObject responses_opening(const Transcript& transcript) {
   // With nothing stored at the provider, reasoning lasts from turn to turn only in its encrypted form.
   const Json encrypted = "reasoning.encrypted_content";
-  JsonObject request = request_with_settings(transcript, {{"store", false}, {"include", JsonArray()}});
+  JsonObject defaults{{"store", false}, {"include", JsonArray()}};
+  add_cache_key(transcript, defaults);
+  JsonObject request = request_with_settings(transcript, defaults);
   if (Json* include = request.if_contains("include"); include != nullptr && include->is_array()) {
     if (std::ranges::count(include->get_array(), encrypted) == 0) include->get_array().push_back(encrypted);
   }
-  if (const Json* schema = native_output_schema(transcript)) {
-    make_map(request["text"])
-        .emplace(
-            "format",
-            JsonObject{{"type", "json_schema"}, {"name", "output"}, {"schema", *schema}, {"strict", false}});
+  if (std::optional<JsonObject> format = openai_output_format(transcript)) {
+    (*format)["type"] = "json_schema";
+    make_map(request["text"]).emplace("format", *std::move(format));
   }
   if (const std::string system = system_prompt(transcript); !system.empty()) request["instructions"] = system;
   for (const ToolOffer& tool : transcript.tools) {
@@ -48,7 +50,7 @@ JsonObject responses_opening(const Transcript& transcript) {
         .push_back(JsonObject{{"type", "function"},
                               {"name", tool.name},
                               {"description", tool.description},
-                              {"parameters", tool.parameters},
+                              {"parameters", fit_tool_schema(tool.parameters)},
                               {"strict", false}});
   }
   request["input"] = JsonArray(1, JsonObject{{"role", "user"}, {"content", transcript.prompt.text()}});

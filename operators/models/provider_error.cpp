@@ -63,12 +63,28 @@ Duration wait_in_details(const Json& error) {
   return {};
 }
 
+// Few providers have a code for it.
+bool reports_full_window(int status, const Json& error, std::string_view words) {
+  constexpr auto kPhrases =
+      names("prompt is too long", "input is too long", "context length", "context window", "context limit",
+            "context size", "maximum number of tokens allowed", "reduce the length of the messages",
+            "maximum prompt length");
+  if (status == 413 || error_is_named(error, {"context_length_exceeded", "request_too_large",
+                                              "exceed_context_size_error", "string_above_max_length"}))
+    return true;
+  const std::string said = lowercase(words);
+  return (status == 400 || status == 422) && std::ranges::any_of(kPhrases, [&](std::string_view phrase) {
+           return said.find(phrase) != std::string::npos;
+         });
+}
+
 // The message holds only advice.
-Failure provider_verdict(int status, const Json& error, bool asks_to_wait) {
+Failure provider_verdict(int status, const Json& error, std::string_view words, bool asks_to_wait) {
   using enum FailureClass;
   if (reports_spent_quota(error) || (status == 402 && !asks_to_wait)) {
     return {kPermanent, errors::kModelQuota, "check the account's credit and limits, then retry"};
   }
+  if (reports_full_window(status, error, words)) return {kPermanent, errors::kModelContext};
   if (error_is_named(error, {"tool_use_failed"})) return {kModelAtFault, errors::kModelResponse};
   if (error_is_named(error, {"content_filter", "bio_policy", "misalignment_policy_violation"}))
     return {kPermanent, errors::kModelRefusal};
@@ -111,8 +127,10 @@ Failure classify_provider_error(const HttpResponse& response, const Json* error,
   const Json none;
   const Json& reported = error != nullptr ? *error : none;
   const int status = response.is_success() ? status_implied_by(reported) : response.status;
-  Failure failure = provider_verdict(status, reported, !response.header("retry-after").empty());
-  if (failure.cause != FailureClass::kModelAtFault) {
+  const std::string words =
+      quote_provider(error != nullptr ? words_of_provider(*error) : response.body, mask);
+  Failure failure = provider_verdict(status, reported, words, !response.header("retry-after").empty());
+  if (failure.cause != FailureClass::kModelAtFault && failure.type != errors::kModelContext) {
     const std::string_view should_retry = response.header("x-should-retry");
     if (should_retry == "true") failure.cause = FailureClass::kTransient;
     if (should_retry == "false") failure.cause = FailureClass::kPermanent;
@@ -121,8 +139,6 @@ Failure classify_provider_error(const HttpResponse& response, const Json* error,
     failure.retry_after = std::max(response.retry_after(now), wait_in_details(reported));
 
   std::string message = response.is_success() ? "the reply is an error" : fmt::format("status {}", status);
-  const std::string words =
-      quote_provider(error != nullptr ? words_of_provider(*error) : response.body, mask);
   if (!words.empty()) message += ": " + words;
   if (!failure.message.empty()) message += fmt::format(" ({})", failure.message);
   failure.message = std::move(message);

@@ -8,7 +8,8 @@
 namespace perdure {
 
 ModelReply answer_from_script(const Transcript& transcript, const SecretMask& mask) {
-  const std::size_t turn = transcript.turns.size();
+  if (transcript.asks_for_summary) return {Answer{"A scripted model writes no summary."}, {.model_calls = 1}};
+  const std::size_t turn = transcript.summarized_turns + transcript.turns.size();
   if (turn >= transcript.script.size()) {
     return {permanent(
         {errors::kConfiguration,

@@ -22,8 +22,11 @@ std::string step_detail(const Json& step) {
     for (const Json& call : items(step, "calls")) tools.push_back(cell(call, "tool"));
     if (!tools.empty())
       return one_line(fmt::format("asks for {}", fmt::join(tools, ", ")), 2 * kStepDetailBytes);
-    return outcome == "open" ? "no answer yet" : "says: " + cell(step, "text", 2 * kStepDetailBytes);
+    if (outcome == "open") return "no answer yet";
+    return (field(step, "summarizes") == true ? "summarizes: " : "says: ") +
+           cell(step, "text", 2 * kStepDetailBytes);
   }
+  if (json_text(step, "kind") == "compaction") return cell(step, "result", 3 * kStepDetailBytes);
   if (json_text(step, "kind") == "discovery") {
     const auto tools = parse_json(json_text(step, "result"), Limits::kValueNesting);
     return tools && tools->is_array() ? "offers " + count_of(tools->get_array().size(), "tool")
@@ -51,7 +54,11 @@ std::string step_detail(const Json& step) {
 
 std::string step_name(const Json& step) {
   if (json_text(step, "kind") == "discovery") return cell(step, "name");
-  const std::size_t depth = static_cast<std::size_t>(std::ranges::count(json_text(step, "path"), '.')) / 2;
+  const std::string_view path = json_text(step, "path");
+  // A compaction and its summary belong to the conversation whose turn comes before the 0.
+  const bool is_between_turns = json_text(step, "kind") == "compaction" || field(step, "summarizes") == true;
+  const std::string_view turn = is_between_turns ? path.substr(0, path.find(".0.")) : path;
+  const std::size_t depth = static_cast<std::size_t>(std::ranges::count(turn, '.')) / 2;
   return std::string(2 * depth, ' ') + call_label(cell(step, "name"), cell(step, "agent"));
 }
 

@@ -42,10 +42,11 @@ Result<JsonObject> model_entry(const v1::Agent& agent) {
                    {"api_key_env", model.api_key_env}});
   PERDURE_TRY(add_json_member(entry, "settings", model.settings, fmt::format(R"(model "{}")", agent.name)));
   if (const std::optional<v1::Price>& price = model.price) {
-    entry["price"] = JsonObject{{"input", given_amount(price->input)},
-                                {"output", given_amount(price->output)},
-                                {"cached_input", given_amount(price->cached_input.value_or(price->input))},
-                                {"cache_write", given_amount(price->cache_write.value_or(price->input))}};
+    JsonObject& rates = entry["price"].emplace_object();
+    rates["input"] = given_amount(price->input);
+    rates["output"] = given_amount(price->output);
+    if (price->cached_input) rates["cached_input"] = given_amount(*price->cached_input);
+    if (price->cache_write) rates["cache_write"] = given_amount(*price->cache_write);
   }
   return entry;
 }
@@ -78,6 +79,7 @@ JsonObject agent_entry(const v1::Agent& agent) {
   for (const v1::Tool& tool : agent.tools) tools.emplace_back(tool.name);
   for (const v1::Agent& inner : agent.agents) tools.emplace_back(inner.name);
   entry["tools"] = std::move(tools);
+  if (agent.context_tokens) entry["context"] = JsonObject{{"max_tokens", *agent.context_tokens}};
   JsonArray& guardrails = entry["guardrails"].emplace_array();
   for (const v1::Guardrail& guardrail : agent.guardrails) {
     const GuardStage stage = guardrail.stage == v1::Stage::kInput ? GuardStage::kInput : GuardStage::kOutput;

@@ -139,7 +139,8 @@ ModelReply ask_in_program(const Program& program, const Transcript& transcript) 
   if (!given) return {failure(FailureClass::kTransient, given.error().type, given.error().message)};
   const Usage usage{
       .model_calls = 1, .input_tokens = given->input_tokens, .output_tokens = given->output_tokens};
-  auto answer = answer_of(std::move(*given), request.items, transcript.turns.size(), program.mask());
+  auto answer = answer_of(std::move(*given), request.items,
+                          transcript.summarized_turns + transcript.turns.size(), program.mask());
   if (!answer)
     return {failure(FailureClass::kModelAtFault, answer.error().type, answer.error().message), usage};
   return {*std::move(answer), usage};

@@ -19,7 +19,7 @@ Error invalid_part(std::string_view kind, std::string_view name, std::string_vie
 bool is_copy_of(const v1::Agent& one, const v1::Agent& other) {
   const auto members = [](const v1::Agent& agent) {
     return std::tie(agent.name, agent.description, agent.instructions, agent.model, agent.tools,
-                    agent.guardrails, agent.limits, agent.stop_when, agent.on_failure);
+                    agent.guardrails, agent.limits, agent.stop_when, agent.on_failure, agent.context_tokens);
   };
   return members(one) == members(other) && std::ranges::equal(one.agents, other.agents, is_copy_of);
 }

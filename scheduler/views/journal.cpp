@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/calls/render_wait.hpp"
+#include "engine/content/compaction.hpp"
 #include "engine/replay/checks.hpp"
 #include "scheduler/views/json_values.hpp"
 #include "scheduler/views/status.hpp"
@@ -24,6 +25,7 @@ std::string_view step_status(const Task& task, const Step& step) {
 void add_answer(JsonObject& view, const Step& step) {
   view["usage"] = json_of_usage(step.end.usage);
   if (const std::optional<Json>& prompt = step.began.as<ModelStep>()->prompt) view["prompt"] = *prompt;
+  if (step.began.as<ModelStep>()->summarizes) view["summarizes"] = true;
   if (!step.end.answer) return;
   view["text"] = step.end.answer->text;
   JsonArray& calls = view["calls"].emplace_array();
@@ -70,6 +72,10 @@ JsonObject step_view(const Run& run, const Task& task, const Step& step) {
                                {"step", check->step},
                                {"verdict", verdict ? Json(name_of(*verdict)) : Json()},
                                {"evidence", verdict ? Json(evidence_of(step)) : Json()}};
+  } else if (step.began.kind() == StepKind::kCompaction && step.end.result) {
+    const Compaction compaction = decode_compaction(step.end.result->content.text());
+    view["result"] = describe(compaction);
+    if (!compaction.effects.empty()) view["effects_told"] = compaction.effects;
   } else if (step.end.result) {
     view["result"] = step.end.result->content.text();
   }
@@ -111,6 +117,9 @@ JsonObject journal_view(const Run& run, const Task& task) {
 std::string step_label(const Step& step) {
   const StepBegan& began = step.began;
   if (began.kind() == StepKind::kDiscovery) return "discovery of " + began.name;
+  if (began.kind() == StepKind::kCompaction) return call_label("compaction", began.agent);
+  if (const auto* model = began.as<ModelStep>(); model != nullptr && model->summarizes)
+    return call_label("summary", began.agent);
   const std::string label =
       (began.stage() ? "guardrail " : "") +
       call_label(began.kind() == StepKind::kModel

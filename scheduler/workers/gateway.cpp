@@ -13,7 +13,8 @@ namespace perdure {
 namespace {
 
 // They change what the provider answers. All others describe the client, or belong to the task's model.
-constexpr auto kForwardedHeaders = names("anthropic-beta", "openai-beta");
+constexpr auto kForwardedHeaders = names("anthropic-beta", "anthropic-version", "anthropic-workspace-id",
+                                         "openai-beta", "openai-organization", "openai-project");
 
 std::optional<ModelApi> api_at(const ApiRequest& request) {
   const std::string path = fmt::format("{}", fmt::join(request.path, "/"));

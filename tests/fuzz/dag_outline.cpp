@@ -84,7 +84,8 @@ class DagOutliner {
   void one(const GuardrailDef& v) { all(v.name, v.stage, v.test, v.action, v.reason); }
   void one(const OutputSchema& v) { all(v.source, v.corrections); }
   void one(const AgentDef& v) {
-    all(v.description, v.model, v.instructions, v.tools, v.guardrails, v.stop_when, v.output_schema);
+    all(v.description, v.model, v.instructions, v.tools, v.guardrails, v.stop_when, v.output_schema,
+        v.context.max_tokens, v.context.summarize_with);
   }
   void one(const AgentWork& v) { all(v.agent, v.prompt, v.starts_servers); }
   void one(const CallWork& v) { all(v.target, v.effect, v.callback); }

@@ -39,7 +39,7 @@ class AllCodecs : public CodecFixture {
 TEST_F(AllCodecs, AProvidersKeyGoesOnlyToThatProviderUnlessItIsNamed) {
   EXPECT_TRUE(contains(endpoint(), "Bearer {{ secrets.OPENAI_API_KEY }}"));
   model_.api = ModelApi::kAnthropic;
-  EXPECT_TRUE(contains(endpoint(), R"("x-api-key":"{{ secrets.ANTHROPIC_API_KEY }}")"));
+  EXPECT_TRUE(contains(endpoint(), "Bearer {{ secrets.ANTHROPIC_API_KEY }}"));
   serve_at("http://127.0.0.1/v1");
   for (const ModelApi api : kApis) {
     model_.api = api;
@@ -55,6 +55,64 @@ TEST_F(AllCodecs, AProvidersKeyGoesOnlyToThatProviderUnlessItIsNamed) {
   EXPECT_TRUE(contains(endpoint(), "2026-10-21"));
   transcript_.headers = {{"Anthropic-Version", {{PieceKind::kText, "2023-06-01"}}}};
   EXPECT_FALSE(contains(endpoint(), "2026-10-21"));
+}
+
+TEST_F(AllCodecs, AnthropicsKeyGoesInOneHeader) {
+  model_.api = ModelApi::kAnthropic;
+  model_.api_key_env = "MINE";
+  EXPECT_FALSE(contains(endpoint(), "x-api-key"));
+  serve_at("https://mine.services.ai.azure.com/anthropic");
+  EXPECT_TRUE(contains(endpoint(), R"("x-api-key":"{{ secrets.MINE }}")"));
+  EXPECT_FALSE(contains(endpoint(), "Bearer"));
+}
+
+TEST_F(AllCodecs, OnlyAServerThatTakesACacheKeyGetsOne) {
+  const auto key_for = [this](const char* name, const char* url, const char* prompt = "Hi") {
+    transcript_.encoded.reset();
+    transcript_.model_name = name;
+    transcript_.prompt = prompt;
+    serve_at(url);
+    return std::string(json_text(request(), "prompt_cache_key"));
+  };
+  for (const ModelApi api : {ModelApi::kOpenAiChat, ModelApi::kOpenAiResponses}) {
+    model_.api = api;
+    EXPECT_EQ(key_for("o3", "https://eu.api.openai.com/v1").size(), 32U);
+    EXPECT_EQ(key_for("gpt-5.5", "http://proxy/v1", "Bye"), key_for("gpt-5.5", "https://api.openai.com/v1"));
+    EXPECT_EQ(key_for("gpt-5.5", "https://mine.openai.azure.com/openai/v1"), "");
+    EXPECT_EQ(key_for("gpt-oss-120b", "https://api.cerebras.ai/v1"), "");
+    EXPECT_EQ(key_for("gemini-3-flash", "https://generativelanguage.googleapis.com/v1beta/openai"), "");
+  }
+}
+
+TEST_F(AllCodecs, AFullWindowIsToldFromOtherRefusals) {
+  const auto said = [](std::string_view message) {
+    return to_json(JsonObject{{"error", JsonObject{{"message", message}}}});
+  };
+  const std::vector<std::pair<int, std::string>> full{
+      {400, R"({"error": {"code": "context_length_exceeded", "message": "Too long."}})"},
+      {400, R"({"error": {"code": 400, "type": "exceed_context_size_error", "message": "No room."}})"},
+      {400, said("prompt is too long: 210000 tokens > 200000 maximum")},
+      {400, said("input length and `max_tokens` exceed context limit: 190000 + 16384 > 200000")},
+      {400, said("This model's maximum context length is 65536 tokens.")},
+      {400, "[" + said("The input token count (9) exceeds the maximum number of tokens allowed (8).") + "]"},
+      {400, R"({"message": "Input is too long for requested model."})"},
+      {413, "<html>Request Entity Too Large</html>"}};
+  for (const auto& [status, body] : full)
+    EXPECT_EQ(kind_of_reply(decode(status, body)), "permanent ModelContextError") << body;
+  EXPECT_EQ(kind_of_reply(decode(400, said("temperature is too large"))), "permanent ModelRequestError");
+  EXPECT_EQ(kind_of_reply(decode(503, said("no host has that context size"))),
+            "transient ModelUnavailableError");
+}
+
+TEST_F(AllCodecs, ARequestForASummaryHasNoSettingThatDemandsACallOrAFormat) {
+  model_.api = ModelApi::kAnthropic;
+  transcript_.asks_for_summary = true;
+  transcript_.settings =
+      json_of(R"({"tool_choice": {"type": "any"}, "output_config": {"effort": "low", "format": {}}})")
+          .as_object();
+  EXPECT_EQ(canonical_json(request()),
+            canonical(R"({"model": "m", "max_tokens": 16384, "output_config": {"effort": "low"},
+                          "messages": [{"role": "user", "content": "Hi"}]})"));
 }
 
 TEST_F(AllCodecs, ABaseUrlGetsWhatItLacks) {
@@ -90,14 +148,17 @@ TEST_F(AllCodecs, SettingsReplaceOrRemoveDefaults) {
 }
 
 TEST_F(AllCodecs, AnOutputSchemaGoesInTheApisFieldOnlyWhenAskedFor) {
-  const Json schema = json_of(R"({"type": "object"})");
+  const Json schema =
+      json_of(R"({"type": "object", "properties": {"a": {"type": "null"}}, "required": ["a"]})");
   transcript_.output_schema = &schema;
   for (const ModelApi api : kApis) {
     for (const bool native : {false, true}) {
       model_.structured_output = native;
       start_again(api);
       EXPECT_TRUE(contains(to_json(request()), "fits this JSON Schema"));
-      EXPECT_EQ(static_cast<bool>(contains(to_json(request()), R"("schema":{"type":"object"})")), native);
+      EXPECT_EQ(static_cast<bool>(contains(to_json(request()), R"("schema":{"type":"object",)")), native);
+      EXPECT_EQ(static_cast<bool>(contains(to_json(request()), R"("strict":true)")),
+                native && api != ModelApi::kAnthropic);
     }
   }
 }

@@ -84,7 +84,7 @@ TEST_F(Anthropic, OnlyAKnownEndingIsAnAnswerButAllArePaidFor) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"stop_sequence", "answer"},
       {"max_tokens", "model_at_fault ModelTruncatedError"},
-      {"model_context_window_exceeded", "model_at_fault ModelTruncatedError"},
+      {"model_context_window_exceeded", "model_at_fault ModelContextError"},
       {"refusal", "model_at_fault ModelRefusalError"},
       {"schema_enforcement_failed", "model_at_fault ModelResponseError"},
       {"server_timeout", "transient ModelUnavailableError"},

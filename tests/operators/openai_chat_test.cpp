@@ -24,13 +24,14 @@ class OpenAiChat : public CodecFixture {
 
 TEST_F(OpenAiChat, EncodesAConversationAndEachTurnOnce) {
   transcript_.instructions = "Be brief.";
-  transcript_.settings = {{"temperature", 0.1}};
+  transcript_.settings = {{"temperature", 0.1}, {"prompt_cache_key", "mine"}};
   transcript_.tools = {{"look", "Looks.", json_of(R"({"type": "object"})")}};
   add_turn(transcript_, {.calls = {{"c1", "look", R"({"a": 1})"}}}, "\"as is\"\n");
   request();
   transcript_.turns[0] = {};  // Reading it again would crash.
   add_turn(transcript_, {.text = "Oops", .calls = {{"c2", "a.b", "{\"a\": "}, {"c3", "look", "[]"}}});
-  EXPECT_EQ(to_json(request()), to_json(json_of(R"({"model": "m", "temperature": 0.1,
+  EXPECT_EQ(to_json(request()),
+            to_json(json_of(R"({"model": "m", "temperature": 0.1, "prompt_cache_key": "mine",
     "tools": [{"type": "function",
                "function": {"name": "look", "description": "Looks.", "parameters": {"type": "object"}}}],
     "messages": [
@@ -46,6 +47,7 @@ TEST_F(OpenAiChat, EncodesAConversationAndEachTurnOnce) {
 }
 
 TEST_F(OpenAiChat, LeavesOutWhatIsEmpty) {
+  transcript_.settings = {{"prompt_cache_key", nullptr}};
   EXPECT_EQ(to_json(request()), R"({"model":"m","messages":[{"role":"user","content":"Hi"}]})");
 }
 
@@ -107,7 +109,7 @@ TEST_F(OpenAiChat, UnusableAnswersArePaidForAndCallNothing) {
   };
   const std::vector<std::array<std::string, 3>> cases = {
       {with_calls(1), "length", "model_at_fault ModelTruncatedError"},
-      {with_calls(1), "model_length", "model_at_fault ModelTruncatedError"},
+      {with_calls(1), "model_length", "model_at_fault ModelContextError"},
       {"null", "content_filter", "model_at_fault ModelRefusalError"},
       {R"({"refusal": "No."})", "stop", "model_at_fault ModelRefusalError"},
       {with_calls(Limits::kCallsPerAnswer), "", "answer"},

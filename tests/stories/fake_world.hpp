@@ -43,6 +43,9 @@ struct World {
   std::map<std::string, std::deque<Behaviour>> next;
   // Failures to give in place of an answer, by "MODEL:TURN".
   std::map<std::string, std::deque<Failure>> model_failures;
+  // If set, it answers in place of the script.
+  std::function<ModelReply(const Transcript&)> model;
+  Duration model_takes = std::chrono::milliseconds(1);
   // What each MCP server lists, as JSON. To ask for that is a call of SERVER/list.
   std::map<std::string, std::string> listings;
   int sessions_closed = 0;
@@ -68,12 +71,13 @@ class FakeOperators final : public Operators {
     for (const Turn& earlier : transcript.turns) {
       for (const auto& result : earlier.results) told += result->content.text() + "|";
     }
-    ModelReply reply{transcript.script.at(transcript.turns.size()), {1, 10, 2}};
+    ModelReply reply = world_.model ? world_.model(transcript)
+                                    : ModelReply{transcript.script.at(transcript.turns.size()), {1, 10, 2}};
     if (auto& failures = world_.model_failures[turn]; !failures.empty()) {
       reply = {failures.front()};
       failures.pop_front();
     }
-    return start(std::chrono::milliseconds(1),
+    return start(world_.model_takes,
                  [done, reply](bool killed) { done(killed ? ModelReply{lost()} : reply); });
   }
 

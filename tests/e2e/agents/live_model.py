@@ -97,6 +97,27 @@ def test_no_recorded_answer_is_asked_for_again_after_a_kill(perdure, server, lla
     assert tool.keys[0] == tool.keys[1]
 
 
+@pytest.mark.parametrize("api", APIS)
+def test_a_result_that_the_server_refuses_as_too_long_is_compacted(perdure, server, llama, api):
+    dag = agent_dag(server, {"lookup_order": {"effect": "read"}})
+    dag["tools"]["lookup_order"]["parameters"] = {
+        "type": "object",
+        "properties": {"order": {"enum": ["17"]}},
+        "required": ["order"],
+    }
+    choice = {"type": "any"} if api == "anthropic" else "required"
+    dag["models"]["main"] = model_at(llama, api, {"tool_choice": choice})
+    dag["agents"]["support"] |= {"instructions": "", "stop_when": "turns >= 2"}
+    server.tool("lookup_order").always(Reply("The order was sent on time. " * 2000))
+
+    perdure.run(dag, code=None)
+
+    steps = perdure.journal("settle")["steps"]
+    assert steps[2]["error"]["type"] == "ModelContextError" and steps[3]["kind"] == "compaction"
+    # Left to itself it may ramble, but the server must take the request.
+    assert any(step["usage"]["output_tokens"] > 0 for step in steps[4:] if step["kind"] == "model")
+
+
 def test_its_answer_reaches_the_next_task_typed(perdure, llama):
     verdict = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
     dag = {

@@ -100,6 +100,7 @@ def hold_anthropic(url, stream):
     messages = [USER]
     tools = [{"name": name, "description": f"Does {name}.", "input_schema": PARAMETERS} for name in TOOLS]
     asked = {"model": "m", "max_tokens": 16384, "system": INSTRUCTIONS, "tools": tools, "messages": messages}
+    asked["cache_control"] = {"type": "ephemeral"}
     with Anthropic(base_url=url, api_key=KEY, max_retries=0) as client:
         for _ in range(3):
             if stream:
@@ -124,12 +125,10 @@ def test_perdure_sends_what_the_sdk_sends_for_the_same_conversation(perdure, ser
     )
     (hold_chat, hold_responses, hold_anthropic)[APIS.index(api)](endpoint.url, stream)
 
-    names = ("Content-Type", "Authorization", "anthropic-version")
+    names = ("Content-Type", "Authorization", "x-api-key", "anthropic-version")
     sent = [(r.method, r.path, [r.headers[name] for name in names], r.json) for r in endpoint.requests]
     assert len(sent) == 6
     assert sent[:3] == sent[3:]
-    # The one addition, for servers that follow Anthropic's older SDKs.
-    assert endpoint.requests[0].headers["x-api-key"] == (KEY if api == "anthropic" else None)
 
 
 def fits(value: Any, hint: Any) -> bool:
@@ -182,6 +181,7 @@ def test_requests_fit_the_sdks_types(perdure, server, api, stream):
 
     main.next(provider_error(503), answer(2, "", "issue_refund"), answer(3, ""), answer(4, '{"order": "17"}'))
     dag = provider_dag(server, model_at(main, api, stream=stream, structured_output=True, fallback="spare"))
+    dag["models"]["main"]["name"] = "gpt-5.5"  # So that it gets a cache key.
     dag["models"]["spare"] = model_at(spare, other)
     dag["agents"]["support"]["output_schema"] = PARAMETERS
     server.tool("issue_refund").always(Reply("no such order", 404))

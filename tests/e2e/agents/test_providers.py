@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -186,13 +187,18 @@ def test_after_a_short_pause_requests_leave_in_their_order(perdure, server):
 def test_every_snippet_of_the_page_on_models_is_valid(perdure):
     page = (Path(__file__).parents[3] / "docs" / "models.md").read_text()
     snippets = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    rest = "agents: {a: {model: main}}\ntasks: {t: {agent: a, prompt: Hi}}\n"
+    snippets = [
+        text if "agents:" in text else text + "agents: {helper: {model: main}}\n" for text in snippets
+    ]
+    rest = "tasks: {t: {agent: helper, prompt: Hi}}\n"
 
     perdure("validate", *(perdure.write(text + rest, f"s{i}.yaml") for i, text in enumerate(snippets)))
 
     for name in [
         "OpenAI",
         "Anthropic",
+        "Amazon Bedrock",
+        "Vertex AI",
         "Azure OpenAI",
         "Gemini",
         "Mistral",
@@ -204,3 +210,49 @@ def test_every_snippet_of_the_page_on_models_is_valid(perdure):
         "llama.cpp",
     ]:
         assert f"### {name}\n\n```yaml\n" in page
+
+
+def slow_stream(piece, count):
+    """Anthropic's events, with `count` of this one among them, 50 ms apart."""
+    events = list(EVENTS["anthropic"](REPLIES["anthropic"](3, "Refunded.", None)))
+    for event in [*events[:-3], *[piece] * count, *events[-3:]]:
+        yield f"data: {json.dumps(event)}\n\n".encode()
+        time.sleep(0.05 * (event is piece))
+
+
+@pytest.mark.parametrize(
+    ("piece", "code"),
+    [
+        ({"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "."}}, 0),
+        ({"type": "ping"}, 1),
+    ],
+    ids=["output", "pings"],
+)
+def test_a_stream_outlasts_the_timeout_only_while_it_delivers(perdure, server, piece, code):
+    endpoint = server.tool("provider")
+    endpoint.always(lambda _: Reply(slow_stream(piece, 100), headers={"Content-Type": "text/event-stream"}))
+
+    status = perdure.run(
+        provider_dag(server, model_at(endpoint, "anthropic", stream=True, timeout="3s")), code=code
+    )
+
+    assert endpoint.count == 1
+    if code == 0:
+        assert status.task("settle")["output"] == "Refunded." + "." * 100
+    else:
+        assert "no more of the answer came for 3s" in status.task("settle")["error"]["message"]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_union_at_a_tools_root_is_not_sent_and_is_still_checked(perdure, server, api):
+    endpoint = provider(server, api)
+    dag = provider_dag(server, model_at(endpoint, api))
+    union = {"type": "object", "anyOf": [{"properties": {"sku": {"type": "string"}}, "required": ["sku"]}]}
+    dag["tools"]["issue_refund"]["parameters"] = union
+
+    perdure.run(dag)
+
+    tool = endpoint.requests[0].json["tools"][1]
+    sent = tool.get("input_schema") or tool.get("function", tool)["parameters"]
+    assert "anyOf" not in sent and list(sent["properties"]) == ["sku"]
+    assert server.tool("issue_refund").count == 0

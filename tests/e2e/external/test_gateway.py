@@ -313,3 +313,23 @@ def test_a_model_that_the_gateway_cannot_use_is_a_files_error(perdure, server, c
     dag["models"]["demo"] = {"api": "scripted", "answers": ["Hi."]}
 
     assert problem in perdure.refusal("run", perdure.write(dag), code=2)["message"]
+
+
+def test_the_clients_version_and_workspace_are_passed_on_and_cost_no_answer(perdure, server):
+    endpoint = provider(server, "anthropic")
+    source = """
+import anthropic, os
+first = not os.path.exists("tried")
+open("tried", "w").close()
+headers = {"anthropic-version": "2023-06-01", "anthropic-workspace-id": "w1"} if first else {}
+anthropic.Anthropic(default_headers=headers).messages.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "Hi"}])
+raise SystemExit(first)
+"""
+
+    perdure.run(gateway_dag(server, script_task(server, source, **RETRY), "anthropic"))
+
+    [request] = endpoint.requests
+    assert (request.headers["anthropic-version"], request.headers["anthropic-workspace-id"]) == (
+        "2023-06-01",
+        "w1",
+    )

@@ -19,7 +19,7 @@ RETRIED = {
 PERMANENT = {
     "401": (provider_error(401, "invalid_api_key"), "ModelAuthenticationError"),
     "quota": (provider_error(429, "insufficient_quota"), "ModelQuotaError"),
-    "400": (provider_error(400, "context_length_exceeded"), "ModelRequestError"),
+    "400": (provider_error(400, "invalid_value"), "ModelRequestError"),
 }
 
 

@@ -135,6 +135,20 @@ def test_an_undo_goes_on_and_a_retry_makes_only_its_calls_again(perdure, server,
     assert sent_by_commands(server) == {"undoing": ["issue_refund"]}
 
 
+def test_a_compacted_conversation_goes_on_with_its_summaries(perdure, fixture, expected):
+    if fixture.name == "1":
+        pytest.skip("format 1 has no compaction")
+    before = perdure.status("compacted")["usage"]["model_calls"]
+
+    done = perdure.json("reject", "compacted-i1")
+
+    steps = perdure.journal("write", "compacted")["steps"]
+    new = [step for step in steps if step["kind"] == "model" and step["status"] == "live"]
+    assert any(step.get("summarizes") and step["status"] == "replayed" for step in steps)
+    assert [step["text"] for step in new if "summarizes" not in step] == ["Sent."]
+    assert (done["state"], done["usage"]["model_calls"]) == ("success", before + len(new))
+
+
 def test_a_run_goes_on_in_the_latest_format_and_its_export_verifies(perdure, fixture, expected):
     perdure("approve", "deferred-i1")
 

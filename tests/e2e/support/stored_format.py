@@ -286,6 +286,25 @@ class Author:
         more = ["--from-step", "1", "--task", "look", "--live", "look", "--pretend", "mail=sent"]
         self.perdure("fork", "forked", "--run-id", "fork", *more)
 
+    def a_run_that_was_compacted(self):
+        answers = [
+            {"text": "word " * 200, "calls": [{"tool": "mail", "arguments": {"n": n}}]} for n in range(6)
+        ]
+        mail = {"command": ["true"], "parameters": {"type": "object"}, "approval": "args.n == 5"}
+        dag = {
+            "id": "letters",
+            "models": {"main": {"api": "scripted", "answers": [*answers, "Sent."]}},
+            "tools": {"mail": mail},
+            "agents": {"clerk": {"model": "main", "tools": ["mail"], "context": {"max_tokens": 1000}}},
+            "tasks": {"write": {"agent": "clerk", "prompt": "Write to all.", "on_interrupt": "wait"}},
+        }
+        self.perdure("run", self.perdure.write(dag, "letters.json"), "--run-id", "compacted", code=3)
+
+    def a_child_that_its_parent_retried(self):
+        self.perdure.write({"id": "flaky", "tasks": {"try": {"shell": "! mkdir tried"}}}, "flaky.json")
+        dag = {"id": "patient", "tasks": {"call": {"dag": "flaky", "retries": 1, "retry_delay": 0}}}
+        self.perdure("run", self.perdure.write(dag, "patient.json"), "--run-id", "patient")
+
     def a_run_whose_item_changed(self):
         self.perdure.write(posting_dag("issue_refund", for_each=[{"order": 17}]), "orders.json")
         self.perdure("run", "orders.json", "--run-id", "waiting-item")
@@ -341,6 +360,8 @@ class Author:
         token = self.api("createToken", name="auditor", role="viewer")["token"]
         self.a_run_that_was_cleared()
         self.a_run_whose_item_changed()
+        self.a_run_that_was_compacted()
+        self.a_child_that_its_parent_retried()
         self.runs_that_rest()
         self.runs_that_wait_for_events(daemon.url)
         self.forks()

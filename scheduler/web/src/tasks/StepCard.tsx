@@ -52,12 +52,13 @@ function outcomeOf({ step, paused, isGivenUp }: Entry): [TaskState, string] | un
   return OUTCOMES[outcome];
 }
 
-function titleOf({ kind, agent, name, server, waits_for: wait }: Step, task: string): [string, string] {
+function titleOf({ kind, agent, name, server, summarizes, waits_for: wait }: Step, task: string): [string, string] {
   const by = agent === null ? "" : ` of ${agent}`;
   const tool = server ? `${server}/${name}` : name;
   if (task === UNDO_TASK && kind === "approval") return [tool, "approval of its undo"];
   if (task === UNDO_TASK && kind === "tool") return [tool, wait?.question ? "question about its undo" : "undo"];
-  if (kind === "model") return [agent ?? "model", `answer from ${name}`];
+  if (kind === "model") return [agent ?? "model", `${summarizes ? "summary" : "answer"} from ${name}`];
+  if (kind === "compaction") return [agent ?? name, "compaction"];
   if (kind === "agent") return [name, `inner agent${by}`];
   if (kind === "discovery") return [name, "list of tools"];
   return [tool, kind === "tool" && agent === null ? "call" : `${kind}${kind === "tool" ? by : ""}`];
@@ -143,6 +144,11 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
       {step.result !== undefined && step.kind !== "approval" && (
         <Part label={step.withheld ? "Model is told" : "Result"}>
           <Value of={compact(structureOf(step.result))} prose={step.kind === "agent"} />
+        </Part>
+      )}
+      {step.effects_told && (
+        <Part label="Model is told">
+          <Value of={step.effects_told} />
         </Part>
       )}
       {step.check?.evidence && (

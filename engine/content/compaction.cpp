@@ -1,0 +1,145 @@
+#include "engine/content/compaction.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/base/check.hpp"
+#include "engine/base/text.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kFirstWordsBytes = 100;
+constexpr std::size_t kNoteBytes = 130;  // A result is cut only if that saves more than its note takes.
+constexpr std::size_t kLongestShownResult = std::size_t{64} * 1024;
+constexpr std::size_t kLongestSummary = std::size_t{16} * 1024;
+constexpr std::size_t kSmallestPage = 1000;
+constexpr std::size_t kBytesAroundCall = 40;
+
+std::size_t bytes_with_results_cut(const Turn& turn, std::size_t shown) {
+  std::size_t bytes = turn.answer->text.size() + turn.follow_up.text().size();
+  for (const RequestedCall& call : turn.answer->calls)
+    bytes += kBytesAroundCall + call.name.size() + call.arguments.size();
+  for (const auto& result : turn.results)
+    bytes += std::min(result->content.text().size(), shown + kNoteBytes);
+  return bytes;
+}
+
+// It keeps the latest turns that fill half of the room, so that the next summary is far off. The very latest
+// goes too only if it would not fit at all.
+CompactionPlan plan_summary(std::span<const Turn> turns, Compaction compaction) {
+  std::size_t first = turns.size() - 1;
+  std::size_t bytes = bytes_with_results_cut(turns[first], compaction.result_bytes);
+  if (bytes > compaction.room * 3 / 2) {
+    first = turns.size();
+    bytes = 0;
+  }
+  for (; first < turns.size() && first > compaction.summarized_turns + 1; --first) {
+    const std::size_t earlier = bytes_with_results_cut(turns[first - 1], compaction.result_bytes);
+    if (bytes + earlier > compaction.room / 2) break;
+    bytes += earlier;
+  }
+  compaction.summarized_turns = compaction.noted_turns = first;
+  bytes += compaction.summary_bytes() + compaction.effects_bytes();
+  return {std::move(compaction), bytes};
+}
+
+}  // namespace
+
+std::size_t Compaction::summary_bytes() const { return std::min(room / 4, kLongestSummary); }
+
+std::size_t Compaction::effects_bytes() const { return std::min(room / 6, kLongestSummary); }
+
+std::size_t Compaction::page_bytes() const {
+  return std::clamp(room / 3, kSmallestPage, kLongestShownResult);
+}
+
+std::size_t Compaction::shown_bytes(std::size_t turn) const {
+  return turn < noted_turns ? kFirstWordsBytes : result_bytes;
+}
+
+std::string encode_compaction(const Compaction& compaction) {
+  return to_json(JsonObject{{"cause", name_of(compaction.cause)},
+                            {"request_bytes", compaction.request_bytes},
+                            {"room", compaction.room},
+                            {"summarized_turns", compaction.summarized_turns},
+                            {"noted_turns", compaction.noted_turns},
+                            {"result_bytes", compaction.result_bytes},
+                            {"effects", compaction.effects}});
+}
+
+Compaction decode_compaction(std::string_view text) {
+  const auto parsed = parse_json(text);
+  const Json stored = parsed ? *parsed : Json();
+  const auto number = [&](std::string_view key) {
+    const Json* value = json_member(stored, key);
+    boost::json::error_code ignored;
+    return value != nullptr ? value->to_number<std::size_t>(ignored) : 0;
+  };
+  return {from_name<CompactionCause>(json_text(stored, "cause")).value_or(CompactionCause::kRefusal),
+          number("request_bytes"),
+          number("room"),
+          number("summarized_turns"),
+          number("noted_turns"),
+          number("result_bytes"),
+          std::string(json_text(stored, "effects"))};
+}
+
+std::string describe(const Compaction& compaction) {
+  std::string text =
+      fmt::format("{} at {} KB; ",
+                  compaction.cause == CompactionCause::kRefusal ? "the provider refused the request"
+                                                                : "the request neared max_tokens",
+                  (compaction.request_bytes + 500) / 1000);
+  if (compaction.summarized_turns > 0)
+    text += fmt::format("a summary up to turn {}, ", compaction.summarized_turns);
+  if (compaction.noted_turns > compaction.summarized_turns)
+    text += fmt::format("notes for results up to turn {}, ", compaction.noted_turns);
+  return text + fmt::format("at most {} bytes of each recent result", compaction.result_bytes);
+}
+
+std::size_t turn_bytes(const Turn& turn) {
+  return bytes_with_results_cut(turn, std::numeric_limits<std::size_t>::max() - kNoteBytes);
+}
+
+CompactionPlan plan_compaction(std::span<const Turn> turns, std::size_t summarized, std::size_t summary_bytes,
+                               std::size_t room) {
+  PERDURE_CHECK(summarized < turns.size());
+  const std::size_t share = room / std::max<std::size_t>(3, 2 * turns.back().results.size());
+  CompactionPlan plan{{.room = room,
+                       .summarized_turns = summarized,
+                       .noted_turns = summarized,
+                       .result_bytes = std::clamp(share, kFirstWordsBytes, kLongestShownResult)},
+                      summary_bytes};
+  Compaction& notes = plan.compaction;
+  for (const Turn& turn : turns.subspan(summarized))
+    plan.bytes += bytes_with_results_cut(turn, notes.result_bytes);
+  for (; plan.bytes > room && notes.noted_turns + 1 < turns.size(); ++notes.noted_turns) {
+    const Turn& turn = turns[notes.noted_turns];
+    plan.bytes -=
+        bytes_with_results_cut(turn, notes.result_bytes) - bytes_with_results_cut(turn, kFirstWordsBytes);
+  }
+  if (plan.bytes <= room) return plan;
+  CompactionPlan with_summary = plan_summary(turns, notes);
+  return with_summary.compaction.summarized_turns > summarized && with_summary.bytes < plan.bytes
+             ? with_summary
+             : plan;
+}
+
+Turn with_short_results(Turn turn, std::size_t number, std::size_t shown_bytes, std::string_view reader) {
+  for (std::size_t i = 0; i < turn.results.size(); ++i) {
+    const std::string& text = turn.results[i]->content.text();
+    if (text.size() <= shown_bytes + kNoteBytes) continue;
+    const auto [shown, end] = page_of(text, 0, shown_bytes);
+    turn.results[i] = std::make_shared<const ToolResult>(ToolResult{
+        fmt::format(
+            "{}\n[{} more bytes are left out. {} {{\"turn\":{},\"call\":{},\"from\":{}}} gives them.]", shown,
+            text.size() - end, reader, number, i + 1, end),
+        turn.results[i]->is_error});
+  }
+  return turn;
+}
+
+}  // namespace perdure

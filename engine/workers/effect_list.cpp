@@ -1,0 +1,75 @@
+#include "engine/workers/effect_list.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "engine/base/text.hpp"
+#include "engine/replay/call_rules.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t kListedArgumentBytes = 300;
+
+struct ListedEffect {
+  const Step* call = nullptr;
+  std::string_view state;
+};
+
+std::string_view state_in_words(bool is_done) { return is_done ? "done" : "may have acted"; }
+
+std::vector<ListedEffect> effects_within(const Task& task, const StepPath& caller) {
+  const StepLog& log = *task.steps;
+  std::vector<ListedEffect> effects;
+  for (const Step& step : log.steps()) {
+    if (step.began.kind() != StepKind::kTool || !step.began.path.is_within(caller) || step.began.only_waits())
+      continue;
+    if (const LedgerEntry* entry = log.ledger().find(step.entry()); entry != nullptr) {
+      // One that was undone, or that a person has permitted again, is for the model to make.
+      if (entry->holder == step.number && entry->may_stand() && !entry->has_permit)
+        effects.push_back({&step, state_in_words(entry->state == EffectState::kDone)});
+    } else if (step.began.stand_in && step.replays()) {  // A fork has no ledger, and plays a run that has.
+      const ToolDef* tool = tool_of(task.dag(), step.began);
+      if (tool != nullptr && tool->effect != ToolEffect::kRead)
+        effects.push_back({&step, state_in_words(!step.end.result->is_error)});
+    }
+  }
+  return effects;
+}
+
+}  // namespace
+
+std::string list_effects(const Task& task, const Conversation& conversation,
+                         std::optional<std::size_t> bytes) {
+  const StepPath caller = conversation.path.caller();
+  const std::vector<ListedEffect> effects = effects_within(task, caller);
+  if (effects.empty()) return "None.\n";
+  std::vector<std::string> lines;
+  std::map<std::pair<std::string, std::string_view>, std::size_t> counted;
+  for (const auto& [call, state] : std::views::reverse(effects)) {
+    const std::string tool = call->began.tool_id().text();
+    if (counted.empty()) {
+      const std::size_t turn =
+          conversation.compacted->given_turns + call->began.path.numbers().at(caller.numbers().size());
+      const std::string arguments = to_json(task.steps->arguments_of(*call));
+      std::string line = fmt::format(
+          "- {}: {} {}: {}\n", call->superseded ? "an earlier attempt" : fmt::format("turn {}", turn), tool,
+          bytes ? abbreviate(arguments, kListedArgumentBytes) : arguments, state);
+      if (!bytes || line.size() <= *bytes) {
+        if (bytes) *bytes -= line.size();
+        lines.push_back(std::move(line));
+        continue;
+      }
+    }
+    ++counted[{tool, state}];
+  }
+  for (const auto& [kind, count] : counted)
+    lines.push_back(
+        fmt::format("- {} of {}: {}\n", count_of(count, "earlier call"), kind.first, kind.second));
+  std::ranges::reverse(lines);
+  return fmt::format("{}", fmt::join(lines, ""));
+}
+
+}  // namespace perdure
