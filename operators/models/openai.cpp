@@ -24,6 +24,14 @@ void add_cache_key(const Transcript& transcript, JsonObject& defaults) {
   defaults["prompt_cache_key"] = to_hex(std::span(digest).first(16));
 }
 
+// Routers name a model after its maker.
+Json openai_tool_schema(const Transcript& transcript, const ToolOffer& tool) {
+  const std::string& name = transcript.model_name;
+  const bool refuses = is_openai(transcript) || is_served_at(transcript, "azure.com") ||
+                       name.starts_with("openai/") || name.find("claude") != std::string::npos;
+  return refuses ? fit_tool_schema(tool.parameters) : tool.parameters;
+}
+
 std::optional<JsonObject> openai_output_format(const Transcript& transcript) {
   const Json* schema = native_output_schema(transcript);
   if (schema == nullptr) return std::nullopt;

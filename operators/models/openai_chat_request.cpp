@@ -4,7 +4,6 @@
 #include "operators/models/openai.hpp"
 #include "operators/models/openai_chat.hpp"
 #include "operators/models/request_body.hpp"
-#include "operators/models/schema_fit.hpp"
 
 namespace perdure {
 namespace {
@@ -36,7 +35,7 @@ JsonObject chat_opening(const Transcript& transcript) {
   for (const ToolOffer& tool : transcript.tools) {
     const JsonObject function{{"name", tool.name},
                               {"description", tool.description},
-                              {"parameters", fit_tool_schema(tool.parameters)}};
+                              {"parameters", openai_tool_schema(transcript, tool)}};
     make_list(request["tools"]).push_back(JsonObject{{"type", "function"}, {"function", function}});
   }
   JsonArray& messages = request["messages"].emplace_array();

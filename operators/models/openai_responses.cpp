@@ -8,7 +8,6 @@
 #include "operators/models/openai.hpp"
 #include "operators/models/outline.hpp"
 #include "operators/models/request_body.hpp"
-#include "operators/models/schema_fit.hpp"
 
 namespace perdure {
 namespace {
@@ -50,7 +49,7 @@ JsonObject responses_opening(const Transcript& transcript) {
         .push_back(JsonObject{{"type", "function"},
                               {"name", tool.name},
                               {"description", tool.description},
-                              {"parameters", fit_tool_schema(tool.parameters)},
+                              {"parameters", openai_tool_schema(transcript, tool)},
                               {"strict", false}});
   }
   request["input"] = JsonArray(1, JsonObject{{"role", "user"}, {"content", transcript.prompt.text()}});

@@ -246,7 +246,7 @@ def test_a_stream_outlasts_the_timeout_only_while_it_delivers(perdure, server, p
 @pytest.mark.parametrize("api", APIS)
 def test_a_union_at_a_tools_root_is_not_sent_and_is_still_checked(perdure, server, api):
     endpoint = provider(server, api)
-    dag = provider_dag(server, model_at(endpoint, api))
+    dag = provider_dag(server, model_at(endpoint, api) | {"name": "gpt-5.5"})
     union = {"type": "object", "anyOf": [{"properties": {"sku": {"type": "string"}}, "required": ["sku"]}]}
     dag["tools"]["issue_refund"]["parameters"] = union
 

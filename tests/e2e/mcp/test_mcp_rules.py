@@ -31,7 +31,8 @@ def test_clashing_names_get_their_servers_before_them(perdure, server):
     assert offered(server) == ["shop_buy", "look", "mall_buy"]
     first, second = received(perdure, "tools/call")
     assert first["params"]["name"] == second["params"]["name"] == "buy"
-    assert [len(call["params"]["_meta"]) for call in (first, second)] == [1, 4]  # The second is stateless.
+    assert [len(call["params"]["_meta"]) for call in (first, second)] == [1, 5]  # The second is stateless.
+    assert second["params"]["_meta"]["io.modelcontextprotocol/logLevel"] == "info"
 
 
 @pytest.mark.parametrize("tool", ["look", "set"])
