@@ -214,8 +214,10 @@ class UndoWorker final : public Worker {
     const bool is_child = effect.entry->role == WaitRole::kChild;
     if (!is_child && !own.may_stand()) {
       mark(effect, EffectMark::kStands);
-      const bool may_pass = !sent.end.failure || sent.end.failure->retryable();
-      if (!is_of_this_request(sent) || (may_pass && sends_in_a_row(sent) < kSendsOfAnUndo))
+      // One with no failure was cut off and has not landed, so it is sent as often as any other such call.
+      const std::optional<Failure>& failure = sent.end.failure;
+      const unsigned most = failure ? kSendsOfAnUndo : Limits::kCheckedResends + 1;
+      if (!is_of_this_request(sent) || ((!failure || failure->retryable()) && sends_in_a_row(sent) < most))
         return std::nullopt;
     } else if (!is_child) {
       if (rules_of_call(run(), *task_, sent).remedies.check && !try_check(*task_, sent, reason)) return false;
@@ -289,10 +291,12 @@ class UndoWorker final : public Worker {
     request.needs_approval = approval_reason(undo.approval, scope);
     review_approval(*decision_, *task_, request);
     const Step* before = log().current(request.step.path, StepKind::kTool);
-    if (before != nullptr && is_of_this_request(*before) && before->number == log().steps().size()) {
-      const Duration asked = before->end.failure ? before->end.failure->retry_after : Duration::zero();
+    // A crash in the delay leaves its outcome unknown, so there is none where a check has waited already.
+    if (before != nullptr && before->end.failure && is_of_this_request(*before) &&
+        before->number == log().steps().size()) {
       call->delay =
-          std::clamp<Duration>(asked, std::chrono::seconds(sends_in_a_row(*before)), std::chrono::minutes(1));
+          std::clamp<Duration>(before->end.failure->retry_after,
+                               std::chrono::seconds(sends_in_a_row(*before)), std::chrono::minutes(1));
     }
     const Admission admission = begin(request);
     if (admission.verdict == Admit::kReplay) stop(effect, "rejected its undo");

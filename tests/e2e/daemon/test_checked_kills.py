@@ -51,7 +51,8 @@ class CheckedSiege:
         self.runs += 1
 
     def unfinished_runs(self) -> int:
-        assert self.ask("listInterrupts")["interrupts"] == [], "a person was asked"
+        asked = self.ask("listInterrupts")["interrupts"]
+        assert asked == [], f"a person was asked: {asked}"
         return len(self.ask("listRuns", state="queued,running,waiting")["runs"])
 
     def keep_busy(self) -> None:
