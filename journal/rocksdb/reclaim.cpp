@@ -137,6 +137,17 @@ rocksdb::Status drop_replaced_values(rocksdb::DB& db, std::vector<KeyRange> rang
   return status;
 }
 
+// A recovery can leave a log behind that only a scan of the folder finds, and RocksDB scans when deletions
+// are allowed again. Before version 9 that would by default also overrule a backup which has forbidden them.
+rocksdb::Status scan_for_obsolete_files(auto& db) {
+  if (rocksdb::Status forbidden = db.DisableFileDeletions(); !forbidden.ok()) return forbidden;
+  if constexpr (requires { db.EnableFileDeletions(false); }) {
+    return db.EnableFileDeletions(false);
+  } else {
+    return db.EnableFileDeletions();
+  }
+}
+
 // RocksDB deletes a log some time after its flush, and a table once the last iterator over it has gone.
 rocksdb::Status wait_for_deletions(rocksdb::DB& db, const std::string& first_live_log) {
   rocksdb::Env& env = *db.GetEnv();
@@ -166,6 +177,7 @@ rocksdb::Status reclaim_files(rocksdb::DB& db, std::vector<KeyRange> ranges) {
   std::uint64_t live_log = 0;
   db.GetIntProperty(rocksdb::DB::Properties::kMinLogNumberToKeep, &live_log);
   if (status.ok()) status = drop_replaced_values(db, std::move(ranges), start);
+  if (status.ok()) status = scan_for_obsolete_files(db);
   if (status.ok()) status = wait_for_deletions(db, fmt::format("{:06}.log", live_log));
 
   // Or a power loss could bring them back.

@@ -208,7 +208,7 @@ class PowerLoss : public testing::Test {
 };
 
 TEST_F(PowerLoss, NoAcknowledgedCommitIsLostAndNoneIsKeptInPart) {
-  EXPECT_EQ(endure({.faults = {DiskFault::kPowerCut}}, seeds(8)), "");
+  EXPECT_EQ(endure({.faults = {DiskFault::kPowerCut}}, seeds(13)), "");
   for (const char* place :
        {"sync of a log", "sync of a table", "sync of the MANIFEST", "sync of the folder"}) {
     EXPECT_TRUE(places.contains(place)) << place;
