@@ -9,6 +9,7 @@
 #include "engine/dag/params.hpp"
 #include "journal/export.hpp"
 #include "journal/record_codec.hpp"
+#include "operators/secrets/mask.hpp"
 #include "operators/secrets/settings.hpp"
 #include "scheduler/cli/actions.hpp"
 #include "scheduler/cli/chosen_runs.hpp"
@@ -24,7 +25,11 @@ namespace {
 class Replayer {
  public:
   Replayer(Session& session, std::shared_ptr<const Dag> file, JsonObject params)
-      : session_(session), file_(std::move(file)), params_(std::move(params)) {}
+      : session_(session), file_(std::move(file)), params_(std::move(params)) {
+    // As a run's params are, or the diff would show a secret.
+    const SecretMask mask(file_->secret_names, *variables_);
+    for (auto& param : params_) mask.apply_within(param.value());
+  }
 
   Result<JsonObject> replay(const std::string& subject) {
     PERDURE_ASSIGN(const std::shared_ptr<const Run> source, read(subject));
@@ -96,7 +101,7 @@ class Replayer {
 
   Session& session_;
   const std::shared_ptr<const Dag> file_;
-  const JsonObject params_;
+  JsonObject params_;
   const Environment::Snapshot variables_ = Environment::of_process()->snapshot();
   std::shared_ptr<const Dag> latest_;
 };

@@ -85,3 +85,22 @@ def test_an_export_that_was_altered_is_refused_and_does_not_pass(perdure, server
     assert "does not match" in json.dumps(verdict["runs"][1]["error"])
     assert "--file" in perdure.refusal("replay", "r1", code=2)["message"]
     assert "--since" in perdure.refusal("replay", "--file", "dag.json", code=2)["message"]
+
+
+def test_a_secret_that_is_given_as_a_param_is_masked_in_the_diff(perdure):
+    dag = {
+        "id": "greet",
+        "params": {"who": "ana"},
+        "models": {"main": {"api": "scripted", "answers": ["Done."]}},
+        "agents": {"clerk": {"model": "main"}},
+        "tasks": {
+            "greet": {"agent": "clerk", "prompt": "Greet {{ params.who }}"},
+            "use": {"shell": "true", "env": {"TOKEN": "{{ secrets.TOKEN }}"}},
+        },
+    }
+    perdure.env["TOKEN"] = secret = "the-value-of-the-token"
+    perdure.run(dag)
+
+    shown = perdure("replay", "r1", "--file", perdure.write(dag), "--param", f"who={secret}", code=1).out
+
+    assert "Greet ***" in shown and secret not in shown
