@@ -270,7 +270,12 @@ void HttpConnection::credit_progress(std::size_t bytes) {
   const Duration earned(
       static_cast<Duration::rep>(bytes * 1'000'000 / server_.limits.slowest_bytes_per_second));
   const auto left = std::chrono::duration_cast<Duration>(deadline_ - std::chrono::steady_clock::now());
-  set_deadline(std::min(left + earned, server_.limits.stall_time));
+  // While it is still overdue the timer runs on, or a trickle would put off look_again()'s verdict for ever.
+  if (left + earned <= Duration::zero()) {
+    deadline_ += earned;
+  } else {
+    set_deadline(std::min(left + earned, server_.limits.stall_time));
+  }
 }
 
 // The client is not to blame if it was the loop that was late. So a deadline counts only after a moment in
