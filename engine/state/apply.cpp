@@ -70,6 +70,7 @@ class StateApplier {
     if (!started.suspension) ++started.attempts;
     note_start(started);
     if (!run_.running_since) run_.running_since = record_.time;
+    run_.lacks_place = false;
     if (!run_.started_at) run_.started_at = record_.time;
     started.running_since = record_.time;
     started.failure.reset();
@@ -278,6 +279,7 @@ class StateApplier {
 
   void operator()(const RunWaiting& waiting) {
     run_.waiting = waiting;
+    run_.lacks_place = waiting.is_in_progress && !run_.has_place();
     const Timestamp since = std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
     if (waiting.is_in_progress) {
       run_.running_since = since;
@@ -290,6 +292,7 @@ class StateApplier {
 
   void operator()(const RunEnded& ended) {
     run_.running_since.reset();
+    run_.lacks_place = false;
     run_.time_used = {};
     run_.ending = ended.state;
     if (ended.state == RunState::kSuccess && run_.origin.parent && !run_.parent_has_left)

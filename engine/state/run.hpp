@@ -193,6 +193,9 @@ struct Run {
   std::optional<StopCause> stop;
   // When its first task started since it last stood still, or when its deadline was last renewed.
   std::optional<Timestamp> running_since;
+  // It is in progress again only because a child run is, and no task has started since. So it has yet to be
+  // let in under `max_active_runs`.
+  bool lacks_place = false;
   Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
   std::optional<RunWaiting> waiting;
   bool has_key = false;
@@ -242,6 +245,8 @@ struct Run {
   bool needs_no_place() const;
   // Whether it only sleeps or waits for child runs, and counts toward a limit on active runs meanwhile.
   bool keeps_place() const;
+  // Whether it has been let in, and so goes before all others when it changes hands.
+  bool has_place() const { return running_since && !lacks_place; }
   bool takes_place() const { return keeps_place() || (!is_suspended_or_ended() && !awaits_key()); }
   EventWait& event_wait(std::uint32_t number) { return event_waits.at(number - 1); }
   const EventWait& event_wait(std::uint32_t number) const { return event_waits.at(number - 1); }

@@ -8,9 +8,9 @@
 namespace perdure {
 namespace {
 
-// How many of the DAG's runs count toward its max_active_runs and have no slot of it, since they are changing
+// The DAG's runs that have a place under its max_active_runs and no slot of it, since they are changing
 // hands. They are running, or they sleep or wait for a child.
-Result<std::size_t> runs_between_owners(const Store& store, const std::string& dag) {
+Result<std::set<std::string>> runs_between_owners(const Store& store, const std::string& dag) {
   PERDURE_ASSIGN(const auto placed, store.metadata_under(kPlacedPrefix));
   PERDURE_ASSIGN(const auto running, store.list({.dag = dag, .states = {RunState::kRunning}}));
   PERDURE_ASSIGN(auto use, store.membership()->slot_use());
@@ -19,17 +19,32 @@ Result<std::size_t> runs_between_owners(const Store& store, const std::string& d
   };
   std::set<std::string> between;
   for (const RunSummary& run : running) {
-    if (is_for_daemons(run) && lacks_slot(run.id)) between.insert(run.id);
+    if (lacks_slot(run.id) && is_for_daemons(run) && has_place(run)) between.insert(run.id);
   }
   for (const auto& row : placed) {
     const std::string id = row.first.substr(kPlacedPrefix.size());
     if (!lacks_slot(id)) continue;
     PERDURE_ASSIGN(const std::optional<StoredRun> run, store.find(id));
-    if (run && run->summary.dag == dag && run->summary.state != RunState::kQueued &&
-        is_for_daemons(run->summary))
+    if (run && run->summary.dag == dag && is_for_daemons(run->summary) && has_place(run->summary))
       between.insert(id);
   }
-  return between.size();
+  return between;
+}
+
+// Asks for a slot that none of those runs needs. An owner may go between the count and the request, which
+// then gets its slot. So a grant holds only once a second count has found no other run, and else is asked for
+// again.
+Result<bool> share_after_runs_of(const Store& store, const std::string& dag, SlotShare share) {
+  const std::uint64_t size = share.request->size;
+  PERDURE_ASSIGN(std::set<std::string> first, runs_between_owners(store, dag));
+  while (true) {
+    share.request->size = size - std::min<std::uint64_t>(size, first.size());
+    PERDURE_ASSIGN(const bool is_granted, store.membership()->share(share));
+    if (!is_granted) return false;
+    PERDURE_ASSIGN(std::set<std::string> second, runs_between_owners(store, dag));
+    if (std::ranges::includes(first, second)) return true;
+    first = std::move(second);
+  }
 }
 
 }  // namespace
@@ -144,12 +159,11 @@ void ClusterSlots::exchange() {
   const auto ask = [&store = store_, sent,
                     has_daemon = coordinator_.has_daemon()]() -> Result<std::vector<bool>> {
     std::vector<bool> granted;
-    for (auto [share, request] : sent) {
-      if (request && has_daemon && !request->after_runs_of.empty()) {
-        PERDURE_ASSIGN(const std::size_t first, runs_between_owners(store, request->after_runs_of));
-        share.request->size -= std::min<std::uint64_t>(request->size, first);
-      }
-      PERDURE_ASSIGN(const bool is_granted, store.membership()->share(share));
+    for (const auto& [share, request] : sent) {
+      const bool leaves_room = request && has_daemon && !request->after_runs_of.empty();
+      PERDURE_ASSIGN(const bool is_granted, leaves_room
+                                                ? share_after_runs_of(store, request->after_runs_of, share)
+                                                : store.membership()->share(share));
       granted.push_back(is_granted);
     }
     return granted;

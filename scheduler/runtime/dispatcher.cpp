@@ -11,7 +11,7 @@ void Dispatcher::add_run(Run& run, unsigned backfill_runs) {
   slots.run = &run;
   slots.dag = &dag;
   // One that another process had let in goes before all that wait.
-  slots.age = {others_ != nullptr && run.running_since ? Timestamp() : run.created_at, ++counter_};
+  slots.age = {others_ != nullptr && run.has_place() ? Timestamp() : run.created_at, ++counter_};
   slots.backfill_runs = backfill_runs;
   slots.admitted = run.needs_no_place();
   if (!slots.admitted) (backfill_runs > 0 ? dag.waiting_backfills : dag.waiting).emplace(slots.age, &slots);

@@ -61,7 +61,7 @@ bool Dispatcher::others_admit(RunSlots& run) {
     return false;
   }
   const std::optional<std::size_t> most = dag.limits->max_active_runs;
-  const std::string after_runs_of = run.run->running_since ? "" : id;
+  const std::string after_runs_of = run.run->has_place() ? "" : id;
   dag.are_runs_refused = most && !(take_shared(run, nullptr, semaphore_of_runs(id), *most, after_runs_of) &&
                                    take_shared(run, nullptr, semaphore_of_run(run.run->id), INT32_MAX));
   if (run.shared.contains(nullptr)) admitted_.push_back(run.run->id);

@@ -45,7 +45,8 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   ChainHead head;
   // Set while appends are sealed by the committer, and only it may use this. `head` then lacks their hash.
   std::shared_ptr<ChainHead> deferred_head;
-  RunSummary summary;  // As last submitted.
+  RunSummary summary;                    // As last submitted.
+  bool is_listed_without_place = false;  // Run::lacks_place, as the summary has it.
   std::size_t unfinished_commits = 0;
   std::uint64_t committed_sequence = 0;
   std::size_t loads = 0;     // Of steps, under way.

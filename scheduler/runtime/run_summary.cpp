@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "scheduler/runtime/trigger_actor.hpp"
 
 namespace perdure {
@@ -28,6 +30,7 @@ RunSummary summary_of(const Run& run) {
   if (run.held) details["held"] = true;
   if (run.waiting && run.is_in_progress()) details["in_progress"] = true;
   if (run.keeps_place()) details["keeps_place"] = true;
+  if (run.lacks_place) details["lacks_place"] = true;
   if (run.awaits_key()) details["awaits_key"] = true;
   if (const auto& fork = run.origin.fork)
     details["fork"] = fork->sources.empty() ? "" : fork->sources.front();
@@ -65,6 +68,11 @@ bool keeps_place(const RunSummary& summary) {
   return summary.state == RunState::kWaiting && detail_of(summary, "keeps_place") == true;
 }
 
+bool has_place(const RunSummary& summary) {
+  return (summary.state == RunState::kRunning || keeps_place(summary)) &&
+         detail_of(summary, "lacks_place") != true;
+}
+
 bool needs_no_owner(const RunSummary& summary) {
   return summary.state == RunState::kWaiting ? !keeps_place(summary)
                                              : detail_of(summary, "awaits_key") == true;
@@ -91,6 +99,7 @@ Result<std::vector<RunSummary>> list_unfinished_runs(const Store& store) {
     PERDURE_ASSIGN(const std::vector<RunSummary> newest_first, store.list({.states = {state}}));
     runs.insert(runs.end(), newest_first.rbegin(), newest_first.rend());
   }
+  std::ranges::stable_partition(runs, has_place);
   return runs;
 }
 

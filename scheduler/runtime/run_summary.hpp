@@ -19,6 +19,7 @@ bool is_held(const RunSummary& summary);
 bool has_work(const RunSummary& summary);
 // As in Run.
 bool keeps_place(const RunSummary& summary);
+bool has_place(const RunSummary& summary);
 // Whether a timer, a child run or a concurrency key wakes it, so that no daemon need have it meanwhile.
 bool needs_no_owner(const RunSummary& summary);
 // Whether a daemon is to take it on.

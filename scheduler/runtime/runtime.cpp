@@ -90,6 +90,7 @@ Result<Runtime::RunHandle> Runtime::take_over(Result<LoadedRun> loaded, LockPtr 
   live->head = loaded->stored.head;
   ++live->head.epoch;
   live->summary = std::move(loaded->stored.summary);
+  live->is_listed_without_place = live->run.lacks_place;
   runs_.emplace(live->run.id, live);
   for (RunObserver* observer : observers_) observer->on_loaded(live->run);
   if (const auto dormant = dormant_.extract(live->run.id)) {

@@ -48,7 +48,9 @@ Append begin_append(LiveRun& live, const std::vector<Record>& records) {
   Append append{.run_id = live.run.id, .expected_sequence = live.head.sequence};
   const bool is_listed = std::ranges::count(records, kWholeRun, &Record::task) == 0 &&
                          live.summary.state == live.run.state() &&
-                         live.summary.open_interrupts == live.run.open_interrupts && !live.run.ending;
+                         live.summary.open_interrupts == live.run.open_interrupts && !live.run.ending &&
+                         live.is_listed_without_place == live.run.lacks_place;
+  live.is_listed_without_place = live.run.lacks_place;
   if (!is_listed) append.summary = live.summary = summary_of(live.run);
   return append;
 }

@@ -34,6 +34,8 @@ constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
     {.first = 561, .waits = true},
     // Runs that waited for a parent's place filled every daemon, and its child never started.
     {.first = 4612, .several_owners = true, .waits = true},
+    // A run that was back from a wait took the place of one that was changing hands.
+    {.first = 3922, .several_owners = true, .waits = true},
 });
 
 constexpr auto kRegressionsOfEffects = std::to_array<Campaign>({

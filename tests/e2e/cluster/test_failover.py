@@ -9,9 +9,11 @@ from api import QUICK, Client
 from cluster import NO_RUNS, SHORT_LEASE
 from dags import posted, posting, refund_dag
 from loopback import tls_server
-from postgres import Cable, sql
+from postgres import Cable, sql, transaction
 from processes import is_alive
 from waiting import SANITIZED, eventually
+
+IN_THIS_DATABASE = " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 
 
 @pytest.fixture
@@ -57,6 +59,37 @@ def test_a_run_that_changes_hands_keeps_its_place_under_max_active_runs(cluster,
     a.daemon.process.signal(end)
     if end == signal.SIGTERM:
         a.daemon.wait_for("draining")
+    hold.release()
+
+    assert b.api.ended("r2")["state"] == "success"
+    assert list(dict.fromkeys(posted(server, "work"))) == ["r1 one", "r1 two", "r2 one", "r2 two"]
+
+
+def test_a_run_keeps_its_place_when_its_owner_goes_while_another_asks_for_one(cluster, server):
+    tasks = {
+        "one": posting(server, "work", "{{ run.id }} one", retries=1, retry_delay=0),
+        "two": posting(server, "work", "{{ run.id }} two", depends_on="one"),
+    }
+    cluster.write(job={"max_active_runs": 1, "tasks": tasks})
+    hold = server.tool("work").hold_next()
+    a, b = cluster.start("a", "--lease", "1h"), cluster.start("b")
+    a.api("startRun", dag="job", run_id="r1")
+    hold.wait()
+    owner = sql(cluster.url, "SELECT member FROM perdure.holds WHERE name = 'run/r1'")
+
+    # The request for a slot stops at this lock, after it has seen that r1 has one.
+    with transaction(
+        cluster.url, "SELECT pg_advisory_xact_lock(1885696612, hashtext(encode('runs/job', 'hex')))"
+    ):
+        b.api("startRun", dag="job", run_id="r2")
+        blocked = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        eventually(lambda: sql(cluster.url, blocked + IN_THIS_DATABASE) != "0", "the request for a slot")
+        a.daemon.process.signal(signal.SIGKILL)
+        sql(cluster.url, f"DELETE FROM perdure.slots WHERE member = {owner}")
+    # The rest of the owner goes later, as when nobody has yet taken its run on.
+    refused = "SELECT count(*) FROM perdure.slots WHERE gate = 'runs/job' AND rank IS NOT NULL"
+    eventually(lambda: sql(cluster.url, refused) != "0" or server.tool("work").count > 1, "its answer")
+    sql(cluster.url, f"SELECT perdure.remove_member({owner})")
     hold.release()
 
     assert b.api.ended("r2")["state"] == "success"

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -53,6 +54,20 @@ class Postgres:
 def sql(url: str, statement: str) -> str:
     command = ["psql", "--no-psqlrc", "-qAt", "-v", "ON_ERROR_STOP=1", "-c", statement, url]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
+
+@contextlib.contextmanager
+def transaction(url: str, statement: str) -> Iterator[None]:
+    """Keeps the locks of a statement that prints one line."""
+    command = ["psql", "--no-psqlrc", "-qAt", "-v", "ON_ERROR_STOP=1", url]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    ) as session:
+        assert session.stdin and session.stdout
+        session.stdin.write(f"BEGIN; {statement};\n")
+        assert session.stdout.readline()
+        yield
+        session.communicate("COMMIT;\n")
 
 
 class Cable:
