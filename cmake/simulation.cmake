@@ -11,3 +11,6 @@ add_test(NAME perdure_simulator_waits COMMAND perdure_simulator --seeds 400 --co
 add_test(NAME perdure_simulator_waits_owners COMMAND perdure_simulator --seeds 200 --coverage --waits --owners)
 add_test(NAME perdure_simulator_effects COMMAND perdure_simulator --seeds 120 --coverage --effects)
 add_test(NAME perdure_simulator_effects_owners COMMAND perdure_simulator --seeds 150 --coverage --effects --owners)
+add_test(NAME perdure_simulator_conversations COMMAND perdure_simulator --seeds 200 --coverage --conversations)
+add_test(NAME perdure_simulator_conversations_owners
+         COMMAND perdure_simulator --seeds 100 --coverage --conversations --owners)

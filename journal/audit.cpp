@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "journal/files.hpp"
 #include "journal/record_codec.hpp"
 
 namespace perdure {
@@ -60,6 +61,26 @@ AuditFinding audit_trail(const Trail& trail, std::optional<Digest> trusted) {
   return audit.finding(
       ChainFault{0, fmt::format("it is listed as {}{}, which its records do not say", name_of(summary.state),
                                 summary.purged ? " and purged" : "")});
+}
+
+std::string file_stored_by(const StoredRecord& record) {
+  if (!record.content || !record.content->bytes.starts_with(R"({"type":"file_stored")")) return "";
+  const auto content = parse_json(record.content->bytes);
+  return content ? std::string(json_text(*content, "sha256")) : "";
+}
+
+std::optional<ChainFault> audit_files(const Store& store, const Trail& trail) {
+  for (const StoredRecord& record : trail.records) {
+    const std::string file = file_stored_by(record);
+    if (file.empty()) continue;
+    const auto bytes = read_stored_file(store, file);
+    if (bytes && *bytes) continue;
+    if (const auto now = store.find(trail.run.summary.id); now && *now && (*now)->summary.purged) break;
+    return ChainFault{record.envelope.sequence,
+                      bytes ? fmt::format("names the file {}, which the store lacks", file)
+                            : "names a file that cannot be read: " + bytes.error().message};
+  }
+  return std::nullopt;
 }
 
 std::string describe(const ChainFault& fault) {

@@ -46,6 +46,11 @@ class TrailAudit {
 // A whole audit, and that lists say of the run's end what its records say.
 AuditFinding audit_trail(const Trail& trail, std::optional<Digest> trusted);
 
+// The hash of the file that the record gives its run, or "".
+std::string file_stored_by(const StoredRecord& record);
+// The first of the trail's files that the store lacks, or has with other bytes.
+std::optional<ChainFault> audit_files(const Store& store, const Trail& trail);
+
 // "record 7 does not match its digest".
 std::string describe(const ChainFault& fault);
 

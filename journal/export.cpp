@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 
+#include "engine/base/base64.hpp"
 #include "engine/base/json.hpp"
 #include "engine/base/text.hpp"
+#include "journal/files.hpp"
 
 namespace perdure {
 namespace {
@@ -101,6 +104,20 @@ std::optional<StoredRecord> record_on_line(std::string line) {
   return record;
 }
 
+constexpr std::string_view kFileLineStart = R"({"file":")";
+
+std::string file_line(std::string_view bytes) {
+  return fmt::format(R"({}{}","base64":"{}"}})", kFileLineStart, to_hex(sha256({bytes})),
+                     encode_base64(bytes));
+}
+
+// Its hash, or "" unless the bytes would be written as this very line.
+std::string file_on_line(std::string_view line) {
+  const auto fields = parse_json(line);
+  const auto bytes = fields ? decode_base64(json_text(*fields, "base64")) : std::nullopt;
+  return bytes && file_line(*bytes) == line ? std::string(json_text(*fields, "file")) : "";
+}
+
 // The next line that is not blank, less its ending. It stops reading once the line is past the limit.
 std::optional<std::string> next_export_line(std::FILE* file, std::size_t limit) {
   std::string line;
@@ -137,9 +154,18 @@ Result<ExportCheck> read_export_header(std::FILE* file) {
 
 std::optional<ChainFault> first_fault_in_lines(std::FILE* file, TrailAudit& audit,
                                                const RecordVisitor& visit) {
+  std::map<std::string, std::uint64_t> missing_files;  // With the records that name them.
   for (std::uint64_t sequence = 1;; ++sequence) {
     std::optional<std::string> line = next_export_line(file, kExportLineBytes);
-    if (!line) return audit.finish();
+    for (; line && line->starts_with(kFileLineStart); line = next_export_line(file, kExportLineBytes)) {
+      if (missing_files.erase(file_on_line(*line)) == 0)
+        return ChainFault{0, "a file's line does not match its hash, or no record names that file"};
+    }
+    if (!line) {
+      if (auto fault = audit.finish(); fault || missing_files.empty()) return fault;
+      const auto& [hash, named_by] = *missing_files.begin();
+      return ChainFault{named_by, fmt::format("names the file {}, which the export lacks", hash)};
+    }
     if (line->size() > kExportLineBytes) {
       return ChainFault{sequence, fmt::format("is longer than {} MiB, the most that a line may have",
                                               kExportLineBytes / Limits::kMiB)};
@@ -148,6 +174,8 @@ std::optional<ChainFault> first_fault_in_lines(std::FILE* file, TrailAudit& audi
     if (!record)
       return ChainFault{sequence, "does not match its hash: its line was changed, reformatted or cut off"};
     if (auto fault = audit.take(*record)) return fault;
+    if (std::string hash = file_stored_by(*record); !hash.empty())
+      missing_files.emplace(std::move(hash), sequence);
     if (visit) visit(*record);
   }
 }
@@ -160,6 +188,16 @@ std::string export_text(const Trail& trail) {
     text.append(envelope_text(record))
         .append(record.content ? std::string_view(record.content->bytes) : "null")
         .append("}\n");
+  }
+  return text;
+}
+
+std::string export_files(const Store& store, const Trail& trail) {
+  std::string text;
+  for (const StoredRecord& record : trail.records) {
+    const std::string hash = file_stored_by(record);
+    if (hash.empty()) continue;
+    if (const auto bytes = read_stored_file(store, hash); bytes && *bytes) text += file_line(**bytes) + '\n';
   }
   return text;
 }

@@ -15,6 +15,8 @@ namespace perdure {
 inline constexpr std::size_t kExportLineBytes = 8 * Limits::kPayloadBytes;
 
 std::string export_text(const Trail& trail);
+// The lines that follow those: one for each of the run's files that the store can give.
+std::string export_files(const Store& store, const Trail& trail);
 
 struct ExportCheck {
   std::string run_id;

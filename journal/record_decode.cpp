@@ -42,7 +42,13 @@ class ContentReader {
     if (expect(json.is_object())) value = std::move(json.get_object());
   }
   void read(Json& json, MessageContent& content) {
-    if (expect(json.is_string())) content = std::string(json.get_string());
+    std::string text;
+    std::vector<FileRef> files;
+    JsonObject* members = json.if_object();
+    read(members != nullptr ? (*members)["text"] : json, text);
+    if (members != nullptr) read((*members)["files"], files);
+    if (members != nullptr) expect(members->size() == 2);
+    content = {std::move(text), std::move(files)};
   }
   void read(Json& json, StepPath& path) {
     std::vector<std::uint32_t> numbers;

@@ -61,6 +61,8 @@ PERDURE_STORED(GivenRemedies, "", f("check", r.check), f("undo", r.undo), f("und
 PERDURE_STORED(ForkOrigin, "", f("sources", r.sources), f("from_step", r.from_step), f("task", r.task),
                f("pretend", r.pretend), f("live", r.live));
 PERDURE_STORED(StandIn, "", f("kind", r.kind), f("run_id", r.run_id), f("step", r.step), f("usage", r.usage));
+PERDURE_STORED(ToldMessage, "", f("number", r.number), f("sender", r.sender), f("text", r.text));
+PERDURE_STORED(FileRef, "", f("sha256", r.sha256), f("size", r.size), f("type", r.type), f("name", r.name));
 PERDURE_STORED(DagSource, "", f("path", r.path), f("document", r.document));
 
 PERDURE_STORED(RunCreated, "run_created", f("dag", r.dag), f("driver", r.driver), f("nonce", r.nonce),
@@ -108,7 +110,11 @@ PERDURE_STORED(UndoRequested, "undo_requested", f("cause", r.cause), f("task", r
 PERDURE_STORED(UndoBegan, "undo_began", f("ending", r.ending), f("failure", r.output_failure));
 PERDURE_STORED(UndoNoted, "undo_noted", f("entry", r.entry), f("tool", r.tool), f("mark", r.mark));
 PERDURE_STORED(TaskVoided, "task_voided", f("stale", r.has_stale_inputs));
-PERDURE_STORED(RunWaiting, "run_waiting", f("in_progress", r.is_in_progress));
+PERDURE_STORED(SessionRequested, "session_requested", f("key", r.key));
+PERDURE_STORED(SessionGranted, "session_granted", f("number", r.number));
+PERDURE_STORED(TaskTold, "task_told", f("text", r.text));
+PERDURE_STORED(FileStored, "file_stored", f("sha256", r.sha256), f("size", r.size));
+PERDURE_STORED(RunWaiting, "run_waiting", f("in_progress", r.is_in_progress), f("queued", r.is_queued));
 PERDURE_STORED(RunStopped, "run_stopped", f("cause", r.cause));
 PERDURE_STORED(RunEnded, "run_ended", f("state", r.state), f("output", r.output), f("failure", r.failure),
                f("repeat", r.is_repeat));
@@ -150,7 +156,7 @@ struct Stored<StepBegan> {
     // clang-format off
     if (auto* model = r.template as<ModelStep>()) {
       f("endpoint", model->fallback), f("hosted", r.external), f("given", model->prompt),
-      f("summarizes", model->summarizes);
+      f("summarizes", model->summarizes), f("told", model->told), f("history", model->history);
     } else if (auto* tool = r.template as<ToolStep>()) {
       f("effect", tool->effect), f("endpoint", tool->endpoint), f("continues", tool->continues),
       f("reused", tool->reused), f("arguments", tool->edited), f("key", tool->key), f("origin", tool->origin),
@@ -166,6 +172,8 @@ struct Stored<StepBegan> {
       f("stage", guardrail->stage);
     } else if (auto* check = r.template as<CheckStep>()) {
       f("of_task", check->task), f("of_step", check->step), f("given", check->request);
+    } else if (auto* attachment = r.template as<AttachmentStep>()) {
+      f("given", attachment->source);
     }
     // clang-format on
   }

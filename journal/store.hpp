@@ -69,6 +69,8 @@ struct SetMetadata {
 struct EditMetadata {
   std::string name;
   std::function<std::optional<std::string>(const std::optional<std::string>&)> edit;
+  // A value that stays as it is need not be written again, nor be the same when the commit is made.
+  bool skips_if_same = false;
 };
 
 // Leaves a message for the owner of a run. Refused if there is no such run.

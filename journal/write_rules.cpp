@@ -53,7 +53,9 @@ Result<WriteOutcome> apply_write(WriteTarget& target, const Refusable& write) {
 
 Result<WriteOutcome> apply_write(WriteTarget& target, const EditMetadata& write) {
   PERDURE_ASSIGN(const auto value, target.metadata_value(write.name));
-  return apply_write(target, SetMetadata{write.name, value, write.edit(value)});
+  std::optional<std::string> edited = write.edit(value);
+  if (write.skips_if_same && edited == value) return WriteOutcome::kApplied;
+  return apply_write(target, SetMetadata{write.name, value, std::move(edited)});
 }
 
 Result<WriteOutcome> apply_write(WriteTarget& target, const ClusterWrite& write) {

@@ -49,6 +49,8 @@ run_simulator() {
   build/perdure_simulator --seeds 200 --coverage --waits --owners
   build/perdure_simulator --seeds 120 --coverage --effects
   build/perdure_simulator --seeds 150 --coverage --effects --owners
+  build/perdure_simulator --seeds 200 --coverage --conversations
+  build/perdure_simulator --seeds 100 --coverage --conversations --owners
 }
 
 # run_cpp_tests PROGRAM

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The parts of `dev soak`: the trials of docs/guarantees.md at their full length.
 
-SOAK_PARTS=(simulation owners waits effects mutants disk kills checked_kills cluster)
+SOAK_PARTS=(simulation owners waits effects conversations mutants disk kills checked_kills cluster)
 
 soak_simulation() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-100000}" --coverage --self-test
@@ -11,15 +11,15 @@ soak_owners() {
   build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --owners
 }
 
-soak_waits() {
-  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --waits &&
-    build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --waits --owners
+# soak_theme OPTION
+soak_theme() {
+  local options=(--seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage "$1")
+  build/perdure_simulator "${options[@]}" && build/perdure_simulator "${options[@]}" --owners
 }
 
-soak_effects() {
-  build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --effects &&
-    build/perdure_simulator --seed "${PERDURE_SEED:-1}" --seeds "${PERDURE_SEEDS:-10000}" --coverage --effects --owners
-}
+soak_waits() { soak_theme --waits; }
+soak_effects() { soak_theme --effects; }
+soak_conversations() { soak_theme --conversations; }
 
 soak_mutants() {
   need_python_tools

@@ -27,6 +27,8 @@ inline constexpr const char* kUnauthenticated = "UnauthenticatedError";
 inline constexpr const char* kForbidden = "ForbiddenError";
 
 // A task failed.
+inline constexpr const char* kAttachment = "AttachmentError";
+inline constexpr const char* kBudgetSpent = "BudgetSpentError";
 inline constexpr const char* kChildRun = "ChildRunError";
 inline constexpr const char* kCommandFailed = "CommandFailedError";
 inline constexpr const char* kConfiguration = "ConfigurationError";

@@ -27,6 +27,11 @@ struct Limits {
   static constexpr std::size_t kGuardrailsPerAgent = 100;
   static constexpr unsigned kLeastContextTokens = 1000;
   static constexpr unsigned kContextTokens = 100'000'000;
+  static constexpr std::size_t kAttachments = 1000;      // Of one task, and the files of one result.
+  static constexpr std::size_t kSessionTasks = 10'000;   // The latest, which a session remembers.
+  static constexpr std::size_t kMessagesPerTask = 1000;  // Of `perdure tell`.
+  static constexpr std::size_t kMessageBytes = kMiB / 16;
+  static constexpr std::size_t kBudgets = 100;
   static constexpr std::size_t kToolsPerServer = 4096;
   static constexpr std::size_t kToolNameBytes = 64;
   static constexpr std::size_t kKeyBytes = 1024;     // Of a rendered `key`: a tool's, a signal's or a run's.

@@ -31,6 +31,16 @@ struct WorkerAccess {
   std::optional<std::string> model;  // The name of the task's model, if it has one. Then there is a gateway.
 };
 
+// What becomes of the bytes that a call returns. engine/calls/file_reply.hpp has the rules for the last two.
+enum class OutputUse : std::uint8_t { kText, kFile, kAttachment };
+
+// An attachment that no request or command gets. The runtime reads it.
+struct FileSource {
+  std::string folder;  // Absolute. Without `path` it is the file itself.
+  std::string path;    // It may hold anybody's text, and must stay within the folder.
+  std::string sha256;  // In their place, for a file that the store has.
+};
+
 // A call of an agent's tool, or the work of a `command`, `shell` or `http` task.
 struct ToolCall {
   std::shared_ptr<const Dag> dag;  // For its folder and the names of its secrets.
@@ -48,7 +58,10 @@ struct ToolCall {
   std::optional<McpRequest> mcp;  // Then `target` is the server's command or URL.
   std::shared_ptr<WorkerAccess> access;
   bool inherits_as_task = false;  // A tool of a definition that is not strict.
-  bool parses_output = false;     // The output is to be JSON. See ToolReply::parsed_output.
+  OutputUse output_use = OutputUse::kText;
+  std::string file_name;           // For an output that is not text.
+  std::optional<FileSource> file;  // In place of `target`.
+  bool parses_output = false;      // The output is to be JSON. See ToolReply::parsed_output.
 };
 
 // All its text is valid UTF-8 with secrets masked.
@@ -61,7 +74,8 @@ struct ToolReply {
   // The value of a good call's output, if the call asked for it and it is JSON. Operators may leave this to
   // the engine, but that parses on the loop.
   std::optional<Json> parsed_output;
-  std::optional<int> status;  // The HTTP status or exit code, if the other side gave one.
+  std::optional<int> status;   // The HTTP status or exit code, if the other side gave one.
+  std::vector<NewFile> files;  // Of a call that succeeded. They are to be stored with its result.
 };
 
 }  // namespace perdure

@@ -30,8 +30,7 @@ JsonObject settings_for_next_turn(const Transcript& transcript) {
         output->get_object().erase("format");
     }
   }
-  if (Json* choice = settings.if_contains("tool_choice");
-      choice != nullptr && transcript.summarized_turns + transcript.turns.size() > 0)
+  if (Json* choice = settings.if_contains("tool_choice"); choice != nullptr && transcript.own_turns() > 0)
     *choice = unforced_tool_choice(std::move(*choice));
   return settings;
 }

@@ -38,6 +38,7 @@ void start_task(Decision& decision, Task& task) {
   task.steady_since = decision.steady_now;
   task.attempt = std::make_unique<Attempt>();
   task.attempt->recording = std::move(task.recording);
+  task.attempt->session = std::move(task.session_history);
   PERDURE_CHECK(task.attempt->recording || !decision.run.origin.fork);
   task.attempt->worker = task.waits_for(WaitKind::kCheck)
                              ? make_check_worker()
@@ -48,6 +49,12 @@ void start_task(Decision& decision, Task& task) {
 
 void on_reply(Decision& decision, Task& task, StepNumber step, std::variant<ModelReply, ToolReply> reply) {
   if (!task.attempt || task.attempt->calls.erase(step) == 0) return;
+  if (const auto* result = std::get_if<ToolReply>(&reply)) {
+    for (const auto& [file, bytes] : result->files) {
+      if (!decision.run.files.contains(file.sha256))
+        decision.record(task, FileStored{file.sha256, file.size, bytes});
+    }
+  }
   if (step != kNoStep) task.attempt->worker->on_reply(decision, task, step, std::move(reply));
   conclude_if_idle(decision, task);
 }

@@ -32,7 +32,7 @@ JsonObject parts_of_opening(const Transcript& asked) {
     parts["tool " + tool.name] =
         JsonObject{{"description", tool.description}, {"parameters", tool.parameters}};
   if (asked.output_schema != nullptr) parts["output schema"] = *asked.output_schema;
-  parts["prompt"] = asked.prompt.text();
+  parts["prompt"] = asked.prompt.json();
   return parts;
 }
 
@@ -40,7 +40,7 @@ JsonObject parts_of_turn(const Turn& turn) {
   JsonObject parts;
   for (std::size_t i = 0; i < turn.results.size(); ++i)
     parts[fmt::format("result {}, of {}", i + 1, turn.answer->calls[i].name)] =
-        turn.results[i]->content.text();
+        turn.results[i]->content.json();
   if (!turn.follow_up.empty()) parts["message"] = turn.follow_up.text();
   return parts;
 }
@@ -49,6 +49,7 @@ JsonObject parts_of_call(const Run& run, const Task& task, const StepRequest& re
   const StepBegan& step = request.step;
   const Json arguments = arguments_asked(*task.steps, step);
   JsonObject parts;
+  if (step.kind() == StepKind::kAttachment) return {{"attachment", arguments}};
   if (!step.agent.empty()) parts[step.kind() == StepKind::kTool ? "tool" : "server"] = step.tool_id().text();
   if (!arguments.is_null()) parts[step.agent.empty() ? "request" : "arguments"] = arguments;
   if (const Json destination = destination_of(run, task, step, arguments); destination.is_object())
@@ -64,6 +65,7 @@ std::string asked_label(const StepBegan& step) {
     return call_label(model->summarizes ? "the request for a summary" : "the request to the model",
                       step.agent);
   if (step.kind() == StepKind::kCompaction) return call_label("the compaction", step.agent);
+  if (step.kind() == StepKind::kAttachment) return "the attachment " + step.name;
   if (step.kind() == StepKind::kDiscovery) return "the discovery of " + step.name;
   if (step.agent.empty()) return step.only_waits() ? "the task's wait" : "the task's call";
   return "the call of " + call_label(step.name, step.agent);

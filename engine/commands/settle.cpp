@@ -115,8 +115,9 @@ void end_or_wait_if_idle(Decision& decision) {
     if (!is_due_for_undo(run, ended.state)) return decision.record(std::move(ended));
     return begin_undo(decision, ended.state, std::move(ended.failure));
   }
-  const RunWaiting waiting{run.waits_in_progress > 0 || run.unfinished_tasks == 0};
-  if (!run.waiting || run.waiting->is_in_progress != waiting.is_in_progress) decision.record(waiting);
+  RunWaiting waiting{run.waits_in_progress > 0 || run.unfinished_tasks == 0};
+  if (!waiting.is_in_progress && run.session_waits > 0) waiting = {.is_in_progress = true, .is_queued = true};
+  if (run.waiting != waiting) decision.record(waiting);
 }
 
 }  // namespace

@@ -49,13 +49,13 @@ Result<StepFinished> settlement(const Run& run, const Task& task, const Interrup
         fmt::format("{} reads task {}, whose output was lost; give the output that it would have had", reader,
                     task.id)};
   }
-  const bool wants_json = is_task && task.def->output == OutputFormat::kJson;
+  const bool wants_json = is_task && is_read_as_json(task.def->output);
   std::string output = lost_result()->content.text();
   if (is_task) output = wants_json ? "null" : "";
   if (answer.output) output = *answer.output;
   if (const auto parsed = parse_json(output); wants_json && !parsed) {
-    return Error{errors::kUsage, fmt::format("task {} says `output: json`, but --output is not JSON: {}",
-                                             task.id, parsed.error().message)};
+    return Error{errors::kUsage, fmt::format("task {} says `output: {}`, but --output is not JSON: {}",
+                                             task.id, name_of(task.def->output), parsed.error().message)};
   }
   return StepFinished{
       .step = request.step, .outcome = StepOutcome::kSucceeded, .result = answer_result(std::move(output))};

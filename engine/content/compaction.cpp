@@ -18,12 +18,26 @@ constexpr std::size_t kLongestSummary = std::size_t{16} * 1024;
 constexpr std::size_t kSmallestPage = 1000;
 constexpr std::size_t kBytesAroundCall = 40;
 
+// About the text that has as many tokens.
+std::size_t file_bytes(const MessageContent& content) {
+  constexpr std::uint64_t kBytesForImage = 6000;
+  constexpr std::uint64_t kMostBytesForPdf = 100'000;
+  std::size_t bytes = 0;
+  for (const FileRef& file : content.files())
+    bytes += file.is_pdf() ? std::clamp(file.size, kBytesForImage, kMostBytesForPdf) : kBytesForImage;
+  return bytes;
+}
+
+bool shows_files(std::size_t shown) { return shown > kFirstWordsBytes; }
+
 std::size_t bytes_with_results_cut(const Turn& turn, std::size_t shown) {
-  std::size_t bytes = turn.answer->text.size() + turn.follow_up.text().size();
+  std::size_t bytes = turn.answer->text.size() + content_bytes(turn.follow_up);
   for (const RequestedCall& call : turn.answer->calls)
     bytes += kBytesAroundCall + call.name.size() + call.arguments.size();
-  for (const auto& result : turn.results)
+  for (const auto& result : turn.results) {
     bytes += std::min(result->content.text().size(), shown + kNoteBytes);
+    bytes += std::min(file_bytes(result->content), shows_files(shown) ? SIZE_MAX : kNoteBytes);
+  }
   return bytes;
 }
 
@@ -100,6 +114,10 @@ std::string describe(const Compaction& compaction) {
   return text + fmt::format("at most {} bytes of each recent result", compaction.result_bytes);
 }
 
+std::size_t content_bytes(const MessageContent& content) {
+  return content.text().size() + file_bytes(content);
+}
+
 std::size_t turn_bytes(const Turn& turn) {
   return bytes_with_results_cut(turn, std::numeric_limits<std::size_t>::max() - kNoteBytes);
 }
@@ -130,14 +148,22 @@ CompactionPlan plan_compaction(std::span<const Turn> turns, std::size_t summariz
 
 Turn with_short_results(Turn turn, std::size_t number, std::size_t shown_bytes, std::string_view reader) {
   for (std::size_t i = 0; i < turn.results.size(); ++i) {
-    const std::string& text = turn.results[i]->content.text();
-    if (text.size() <= shown_bytes + kNoteBytes) continue;
-    const auto [shown, end] = page_of(text, 0, shown_bytes);
+    const MessageContent& whole = turn.results[i]->content;
+    const bool is_cut = whole.text().size() > shown_bytes + kNoteBytes;
+    const bool loses_files = !whole.files().empty() && !shows_files(shown_bytes);
+    if (!is_cut && !loses_files) continue;
+    const auto [shown, end] = page_of(whole.text(), 0, is_cut ? shown_bytes : whole.text().size());
+    std::string text(shown);
+    if (is_cut) {
+      text += fmt::format(
+          "\n[{} more bytes are left out. {} {{\"turn\":{},\"call\":{},\"from\":{}}} gives them.]",
+          whole.text().size() - end, reader, number, i + 1, end);
+    }
+    if (loses_files)
+      text += fmt::format("\n[Its files are left out. {} {{\"turn\":{},\"call\":{}}} gives them.]", reader,
+                          number, i + 1);
     turn.results[i] = std::make_shared<const ToolResult>(ToolResult{
-        fmt::format(
-            "{}\n[{} more bytes are left out. {} {{\"turn\":{},\"call\":{},\"from\":{}}} gives them.]", shown,
-            text.size() - end, reader, number, i + 1, end),
-        turn.results[i]->is_error});
+        {std::move(text), loses_files ? std::vector<FileRef>() : whole.files()}, turn.results[i]->is_error});
   }
   return turn;
 }

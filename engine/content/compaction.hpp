@@ -5,7 +5,7 @@
 // again because of what was left out.
 //
 //   turns   1 .. summarized_turns    Give way to a summary and the list of effects
-//           .. noted_turns           Each long result gives way to its first words and a note
+//           .. noted_turns           Long results give way to their first words, and files to a note
 //           .. the latest            Each result is cut at `result_bytes`. Later turns are whole
 //
 // Sizes are bytes of text, since only the provider can count tokens.
@@ -47,6 +47,7 @@ Compaction decode_compaction(std::string_view text);
 // For people.
 std::string describe(const Compaction& compaction);
 
+std::size_t content_bytes(const MessageContent& content);
 std::size_t turn_bytes(const Turn& turn);
 
 struct CompactionPlan {

@@ -67,6 +67,15 @@ struct ToolResult {
 std::shared_ptr<const ToolResult> told_error(std::string_view error, std::string_view message,
                                              std::string_view output = {});
 
+// What a person has said to an agent while its task was under way.
+struct ToldMessage {
+  std::uint32_t number = 0;  // Among its task's, from 1.
+  std::string sender;
+  std::string text;
+
+  MessageContent for_model() const { return "[A message from " + sender + "]\n" + text; }
+};
+
 // An answer, and the results of its calls in the order that it asked for them.
 struct Turn {
   std::shared_ptr<const Answer> answer;

@@ -1,33 +1,30 @@
 #pragma once
 
-// What a prompt, a user's message or a tool's result says. It is a list of parts, so that code which stores,
-// hashes or sends one must say what it does with each kind of part. Text is the only kind.
+// What a prompt, a user's message or a tool's result says: text, and the images and PDFs that go with it.
 
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
+
+#include "engine/content/file.hpp"
 
 namespace perdure {
 
-struct TextPart {
-  std::string text;
-};
-
 class MessageContent {
  public:
-  using Part = std::variant<TextPart>;
-
   MessageContent() = default;
-  MessageContent(std::string text) { append(std::move(text)); }
-  MessageContent(const char* text) : MessageContent(std::string(text)) {}
+  MessageContent(std::string text, std::vector<FileRef> files = {})
+      : text_(std::move(text)), files_(std::move(files)) {}
+  MessageContent(const char* text) : text_(text) {}
 
-  // Text that follows text joins its part, so no two parts in a row are text and none is empty.
-  void append(std::string text);
+  // After a blank line, if both have text.
+  void append(const MessageContent& more);
 
-  bool empty() const { return parts_.empty(); }
-  const std::string& text() const;
-  // Appends the JSON that stands for it in records and fingerprints. For text that is a string.
+  bool empty() const { return text_.empty() && files_.empty(); }
+  const std::string& text() const { return text_; }
+  const std::vector<FileRef>& files() const { return files_; }
+  // What stands for it in records and fingerprints: a string, or with files {"text", "files"}.
+  Json json() const;
   void append_json_to(std::string& out) const;
   // For a line that people read. Only an argument of this type finds it, so it does not compete for strings.
   friend std::string abbreviate(const MessageContent& content, std::size_t bytes) {
@@ -37,7 +34,8 @@ class MessageContent {
  private:
   std::string excerpt(std::size_t bytes) const;
 
-  std::vector<Part> parts_;
+  std::string text_;
+  std::vector<FileRef> files_;
 };
 
 }  // namespace perdure

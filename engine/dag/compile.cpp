@@ -125,7 +125,7 @@ std::shared_ptr<Dag> compile_inputs(DagInputs& inputs, const IncludeReader* read
   if (draft.is_code) top.take("history");  // Only the program reads it.
   draft.lacks_an_include = !inputs.complete();
   read_dag(draft, top, inputs);
-  if (include && read_include == nullptr) restore_tool_folders(draft.dag, *include);
+  if (include && read_include == nullptr) restore_origins(draft.dag, *include);
   if (problems.failed()) return nullptr;
   draft.dag.source.document = stored_document(draft.dag, inputs);
   if (draft.dag.source.document.size() > Limits::kPayloadBytes) {

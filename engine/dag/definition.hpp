@@ -125,6 +125,7 @@ struct ToolDef {
   Duration timeout = std::chrono::minutes(5);
   OnError on_error = OnError::kTellModel;
   std::optional<Repeat> repeat;  // If the file or a trusted hint says.
+  bool keeps_file = false;       // `output: file`.
   bool parallel = false;         // Its calls do not wait for the earlier effects of their answer.
   std::string folder;            // Where its command runs, if an included file defines it; else empty.
   // If set, this stands for a server's tools. `target` is its command or URL, and the rules are their
@@ -165,6 +166,13 @@ struct Price {
   double cache_write = 0;
 };
 
+// The most that may be asked of a model within any span of this length.
+struct ModelRate {
+  std::optional<std::uint64_t> requests;
+  std::optional<std::uint64_t> tokens;
+  Duration per = std::chrono::minutes(1);
+};
+
 struct ScriptedAnswer {
   struct Call {
     std::string tool;
@@ -185,6 +193,7 @@ struct ModelDef {
   Duration timeout = std::chrono::minutes(10);
   unsigned request_retries = 2;
   std::optional<Price> price;
+  std::optional<ModelRate> rate;
   bool stream = false;
   bool structured_output = false;  // An agent's `output_schema` also goes in the API's own field for it.
   std::optional<unsigned> max_concurrency;
@@ -259,14 +268,34 @@ constexpr auto names_of(TriggerRule) {
                "one_done", "always");
 }
 
-enum class OutputFormat : std::uint8_t { kText, kJson, kNone };
-constexpr auto names_of(OutputFormat) { return names("text", "json", "none"); }
+enum class OutputFormat : std::uint8_t { kText, kJson, kNone, kFile };
+constexpr auto names_of(OutputFormat) { return names("text", "json", "none", "file"); }
+// A call's result for `file` is the JSON that names it.
+constexpr bool is_read_as_json(OutputFormat format) {
+  return format == OutputFormat::kJson || format == OutputFormat::kFile;
+}
+
+// A file on the engine's machine. What a template adds to `folder` cannot lead out of it.
+struct PathAttachment {
+  std::string folder;
+  Template rest;
+};
+
+// An expression that gives a file, a list of files, or if it reads a task, anything else as text.
+struct ValueAttachment {
+  Expression value;
+  bool takes_text = false;
+};
+
+using AttachmentDef = std::variant<PathAttachment, HttpDef, ValueAttachment>;
 
 struct AgentWork {
   std::string agent;
   Template prompt;
   std::vector<Turn> history;    // What a program says followed the prompt. It is not made of steps.
   bool starts_servers = false;  // It can reach an MCP server that is a child process.
+  std::vector<AttachmentDef> attachments;
+  std::optional<Template> session;
 };
 
 struct TaskLimits {
@@ -382,6 +411,18 @@ struct ConcurrencyDef {
   unsigned limit = 1;
 };
 
+enum class BudgetPeriod : std::uint8_t { kHour, kDay, kWeek, kMonth };
+constexpr auto names_of(BudgetPeriod) { return names("hour", "day", "week", "month"); }
+
+// The most that the DAG's model requests may cost in each period, for each value of `by`.
+struct BudgetDef {
+  Money cost = 0;
+  BudgetPeriod per = BudgetPeriod::kDay;
+  std::optional<Template> by;
+  bool waits = false;      // For the next period, when it is spent.
+  bool is_shared = false;  // An included file has it. Then it is one with every other such of its name.
+};
+
 struct Triggers;
 
 struct Dag {
@@ -398,6 +439,7 @@ struct Dag {
   std::optional<Duration> timeout;
   bool undoes_on_failure = false;
   std::optional<Duration> retention;  // How long a run keeps its content after it has ended.
+  ByName<BudgetDef> budgets;
   ByName<ModelDef> models;
   ByName<ToolDef> tools;
   ByName<AgentDef> agents;

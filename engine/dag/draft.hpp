@@ -70,6 +70,13 @@ void read_model(DagDraft& draft, const DocField& entry);
 void read_tool(DagDraft& draft, const DocField& entry);
 void read_agent(DagDraft& draft, const DocField& entry);
 
+void read_budget(DagDraft& draft, const DocField& entry, bool is_shared);
+
+std::optional<Money> read_amount(const DocField& field);
+// Why a budget could not hold the model's requests, as the end of a sentence, or "". A process that uses the
+// gateway makes its own, and may give a cap in each.
+std::string lack_for_budgets(const ModelDef& model, bool makes_requests);
+
 // Refuses a model's `fallback` that does not exist, or leads in a circle. All models must have been read.
 void check_fallback(DagDraft& draft, const DocField& entry);
 

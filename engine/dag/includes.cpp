@@ -19,7 +19,7 @@ std::string folder_of_file(std::string_view path) {
 }
 
 SharedSections SharedSections::take_from(DocSection& top) {
-  return {top.take("models"), top.take("tools"), top.take("agents")};
+  return {top.take("models"), top.take("tools"), top.take("agents"), top.take("budgets")};
 }
 
 DagInputs::DagInputs(std::string_view bytes, const std::string& path, const std::string& shown_path,
@@ -98,12 +98,13 @@ bool DagInputs::read_included(const DocField& item, DagInputFile file, const Inc
   added.stored = expand_node(*added.document.root);
   const DocField root(*added.document.root, added.stored, problems_);
   if (!root.is(DocKind::kMap)) {
-    root.wrong_kind(R"(a map of "models", "tools" and "agents")");
+    root.wrong_kind(R"(a map of "models", "tools", "agents" and "budgets")");
     return false;
   }
   if (added.document.root->member("tasks") != nullptr) {
-    item.error(fmt::format("names {}, which has tasks; an included file holds only models, tools and agents",
-                           added.shown_path));
+    item.error(fmt::format(
+        "names {}, which has tasks; an included file holds only models, tools, agents and budgets",
+        added.shown_path));
     return false;
   }
   DocSection top(root);

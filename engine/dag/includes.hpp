@@ -16,6 +16,7 @@ struct SharedSections {
   std::optional<DocField> models;
   std::optional<DocField> tools;
   std::optional<DocField> agents;
+  std::optional<DocField> budgets;
 
   static SharedSections take_from(DocSection& top);
 };

@@ -106,6 +106,25 @@ Price read_price(const DocField& field, ModelApi api) {
   return price;
 }
 
+ModelRate read_rate(const DocField& field) {
+  constexpr unsigned kHighestRate = 2'000'000'000;
+  ModelRate rate;
+  DocSection section(field);
+  const auto requests = section.take_unless_null("requests");
+  const auto tokens = section.take_unless_null("tokens");
+  if (requests) rate.requests = requests->whole_number(1, kHighestRate);
+  if (tokens) rate.tokens = tokens->whole_number(1, kHighestRate);
+  if (!requests && !tokens && field.is(DocKind::kMap))
+    field.error_at_key(R"(needs "requests", "tokens" or both)");
+  if (const auto per = section.take("per")) {
+    rate.per = per->timeout().value_or(rate.per);
+    if (rate.per < std::chrono::milliseconds(100) || rate.per > std::chrono::days(1))
+      per->error("must be from 100ms to 1d");
+  }
+  section.finish();
+  return rate;
+}
+
 void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDef& model) {
   constexpr unsigned kMostRequestRetries = 100;
   constexpr unsigned kMostConcurrency = 1'000'000;
@@ -120,6 +139,7 @@ void read_model_endpoint(DocSection& section, TemplateReader& templates, ModelDe
   if (const auto native = take("structured_output")) model.structured_output = native->boolean() == true;
   if (const auto most = take("max_concurrency"))
     model.max_concurrency = most->whole_number(1, kMostConcurrency);
+  if (const auto rate = take("rate")) model.rate = read_rate(*rate);
   if (const auto retries = take("request_retries")) {
     model.request_retries = retries->whole_number(0, kMostRequestRetries).value_or(0);
   }

@@ -26,7 +26,7 @@ struct DagSigns {
   void add(std::string_view key, bool is_map) {
     // Not `id`, `description`, `timezone` or the dates, which data has as often.
     constexpr auto kKeysOfDags = names("params", "defaults", "include", "models", "tools", "agents",
-                                       "catchup", "max_active_runs", "max_active_tasks");
+                                       "budgets", "catchup", "max_active_runs", "max_active_tasks");
     constexpr std::size_t kLongestMisspelling = 6;
     if (key == "tasks") {
       tasks = true;

@@ -17,7 +17,7 @@ struct SharedEntry {
   bool used = false;
 };
 
-// Models have one, and tools and agents share another.
+// Models have one, budgets have one, and tools and agents share another.
 class SharedNamespace {
  public:
   // The entries that took their names.
@@ -78,6 +78,9 @@ void mark_used_entries(SharedNamespace& models, SharedNamespace& callables, cons
     pending.pop_back();
     if (entry == nullptr || !entry->is_agent) continue;
     if (const DocNode* model = entry->field.node().member("model")) mark_model_used(models, model->text);
+    const DocNode* context = entry->field.node().member("context");
+    if (const DocNode* model = context != nullptr ? context->member("summarize_with") : nullptr)
+      mark_model_used(models, model->text);
     if (const DocNode* tools = entry->field.node().member("tools")) {
       pending.emplace_back(tools->text);
       for (const DocNode* tool : tools->children) pending.emplace_back(tool->text);
@@ -91,8 +94,11 @@ void read_shared_sections(DagDraft& draft, DagInputs& inputs, const std::vector<
   const DagInputFile& own = inputs.files().front();
   SharedNamespace models;
   SharedNamespace callables;
+  SharedNamespace budgets;
   std::vector<DocField> agents;
   for (const DagInputFile& file : inputs.files()) {
+    for (const DocField& budget : budgets.declare(file, file.sections.budgets, "budget", check_task_id))
+      read_budget(draft, budget, &file != &own);
     models.declare(file, file.sections.models, "model", check_task_id);
     callables.declare(file, file.sections.tools, "tool", check_tool_name);
     const std::vector<DocField> more =

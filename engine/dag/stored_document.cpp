@@ -47,17 +47,24 @@ std::string stored_document(const Dag& dag, DagInputs& inputs) {
     move_used_entries("models", dag.models, included, document);
     origin["tools"] = move_used_entries("tools", dag.tools, included, document);
     move_used_entries("agents", dag.agents, included, document);
+    if (JsonArray budgets = move_used_entries("budgets", dag.budgets, included, document); !budgets.empty())
+      origin["budgets"] = std::move(budgets);
   }
   if (Json* include = document.if_contains("include")) *include = std::move(origins);
   return without_ignored_keys(document);
 }
 
-void restore_tool_folders(Dag& dag, const DocField& include) {
+void restore_origins(Dag& dag, const DocField& include) {
   for (const DocField& file : include.members()) {
     DocSection origin(file);
     origin.require("digest");
     const std::optional<DocField> tools = origin.require("tools");
+    const std::optional<DocField> budgets = origin.take("budgets");
     origin.finish();
+    for (const DocField& name : budgets ? budgets->items() : std::vector<DocField>()) {
+      const auto budget = dag.budgets.find(name.node().text);
+      if (budget != dag.budgets.end()) budget->second.is_shared = true;
+    }
     if (!tools) continue;
     for (const DocField& name : tools->items()) {
       const auto tool = dag.tools.find(name.node().text);

@@ -12,7 +12,7 @@ namespace perdure {
 // Takes the values out of the inputs, so that their fields can no longer be read.
 std::string stored_document(const Dag& dag, DagInputs& inputs);
 
-// Fills ToolDef::folder from a stored document's `include`.
-void restore_tool_folders(Dag& dag, const DocField& include);
+// Fills ToolDef::folder and BudgetDef::is_shared from a stored document's `include`.
+void restore_origins(Dag& dag, const DocField& include);
 
 }  // namespace perdure

@@ -16,6 +16,7 @@ struct AgentReach {
   std::vector<std::string>
       gates;                  // The first few tools and guardrails that can need approval, as `tool (agent)`.
   std::string_view unpriced;  // The first model without a `price`.
+  const ModelDef* unbounded = nullptr;  // The first that a budget could not hold.
   bool starts_servers = false;
   std::size_t work = 0;
 
@@ -65,6 +66,7 @@ AgentReach find_agent_reach(const DagDraft& draft, const AgentDef& outermost) {
     while (visit(draft.model_reads, name) && draft.dag.models.contains(name)) {
       const ModelDef& model = draft.dag.models.find(name)->second;
       if (reach.unpriced.empty() && !model.price) reach.unpriced = name;
+      if (reach.unbounded == nullptr && !lack_for_budgets(model, true).empty()) reach.unbounded = &model;
       name = model.fallback;
     }
   };
@@ -120,6 +122,16 @@ void report_unpriced(const DocField& field, std::string_view model) {
                   field.owner(), in_quotes(model)));
 }
 
+void check_fits_budgets(const DagDraft& draft, const DocField& field, const ModelDef& model,
+                        bool makes_requests) {
+  const std::string lack = draft.dag.budgets.empty() ? "" : lack_for_budgets(model, makes_requests);
+  if (lack.empty()) return;
+  field.problems().error(
+      field.node().offset,
+      fmt::format("{} is under the budget {}, but can use model {}, which {}", field.owner(),
+                  in_quotes(draft.dag.budgets.begin()->first), in_quotes(model.id), lack));
+}
+
 void add_what_gateways_reach(DagDraft& draft) {
   for (std::size_t i = 0; i < draft.task_links.size(); ++i) {
     TaskLinks& links = draft.task_links[i];
@@ -130,6 +142,7 @@ void add_what_gateways_reach(DagDraft& draft) {
     links.reads.add(reads);
     if (draft.dag.tasks[i].limits.cost && !draft.dag.models.at(name).price)
       report_unpriced(*links.model, name);
+    check_fits_budgets(draft, *links.model, draft.dag.models.at(name), false);
   }
 }
 
@@ -147,6 +160,7 @@ void add_what_agents_reach(DagDraft& draft) {
     TaskDef& task = draft.dag.tasks[static_cast<std::size_t>(&links - draft.task_links.data())];
     std::get<AgentWork>(task.work).starts_servers = reach.starts_servers;
     if (task.limits.cost && !reach.unpriced.empty()) report_unpriced(field, reach.unpriced);
+    if (reach.unbounded != nullptr) check_fits_budgets(draft, field, *reach.unbounded, true);
     if (reach.gates.empty() || task.interrupts.mode == OnInterrupt::kWait) continue;
     draft.problems.add(Severity::kWarning, {field.node().offset},
                        fmt::format("{} can call {}; with nobody set up to answer, a call that needs approval "

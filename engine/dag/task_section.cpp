@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "engine/dag/attachment_section.hpp"
 #include "engine/dag/ids.hpp"
 #include "engine/dag/params.hpp"
 #include "engine/dag/remedy_section.hpp"
@@ -80,8 +80,6 @@ void read_interrupt_settings(DocSection& section, InterruptPolicy& policy) {
 // Null takes back a limit that `defaults` gives.
 void read_limits(const DocField& field, TaskLimits& limits) {
   constexpr unsigned kMostTokens = 2'000'000'000;
-  constexpr double kLowestCost = 1e-6;
-  constexpr double kHighestCost = 1e9;
   DocSection section(field);
   if (const auto turns = section.take("turns"))
     limits.turns = turns->whole_number(1, kLargestTaskCount).value_or(1);
@@ -89,10 +87,8 @@ void read_limits(const DocField& field, TaskLimits& limits) {
     limits.tool_calls = calls->is(DocKind::kNull) ? std::nullopt : calls->whole_number(0, kLargestTaskCount);
   if (const auto tokens = section.take("tokens"))
     limits.tokens = tokens->is(DocKind::kNull) ? std::nullopt : tokens->whole_number(1, kMostTokens);
-  if (const auto cost = section.take("cost")) {
-    const auto amount = cost->is(DocKind::kNull) ? std::nullopt : cost->number(kLowestCost, kHighestCost);
-    limits.cost = amount ? std::optional<Money>(std::llround(*amount * kMoneyPerUnit)) : std::nullopt;
-  }
+  if (const auto cost = section.take("cost"))
+    limits.cost = cost->is(DocKind::kNull) ? std::nullopt : read_amount(*cost);
   section.finish();
 }
 
@@ -222,9 +218,17 @@ class TaskReader {
   void read_agent_keys() {
     auto* agent = std::get_if<AgentWork>(&task_.work);
     if (agent == nullptr) {
-      section_.take_if(false, "prompt", "agent tasks");
-    } else if (const auto prompt = section_.require("prompt")) {
+      for (const char* key : {"prompt", "attachments", "session"})
+        section_.take_if(false, key, "agent tasks");
+      return;
+    }
+    if (const auto prompt = section_.require("prompt"))
       agent->prompt = templates_.text(*prompt, SecretUse::kRefused);
+    if (const auto attachments = section_.take("attachments"))
+      agent->attachments = read_attachments(*attachments, templates_);
+    if (const auto session = section_.take("session")) {
+      agent->session = templates_.text(*session, SecretUse::kRefused);
+      if (session->is(DocKind::kString) && session->node().text.empty()) session->error("is empty");
     }
   }
 
@@ -246,6 +250,8 @@ class TaskReader {
     }
     if (waits) task_.output = OutputFormat::kJson;
     if (output) task_.output = output->choice<OutputFormat>().value_or(task_.output);
+    if (output && task_.output == OutputFormat::kFile && call == nullptr)
+      output->error("is file, which is for command, shell and http tasks; a model answers with text");
     read_effect_keys(call);
     Remedies remedies =
         read_remedies(section_, templates_, call != nullptr && call->effect != ToolEffect::kRead,

@@ -162,6 +162,9 @@ void read_own_tool(DagDraft& draft, const std::optional<DocField>& target,
   if (const auto env = section.take_if(process != nullptr, "env", "command and shell tools"))
     process->env = read_env(*env, templates);
   read_success_status(section, std::get_if<HttpDef>(&tool.target));
+  if (const auto output = section.take_if(!callback && !draft.is_code, "output",
+                                          R"(command, shell and http tools without "wait_for")"))
+    tool.keeps_file = output->one_of(names("text", "file")) == 1;
   read_call_rules(section, templates, tool);
   read_key_rule(section, templates, tool);
   const bool acts = tool.effect != ToolEffect::kRead;

@@ -132,6 +132,28 @@ struct TaskReopened {
   bool unasked = false;        // The `retries` of the run's parent did it, and no person.
 };
 
+// The task is to go on with a session, and waits for its turn there.
+struct SessionRequested {
+  std::string key;
+};
+
+// It has the session until it ends. Its turns come after those of every task with a lower number.
+struct SessionGranted {
+  std::uint64_t number = 0;
+};
+
+// The record's actor has a message for the task's agent.
+struct TaskTold {
+  std::string text;
+};
+
+// The run has a file, which the store keeps for at least as long as the run's content.
+struct FileStored {
+  std::string sha256;
+  std::uint64_t size = 0;
+  std::shared_ptr<const std::string> bytes;  // They are committed beside the record, and not in it.
+};
+
 enum class StopCause : std::uint8_t { kCancelled, kTimedOut };
 constexpr auto names_of(StopCause) { return names("cancelled", "timed_out"); }
 
@@ -143,6 +165,8 @@ struct RunStopped {
 // No task has anything to do until a wait ends.
 struct RunWaiting {
   bool is_in_progress = false;  // One of them will end by itself, so the run's time goes on counting.
+  bool is_queued = false;       // Only turns in sessions will. They take neither its time nor a place.
+  bool operator==(const RunWaiting&) const = default;
 };
 
 struct RunEnded {
@@ -181,7 +205,7 @@ using StateRecord =
                  TaskReopened, InterruptRaised, InterruptClosed, InterruptExpired, RunWaiting, RunStopped,
                  RunEnded, RunHeld, RunReleased, RunPurged, ApprovalGiven, WaitBegan, WaitChanged, WaitEnded,
                  ChildUsage, ParentJoined, ParentLeft, KeyGranted, CheckBegan, CheckEnded, UndoRequested,
-                 UndoBegan, UndoNoted, TaskVoided>;
+                 UndoBegan, UndoNoted, TaskVoided, SessionRequested, SessionGranted, TaskTold, FileStored>;
 // In the order of Channel.
 using RecordBody = std::variant<StateRecord, StepRecord, Logged>;
 

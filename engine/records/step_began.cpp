@@ -23,6 +23,7 @@ StepDetails blank_details(StepKind kind) {
     case StepKind::kGuardrail: return GuardrailStep();
     case StepKind::kCheck: return CheckStep();
     case StepKind::kCompaction: return CompactionStep();
+    case StepKind::kAttachment: return AttachmentStep();
     case StepKind::kDiscovery: break;
   }
   return DiscoveryStep();
@@ -75,6 +76,7 @@ const Json* StepBegan::own_arguments() const {
   if (const auto* tool = as<ToolStep>()) return first_present(tool->edited, tool->given);
   if (const auto* inner = as<AgentStep>()) return first_present(inner->edited, inner->given);
   if (const auto* approval = as<ApprovalStep>()) return first_present(approval->shown, approval->given);
+  if (const auto* attachment = as<AttachmentStep>()) return &attachment->source;
   const auto* check = as<CheckStep>();
   return check != nullptr && check->request ? &*check->request : nullptr;
 }

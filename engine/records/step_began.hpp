@@ -45,6 +45,8 @@ struct ModelStep {
   std::string fallback;        // The digest of the model that was asked, if that was not the agent's first.
   std::optional<Json> prompt;  // Of the first turn of an external conversation, to show to people.
   bool summarizes = false;     // It asks for the summary of the compaction before it, and is no turn.
+  std::vector<ToldMessage> told;  // Those that this request is the first to have.
+  std::string history;            // A digest of the session's turns that came before the task's own.
 };
 
 // The `check` and `undo` of an external call. The engine runs them, perhaps long after the process has gone,
@@ -115,9 +117,14 @@ struct CheckStep {
 // Leaves a part of a conversation out of its requests. It is finished at once, and its result says which.
 struct CompactionStep {};
 
+// Reads what goes with the task's prompt.
+struct AttachmentStep {
+  Json source;  // {"path"}, {"file"} or a request.
+};
+
 // These two are in the same order.
 using StepDetails = std::variant<ModelStep, ToolStep, AgentStep, ApprovalStep, GuardrailStep, DiscoveryStep,
-                                 CheckStep, CompactionStep>;
+                                 CheckStep, CompactionStep, AttachmentStep>;
 enum class StepKind : std::uint8_t {
   kModel,
   kTool,
@@ -126,10 +133,12 @@ enum class StepKind : std::uint8_t {
   kGuardrail,
   kDiscovery,
   kCheck,
-  kCompaction
+  kCompaction,
+  kAttachment
 };
 constexpr auto names_of(StepKind) {
-  return names("model", "tool", "agent", "approval", "guardrail", "discovery", "check", "compaction");
+  return names("model", "tool", "agent", "approval", "guardrail", "discovery", "check", "compaction",
+               "attachment");
 }
 StepDetails blank_details(StepKind kind);
 

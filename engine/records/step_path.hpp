@@ -9,6 +9,7 @@
 //   1.2.3    The third answer of the inner agent that this call started
 //   0.1      The first input guardrail: those stand in turn 0
 //   0.0.1    The discovery of the first MCP server's tools
+//   0.0.0.1.2  The second attachment
 //   7.0.1    The first compaction between turns 7 and 8. Its summary, or the next compaction, is 7.0.2
 //
 // A task's own process is step 1, and its steps are below that. Each piece of work that it starts by itself
@@ -29,6 +30,7 @@ class StepPath {
   explicit StepPath(std::vector<std::uint32_t> numbers) : numbers_(std::move(numbers)) {}
   static StepPath of_plain_task() { return StepPath().turn(1); }
   static StepPath of_discovery(std::uint32_t server) { return StepPath().input_turn().call(0).turn(server); }
+  static StepPath of_attachment(std::uint32_t number) { return of_discovery(0).call(1).turn(number); }
   static StepPath of_branch(std::uint32_t branch) { return of_plain_task().call(branch); }
 
   // Of the conversation that this call or task starts.

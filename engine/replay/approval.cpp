@@ -78,6 +78,14 @@ void note_edit(StepRequest& request, Fingerprint unedited, std::shared_ptr<const
   request.edit = std::move(edit);
 }
 
+std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result) {
+  const JsonObject told{{"note", "A person edited the arguments before the call ran."},
+                        {"arguments", arguments_of({.arguments = arguments.content.text()})},
+                        {"result", result.content.text()}};
+  return std::make_shared<const ToolResult>(
+      ToolResult{{to_json(told), result.content.files()}, result.is_error});
+}
+
 bool has_open_interrupt(const Run& run, const Task& task, const Step& step) {
   return std::ranges::any_of(task.open_interrupts(), [&](std::uint32_t number) {
     return run.interrupts[number - 1].request.step == step.number;

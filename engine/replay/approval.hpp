@@ -39,6 +39,9 @@ auto plan_as_approved(Decision& decision, Task& task, const Planner& plan) {
   return edited;
 }
 
+// What the model is told of a call that ran with a person's arguments.
+std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result);
+
 bool has_open_interrupt(const Run& run, const Task& task, const Step& step);
 // Whether a request to approve the call is open. Then it waits for the answer, whatever else has changed.
 bool is_being_asked(const Run& run, const Task& task, const StepPath& path);

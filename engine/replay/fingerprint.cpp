@@ -22,17 +22,19 @@ FingerprintPart part_of(std::string name, const Json& value) {
 
 }  // namespace
 
-ConversationFingerprint::ConversationFingerprint(const Transcript& transcript) {
+ConversationFingerprint::ConversationFingerprint(const Transcript& transcript, std::string_view session) {
   JsonArray tools;
   for (const ToolOffer& tool : transcript.tools) {
     tools.push_back(JsonArray{tool.name, tool.description, tool.parameters});
   }
   next_ = {FingerprintPart{"model", model_digest(transcript)}, part_of("settings", transcript.settings),
            part_of("instructions", Json(transcript.instructions)), part_of("tools", tools),
-           part_of("prompt", Json(transcript.prompt.text()))};
+           part_of("prompt", transcript.prompt.json())};
   if (transcript.output_schema != nullptr)
     next_.push_back(part_of("output schema", *transcript.output_schema));
+  if (!session.empty()) next_.push_back(part_of("session", Json(session)));
   for (const FingerprintPart& part : next_) chain_ = sha256({as_chars(chain_), part.digest});
+  before_messages_ = next_;
   for (const Turn& turn : transcript.turns) add(turn);
 }
 
@@ -48,7 +50,13 @@ void ConversationFingerprint::add(const Turn& turn) {
   }
   if (!turn.follow_up.empty()) turn.follow_up.append_json_to(message += ',');
   chain_ = sha256({as_chars(chain_), message, "]"});
-  next_ = {{"history", stored_digest(chain_)}};
+  next_ = before_messages_ = {{"history", stored_digest(chain_)}};
+}
+
+void ConversationFingerprint::add(const ToldMessage& message) {
+  chain_ = sha256({as_chars(chain_), message.for_model().text()});
+  next_ = before_messages_;
+  next_.push_back({"messages", stored_digest(chain_)});
 }
 
 std::string model_digest(const Transcript& transcript) {

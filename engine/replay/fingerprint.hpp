@@ -18,15 +18,20 @@ namespace perdure {
 // Follows one conversation, and costs each message one pass.
 class ConversationFingerprint {
  public:
-  explicit ConversationFingerprint(const Transcript& transcript);
+  // Of a session only the key counts, so the transcript must not have its turns yet.
+  explicit ConversationFingerprint(const Transcript& transcript, std::string_view session = {});
 
   void add(const Turn& turn);
+  void add(const ToldMessage& message);
   // Of the next request. The first names each part. Later ones need only the history, which covers them all.
   const Fingerprint& next() const { return next_; }
+  // The same without the messages that have come since the last turn.
+  const Fingerprint& before_messages() const { return before_messages_; }
 
  private:
   Digest chain_{};
   Fingerprint next_;
+  Fingerprint before_messages_;
 };
 
 // Of its API and name.

@@ -38,8 +38,9 @@ std::shared_ptr<const ToolResult> result_from_output(const Task& source, OutputF
   const OutputFormat kept = source.def->output;
   if (ending_as_taken(source).state != TaskState::kSuccess || source.marked) return nullptr;
   if (wanted == OutputFormat::kNone) return result_of_text({});
-  if (!output || (kept != wanted && kept != OutputFormat::kText)) return nullptr;
-  if (kept == OutputFormat::kJson) return result_of_text(to_json(*output));
+  if (!output || (kept != wanted && (kept != OutputFormat::kText || wanted == OutputFormat::kFile)))
+    return nullptr;
+  if (is_read_as_json(kept)) return result_of_text(to_json(*output));
   const std::string text = json_to_text(*output);
   return result_of_text(text.ends_with('\n') ? text + '\n' : text);
 }
@@ -159,7 +160,10 @@ class ForkAdmitter {
     Usage& saved = task_.attempt->replayed;
     saved += copy.usage;
     if (asked_.kind() == StepKind::kTool && !is_plain_task()) ++saved.tool_calls;
-    if (auto* model = asked_.as<ModelStep>()) model->fallback = found->step->began.as<ModelStep>()->fallback;
+    if (auto* model = asked_.as<ModelStep>()) {
+      model->fallback = found->step->began.as<ModelStep>()->fallback;
+      model->history = found->step->began.as<ModelStep>()->history;
+    }
     return Admission{Admit::kReplay, record(std::move(copy), std::move(end))};
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
+#include "engine/replay/session.hpp"
 
 namespace perdure {
 namespace {
@@ -46,6 +47,20 @@ Precedent precedent_of_left_over(const StepLog& log, const LedgerEntry& left, co
   return precedent;
 }
 
+Precedent precedent_in_session(const SessionEffect& effect, const StepBegan& call) {
+  const KeyedCall& earlier = effect.call;
+  const CallOrigin& origin = earlier.origin;
+  const bool is_equal = earlier.arguments_digest == identity_of(call).arguments;
+  return {fmt::format(
+              "{} {} earlier in this session, in run {}, task {}, step {} (a tool that may be called again "
+              "freely says `repeat: allow`)",
+              is_equal ? "an equal call" : "a call of this tool", how_it_went(earlier.state), origin.run_id,
+              origin.task_id, origin.step),
+          EarlierCall{origin.step, effect.identity.tool.text(), earlier.arguments,
+                      result_to_show(earlier.result), origin.run_id, origin.task_id},
+          origin, earlier.sent_at};
+}
+
 Precedent precedent_of_item(const Task& predecessor) {
   return {fmt::format(
       "{} has acted and its item, {}, is no longer in the list; with no `for_each_key`, this item may be the "
@@ -83,6 +98,10 @@ std::optional<Precedent> find_precedent(const Run& run, const Task& task, const 
   if (equal != nullptr) return precedent_of_repeat(log, *equal, "an equal call");
   if (const LedgerEntry* failed = asks_about_repeats ? search.broken_off() : nullptr)
     return precedent_of_repeat(log, *failed, "an earlier call");
+  const SessionHistory* session = asks_about_repeats ? task.attempt->session.get() : nullptr;
+  if (const SessionEffect* effect =
+          session != nullptr ? session->precedent_of(task.dag(), identity_of(call)) : nullptr)
+    return precedent_in_session(*effect, call);
   // A key names the effect whatever the item looks like.
   if (task.predecessor != nullptr && call.key().empty()) return precedent_of_item(*task.predecessor);
   return std::nullopt;

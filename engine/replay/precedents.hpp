@@ -9,6 +9,7 @@
 //   has equal arguments, and acted or may have                            a model's call (*)
 //   is left over, and this may be a changed form of it (matching.hpp)     any call
 //   is of the same tool, and broke off just before                        a model's call (*)
+//   is of its session, and has equal arguments or an unknown outcome       a model's call (*)
 //   is of an instance whose item has left a list with no `for_each_key`   any call without a key
 //
 //   (*) Unless its tool says `repeat: allow`.
@@ -29,8 +30,8 @@ namespace perdure {
 struct Precedent {
   std::string reason;
   std::optional<EarlierCall> call;
-  // Set for the first two kinds, which can come about after a person has approved. An approval covers the
-  // call only if it showed this one, and came after it was last sent.
+  // Set for the first two kinds and for a session's, which can come about after a person has approved. An
+  // approval covers the call only if it showed this one, and came after it was last sent.
   std::optional<CallOrigin> origin;
   std::optional<Timestamp> sent_at;
   bool is_left_over = false;

@@ -18,6 +18,7 @@
 //   matching.hpp         Whether a call is one that the ledger has
 //   keys.hpp             Whether it is one that another task or run has made
 //   precedents.hpp       Which earlier calls make a person's approval necessary
+//   session.hpp          What a task goes on from when other tasks have had the same conversation
 //   approval.hpp         What an approval covers
 //   permits.hpp          How a person lets a call run again
 //   call_order.hpp       The order of one answer's calls

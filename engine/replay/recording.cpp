@@ -67,6 +67,7 @@ StandIn copy_of(const RecordedTask& source, const Step& step) {
 }
 
 Json destination_of(const Run& run, const Task& task, const StepBegan& step, const Json& arguments) {
+  if (step.kind() == StepKind::kAttachment) return nullptr;
   JsonObject shown;
   const WaitTarget* wait = step.wait();
   if (wait != nullptr && show(*wait) != arguments) shown["waits for"] = show(*wait);
@@ -180,6 +181,14 @@ const RecordedStep* Recording::find(const StepLog& own, const StepRequest& reque
   while (equals.first_free < equals.all.size() && is_used(equals.all[equals.first_free])) ++equals.first_free;
   for (const RecordedStep& each : std::span(equals.all).subspan(equals.first_free)) {
     if (serves(each)) return &each;
+  }
+  return nullptr;
+}
+
+const Step* Recording::answer_at(const StepPath& turn) const {
+  for (const RecordedTask& source : sources_) {
+    const Step* step = source.steps->current(turn, StepKind::kModel);
+    if (step != nullptr && step->end.answer) return step;
   }
   return nullptr;
 }

@@ -71,6 +71,8 @@ class Recording {
   // A step that asked what the request asks and passes the test, and that the fork's journal, `own`, has no
   // copy of. One at the request's path comes first, and otherwise the nearest source's earliest. Or null.
   const RecordedStep* find(const StepLog& own, const StepRequest& request, const Test& test);
+  // The nearest source's answer at this path, or null.
+  const Step* answer_at(const StepPath& turn) const;
   // The child runs that the sources started with this call, or failing that with this tool at this path.
   std::vector<std::string> children_like(const StepBegan& call) const;
   // The first answer or result of the built-in workers that `own` has no copy of, or null.

@@ -110,6 +110,17 @@ bool wait_for_next_poll(Decision& decision, Task& task, const Failure& failure) 
   return true;
 }
 
+// It uses up no retry, and the time does not count toward the task's `timeout`.
+bool wait_for_budget(Decision& decision, Task& task, const Failure& failure) {
+  if (failure.type != errors::kBudgetSpent || failure.retry_after == Duration::zero() || !task.is_working())
+    return false;
+  decision.record(task, AttemptSuspended{.time_used = time_used(task, decision.now, decision.steady_now),
+                                         .usage = usage_of(task),
+                                         .next_poll = decision.now + failure.retry_after,
+                                         .failure = failure});
+  return true;
+}
+
 // A server that is still at work on a call is gone before anyone is asked whether that call ran.
 void close_sessions(Decision& decision, Task& task) {
   task.attempt->calls.emplace(kNoStep, StepKind::kDiscovery);
@@ -190,7 +201,10 @@ void conclude_if_idle(Decision& decision, Task& task) {
       (!attempt->failure || attempt->failure->retryable())) {
     attempt->failure = Failure{FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
   }
-  if (is_stopped_by_interrupt(task) || attempt->failure || (decision.run.stop && !attempt->output)) {
+  // One that is queued for its session has yet to make the calls that people have approved.
+  const bool is_interrupted = is_stopped_by_interrupt(task) && (!task.waits_for(WaitKind::kSession) ||
+                                                                task.waits_for(WaitKind::kOutcomeUnknown));
+  if (is_interrupted || attempt->failure || (decision.run.stop && !attempt->output)) {
     record_failure(decision, task, std::move(attempt->failure));
   } else if (attempt->skip_reason) {
     decision.record(
@@ -236,6 +250,7 @@ void record_failure(Decision& decision, Task& task, std::optional<Failure> failu
     return;
   }
   PERDURE_CHECK(failure.has_value());
+  if (wait_for_budget(decision, task, *failure)) return;
   if (failure->retryable() && wait_for_next_poll(decision, task, *failure)) return;
   if (failure->retryable() && task.retries_used < task.def->retry.retries) {
     const Timestamp due = decision.now + std::max(retry_delay(run, task), failure->retry_after);

@@ -7,11 +7,12 @@ namespace perdure {
 namespace {
 
 // Nothing follows from these but their own approval. A verdict changes nothing that the model sees, a model's
-// fingerprint covers its list of tools, and external steps go by their own requests, whatever their process's
-// command is.
+// fingerprint covers its list of tools and its attachments, and external steps go by their own requests,
+// whatever their process's command is.
 bool stands_alone(const StepBegan& step) {
   const bool is_plain_task = step.kind() != StepKind::kModel && step.path == StepPath::of_plain_task();
-  return is_plain_task || step.stage() || step.kind() == StepKind::kDiscovery;
+  return is_plain_task || step.stage() || step.kind() == StepKind::kDiscovery ||
+         step.kind() == StepKind::kAttachment;
 }
 
 }  // namespace

@@ -30,6 +30,17 @@ void withdraw_stale_discoveries(Decision& decision, Task& task, const Fingerprin
   }
 }
 
+void withdraw_stale_attachments(Decision& decision, Task& task) {
+  std::vector<StepNumber> steps;
+  const auto& current = task.steps->current_steps();
+  for (auto at = current.lower_bound({StepPath::of_attachment(1), false}); at != current.end(); ++at) {
+    const Step& step = task.steps->step(at->second);
+    if (step.began.kind() != StepKind::kAttachment) break;
+    if (task.steps->is_of_earlier_inputs(step)) steps.push_back(step.number);
+  }
+  supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
+}
+
 void withdraw_finished_read(Decision& decision, Task& task) {
   const Step* call = task.steps->current(StepPath::of_plain_task(), StepKind::kTool);
   if (call != nullptr && call->replays() && !call->end.result)

@@ -20,6 +20,9 @@ void withdraw_removed_guardrails(Decision& decision, Task& task, StepPath first)
 // the fingerprint of a discovery holds.
 void withdraw_stale_discoveries(Decision& decision, Task& task, const Fingerprint& current);
 
+// An attachment is read once, and again only when the task's inputs have been rendered anew.
+void withdraw_stale_attachments(Decision& decision, Task& task);
+
 // A plain task that only reads stores no result, so its call runs again each time that the task does.
 void withdraw_finished_read(Decision& decision, Task& task);
 

@@ -107,6 +107,7 @@ class StateApplier {
     task().marked = ended.marked;
     task().out_of_time = run_.stop == StopCause::kTimedOut;
     end_attempt(ended.failure, ended.usage);
+    leave_session();
     move(task(), ending_of(task(), ended));
     if (ended.marked || ended.state == TaskState::kSuccess) task().deferred_at.reset();
     if (ended.state == TaskState::kSuccess) task().is_voided = false;
@@ -118,6 +119,8 @@ class StateApplier {
 
   void operator()(const TaskReopened& reopened) {
     Task& again = task();
+    // It may now have to wait for a task above it that needs the same session.
+    if (reopened.cause != ReopenCause::kAnswered) leave_session();
     if (reopened.cause == ReopenCause::kDeferred) again.deferred_at = again.history.back().since;
     if (reopened.cause <= ReopenCause::kClear || reopened.cause == ReopenCause::kRedo) {
       run_.undo.reset();
@@ -277,11 +280,34 @@ class StateApplier {
     task().deferred_at.reset();
   }
 
+  void operator()(const SessionRequested& requested) {
+    std::unique_ptr<TaskSession>& session = task().session;
+    if (!session || session->key != requested.key)
+      session = std::make_unique<TaskSession>(TaskSession{requested.key});
+    session->phase = TaskSession::Phase::kQueued;
+    session->wait = begin_wait(WaitKind::kSession, std::nullopt);
+    ++run_.session_waits;
+    run_.has_sessions = true;
+  }
+
+  void operator()(const SessionGranted& granted) {
+    leave_session();
+    task().session->phase = TaskSession::Phase::kHeld;
+    task().session->number = granted.number;
+  }
+
+  void operator()(const TaskTold& told) {
+    task().told.push_back({static_cast<std::uint32_t>(task().told.size() + 1), record_.actor, told.text});
+  }
+
+  void operator()(const FileStored& stored) { run_.files.emplace(stored.sha256, stored.size); }
+
   void operator()(const RunWaiting& waiting) {
     run_.waiting = waiting;
-    run_.lacks_place = waiting.is_in_progress && !run_.has_place();
+    const bool goes_on = waiting.is_in_progress && !waiting.is_queued;
+    run_.lacks_place = goes_on && !run_.has_place();
     const Timestamp since = std::exchange(run_.running_since, std::nullopt).value_or(record_.time);
-    if (waiting.is_in_progress) {
+    if (goes_on) {
       run_.running_since = since;
     } else {
       run_.time_used += record_.time - since;
@@ -381,6 +407,15 @@ class StateApplier {
                                            ended.failure->type != errors::kOutcomeUnknown));
     if (task.is_group() && task.state() == TaskState::kRunning) gather_instances(task, snapshot);
     return snapshot;
+  }
+
+  void leave_session() {
+    TaskSession* const session = task().session.get();
+    if (session == nullptr ||
+        std::exchange(session->phase, TaskSession::Phase::kLeft) != TaskSession::Phase::kQueued)
+      return;
+    end_wait(task(), session->wait);
+    --run_.session_waits;
   }
 
   void reopen_run() {

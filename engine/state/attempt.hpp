@@ -17,6 +17,7 @@ namespace perdure {
 class Decision;
 class Recording;
 struct ExternalRequest;
+struct SessionHistory;
 struct Task;
 
 // A client of the step protocol: it does one task's work by beginning and finishing steps, and then gives
@@ -64,6 +65,7 @@ struct Attempt {
   std::optional<Failure> failure;
   std::optional<std::string> skip_reason;  // In place of either, in a fork whose source was skipped here.
   std::shared_ptr<Recording> recording;    // In a fork.
+  std::shared_ptr<const SessionHistory> session;
   AnswerEffects effects;
   Usage replayed;
   std::optional<Timestamp> next_check;  // When a check that could not tell is to be tried again.

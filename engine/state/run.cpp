@@ -74,7 +74,7 @@ bool Run::needs_no_place() const {
 }
 
 bool Run::keeps_place() const {
-  return waiting && is_in_progress() && !awaits_key() && !needs_no_place() &&
+  return waiting && is_in_progress() && !awaits_key() && !waiting->is_queued && !needs_no_place() &&
          (definitions.back().dag->max_active_runs || origin.backfill_runs > 0);
 }
 

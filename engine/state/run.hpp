@@ -19,6 +19,7 @@ namespace perdure {
 
 class KeyBook;
 class Recording;
+struct SessionHistory;
 
 struct Definition {
   std::size_t number = 0;  // Later ones are higher.
@@ -49,6 +50,15 @@ struct PastInputs {
   RunClock clock = 0;
   const Definition* definition = nullptr;
   Json item;
+};
+
+// Where a task stands in its session.
+struct TaskSession {
+  enum class Phase : std::uint8_t { kQueued, kHeld, kLeft };
+  std::string key;
+  Phase phase = Phase::kQueued;
+  WaitId wait{};             // While it is queued.
+  std::uint64_t number = 0;  // Of its latest turn there, if it has had one.
 };
 
 struct Task {
@@ -103,6 +113,8 @@ struct Task {
   // Whether it starts again because something went wrong. Replay saves nothing where it only ends a wait.
   bool replay_saves = true;
   std::map<WaitId, Wait> waits;
+  std::unique_ptr<TaskSession> session;
+  std::vector<ToldMessage> told;
 
   // Derived from the definitions by link_tasks().
   std::vector<Task*> downstream;
@@ -114,6 +126,8 @@ struct Task {
   std::unique_ptr<StepLog> steps;
   // In a fork: given by whoever starts the task, for its attempt to take.
   std::shared_ptr<Recording> recording;
+  // Likewise, for a task that has its session.
+  std::shared_ptr<const SessionHistory> session_history;
   // Present while this process runs the task. Never stored: replay builds it again.
   std::unique_ptr<Attempt> attempt;
   // `running_since` by the monotonic clock, if this process started the attempt.
@@ -137,6 +151,7 @@ struct Task {
   bool waits_for_people() const { return def->interrupts.mode == OnInterrupt::kWait; }
   std::vector<std::shared_ptr<const CheckBegan>> pending_checks() const;
   bool is_checking() const { return suspension && suspension->checks; }
+  bool has_session() const { return session && session->phase == TaskSession::Phase::kHeld; }
   bool is_undo() const { return std::holds_alternative<UndoWork>(def->work); }
   bool is_group() const { return def->for_each && parent == nullptr; }
   // Whether an attempt is under way, or was when its engine died.
@@ -187,6 +202,7 @@ struct Run {
   std::deque<Interrupt> interrupts;
   std::deque<EventWait> event_waits;
   ByName<ChildLink> children;
+  ByName<std::uint64_t> files;  // Their sizes, by their hashes.
   std::optional<RunState> ending;
   std::shared_ptr<const Json> output;  // Of its DAG's `output`; see output_of().
   std::optional<Failure> output_failure;
@@ -199,6 +215,7 @@ struct Run {
   Duration time_used{};  // Of its DAG's `timeout`, before it last waited.
   std::optional<RunWaiting> waiting;
   bool has_key = false;
+  bool has_sessions = false;
   Timestamp queued_at;                  // When it was created, or last reopened after it had ended.
   std::optional<Timestamp> idle_since;  // Of a child run that is not in progress.
   bool parent_has_left = false;         // The wait in `origin.parent` has been given up.
@@ -222,6 +239,7 @@ struct Run {
   std::uint32_t open_event_waits = 0;
   std::uint32_t waits_in_progress = 0;
   std::uint32_t sleeps = 0;
+  std::uint32_t session_waits = 0;
   std::set<Deadline> timers;    // Of the waits for a time, which end then.
   std::set<Deadline> expiries;  // Of all other waits, which are given up then.
   std::uint32_t open_interrupts = 0;

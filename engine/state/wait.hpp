@@ -28,7 +28,8 @@ enum class WaitKind : std::uint8_t {
   kSleep,
   kSignal,
   kChild,
-  kCheck,  // For a check to tell whether a call ran.
+  kCheck,    // For a check to tell whether a call ran.
+  kSession,  // For the task's turn in one.
 };
 
 constexpr WaitKind wait_kind_of(InterruptKind kind) {

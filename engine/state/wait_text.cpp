@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/base/text.hpp"
 #include "engine/calls/render_wait.hpp"
 
 namespace perdure {
@@ -21,6 +22,8 @@ std::string describe(const EventWait& wait) {
 std::string describe_waits(const Run& run, const Task& task) {
   if (task.has_open_interrupts())
     return "waits for a person: " + interrupt_id(run.id, task.open_interrupts().front());
+  if (task.waits_for(WaitKind::kSession))
+    return "waits for its turn in the session " + to_json(Json(abbreviate(task.session->key, 100)));
   const std::vector<std::uint32_t> waits = task.open_event_waits();
   if (waits.empty() && task.is_undo() && task.state() == TaskState::kWaiting)
     return "waits for the run's unknown outcomes to be settled";
@@ -37,7 +40,7 @@ std::string describe_checks(const Task& task) {
 
 std::string describe_waits(const Run& run) {
   if (!run.ending && run.unfinished_tasks == 0) return "waits for its child runs to stop";
-  const std::size_t all = run.open_interrupts + run.open_event_waits;
+  const std::size_t all = run.open_interrupts + run.open_event_waits + run.session_waits;
   for (const Task& task : run.tasks) {
     if (const std::string text = describe_waits(run, task); !text.empty())
       return fmt::format("{} {}{}", task.id, text, all > 1 ? fmt::format(" (one of {} waits)", all) : "");

@@ -4,17 +4,23 @@
 #include "engine/replay/limits.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/answer_calls.hpp"
+#include "engine/workers/attachments.hpp"
 #include "engine/workers/compactor.hpp"
 #include "engine/workers/discovery.hpp"
 #include "engine/workers/ending.hpp"
 #include "engine/workers/final_answer.hpp"
 #include "engine/workers/guardrails.hpp"
+#include "engine/workers/messages.hpp"
 #include "engine/workers/transcript.hpp"
 #include "engine/workers/work.hpp"
 #include "engine/workers/workers.hpp"
 
 namespace perdure {
 namespace {
+
+std::string history_of(const Conversation& conversation) {
+  return conversation.session != nullptr ? conversation.session->digest : "";
+}
 
 class AgentWorker final : public Worker, public AgentLoop {
  public:
@@ -29,7 +35,7 @@ class AgentWorker final : public Worker, public AgentLoop {
           if (!prompt) return in_key("prompt", prompt.error());
           return InputsRendered{.prompt = *std::move(prompt)};
         });
-    if (inputs != nullptr) open_root();
+    if (inputs != nullptr && has_its_turn()) open_root();
   }
 
   void on_reply(Decision& decision, Task& task, StepNumber step,
@@ -39,6 +45,11 @@ class AgentWorker final : public Worker, public AgentLoop {
       const auto found = finish_discovery(decision, task, step, std::get<ToolReply>(reply));
       if (!found) fail(found.error());
       if (found && task.attempt->calls.empty()) open_root();
+      return;
+    }
+    if (task.steps->step(step).began.kind() == StepKind::kAttachment) {
+      const auto read = finish_attachment(decision, task, step, std::get<ToolReply>(reply));
+      read ? open_root() : fail(read.error());
       return;
     }
     const auto asker = awaited_.extract(step);
@@ -67,10 +78,28 @@ class AgentWorker final : public Worker, public AgentLoop {
     calls_.enter(decision, task);
   }
 
+  // Whoever starts a task that has its session gives it the history. A fork takes no turn there.
+  bool has_its_turn() {
+    if (!work_.session) return true;
+    Result<std::string> key = session_key_of(decision_->run, *task_);
+    if (!key) {
+      fail(permanent(key.error()));
+      return false;
+    }
+    session_key_ = *std::move(key);
+    if (task_->attempt->session || decision_->run.origin.fork) return true;
+    if (!task_->waits_for(WaitKind::kSession)) decision_->record(*task_, SessionRequested{session_key_});
+    return false;
+  }
+
   void open_root() {
     const AgentDef& agent = task_->dag().agents.at(work_.agent);
-    if (!discover_tools(*decision_, *task_, agent)) return;
-    root_ = open(agent, task_->steps->inputs()->prompt, {});
+    if (!read_attachments(*decision_, *task_, work_) || !discover_tools(*decision_, *task_, agent)) return;
+    root_ = open(agent, prompt_with_attachments(*task_->steps), {});
+    if (const SessionHistory* history = root_ ? task_->attempt->session.get() : nullptr) {
+      root_->go_on_from(*history);
+      Compactor(*decision_, *task_, *root_).go_on_from(*history);
+    }
     if (root_) drive(*root_);
     calls_.follow_inner_agents();
   }
@@ -82,8 +111,9 @@ class AgentWorker final : public Worker, public AgentLoop {
       fail(permanent(transcript.error()));
       return nullptr;
     }
-    if (path.is_task()) (*transcript)->turns = work_.history;
-    return std::make_unique<Conversation>(tools, *transcript, path);
+    if (!path.is_task()) return std::make_unique<Conversation>(tools, *transcript, path);
+    (*transcript)->turns = work_.history;
+    return std::make_unique<Conversation>(tools, *transcript, path, session_key_);
   }
 
   void start_inner_agent(const CallSlot& slot, const AgentDef& agent, std::string input,
@@ -111,6 +141,7 @@ class AgentWorker final : public Worker, public AgentLoop {
       if (conversation.turn.answer->calls.empty()) {
         conversation.take_final_answer(&conversation == root_.get() &&
                                        task_->def->output == OutputFormat::kNone);
+        if (has_message_after_answer(*task_, conversation)) conversation.ending.reset();
       } else if (!complete_calls(conversation)) {
         return false;
       }
@@ -130,19 +161,31 @@ class AgentWorker final : public Worker, public AgentLoop {
   // Returns whether the answer was in the journal, whichever model gave it.
   bool ask_model(Conversation& conversation) {
     const Compactor compactor(*decision_, *task_, conversation);
-    Admission admission{Admit::kLater};
-    // An answer that is recorded needs no room, so a compaction is made only for one that is not.
-    for (bool is_first_try = true; admission.verdict == Admit::kLater; is_first_try = false) {
-      if (!is_first_try && !went_well(compactor.compact(CompactionCause::kMaxTokens))) return false;
+    const auto ask_for_turn = [&](bool only_replays) {
+      return ask(conversation, conversation.models,
+                 {.step = {.path = conversation.path,
+                           .fingerprint = conversation.fingerprint.next(),
+                           .details = ModelStep{.told = conversation.heard_in_turn}},
+                  .only_replays = only_replays});
+    };
+    const bool has_news = hear_recorded_messages(*task_, conversation);
+    if (!follow_compactions(conversation, compactor)) return false;
+    // An answer that is recorded needs neither room nor news, so those are only for one that is not.
+    Admission admission = ask_for_turn(has_news || compactor.is_nearly_full());
+    if (admission.verdict == Admit::kLater) {
+      hear_all_messages(*task_, conversation);
+      if (compactor.is_nearly_full() && !went_well(compactor.compact(CompactionCause::kMaxTokens)))
+        return false;
       if (!follow_compactions(conversation, compactor)) return false;
-      admission = ask(conversation, conversation.models,
-                      {.step = {.path = conversation.path, .fingerprint = conversation.fingerprint.next()},
-                       .only_replays = is_first_try && compactor.is_nearly_full()});
+      admission = ask_for_turn(false);
     }
     if (admission.step == kNoStep) return false;
     const Step& step = task_->steps->step(admission.step);
     conversation.answer_step = step.number;
-    conversation.answered_by = step.began.as<ModelStep>()->fallback;
+    const ModelStep& request = *step.began.as<ModelStep>();
+    // Signed reasoning holds only after the very turns that it followed.
+    conversation.answered_by =
+        request.history == history_of(conversation) ? request.fallback : "another history";
     conversation.turn.answer = step.end.answer;
     if (admission.verdict == Admit::kReplay) compactor.note_answer(step);
     return admission.verdict == Admit::kReplay;
@@ -168,13 +211,18 @@ class AgentWorker final : public Worker, public AgentLoop {
     std::shared_ptr<const Transcript> transcript = models.current();
     request.step.agent = conversation.agent.name;
     request.step.name = transcript->model->id;
-    request.step.details = ModelStep{.fallback = models.mark(), .summarizes = transcript->asks_for_summary};
+    auto& details = std::get<ModelStep>(request.step.details);
+    details.fallback = models.mark();
+    details.summarizes = transcript->asks_for_summary;
+    details.history = history_of(conversation);
     request.transcript = transcript.get();
     const Admission admission = begin_steps(*decision_, *task_, token_, {&request, 1}).front();
     if (admission.verdict != Admit::kGo) return admission;
     awaited_[admission.step] = &conversation;
     task_->attempt->calls.emplace(admission.step, StepKind::kModel);
-    decision_->effects.push_back({task_->number, admission.step, ModelCall{std::move(transcript)}});
+    const bool shows_text = !transcript->asks_for_summary && !conversation.is_guarded();
+    decision_->effects.push_back(
+        {task_->number, admission.step, ModelCall{std::move(transcript), shows_text}});
     return admission;
   }
 
@@ -238,6 +286,10 @@ class AgentWorker final : public Worker, public AgentLoop {
     const Compactor compactor(*decision_, *task_, conversation);
     const PendingSummary* const summary = conversation.pending_summary();
     ModelChain& models = conversation.asked_models();
+    if (failure.type == errors::kBudgetSpent) {
+      fail(std::move(failure));
+      return false;
+    }
     const bool is_too_long = failure.type == errors::kModelContext;
     Result<bool> is_shorter = false;
     if (summary != nullptr) {
@@ -275,6 +327,7 @@ class AgentWorker final : public Worker, public AgentLoop {
 
   const AgentWork& work_;
   AttemptToken token_;
+  std::string session_key_;
   std::map<const AgentDef*, Toolbox> toolboxes_;
   std::unique_ptr<Conversation> root_;
   AnswerCalls calls_{*this};

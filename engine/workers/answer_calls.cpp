@@ -112,7 +112,9 @@ void AnswerCalls::perform(const CallSlot& slot, PlannedCall& plan, const Admissi
                     .folder = plan.tool->def->folder,
                     .timeout = plan.tool->def->timeout,
                     .delay = slot.delay,
-                    .mcp = std::move(plan.mcp)});
+                    .mcp = std::move(plan.mcp),
+                    .output_use = plan.tool->def->keeps_file ? OutputUse::kFile : OutputUse::kText,
+                    .file_name = plan.tool->def->keeps_file ? plan.tool->def->name : ""});
   }
 }
 

@@ -60,6 +60,11 @@ class CallWorker final : public Worker {
           .log_output = true,
           .keep_output = (task.def->output != OutputFormat::kNone || work_.remedies.undo) && !work_.callback};
       call.parses_output = task.def->output == OutputFormat::kJson && !work_.callback;
+      if (task.def->output == OutputFormat::kFile) {
+        call.output_use = OutputUse::kFile;
+        call.file_name = task.def->id;
+        call.log_output = false;
+      }
       if (std::holds_alternative<ProcessTarget>(target)) call.access = std::make_shared<WorkerAccess>();
       if (model_) call.access->model = model_->model_name;
       process_ = admission.step;

@@ -125,7 +125,7 @@ class CheckWorker final : public Worker {
     const Task& owner = decision.run.task(check->task);
     const Step& call = owner.steps->step(check->question.step);
     const CallRules rules = rules_of_call(decision.run, owner, call);
-    const bool wants_json = call.began.agent.empty() && owner.def->output == OutputFormat::kJson;
+    const bool wants_json = call.began.agent.empty() && is_read_as_json(owner.def->output);
     const CheckDef* def = rules.remedies.check.get();
     take(decision, task, *check, task.steps->step(step),
          def != nullptr ? read_finding(*def, RemedyScope(decision.run, owner, call, rules), reply, wants_json)

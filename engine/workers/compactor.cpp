@@ -28,7 +28,7 @@ std::size_t share_of(std::size_t amount, double share) {
 }
 
 std::size_t opening_bytes(const Transcript& transcript) {
-  std::size_t bytes = system_prompt(transcript).size() + transcript.prompt.text().size();
+  std::size_t bytes = system_prompt(transcript).size() + content_bytes(transcript.prompt);
   for (const ToolOffer& tool : transcript.tools)
     bytes += tool.name.size() + tool.description.size() + to_json(tool.parameters).size();
   return bytes;
@@ -98,11 +98,27 @@ StepPath Compactor::next_path() const {
   return conversation_.path.compaction(conversation_.compaction_steps + 1);
 }
 
+Fingerprint Compactor::fingerprint() const {
+  Fingerprint fingerprint = conversation_.fingerprint.before_messages();
+  if (conversation_.session != nullptr)
+    fingerprint.push_back(part_for_history(conversation_.session->digest));
+  return fingerprint;
+}
+
+void Compactor::go_on_from(const SessionHistory& history) const {
+  if (!history.compaction) return;
+  Compaction compaction = *history.compaction;
+  whole().summary = abbreviate(summary_in({history.summary}), compaction.summary_bytes());
+  if (compaction.summarized_turns > 0)
+    compaction.effects = list_effects(task_, conversation_, compaction.effects_bytes());
+  apply(std::move(compaction));
+}
+
 Admission Compactor::begin(bool only_replays) const {
   StepRequest request{.step = {.path = next_path(),
                                .agent = conversation_.agent.name,
                                .name = "context window",
-                               .fingerprint = conversation_.fingerprint.next(),
+                               .fingerprint = fingerprint(),
                                .details = CompactionStep()},
                       .only_replays = only_replays};
   return begin_steps(decision_, task_, {task_.attempts}, {&request, 1}).front();
@@ -122,7 +138,7 @@ Result<bool> Compactor::compact(CompactionCause cause) const {
   const Compacted* earlier = conversation_.compacted.get();
   const std::size_t bytes = request_bytes(shown);
   const std::size_t summary =
-      earlier != nullptr ? shown.prompt.text().size() - earlier->prompt.text().size() : 0;
+      earlier != nullptr ? content_bytes(shown.prompt) - content_bytes(earlier->prompt) : 0;
   const std::size_t fixed = opening_bytes(shown) - summary;
   const std::size_t room = room_for(cause, bytes, fixed);
   CompactionPlan plan = plan_compaction(earlier != nullptr ? earlier->turns : shown.turns,
@@ -187,10 +203,10 @@ Result<bool> Compactor::shorten_summary(bool was_paid_for) const {
 
 // It leaves out the request's own text, which is shorter each time that a provider refuses it.
 Fingerprint Compactor::summary_fingerprint() const {
-  Fingerprint fingerprint = conversation_.fingerprint.next();
+  Fingerprint parts = fingerprint();
   const JsonArray turns{whole().latest.summarized_turns, whole().pending->compaction.summarized_turns};
-  fingerprint.push_back(fingerprint_of_parts({{"summarized turns", turns}}).front());
-  return fingerprint;
+  parts.push_back(fingerprint_of_parts({{"summarized turns", turns}}).front());
+  return parts;
 }
 
 void Compactor::take_summary(const Answer& answer) const {
@@ -210,7 +226,12 @@ void Compactor::apply(Compaction compaction) const {
     turns.push_back(with_short_results(all.turns[i], i + 1, all.latest.shown_bytes(i), all.reader));
   std::vector<ToolOffer> tools = conversation_.tools.offers();
   tools.push_back(read_back_offer(conversation_.tools));
-  conversation_.models.show(prompt_with_summary(all), tools, all.latest.summarized_turns, std::move(turns));
+  MessageContent prompt = prompt_with_summary(all);
+  // A summary may leave a person's message out.
+  for (const auto& [after, message] : conversation_.heard) {
+    if (after > all.given_turns && after <= all.latest.summarized_turns) prompt.append(message);
+  }
+  conversation_.models.show(prompt, tools, all.latest.summarized_turns, std::move(turns));
 }
 
 }  // namespace perdure

@@ -21,6 +21,9 @@ class Compactor {
   // Learns from an answer how many tokens its request had.
   void note_answer(const Step& step) const;
 
+  // Starts from the session's latest compaction, so that its summary is not paid for again.
+  void go_on_from(const SessionHistory& history) const;
+
   // Each returns whether it has taken a compaction. That holds at once, unless it leaves a PendingSummary.
   Result<bool> replay_next() const;
   Result<bool> compact(CompactionCause cause) const;  // Not if that would save too little.
@@ -37,6 +40,7 @@ class Compactor {
   // `fixed` is the part of the request that cannot be cut.
   std::size_t room_for(CompactionCause cause, std::size_t bytes, std::size_t fixed) const;
   bool is_worth_it(CompactionCause cause, std::size_t before, std::size_t after) const;
+  Fingerprint fingerprint() const;
   Admission begin(bool only_replays) const;
   Compacted& whole() const;
   Result<bool> take(Compaction compaction) const;

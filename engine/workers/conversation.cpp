@@ -1,8 +1,10 @@
 #include "engine/workers/conversation.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
+#include "engine/replay/approval.hpp"
 #include "engine/state/task_scope.hpp"
 #include "engine/workers/final_answer.hpp"
 #include "engine/workers/planned_call.hpp"
@@ -35,11 +37,11 @@ void CallSlot::fill(CallEnd end) const {
 }
 
 Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
-                           const StepPath& caller_path)
+                           const StepPath& caller_path, std::string_view session_key)
     : tools(toolbox),
       agent(toolbox.agent()),
       models(transcript),
-      fingerprint(*transcript),
+      fingerprint(*transcript, session_key),
       input(transcript->prompt.text()),
       path(caller_path.turn(1)) {
   for (const Turn& given : transcript->turns) {
@@ -47,8 +49,32 @@ Conversation::Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcr
   }
 }
 
+void Conversation::go_on_from(const SessionHistory& history) {
+  session = &history;
+  if (history.turns.empty()) return;
+  std::vector<Turn> turns = history.turns;
+  turns.back().follow_up.append(models.first().prompt);
+  models.show_session(history.opening, std::move(turns));
+}
+
+void Conversation::hear(const ToldMessage& message) {
+  if (message.number <= last_heard) return;
+  last_heard = message.number;
+  fingerprint.add(message);
+  heard_in_turn.push_back(message);
+  heard.emplace_back(compacted ? compacted->turns.size() : models.first().turns.size(), message.for_model());
+  if (compacted) compacted->turns.back().follow_up.append(heard.back().second);
+  models.add_message(heard.back().second);
+}
+
+bool Conversation::is_guarded() const {
+  return std::ranges::count(agent.guardrails, GuardStage::kOutput, &GuardrailDef::stage) > 0 ||
+         (caller.conversation != nullptr && caller.conversation->is_guarded());
+}
+
 void Conversation::next_turn() {
   fingerprint.add(turn);
+  heard_in_turn.clear();
   if (compacted) compacted->turns.push_back(turn);
   compaction_steps = 0;
   models.add_turn(std::exchange(turn, {}), std::move(answered_by));
@@ -97,7 +123,9 @@ void Conversation::take_final_answer(bool output_is_dropped) {
   std::optional<AnswerFlaw> flaw = turn.answer->flaw;
   const auto has_calls = [](const Turn& earlier) { return !earlier.results.empty(); };
   if (flaw == AnswerFlaw::kEmpty && output_is_dropped &&
-      std::ranges::any_of(compacted ? compacted->turns : models.first().turns, has_calls))
+      std::ranges::any_of(std::span(compacted ? compacted->turns : models.first().turns)
+                              .subspan(models.first().session_turns),
+                          has_calls))
     flaw.reset();
   std::string correction;
   if (agent.output_schema) {

@@ -9,6 +9,7 @@
 
 #include "engine/content/compaction.hpp"
 #include "engine/replay/fingerprint.hpp"
+#include "engine/replay/session.hpp"
 #include "engine/workers/model_chain.hpp"
 
 namespace perdure {
@@ -68,7 +69,7 @@ struct CountedRequest {
 
 struct Conversation {
   Conversation(const Toolbox& toolbox, const std::shared_ptr<Transcript>& transcript,
-               const StepPath& caller_path);
+               const StepPath& caller_path, std::string_view session_key = {});
 
   const Toolbox& tools;
   const AgentDef& agent;
@@ -78,6 +79,11 @@ struct Conversation {
   StepPath path;                     // Of the current turn.
   CallSlot caller;                   // Of an inner agent.
   StepNumber caller_step = kNoStep;  // Of an inner agent.
+
+  const SessionHistory* session = nullptr;  // That it goes on from.
+  std::uint32_t last_heard = 0;             // The number of a message.
+  std::vector<ToldMessage> heard_in_turn;
+  std::vector<std::pair<std::size_t, MessageContent>> heard;  // Each with the count of turns before it.
 
   std::unique_ptr<Compacted> compacted;
   CountedRequest counted;
@@ -94,6 +100,13 @@ struct Conversation {
   JsonObject stop_facts{{"turns", 0}, {"called", JsonArray()}, {"rejected", JsonArray()}};
   std::optional<ConversationEnd> ending;
 
+  bool is_outermost() const { return path.nesting() == 0; }
+  // Puts the session's turns before the prompt. It comes before the first request.
+  void go_on_from(const SessionHistory& history);
+  // Adds the message to the next request, unless an earlier one has it.
+  void hear(const ToldMessage& message);
+  // Whether a guardrail must see its answers, or what they lead to, before people do.
+  bool is_guarded() const;
   PendingSummary* pending_summary() const {
     return compacted && compacted->pending ? &*compacted->pending : nullptr;
   }

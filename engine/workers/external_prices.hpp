@@ -21,10 +21,10 @@ class ExternalPrices {
   Usage priced_as(const Usage& usage, std::string_view name) const;
   // Why the task may not use that model: its `cost` limit could not count it.
   std::optional<Failure> uncountable(std::string_view name) const;
-
- private:
+  // The model whose price that is, or null.
   const ModelDef* priced_model(std::string_view name) const;
 
+ private:
   const Run& run_;
   const Task& task_;
   const Transcript& own_;

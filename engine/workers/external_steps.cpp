@@ -202,7 +202,7 @@ void ExternalSteps::take(Decision& decision, std::uint64_t id, const ExternalAsk
 
 void ExternalSteps::take(Decision& decision, std::uint64_t id, ExternalRelay relay) {
   const StepNumber within = relay.within;
-  auto planned = gateway_.plan(std::move(relay));
+  auto planned = gateway_.plan(decision.run, std::move(relay));
   if (!planned) return refuse(decision, id, planned.error());
   if (within != kNoStep) {
     const auto open = open_.find(within);

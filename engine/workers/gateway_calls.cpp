@@ -8,8 +8,8 @@
 
 namespace perdure {
 
-Result<PlannedRelay> GatewayCalls::plan(ExternalRelay relay) const {
-  if (model_) return plan_relay(*model_, std::move(relay));
+Result<PlannedRelay> GatewayCalls::plan(const Run& run, ExternalRelay relay) const {
+  if (model_) return plan_relay(*model_, ExternalPrices(run, task_, *model_), std::move(relay));
   return Error{errors::kUsage, fmt::format("task {} names no `model` for the gateway to use", task_.def->id)};
 }
 
@@ -21,7 +21,8 @@ void GatewayCalls::check_price(const Run& run, std::string_view model) const {
 void GatewayCalls::send(Decision& decision, StepNumber step, std::uint64_t request,
                         std::shared_ptr<const Transcript> sent) {
   under_way_[step] = {request, sent->model_name};
-  decision.effects.push_back({task_.number, step, ModelCall{std::move(sent)}});
+  decision.effects.push_back(
+      {task_.number, step, ModelCall{.transcript = std::move(sent), .client = request}});
 }
 
 std::optional<ExternalReply> GatewayCalls::send_within(Decision& decision, const Step& step,
@@ -88,6 +89,8 @@ ExternalReply GatewayCalls::take_reply(const Run& run, StepNumber step, ModelRep
     told.end.answer = std::make_shared<const Answer>(std::move(*answer));
   } else {
     told.end.failure = std::get<Failure>(std::move(reply.outcome));
+    // The process could catch that, and go on as if all were well.
+    if (told.end.failure->type == errors::kBudgetSpent) fail_after_calls(task_, *told.end.failure);
   }
   if (const auto within = within_.find(step); within != within_.end()) {
     within->second.usage += told.end.usage;
@@ -106,6 +109,14 @@ Usage GatewayCalls::end_step(Decision& decision, const Step& step, const Usage& 
   }
   if (const auto within = within_.extract(step.number); within && within.mapped().usage != Usage())
     return within.mapped().usage;
+  if (reported.model_calls > 0 && !task_.dag().budgets.empty()) {
+    fail_after_calls(
+        task_, permanent({errors::kConfiguration,
+                          fmt::format("the DAG has `budgets`, but the task's process asked {} without the "
+                                      "gateway, where no budget can hold it. Give the task a `model`, let "
+                                      "its client use the gateway, and clear it",
+                                      to_json(Json(step.began.name)))}));
+  }
   if (!model_ || reported.tokens() == 0) return reported;
   // Only now is it clear that the gateway had no part in the call.
   check_price(decision.run, step.began.name);

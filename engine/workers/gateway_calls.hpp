@@ -23,7 +23,7 @@ class GatewayCalls {
   // `model` is null if the task names none.
   GatewayCalls(Task& task, std::shared_ptr<const Transcript> model) : task_(task), model_(std::move(model)) {}
 
-  Result<PlannedRelay> plan(ExternalRelay relay) const;
+  Result<PlannedRelay> plan(const Run& run, ExternalRelay relay) const;
   // Fails the attempt if its `cost` limit could not count an answer of that model.
   void check_price(const Run& run, std::string_view model) const;
 

@@ -23,6 +23,7 @@ void take_opening(Transcript& stand_in, const Transcript& first) {
   stand_in.output_schema = first.output_schema;
   stand_in.prompt = first.prompt;
   stand_in.summarized_turns = first.summarized_turns;
+  stand_in.session_turns = first.session_turns;
   stand_in.asks_for_summary = first.asks_for_summary;
 }
 
@@ -67,6 +68,22 @@ void ModelChain::add_turn(Turn turn, std::string answered_by) {
   failure_.reset();
 }
 
+void ModelChain::add_message(const MessageContent& message) {
+  const bool has_turns = !first().turns.empty();
+  for (const Link& link : links_) {
+    Transcript& transcript = *link.transcript;
+    transcript.encoded.reset();
+    if (!has_turns) transcript.prompt.append(message);
+    if (has_turns && transcript.turns.size() == answered_by_.size())
+      transcript.turns.back().follow_up.append(message);
+  }
+}
+
+void ModelChain::show_session(const MessageContent& opening, std::vector<Turn> turns) {
+  links_.front().transcript->session_turns = turns.size();
+  show(opening, std::vector(first().tools), 0, std::move(turns));
+}
+
 void ModelChain::show(const MessageContent& prompt, const std::vector<ToolOffer>& tools,
                       std::size_t summarized_turns, std::vector<Turn> turns) {
   for (const Link& link : links_) {
@@ -76,6 +93,7 @@ void ModelChain::show(const MessageContent& prompt, const std::vector<ToolOffer>
     transcript.summarized_turns = summarized_turns;
     transcript.turns.clear();
     transcript.encoded.reset();
+    transcript.files.clear();
   }
   for (Turn& turn : turns) turn.from_another_model = true;
   answered_by_.assign(turns.size(), std::nullopt);

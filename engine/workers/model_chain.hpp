@@ -23,6 +23,10 @@ class ModelChain {
   // Moves on to the current model's `fallback`, or returns the failure that the attempt ends with.
   std::optional<Failure> fall_back(const Run& run, const Task& task, Failure failure);
   void add_turn(Turn turn, std::string answered_by);
+  // To the last turn, or without one to the prompt.
+  void add_message(const MessageContent& message);
+  // As show(), for the turns that other tasks took.
+  void show_session(const MessageContent& opening, std::vector<Turn> turns);
   // Replaces what the models are shown. A signature covers all that came before its reasoning, so none of
   // these turns' provider state is sent any more.
   void show(const MessageContent& prompt, const std::vector<ToolOffer>& tools, std::size_t summarized_turns,

@@ -158,13 +158,6 @@ std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why)
                     fmt::format("The tool did not run: {}. Correct the arguments and call it again.", why));
 }
 
-std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result) {
-  const JsonObject told{{"note", "A person edited the arguments before the call ran."},
-                        {"arguments", arguments_of({.arguments = arguments.content.text()})},
-                        {"result", result.content.text()}};
-  return std::make_shared<const ToolResult>(ToolResult{to_json(told), result.is_error});
-}
-
 std::shared_ptr<const ToolResult> error_result(const ToolReply& reply) {
   const bool is_whole = reply.delivery != Delivery::kUnknown;
   return told_error("tool_failed", reply.failure.message, is_whole ? reply.output : std::string_view());

@@ -36,9 +36,6 @@ std::shared_ptr<const ToolResult> lost_result();
 // What the model is told of a call that cannot be made with its arguments.
 std::shared_ptr<const ToolResult> invalid_arguments_result(std::string_view why);
 
-// What the model is told of a call whose arguments a person edited.
-std::shared_ptr<const ToolResult> edited_result(const ToolResult& arguments, const ToolResult& result);
-
 // What the model is told of a tool that failed.
 std::shared_ptr<const ToolResult> error_result(const ToolReply& reply);
 

@@ -27,7 +27,9 @@ std::size_t argument_or_zero(const Json& arguments, std::string_view name) {
   return too_large ? std::numeric_limits<std::size_t>::max() : number;
 }
 
-std::shared_ptr<const ToolResult> page_result(std::string_view text, std::size_t from, std::size_t bytes) {
+std::shared_ptr<const ToolResult> page_result(const MessageContent& whole, std::size_t from,
+                                              std::size_t bytes) {
+  const std::string& text = whole.text();
   if (from > 0 && from >= text.size())
     return invalid_arguments_result(fmt::format("`from` is past the end, at byte {}", text.size()));
   const auto [page, end] = page_of(text, from, bytes);
@@ -35,7 +37,8 @@ std::shared_ptr<const ToolResult> page_result(std::string_view text, std::size_t
   if (end < text.size())
     content += fmt::format("\n[{} more bytes follow. Call again with \"from\":{} for them.]",
                            text.size() - end, end);
-  return std::make_shared<const ToolResult>(ToolResult{std::move(content)});
+  return std::make_shared<const ToolResult>(
+      ToolResult{{std::move(content), from == 0 ? whole.files() : std::vector<FileRef>()}});
 }
 
 std::shared_ptr<const ToolResult> read_back(const Task& task, const Conversation& conversation,
@@ -54,11 +57,11 @@ std::shared_ptr<const ToolResult> read_back(const Task& task, const Conversation
   if (number > whole.turns.size())
     return invalid_arguments_result(fmt::format("`turn` must be at most {}", whole.turns.size()));
   const Turn& turn = whole.turns[number - 1];
-  if (call == 0) return page_result(turn_as_text(turn, number, kAll), from, bytes);
+  if (call == 0) return page_result({turn_as_text(turn, number, kAll), turn.follow_up.files()}, from, bytes);
   if (call > turn.results.size())
     return invalid_arguments_result(
         fmt::format("turn {} has {}", number, count_of(turn.results.size(), "call")));
-  return page_result(turn.results[call - 1]->content.text(), from, bytes);
+  return page_result(turn.results[call - 1]->content, from, bytes);
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ Fingerprint fingerprint_of_relay(const ExternalRelay& relay) {
 
 }  // namespace
 
-Result<PlannedRelay> plan_relay(const Transcript& model, ExternalRelay relay) {
+Result<PlannedRelay> plan_relay(const Transcript& model, const ExternalPrices& prices, ExternalRelay relay) {
   const ModelDef& def = *model.model;
   if (!def.base_url && (def.api == ModelApi::kAnthropic) != (relay.api == ModelApi::kAnthropic)) {
     return Error{
@@ -112,6 +112,8 @@ Result<PlannedRelay> plan_relay(const Transcript& model, ExternalRelay relay) {
   for (auto& member : relay.unmasked) relay.body[member.key()] = std::move(member.value());
   const auto request = std::make_shared<RelayedRequest>(RelayedRequest{def, std::move(relay.body)});
   request->model.api = relay.api;
+  const ModelDef* priced = prices.priced_model(plan.step.name);
+  request->model.price = priced != nullptr ? priced->price : std::nullopt;
   const auto transcript = std::make_shared<Transcript>(model);
   transcript->model = &request->model;
   transcript->model_name = plan.step.name;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "engine/workers/external_messages.hpp"
+#include "engine/workers/external_prices.hpp"
 
 namespace perdure {
 
@@ -14,6 +15,6 @@ struct PlannedRelay {
 };
 
 // `model` is that of the task, rendered.
-Result<PlannedRelay> plan_relay(const Transcript& model, ExternalRelay relay);
+Result<PlannedRelay> plan_relay(const Transcript& model, const ExternalPrices& prices, ExternalRelay relay);
 
 }  // namespace perdure

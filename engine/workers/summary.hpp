@@ -17,6 +17,6 @@ void ask_for_summary(Transcript& request, const Compacted& whole, const Compacti
                      unsigned halvings);
 
 // The prompt, and after it what stands for the summarized turns.
-std::string prompt_with_summary(const Compacted& whole);
+MessageContent prompt_with_summary(const Compacted& whole);
 
 }  // namespace perdure

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/file_reply.hpp"
 #include "engine/calls/not_text.hpp"
 #include "engine/calls/render_wait.hpp"
 #include "engine/replay/approval.hpp"
@@ -60,6 +61,8 @@ Admission begin_plain_task(Decision& decision, Task& task, StepRequest& request)
 void fail_unless_suspending(Decision& decision, Task& task, Failure failure) {
   if (task.attempt->stop_cause == AttemptStop::kSuspension && failure.cause == FailureClass::kTransient)
     return;
+  // Nothing is wrong with the calls that are under way.
+  if (failure.type == errors::kBudgetSpent) return fail_after_calls(task, std::move(failure));
   fail_attempt(decision, task, std::move(failure));
 }
 
@@ -83,7 +86,7 @@ StepFinished end_of_call(const Task& task, StepNumber step, ToolReply& reply, bo
   if (reply.delivery == Delivery::kSucceeded) {
     return {.step = step,
             .outcome = StepOutcome::kSucceeded,
-            .result = std::make_shared<const ToolResult>(ToolResult{std::move(reply.output)})};
+            .result = std::make_shared<const ToolResult>(ToolResult{take_content(reply)})};
   }
   if (task.attempt->stop_cause == AttemptStop::kTimeout && reply.failure.type == errors::kWorkerLost) {
     reply.failure = {FailureClass::kTransient, errors::kTimeout, timeout_message(task)};
@@ -99,13 +102,15 @@ Result<Json> read_text_as(OutputFormat format, std::string_view text) {
   if (format == OutputFormat::kText) {
     if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
     output = text;
-  } else if (format == OutputFormat::kJson) {
+  } else if (is_read_as_json(format)) {
+    if (format == OutputFormat::kFile) PERDURE_TRY(check_has_file(text));
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
     auto parsed = parse_json(text);
     if (!parsed) {
-      return Error{errors::kInvalidOutput,
-                   fmt::format("the task says `output: json`, but its output is not JSON ({}); it begins {}",
-                               parsed.error().message, to_json(Json(abbreviate(text, 200))))};
+      return Error{
+          errors::kInvalidOutput,
+          fmt::format("the task says `output: {}`, but its output is not JSON ({}); it begins {}",
+                      name_of(format), parsed.error().message, to_json(Json(abbreviate(text, 200))))};
     }
     output = *std::move(parsed);
   }

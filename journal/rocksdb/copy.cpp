@@ -65,8 +65,9 @@ Result<void> copy_run(const Store& from, Trail trail, CopyBatch& batch) {
 }
 
 Result<void> copy_metadata(const Store& from, CopyBatch& batch) {
+  constexpr std::size_t kRowsAtOnce = 8;  // Some are whole files.
   for (std::string next;;) {
-    PERDURE_ASSIGN(const auto page, from.metadata_from("", next, Limits::kLargestPage));
+    PERDURE_ASSIGN(const auto page, from.metadata_from("", next, kRowsAtOnce));
     if (page.empty()) return {};
     for (const auto& [name, value] : page) {
       if (!name.starts_with(kCopyPrefix) && !name.starts_with(kPurgePrefix))

@@ -8,6 +8,7 @@
 #include "engine/calls/not_text.hpp"
 #include "engine/calls/render.hpp"
 #include "operators/secrets/fill.hpp"
+#include "operators/secrets/kept_output.hpp"
 #include "operators/secrets/mask.hpp"
 #include "operators/side_sequence.hpp"
 
@@ -35,7 +36,7 @@ class HttpCall final : public Operation {
       const std::size_t bytes = body_size(outcome);
       side_.run(bytes, [this, came = std::move(outcome), now = loop_.now()]() mutable -> EventLoop::Job {
         const std::optional<int> status = came ? std::optional(came->status) : std::nullopt;
-        ToolReply judged = judge(with_decoded_body(std::move(came)), now);
+        ToolReply judged = judge(is_file(came) ? std::move(came) : with_decoded_body(std::move(came)), now);
         judged.status = status;
         if (call_.parses_output) parse_output(judged);
         return [this, reply = std::move(judged)]() mutable { conclude_(std::move(reply), {}); };
@@ -66,17 +67,28 @@ class HttpCall final : public Operation {
     return request;
   }
 
+  bool is_success(const HttpResponse& response) const {
+    return response.is_success() || std::ranges::count(target().success_status, response.status) > 0;
+  }
+
+  bool is_file(const HttpOutcome& outcome) const {
+    if (call_.output_use == OutputUse::kText || !outcome || !is_success(*outcome)) return false;
+    return call_.output_use == OutputUse::kFile || !type_for_models(outcome->body).empty();
+  }
+
   ToolReply judge(HttpOutcome outcome, Timestamp now) const {
     if (!outcome)
       return failed(outcome.error().sent ? Delivery::kUnknown : Delivery::kNotSent, outcome.error().failure);
     HttpResponse& response = *outcome;
     const int status = response.status;
+    if (call_.output_use != OutputUse::kText && is_success(response))
+      return keep_output(call_.output_use, std::move(response.body), call_.file_name,
+                         response.header("content-type"), mask_);
     const bool is_text = is_utf8(response.body);
     // Of a body that is dropped only the start is here, and it may end inside a secret.
     std::string body = call_.keep_output ? mask_.apply_to_json_text(std::move(response.body))
                                          : StreamMask(mask_).feed(response.body);
-    if (response.is_success() || std::ranges::count(target().success_status, status) > 0)
-      return {Delivery::kSucceeded, kept(std::move(body), is_text)};
+    if (is_success(response)) return {Delivery::kSucceeded, kept(std::move(body), is_text)};
 
     std::string message = fmt::format("status {}", status);
     if (status / 100 == 3)

@@ -31,6 +31,7 @@ struct HttpRequest {
   // kept. False ends the exchange with the response so far. It runs inside libcurl, so it may start and end
   // no exchange.
   std::function<bool(const HttpResponse& head, std::string_view bytes)> on_stream;
+  bool keeps_stream = false;  // The body is kept all the same.
   // If set, each piece of the response's body that passes this test starts the timeout again.
   bool (*is_progress)(std::string_view bytes) = nullptr;
 };

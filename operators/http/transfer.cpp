@@ -122,6 +122,7 @@ Result<void> HttpTransfer::prepare(const HttpRequest& request, const Environment
   set_headers(request);
   progress_.keep_body = request.keep_body;
   progress_.on_stream = request.on_stream;
+  progress_.keeps_stream = request.keeps_stream;
   progress_.is_progress = request.is_progress;
   progress_.url_is_secret = request.url_is_secret;
   return {};
@@ -176,7 +177,7 @@ bool HttpTransfer::take_body(std::string_view bytes) {
   }
   if (progress_.on_stream) {
     progress_.has_enough = !progress_.on_stream(progress_.response, bytes);
-    return !progress_.has_enough;
+    if (progress_.has_enough || !progress_.keeps_stream) return !progress_.has_enough;
   }
   std::string& body = progress_.response.body;
   if (!progress_.keep_body) {

@@ -62,6 +62,7 @@ class HttpTransfer {
     decltype(HttpRequest::on_stream) on_stream;
     decltype(HttpRequest::is_progress) is_progress = nullptr;
     std::optional<std::chrono::steady_clock::time_point> progressed_at;
+    bool keeps_stream = false;
     bool has_body = false;
     bool has_enough = false;
   };

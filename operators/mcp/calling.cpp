@@ -27,10 +27,19 @@ class McpCalling final : public McpDialogue {
       return fail(Delivery::kUnknown,
                   "its reply is not a tool's result: " + abbreviate(setting_.mask(to_json(result)), 1000));
     }
-    std::string text = note_replaced_bytes(text_of_mcp_result(result, request_.tool, setting_.mask),
-                                           json_member(result, kMcpRepairedKey) == nullptr);
+    std::vector<NewFile> files;
+    // The model is told of an error in text alone.
+    const auto is_left_out = [&](std::string_view bytes) {
+      return is_mcp_error_result(result) ||
+             setting_.mask(std::string(bytes)) != repair_utf8(std::string(bytes));
+    };
+    std::string text =
+        note_replaced_bytes(text_of_mcp_result(result, request_.tool, setting_.mask, {files, is_left_out}),
+                            json_member(result, kMcpRepairedKey) == nullptr);
     if (text.size() > Limits::kPayloadBytes) return reply_of_mcp_fault(mcp_oversized_reply());
-    if (!is_mcp_error_result(result)) return ToolReply{Delivery::kSucceeded, std::move(text)};
+    if (!is_mcp_error_result(result))
+      return ToolReply{
+          .delivery = Delivery::kSucceeded, .output = std::move(text), .files = std::move(files)};
     ToolReply reply =
         fail(Delivery::kObjected, fmt::format("\"{}\" failed: {}", name(), abbreviate(trim(text), 1000)));
     reply.output = std::move(text);

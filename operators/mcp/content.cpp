@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/base64.hpp"
 #include "engine/schema/schema.hpp"
 
 namespace perdure {
@@ -18,6 +19,18 @@ std::string mcp_left_out(std::string_view what, const Json& holder, std::string_
                      (data.find_last_not_of('=') + 1) * 3 / 4);
 }
 
+// Adds it to the files if a model can take it.
+std::string text_of_mcp_bytes(std::string_view what, const Json& holder, std::string_view key,
+                              const McpFiles& files) {
+  std::optional<std::string> bytes = decode_base64(json_text(holder, key));
+  const std::string_view type = bytes ? type_for_models(*bytes) : "";
+  if (type.empty() || files.kept.size() == Limits::kAttachments || files.is_left_out(*bytes))
+    return mcp_left_out(what, holder, key);
+  const std::size_t number = files.kept.size() + 1;
+  files.kept.push_back(make_file(*std::move(bytes), fmt::format("file-{}", number), type));
+  return fmt::format("[{}: {}]", what, describe(files.kept.back().ref));
+}
+
 std::string text_of_mcp_link(const Json& link) {
   std::string text = fmt::format("[link to {}", json_text(link, "uri"));
   for (const char* key : {"name", "description"}) {
@@ -26,16 +39,16 @@ std::string text_of_mcp_link(const Json& link) {
   return text + "]";
 }
 
-std::string text_of_mcp_block(const Json& block) {
+std::string text_of_mcp_block(const Json& block, const McpFiles& files) {
   const std::string_view type = json_text(block, "type");
   if (type == "text") return std::string(json_text(block, "text"));
-  if (type == "image" || type == "audio") return mcp_left_out(type, block, "data");
+  if (type == "image" || type == "audio") return text_of_mcp_bytes(type, block, "data", files);
   if (type == "resource_link") return text_of_mcp_link(block);
   const Json* resource = json_member(block, "resource");
   if (type != "resource" || resource == nullptr)
     return fmt::format("[content of type \"{}\" left out]", type);
   const std::string name = fmt::format("resource {}", json_text(*resource, "uri"));
-  if (json_member(*resource, "text") == nullptr) return mcp_left_out(name, *resource, "blob");
+  if (json_member(*resource, "text") == nullptr) return text_of_mcp_bytes(name, *resource, "blob", files);
   return fmt::format("[{}]\n{}", name, json_text(*resource, "text"));
 }
 
@@ -67,7 +80,8 @@ bool is_mcp_error_result(const Json& result) {
 }
 
 std::string text_of_mcp_result(const Json& result, const Json& tool,
-                               const std::function<std::string(std::string text)>& mask) {
+                               const std::function<std::string(std::string text)>& mask,
+                               const McpFiles& files) {
   std::vector<std::string> parts;
   std::vector<std::string_view> texts;
   if (const Json* content = json_member(result, "content"); content != nullptr && content->is_array()) {
@@ -80,7 +94,7 @@ std::string text_of_mcp_result(const Json& result, const Json& tool,
         break;
       }
       if (!json_text(block, "text").empty()) texts.push_back(json_text(block, "text"));
-      const std::string text = text_of_mcp_block(block);
+      const std::string text = text_of_mcp_block(block, files);
       joined += text;
       masked_apart += parts.emplace_back(mask(text));
     }

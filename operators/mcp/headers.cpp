@@ -6,26 +6,13 @@
 #include <cstdint>
 #include <set>
 
+#include "engine/base/base64.hpp"
 #include "engine/base/names.hpp"
 #include "engine/base/text.hpp"
 #include "engine/dag/ids.hpp"
 
 namespace perdure {
 namespace {
-
-std::string base64_of(std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t from = 0; from < bytes.size(); from += 3) {
-    const std::string_view group = bytes.substr(from, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < group.size(); ++i)
-      bits |= std::uint32_t{static_cast<unsigned char>(group[i])} << (16 - 8 * i);
-    for (std::size_t i = 0; i < 4; ++i)
-      text += i <= group.size() ? kDigits[(bits >> (18 - 6 * i)) & 63U] : '=';
-  }
-  return text;
-}
 
 // Walks a schema beside the arguments. A marking counts only where `properties` alone lead to it.
 class MarkedArguments {
@@ -97,7 +84,7 @@ std::string encode_mcp_header_value(std::string_view text) {
       !text.empty() &&
       std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; }) &&
       trim(text) == text && !(text.starts_with("=?base64?") && text.ends_with("?="));
-  return is_plain ? std::string(text) : fmt::format("=?base64?{}?=", base64_of(text));
+  return is_plain ? std::string(text) : fmt::format("=?base64?{}?=", encode_base64(text));
 }
 
 void add_mcp_routing_headers(const Json& message, std::vector<std::string>& headers) {

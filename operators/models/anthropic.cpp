@@ -1,8 +1,10 @@
 // The Messages API. An answer's provider state is {"blocks": the outline of its content}.
 
 #include "engine/base/text.hpp"
+#include "engine/dag/output_cap.hpp"
 #include "operators/models/answer.hpp"
 #include "operators/models/anthropic_stream.hpp"
+#include "operators/models/content_parts.hpp"
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/outline.hpp"
 #include "operators/models/request_body.hpp"
@@ -10,9 +12,6 @@
 
 namespace perdure {
 namespace {
-
-// The API demands a limit.
-constexpr int kDefaultMaxTokens = 16'384;
 
 OutlineSlots slots_of_blocks(JsonArray& blocks) {
   OutlineSlots slots;
@@ -27,9 +26,23 @@ constexpr OutlineFormat kBlockOutline{"blocks", "id", "input", false, slots_of_b
 
 JsonObject text_block(std::string_view text) { return {{"type", "text"}, {"text", text}}; }
 
+JsonObject file_block(const FileRef& file, const std::string& base64) {
+  JsonObject block{{"type", file.is_pdf() ? "document" : "image"},
+                   {"source", JsonObject{{"type", "base64"}, {"media_type", file.type}, {"data", base64}}}};
+  if (file.is_pdf() && !file.name.empty()) block["title"] = file.name;
+  return block;
+}
+
+constexpr PartFormat kAnthropicParts{"text", file_block};
+
+bool is_blank(const MessageContent& content) {
+  return content.files().empty() && trim(content.text()).empty();
+}
+
 JsonObject anthropic_opening(const Transcript& transcript) {
   JsonObject request = request_with_settings(
-      transcript, {{"max_tokens", kDefaultMaxTokens}, {"cache_control", JsonObject{{"type", "ephemeral"}}}});
+      transcript,
+      {{"max_tokens", kAnthropicOutputCap}, {"cache_control", JsonObject{{"type", "ephemeral"}}}});
   // To write to the cache costs more than not to, and no request goes on from a summary's.
   if (transcript.asks_for_summary) request.erase("cache_control");
   const Json* schema = native_output_schema(transcript);
@@ -45,9 +58,9 @@ JsonObject anthropic_opening(const Transcript& transcript) {
                               {"description", tool.description},
                               {"input_schema", fit_tool_schema(tool.parameters)}});
   }
-  const std::string_view prompt = transcript.prompt.text();
-  request["messages"] =
-      JsonArray(1, JsonObject{{"role", "user"}, {"content", trim(prompt).empty() ? "(no message)" : prompt}});
+  const Json prompt = text_or_parts(
+      transcript, is_blank(transcript.prompt) ? "(no message)" : transcript.prompt, kAnthropicParts);
+  request["messages"] = JsonArray(1, JsonObject{{"role", "user"}, {"content", prompt}});
   return request;
 }
 
@@ -73,7 +86,7 @@ JsonArray assistant_blocks(const SentTurn& turn) {
   return blocks;
 }
 
-JsonArray anthropic_turn(const Transcript&, const SentTurn& turn) {
+JsonArray anthropic_turn(const Transcript& transcript, const SentTurn& turn) {
   JsonArray messages;
   const auto add_message = [&](std::string_view role, JsonArray blocks) {
     if (!blocks.empty()) messages.push_back(JsonObject{{"role", role}, {"content", std::move(blocks)}});
@@ -83,14 +96,16 @@ JsonArray anthropic_turn(const Transcript&, const SentTurn& turn) {
   for (std::size_t i = 0; i < turn.calls.size(); ++i) {
     const ToolResult& result = *turn.results[i];
     JsonObject block{{"type", "tool_result"}, {"tool_use_id", turn.calls[i].id}};
-    if (!trim(result.content.text()).empty()) block["content"] = result.content.text();
+    if (!is_blank(result.content))
+      block["content"] = text_or_parts(transcript, result.content, kAnthropicParts);
     if (result.is_error) {
       block.emplace("content", "(no output)");  // An error must have content.
       block["is_error"] = true;
     }
     replies.push_back(std::move(block));
   }
-  if (!trim(turn.follow_up).empty()) replies.push_back(text_block(turn.follow_up));
+  for (Json& part : content_parts(transcript, turn.follow_up, kAnthropicParts))
+    replies.push_back(std::move(part));
   add_message("user", std::move(replies));
   return messages;
 }
@@ -116,6 +131,20 @@ Result<Answer, Failure> read_anthropic_answer(const Json& body, const SecretMask
   return answer;
 }
 
+std::string text_in_anthropic_event(const Json& event) {
+  const bool begins = json_text(event, "type") == "content_block_start";
+  return std::string(json_text(member_or_null(event, begins ? "content_block" : "delta"), "text"));
+}
+
+bool is_decisive_anthropic_event(const Json& event) {
+  const std::string_view type = json_text(event, "type");
+  if (type == "message_start") return !list_or_empty(member_or_null(event, "message"), "content").empty();
+  if (type != "content_block_start")
+    return type != "content_block_delta" && type != "content_block_stop" && type != "ping";
+  const std::string_view block = json_text(member_or_null(event, "content_block"), "type");
+  return block != "text" && block != "thinking" && block != "redacted_thinking";
+}
+
 Usage read_anthropic_usage(const Json& counts) {
   const std::uint64_t read = count_or_zero(counts, "cache_read_input_tokens");
   const std::uint64_t written = count_or_zero(counts, "cache_creation_input_tokens");
@@ -136,6 +165,8 @@ const ModelCodec& anthropic_codec() {
                                      .opening = anthropic_opening,
                                      .turn = anthropic_turn,
                                      .assembler = make_anthropic_assembler,
+                                     .text_in = text_in_anthropic_event,
+                                     .is_decisive = is_decisive_anthropic_event,
                                      .reply_key = "content",
                                      .reply_name = "a message of the Messages API",
                                      .answer = read_anthropic_answer,

@@ -19,7 +19,7 @@ struct SentTurn {
   std::vector<RequestedCall> calls;  // With ids, names and arguments that a strict server takes.
   const std::vector<std::shared_ptr<const ToolResult>>& results;
   const Json& provider_state;  // Of any shape. Null if another model gave the answer.
-  std::string_view follow_up;
+  const MessageContent& follow_up;
   bool paused = false;
 };
 
@@ -48,6 +48,10 @@ struct ModelCodec {
   JsonArray (*turn)(const Transcript& transcript, const SentTurn& turn) = nullptr;
 
   std::unique_ptr<StreamAssembler> (*assembler)() = nullptr;
+  // What an event of a stream adds to the answer's text.
+  std::string (*text_in)(const Json& event) = nullptr;
+  // Whether a client could act on the event: it begins a call, or tells how the answer ends.
+  bool (*is_decisive)(const Json& event) = nullptr;
   std::string_view reply_key;   // A member that every reply has.
   std::string_view reply_name;  // For messages.
   // Of a reply that reports no error. The answer is masked; its calls' ids may be missing or repeated.

@@ -65,4 +65,11 @@ std::string model_url(const Transcript& transcript, std::string_view base_url) {
   return fmt::format("{}{}{}", path, missing, query);
 }
 
+std::string provider_queue_of(const Transcript& transcript) {
+  const std::string base_url =
+      transcript.base_url ? show(*transcript.base_url) : std::string(codec_of(transcript).default_url);
+  return fmt::format("{}\n{}\n{}\n{}", name_of(transcript.model->api), model_url(transcript, base_url),
+                     model_key_variable(transcript), transcript.model_name);
+}
+
 }  // namespace perdure

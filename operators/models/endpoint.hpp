@@ -15,4 +15,7 @@ std::string model_key_variable(const Transcript& transcript);
 // Adds what the path lacks of the API's own, and keeps a query.
 std::string model_url(const Transcript& transcript, std::string_view base_url);
 
+// Requests with one such name are counted together by their provider.
+std::string provider_queue_of(const Transcript& transcript);
+
 }  // namespace perdure

@@ -34,11 +34,11 @@ bool carries_output(std::string_view bytes) {
   return kDelta.found_in(bytes);
 }
 
-// Requests share a queue if the provider would count them together.
-std::string queue_name(const Transcript& transcript, const HttpTarget& endpoint) {
-  return fmt::format("{}\n{}\n{}\n{}", name_of(transcript.model->api),
-                     model_url(transcript, show(endpoint.url)), model_key_variable(transcript),
-                     transcript.model_name);
+// A provider bills nothing for a request that never reached it, or that it refused with a status.
+bool is_uncounted(const HttpOutcome& outcome, const ModelReply& reply) {
+  if (!(outcome ? outcome->is_success() : outcome.error().sent)) return false;
+  const auto* failure = std::get_if<Failure>(&reply.outcome);
+  return reply.usage.tokens() == 0 || (failure != nullptr && failure->cause != FailureClass::kModelAtFault);
 }
 
 class ModelRequest final : public Operation {
@@ -50,7 +50,9 @@ class ModelRequest final : public Operation {
         transcript_(std::move(call.transcript)),
         endpoint_(model_endpoint(*transcript_)),
         conclude_(std::move(conclude)),
-        ticket_(queues, queue_name(*transcript_, endpoint_), transcript_->model->max_concurrency,
+        on_text_(std::move(call.on_text)),
+        before_retry_(std::move(call.before_retry)),
+        ticket_(queues, provider_queue_of(*transcript_), transcript_->model->max_concurrency,
                 [this](std::optional<Duration> pause) {
                   pause ? turn_away(*pause) : connection_.acquire(1, [this] { encode(); });
                 }),
@@ -79,6 +81,7 @@ class ModelRequest final : public Operation {
     std::string unread;  // What has come while the reader was busy.
     bool wants_more = true;
     bool has_ended = false;
+    bool has_shown_text = false;
   };
 
   void update_mask(const Environment::Variables& variables) {
@@ -112,8 +115,15 @@ class ModelRequest final : public Operation {
     request->is_progress = carries_output;
     request->body = body;
     stream_ = {};
-    if (!transcript_->relayed) {
-      reader_.emplace(*transcript_, mask_);
+    if (transcript_->relayed && on_text_) {
+      request->keeps_stream = true;
+      request->on_stream = [this, early = std::make_shared<EarlyEvents>(*transcript_, mask_)](
+                               const HttpResponse& /*head*/, std::string_view bytes) {
+        show_text(early->feed(bytes));
+        return true;
+      };
+    } else if (!transcript_->relayed) {
+      reader_.emplace(*transcript_, mask_, on_text_ != nullptr);
       request->on_stream = [this](const HttpResponse& head, std::string_view bytes) {
         return feed(head, bytes);
       };
@@ -142,7 +152,14 @@ class ModelRequest final : public Operation {
     });
   }
 
+  void show_text(std::string text) {
+    if (text.empty()) return;
+    stream_.has_shown_text = true;
+    on_text_({std::move(text)});
+  }
+
   void note_progress(bool wants_more) {
+    if (on_text_) show_text(reader_->take_text(false));
     stream_.wants_more = wants_more;
     if (!reader_->has_ended() || std::exchange(stream_.has_ended, true)) return;
     timer_.start(kWaitForEndOfBody, [this] {
@@ -157,8 +174,14 @@ class ModelRequest final : public Operation {
       const HttpOutcome decoded = with_decoded_body(std::move(came));
       ModelReply reply =
           reader_ ? reader_->finish(decoded, now) : read_relayed_reply(*transcript_, decoded, mask_, now);
+      reply.is_uncounted = is_uncounted(decoded, reply);
+      std::string text =
+          reader_ && std::holds_alternative<Answer>(reply.outcome) ? reader_->take_text(true) : "";
       reader_.reset();
-      return [this, made = std::move(reply)]() mutable { take(std::move(made)); };
+      return [this, made = std::move(reply), rest = std::move(text)]() mutable {
+        show_text(std::move(rest));
+        take(std::move(made));
+      };
     });
   }
 
@@ -167,10 +190,11 @@ class ModelRequest final : public Operation {
     connection_.release();
     usage_ += reply.usage;
     trouble_ = std::move(reply.trouble);
+    is_uncounted_ = reply.is_uncounted;
     auto* failure = std::get_if<Failure>(&reply.outcome);
     if (failure == nullptr) {
       ticket_.leave();
-      conclude_({std::move(reply.outcome), usage_, trouble_});
+      conclude_({std::move(reply.outcome), usage_, trouble_, is_uncounted_});
       return;
     }
     failure_ = std::move(*failure);
@@ -180,14 +204,26 @@ class ModelRequest final : public Operation {
         failure_.retry_after > Duration::zero() ? failure_.retry_after : request_backoff(tries_);
     if (is_rate_limit) ticket_.pause_all(wait);
     ticket_.leave();
-    if (!is_transient || winding_down_ || tries_ > transcript_->model->request_retries ||
-        wait > kLongestRequestWait) {
+    const bool was_seen = std::exchange(stream_.has_shown_text, false);
+    if (was_seen && !transcript_->relayed) on_text_({.resets = true});
+    // A process's client has no way to take text back.
+    if (!is_transient || winding_down_ || (was_seen && transcript_->relayed) ||
+        tries_ > transcript_->model->request_retries || wait > kLongestRequestWait) {
       give_up();
     } else if (is_rate_limit) {
-      ticket_.join();
+      try_again();
     } else {
-      timer_.start(wait, [this] { ticket_.join(); });
+      timer_.start(wait, [this] { try_again(); });
     }
+  }
+
+  void try_again() {
+    if (!before_retry_) return ticket_.join();
+    before_retry_({failure_, usage_, nullptr, std::exchange(is_uncounted_, false)},
+                  [this](std::optional<Failure> refusal) {
+                    if (winding_down_) return;
+                    refusal ? conclude_({*std::move(refusal), usage_}) : ticket_.join();
+                  });
   }
 
   void turn_away(Duration pause) {
@@ -206,7 +242,7 @@ class ModelRequest final : public Operation {
     failure_.message = fmt::format(
         "model \"{}\" at {}{}: {}", transcript_->model->id, abbreviate(mask_.apply(show(endpoint_.url)), 300),
         tries_ > 1 ? fmt::format(", after {} tries", tries_) : "", mask_.apply(std::move(failure_.message)));
-    conclude_({std::move(failure_), usage_, trouble_});
+    conclude_({std::move(failure_), usage_, trouble_, is_uncounted_});
   }
 
   EventLoop& loop_;
@@ -214,7 +250,10 @@ class ModelRequest final : public Operation {
   std::shared_ptr<const Transcript> transcript_;
   HttpTarget endpoint_;
   ConcludeModel conclude_;
+  decltype(ModelCall::on_text) on_text_;
+  decltype(ModelCall::before_retry) before_retry_;
   SecretMask mask_;
+  bool is_uncounted_ = false;
   unsigned tries_ = 0;
   bool winding_down_ = false;
   Usage usage_;

@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "engine/base/text.hpp"
+#include "operators/models/content_parts.hpp"
 #include "operators/models/endpoint.hpp"
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/openai.hpp"
@@ -24,6 +27,17 @@ JsonObject chat_message(std::string_view role, std::string_view content) {
   return {{"role", role}, {"content", content}};
 }
 
+JsonObject chat_file_part(const FileRef& file, const std::string& base64) {
+  if (!file.is_pdf())
+    return {{"type", "image_url"}, {"image_url", JsonObject{{"url", data_url(file, base64)}}}};
+  return {{"type", "file"},
+          {"file", JsonObject{{"filename", pdf_name(file)}, {"file_data", data_url(file, base64)}}}};
+}
+
+JsonObject user_message(const Transcript& transcript, const MessageContent& content) {
+  return {{"role", "user"}, {"content", text_or_parts(transcript, content, {"text", chat_file_part})}};
+}
+
 JsonObject chat_opening(const Transcript& transcript) {
   JsonObject defaults;
   if (transcript.model->stream && takes_stream_options(transcript))
@@ -41,7 +55,7 @@ JsonObject chat_opening(const Transcript& transcript) {
   JsonArray& messages = request["messages"].emplace_array();
   if (const std::string system = system_prompt(transcript); !system.empty())
     messages.push_back(chat_message("system", system));
-  messages.push_back(chat_message("user", transcript.prompt.text()));
+  messages.push_back(user_message(transcript, transcript.prompt));
   return request;
 }
 
@@ -90,8 +104,35 @@ JsonArray chat_turn(const Transcript& transcript, const SentTurn& turn) {
     messages.push_back(JsonObject{
         {"role", "tool"}, {"tool_call_id", turn.calls[i].id}, {"content", turn.results[i]->content.text()}});
   }
-  if (!turn.follow_up.empty()) messages.push_back(chat_message("user", turn.follow_up));
+  // A tool's message takes only text here.
+  MessageContent said;
+  for (std::size_t i = 0; i < turn.calls.size(); ++i) {
+    const std::vector<FileRef>& files = turn.results[i]->content.files();
+    if (!files.empty())
+      said.append(
+          {fmt::format("[{} from the result of call {}]", count_of(files.size(), "file"), turn.calls[i].id),
+           files});
+  }
+  said.append(turn.follow_up);
+  if (!said.empty()) messages.push_back(user_message(transcript, said));
   return messages;
+}
+
+std::string text_in_chunk(const Json& chunk) {
+  const JsonArray& choices = list_or_empty(chunk, "choices");
+  if (choices.empty()) return {};
+  const Json& delta = member_or_null(choices.front(), "delta");
+  std::string text(json_text(delta, "content"));
+  for (const Json& part : list_or_empty(delta, "content")) text += json_text(part, "text");
+  return text;
+}
+
+bool is_decisive_chunk(const Json& chunk) {
+  return std::ranges::any_of(list_or_empty(chunk, "choices"), [](const Json& choice) {
+    const Json& delta = member_or_null(choice, "delta");
+    return !json_text(choice, "finish_reason").empty() || !list_or_empty(delta, "tool_calls").empty() ||
+           !member_or_null(delta, "function_call").is_null();
+  });
 }
 
 }  // namespace
@@ -107,6 +148,8 @@ const ModelCodec& openai_chat_codec() {
                                      .opening = chat_opening,
                                      .turn = chat_turn,
                                      .assembler = make_chat_assembler,
+                                     .text_in = text_in_chunk,
+                                     .is_decisive = is_decisive_chunk,
                                      .reply_key = "choices",
                                      .reply_name = "a chat completion",
                                      .answer = read_chat_answer,

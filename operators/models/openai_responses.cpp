@@ -4,6 +4,7 @@
 #include <map>
 
 #include "operators/models/answer.hpp"
+#include "operators/models/content_parts.hpp"
 #include "operators/models/lenient_json.hpp"
 #include "operators/models/openai.hpp"
 #include "operators/models/outline.hpp"
@@ -29,6 +30,16 @@ OutlineSlots slots_of_items(JsonArray& items) {
 
 constexpr OutlineFormat kItemOutline{"items", "call_id", "arguments", true, slots_of_items};
 
+JsonObject input_file_part(const FileRef& file, const std::string& base64) {
+  if (!file.is_pdf())
+    return {{"type", "input_image"}, {"detail", "auto"}, {"image_url", data_url(file, base64)}};
+  return {{"type", "input_file"}, {"filename", pdf_name(file)}, {"file_data", data_url(file, base64)}};
+}
+
+Json input_content(const Transcript& transcript, const MessageContent& content) {
+  return text_or_parts(transcript, content, {"input_text", input_file_part});
+}
+
 JsonObject responses_opening(const Transcript& transcript) {
   // With nothing stored at the provider, reasoning lasts from turn to turn only in its encrypted form.
   const Json encrypted = "reasoning.encrypted_content";
@@ -52,7 +63,8 @@ JsonObject responses_opening(const Transcript& transcript) {
                               {"parameters", openai_tool_schema(transcript, tool)},
                               {"strict", false}});
   }
-  request["input"] = JsonArray(1, JsonObject{{"role", "user"}, {"content", transcript.prompt.text()}});
+  request["input"] =
+      JsonArray(1, JsonObject{{"role", "user"}, {"content", input_content(transcript, transcript.prompt)}});
   return request;
 }
 
@@ -64,7 +76,7 @@ JsonArray items_without_state(const SentTurn& turn) {
   return items;
 }
 
-JsonArray responses_turn(const Transcript&, const SentTurn& turn) {
+JsonArray responses_turn(const Transcript& transcript, const SentTurn& turn) {
   std::optional<JsonArray> kept = fill_outline(turn, kItemOutline);
   JsonArray items = kept ? *std::move(kept) : items_without_state(turn);
   // Reasoning is refused without the item that it led to.
@@ -72,9 +84,10 @@ JsonArray responses_turn(const Transcript&, const SentTurn& turn) {
   for (std::size_t i = 0; i < turn.calls.size(); ++i) {
     items.push_back(JsonObject{{"type", "function_call_output"},
                                {"call_id", turn.calls[i].id},
-                               {"output", turn.results[i]->content.text()}});
+                               {"output", input_content(transcript, turn.results[i]->content)}});
   }
-  if (!turn.follow_up.empty()) items.push_back(JsonObject{{"role", "user"}, {"content", turn.follow_up}});
+  if (!turn.follow_up.empty())
+    items.push_back(JsonObject{{"role", "user"}, {"content", input_content(transcript, turn.follow_up)}});
   return items;
 }
 
@@ -156,6 +169,23 @@ class ResponsesAssembler final : public StreamAssembler {
   std::size_t item_bytes_ = 0;
 };
 
+std::string text_in_response_event(const Json& event) {
+  return std::string(json_text(event, "type") == "response.output_text.delta" ? json_text(event, "delta")
+                                                                              : "");
+}
+
+bool is_decisive_response_event(const Json& event) {
+  const std::string_view type = json_text(event, "type");
+  if (type.starts_with("response.output_item.")) {
+    const std::string_view item = json_text(member_or_null(event, "item"), "type");
+    return item != "message" && item != "reasoning";
+  }
+  constexpr auto kHarmless =
+      names("response.created", "response.queued", "response.in_progress", "response.content_part.",
+            "response.output_text.", "response.reasoning", "keepalive");
+  return std::ranges::none_of(kHarmless, [&](std::string_view start) { return type.starts_with(start); });
+}
+
 std::unique_ptr<StreamAssembler> make_responses_assembler() { return std::make_unique<ResponsesAssembler>(); }
 
 }  // namespace
@@ -167,6 +197,8 @@ const ModelCodec& openai_responses_codec() {
                                      .opening = responses_opening,
                                      .turn = responses_turn,
                                      .assembler = make_responses_assembler,
+                                     .text_in = text_in_response_event,
+                                     .is_decisive = is_decisive_response_event,
                                      .reply_key = "output",
                                      .reply_name = "a response of the Responses API",
                                      .answer = read_response_answer,

@@ -84,6 +84,7 @@ void ReplyReader::take_event(const SseEvent& event) {
   }
   const auto value = parse_reply(event.data);
   if (value) has_ended_ = assembler_->take(*value);
+  if (value && gathers_text_) text_ += codec_.text_in(*value);
   const Json* error = value ? find_provider_error(*value) : nullptr;
   if (error != nullptr || event.type == "error") {
     error_.emplace(value ? *value : Json(data));
@@ -95,6 +96,11 @@ void ReplyReader::take_event(const SseEvent& event) {
   } else if (assembler_->bytes() > Limits::kPayloadBytes) {
     fail(oversized_reply());
   }
+}
+
+std::string ReplyReader::take_text(bool is_whole) {
+  std::string text = text_mask_.feed(std::exchange(text_, {}));
+  return is_whole ? text + text_mask_.finish() : text;
 }
 
 void ReplyReader::fail(Failure failure) {

@@ -15,14 +15,17 @@ namespace perdure {
 // whatever was asked for and whatever its Content-Type says. The transcript and the mask outlive the reader.
 class ReplyReader {
  public:
-  ReplyReader(const Transcript& transcript, const SecretMask& mask)
-      : transcript_(transcript), codec_(codec_of(transcript)), mask_(mask) {}
+  ReplyReader(const Transcript& transcript, const SecretMask& mask, bool gathers_text = false)
+      : transcript_(transcript), codec_(codec_of(transcript)), mask_(mask), gathers_text_(gathers_text) {}
 
   // As HttpRequest::on_stream.
   bool feed(const HttpResponse& head, std::string_view bytes);
   std::size_t buffered() const { return parser_.buffered(); }
   // Nothing that comes later, not even a lost connection, changes the reply.
   bool has_ended() const { return has_ended_; }
+  // The streamed text since the last call, masked. It holds back what may be the start of a secret, until the
+  // answer `is_whole`.
+  std::string take_text(bool is_whole);
   // Called once, when the exchange is over.
   ModelReply finish(const HttpOutcome& outcome, Timestamp now);
 
@@ -39,6 +42,9 @@ class ReplyReader {
   const Transcript& transcript_;
   const ModelCodec& codec_;
   const SecretMask& mask_;
+  bool gathers_text_;
+  std::string text_;
+  StreamMask text_mask_{mask_};
   std::optional<HttpResponse> head_;            // Its body holds what came before a stream was recognised.
   std::unique_ptr<StreamAssembler> assembler_;  // Null unless the reply is a stream.
   SseParser parser_;

@@ -63,11 +63,15 @@ void append_next_turn(const Transcript& transcript, EncodedRequest& request) {
   const Answer& answer = *turn.answer;
   PERDURE_CHECK(turn.results.size() == answer.calls.size());
   const Json no_state;
-  SentTurn sent{answer.text,           calls_to_send(turn, request),
-                turn.results,          turn.from_another_model ? no_state : answer.provider_state,
-                turn.follow_up.text(), answer.paused && !turn.from_another_model};
   // Only the model that paused goes on without being asked to.
-  if (answer.paused && turn.from_another_model && sent.follow_up.empty()) sent.follow_up = "Continue.";
+  static const MessageContent kContinue("Continue.");
+  const bool needs_asking = answer.paused && turn.from_another_model && turn.follow_up.empty();
+  const SentTurn sent{answer.text,
+                      calls_to_send(turn, request),
+                      turn.results,
+                      turn.from_another_model ? no_state : answer.provider_state,
+                      needs_asking ? kContinue : turn.follow_up,
+                      answer.paused && !turn.from_another_model};
   std::string added;
   for (const Json& message : codec_of(transcript).turn(transcript, sent)) append_json(added += ',', message);
   request.body.resize(request.body.size() - kRequestBodyEnd.size());
@@ -78,7 +82,7 @@ void append_next_turn(const Transcript& transcript, EncodedRequest& request) {
 
 std::string_view encode_model_request(const Transcript& transcript) {
   auto* request = std::any_cast<EncodedRequest>(&transcript.encoded);
-  const bool is_first_turn = transcript.turns.empty();
+  const bool is_first_turn = transcript.own_turns() == 0;
   if (request == nullptr ||
       (request->is_for_first_turn && !is_first_turn && transcript.settings.contains("tool_choice"))) {
     request = &transcript.encoded.emplace<EncodedRequest>(
@@ -89,15 +93,20 @@ std::string_view encode_model_request(const Transcript& transcript) {
 }
 
 std::size_t unencoded_bytes(const Transcript& transcript) {
+  const auto size_of = [](const MessageContent& content) {
+    std::size_t size = content.text().size();
+    for (const FileRef& file : content.files()) size += file.size;
+    return size;
+  };
   const auto* request = std::any_cast<EncodedRequest>(&transcript.encoded);
   // To add a turn may copy the body, or encode the opening again.
   std::size_t bytes = request != nullptr ? request->body.size() / 8
-                                         : transcript.prompt.text().size() + transcript.instructions.size();
+                                         : size_of(transcript.prompt) + transcript.instructions.size();
   for (std::size_t i = request != nullptr ? request->turns : 0; i < transcript.turns.size(); ++i) {
     const Turn& turn = transcript.turns[i];
-    bytes += turn.answer->text.size();
+    bytes += turn.answer->text.size() + size_of(turn.follow_up);
     for (const RequestedCall& call : turn.answer->calls) bytes += call.arguments.size();
-    for (const auto& result : turn.results) bytes += result->content.text().size();
+    for (const auto& result : turn.results) bytes += size_of(result->content);
   }
   return bytes;
 }

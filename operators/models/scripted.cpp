@@ -9,7 +9,7 @@ namespace perdure {
 
 ModelReply answer_from_script(const Transcript& transcript, const SecretMask& mask) {
   if (transcript.asks_for_summary) return {Answer{"A scripted model writes no summary."}, {.model_calls = 1}};
-  const std::size_t turn = transcript.summarized_turns + transcript.turns.size();
+  const std::size_t turn = transcript.own_turns();
   if (turn >= transcript.script.size()) {
     return {permanent(
         {errors::kConfiguration,

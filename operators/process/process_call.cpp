@@ -9,6 +9,7 @@
 #include "operators/process/child.hpp"
 #include "operators/process/exit_report.hpp"
 #include "operators/process/script.hpp"
+#include "operators/secrets/kept_output.hpp"
 #include "operators/secrets/mask.hpp"
 #include "operators/side_sequence.hpp"
 
@@ -39,6 +40,7 @@ class ProcessCall final : public Operation {
     log_output_ = call.log_output;
     keep_output_ = call.keep_output;
     parses_output_ = call.parses_output;
+    if (call.output_use == OutputUse::kFile) file_name_ = call.file_name;
     starting_.run_aside(
         [this, held = std::move(call), snapshot = std::move(variables), inheritance]() -> EventLoop::Job {
           return [this, command = prepare(held, *snapshot, inheritance), timeout = held.timeout]() mutable {
@@ -124,7 +126,11 @@ class ProcessCall final : public Operation {
           fmt::format("\"{}\" {}{}", name_, reply.failure.message, error_tail_.as_suffix());
     }
     reading_.run(output_.size(), [this, killed, judged = std::move(reply)]() mutable -> EventLoop::Job {
-      judged.output = masked_output(killed);
+      if (file_name_ && judged.delivery == Delivery::kSucceeded) {
+        judged = keep_output(OutputUse::kFile, std::exchange(output_, {}), *file_name_, "", mask_);
+      } else {
+        judged.output = masked_output(killed);
+      }
       if (parses_output_) parse_output(judged);
       return [this, whole = std::move(judged)]() mutable { conclude_(std::move(whole), log_.take_rest()); };
     });
@@ -150,6 +156,7 @@ class ProcessCall final : public Operation {
   ScopedTimer timeout_;
   std::string name_;
   std::string output_;
+  std::optional<std::string> file_name_;
   ErrorTail error_tail_;
   bool can_deny_effects_ = true;
   bool log_output_ = false;

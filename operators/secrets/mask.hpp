@@ -35,6 +35,10 @@ class SecretMask {
   // For text that may be JSON, and must then stay so.
   std::string apply_to_json_text(std::string text) const;
 
+  bool occurs_in(std::string_view text) const;
+  // The offset from which the text could be the beginning of a secret, or its size.
+  std::size_t undecided_from(std::string_view text) const;
+
  private:
   friend class StreamMask;
 
@@ -53,12 +57,9 @@ class SecretMask {
   std::size_t next_candidate(std::string_view text, std::size_t at) const;
   // The longest spelling of any value at this offset.
   Match match_at(std::string_view text, std::size_t at) const;
-  bool occurs_in(std::string_view text) const;
   // Masks every string and key by itself. Returns whether any of them changed.
   bool apply_to_each(Json& value) const;
   void apply_across(const std::vector<Json*>& parts) const;
-  // The offset from which the text could be the beginning of a secret, or its size.
-  std::size_t undecided_from(std::string_view text) const;
   // Masks the text before `end`. `covered` counts the leading bytes that an earlier marker stands for, and is
   // updated for the text from `end` on.
   std::string apply_before(std::string_view text, std::size_t end, std::size_t& covered) const;

@@ -51,7 +51,7 @@ void show_dag(const Reply& reply, const Catalog& catalog, const Timetable& timet
 }
 
 Result<void> set_paused(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
-                        Runtime& runtime, const EventHub& events, bool paused) {
+                        Runtime& runtime, EventHub& events, bool paused) {
   PERDURE_TRY(exchange.inputs.finish());
   PERDURE_ASSIGN(const auto dag, catalog.find(exchange.ids[0]));
   timetable.catch_up([&catalog, &timetable, &changes, &runtime, &events, dag, paused,
@@ -93,12 +93,12 @@ Result<void> get_dag(Exchange& exchange, Catalog& catalog, Timetable& timetable)
 }
 
 Result<void> post_pause(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
-                        Runtime& runtime, const EventHub& events) {
+                        Runtime& runtime, EventHub& events) {
   return set_paused(exchange, catalog, timetable, changes, runtime, events, true);
 }
 
 Result<void> post_unpause(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
-                          Runtime& runtime, const EventHub& events) {
+                          Runtime& runtime, EventHub& events) {
   return set_paused(exchange, catalog, timetable, changes, runtime, events, false);
 }
 

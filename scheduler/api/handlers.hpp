@@ -53,6 +53,7 @@ Result<void> post_undo(Exchange& exchange, const RunRequests& runs);
 Result<void> post_retry(Exchange& exchange, const RunRequests& runs);
 Result<void> post_clear(Exchange& exchange, const RunRequests& runs);
 Result<void> post_mark(Exchange& exchange, const RunRequests& runs);
+Result<void> post_tell(Exchange& exchange, const RunRequests& runs);
 Result<void> post_approve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 Result<void> post_reject(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
 Result<void> post_resolve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens);
@@ -67,6 +68,14 @@ Result<void> get_diff(Exchange& exchange, RequestReads& reads);
 Result<void> post_signal(Exchange& exchange, Signals& signals);
 Result<void> list_signals(Exchange& exchange, const EventLoop& loop, RequestReads& reads);
 
+// session_routes.cpp
+Result<void> list_sessions(Exchange& exchange, RequestReads& reads);
+Result<void> get_session(Exchange& exchange, RequestReads& reads);
+
+// spend_routes.cpp
+Result<void> get_usage(Exchange& exchange, const EventLoop& loop, RequestReads& reads);
+Result<void> list_budgets(Exchange& exchange, const EventLoop& loop, RequestReads& reads);
+
 // delivery_routes.cpp
 Result<void> list_deliveries(Exchange& exchange, Catalog& catalog, RequestReads& reads);
 Result<void> post_drop_held(Exchange& exchange, Catalog& catalog, TriggerServices& triggers,
@@ -76,15 +85,16 @@ Result<void> post_drop_held(Exchange& exchange, Catalog& catalog, TriggerService
 Result<void> list_dags(Exchange& exchange, Catalog& catalog, Timetable& timetable);
 Result<void> get_dag(Exchange& exchange, Catalog& catalog, Timetable& timetable);
 Result<void> post_pause(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
-                        Runtime& runtime, const EventHub& events);
+                        Runtime& runtime, EventHub& events);
 Result<void> post_unpause(Exchange& exchange, Catalog& catalog, Timetable& timetable, ChangeLog& changes,
-                          Runtime& runtime, const EventHub& events);
+                          Runtime& runtime, EventHub& events);
 
 // backfill.cpp
 Result<void> post_backfill(Exchange& exchange, Backfills& backfills);
 
 // auditing.cpp
 Result<void> get_export(Exchange& exchange, RequestReads& reads);
+Result<void> get_file(Exchange& exchange, RequestReads& reads);
 Result<void> get_verify(Exchange& exchange, RequestReads& reads);
 
 // maintenance.cpp

@@ -10,8 +10,10 @@
 #include "scheduler/api/run_filter.hpp"
 #include "scheduler/commands/request_reads.hpp"
 #include "scheduler/http/error_json.hpp"
+#include "scheduler/runtime/session_rows.hpp"
 #include "scheduler/services/catalog.hpp"
 #include "scheduler/services/maintenance/retention.hpp"
+#include "scheduler/views/sessions.hpp"
 
 namespace perdure {
 namespace {
@@ -39,7 +41,7 @@ JsonObject purge_view(const PurgeReport& report, bool dry_run) {
 
 void purge_and_reply(Purger& purger, PurgeOrder order, const Reply& reply) {
   const bool is_named = order.run_id.has_value();
-  const bool lacks_retention = !is_named && order.sweeps.empty();
+  const bool lacks_retention = !is_named && order.sweeps.empty() && order.of_session.empty();
   const bool dry_run = order.dry_run;
   purger.start(
       std::move(order), [reply, is_named, lacks_retention, dry_run](const Result<PurgeReport>& report) {
@@ -49,6 +51,30 @@ void purge_and_reply(Purger& purger, PurgeOrder order, const Reply& reply) {
         if (lacks_retention)
           view["warnings"] = JsonArray{"there is no `retention` to apply; name a run, or give --older-than"};
         reply.send(std::move(view));
+      });
+}
+
+Result<std::vector<std::string>> runs_of_session(const Store& store, const std::string& dag,
+                                                 const std::string& key) {
+  std::set<std::string> runs;
+  for (const auto read : {read_session_turns, read_session_queue}) {
+    PERDURE_ASSIGN(const auto members, read(store, session_id_of(dag, key), SIZE_MAX));
+    for (const SessionMember& member : members) runs.insert(member.task.run_id);
+  }
+  if (runs.empty()) return no_such_session(dag, key);
+  return std::vector(runs.rbegin(), runs.rend());
+}
+
+void purge_session(Exchange& exchange, RequestReads& reads, Purger& purger, PurgeOrder order,
+                   const std::string& dag, const std::string& key) {
+  reads.request(
+      kAnyThread,
+      [&store = reads.store(), dag, key](RunReader& /*reader*/) { return runs_of_session(store, dag, key); },
+      [&purger, order = std::move(order),
+       reply = exchange.reply](Result<std::vector<std::string>> runs) mutable {
+        if (!runs) return reply.refuse(runs.error());
+        order.of_session = *std::move(runs);
+        purge_and_reply(purger, std::move(order), reply);
       });
 }
 
@@ -62,7 +88,14 @@ Result<void> post_purge(Exchange& exchange, const EventLoop& loop, RequestReads&
   const std::optional<std::string> dag = inputs.text("dag");
   const std::optional<std::string> older_than = inputs.text("older_than");
   PERDURE_ASSIGN(const std::vector<RunState> states, take_states(inputs));
+  const std::optional<std::string> session = inputs.text("session");
   PERDURE_TRY(inputs.finish());
+  if (session) {
+    if (!dag || order.run_id || older_than || !states.empty())
+      return Error{errors::kUsage, "a session to purge goes with its DAG, and with no run or other filter"};
+    purge_session(exchange, reads, purger, std::move(order), *dag, *session);
+    return {};
+  }
   if (order.run_id && (dag || older_than || !states.empty()))
     return Error{errors::kUsage, "purge takes a run, or in its place filters, but not both"};
   if (!std::ranges::all_of(states, [](RunState state) { return has_ended(state); }))

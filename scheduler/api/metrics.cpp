@@ -1,5 +1,7 @@
 #include "scheduler/api/metrics.hpp"
 
+#include "engine/replay/limits.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -58,6 +60,38 @@ std::string notification_metrics(const Notifier& notifier, std::uint64_t pending
                 counts.template_errors);
 }
 
+// A model's name can be any text.
+std::string label_value(std::string_view text) {
+  std::string value;
+  for (const char c : text) {
+    if (c == '\\' || c == '"' || c == '\n') value += '\\';
+    value += c == '\n' ? 'n' : c;
+  }
+  return value;
+}
+
+std::string usage_metrics(const UsageTable& totals) {
+  Usage all;
+  std::string calls = metric_heading("usage_calls_total", "Those answers, by DAG and model.");
+  std::string tokens =
+      metric_heading("usage_tokens_total", "Their tokens. The cached ones are among the input.");
+  std::string cost = metric_heading("usage_cost_total", "Their cost, in the currency of the prices.");
+  for (const auto& [key, usage] : totals) {
+    all += usage;
+    const std::string labels =
+        fmt::format(R"(dag="{}",model="{}")", label_value(key.dag), label_value(key.model));
+    calls += fmt::format("perdure_usage_calls_total{{{}}} {}\n", labels, usage.model_calls);
+    for (const auto& [kind, count] : LabelledCounts{
+             {"input", usage.input_tokens}, {"output", usage.output_tokens}, {"cached", usage.cached_tokens}})
+      tokens += fmt::format("perdure_usage_tokens_total{{{},kind=\"{}\"}} {}\n", labels, kind, count);
+    cost += fmt::format("perdure_usage_cost_total{{{}}} {}\n", labels, amount_of(usage.cost));
+  }
+  return metric("model_calls_total", "Model answers that were paid for.", all.model_calls) +
+         metric("model_tokens_total", "Tokens of those answers.", "direction",
+                {{"input", all.input_tokens}, {"output", all.output_tokens}}) +
+         calls + tokens + cost;
+}
+
 std::string daemon_metric(const Coordinator& coordinator) {
   if (!coordinator.is_shared()) return "";
   const auto daemons = std::ranges::count(coordinator.members(), MemberKind::kDaemon, &Member::kind);
@@ -71,8 +105,7 @@ std::function<void()> Metrics::on_decided(const Run& run, std::span<const Record
   records_ += records.size();
   for (const Record& record : records) {
     const auto* finished = std::get_if<StepFinished>(std::get_if<StepRecord>(&record.body));
-    if (finished != nullptr) usage_ += finished->usage;
-    if (run.origin.fork) continue;  // What it pays for is real, but its failures are to wake nobody.
+    if (run.origin.fork) continue;  // Its failures are to wake nobody.
     if (finished != nullptr) ++steps_finished_[name_of(finished->outcome)];
     const auto* state = std::get_if<StateRecord>(&record.body);
     if (const auto* ended = std::get_if<RunEnded>(state); ended != nullptr && !ended->is_repeat)
@@ -111,10 +144,7 @@ std::string Metrics::render(const StoredFigures& stored, const ByName<Dispatcher
                 with_zeros(steps_finished_, StepOutcome::kSucceeded)) +
          metric("interrupts_total", "Questions for a person.", "kind",
                 with_zeros(interrupts_, InterruptKind::kApproval)) +
-         metric("model_calls_total", "Model answers that were paid for.", usage_.model_calls) +
-         metric("model_tokens_total", "Tokens of those answers.", "direction",
-                {{"input", usage_.input_tokens}, {"output", usage_.output_tokens}}) +
-         metric("journal_records_total", "Records appended.", records_) +
+         usage_metrics(book_.totals()) + metric("journal_records_total", "Records appended.", records_) +
          notification_metrics(notifier_, stored.notifications) + daemon_metric(runtime_.coordinator());
 }
 

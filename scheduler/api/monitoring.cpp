@@ -56,6 +56,8 @@ Result<void> get_events(Exchange& exchange, EventHub& events) {
   const auto is_known = [](const std::string& type) { return std::ranges::count(kEventTypes, type) > 0; };
   if (!std::ranges::all_of(filter.types, is_known))
     return Error{errors::kUsage, fmt::format(R"("type" takes any of {})", fmt::join(kEventTypes, ", "))};
+  if (!filter.run && std::ranges::count(filter.types, "delta") > 0)
+    return Error{errors::kUsage, R"(the type "delta" needs a "run")"};
   events.subscribe(std::move(filter), exchange.reply);
   return {};
 }

@@ -141,6 +141,11 @@ Result<void> post_mark(Exchange& exchange, const RunRequests& runs) {
   return submit_command(exchange, runs, exchange.ids[0], MarkCommand{exchange.ids[1], std::move(request)});
 }
 
+Result<void> post_tell(Exchange& exchange, const RunRequests& runs) {
+  return submit_command(exchange, runs, exchange.ids[0],
+                        TellCommand{exchange.ids[1], exchange.inputs.text("text").value_or("")});
+}
+
 Result<void> post_approve(Exchange& exchange, const RunRequests& runs, const Tokens& tokens) {
   InterruptAnswer answer{{.resolution = Resolution::kApproved}};
   if (auto edited = exchange.inputs.object("arguments")) answer.closing.arguments.emplace(*std::move(edited));

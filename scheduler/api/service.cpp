@@ -37,9 +37,11 @@ Service::Service(Runtime& owner)
       signals(owner, jobs, turns),
       children(owner, *this, reads, catalog, jobs, turns),
       concurrency_keys(owner, jobs, turns),
+      sessions(owner, jobs, turns),
       triggers(std::make_shared<TriggerServices>(owner, *this, reads, executor, catalog, timetable, jobs,
                                                  turns, signals)),
-      metrics(owner, catalog, notifier),
+      usage(owner),
+      metrics(owner, catalog, notifier, usage),
       changes(owner),
       statuses(owner, reads, waits),
       runs(commands, dry_runs, statuses),
@@ -49,6 +51,8 @@ Service::Service(Runtime& owner)
   runtime.observe(signals);
   runtime.observe(children);
   runtime.observe(concurrency_keys);
+  runtime.observe(sessions);
+  runtime.observe(usage);
   runtime.observe(notifier);
   runtime.observe(events);
   runtime.observe(waits);

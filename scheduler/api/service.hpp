@@ -11,6 +11,7 @@
 #include "scheduler/services/jobs/children.hpp"
 #include "scheduler/services/jobs/concurrency_keys.hpp"
 #include "scheduler/services/jobs/expiring_metadata.hpp"
+#include "scheduler/services/jobs/sessions.hpp"
 #include "scheduler/services/jobs/signals.hpp"
 #include "scheduler/services/maintenance/retention.hpp"
 #include "scheduler/services/timers.hpp"
@@ -61,7 +62,9 @@ struct Service : HostMode {
   Signals signals;
   Children children;
   ConcurrencyKeys concurrency_keys;
+  Sessions sessions;
   std::shared_ptr<TriggerServices> triggers;
+  UsageBook usage;
   Metrics metrics;
   ChangeLog changes;
   StatusReplies statuses;

@@ -46,6 +46,12 @@ Result<ExitCode> do_logs(Session& session, const Arguments& arguments);
 Result<ExitCode> do_journal(Session& session, const Arguments& arguments);
 Result<ExitCode> do_inbox(Session& session, const Arguments& arguments);
 
+Result<ExitCode> do_tell(Session& session, const Arguments& arguments);
+Result<ExitCode> do_sessions(Session& session, const Arguments& arguments);
+Result<ExitCode> do_file(Session& session, const Arguments& arguments);
+Result<ExitCode> do_usage(Session& session, const Arguments& arguments);
+Result<ExitCode> do_budgets(Session& session, const Arguments& arguments);
+
 Result<ExitCode> do_replay(Session& session, const Arguments& arguments);
 Result<ExitCode> do_fork(Session& session, const Arguments& arguments);
 Result<ExitCode> do_diff(Session& session, const Arguments& arguments);

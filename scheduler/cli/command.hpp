@@ -62,6 +62,7 @@ struct CliCommand {
 
 const std::vector<CliCommand>& all_commands();
 // Parts of them, each from the file of its name.
+std::vector<CliCommand> conversation_commands();
 std::vector<CliCommand> rehearsal_commands();
 std::vector<CliCommand> maintenance_commands();
 // Those that every command takes.

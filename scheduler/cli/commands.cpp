@@ -395,8 +395,9 @@ std::vector<CliCommand> commands_that_show() {
 const std::vector<CliCommand>& all_commands() {
   static const std::vector<CliCommand> kCommands = [] {
     std::vector<CliCommand> commands;
-    for (const auto& group : {commands_that_run(), commands_that_steer(), commands_that_show(),
-                              rehearsal_commands(), maintenance_commands(), commands_that_set_up()}) {
+    for (const auto& group :
+         {commands_that_run(), commands_that_steer(), commands_that_show(), conversation_commands(),
+          rehearsal_commands(), maintenance_commands(), commands_that_set_up()}) {
       commands.insert(commands.end(), group.begin(), group.end());
     }
     return commands;

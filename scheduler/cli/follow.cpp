@@ -11,6 +11,13 @@
 namespace perdure {
 namespace {
 
+// Only a terminal shows text as it is written.
+Result<std::unique_ptr<EventReader>> listen_to_run(Session& session, const std::string& run_id) {
+  StringPairs query{{"run", run_id}};
+  if (session.console.err.is_interactive()) query.emplace_back("type", kEventsWithText);
+  return session.listen(std::move(query));
+}
+
 // Shows events until the run is let go or the stream ends.
 void show_until_released(const Session& session, EventReader& events, Progress& progress) {
   constexpr std::chrono::milliseconds kRedraw(100);
@@ -57,7 +64,7 @@ Json after_notifications(Session& session, const Json& status) {
 Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wait,
                             const std::function<Result<Json>(bool brief)>& act) {
   // Listening comes first, so that no event is missed.
-  PERDURE_ASSIGN(auto events, session.listen({{"run", run_id}}));
+  PERDURE_ASSIGN(auto events, listen_to_run(session, run_id));
   const unsigned connection = session.connections();
   bool is_brief = must_follow(session, wait);
   PERDURE_ASSIGN(Json status, act(is_brief));
@@ -70,7 +77,7 @@ Result<Json> act_and_follow(Session& session, const std::string& run_id, bool wa
   for (bool listening = connection == session.connections(); follows && field(status, "active") == true;
        listening = false) {
     if (!listening) {
-      PERDURE_ASSIGN(events, session.listen({{"run", run_id}}));
+      PERDURE_ASSIGN(events, listen_to_run(session, run_id));
       PERDURE_ASSIGN(status, session.get({"runs", run_id}, {{"omit", kBriefStatus}}));
       is_brief = true;
       if (field(status, "active") != true) break;

@@ -7,6 +7,9 @@
 
 namespace perdure {
 
+// The types of a run's usual events, and `delta`.
+inline constexpr const char* kEventsWithText = "run,task,step_started,step,interrupt,released,delta";
+
 // The `omit` of a request whose status is not printed.
 inline constexpr const char* kBriefStatus = "instances,outputs,interrupts";
 

@@ -2,6 +2,7 @@
 
 #include "engine/records/states.hpp"
 #include "scheduler/cli/actions.hpp"
+#include "scheduler/cli/follow.hpp"
 #include "scheduler/cli/render.hpp"
 
 namespace perdure {
@@ -20,7 +21,10 @@ class LogFollower {
   // Listening comes before reading, so nothing falls between them, and sequence numbers drop what both have.
   Result<Json> follow() {
     for (;;) {
-      PERDURE_ASSIGN(const auto events, session_.listen({{"run", run_}, {"task", task_}}));
+      PERDURE_ASSIGN(
+          const auto events,
+          session_.listen(
+              {{"run", run_}, {"task", task_}, {"type", std::string(kEventsWithText) + ",output"}}));
       PERDURE_ASSIGN(Json logs, session_.get({"runs", run_, "tasks", task_, "logs"},
                                              {{"after", std::to_string(last_)}}));
       for (const Json& entry : items(logs, "entries")) take(entry);
@@ -39,9 +43,26 @@ class LogFollower {
          (got = events.next(data, std::chrono::minutes(1))) != EventReader::Got::kEnd;) {
       const auto event = parse_json(got == EventReader::Got::kEvent ? data : "");
       if (!event) continue;
-      if (json_text(*event, "task") == task_) take(*event);
+      if (json_text(*event, "task") == task_)
+        json_text(*event, "type") == "delta" ? show_text(*event) : take(*event);
       if (tells_of_an_end(*event) || json_text(*event, "type") == "released") return;
     }
+  }
+
+  // Answers that are written at the same time take turns, each time on a new line.
+  void show_text(const Json& delta) {
+    const Terminal& terminal = session_.console.json ? session_.console.err : session_.console.out;
+    const std::uint64_t step = count_in(delta, "step");
+    if (std::exchange(writing_step_, step) != step && std::exchange(mid_line_, false)) terminal.write("\n");
+    if (field(delta, "reset") == true) {
+      const Json note =
+          JsonObject{{"time", field(delta, "time")},
+                     {"message", "step " + std::to_string(step) + " broke off, so its text above is void"}};
+      terminal.write(render_log_entry(note, terminal, mid_line_));
+    }
+    if (json_text(delta, "text").empty()) return;
+    terminal.write(render_log_entry(JsonObject{{"type", "output"}, {"message", field(delta, "text")}},
+                                    terminal, mid_line_));
   }
 
   void take(const Json& entry) {
@@ -59,6 +80,7 @@ class LogFollower {
   std::string run_;
   std::string task_;
   std::uint64_t last_ = 0;
+  std::uint64_t writing_step_ = 0;
   bool mid_line_ = false;
   JsonArray kept_;
 };

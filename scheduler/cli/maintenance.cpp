@@ -83,7 +83,7 @@ Result<Restored> restore_as_asked(const HostOptions& options, const Arguments& a
 }  // namespace
 
 Result<ExitCode> do_purge(Session& session, const Arguments& arguments) {
-  JsonObject body = texts_of(arguments, {"dag"});
+  JsonObject body = texts_of(arguments, {"dag", "session"});
   if (const auto run_id = arguments.one("RUN")) body["run_id"] = *run_id;
   if (const auto bound = arguments.one("--older-than")) body["older_than"] = *bound;
   for (const auto& [name, list] : query_of(arguments, {"state"})) {

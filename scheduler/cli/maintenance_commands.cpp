@@ -29,6 +29,7 @@ std::vector<CliCommand> maintenance_commands() {
         {kValue, "--older-than", "WHEN", "Runs that ended before a date, a time, or a duration ago"},
         {kValue, "--dag", "DAG", "Only runs of this DAG"},
         {kValues, "--state", "STATE,...", "Only runs in these states"},
+        {kValue, "--session", "KEY", "With --dag: the runs of this session, whatever their age"},
         {kFlag, "--dry-run", "", "Show the runs and remove nothing"},
         {kFlag, "--yes", "", "Do not ask first; it asks only on a terminal"}},
        "With neither RUN nor --older-than it takes the runs that have outlived their DAG's `retention`.\n"

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "engine/base/text.hpp"
 #include "engine/records/states.hpp"
+#include "scheduler/cli/console.hpp"
 
 namespace perdure {
 namespace {
@@ -23,6 +25,7 @@ void Progress::show(const Json& event) {
   const std::string_view task = json_text(event, "task");
   const auto state = from_name<TaskState>(json_text(event, "state"));
   if (task.empty()) return;
+  if (type == "delta") return show_text(task, event);
   if (type == "task" && state == TaskState::kRunning) {
     running_[std::string(task)] = {std::chrono::steady_clock::now(), ""};
   } else if (const auto running = running_.find(task); running != running_.end() && type == "task") {
@@ -34,6 +37,19 @@ void Progress::show(const Json& event) {
   const bool is_noise =
       type == "step_started" || state == TaskState::kPending || json_text(event, "message") == "queued";
   if (!is_noise) lines_ += event_line(event, terminal_, kProgressLineBytes);
+}
+
+// The task's line shows the end of it.
+void Progress::show_text(std::string_view task, const Json& delta) {
+  constexpr std::size_t kColumnsBeforeText = 12;
+  Running& running =
+      running_.try_emplace(std::string(task), Running{std::chrono::steady_clock::now()}).first->second;
+  if (count_in(delta, "index") == 0 || field(delta, "reset") == true) running.doing.clear();
+  running.doing += json_text(delta, "text");
+  const std::size_t room =
+      terminal_.columns() - std::min(terminal_.columns() / 2, task.size() + kColumnsBeforeText);
+  const std::size_t size = running.doing.size();
+  running.doing = std::string(page_of(running.doing, size - std::min(size, room), size).first);
 }
 
 void Progress::flush() {

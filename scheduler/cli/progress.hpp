@@ -27,6 +27,7 @@ class Progress {
     std::string doing;
   };
 
+  void show_text(std::string_view task, const Json& delta);
   std::string running_tasks();
 
   const Terminal& terminal_;

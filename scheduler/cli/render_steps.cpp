@@ -27,6 +27,13 @@ std::string step_detail(const Json& step) {
            cell(step, "text", 2 * kStepDetailBytes);
   }
   if (json_text(step, "kind") == "compaction") return cell(step, "result", 3 * kStepDetailBytes);
+  if (json_text(step, "kind") == "attachment") {
+    if (outcome == "open") return "not read yet";
+    const JsonArray& files = items(step, "files");
+    if (files.empty()) return fmt::format("text, {}", count_of(json_text(step, "result").size(), "byte"));
+    return fmt::format("{}, {}, {}", cell(files.front(), "type"),
+                       count_of(count_in(files.front(), "size"), "byte"), cell(files.front(), "sha256"));
+  }
   if (json_text(step, "kind") == "discovery") {
     const auto tools = parse_json(json_text(step, "result"), Limits::kValueNesting);
     return tools && tools->is_array() ? "offers " + count_of(tools->get_array().size(), "tool")
@@ -53,13 +60,30 @@ std::string step_detail(const Json& step) {
 }
 
 std::string step_name(const Json& step) {
-  if (json_text(step, "kind") == "discovery") return cell(step, "name");
+  if (json_text(step, "kind") == "discovery" || json_text(step, "kind") == "attachment")
+    return cell(step, "name");
   const std::string_view path = json_text(step, "path");
   // A compaction and its summary belong to the conversation whose turn comes before the 0.
   const bool is_between_turns = json_text(step, "kind") == "compaction" || field(step, "summarizes") == true;
   const std::string_view turn = is_between_turns ? path.substr(0, path.find(".0.")) : path;
   const std::size_t depth = static_cast<std::size_t>(std::ranges::count(turn, '.')) / 2;
   return std::string(2 * depth, ' ') + call_label(cell(step, "name"), cell(step, "agent"));
+}
+
+std::string message_notes(const Json& journal) {
+  std::map<std::uint64_t, std::string> heard_in;
+  for (const Json& step : items(journal, "steps")) {
+    for (const Json& message : items(step, "messages"))
+      heard_in[count_in(message, "number")] = cell(step, "step");
+  }
+  std::string notes;
+  for (const Json& message : items(journal, "messages")) {
+    const auto step = heard_in.find(count_in(message, "number"));
+    notes += fmt::format("Message from {}, {}: {}\n", cell(message, "sender"),
+                         step != heard_in.end() ? "given in step " + step->second : "not given yet",
+                         cell(message, "text"));
+  }
+  return notes;
 }
 
 std::string step_numbers(const Json& forecast, std::string_view key) {
@@ -108,13 +132,13 @@ std::string render_task_forecast(const Json& task, const Terminal& terminal) {
 std::string render_journal(const Json& journal, const Terminal& terminal) {
   std::string text = fmt::format("Task {} of run {}: {}\n\n", cell(journal, "task"), cell(journal, "run_id"),
                                  terminal.paint(cell(journal, "state")));
-  if (items(journal, "steps").empty()) return text + "It has no steps.\n";
+  if (items(journal, "steps").empty()) return text + "It has no steps.\n" + message_notes(journal);
   std::vector<std::vector<std::string>> rows{{"STEP", "ATTEMPT", "KIND", "NAME", "STATUS", "DETAIL"}};
   for (const Json& step : items(journal, "steps")) {
     rows.push_back({cell(step, "step"), cell(step, "attempt"), cell(step, "kind"), step_name(step),
                     cell(step, "status"), step_detail(step)});
   }
-  std::string notes;
+  std::string notes = message_notes(journal);
   for (const Json& supersession : items(journal, "supersessions")) {
     const std::string_view cause = json_text(supersession, "cause");
     notes += fmt::format("{} attempt {}, {}.\n",

@@ -84,6 +84,11 @@ struct UndoCommand {
   std::optional<ParentJoined> joins;  // If the run's parent asks.
 };
 
+struct TellCommand {
+  std::string task;
+  std::string text;
+};
+
 // The rest come from the jobs of services/jobs/jobs.hpp, which go to the run's owner in place of mail.
 
 // Gives one of the run's waits a signal, or says that there is none. errors::kNoMatchingTask if it has ended.
@@ -108,10 +113,17 @@ struct ChildReportCommand {
 // errors::kNoMatchingTask if the run is not queued for its key.
 struct GrantKeyCommand {};
 
+// errors::kNoMatchingTask if the task is not queued for that session.
+struct GrantSessionCommand {
+  TaskNumber task = 0;
+  std::string key;
+  std::uint64_t number = 0;
+};
+
 using CommandAction =
     std::variant<StartCommand, RejoinCommand, ResumeCommand, AnswerCommand, ReopenCommand, MarkCommand,
-                 CancelCommand, WakeCommand, UndoCommand, SignalCommand, JoinParentCommand,
-                 LeaveParentCommand, ChildReportCommand, GrantKeyCommand>;
+                 CancelCommand, WakeCommand, UndoCommand, TellCommand, SignalCommand, JoinParentCommand,
+                 LeaveParentCommand, ChildReportCommand, GrantKeyCommand, GrantSessionCommand>;
 
 struct RunCommand {
   std::string run_id;

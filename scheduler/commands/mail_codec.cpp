@@ -13,9 +13,9 @@ namespace {
 // In the order of CommandAction, whose later ones are never mailed. Like the members' names below, they are
 // stored.
 constexpr auto kMailedNames =
-    names("", "rejoin", "resume", "answer", "reopen", "mark", "cancel", "wake", "undo");
+    names("", "rejoin", "resume", "answer", "reopen", "mark", "cancel", "wake", "undo", "tell");
 static_assert(
-    std::is_same_v<std::variant_alternative_t<kMailedNames.size() - 1, CommandAction>, UndoCommand>);
+    std::is_same_v<std::variant_alternative_t<kMailedNames.size() - 1, CommandAction>, TellCommand>);
 
 // Calls f(name, member) for each member that is mailed.
 template <class Action>
@@ -35,6 +35,8 @@ void mailed_members([[maybe_unused]] Action& c, [[maybe_unused]] auto&& f) {
     f("task", c.task), f("state", c.request.state), f("output", c.request.output), f("note", c.request.note);
   } else if constexpr (std::is_same_v<Action, UndoCommand>) {
     f("task", c.request.task), f("cancel", c.request.stops_run);
+  } else if constexpr (std::is_same_v<Action, TellCommand>) {
+    f("task", c.task), f("text", c.text);
   }
 }
 

@@ -84,6 +84,8 @@ Result<void> mask_command(const Operators& operators, const DagList& dags, Comma
     if (auto* answer = std::get_if<AnswerCommand>(&action))
       PERDURE_TRY(mask_answer(operators, *dag, answer->answer));
     if (auto* mark = std::get_if<MarkCommand>(&action)) mask_mark(operators, *dag, mark->request);
+    if (auto* tell = std::get_if<TellCommand>(&action))
+      tell->text = operators.mask(*dag, std::move(tell->text));
     if (auto* signal = std::get_if<SignalCommand>(&action); signal != nullptr && signal->signal)
       mask_value(operators, *dag, signal->signal->payload);
     if (auto* child = std::get_if<ChildReportCommand>(&action))
@@ -112,6 +114,8 @@ JsonObject user_text_of(const CommandAction& action) {
   } else if (const auto* mark = std::get_if<MarkCommand>(&action)) {
     add("note", mark->request.note);
     if (mark->request.output) text["output"] = *mark->request.output;
+  } else if (const auto* tell = std::get_if<TellCommand>(&action)) {
+    add("text", tell->text);
   }
   return text;
 }
@@ -134,6 +138,8 @@ void set_user_text(CommandAction& action, const JsonObject& text) {
   } else if (auto* mark = std::get_if<MarkCommand>(&action)) {
     take("note", mark->request.note);
     if (const Json* output = text.if_contains("output")) mark->request.output.emplace(*output);
+  } else if (auto* tell = std::get_if<TellCommand>(&action)) {
+    take("text", tell->text);
   }
 }
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/commands/interrupt_rules.hpp"
 #include "engine/commands/lifecycle.hpp"
+#include "engine/commands/tell.hpp"
 #include "engine/state/graph_walk.hpp"
 #include "scheduler/commands/late_calls.hpp"
 #include "scheduler/commands/start.hpp"
@@ -174,6 +176,18 @@ class CommandPlanner {
     return plan;
   }
 
+  Result<CommandPlan> operator()(const TellCommand& command) const {
+    PERDURE_ASSIGN(Task* const task, run_.find_task(command.task));
+    PERDURE_TRY(check_can_be_told(run_, *task, command.text));
+    CommandPlan plan =
+        deciding([task, &command](Decision& decision) { decision.record(*task, TaskTold{command.text}); });
+    plan.drives = false;
+    if (has_ended(task->state()))
+      plan.warnings.push_back(fmt::format("task {} is {}, so its agent hears this only when it goes on",
+                                          task->id, name_of(task->state())));
+    return plan;
+  }
+
   // The executor deals with deadlines before every command but a cancel.
   Result<CommandPlan> operator()(const WakeCommand& /*wake*/) const { return CommandPlan{.drives = false}; }
 
@@ -209,6 +223,18 @@ class CommandPlanner {
     if (!run_.awaits_key())
       return Error{errors::kNoMatchingTask, fmt::format("run {} is not queued for a key", run_.id)};
     CommandPlan plan = deciding([](Decision& decision) { decision.record(KeyGranted{}); });
+    plan.drives = facts_.is_in_daemon;
+    return plan;
+  }
+
+  Result<CommandPlan> operator()(const GrantSessionCommand& grant) const {
+    Task* const task = grant.task >= 1 && grant.task <= run_.tasks.size() ? &run_.task(grant.task) : nullptr;
+    if (task == nullptr || !task->waits_for(WaitKind::kSession) || task->session->key != grant.key)
+      return Error{errors::kNoMatchingTask, fmt::format("run {} is not queued for that session", run_.id)};
+    CommandPlan plan = deciding([task, &grant](Decision& decision) {
+      decision.record(*task, SessionGranted{grant.number});
+      go_on_after_answer(decision, *task);
+    });
     plan.drives = facts_.is_in_daemon;
     return plan;
   }

@@ -71,8 +71,8 @@ void write_stream_head(SocketChannel& channel, const RequestFraming& framing) {
 }
 
 void append_stream_event(std::string& events, std::string_view type, std::string_view json) {
-  events.append("event: ").append(within_one_line(type));
-  events.append("\ndata: ").append(within_one_line(json)).append("\n\n");
+  if (!type.empty()) events.append("event: ").append(within_one_line(type)).append("\n");
+  events.append("data: ").append(within_one_line(json)).append("\n\n");
 }
 
 void write_stream_events(SocketChannel& channel, std::string events, const RequestFraming& framing) {

@@ -49,7 +49,7 @@ class TurnGatherer {
     PERDURE_TRY(close_answer());
     MessageContent& said =
         conversation.turns.empty() ? conversation.prompt : conversation.turns.back().follow_up;
-    said.append((said.empty() ? "" : "\n\n") + item.text);
+    said = said.text() + (said.empty() ? "" : "\n\n") + item.text;
     return {};
   }
 

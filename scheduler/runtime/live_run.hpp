@@ -11,6 +11,7 @@
 #include "operators/event_loop.hpp"
 #include "operators/operators.hpp"
 #include "scheduler/coordination/coordinator.hpp"
+#include "scheduler/runtime/model_requests.hpp"
 #include "scheduler/runtime/run_summary.hpp"
 
 namespace perdure {
@@ -22,7 +23,8 @@ struct LiveRun : std::enable_shared_from_this<LiveRun> {
   explicit LiveRun(std::string id) : run(std::move(id)) {}
 
   struct Call {
-    Operators::CallId id = 0;
+    Operators::CallId id = 0;  // 0 unless the operators have it.
+    ModelRequests::Handle request;
     EventLoop::TimerId kill_timer = 0;
   };
 

@@ -22,6 +22,9 @@ class RunObserver {
                                            std::uint64_t /*sequence*/) {
     return {};
   }
+  // A model is writing the answer of this step. Nothing records that.
+  virtual void on_text(const Run& /*run*/, const Task& /*task*/, StepNumber /*step*/,
+                       const TextDelta& /*delta*/) {}
   // This process no longer drives the run: it ended or waits, or the runtime is draining.
   virtual void on_released(const Run& /*run*/) {}
   // Other processes have agreed that one more run may start, so it no longer waits in its lane.

@@ -6,6 +6,7 @@
 
 #include "engine/commands/lifecycle.hpp"
 #include "scheduler/runtime/fork_sources.hpp"
+#include "scheduler/runtime/session_rows.hpp"
 
 namespace perdure {
 namespace {
@@ -269,7 +270,8 @@ void Runtime::dispatch() {
     if (!choice) return;
     LiveRun& live = *loaded(choice->run->id);
     Task& task = *choice->task;
-    if (!task.is_undo() && !live.run.origin.fork && (task.steps || task.attempts == 0)) {
+    if (!task.is_undo() && !live.run.origin.fork && !task.has_session() &&
+        (task.steps || task.attempts == 0)) {
       load_steps(live, {&task}, [&](const Result<void>& read) { start(live, task, read); });
     } else {
       start_when_loaded(live, task);
@@ -278,20 +280,38 @@ void Runtime::dispatch() {
 }
 
 void Runtime::load_for_start(LiveRun& live, Task& task, std::function<void(Result<void>)> done) {
-  if (!live.run.origin.fork) return load_steps(live, journals_for(live.run, task), std::move(done));
-  if (!live.sources) live.sources = std::make_shared<ForkSources>(*live.run.origin.fork);
+  const std::optional<HistoryRequest> session = history_request_of(live.run, task);
+  if (!live.run.origin.fork && !session)
+    return load_steps(live, journals_for(live.run, task), std::move(done));
+  if (live.run.origin.fork && !live.sources)
+    live.sources = std::make_shared<ForkSources>(*live.run.origin.fork);
+  struct Given {
+    std::shared_ptr<Recording> recording;
+    std::shared_ptr<const SessionHistory> history;
+  };
+  const auto read_given = [&store = store_, &reader = reader_, sources = live.sources, id = task.id,
+                           session]() -> Result<Given> {
+    Given given;
+    if (sources) {
+      PERDURE_ASSIGN(given.recording, sources->recording_of(reader, id));
+    }
+    if (session) {
+      PERDURE_ASSIGN(given.history, read_session_history(store, reader, *session));
+    }
+    return given;
+  };
   ++live.loads;
   ++live.activities[task.number].loads;
   side_->request(
-      [&reader = reader_, sources = live.sources, id = task.id] { return sources->recording_of(reader, id); },
-      [this, kept = live.shared_from_this(), &task,
-       done = std::move(done)](Result<std::shared_ptr<Recording>> read) {
+      read_given, [this, kept = live.shared_from_this(), &task, done = std::move(done)](Result<Given> read) {
         if (has_failed()) return;
         if (read) {
-          load_steps(*kept, {&task}, [&task, done, recording = *std::move(read)](const Result<void>& loaded) {
-            task.recording = recording;
+          load_steps(*kept, {&task}, [&task, done, given = *std::move(read)](const Result<void>& loaded) {
+            task.recording = given.recording;
+            task.session_history = given.history;
             done(loaded);
             task.recording.reset();
+            task.session_history.reset();
           });
         } else {
           done(read.error());

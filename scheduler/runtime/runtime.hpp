@@ -151,7 +151,7 @@ class Runtime final : private KeyedRuns {
   void move_along(LiveRun& live, Decision& decision);
   void dispatch();
   void start_when_loaded(LiveRun& live, Task& task);
-  // Loads the task's steps, and in a fork its recording too.
+  // Loads the task's steps, and any recording of a fork's source and history of a session.
   void load_for_start(LiveRun& live, Task& task, std::function<void(Result<void>)> done);
   void start(LiveRun& live, Task& task, const Result<void>& loaded);
   Result<RunHandle> take_over(Result<LoadedRun> loaded, LockPtr ownership);
@@ -161,6 +161,7 @@ class Runtime final : private KeyedRuns {
   void track(LiveRun& live, Task& task);
   void on_committed(LiveRun& live, const std::vector<TaskNumber>& tasks, std::uint64_t sequence);
   void perform(LiveRun& live, Effect& effect);
+  void listen_for_text(LiveRun& live, const Task& task, StepNumber step, ModelCall& call);
   void stop_call(LiveRun& live, const Effect& effect, bool at_once);
   void release_if_done(LiveRun& live);
   void start_driving(LiveRun& live);
@@ -179,6 +180,7 @@ class Runtime final : private KeyedRuns {
   std::unique_ptr<SideWork> side_ = options_.make_side_work(loop_);
   std::unique_ptr<Coordinator> coordinator_ = make_coordinator(store_, loop_, commits_, *side_);
   StoredKeys keys_{*this, key_reader_, loop_, commits_, *side_, *coordinator_};
+  ModelRequests requests_{loop_, store_, commits_, *side_, *coordinator_, operators_};
   Dispatcher dispatcher_;
   std::optional<ClusterSlots> slots_;
   Ownership ownership_{store_, commits_, *side_, *coordinator_, dispatcher_};

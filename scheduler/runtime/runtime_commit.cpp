@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "engine/commands/lifecycle.hpp"
+#include "journal/files.hpp"
 #include "operators/side_sequence.hpp"
+#include "scheduler/runtime/attachment_reads.hpp"
 #include "scheduler/runtime/runtime.hpp"
 #include "scheduler/runtime/worker_endpoint.hpp"
 
@@ -80,6 +82,9 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   for (const Record& record : records) {
     if (record.task != kWholeRun && record.channel() == Channel::kState)
       track(live, live.run.task(record.task));
+    if (const auto* file = std::get_if<FileStored>(std::get_if<StateRecord>(&record.body))) {
+      for (Write& each : file_writes(live.run.id, file->sha256, file->bytes)) write(std::move(each));
+    }
   }
   std::vector<std::function<void()>> announcements;
   for (RunObserver* observer : observers_) {
@@ -176,16 +181,41 @@ void Runtime::perform(LiveRun& live, Effect& effect) {
   const auto log = [this, &live, &task, step](std::string text) {
     change(live, {}, [&](Decision& decision) { decision.record(task, Logged{step, std::move(text)}); });
   };
-  auto* model = std::get_if<ModelCall>(&effect.action);
-  live.calls[{effect.task, step}].id =
-      model != nullptr ? operators_.ask(std::move(*model), done)
-                       : operators_.call(std::get<ToolCall>(std::move(effect.action)), log, done);
+  LiveRun::Call& call = live.calls[{effect.task, step}];
+  if (auto* model = std::get_if<ModelCall>(&effect.action)) {
+    listen_for_text(live, task, step, *model);
+    call.request = requests_.start(live.run, task, std::move(*model), call.id, done);
+  } else if (tool->file) {
+    side_->request(
+        [&store = store_, source = *tool, variables = environment().snapshot()] {
+          return read_attachment_source(store, source, *variables);
+        },
+        done);
+  } else {
+    call.id = operators_.call(std::get<ToolCall>(std::move(effect.action)), log, done);
+  }
+}
+
+void Runtime::listen_for_text(LiveRun& live, const Task& task, StepNumber step, ModelCall& call) {
+  if (call.client != 0) {
+    call.on_text = [this, client = call.client](const TextDelta& events) {
+      endpoint_->pass_on(client, events.text);
+    };
+  } else if (call.shows_text && call.transcript->model->stream) {
+    call.on_text = [this, &live, &task, step](const TextDelta& delta) {
+      for (RunObserver* observer : observers_) observer->on_text(live.run, task, step, delta);
+    };
+  }
 }
 
 void Runtime::stop_call(LiveRun& live, const Effect& effect, bool at_once) {
   const auto found = live.calls.find({effect.task, effect.step});
   if (found == live.calls.end()) return;
   LiveRun::Call& call = found->second;
+  if (call.id == 0) {
+    if (call.request) requests_.withdraw(call.request);
+    return;
+  }
   if (at_once) {
     operators_.kill(call.id);
   } else if (call.kill_timer == 0) {
@@ -196,7 +226,9 @@ void Runtime::stop_call(LiveRun& live, const Effect& effect, bool at_once) {
 
 void Runtime::take_failure(const Error& error) {
   for (const auto& [id, live] : runs_) {
-    for (const auto& call : live->calls) operators_.kill(call.second.id);
+    for (const auto& call : live->calls) {
+      if (call.second.id != 0) operators_.kill(call.second.id);
+    }
   }
   if (options_.on_fatal) options_.on_fatal(error);
 }

@@ -15,6 +15,8 @@ class WorkerEndpoint {
   virtual void admit(LiveRun& live, Task& task, WorkerAccess& access) = 0;
   // The process has ended, and its token is no longer taken.
   virtual void dismiss(const WorkerAccess& access) = 0;
+  // The first events of a streamed answer, for the gateway's client that made this request.
+  virtual void pass_on(std::uint64_t request, std::string_view events) = 0;
   // All that the reply depends on is on disk.
   virtual void deliver(const ExternalReply& reply) = 0;
 };

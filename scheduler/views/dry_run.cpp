@@ -6,6 +6,7 @@
 #include <span>
 
 #include "engine/commands/lifecycle.hpp"
+#include "engine/replay/session.hpp"
 #include "scheduler/views/journal.hpp"
 #include "scheduler/views/json_values.hpp"
 
@@ -50,8 +51,9 @@ JsonObject task_forecast(const Run& run, const TaskBefore& before, std::string_v
   JsonArray effects;
   bool is_open_ended = false;  // Only a server, or the task's own process, could tell.
   for (const Step& step : log.steps()) {
-    is_open_ended |=
-        step.began.external || (step.number > before.steps && step.began.kind() == StepKind::kDiscovery);
+    const bool reads_anew =
+        step.began.kind() == StepKind::kDiscovery || step.began.kind() == StepKind::kAttachment;
+    is_open_ended |= step.began.external || (step.number > before.steps && reads_anew);
     if (step.number <= before.steps && step.replays()) replayed.emplace_back(step.number);
     if (step.number > before.steps)
       next.emplace_back(step_label(step) + (step.began.reused() ? ", reused" : ""));
@@ -120,7 +122,10 @@ JsonObject dry_run_view(Run& copy, const ReopenPlan& plan, Timestamp now) {
   for (const TaskBefore& before : tasks) {
     if (before.task->state() == TaskState::kQueued && before.state != TaskState::kRunning &&
         !before.task->dag().lacks_code) {
-      start_task(decision, copy.task(before.task->number));
+      Task& task = copy.task(before.task->number);
+      if (session_template_of(task) != nullptr)
+        task.session_history = std::make_shared<const SessionHistory>();
+      start_task(decision, task);
     }
     forecasts.emplace_back(task_forecast(copy, before, plan.request.file ? "clear" : "retry"));
   }

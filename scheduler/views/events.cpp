@@ -65,6 +65,13 @@ class EventTeller {
                      run_.open_event_waits == 0 ? "waits for a person" : "waits for a signal or a person");
   }
   Event tell(const KeyGranted&) const { return run_event(run_.state(), "has its concurrency key"); }
+  Event tell(const SessionGranted&) const {
+    return task_event(TaskState::kWaiting, "has its turn in the session");
+  }
+  Event tell(const TaskTold& told) const {
+    return step_event("step", kNoStep,
+                      fmt::format("is told{}: {}", by_actor(), abbreviate(told.text, kEventDetailBytes)));
+  }
   Event tell(const RunReleased&) const { return run_event(run_.state(), "is no longer held" + by_actor()); }
   Event tell(const TaskHeld&) const {
     return task_event(TaskState::kWaiting, run_.stop ? "waits for its child runs to stop"
@@ -93,6 +100,8 @@ class EventTeller {
       return task_event(TaskState::kWaiting,
                         for_approval ? "waits for approval" : describe_waits(run_, task()));
     }
+    if (suspended.next_poll && suspended.failure->type == errors::kBudgetSpent)
+      return task_event(TaskState::kUpForRetry, "waits, since " + suspended.failure->message);
     if (suspended.next_poll) {
       return task_event(
           TaskState::kUpForRetry,

@@ -22,10 +22,24 @@ std::string_view step_status(const Task& task, const Step& step) {
   return step.replays() && is_older ? "replayed" : "live";
 }
 
+void add_files(JsonObject& view, const MessageContent& content) {
+  if (!content.files().empty()) view["files"] = content.json().at("files");
+}
+
+JsonArray message_views(const std::vector<ToldMessage>& messages) {
+  JsonArray views;
+  for (const ToldMessage& message : messages)
+    views.emplace_back(
+        JsonObject{{"number", message.number}, {"sender", message.sender}, {"text", message.text}});
+  return views;
+}
+
 void add_answer(JsonObject& view, const Step& step) {
   view["usage"] = json_of_usage(step.end.usage);
   if (const std::optional<Json>& prompt = step.began.as<ModelStep>()->prompt) view["prompt"] = *prompt;
   if (step.began.as<ModelStep>()->summarizes) view["summarizes"] = true;
+  if (const auto& told = step.began.as<ModelStep>()->told; !told.empty())
+    view["messages"] = message_views(told);
   if (!step.end.answer) return;
   view["text"] = step.end.answer->text;
   JsonArray& calls = view["calls"].emplace_array();
@@ -78,6 +92,7 @@ JsonObject step_view(const Run& run, const Task& task, const Step& step) {
     if (!compaction.effects.empty()) view["effects_told"] = compaction.effects;
   } else if (step.end.result) {
     view["result"] = step.end.result->content.text();
+    add_files(view, step.end.result->content);
   }
   if (step.began.continues() != kNoStep)
     view[step.began.reused() ? "reuses" : "resends"] = step.began.continues();
@@ -101,6 +116,8 @@ JsonObject journal_view(const Run& run, const Task& task) {
       {"run_id", run.id}, {"task", task.id}, {"state", name_of(task.state())}, {"attempts", task.attempts}};
   const bool has_prompt = log.inputs() != nullptr && !log.inputs()->target;
   view["prompt"] = has_prompt ? Json(log.inputs()->prompt.text()) : Json();
+  if (task.session) view["session"] = task.session->key;
+  if (!task.told.empty()) view["messages"] = message_views(task.told);
   JsonArray& steps = view["steps"].emplace_array();
   for (const Step& step : log.steps()) steps.emplace_back(step_view(run, task, step));
   JsonArray& supersessions = view["supersessions"].emplace_array();
@@ -117,6 +134,7 @@ JsonObject journal_view(const Run& run, const Task& task) {
 std::string step_label(const Step& step) {
   const StepBegan& began = step.began;
   if (began.kind() == StepKind::kDiscovery) return "discovery of " + began.name;
+  if (began.kind() == StepKind::kAttachment) return "attachment " + began.name;
   if (began.kind() == StepKind::kCompaction) return call_label("compaction", began.agent);
   if (const auto* model = began.as<ModelStep>(); model != nullptr && model->summarizes)
     return call_label("summary", began.agent);

@@ -71,6 +71,8 @@ std::string reason_for(const Run& run, const Task& task, const Progression& prog
     return fmt::format("no process is driving the run; `perdure resume {}` does", run.id);
   if (task.waits_for(WaitKind::kCheck)) return describe_checks(task);
   if (state == TaskState::kUpForRetry) {
+    if (task.failure && task.failure->type == errors::kBudgetSpent)
+      return "waits for its budget until " + format_timestamp(*task.timer().deadline);
     return (task.suspension ? "polls again at " : "retries at ") + format_timestamp(*task.timer().deadline);
   }
   if (progression.here != nullptr) return progression.here->reason_for(task);
@@ -112,6 +114,7 @@ JsonObject task_view(const Run& run, const Task& task, const Progression& progre
                   {"started_at", json_of_time(task.started_at)},
                   {"ended_at", json_of_time(task.ended_at)}};
   add_waits(view, run, task);
+  if (task.session) view["session"] = task.session->key;
   if (task.is_group()) view["instance_counts"] = instance_counts(task);
   if (task.parent != nullptr) {
     view["parent"] = task.parent->id;

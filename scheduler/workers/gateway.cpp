@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "engine/base/text.hpp"
+#include "operators/http/sse.hpp"
 #include "scheduler/api/exchange.hpp"
 #include "scheduler/http/error_json.hpp"
 
@@ -98,6 +99,16 @@ ApiResponse gateway_response(const ExternalReply& reply) {
   if (reply.trouble && reply.trouble->status >= 400)
     return without_retries({reply.trouble->status, reply.trouble->body});
   return provider_error(502, error_of(*reply.end.failure));
+}
+
+void finish_stream(EventStream& stream, std::size_t events_sent, const ApiResponse& response) {
+  if (response.status != 200) {
+    stream.send("error", response.body);
+  } else {
+    const std::vector<SseEvent> events = SseParser().feed(response.body);
+    for (std::size_t i = events_sent; i < events.size(); ++i) stream.send(events[i].type, events[i].data);
+  }
+  stream.close();
 }
 
 ApiResponse gateway_refusal(const Error& error) { return provider_error(refusal(error).status, error); }

@@ -3,6 +3,7 @@
 #include "engine/base/digest.hpp"
 #include "engine/base/masked_text.hpp"
 #include "engine/commands/lifecycle.hpp"
+#include "operators/http/sse.hpp"
 #include "operators/secrets/mask.hpp"
 #include "operators/side_sequence.hpp"
 #include "scheduler/api/exchange.hpp"
@@ -26,7 +27,8 @@ ApiResponse refuse_worker(const ApiRequest& request, const Error& error) {
 
 // Each call that a process has under way may hold a connection, and a busy interpreter may be slow to use it.
 HttpLimits limits_for_workers() {
-  return {.connections = descriptor_shares().worker_connections,
+  return {.stream_queue_bytes = 2 * Limits::kPayloadBytes,
+          .connections = descriptor_shares().worker_connections,
           .keeps_room = false,
           .head_time = std::chrono::minutes(1),
           .stall_time = std::chrono::minutes(1)};
@@ -56,6 +58,18 @@ void StepEndpoint::dismiss(const WorkerAccess& access) {
   std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second.session == key; });
 }
 
+void StepEndpoint::pass_on(std::uint64_t request, std::string_view events) {
+  const auto found = waiters_.find(request);
+  if (found == waiters_.end()) return;
+  Waiter& waiter = found->second;
+  if (!waiter.stream)
+    waiter.stream = waiter.responder->open_stream([this, request] { on_client_left(request); });
+  for (const SseEvent& event : SseParser().feed(events)) {
+    waiter.stream->send(event.type, event.data);
+    ++waiter.events_passed;
+  }
+}
+
 void StepEndpoint::deliver(const ExternalReply& reply) {
   const auto found = waiters_.find(reply.request);
   if (found == waiters_.end()) return;
@@ -64,6 +78,7 @@ void StepEndpoint::deliver(const ExternalReply& reply) {
       found->second.unmasking.restore(reply, session.task->dag(), *runtime_.environment().snapshot());
   if (!told) return pass_to_engine(session, {reply.request, ExternalAbort{permanent(told.error())}});
   const Waiter waiter = std::move(waiters_.extract(found).mapped());
+  if (waiter.stream) return finish_stream(*waiter.stream, waiter.events_passed, gateway_response(*told));
   waiter.responder->send(waiter.is_gateway ? gateway_response(*told) : step_response(*told));
 }
 

@@ -20,6 +20,7 @@ class StepEndpoint final : public WorkerEndpoint, public RequestHandler {
 
   void admit(LiveRun& live, Task& task, WorkerAccess& access) override;
   void dismiss(const WorkerAccess& access) override;
+  void pass_on(std::uint64_t request, std::string_view events) override;
   void deliver(const ExternalReply& reply) override;
   std::optional<ApiResponse> screen(const ApiRequest& head) override;
   void handle(ApiRequest request, std::shared_ptr<Responder> responder) override;
@@ -34,6 +35,8 @@ class StepEndpoint final : public WorkerEndpoint, public RequestHandler {
     std::string session;  // Its key in `sessions_`.
     bool is_gateway = false;
     Unmasking unmasking;
+    std::shared_ptr<EventStream> stream;  // In place of the responder, once events have been passed on.
+    std::size_t events_passed = 0;
   };
   struct MaskedRequest {
     ExternalRequest request;

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "engine/base/text.hpp"
+#include "engine/replay/approval.hpp"
 #include "engine/replay/fingerprint.hpp"
 #include "engine/state/step_log.hpp"
 #include "engine/workers/final_answer.hpp"

@@ -14,6 +14,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from mutant import THEMES
 from mutants import MUTANTS
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -112,7 +113,7 @@ def first_finding(folder, mutant):
         has_failed = run_test(folder, mutant.name, mutant.caught_by) == "failed"
         return f"{mutant.caught_by} fails" if has_failed else None
     options = ["--only", mutant.caught_by] + ["--owners"] * mutant.owners + ["--external"] * mutant.external
-    options += ["--waits"] * mutant.waits + ["--effects"] * mutant.effects
+    options.append(f"--{mutant.theme}")
     result = simulate(folder, mutant.name, MOST_SEEDS, *options)
     if mutant.caught_by == "ending" and "went round in circles" in result.stderr:
         return result.stderr.partition(":")[0] + ": it went round in circles"
@@ -137,8 +138,8 @@ def main(folder, names):
     if not mutants:
         sys.exit("no mutant has such a name; tests/mutants/mutants.py lists them")
     build(folder)
-    for workload, owners in itertools.product(([], ["--waits"], ["--effects"]), ([], ["--owners"])):
-        options = workload + owners
+    for theme, owners in itertools.product(THEMES, ([], ["--owners"])):
+        options = [f"--{theme}", *owners]
         if (control := simulate(folder, "none", SEEDS_WITHOUT_A_MUTANT, *options)).returncode != 0:
             sys.exit(f"with no mutant awake:\n{control.stdout}{control.stderr}")
     return hunt(folder, mutants)

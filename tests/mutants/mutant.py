@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+THEMES = ("steps", "waits", "effects", "conversations")
+
 
 @dataclass(frozen=True)
 class Mutant:
@@ -12,8 +14,7 @@ class Mutant:
     new: str  # Behaves like `old` unless MUTATED is true.
     owners: bool = False  # Whether it takes several daemons to meet it, or they meet it sooner.
     external: bool = False  # Whether it takes a process that reports its own steps.
-    waits: bool = False  # Whether it takes the simulation of waits.
-    effects: bool = False  # Whether it takes that of checks and undo.
+    theme: str = "steps"  # The simulation that it takes: one of THEMES.
 
     @property
     def is_simulated(self):

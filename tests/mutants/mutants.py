@@ -1,6 +1,7 @@
 """All the mutants. Those of crashes, replay, approvals and several owners are here."""
 
 from access_mutants import ACCESS_MUTANTS
+from conversation_mutants import CONVERSATION_MUTANTS
 from effect_mutants import ADMITTER, EFFECT_MUTANTS
 from external_mutants import EXTERNAL_MUTANTS
 from mutant import Mutant
@@ -215,4 +216,5 @@ MUTANTS = [
     *ACCESS_MUTANTS,
     *WAIT_MUTANTS,
     *UNDO_MUTANTS,
+    *CONVERSATION_MUTANTS,
 ]

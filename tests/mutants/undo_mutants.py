@@ -134,4 +134,4 @@ OF_REGRESSIONS = [
     ),
 ]
 
-UNDO_MUTANTS = [replace(mutant, effects=True) for mutant in OF_CHECKS + OF_UNDO + OF_REGRESSIONS]
+UNDO_MUTANTS = [replace(mutant, theme="effects") for mutant in OF_CHECKS + OF_UNDO + OF_REGRESSIONS]

@@ -216,5 +216,5 @@ OF_CHILDREN_AND_KEYS = [
 ]
 
 WAIT_MUTANTS = [
-    replace(mutant, waits=True) for mutant in OF_SIGNALS + OF_TIMES_AND_PEOPLE + OF_CHILDREN_AND_KEYS
+    replace(mutant, theme="waits") for mutant in OF_SIGNALS + OF_TIMES_AND_PEOPLE + OF_CHILDREN_AND_KEYS
 ]

@@ -53,6 +53,19 @@ class SeedWatchdog {
   timer_t timer_{};
 };
 
+void play_seed(const Campaign& campaign, std::uint64_t seed, const std::string& folder,
+               Chronicle& chronicle) {
+  const bool owners = campaign.several_owners;
+  switch (campaign.theme) {
+    case Theme::kSteps:
+      return (owners ? simulate_owners : simulate)(seed, campaign.sabotage, folder, chronicle);
+    case Theme::kWaits: return simulate_waits(seed, owners, campaign.sabotage, folder, chronicle);
+    case Theme::kEffects: return simulate_effects(seed, owners, campaign.sabotage, folder, chronicle);
+    case Theme::kConversations:
+      return simulate_conversations(seed, owners, campaign.sabotage, folder, chronicle);
+  }
+}
+
 class CampaignWorkers {
  public:
   explicit CampaignWorkers(const Campaign& campaign) : campaign_(campaign) {}
@@ -68,13 +81,7 @@ class CampaignWorkers {
            .out = '\0';
       watchdog.rewind();
       Chronicle chronicle(tallies, campaign_.trace);
-      if (campaign_.effects) {
-        simulate_effects(*seed, campaign_.several_owners, campaign_.sabotage, folder, chronicle);
-      } else if (campaign_.waits) {
-        simulate_waits(*seed, campaign_.several_owners, campaign_.sabotage, folder, chronicle);
-      } else {
-        (campaign_.several_owners ? simulate_owners : simulate)(*seed, campaign_.sabotage, folder, chronicle);
-      }
+      play_seed(campaign_, *seed, folder, chronicle);
       const std::optional<Violation>& violation = chronicle.violation();
       if (!violation || violation->guarantee != campaign_.sought.value_or(violation->guarantee)) continue;
       const std::scoped_lock lock(mutex_);
@@ -116,8 +123,8 @@ CampaignReport wage(const Campaign& campaign) {
 
 std::string command_to_reproduce(std::uint64_t seed, const Campaign& campaign) {
   const Sabotage sabotage = campaign.sabotage;
-  return fmt::format("{} --seed {} --trace{}{}{}{}", program_invocation_name, seed,
-                     campaign.effects ? " --effects" : "", campaign.waits ? " --waits" : "",
+  return fmt::format("{} --seed {} --trace{}{}{}", program_invocation_name, seed,
+                     campaign.theme == Theme::kSteps ? "" : fmt::format(" --{}", name_of(campaign.theme)),
                      campaign.several_owners ? " --owners" : "",
                      sabotage == Sabotage::kNone ? "" : fmt::format(" --sabotage {}", name_of(sabotage)));
 }

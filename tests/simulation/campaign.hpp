@@ -7,6 +7,10 @@
 
 namespace perdure {
 
+// What the DAGs and the people of a seed are about. Its name is also its option.
+enum class Theme : std::uint8_t { kSteps, kWaits, kEffects, kConversations };
+constexpr auto names_of(Theme) { return names("steps", "waits", "effects", "conversations"); }
+
 // Many seeds, on several threads.
 struct Campaign {
   std::uint64_t first = 1;
@@ -18,8 +22,7 @@ struct Campaign {
   std::FILE* trace = nullptr;       // With one job only.
   bool only_external = false;       // It passes over the seeds without external steps.
   bool several_owners = false;
-  bool waits = false;
-  bool effects = false;
+  Theme theme = Theme::kSteps;
 };
 
 struct CampaignReport {

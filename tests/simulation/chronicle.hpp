@@ -43,11 +43,17 @@ enum class Guarantee : std::uint8_t {
   kConsent,    // An undo leaves no effect standing, and takes none from another run, unasked.
   kLedger,     // The effects at the receiver are those that the ledgers say stand.
   kUndone,     // No call, reuse or success rests on an undone effect.
+  // These are for the simulation of conversations.
+  kSession,  // A session has one task at a time, which is shown the earlier ones and no other session's.
+  kMemory,   // However much is left out of a request, it tells of every effect made.
+  kMessage,  // An agent that succeeds has had every acknowledged message.
+  kBudget,   // The provider bills no more than a budget, and the report of usage has every answer once.
 };
 constexpr auto names_of(Guarantee) {
   return names("once", "key", "approval", "order", "replay", "results", "definition", "acknowledged",
                "interrupt", "stop", "ending", "chain", "limit", "signal", "timeout", "sleep", "callback",
-               "child", "concurrency", "check", "undo", "undo-order", "consent", "ledger", "undone");
+               "child", "concurrency", "check", "undo", "undo-order", "consent", "ledger", "undone",
+               "session", "memory", "message", "budget");
 }
 
 struct Violation {

@@ -19,6 +19,7 @@ Runs the engine on generated DAGs, operator actions and faults, and checks its g
   --owners          Simulate several daemons on one shared store
   --waits           Simulate signals, sleeps, child runs and concurrency keys; also with --owners
   --effects         Simulate checks and undo; also with --owners
+  --conversations   Simulate sessions, messages, compaction and budgets; also with --owners
   --external        Run only the seeds in which processes report their own steps
   --trace           Print all that happens
   --tallies         Print how often each situation arose
@@ -60,10 +61,8 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
       options.campaign.trace = stdout;
     } else if (word == "--owners") {
       options.campaign.several_owners = true;
-    } else if (word == "--waits") {
-      options.campaign.waits = true;
-    } else if (word == "--effects") {
-      options.campaign.effects = true;
+    } else if (const auto theme = from_name<Theme>(word.starts_with("--") ? word.substr(2) : "")) {
+      options.campaign.theme = *theme;
     } else if (word == "--external") {
       options.campaign.only_external = true;
     } else if (word == "--tallies") {
@@ -81,8 +80,12 @@ std::optional<SimulatorOptions> read_options(const std::vector<std::string_view>
 }
 
 std::vector<std::string> situations_missed_by(const Campaign& campaign, const Tallies& tallies) {
-  if (campaign.effects) return situations_missing_among_effects(tallies, campaign.several_owners);
-  if (campaign.waits) return situations_missing_among_waits(tallies, campaign.several_owners);
+  switch (campaign.theme) {
+    case Theme::kWaits: return situations_missing_among_waits(tallies, campaign.several_owners);
+    case Theme::kEffects: return situations_missing_among_effects(tallies, campaign.several_owners);
+    case Theme::kConversations: return situations_missing_among_conversations(tallies);
+    case Theme::kSteps: break;
+  }
   return campaign.several_owners ? situations_missing_among_owners(tallies)
                                  : situations_missing_from(tallies);
 }

@@ -8,13 +8,13 @@
 
 namespace perdure {
 
-// Operators whose calls take a while and can be killed. Models give the answers that the DAG scripts, and
-// tools are left to a subclass.
+// Operators whose calls take a while and can be killed. Tools are left to a subclass, and
+// models give the answers that the DAG scripts unless it knows better.
 class ScriptedOperators : public Operators {
  public:
   ScriptedOperators(FakeLoop& loop, Dice& dice) : loop_(loop), dice_(dice) {}
 
-  CallId ask(ModelCall call, std::function<void(ModelReply)> done) final;
+  CallId ask(ModelCall call, std::function<void(ModelReply)> done) override;
   void wind_down(CallId /*call*/) final {}
   void kill(CallId call) final;
   std::string mask(const Dag& /*dag*/, std::string text) const final { return text; }

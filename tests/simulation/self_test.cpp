@@ -25,36 +25,36 @@ constexpr auto kRegressionSeeds = std::to_array<std::uint64_t>({
 // back.
 constexpr auto kRegressionsOfWaits = std::to_array<Campaign>({
     // A parent ended before the child of a wait that it had given up.
-    {.first = 21, .waits = true},
+    {.first = 21, .theme = Theme::kWaits},
     // What a child's child used after the child had ended never reached the top.
-    {.first = 66, .waits = true},
+    {.first = 66, .theme = Theme::kWaits},
     // A run that slept lost its place under max_active_runs when its daemon died.
-    {.first = 2, .several_owners = true, .waits = true},
+    {.first = 2, .several_owners = true, .theme = Theme::kWaits},
     // A parent's own retry sent a call again that had broken off while the child was being cancelled.
-    {.first = 561, .waits = true},
+    {.first = 561, .theme = Theme::kWaits},
     // Runs that waited for a parent's place filled every daemon, and its child never started.
-    {.first = 4612, .several_owners = true, .waits = true},
+    {.first = 4612, .several_owners = true, .theme = Theme::kWaits},
     // A run that was back from a wait took the place of one that was changing hands.
-    {.first = 3922, .several_owners = true, .waits = true},
+    {.first = 3922, .several_owners = true, .theme = Theme::kWaits},
 });
 
 constexpr auto kRegressionsOfEffects = std::to_array<Campaign>({
     // A child that its parent's timeout had cancelled gave its check one try, and asked a person.
-    {.first = 27, .effects = true},
+    {.first = 27, .theme = Theme::kEffects},
     // A call that the undo had to settle was undone before those that followed it.
-    {.first = 44, .effects = true},
+    {.first = 44, .theme = Theme::kEffects},
     // A child whose undo had stopped half way, and which a person then kept, gave its old result to a retry.
-    {.first = 65, .several_owners = true, .effects = true},
+    {.first = 65, .several_owners = true, .theme = Theme::kEffects},
     // A child that had been cleared was undone before the calls that had followed its first result.
-    {.first = 145, .several_owners = true, .effects = true},
+    {.first = 145, .several_owners = true, .theme = Theme::kEffects},
     // A child that failed after its parent's clear undid itself before the parent's later effects.
-    {.first = 61, .several_owners = true, .effects = true},
+    {.first = 61, .several_owners = true, .theme = Theme::kEffects},
     // A cancel dropped a person's word that they had undone an effect.
-    {.first = 338, .several_owners = true, .effects = true},
+    {.first = 338, .several_owners = true, .theme = Theme::kEffects},
     // The success of an undo was lost when a later request put other effects before it.
-    {.first = 1418, .effects = true},
+    {.first = 1418, .theme = Theme::kEffects},
     // A child that was stopped before it heard of a retry gave the success of its undo as its own.
-    {.first = 1746, .several_owners = true, .effects = true},
+    {.first = 1746, .several_owners = true, .theme = Theme::kEffects},
 });
 
 bool regression_seeds_pass() {
@@ -65,7 +65,7 @@ bool regression_seeds_pass() {
 }
 
 std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owners = false,
-                     bool waits = false, bool effects = false) {
+                     Theme theme = Theme::kSteps) {
   char* bytes = nullptr;
   std::size_t size = 0;
   std::FILE* file = ::open_memstream(&bytes, &size);
@@ -75,8 +75,7 @@ std::string trace_of(std::uint64_t first, std::uint64_t seeds, bool several_owne
         .most_failures = seeds,
         .trace = file,
         .several_owners = several_owners,
-        .waits = waits,
-        .effects = effects});
+        .theme = theme});
   std::fclose(file);
   std::string trace(bytes, size);
   std::free(bytes);
@@ -92,14 +91,15 @@ bool seeds_repeat_themselves() {
   const bool tracing_changes_nothing =
       wage({.seeds = kSeeds, .trace = nowhere}).tallies == wage({.seeds = kSeeds}).tallies;
   std::fclose(nowhere);
-  const auto repeats = [](bool several_owners, bool waits, bool effects = false) {
-    const std::string first = trace_of(1, 1, several_owners, waits, effects);
-    return first + trace_of(2, 1, several_owners, waits, effects) ==
-           trace_of(1, 2, several_owners, waits, effects);
+  const auto repeats = [](Theme theme) {
+    return std::ranges::all_of(std::array{false, true}, [&](bool owners) {
+      const std::string first = trace_of(1, 1, owners, theme);
+      return first + trace_of(2, 1, owners, theme) == trace_of(1, 2, owners, theme);
+    });
   };
   if (tracing_changes_nothing && !one_by_one.empty() && one_by_one == trace_of(1, kSeeds) &&
-      repeats(true, false) && repeats(false, true) && repeats(true, true) && repeats(false, false, true) &&
-      repeats(true, false, true))
+      std::ranges::all_of(std::array{Theme::kSteps, Theme::kWaits, Theme::kEffects, Theme::kConversations},
+                          repeats))
     return true;
   fmt::print("the first {} seeds do not repeat themselves\n", kSeeds);
   return false;

@@ -19,6 +19,9 @@ void simulate_waits(std::uint64_t seed, bool several_owners, Sabotage sabotage, 
 // The same for checks and undo.
 void simulate_effects(std::uint64_t seed, bool several_owners, Sabotage sabotage, const std::string& folder,
                       Chronicle& chronicle);
+// The same for sessions, messages, compaction and budgets.
+void simulate_conversations(std::uint64_t seed, bool several_owners, Sabotage sabotage,
+                            const std::string& folder, Chronicle& chronicle);
 // Makes runs' nonces and ids follow from the seed.
 void seed_random_bytes(std::uint64_t seed);
 
@@ -27,5 +30,6 @@ std::vector<std::string> situations_missing_from(const Tallies& tallies);
 std::vector<std::string> situations_missing_among_owners(const Tallies& tallies);
 std::vector<std::string> situations_missing_among_waits(const Tallies& tallies, bool several_owners);
 std::vector<std::string> situations_missing_among_effects(const Tallies& tallies, bool several_owners);
+std::vector<std::string> situations_missing_among_conversations(const Tallies& tallies);
 
 }  // namespace perdure

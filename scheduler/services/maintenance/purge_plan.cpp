@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "journal/files.hpp"
 #include "scheduler/runtime/run_summary.hpp"
+#include "scheduler/runtime/session_rows.hpp"
 #include "scheduler/runtime/trigger_actor.hpp"
 #include "scheduler/services/jobs/children.hpp"
 #include "scheduler/services/jobs/signal_queue.hpp"
@@ -48,6 +50,25 @@ void add_signal_queues(const Run& run, std::vector<std::string>& prefixes) {
   prefixes.insert(prefixes.end(), queues.begin(), queues.end());
 }
 
+void add_removals(const Run& run, PurgePlan& plan) {
+  constexpr std::size_t kMostNamed = 100;
+  constexpr std::size_t kBytesLikeKey = Limits::kMiB / 4;  // A file is read as it is taken away.
+  std::vector<std::string>& rows = plan.metadata_rows;
+  for (const auto& [hash, size] : run.files) {
+    plan.removals.push_back({file_writes(run.id, hash, nullptr), 1 + (size / kBytesLikeKey)});
+    if (run.files.size() <= kMostNamed) rows.push_back(file_bytes_key(hash));
+  }
+  if (run.files.size() > kMostNamed) rows.push_back(file_bytes_key(""));
+  for (const Task& task : run.tasks) {
+    if (task.session) plan.sessions.insert(session_id_of(run.origin.dag, task.session->key));
+    for (const auto& row : session_rows_of(run, task))
+      plan.removals.push_back({{metadata_write(row.first, nullptr)}});
+  }
+  for (const std::string& session :
+       plan.sessions.size() <= kMostNamed ? plan.sessions : std::set{run.origin.dag})
+    rows.push_back(session_rows_prefix(session));
+}
+
 Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
   PERDURE_ASSIGN(plan.run, reader.find_whole(plan.run_id));
   Run run(plan.run_id);
@@ -60,6 +81,7 @@ Result<void> fill_purge_plan(RunReader& reader, PurgePlan& plan) {
   }
   plan.metadata_rows = {outbox_prefix(run.id)};
   add_signal_queues(run, plan.metadata_rows);
+  add_removals(run, plan);
   if (is_trigger_actor(run.created_by)) plan.metadata_rows.push_back(held_events_prefix(run.origin.dag));
   if (run.origin.parent) plan.parent_job = child_job_row(run);
   // A key's row names the task, and so its item. The list of rows must fit in the purge's
@@ -88,6 +110,16 @@ PurgeSweep sweep_of(std::optional<std::string> dag, std::vector<RunState> states
 PurgePlan plan_purge(RunReader& reader, const std::string& run_id) {
   PurgePlan plan{run_id};
   if (const auto filled = fill_purge_plan(reader, plan); !filled) plan.refusal = filled.error();
+  return plan;
+}
+
+PurgePlan plan_purge_for_session(RunReader& reader, const std::string& run_id) {
+  PurgePlan plan = plan_purge(reader, run_id);
+  if (plan.refusal || plan.sessions.size() <= 1) return plan;
+  plan.refusal =
+      Error{errors::kConflict, fmt::format("run {0} has turns in {1} sessions, and a run is purged whole; "
+                                           "`perdure purge {0}` takes it out of them all",
+                                           run_id, plan.sessions.size())};
   return plan;
 }
 

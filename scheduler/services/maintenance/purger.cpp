@@ -9,6 +9,12 @@
 namespace perdure {
 namespace {
 
+std::size_t weight_of(const PurgePlan& plan) {
+  std::size_t weight = plan.keys.size();
+  for (const PurgeRemoval& removal : plan.removals) weight += removal.weight;
+  return weight;
+}
+
 void report_run(PurgeReport& report, const std::string& run_id, const Result<void>& outcome) {
   if (outcome) {
     if (++report.purged <= Limits::kLargestPage) report.purged_runs.push_back(run_id);
@@ -40,6 +46,14 @@ void Purger::plan_page(const JobPtr& job) {
   if (runtime_.draining()) {
     job->done(Error{errors::kConflict, fmt::format("stopped by a signal after {} runs; purge again to finish",
                                                    job->report.purged)});
+  } else if (!job->order.of_session.empty()) {
+    lane_.submit([this, job](RunReader& reader) {
+      constexpr std::size_t kRunsAtOnce = 128;
+      std::vector<PurgePlan> plans;
+      for (auto& runs = job->order.of_session; !runs.empty() && plans.size() < kRunsAtOnce; runs.pop_back())
+        plans.push_back(plan_purge_for_session(reader, runs.back()));
+      return [this, job, plans = std::move(plans)]() mutable { lock_page(job, std::move(plans)); };
+    });
   } else if (sweeps.empty()) {
     reclaim(job);
   } else {
@@ -98,14 +112,15 @@ void Purger::commit_page(const JobPtr& job) {
     PurgePlan& plan = candidate.plan;
     const Result<void> free = check_still_free(*job, candidate);
     if (free && !job->order.dry_run) {
-      if (plan.keys.size() >= room) {
-        if (room == kPurgeWritesPerCommit) write_keys(plan, room);
+      const std::size_t weight = weight_of(plan);
+      if (weight >= room) {
+        if (room == kPurgeWritesPerCommit) write_some(plan, room);
         // The lane waits for this commit, and keeps the process from exiting meanwhile.
         lane_.submit([this, job](RunReader&) { return [this, job] { commit_page(job); }; });
         return;
       }
-      room -= plan.keys.size() + 1;
-      write_keys(plan, plan.keys.size());
+      room -= weight + 1;
+      write_some(plan, weight);
       write_last_record(job->order, plan);
     }
     report_run(job->report, plan.run_id, free);
@@ -134,8 +149,13 @@ Result<void> Purger::check_still_free(const Job& job, const Candidate& candidate
                fmt::format("a notification of run {} is being sent; try again in a moment", plan.run_id)};
 }
 
-void Purger::write_keys(PurgePlan& plan, std::size_t count) {
-  for (; count > 0; --count, plan.keys.pop_back()) runtime_.keys().keep_after_purge(plan.keys.back());
+void Purger::write_some(PurgePlan& plan, std::size_t room) {
+  for (; room > 0 && !plan.keys.empty(); --room, plan.keys.pop_back())
+    runtime_.keys().keep_after_purge(plan.keys.back());
+  for (; !plan.removals.empty() && plan.removals.back().weight <= room; plan.removals.pop_back()) {
+    room -= plan.removals.back().weight;
+    for (Write& write : plan.removals.back().writes) runtime_.write(std::move(write));
+  }
 }
 
 void Purger::write_last_record(const PurgeOrder& order, PurgePlan& plan) {

@@ -15,6 +15,7 @@ namespace perdure {
 struct PurgeOrder {
   std::optional<std::string> run_id;  // A run that is named does not wait for its notifications.
   std::vector<PurgeSweep> sweeps;
+  std::vector<std::string> of_session;  // Its runs.
   PurgeCause cause = PurgeCause::kRequest;
   std::string actor;
   bool dry_run = false;
@@ -39,7 +40,8 @@ struct PurgeReport {
 //      no read shows the content, and the next purge or daemon erases it.
 //
 // A run with more keys than one commit takes has the others changed in the commits before its own. They stay
-// taken either way, so a purge that stops between those commits repeats no effect.
+// taken either way, so a purge that stops between those commits repeats no effect. The same goes for many
+// files.
 class Purger final : public RunObserver {
  public:
   using Done = std::function<void(const Result<PurgeReport>&)>;
@@ -78,8 +80,8 @@ class Purger final : public RunObserver {
   void reclaim(const JobPtr& job);
 
   Result<void> check_still_free(const Job& job, const Candidate& candidate) const;
-  // Takes them from the plan.
-  void write_keys(PurgePlan& plan, std::size_t count);
+  // Takes as many keys and removals from the plan as there is room for.
+  void write_some(PurgePlan& plan, std::size_t room);
   void write_last_record(const PurgeOrder& order, PurgePlan& plan);
   void note_change(const std::string& run_id);
 

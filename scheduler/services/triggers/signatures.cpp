@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "engine/base/base64.hpp"
 #include "engine/base/text.hpp"
 
 namespace perdure {
@@ -17,18 +18,6 @@ Error bad_signature_header(std::string message) { return {errors::kUnauthenticat
 
 const unsigned char* openssl_bytes(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
-}
-
-// With or without its padding.
-std::optional<std::string> decode_base64(std::string_view text) {
-  std::string padded(text.substr(0, text.find_last_not_of('=') + 1));
-  const std::size_t size = padded.size() * 3 / 4;
-  if (padded.size() % 4 == 1 || padded.find_first_of("=- \t\r\n") != std::string::npos) return std::nullopt;
-  padded.resize((padded.size() + 3) / 4 * 4, '=');
-  std::vector<std::uint8_t> bytes(padded.size() + 1);
-  if (EVP_DecodeBlock(bytes.data(), openssl_bytes(padded), static_cast<int>(padded.size())) < 0)
-    return std::nullopt;
-  return std::string(as_chars(bytes).substr(0, size));
 }
 
 void add_hex_signature(std::string_view text, std::string_view prefix, SignatureClaim& claim) {

@@ -118,6 +118,31 @@ def test_a_result_that_the_server_refuses_as_too_long_is_compacted(perdure, serv
     assert any(step["usage"]["output_tokens"] > 0 for step in steps[4:] if step["kind"] == "model")
 
 
+@pytest.mark.parametrize("api", APIS)
+def test_a_session_goes_on_past_a_summary_that_the_model_wrote(perdure, llama, api):
+    dag = {
+        "id": "chat",
+        "params": {"text": None},
+        "models": {"main": model_at(llama, api, {})},
+        "agents": {"friend": {"model": "main", "context": {"max_tokens": 1000}}},
+        "tasks": {"reply": {"agent": "friend", "prompt": "{{ params.text }}", "session": "ada"}},
+    }
+    steps = []
+    for number in range(8):
+        text = (
+            f"text=Note {number}: "
+            + "The parcel left the depot on time. " * 16
+            + "Answer with one word: is it late?"
+        )
+        perdure.run(dag, "--param", text, run=f"r{number}", code=None)
+        steps += perdure.journal("reply", f"r{number}")["steps"]
+
+    asked = [step for step in steps if step["kind"] == "model" and step["usage"]["output_tokens"]]
+    assert asked[1]["usage"]["input_tokens"] > asked[0]["usage"]["input_tokens"] + 100
+    first_summary = next(at for at, step in enumerate(asked) if step.get("summarizes") and step.get("text"))
+    assert any("summarizes" not in step for step in asked[first_summary:])
+
+
 def test_its_answer_reaches_the_next_task_typed(perdure, llama):
     verdict = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
     dag = {

@@ -1,10 +1,12 @@
 """Perdure's requests, held against the official SDKs: what they send, and their request types."""
 
+import base64
 import types
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import pytest
+from chatting import PDF, PNG
 from provider_apis import (
     APIS,
     INSTRUCTIONS,
@@ -153,6 +155,15 @@ def fits(value: Any, hint: Any) -> bool:
     return isinstance(value, origin or hint)
 
 
+def without_extensions(reply):
+    """OpenAI's own server sends none."""
+    for choice in reply.get("choices", []):
+        del choice["message"]["reasoning_content"]
+        for call in choice["message"].get("tool_calls", []):
+            del call["extra_content"]
+    return reply
+
+
 def request_type(api, stream):
     if api == "anthropic":
         from anthropic.types import message_create_params as module
@@ -172,12 +183,7 @@ def test_requests_fit_the_sdks_types(perdure, server, api, stream):
     main, spare = provider(server, api), provider(server, other, "spare")
 
     def answer(turn, text, tool=None):
-        reply = REPLIES[api](turn, text, tool)
-        for choice in reply.get("choices", []):  # OpenAI's own server sends no extensions.
-            del choice["message"]["reasoning_content"]
-            for call in choice["message"].get("tool_calls", []):
-                del call["extra_content"]
-        return Reply(reply)
+        return Reply(without_extensions(REPLIES[api](turn, text, tool)))
 
     main.next(provider_error(503), answer(2, "", "issue_refund"), answer(3, ""), answer(4, '{"order": "17"}'))
     dag = provider_dag(server, model_at(main, api, stream=stream, structured_output=True, fallback="spare"))
@@ -196,3 +202,23 @@ def test_requests_fit_the_sdks_types(perdure, server, api, stream):
     assert "json_schema" in str(last.get("response_format") or last.get("text") or last["output_config"])
     history = "input" if api == "openai-responses" else "messages"
     assert not fits(last | {history: [USER | {"unknown": 1}]}, expected)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_requests_with_files_fit_the_sdks_types(perdure, server, api):
+    """In the first prompt, in a tool's result, and in a later prompt of the session."""
+    main = provider(server, api)
+    turns = [(1, "", "issue_refund"), (2, "Done.", None), (3, "Done.", None)]
+    main.next(*[Reply(without_extensions(REPLIES[api](*turn))) for turn in turns])
+    dag = provider_dag(server, model_at(main, api))
+    dag["tools"]["issue_refund"]["output"] = "file"
+    server.tool("issue_refund").always(Reply(PNG))
+    files = [perdure.write(PDF, "invoice"), perdure.write(PNG, "photo.png")]
+    dag["tasks"]["settle"] |= {"attachments": files, "session": "one"}
+
+    for run in ("r1", "r2"):
+        perdure.run(dag, run=run)
+
+    last = main.requests[-1]
+    assert fits(last.json, request_type(api, False)), last.body
+    assert [last.body.count(base64.b64encode(content)) for content in (PDF, PNG)] == [2, 3]

@@ -10,7 +10,9 @@ from pathlib import Path
 from hosted import SDK
 from mcp_peers import node_tools
 from processes import Process
-from replies import asks, says
+from provider_apis import REPLIES
+from replies import Reply, asks, says
+from waiting import eventually
 
 PROJECT = Path(__file__).parents[3]
 
@@ -33,6 +35,7 @@ def test_each_example_has_a_test_here():
         "python",
         "support-desk",
         "order",
+        "invoices",
     }
 
 
@@ -64,6 +67,38 @@ def test_the_support_desk_closes_two_tickets_in_turn(perdure):
     assert re.findall(r'"state":"(\w+)"', told) == ["started", "duplicate", "started", *["signalled"] * 4]
     assert re.findall(r"Refunds sent so far: (\d+)", told) == ["0", "2"]
     assert "We have refunded order 17." in told and "We have refunded order 18." in told
+
+
+def serve_invoices(perdure, *edits):
+    """Drops the sample into the inbox twice."""
+    dags = shutil.copytree(PROJECT / "examples/invoices", perdure.folder / "dags")
+    for old, new in edits:
+        perdure.write((dags / "invoices.yaml").read_text().replace(old, new), "dags/invoices.yaml")
+    perdure.serve({})
+    for name in ("first", "copy"):
+        perdure.write((dags / "samples/northwind-2041.pdf").read_bytes(), f"dags/inbox/{name}.pdf")
+
+
+def test_an_invoice_that_arrives_twice_is_booked_once(perdure):
+    serve_invoices(perdure)
+    eventually(lambda: list(perdure.runs().values()) == ["success"] * 2, "both runs")
+    assert len(perdure.lines("dags/books.jsonl")) == 1
+
+
+def test_invoices_wait_once_the_days_budget_is_spent(perdure, server):
+    endpoint = server.tool("provider")
+    endpoint.always(Reply(REPLIES["anthropic"](1, "Read.", None) | {"usage": {"output_tokens": 15_000}}))
+    real = f"base_url: {endpoint.url}\n    api: anthropic"
+    serve_invoices(
+        perdure, ("model: offline", "model: real"), ("api: anthropic", real), ("cost: 5", "cost: 0.3")
+    )
+
+    def reasons():
+        return [perdure.status(run).task("read")["reason"] or "" for run in perdure.runs()]
+
+    eventually(lambda: any("waits for its budget" in reason for reason in reasons()), "a run to wait")
+    [request] = endpoint.requests
+    assert request.json["messages"][0]["content"][0]["type"] == "document"
 
 
 def test_branching_takes_one_branch(perdure):

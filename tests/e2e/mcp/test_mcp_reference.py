@@ -24,7 +24,8 @@ def use_everything(perdure, server, mcp):
     perdure.run(mcp_dag(server, mcp | {"tools": [name for name, _ in CALLS]}, CALLS))
     echo, total, image, structured, links, long = told(server)
     assert (echo, total) == ("Echo: héllo", "The sum of 2 and 3 is 5.")
-    assert "[image left out: image/png, " in image and "[link to demo://" in links and "completed" in long
+    assert "(image/png, " in image and "[link to demo://" in links and "completed" in long
+    assert b'"url":"data:image/png;base64,iVBORw0KGgo' in server.model().requests[-1].body
     assert "temperature" in json.loads(structured)
 
 

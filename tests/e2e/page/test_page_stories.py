@@ -5,6 +5,7 @@ import re
 import pytest
 from api import QUICK, Api
 from browser import PHONE, button, go, link, node, shown_state, sign_in, step
+from chatting import PDF, chat_model, desk_dag
 from dags import LOOKUP, REFUND, add_specialist, agent_dag, posted, refund_dag
 from playwright.sync_api import expect
 from replies import HANG_UP, asks, provider_error, says
@@ -398,3 +399,17 @@ def test_the_keyboard_alone_triggers_and_approves(perdure, server, tabs):
 
     expect(step(page, 6)).to_contain_text("Refunded.")
     assert server.tool("issue_refund").count == 1
+
+
+def test_a_transcript_shows_attachments_and_messages(perdure, server, tabs):
+    perdure.write(PDF, "dags/invoice.pdf")
+    api = Api(perdure, {"desk": desk_dag(server, attachments="invoice.pdf")})
+    chat_model(server).next(provider_error(400))
+    api.local.finish("desk", "r1")
+    api.local("tellTask", "r1", "settle", text="<b>Mind</b> the date")
+    api.local("retryRun", "r1", wait="1m")
+
+    page = tabs.open(api, "runs/r1/tasks/settle")
+
+    expect(step(page, 1)).to_contain_text("invoice.pdf (application/pdf")
+    expect(step(page, 3)).to_contain_text("<b>Mind</b> the date")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from chatting import PNG, chat_model, desk_dag
 from dags import refund_dag
 from hosted import SDK
 
@@ -85,3 +86,24 @@ def test_the_client_reads_every_page(perdure):
     names = {client.trigger("quick", run_id=f"r{number}")["run_id"] for number in range(101)}
 
     assert sorted(run["run_id"] for run in client.runs(dag="quick")) == sorted(names)
+
+
+def test_the_client_reaches_sessions_files_and_spend(perdure, server):
+    dag = desk_dag(server, session="{{ params.customer }}") | {
+        "budgets": {"cap": {"cost": 9, "per": "month"}}
+    }
+    dag["models"]["main"] |= {"price": {"input": 1, "output": 1}, "settings": {"max_tokens": 9}}
+    dag["tasks"]["draw"] = {"command": ["cat", "../" + perdure.write(PNG, "logo")], "output": "file"}
+    perdure.serve({"desk": dag})
+    client, hold = Client(data=perdure.data), chat_model(server).hold_next()
+    with client.events(run_id="r1", types=["released"]) as events:
+        client.trigger("desk", run_id="r1")
+        hold.wait()
+        client.tell("r1", "settle", "and this")
+        hold.release()
+        assert next(events)["type"] == "released"
+
+    assert [each["key"] for each in client.sessions(dag="desk")] == ["ada"]
+    assert client.session("desk", "ada")["turns"][0]["answer"] == "Heard this"
+    assert client.file(client.status("r1")["tasks"][1]["output"]["sha256"]) == PNG
+    assert client.usage(by="day")["total"]["cost"] == next(client.budgets())["spent"] > 0

@@ -149,6 +149,20 @@ def test_a_compacted_conversation_goes_on_with_its_summaries(perdure, fixture, e
     assert (done["state"], done["usage"]["model_calls"]) == ("success", before + len(new))
 
 
+def test_a_session_goes_on_with_its_effects_files_and_messages(perdure, server, fixture, expected):
+    if fixture.name == "1":
+        pytest.skip("format 1 has no sessions")
+    assert perdure.json("reject", "turn-two-i2")["state"] == "success"
+
+    asked = perdure.json("resume", "turn-three", code=3).interrupt
+
+    assert "earlier in this session, in run turn-one" in asked["reason"]
+    assert "given in step" in perdure("journal", "turn-two", "settle").out
+    assert perdure("file", perdure.status("turn-one").task("scan")["output"]["sha256"]).out == "%PDF-1.7"
+    assert perdure.json("usage", "--since", "2020-01-01", "--dag", "chats")["total"]["model_calls"] == 7
+    assert sent_by_commands(server) == {}
+
+
 def test_a_run_goes_on_in_the_latest_format_and_its_export_verifies(perdure, fixture, expected):
     perdure("approve", "deferred-i1")
 

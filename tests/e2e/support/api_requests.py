@@ -21,7 +21,7 @@ class Call:
         if self.name == "streamEvents":
             with client.listen():
                 pass
-        elif self.name in ("getMetrics", "exportRun"):
+        elif self.name in ("getMetrics", "exportRun", "getFile"):
             assert client.request(self.name, *self.ids).status == 200
         else:
             client(self.name, *self.ids, **self.inputs)
@@ -52,6 +52,14 @@ class Stage(Api):
                 "tools": {"t": {"command": ["true"], "approval": "always"}},
                 "agents": {"a": {"model": "m", "tools": ["t"]}},
                 "tasks": {"ask": {"agent": "a", "prompt": "Go.", "on_interrupt": "wait"}},
+            },
+            "talking": {
+                "models": {"m": {"api": "scripted", "answers": ["Hello."]}},
+                "agents": {"a": {"model": "m"}},
+                "tasks": {
+                    "make": {"shell": "printf %%PDF-", "output": "file"},
+                    "chat": {"agent": "a", "prompt": "Hi.", "session": "ada"},
+                },
             },
             "asking": {"tasks": {"ask": {"ask": {"question": "Anything?", "schema": {}}}}},
             "leap": QUICK | {"schedule": "0 0 29 2 *", "end_date": "2021-01-01"},
@@ -92,6 +100,14 @@ class Stage(Api):
             case "markTask":
                 self.local.finish("failing", new)
                 return Call(name, (new, "greet"), {"state": "success"})
+            case "tellTask":
+                self.local.finish("gated", new)
+                return Call(name, (new, "ask"), {"text": "Be brief."})
+            case "getFile":
+                return Call(name, (self.local.finish("talking", new).task("make")["output"]["sha256"],))
+            case "getSession":
+                self.local.finish("talking", new)
+                return Call(name, (), {"dag": "talking", "key": "ada"})
             case "resolveInterrupt":
                 return Call(name, (self.local.finish("lost", new).interrupt["id"],), {"outcome": "ran"})
             case "getInterrupt":

@@ -165,6 +165,23 @@ perdure step book --check 'echo not_ran' --undo true --undo-check 'echo ran' --u
     return {"id": "orders", "tasks": tasks}
 
 
+def session_dag():
+    """Each turn repeats the one before, so both its calls need approval."""
+    answers = [*({"calls": [{"tool": "mail", "arguments": {"n": n}}]} for n in range(2)), "Sent."]
+    task = {"agent": "clerk", "prompt": "Write.", "session": "ada", "on_interrupt": "wait"}
+    return {
+        "id": "chats",
+        "budgets": {"monthly": {"cost": 1, "per": "month"}},
+        "models": {"main": {"api": "scripted", "answers": answers}},
+        "tools": {"mail": {"http": {"url": url_of("chat")}, "parameters": {"type": "object"}}},
+        "agents": {"clerk": {"model": "main", "tools": ["mail"]}},
+        "tasks": {
+            "scan": {"shell": "printf %%PDF-1.7", "output": "file"},
+            "settle": task | {"depends_on": "scan", "attachments": "{{ tasks.scan.output }}"},
+        },
+    }
+
+
 def waiting_dags():
     """A parent whose child needs two approvals for a callback, and runs that take turns to wait for a signal."""
     refund = {
@@ -300,6 +317,17 @@ class Author:
         }
         self.perdure("run", self.perdure.write(dag, "letters.json"), "--run-id", "compacted", code=3)
 
+    def runs_of_a_session(self):
+        """The first has an attachment, the second a message and an open question, and the third is queued."""
+        dag = session_dag()
+        self.rest("turn-one", dag)
+        self.start("turn-two", dag)
+        self.api.ended("turn-two")
+        self.api("tellTask", "turn-two", "settle", text="Be brief.")
+        self.api("rejectInterrupt", "turn-two-i1", wait="1m")
+        self.start("turn-three", dag)
+        self.perdure.wait_until("settle", "waiting", "turn-three")
+
     def a_child_that_its_parent_retried(self):
         self.perdure.write({"id": "flaky", "tasks": {"try": {"shell": "! mkdir tried"}}}, "flaky.json")
         dag = {"id": "patient", "tasks": {"call": {"dag": "flaky", "retries": 1, "retry_delay": 0}}}
@@ -361,6 +389,7 @@ class Author:
         self.a_run_that_was_cleared()
         self.a_run_whose_item_changed()
         self.a_run_that_was_compacted()
+        self.runs_of_a_session()
         self.a_child_that_its_parent_retried()
         self.runs_that_rest()
         self.runs_that_wait_for_events(daemon.url)

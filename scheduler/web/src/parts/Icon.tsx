@@ -22,6 +22,7 @@ const PATHS = {
   agent: "M3 6h10v7H3zM8 6V3m-2 6v1m4-1v1",
   approval: "M8 2.5a2.5 2.5 0 1 0 .01 0M3 13.5a5 4 0 0 1 10 0",
   guardrail: "M8 2l5 2v4c0 3-2 5-5 6-3-1-5-3-5-6V4z",
+  attachment: "M4 1.5h5l3 3v10H4zM9 1.5v3h3",
   compaction: "M3 8h10M8 1.5v4M6 3.5l2 2 2-2M8 14.5v-4M6 12.5l2-2 2 2",
   undo: "M5.5 3L2.5 6l3 3M2.5 6H10a3.5 3.5 0 0 1 0 7H6",
   search: "M7 2.5a4.5 4.5 0 1 0 .01 0M10.5 10.5L14 14",

@@ -114,6 +114,14 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
           <Value of={step.prompt} prose />
         </Part>
       )}
+      {step.messages?.map((message) => (
+        <Part key={message.number} label="Message">
+          <span>
+            <small>from {visible(message.sender)}</small>
+            <Value of={message.text} prose />
+          </span>
+        </Part>
+      ))}
       {step.text && <Value of={step.text} prose />}
       {step.calls?.map((call, index) => (
         <Part key={index} label="Asks for">
@@ -141,11 +149,18 @@ function StepContent({ step, runId, task }: { step: Step; runId: string; task: s
           <Value of={compact(step.waits_for)} />
         </Part>
       )}
-      {step.result !== undefined && step.kind !== "approval" && (
+      {step.result !== undefined && step.kind !== "approval" && !(step.files && step.result === "") && (
         <Part label={step.withheld ? "Model is told" : "Result"}>
           <Value of={compact(structureOf(step.result))} prose={step.kind === "agent"} />
         </Part>
       )}
+      {step.files?.map((file, index) => (
+        <Part key={index} label="File">
+          <span>
+            {visible(file.name)} ({file.type}, {file.size} bytes) <code>{file.sha256}</code>
+          </span>
+        </Part>
+      ))}
       {step.effects_told && (
         <Part label="Model is told">
           <Value of={step.effects_told} />

@@ -21,8 +21,8 @@ def _target(*segments: str, **query: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
-def _parts(omit: Omit) -> str | None:
-    return (omit if isinstance(omit, str) else ",".join(omit)) or None
+def _parts(names: Sequence[str]) -> str | None:
+    return (names if isinstance(names, str) else ",".join(names)) or None
 
 
 class Client:
@@ -234,6 +234,27 @@ class Client:
         """Those that no run has taken."""
         return self._pages("signals", name=name, key=key)
 
+    def tell(self, run_id: str, task: str, text: str, *, omit: Omit = ()) -> Object:
+        return self.post("runs", run_id, "tasks", task, "tell", text=text, omit=_parts(omit))
+
+    def sessions(self, *, dag: str | None = None) -> Iterator[Object]:
+        return self._pages("sessions", dag=dag)
+
+    def session(self, dag: str, key: str | int, *, limit: int | None = None) -> Object:
+        """With its latest turns, oldest first."""
+        return self.get("sessions", "turns", dag=dag, key=key, limit=limit)
+
+    def file(self, sha256: str) -> bytes:
+        with self._endpoint.open("GET", _target("files", sha256)) as response:
+            return response.read()
+
+    def usage(self, *, since: str | None = None, by: str | None = None, dag: str | None = None) -> Object:
+        """`by` is as on the command line: "dag,model,day" or some of them."""
+        return self.get("usage", since=since, by=by, dag=dag)
+
+    def budgets(self) -> Iterator[Object]:
+        return self._pages("budgets")
+
     def dags(self) -> Iterator[Object]:
         return self._pages("dags")
 
@@ -244,7 +265,7 @@ class Client:
         return self.post("dags", dag, "unpause")
 
     @contextmanager
-    def events(self, *, run_id: str | None = None) -> Iterator[Iterator[Object]]:
+    def events(self, *, run_id: str | None = None, types: Sequence[str] = ()) -> Iterator[Iterator[Object]]:
         """All that happens after the `with` block is entered, until the daemon stops."""
-        with self._endpoint.open("GET", _target("events", run=run_id)) as response:
+        with self._endpoint.open("GET", _target("events", run=run_id, type=_parts(types))) as response:
             yield (json.loads(line[5:]) for line in response if line.startswith(b"data:"))
