@@ -11,6 +11,7 @@
 //   0.0.1    The discovery of the first MCP server's tools
 //   0.0.0.1.2  The second attachment
 //   7.0.1    The first compaction between turns 7 and 8. Its summary, or the next compaction, is 7.0.2
+//   0.0.0.0.1  The same before turn 1
 //
 // A task's own process is step 1, and its steps are below that. Each piece of work that it starts by itself
 // is a *branch*, 1.N: a call stands there, or a conversation has its turns at 1.N.1, 1.N.2 and so on.

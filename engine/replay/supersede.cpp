@@ -15,6 +15,12 @@ bool stands_alone(const StepBegan& step) {
          step.kind() == StepKind::kAttachment;
 }
 
+// No answer's fingerprint covers what was left out, so only that turn's further compactions follow from one.
+bool is_of_compaction(const StepBegan& step) {
+  const auto* model = step.as<ModelStep>();
+  return step.kind() == StepKind::kCompaction || (model != nullptr && model->summarizes);
+}
+
 }  // namespace
 
 void supersede(Decision& decision, Task& task, std::vector<StepNumber> steps, SupersedeCause cause,
@@ -44,6 +50,7 @@ std::vector<StepNumber> with_dependents(const StepLog& log, const Step& cause) {
   for (auto at = current.lower_bound({path, false}); at != current.end(); ++at) {
     const StepPath& other = at->first.first;
     if (is_alone && other != path) break;
+    if (is_of_compaction(cause.began) && !other.is_within(path.caller())) break;
     if (at->second != cause.number && other.follows_from(path)) numbers.push_back(at->second);
   }
   std::sort(numbers.begin() + 1, numbers.end());

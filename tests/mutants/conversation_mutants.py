@@ -52,6 +52,13 @@ CONVERSATION_MUTANTS = [
         "recorded != nullptr && !MUTATED ? *recorded",
     ),
     mutant(
+        "a compaction that no longer fits takes later answers with it",
+        "replay",
+        "engine/replay/supersede.cpp",
+        "if (is_of_compaction(cause.began) &&",
+        "if (!MUTATED && is_of_compaction(cause.began) &&",
+    ),
+    mutant(
         "a budget overlooks reservations",
         "budget",
         LIMIT_ROWS,

@@ -26,9 +26,9 @@ TEST(LimitRows, PeriodsFollowTheCalendarInUtc) {
   for (const BudgetPeriod per :
        {BudgetPeriod::kHour, BudgetPeriod::kDay, BudgetPeriod::kWeek, BudgetPeriod::kMonth})
     EXPECT_EQ(end_of_period(per, sunday), sunday + 1s);
-  EXPECT_EQ(end_of_period(BudgetPeriod::kWeek, sunday + 1s), parse_timestamp("2029-01-08"));
+  EXPECT_EQ(end_of_period(BudgetPeriod::kWeek, sunday + 1s), *parse_timestamp("2029-01-08"));
   EXPECT_EQ(end_of_period(BudgetPeriod::kMonth, *parse_timestamp("2028-02-29")),
-            parse_timestamp("2028-03-01"));
+            *parse_timestamp("2028-03-01"));
 }
 
 TEST(LimitRows, ARequestThatIsOutAtMidnightCountsTowardTheNextDayEvenIfItsProcessDies) {

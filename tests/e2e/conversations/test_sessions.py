@@ -202,3 +202,19 @@ def test_a_long_session_is_compacted_and_each_summary_is_paid_for_once(perdure, 
     assert 2 <= len(summaries) <= 8 and max(len(request.body) for request in model.requests) < 20_000
     assert "The gist." in latest(server)[0] and 'issue_refund {"order":"17"}: done' in latest(server)[0]
     assert latest(server)[-1] == "m23"
+
+
+def test_a_compaction_of_turns_that_have_changed_costs_no_recorded_answer(perdure, server):
+    dag = desk(server, {"approval": "always"})
+    dag["agents"]["support"]["context"] = {"max_tokens": 1000}
+    chat_model(server).next(says("word " * 700), says("The gist."))
+    perdure.run(dag, run="long")
+    asked = perdure.run(dag, *params("refund 17"), code=1).interrupt
+    assert "compaction" in [step["kind"] for step in perdure.journal("settle")["steps"]]
+    perdure("purge", "long")
+    before = chat_model(server).count
+
+    perdure("approve", asked["id"])
+
+    assert chat_model(server).count == before + 1 and server.tool("issue_refund").count == 1
+    assert "The gist." not in str(latest(server))

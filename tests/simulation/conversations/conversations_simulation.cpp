@@ -63,7 +63,9 @@ class ConversationsPlay {
       if (round == kMostRounds) chronicle_.violate(Guarantee::kEnding, "{} does not end", open->first);
       answer_some(100);
       for (const auto& [id, run] : desk_.runs) {
-        if (round < kNewPeriodRound || !waits_for_budget(run)) continue;
+        if (round < kNewPeriodRound ||
+            std::ranges::none_of(run.status.at("tasks").as_array(), waits_for_budget))
+          continue;
         if (std::exchange(waits_an_hour_, false)) {
           site_->pass(1h);
           chronicle_.count("a new period");
@@ -96,12 +98,6 @@ class ConversationsPlay {
   }
 
  private:
-  static bool waits_for_budget(const DeskRun& run) {
-    return std::ranges::any_of(run.status.at("tasks").as_array(), [](const Json& task) {
-      return json_text(task, "reason").starts_with("waits for its budget");
-    });
-  }
-
   std::uint64_t recorded_answers(const std::string& task) {
     const Json journal = site_->onlooker().journal(task);
     return static_cast<std::uint64_t>(
@@ -132,7 +128,7 @@ class ConversationsPlay {
     auto& [name, task] = dice_.among(run.tasks);
     const std::string_view verb = dice_.one_of({"tell", "tell", "tell", "retry", "retry", "clear", "cancel"});
     if (verb != "tell") {
-      run.is_cleared |= verb == "clear";
+      run.is_reopened |= verb != "cancel";
       const bool names_task = verb == "clear" && dice_.percent(60);
       return post(fmt::format("runs/{}/{}", id, verb),
                   names_task ? JsonObject{{"task", name}} : JsonObject());

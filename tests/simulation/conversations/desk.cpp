@@ -34,6 +34,11 @@ bool has_record(const Append& append, std::string_view type) {
 
 }  // namespace
 
+bool waits_for_budget(const Json& task) {
+  return json_text(task, "state") == "up_for_retry" &&
+         json_text(task.at("error"), "type") == errors::kBudgetSpent;
+}
+
 void Desk::on_commit(const std::vector<Write>& writes) {
   const auto is_of_state = [](const StoredRecord& record) {
     return record.envelope.channel == Channel::kState;
@@ -53,8 +58,7 @@ void Desk::on_commit(const std::vector<Write>& writes) {
       task.state = json_text(shown, "state");
       if (!shown.at("ended_at").is_null() || has_record(*append, "task_reopened")) task.is_in_turn = false;
       if (has_text(json_text(shown, "reason"), "session")) chronicle_.count("a task queued for its session");
-      if (has_text(json_text(shown, "reason"), "budget"))
-        chronicle_.count("a task that waits for its budget");
+      if (waits_for_budget(shown)) chronicle_.count("a task that waits for its budget");
       if (json_text(shown.at("error"), "type") == errors::kBudgetSpent) chronicle_.count("a spent budget");
       chronicle_.tell("store     {}/{}: {} {} {}", append->run_id, json_text(shown, "id"), task.state,
                       json_text(shown, "reason"), json_text(shown.at("error"), "message"));
@@ -116,7 +120,9 @@ void Desk::check_session(const std::string& run_id, const std::string& task, con
 }
 
 void Desk::check_memory(const std::string& run_id, const std::string& task, const std::string& text) {
-  for (const std::string& order : paid_[scope_of(run_id, task)]) {
+  for (const auto& [order, payer] : paid_[scope_of(run_id, task)]) {
+    // A task that starts anew has its ledger for its own calls.
+    if (runs.at(run_id).is_reopened && payer == fmt::format("{}/{}", run_id, task)) continue;
     if (!has_text(text, fmt::format(R"({{"order":"{}"}})", order)))
       chronicle_.violate(Guarantee::kMemory, "{}/{} is not told that order {} was paid", run_id, task, order);
   }
@@ -127,7 +133,7 @@ void Desk::check_memory(const std::string& run_id, const std::string& task, cons
 void Desk::check_is_unrecorded(const std::string& run_id, const std::string& task, std::string_view tag) {
   const Json journal = onlooker_.journal(run_id + '/' + task);
   for (const Json& step : journal.at("steps").as_array()) {
-    if (runs.at(run_id).is_cleared && json_text(step, "status") == "superseded") continue;
+    if (runs.at(run_id).is_reopened && json_text(step, "status") == "superseded") continue;
     if (json_text(step, "text").starts_with(tag))
       chronicle_.violate(Guarantee::kReplay, "{} is recorded, and is asked for again", tag);
   }
@@ -177,7 +183,7 @@ ToolReply Desk::receive(const ToolCall& call) {
   const Failure failure{FailureClass::kTransient, errors::kCommandFailed, "it went wrong"};
   if (dice_.percent(faults)) return {Delivery::kRefused, "", failure};
   keys_.insert(call.idempotency_key);
-  if (!paid_[scope_of(call.run_id, call.task_id)].insert(order).second)
+  if (!paid_[scope_of(call.run_id, call.task_id)].emplace(order, call.run_id + '/' + call.task_id).second)
     chronicle_.violate(Guarantee::kOnce, "{}/{} pays order {} again", call.run_id, call.task_id, order);
   return dice_.percent(faults) ? ToolReply{Delivery::kUnknown, "", failure}
                                : ToolReply{Delivery::kSucceeded, "paid"};

@@ -25,11 +25,13 @@ struct DeskTask {
   std::set<std::string> heard;
 };
 
+bool waits_for_budget(const Json& task);
+
 struct DeskRun {
   Json status;
-  std::string session;      // "DAG/CUSTOMER", or "" if its DAG has none.
-  unsigned grants = 0;      // Of a session, to any of its tasks.
-  bool is_cleared = false;  // Somebody has asked for that.
+  std::string session;       // "DAG/CUSTOMER", or "" if its DAG has none.
+  unsigned grants = 0;       // Of a session, to any of its tasks.
+  bool is_reopened = false;  // Somebody has asked for a retry or a clear, which may withdraw answers.
   ByName<DeskTask> tasks;
 };
 
@@ -62,7 +64,7 @@ class Desk {
   Dice& dice_;
   Onlooker& onlooker_;
   Chronicle& chronicle_;
-  ByName<std::set<std::string>> paid_;  // Orders, by session or else by task.
+  ByName<ByName<std::string>> paid_;  // Who paid each order, by session or else by task.
   std::set<std::string> keys_;
   ByName<Money> billed_;  // By budget, key and hour.
 };

@@ -25,7 +25,7 @@ models:
     {model}
 tools:
   look: {{command: [look], effect: read}}
-  pay: {{command: [pay, "{{{{ args.order }}}}"], parameters: {{order: string}}}}
+  pay: {{command: [pay, "{{{{ args.order }}}}"], parameters: {{type: object}}}}
 agents:
   a: {{model: m, instructions: a, tools: [look, pay]{context}}}
   b: {{model: m, instructions: b, tools: [look, pay]{context}}}
