@@ -9,7 +9,7 @@ namespace perdure {
 // It sorts last, so that no small row is read together with one of these.
 std::string file_bytes_key(std::string_view sha256) { return fmt::format("~file/{}", sha256); }
 
-std::vector<Write> file_writes(std::string_view run_id, std::string_view sha256,
+std::vector<Write> file_writes(std::string_view run_id, std::string_view sha256, bool has_it,
                                std::shared_ptr<const std::string> bytes) {
   using Value = std::optional<std::string>;
   struct Found {
@@ -17,7 +17,6 @@ std::vector<Write> file_writes(std::string_view run_id, std::string_view sha256,
     std::uint64_t runs = 0;
   };
   const auto found = std::make_shared<Found>();
-  const bool has_it = bytes != nullptr;
   const auto mark = [found, has_it](const Value& before) {
     found->had_it = before.has_value();
     return has_it ? Value("true") : std::nullopt;

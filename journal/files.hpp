@@ -14,10 +14,10 @@ namespace perdure {
 
 std::string file_bytes_key(std::string_view sha256);
 
-// The writes that give a run a file, or with null `bytes` take it away. They go in one commit and in this
-// order, and may be repeated.
-std::vector<Write> file_writes(std::string_view run_id, std::string_view sha256,
-                               std::shared_ptr<const std::string> bytes);
+// The writes that give a run a file or take it away. They go in one commit and in this order, and may be
+// repeated. `bytes` may be null for a file that the store has.
+std::vector<Write> file_writes(std::string_view run_id, std::string_view sha256, bool has_it,
+                               std::shared_ptr<const std::string> bytes = nullptr);
 
 // Nothing if the store does not have it, and errors::kStore if its bytes are damaged.
 Result<std::optional<std::string>> read_stored_file(const Store& store, std::string_view hash);

@@ -110,7 +110,7 @@ PERDURE_STORED(UndoRequested, "undo_requested", f("cause", r.cause), f("task", r
 PERDURE_STORED(UndoBegan, "undo_began", f("ending", r.ending), f("failure", r.output_failure));
 PERDURE_STORED(UndoNoted, "undo_noted", f("entry", r.entry), f("tool", r.tool), f("mark", r.mark));
 PERDURE_STORED(TaskVoided, "task_voided", f("stale", r.has_stale_inputs));
-PERDURE_STORED(SessionRequested, "session_requested", f("key", r.key));
+PERDURE_STORED(SessionRequested, "session_requested", f("key", r.key), f("steps", r.steps));
 PERDURE_STORED(SessionGranted, "session_granted", f("number", r.number));
 PERDURE_STORED(TaskTold, "task_told", f("text", r.text));
 PERDURE_STORED(FileStored, "file_stored", f("sha256", r.sha256), f("size", r.size));

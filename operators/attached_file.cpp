@@ -29,9 +29,12 @@ Result<std::filesystem::path> path_within_folder(const FileSource& source) {
   if (problem) return attachment_error(written, "cannot be read: " + problem.message());
   const fs::path within = whole.lexically_relative(folder);
   const auto is_hidden_or_above = [](const fs::path& part) { return part.native().starts_with('.'); };
-  if (!within.empty() && std::ranges::none_of(within, is_hidden_or_above)) return whole;
-  return attachment_error(source.path,
-                          fmt::format("must name a file within {} that is not hidden", folder.string()));
+  // One value must not undo the folder that another has chosen.
+  const bool climbs = std::ranges::count(fs::path(source.path), "..") > 0;
+  if (!climbs && !within.empty() && std::ranges::none_of(within, is_hidden_or_above)) return whole;
+  return attachment_error(
+      source.path,
+      fmt::format("must name a file within {} that is not hidden, without \"..\"", folder.string()));
 }
 
 }  // namespace

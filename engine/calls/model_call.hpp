@@ -100,7 +100,7 @@ struct ModelCall {
   std::function<void(TextDelta)> on_text;
   // Each try counts toward budgets and rates. So a second one waits for `go`, which may refuse it.
   using Go = std::function<void(std::optional<Failure> refusal)>;
-  std::function<void(const ModelReply& so_far, Go go)> before_retry;
+  std::function<void(const ModelReply& so_far, bool was_sent, Go go)> before_retry;
 };
 
 }  // namespace perdure

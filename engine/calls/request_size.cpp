@@ -15,10 +15,42 @@ constexpr std::uint64_t kBytesOfLikelyToken = 3;
 constexpr std::uint64_t kTokensAroundTools = 600;
 constexpr std::uint64_t kTokensAroundMessage = 16;
 
-RequestSize size_of_relayed(const JsonObject& body) {
-  const std::uint64_t bytes = to_json(body).size();
-  RequestSize size{bytes + (body.contains("tools") ? kTokensAroundTools : 0), bytes / kBytesOfLikelyToken,
-                   output_cap_in(body)};
+std::uint64_t most_tokens_of_pdf(std::uint64_t bytes) {
+  constexpr std::uint64_t kMostTokensOfPdf = 400'000;  // A scan has many bytes for each page.
+  return std::clamp(bytes, kMostTokensOfImage, kMostTokensOfPdf);
+}
+
+struct RelayedFiles {
+  std::uint64_t bytes = 0;  // That they take in the body, which for a link or an id says nothing.
+  std::uint64_t most_tokens = 0;
+
+  void find_in(const Json& value) {
+    const std::string_view type = json_text(value, "type");
+    const bool is_image = type == "image" || type == "image_url" || type == "input_image";
+    const Json* source = json_member(value, "source");
+    const bool is_text = source != nullptr &&
+                         (json_text(*source, "type") == "text" || json_text(*source, "type") == "content");
+    if (is_image || type == "file" || type == "input_file" || (type == "document" && !is_text)) {
+      const std::uint64_t size = to_json(value).size();
+      bytes += size;
+      most_tokens += is_image ? kMostTokensOfImage : most_tokens_of_pdf(size);
+    } else if (const JsonArray* items = value.if_array()) {
+      for (const Json& item : *items) find_in(item);
+    } else if (const JsonObject* members = value.if_object()) {
+      for (const char* key : {"content", "output", "source"}) {
+        if (const Json* inner = members->if_contains(key)) find_in(*inner);
+      }
+    }
+  }
+};
+
+RequestSize size_of_relayed(const JsonObject& body, ModelApi api) {
+  RelayedFiles files;
+  if (const Json* history = body.if_contains(api == ModelApi::kOpenAiResponses ? "input" : "messages"))
+    files.find_in(*history);
+  const std::uint64_t bytes = to_json(body).size() - files.bytes;
+  RequestSize size{bytes + files.most_tokens + (body.contains("tools") ? kTokensAroundTools : 0),
+                   bytes / kBytesOfLikelyToken, output_cap_in(body, api)};
   if (const Json* answers = body.if_contains("n");
       size.most_output && answers != nullptr && answers->is_int64())
     *size.most_output *= static_cast<std::uint64_t>(std::clamp<std::int64_t>(answers->get_int64(), 1, 1000));
@@ -37,9 +69,10 @@ RequestSize size_of_conversation(const Transcript& transcript) {
   transcript.each_content([&](const MessageContent& content) {
     unseen += kTokensAroundMessage;
     for (const FileRef& file : content.files())
-      unseen += std::max(file.is_pdf() ? file.size : 0, kMostTokensOfImage);
+      unseen += file.is_pdf() ? most_tokens_of_pdf(file.size) : kMostTokensOfImage;
   });
-  RequestSize size{bytes + unseen, bytes / kBytesOfLikelyToken, output_cap_in(transcript.settings)};
+  RequestSize size{bytes + unseen, bytes / kBytesOfLikelyToken,
+                   output_cap_in(transcript.settings, transcript.model->api)};
   if (transcript.model->api == ModelApi::kAnthropic && !transcript.settings.contains("max_tokens"))
     size.most_output = kAnthropicOutputCap;
   return size;
@@ -48,19 +81,18 @@ RequestSize size_of_conversation(const Transcript& transcript) {
 }  // namespace
 
 RequestSize size_of_request(const Transcript& transcript) {
-  RequestSize size =
-      transcript.relayed ? size_of_relayed(transcript.relayed->body) : size_of_conversation(transcript);
+  RequestSize size = transcript.relayed ? size_of_relayed(transcript.relayed->body, transcript.model->api)
+                                        : size_of_conversation(transcript);
   size.most_input = std::min(size.most_input, kLargestWindow);
   return size;
 }
 
-std::optional<std::uint64_t> output_cap_in(const JsonObject& settings) {
+std::optional<std::uint64_t> output_cap_in(const JsonObject& settings, ModelApi api) {
   std::optional<std::uint64_t> cap;
-  for (const std::string_view key : kOutputCapSettings) {
-    const Json* given = settings.if_contains(key);
-    if (given != nullptr && given->is_int64() && given->get_int64() > 0)
+  for (const auto& [key, given] : settings) {
+    if (is_output_cap(api, key) && given.is_int64() && given.get_int64() > 0)
       cap =
-          std::max(cap.value_or(0), std::min(static_cast<std::uint64_t>(given->get_int64()), kLargestWindow));
+          std::max(cap.value_or(0), std::min(static_cast<std::uint64_t>(given.get_int64()), kLargestWindow));
   }
   return cap;
 }

@@ -18,6 +18,6 @@ struct RequestSize {
 RequestSize size_of_request(const Transcript& transcript);
 
 // The limit on an answer's tokens that a request's settings give.
-std::optional<std::uint64_t> output_cap_in(const JsonObject& settings);
+std::optional<std::uint64_t> output_cap_in(const JsonObject& settings, ModelApi api);
 
 }  // namespace perdure

@@ -42,11 +42,12 @@ std::size_t bytes_with_results_cut(const Turn& turn, std::size_t shown) {
 }
 
 // It keeps the latest turns that fill half of the room, so that the next summary is far off. The very latest
-// goes too only if it would not fit at all.
-CompactionPlan plan_summary(std::span<const Turn> turns, Compaction compaction) {
+// goes too only if it would not fit at all, or is the only one that can take a large `opening` along.
+CompactionPlan plan_summary(std::span<const Turn> turns, Compaction compaction, std::size_t opening) {
   std::size_t first = turns.size() - 1;
   std::size_t bytes = bytes_with_results_cut(turns[first], compaction.result_bytes);
-  if (bytes > compaction.room * 3 / 2) {
+  if (bytes > compaction.room * 3 / 2 ||
+      (first == compaction.summarized_turns && opening > compaction.room / 2)) {
     first = turns.size();
     bytes = 0;
   }
@@ -140,7 +141,7 @@ CompactionPlan plan_compaction(std::span<const Turn> turns, std::size_t summariz
         bytes_with_results_cut(turn, notes.result_bytes) - bytes_with_results_cut(turn, kFirstWordsBytes);
   }
   if (plan.bytes <= room) return plan;
-  CompactionPlan with_summary = plan_summary(turns, notes);
+  CompactionPlan with_summary = plan_summary(turns, notes, summary_bytes);
   return with_summary.compaction.summarized_turns > summarized && with_summary.bytes < plan.bytes
              ? with_summary
              : plan;

@@ -10,7 +10,7 @@ namespace perdure {
 namespace {
 
 bool caps_its_output(const ModelDef& model) {
-  const auto is_cap = [](std::string_view name) { return std::ranges::count(kOutputCapSettings, name) > 0; };
+  const auto is_cap = [&](std::string_view name) { return is_output_cap(model.api, name); };
   if (const auto* settings = std::get_if<ValueTemplate::Map>(&model.settings.content))
     return std::ranges::any_of(*settings, [&](const auto& setting) { return is_cap(setting.first); });
   const auto* fixed = std::get_if<Json>(&model.settings.content);

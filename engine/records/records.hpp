@@ -135,6 +135,7 @@ struct TaskReopened {
 // The task is to go on with a session, and waits for its turn there.
 struct SessionRequested {
   std::string key;
+  StepNumber steps = 0;  // That it has. If it comes from another session, they stay there.
 };
 
 // It has the session until it ends. Its turns come after those of every task with a lower number.
@@ -151,7 +152,8 @@ struct TaskTold {
 struct FileStored {
   std::string sha256;
   std::uint64_t size = 0;
-  std::shared_ptr<const std::string> bytes;  // They are committed beside the record, and not in it.
+  // They are committed beside the record, and not in it. Null if another run has them.
+  std::shared_ptr<const std::string> bytes;
 };
 
 enum class StopCause : std::uint8_t { kCancelled, kTimedOut };

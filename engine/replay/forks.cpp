@@ -164,7 +164,21 @@ class ForkAdmitter {
       model->fallback = found->step->began.as<ModelStep>()->fallback;
       model->history = found->step->began.as<ModelStep>()->history;
     }
+    if (end.result) take_files(*found->source->run, end.result->content);
     return Admission{Admit::kReplay, record(std::move(copy), std::move(end))};
+  }
+
+  // So that they outlast a purge of the source.
+  void take_files(const Run& source, const MessageContent& result) {
+    if (source.files.empty()) return;
+    std::vector<FileRef> files = result.files();
+    const auto output = parse_json(result.text());
+    if (const std::optional<FileRef> named = output ? file_in(*output) : std::nullopt)
+      files.push_back(*named);
+    for (const FileRef& file : files) {
+      if (source.files.contains(file.sha256) && !decision_.run.files.contains(file.sha256))
+        decision_.record(task_, FileStored{file.sha256, file.size});
+    }
   }
 
   // The tasks below may depend on a failure or a skip as much as on a result.

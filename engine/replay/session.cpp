@@ -48,12 +48,12 @@ std::string_view effect_in_words(const LedgerEntry& entry) {
 }
 
 // Without `all`, only those that the task's current turns do not show as they are.
-std::string effects_note(const StepLog& log, bool all) {
+std::string effects_note(const StepLog& log, const StepSpan& span, bool all) {
   constexpr std::size_t kShownBytes = 300;
   std::string lines;
   for (const auto& [first, entry] : log.ledger().entries()) {
     if (entry.state == EffectState::kNone || log.step(first).began.only_waits() ||
-        (!all && !entry.orphaned && entry.state != EffectState::kUndone))
+        !is_made_in(log, entry, span) || (!all && !entry.orphaned && entry.state != EffectState::kUndone))
       continue;
     lines += fmt::format("\n- {} {}: {}", entry.tool.text(),
                          abbreviate(to_json(log.arguments_of(log.step(first))), kShownBytes),
@@ -66,7 +66,8 @@ std::string effects_note(const StepLog& log, bool all) {
 
 class HistoryWriter {
  public:
-  HistoryWriter(SessionHistory& history, const StepLog& log) : history_(history), log_(log) {}
+  HistoryWriter(SessionHistory& history, const StepLog& log, const StepSpan& span)
+      : history_(history), log_(log), span_(span) {}
 
   void add_finished() {
     say(prompt_with_attachments(log_));
@@ -83,15 +84,17 @@ class HistoryWriter {
                                        : told_error("no_result", "This call has no recorded result."));
       }
     }
-    if (const std::string effects = effects_note(log_, false); !effects.empty())
+    if (const std::string effects = effects_note(log_, span_, false); !effects.empty())
       say("[An earlier try at the turn above made these calls too. Do not make again those that stand.]" +
           effects);
   }
 
   void add_unfinished() {
-    const std::string effects = effects_note(log_, true);
-    const bool has_prompt = std::ranges::any_of(
-        log_.steps(), [&](const Step& step) { return step.end.answer && !log_.is_of_earlier_inputs(step); });
+    const std::string effects = effects_note(log_, span_, true);
+    const bool has_prompt = !span_.until && std::ranges::any_of(log_.steps(), [&](const Step& step) {
+      return step.end.answer && span_.has(step.number) &&
+             log_.inputs_for(step)->prompt.text() == log_.inputs()->prompt.text();
+    });
     if (!has_prompt && effects.empty()) return;
     say(has_prompt ? prompt_with_attachments(log_) : "(This message is no longer known.)");
     history_.turns.push_back({std::make_shared<const Answer>(
@@ -124,19 +127,21 @@ class HistoryWriter {
 
   SessionHistory& history_;
   const StepLog& log_;
+  const StepSpan& span_;
 };
 
 }  // namespace
 
-void SessionHistory::add(const CallOrigin& task, const StepLog& log, bool has_succeeded) {
+void SessionHistory::add(const CallOrigin& task, const StepLog& log, const StepSpan& span,
+                         bool has_succeeded) {
   const std::size_t before = turns.size();
   const bool is_whole = has_succeeded && answer_at(log, StepPath().turn(1)) != nullptr;
-  HistoryWriter writer(*this, log);
+  HistoryWriter writer(*this, log, span);
   is_whole ? writer.add_finished() : writer.add_unfinished();
   if (turns.size() == before) return;
   for (const auto& [first, entry] : log.ledger().entries()) {
     const Step& step = log.step(first);
-    if (!entry.may_stand() || step.began.only_waits()) continue;
+    if (!entry.may_stand() || step.began.only_waits() || !is_made_in(log, entry, span)) continue;
     // Its task has ended, so nothing of it is in flight.
     const bool is_in_doubt = entry.state == EffectState::kInFlight || entry.state == EffectState::kUnknown ||
                              entry.is_being_undone;
@@ -152,8 +157,9 @@ void SessionHistory::add(const CallOrigin& task, const StepLog& log, bool has_su
         {{entry.latest_tool, entry.arguments, entry.endpoint, entry.key}, std::move(call), turn});
   }
   digest = to_hex(sha256({digest,
-                          fmt::format("{}/{}/{}/{}/", task.run_id, task.task, log.steps().size(), is_whole),
-                          effects_note(log, !is_whole)}))
+                          fmt::format("{}/{}/{}/{}/", task.run_id, task.task,
+                                      span.until.value_or(log.steps().size()), is_whole),
+                          effects_note(log, span, !is_whole)}))
                .substr(0, 32);
 }
 
@@ -173,6 +179,10 @@ const SessionEffect* SessionHistory::precedent_of(const Dag& dag, const CallIden
   return nullptr;
 }
 
+bool is_made_in(const StepLog& log, const LedgerEntry& entry, const StepSpan& span) {
+  return span.has(log.step(entry.holder).entry()) || span.has(log.last_send(entry).number);
+}
+
 FingerprintPart part_for_history(const std::string& digest) { return {"session's history", digest}; }
 
 MessageContent prompt_with_attachments(const StepLog& log) {
@@ -181,9 +191,10 @@ MessageContent prompt_with_attachments(const StepLog& log) {
        const Step* step = log.current(path, StepKind::kAttachment); path = path.next()) {
     if (!step->replays()) continue;
     const MessageContent& content = step->end.result->content;
-    prompt.append({fmt::format("[Attachment {}: {}]{}{}", path.position(), step->began.name,
-                               content.text().empty() ? "" : "\n", content.text()),
-                   content.files()});
+    prompt.append(
+        {fmt::format("[Attachment {}: {}]{}{}", path.position(), step->began.name,
+                     content.text().empty() ? "" : "\n", content.empty() ? " It is empty." : content.text()),
+         content.files()});
   }
   return prompt;
 }

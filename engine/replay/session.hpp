@@ -11,9 +11,8 @@
 //   A task that     Leaves in the session
 //   succeeded       its prompt and its turns, and a note of effects that those do not show
 //   had an answer   its prompt, and a note that it did not finish, with its effects
-//   had none        only such a note, if it has effects
-//
-// The last leaves no prompt, since that may be what a guardrail or a provider refused.
+//   had none        only such a note, if it has effects. Its prompt may be what a guardrail refused
+//   has moved on    the same, of the effects from before a clear gave it another key
 
 #include <map>
 #include <optional>
@@ -44,10 +43,13 @@ struct SessionHistory {
   std::string digest;  // Empty without turns.
 
   // Adds the part of the next task, which `task` names.
-  void add(const CallOrigin& task, const StepLog& log, bool has_succeeded);
+  void add(const CallOrigin& task, const StepLog& log, const StepSpan& span, bool has_succeeded);
   // The latest call of this tool with equal arguments, or else one whose outcome nobody knows. Null if none.
   const SessionEffect* precedent_of(const Dag& dag, const CallIdentity& call) const;
 };
+
+// Whether the call was first made, or last sent, in those steps.
+bool is_made_in(const StepLog& log, const LedgerEntry& entry, const StepSpan& span);
 
 // The part of a compaction's fingerprint that ties it to the history that it was made of.
 FingerprintPart part_for_history(const std::string& digest);

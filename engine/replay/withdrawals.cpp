@@ -36,7 +36,7 @@ void withdraw_stale_attachments(Decision& decision, Task& task) {
   for (auto at = current.lower_bound({StepPath::of_attachment(1), false}); at != current.end(); ++at) {
     const Step& step = task.steps->step(at->second);
     if (step.began.kind() != StepKind::kAttachment) break;
-    if (task.steps->is_of_earlier_inputs(step)) steps.push_back(step.number);
+    if (task.steps->inputs_for(step) != task.steps->inputs()) steps.push_back(step.number);
   }
   supersede(decision, task, std::move(steps), SupersedeCause::kCleared);
 }

@@ -282,8 +282,12 @@ class StateApplier {
 
   void operator()(const SessionRequested& requested) {
     std::unique_ptr<TaskSession>& session = task().session;
-    if (!session || session->key != requested.key)
-      session = std::make_unique<TaskSession>(TaskSession{requested.key});
+    if (!session || session->key != requested.key) {
+      if (session) session->steps.until = requested.steps;
+      const StepSpan steps{session ? requested.steps : 0};
+      session = std::make_unique<TaskSession>(
+          TaskSession{.key = requested.key, .steps = steps, .earlier = std::move(session)});
+    }
     session->phase = TaskSession::Phase::kQueued;
     session->wait = begin_wait(WaitKind::kSession, std::nullopt);
     ++run_.session_waits;

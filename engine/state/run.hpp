@@ -52,6 +52,14 @@ struct PastInputs {
   Json item;
 };
 
+// The steps that a task took in one session: those after the first number, up to the second.
+struct StepSpan {
+  StepNumber after = 0;
+  std::optional<StepNumber> until;  // Once a clear has given it another key.
+
+  bool has(StepNumber step) const { return step > after && step <= until.value_or(step); }
+};
+
 // Where a task stands in its session.
 struct TaskSession {
   enum class Phase : std::uint8_t { kQueued, kHeld, kLeft };
@@ -59,6 +67,8 @@ struct TaskSession {
   Phase phase = Phase::kQueued;
   WaitId wait{};             // While it is queued.
   std::uint64_t number = 0;  // Of its latest turn there, if it has had one.
+  StepSpan steps;
+  std::unique_ptr<TaskSession> earlier;  // Under another key.
 };
 
 struct Task {

@@ -125,11 +125,14 @@ Json StepLog::arguments_of(const Step& call) const {
   if (call.asked_by != kNoStep) {
     return perdure::arguments_of(step(call.asked_by).end.answer->calls.at(call.began.path.position() - 1));
   }
+  const InputsRendered* given = inputs_for(call);
+  return given != nullptr && given->target ? show(*given->target) : Json(nullptr);
+}
+
+const InputsRendered* StepLog::inputs_for(const Step& step) const {
   const auto later =
-      std::ranges::upper_bound(inputs_, call.number, {}, [](const auto& i) { return i.first; });
-  if (later == inputs_.begin()) return nullptr;
-  const std::optional<Target>& target = std::prev(later)->second.target;
-  return target ? show(*target) : Json(nullptr);
+      std::ranges::upper_bound(inputs_, step.number, {}, [](const auto& i) { return i.first; });
+  return later == inputs_.begin() ? nullptr : &std::prev(later)->second;
 }
 
 }  // namespace perdure

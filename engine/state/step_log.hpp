@@ -41,8 +41,8 @@ class StepLog {
   Json arguments_of(const Step& call) const;
 
   const InputsRendered* inputs() const { return inputs_.empty() ? nullptr : &inputs_.back().second; }
-  // Whether the step began before the latest inputs were rendered.
-  bool is_of_earlier_inputs(const Step& step) const { return step.number < inputs_.back().first; }
+  // Those that held when the step began, or null.
+  const InputsRendered* inputs_for(const Step& step) const;
   const std::vector<StepsSuperseded>& supersessions() const { return supersessions_; }
   const Ledger& ledger() const { return ledger_; }
   const Usage& usage() const { return usage_; }

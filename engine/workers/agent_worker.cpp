@@ -88,7 +88,9 @@ class AgentWorker final : public Worker, public AgentLoop {
     }
     session_key_ = *std::move(key);
     if (task_->attempt->session || decision_->run.origin.fork) return true;
-    if (!task_->waits_for(WaitKind::kSession)) decision_->record(*task_, SessionRequested{session_key_});
+    if (!task_->waits_for(WaitKind::kSession))
+      decision_->record(
+          *task_, SessionRequested{session_key_, static_cast<StepNumber>(task_->steps->steps().size())});
     return false;
   }
 

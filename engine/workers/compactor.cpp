@@ -34,6 +34,12 @@ std::size_t opening_bytes(const Transcript& transcript) {
   return bytes;
 }
 
+// Of a session's task, once a summary has taken the turn that it followed.
+std::size_t bytes_of_own_prompt(const Compacted* whole) {
+  if (whole == nullptr || whole->latest.summarized_turns < whole->given_turns) return 0;
+  return content_bytes(whole->turns[whole->given_turns - 1].follow_up);
+}
+
 std::size_t request_bytes(const Transcript& transcript) {
   std::size_t bytes = opening_bytes(transcript);
   for (const Turn& turn : transcript.turns) bytes += turn_bytes(turn);
@@ -137,8 +143,9 @@ Result<bool> Compactor::compact(CompactionCause cause) const {
   if (shown.turns.empty()) return false;
   const Compacted* earlier = conversation_.compacted.get();
   const std::size_t bytes = request_bytes(shown);
-  const std::size_t summary =
-      earlier != nullptr ? content_bytes(shown.prompt) - content_bytes(earlier->prompt) : 0;
+  // The part of the prompt that a new summary would replace.
+  std::size_t summary = earlier != nullptr ? content_bytes(shown.prompt) - content_bytes(earlier->prompt) : 0;
+  if (shown.session_turns > 0) summary = content_bytes(shown.prompt) - bytes_of_own_prompt(earlier);
   const std::size_t fixed = opening_bytes(shown) - summary;
   const std::size_t room = room_for(cause, bytes, fixed);
   CompactionPlan plan = plan_compaction(earlier != nullptr ? earlier->turns : shown.turns,
@@ -169,6 +176,7 @@ Compacted& Compactor::whole() const {
         Compacted{.prompt = shown.prompt,
                   .turns = shown.turns,
                   .given_turns = shown.turns.size() + 1 - conversation_.path.position(),
+                  .is_of_session = shown.session_turns > 0,
                   .reader = read_back_offer(conversation_.tools).name});
   }
   return *conversation_.compacted;

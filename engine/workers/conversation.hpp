@@ -54,6 +54,7 @@ struct Compacted {
   MessageContent prompt;
   std::vector<Turn> turns;
   std::size_t given_turns = 0;  // That it began with.
+  bool is_of_session = false;   // Then `prompt` is an earlier task's, and goes with the first turn.
   std::string reader;           // The name of the tool that reads it.
   Compaction latest;
   std::string summary;

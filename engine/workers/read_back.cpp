@@ -57,7 +57,12 @@ std::shared_ptr<const ToolResult> read_back(const Task& task, const Conversation
   if (number > whole.turns.size())
     return invalid_arguments_result(fmt::format("`turn` must be at most {}", whole.turns.size()));
   const Turn& turn = whole.turns[number - 1];
-  if (call == 0) return page_result({turn_as_text(turn, number, kAll), turn.follow_up.files()}, from, bytes);
+  if (call == 0) {
+    MessageContent content;
+    if (number == 1 && whole.is_of_session) content = {"User: " + whole.prompt.text(), whole.prompt.files()};
+    content.append({turn_as_text(turn, number, kAll), turn.follow_up.files()});
+    return page_result(content, from, bytes);
+  }
   if (call > turn.results.size())
     return invalid_arguments_result(
         fmt::format("turn {} has {}", number, count_of(turn.results.size(), "call")));

@@ -1,7 +1,8 @@
 # An agent reads each PDF that arrives in a folder and books it, within a daily budget.
 #   perdure serve --dags . &
 #   mkdir -p inbox && cp samples/*.pdf inbox/
-#   perdure runs; perdure budgets; cat books.jsonl
+#   sleep 10; cat books.jsonl    # a file is read once it has lain still for 5 s
+#   perdure budgets              # with the real model; the scripted one costs nothing
 description: Book the invoices that arrive.
 params: {name: null}
 

@@ -50,7 +50,7 @@ struct ModelCodec {
   std::unique_ptr<StreamAssembler> (*assembler)() = nullptr;
   // What an event of a stream adds to the answer's text.
   std::string (*text_in)(const Json& event) = nullptr;
-  // Whether a client could act on the event: it begins a call, or tells how the answer ends.
+  // Whether a client could act on the event: it begins a call or a second choice, or tells of the end.
   bool (*is_decisive)(const Json& event) = nullptr;
   std::string_view reply_key;   // A member that every reply has.
   std::string_view reply_name;  // For messages.

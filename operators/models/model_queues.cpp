@@ -46,6 +46,7 @@ void ModelTicket::join() {
   PERDURE_CHECK(!entry_);
   const auto entry = queues_.queues_.try_emplace(model_, queues_.loop_).first;
   entry_ = entry;
+  joined_at_ = queues_.loop_.steady_now();
   ModelQueues::Queue& queue = entry->second;
   queue.limits.insert(limit_);
   queue.waiting.emplace(number_, this);

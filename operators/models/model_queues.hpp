@@ -66,6 +66,7 @@ class ModelTicket {
   void join();
   // Of an admitted ticket: holds back every request for the model.
   void pause_all(Duration wait);
+  bool has_sat_out_a_pause() const { return (*entry_)->second.paused_until > joined_at_; }
   // Frees its place, if it has one. The next ticket is called from a later job, so that requests which are
   // stopped together do not let each other out.
   void leave();
@@ -78,6 +79,7 @@ class ModelTicket {
   unsigned limit_;
   std::uint64_t number_;
   Called called_;
+  SteadyTime joined_at_{};
   std::optional<ModelQueues::Entry> entry_;
 };
 

@@ -53,9 +53,7 @@ class ModelRequest final : public Operation {
         on_text_(std::move(call.on_text)),
         before_retry_(std::move(call.before_retry)),
         ticket_(queues, provider_queue_of(*transcript_), transcript_->model->max_concurrency,
-                [this](std::optional<Duration> pause) {
-                  pause ? turn_away(*pause) : connection_.acquire(1, [this] { encode(); });
-                }),
+                [this](std::optional<Duration> pause) { pause ? turn_away(*pause) : leave_queue(); }),
         connection_(client.requests()),
         timer_(loop),
         exchange_(client),
@@ -211,15 +209,22 @@ class ModelRequest final : public Operation {
         tries_ > transcript_->model->request_retries || wait > kLongestRequestWait) {
       give_up();
     } else if (is_rate_limit) {
-      try_again();
+      try_again(true);
     } else {
-      timer_.start(wait, [this] { try_again(); });
+      timer_.start(wait, [this] { try_again(true); });
     }
   }
 
-  void try_again() {
+  // What its rate allowed before a pause would now leave all at once.
+  void leave_queue() {
+    if (!before_retry_ || !ticket_.has_sat_out_a_pause()) return connection_.acquire(1, [this] { encode(); });
+    ticket_.leave();
+    try_again(false);
+  }
+
+  void try_again(bool was_sent) {
     if (!before_retry_) return ticket_.join();
-    before_retry_({failure_, usage_, nullptr, std::exchange(is_uncounted_, false)},
+    before_retry_({failure_, usage_, nullptr, std::exchange(is_uncounted_, false)}, was_sent,
                   [this](std::optional<Failure> refusal) {
                     if (winding_down_) return;
                     refusal ? conclude_({*std::move(refusal), usage_}) : ticket_.join();

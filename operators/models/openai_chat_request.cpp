@@ -131,7 +131,7 @@ bool is_decisive_chunk(const Json& chunk) {
   return std::ranges::any_of(list_or_empty(chunk, "choices"), [](const Json& choice) {
     const Json& delta = member_or_null(choice, "delta");
     return !json_text(choice, "finish_reason").empty() || !list_or_empty(delta, "tool_calls").empty() ||
-           !member_or_null(delta, "function_call").is_null();
+           !member_or_null(delta, "function_call").is_null() || count_or_zero(choice, "index") > 0;
   });
 }
 

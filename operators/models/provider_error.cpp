@@ -65,10 +65,10 @@ Duration wait_in_details(const Json& error) {
 
 // Few providers have a code for it.
 bool reports_full_window(int status, const Json& error, std::string_view words) {
-  constexpr auto kPhrases =
-      names("prompt is too long", "input is too long", "context length", "context window", "context limit",
-            "context size", "maximum number of tokens allowed", "reduce the length of the messages",
-            "maximum prompt length");
+  constexpr auto kPhrases = names(
+      "prompt is too long", "input is too long", "context length", "context window", "context limit",
+      "context size", "maximum number of tokens allowed", "reduce the length of the messages",
+      "maximum prompt length", "pdf pages may be provided", "too many images", "maximum number of images");
   if (status == 413 || error_is_named(error, {"context_length_exceeded", "request_too_large",
                                               "exceed_context_size_error", "string_above_max_length"}))
     return true;

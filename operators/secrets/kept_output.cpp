@@ -1,13 +1,15 @@
 #include "operators/secrets/kept_output.hpp"
 
 #include "engine/calls/file_reply.hpp"
+#include "engine/dag/encoding.hpp"
 
 namespace perdure {
 
 ToolReply keep_output(OutputUse use, std::string bytes, const std::string& name,
                       std::string_view declared_type, const SecretMask& mask) {
   if (use == OutputUse::kFile) {
-    return mask.occurs_in(bytes)
+    // In UTF-16 it is still plain text.
+    return mask.occurs_in(bytes) || mask.occurs_in(decode_file(bytes).text)
                ? reply_without_file()
                : reply_with_file(std::move(bytes), name, mask.occurs_in(declared_type) ? "" : declared_type);
   }

@@ -21,15 +21,23 @@ std::size_t size_in_whole_characters(std::string_view text) {
   return text.size();
 }
 
-using StringsByKey = std::map<std::string_view, std::vector<Json*>>;
+// By their key, and by the `index` of each object that they are in.
+using StringsByKey = std::map<std::pair<std::string, std::string_view>, std::vector<Json*>>;
 
-void gather_strings(Json& value, std::string_view key, StringsByKey& strings) {
+// A stream can interleave the pieces of several choices or calls, which only their index tells apart.
+void gather_strings(Json& value, std::string_view key, const std::string& indexes, StringsByKey& strings) {
   if (value.is_string()) {
-    strings[key].push_back(&value);
+    strings[{"", key}].push_back(&value);
+    if (!indexes.empty()) strings[{indexes, key}].push_back(&value);
   } else if (JsonArray* list = value.if_array()) {
-    for (Json& item : *list) gather_strings(item, key, strings);
+    for (Json& item : *list) gather_strings(item, key, indexes, strings);
   } else if (JsonObject* map = value.if_object()) {
-    for (auto& member : *map) gather_strings(member.value(), member.key(), strings);
+    std::string own = indexes;
+    for (const char* name : {"index", "output_index"}) {
+      const Json* index = map->if_contains(name);
+      if (index != nullptr && index->is_int64()) own += std::to_string(index->get_int64()) + '/';
+    }
+    for (auto& member : *map) gather_strings(member.value(), member.key(), own, strings);
   }
 }
 
@@ -113,7 +121,7 @@ std::string SecretMask::apply_before(std::string_view text, std::size_t end, std
 void SecretMask::apply_within(Json& value) const {
   if (secrets_.empty()) return;
   StringsByKey strings;
-  gather_strings(value, "", strings);
+  gather_strings(value, "", "", strings);
   for (const auto& [key, parts] : strings) {
     if (parts.size() > 1) apply_across(parts);
   }

@@ -34,33 +34,47 @@ Result<Money> most_cost_of(const Transcript& request, const RequestSize& size) {
   return std::max(priced(plain, *request.model).cost, priced(written, *request.model).cost);
 }
 
+// A wait ends a task's own process, and what that does outside its steps would happen again.
+bool may_start_again(const TaskDef& task) {
+  const auto* process = std::get_if<CallWork>(&task.work);
+  return process == nullptr || (task.retry.retries > 0 && process->effect != ToolEffect::kOnce);
+}
+
 }  // namespace
+
+std::string describe_wait(const LimitClaim& claim) {
+  if (const auto* budget = std::get_if<BudgetClaim>(&claim.what))
+    return fmt::format("waits, since other requests have reserved the rest of the budget {}\n", budget->name);
+  return fmt::format("waits for the model's `{}`\n",
+                     std::holds_alternative<RateClaim>(claim.what) ? "rate" : "max_concurrency");
+}
 
 Result<std::vector<LimitClaim>> claims_of_request(const Run& run, const Task& task, const Transcript& request,
                                                   bool is_shared) {
   std::vector<LimitClaim> claims;
   const ModelDef& model = *request.model;
   const ByName<BudgetDef>& budgets = task.dag().budgets;
-  const bool counts_concurrency = model.max_concurrency && (is_shared || model.rate);
+  const bool counts_concurrency = model.max_concurrency && (is_shared || model.rate || !budgets.empty());
   if (model.api >= ModelApi::kScripted || (budgets.empty() && !model.rate && !counts_concurrency))
     return claims;
   const RequestSize size = size_of_request(request);
-  for (const auto& [name, budget] : budgets) {
-    const Result<std::string> key = budget_key_of(budget, TaskScope::of_inputs(run, task));
-    if (!key) return in_key("budget " + name, key.error());
-    PERDURE_ASSIGN(const Money most, most_cost_of(request, size));
-    const std::string dag = budget.is_shared ? "" : run.origin.dag;
-    claims.push_back(
-        {fmt::format("{}{}/{}/{}/{}", kBudgetPrefix, dag, name, name_of(budget.per), short_digest(*key)),
-         BudgetClaim{name, *key, dag, run.id, budget.per, budget.cost, most, budget.waits}});
-  }
-  std::ranges::sort(claims, {}, &LimitClaim::row);
   const std::string queue = short_digest(provider_queue_of(request));
   if (counts_concurrency) claims.push_back({"model/" + queue, ConcurrencyClaim{*model.max_concurrency}});
   if (model.rate) {
     claims.push_back({fmt::format("model/{}/{}", queue, model.rate->per.count()),
                       RateClaim{*model.rate, size.likely_input + size.most_output.value_or(0)}});
   }
+  for (const auto& [name, budget] : budgets) {
+    const Result<std::string> key = budget_key_of(budget, TaskScope::of_inputs(run, task));
+    if (!key) return in_key("budget " + name, key.error());
+    PERDURE_ASSIGN(const Money most, most_cost_of(request, size));
+    const bool waits = budget.waits && may_start_again(*task.def);
+    const std::string dag = budget.is_shared ? "" : run.origin.dag;
+    claims.push_back(
+        {fmt::format("{}{}/{}/{}/{}", kBudgetPrefix, dag, name, name_of(budget.per), short_digest(*key)),
+         BudgetClaim{name, *key, dag, run.id, budget.per, budget.cost, most, waits}});
+  }
+  std::ranges::sort(std::span(claims).last(budgets.size()), {}, &LimitClaim::row);
   return claims;
 }
 
@@ -75,8 +89,8 @@ Failure budget_failure(const BudgetClaim& claim, const LimitAnswers::Spent& spen
   if (claim.most > claim.limit) {
     return permanent(
         {errors::kBudgetSpent,
-         fmt::format("a request can cost up to {}, which is more than all {} of {}. Raise it or lower the "
-                     "model's cap on output, and clear the task",
+         fmt::format("a request can cost up to {}, which is more than all {} of {}. Raise it, or make the "
+                     "request or the model's cap on output smaller, and clear the task",
                      amount_of(claim.most), amount_of(claim.limit), budget)});
   }
   Failure failure = permanent(

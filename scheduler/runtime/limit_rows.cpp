@@ -108,6 +108,10 @@ class LimitRow {
   void settle(const RateClaim& claim, const LimitUse& use) {
     const auto own = window_.find(end_in_window(claim, use.granted_at));
     if (own == window_.end() || use.is_uncounted) return;
+    if (!use.was_sent && own->second.requests > 0 && --own->second.requests == 0) {
+      window_.erase(own);
+      return;
+    }
     std::uint64_t& tokens = own->second.tokens;
     tokens =
         tokens - std::min(tokens, claim.tokens) + std::min<std::uint64_t>(use.usage.tokens(), UINT32_MAX);

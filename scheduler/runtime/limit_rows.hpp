@@ -74,6 +74,7 @@ Json take_claims(const Json& row, std::span<const LimitClaim> claims, const Limi
 
 // What a request that had a claim came to.
 struct LimitUse {
+  bool was_sent = false;
   Usage usage;
   bool is_uncounted = false;  // Then it is taken to have used all that it claimed.
   Timestamp granted_at;

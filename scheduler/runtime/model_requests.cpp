@@ -17,7 +17,8 @@ struct ModelRequests::Request {
 };
 
 ModelRequests::Handle ModelRequests::start(const Run& run, const Task& task, ModelCall call,
-                                           Operators::CallId& id, std::function<void(ModelReply)> done) {
+                                           Operators::CallId& id, Operators::LogSink log,
+                                           std::function<void(ModelReply)> done) {
   const std::shared_ptr<const Transcript> transcript = call.transcript;
   std::set<std::string> unread;
   transcript->each_content([&](const MessageContent& content) {
@@ -36,6 +37,12 @@ ModelRequests::Handle ModelRequests::start(const Run& run, const Task& task, Mod
     return request;
   }
   request->ticket->claims = *std::move(claims);
+  // It may be told in the middle of a decision.
+  request->ticket->log = [this, log = std::move(log), weak = std::weak_ptr(request)](std::string line) {
+    loop_.post([log, weak, text = std::move(line)] {
+      if (const Handle waiting = weak.lock(); waiting && waiting->ticket->go) log(text);
+    });
+  };
   unread.empty() ? pass_limits(request) : read_files(request, unread);
   return request;
 }
@@ -72,20 +79,20 @@ void ModelRequests::pass_limits(const Handle& request) {
 
 void ModelRequests::send(const Handle& request) {
   if (!request->ticket->claims.empty()) {
-    request->call.before_retry = [this, request](const ModelReply& so_far, ModelCall::Go go) {
-      settle(*request, so_far);
+    request->call.before_retry = [this, request](const ModelReply& so_far, bool was_sent, ModelCall::Go go) {
+      settle(*request, so_far, was_sent);
       limits_.enter(request->ticket, std::move(go));
     };
   }
   request->id = operators_.ask(std::exchange(request->call, {}), [this, request](ModelReply reply) {
-    settle(*request, reply);
+    settle(*request, reply, true);
     request->done(std::move(reply));
   });
 }
 
-void ModelRequests::settle(Request& request, const ModelReply& so_far) {
+void ModelRequests::settle(Request& request, const ModelReply& so_far, bool was_sent) {
   const Usage usage = so_far.usage.since(std::exchange(request.settled, so_far.usage));
-  limits_.leave(request.ticket, priced(usage, *request.transcript->model), so_far.is_uncounted);
+  limits_.leave(request.ticket, {was_sent, priced(usage, *request.transcript->model), so_far.is_uncounted});
 }
 
 }  // namespace perdure

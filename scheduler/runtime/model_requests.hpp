@@ -28,7 +28,7 @@ class ModelRequests {
 
   // `done` is as in Operators, and `id` is set when they have the call. Null if they have it at once.
   Handle start(const Run& run, const Task& task, ModelCall call, Operators::CallId& id,
-               std::function<void(ModelReply)> done);
+               Operators::LogSink log, std::function<void(ModelReply)> done);
   // For one that the operators do not have yet. It is answered as not sent.
   void withdraw(const Handle& request);
 
@@ -36,7 +36,7 @@ class ModelRequests {
   void read_files(const Handle& request, const std::set<std::string>& hashes);
   void pass_limits(const Handle& request);
   void send(const Handle& request);
-  void settle(Request& request, const ModelReply& so_far);
+  void settle(Request& request, const ModelReply& so_far, bool was_sent);
 
   EventLoop& loop_;
   const Store& store_;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "scheduler/runtime/limit_claims.hpp"
 #include "scheduler/runtime/metadata.hpp"
 #include "scheduler/runtime/new_run.hpp"
@@ -14,6 +16,11 @@ constexpr std::size_t kClaimsPerCommit = 128;
 
 Failure stopped_in_line() {
   return {FailureClass::kTransient, errors::kWorkerLost, "the request was stopped before it was sent"};
+}
+
+void note_wait(RequestLimits::Ticket& ticket) {
+  if (ticket.is_withdrawn || std::exchange(ticket.has_waited, true)) return;
+  ticket.log(describe_wait(ticket.claims[ticket.granted_at.size()]));
 }
 
 }  // namespace
@@ -44,12 +51,13 @@ void RequestLimits::go_on(const TicketPtr& ticket) {
   const std::string& row = ticket->claims[ticket->granted_at.size()].row;
   Line& line = lines_.try_emplace(row, loop_).first->second;
   line.tickets.push_back(ticket);
+  if (line.is_full) note_wait(*ticket);
   if (line.tickets.size() == 1) ask_soon(row);
 }
 
 void RequestLimits::refuse(const TicketPtr& ticket, Failure failure) {
   const ModelCall::Go go = std::exchange(ticket->go, nullptr);
-  leave(ticket, {}, false);
+  leave(ticket, {});
   if (go) go(std::move(failure));
 }
 
@@ -59,24 +67,44 @@ void RequestLimits::withdraw(const TicketPtr& ticket) {
   loop_.post([this, ticket] { refuse(ticket, stopped_in_line()); });
 }
 
-void RequestLimits::leave(const TicketPtr& ticket, const Usage& usage, bool is_uncounted) {
+void RequestLimits::leave(const TicketPtr& ticket, LimitUse use) {
   if (std::exchange(ticket->go, nullptr)) ticket->is_withdrawn = true;
   if (ticket->is_asking) return;
   // A smaller claim may be behind it.
   if (ticket->granted_at.size() < ticket->claims.size() && ticket->is_withdrawn)
     ask_soon(ticket->claims[ticket->granted_at.size()].row);
   for (; !ticket->granted_at.empty(); ticket->granted_at.pop_back()) {
-    const LimitClaim& claim = ticket->claims[ticket->granted_at.size() - 1];
-    const auto answers = std::make_shared<LimitAnswers>();
-    const auto settle = [claim, use = LimitUse{usage, is_uncounted, ticket->granted_at.back()}, by = party(),
-                         answers](const Json& stored) {
-      return settle_claim(stored, claim, use, by, *answers);
-    };
-    commits_.write(metadata_edit(claim.row, settle), [this, row = claim.row, answers] {
-      if (answers->next != kNoMember) coordinator_.tell(answers->next, kLimitTopic, row);
-    });
-    ask_soon(claim.row);
+    use.granted_at = ticket->granted_at.back();
+    settle(ticket->claims[ticket->granted_at.size() - 1], use);
   }
+}
+
+void RequestLimits::settle(const LimitClaim& claim, const LimitUse& use) {
+  const auto answers = std::make_shared<LimitAnswers>();
+  const auto edit = [claim, use, by = party(), answers](const Json& stored) {
+    return settle_claim(stored, claim, use, by, *answers);
+  };
+  commits_.write(metadata_edit(claim.row, edit), [this, row = claim.row, answers] {
+    if (answers->next != kNoMember) coordinator_.tell(answers->next, kLimitTopic, row);
+  });
+  ask_soon(claim.row);
+}
+
+// A rate's grant is for that moment. So one that has waited for a budget since gives it back, and asks again.
+void RequestLimits::take_grant(const TicketPtr& ticket, Timestamp asked_at) {
+  std::vector<LimitClaim>& claims = ticket->claims;
+  std::vector<Timestamp>& times = ticket->granted_at;
+  const auto rate = std::ranges::find_if(
+      claims, [](const LimitClaim& claim) { return std::holds_alternative<RateClaim>(claim.what); });
+  const std::ptrdiff_t place = rate - claims.begin();
+  const bool is_stale = std::exchange(ticket->has_waited, false) && place < std::ssize(times);
+  times.push_back(asked_at);
+  if (is_stale) {
+    settle(*rate, {.granted_at = times[static_cast<std::size_t>(place)]});
+    times.erase(times.begin() + place);
+    std::rotate(rate, rate + 1, claims.end());
+  }
+  go_on(ticket);
 }
 
 void RequestLimits::ask_soon(const std::string& row) {
@@ -132,12 +160,15 @@ void RequestLimits::take_answers(const std::string& row, std::size_t asked, cons
       refuse(ticket, budget_failure(std::get<BudgetClaim>(ticket->claims[ticket->granted_at.size()].what),
                                     *spent, loop_.now()));
     } else {
-      ticket->granted_at.push_back(asked_at);
-      go_on(ticket);
+      take_grant(ticket, asked_at);
     }
   }
   if (answers.next != kNoMember) coordinator_.tell(answers.next, kLimitTopic, row);
   line.is_asking = false;
+  if (const bool is_full = answers.verdicts.size() < asked;
+      std::exchange(line.is_full, is_full) != is_full && is_full) {
+    for (const TicketPtr& behind : line.tickets) note_wait(*behind);
+  }
   if (line.has_news || answers.verdicts.size() == asked) return ask_soon(row);
   // Another process may die, or its notification be missed.
   const auto poll =

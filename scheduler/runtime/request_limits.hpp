@@ -20,6 +20,8 @@ class RequestLimits {
     ModelCall::Go go;                   // While it waits.
     bool is_asking = false;             // Its claim is in a commit.
     bool is_withdrawn = false;
+    bool has_waited = false;  // For the claim that it is asking for.
+    std::function<void(std::string)> log;
   };
   using TicketPtr = std::shared_ptr<Ticket>;
 
@@ -30,7 +32,7 @@ class RequestLimits {
   // Has `go` refuse it soon, if it still waits.
   void withdraw(const TicketPtr& ticket);
   // Gives back what it has, with the commit of the present job. `go` no longer runs.
-  void leave(const TicketPtr& ticket, const Usage& usage, bool is_uncounted);
+  void leave(const TicketPtr& ticket, LimitUse use);
 
  private:
   struct Line {
@@ -38,11 +40,14 @@ class RequestLimits {
     std::deque<TicketPtr> tickets;
     ScopedTimer next_ask;
     bool is_asking = false;
+    bool is_full = false;   // When it last asked.
     bool has_news = false;  // Since it asked.
   };
 
   LimitParty party() const;
   void go_on(const TicketPtr& ticket);
+  void take_grant(const TicketPtr& ticket, Timestamp asked_at);
+  void settle(const LimitClaim& claim, const LimitUse& use);
   void refuse(const TicketPtr& ticket, Failure failure);
   void ask_soon(const std::string& row);
   void ask(const std::string& row);

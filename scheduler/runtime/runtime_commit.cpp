@@ -83,7 +83,7 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
     if (record.task != kWholeRun && record.channel() == Channel::kState)
       track(live, live.run.task(record.task));
     if (const auto* file = std::get_if<FileStored>(std::get_if<StateRecord>(&record.body))) {
-      for (Write& each : file_writes(live.run.id, file->sha256, file->bytes)) write(std::move(each));
+      for (Write& each : file_writes(live.run.id, file->sha256, true, file->bytes)) write(std::move(each));
     }
   }
   std::vector<std::function<void()>> announcements;
@@ -184,7 +184,7 @@ void Runtime::perform(LiveRun& live, Effect& effect) {
   LiveRun::Call& call = live.calls[{effect.task, step}];
   if (auto* model = std::get_if<ModelCall>(&effect.action)) {
     listen_for_text(live, task, step, *model);
-    call.request = requests_.start(live.run, task, std::move(*model), call.id, done);
+    call.request = requests_.start(live.run, task, std::move(*model), call.id, log, done);
   } else if (tool->file) {
     side_->request(
         [&store = store_, source = *tool, variables = environment().snapshot()] {

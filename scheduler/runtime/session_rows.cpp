@@ -28,9 +28,29 @@ Result<std::vector<SessionMember>> members_in(const Result<std::map<std::string,
                         std::string(json_text(*row, "task_id"))},
                        number_at("number"),
                        json_text(*row, "state") == "held",
-                       json_text(*row, "state") == "succeeded"});
+                       json_text(*row, "state") == "succeeded",
+                       {static_cast<StepNumber>(number_at("after"))}});
+    if (json_member(*row, "until") != nullptr)
+      members.back().steps.until = static_cast<StepNumber>(number_at("until"));
   }
   return members;
+}
+
+void add_session_rows(const Run& run, const Task& task, const TaskSession& session, ByName<Json>& rows) {
+  const std::string prefix = session_rows_prefix(session_id_of(run.origin.dag, session.key));
+  JsonObject row{{"key", session.key}, {"run", run.id}, {"task", task.number}, {"task_id", task.id}};
+  if (session.phase == TaskSession::Phase::kQueued)
+    rows[fmt::format("{}queue/{:020}/{}/{:010}", prefix, run.queued_at.time_since_epoch().count(), run.id,
+                     task.number)] = row;
+  if (session.number == 0) return;
+  const bool has_succeeded =
+      task.state() == TaskState::kSuccess && !task.marked && !task.is_voided && !session.steps.until;
+  const std::string_view after_leaving = has_succeeded ? "succeeded" : "unfinished";
+  row["number"] = session.number;
+  row["state"] = session.phase == TaskSession::Phase::kHeld ? "held" : after_leaving;
+  if (session.steps.after > 0) row["after"] = session.steps.after;
+  if (session.steps.until) row["until"] = *session.steps.until;
+  rows[fmt::format("{}turn/{:020}/{}/{}", prefix, session.number, run.id, task.number)] = std::move(row);
 }
 
 }  // namespace
@@ -45,19 +65,8 @@ std::string session_rows_prefix(std::string_view session) {
 
 ByName<Json> session_rows_of(const Run& run, const Task& task) {
   ByName<Json> rows;
-  if (!task.session) return rows;
-  const TaskSession& session = *task.session;
-  const std::string prefix = session_rows_prefix(session_id_of(run.origin.dag, session.key));
-  JsonObject row{{"key", session.key}, {"run", run.id}, {"task", task.number}, {"task_id", task.id}};
-  if (session.phase == TaskSession::Phase::kQueued)
-    rows[fmt::format("{}queue/{:020}/{}/{:010}", prefix, run.queued_at.time_since_epoch().count(), run.id,
-                     task.number)] = row;
-  if (session.number == 0) return rows;
-  const bool has_succeeded = task.state() == TaskState::kSuccess && !task.marked && !task.is_voided;
-  const std::string_view after_leaving = has_succeeded ? "succeeded" : "unfinished";
-  row["number"] = session.number;
-  row["state"] = task.has_session() ? "held" : after_leaving;
-  rows[fmt::format("{}turn/{:020}/{}/{}", prefix, session.number, run.id, task.number)] = std::move(row);
+  for (const TaskSession* session = task.session.get(); session != nullptr; session = session->earlier.get())
+    add_session_rows(run, task, *session, rows);
   return rows;
 }
 
@@ -103,7 +112,7 @@ Result<std::shared_ptr<const SessionHistory>> read_session_history(const Store& 
     if (is_own || member.has_session) continue;
     const Result<std::unique_ptr<StepLog>> steps = reader.read_steps(member.task.run_id, member.task.task);
     if (!steps && steps.error().type != errors::kPurged) return steps.error();
-    if (steps) history->add(member.task, **steps, member.has_succeeded);
+    if (steps) history->add(member.task, **steps, member.steps, member.has_succeeded);
   }
   return std::shared_ptr<const SessionHistory>(std::move(history));
 }

@@ -29,6 +29,7 @@ struct SessionMember {
   std::uint64_t number = 0;
   bool has_session = false;
   bool has_succeeded = false;
+  StepSpan steps;
 };
 
 // These wait for the store.

@@ -19,7 +19,8 @@ JsonObject member_view(const SessionMember& member) {
 
 JsonObject turn_view(const SessionMember& member, const StepLog& log) {
   JsonObject view = member_view(member);
-  view["prompt"] = log.inputs() != nullptr ? Json(log.inputs()->prompt.text()) : Json();
+  view["prompt"] =
+      log.inputs() != nullptr && !member.steps.until ? Json(log.inputs()->prompt.text()) : Json();
   const Step* last = nullptr;
   for (StepPath turn = StepPath().turn(1); const Step* step = log.current(turn, StepKind::kModel);
        turn = turn.next())
@@ -28,7 +29,8 @@ JsonObject turn_view(const SessionMember& member, const StepLog& log) {
       member.has_succeeded && last != nullptr && last->end.answer ? Json(last->end.answer->text) : Json();
   JsonArray& effects = view["effects"].emplace_array();
   for (const auto& entry : log.ledger().entries()) {
-    if (entry.second.state != EffectState::kNone) effects.emplace_back(effect_view(log, entry.second));
+    if (entry.second.state != EffectState::kNone && is_made_in(log, entry.second, member.steps))
+      effects.emplace_back(effect_view(log, entry.second));
   }
   return view;
 }

@@ -27,8 +27,8 @@ CONVERSATION_MUTANTS = [
         "a turn that did not finish leaves no word of its effects",
         "memory",
         "engine/replay/session.cpp",
-        "effects = effects_note(log_, true);",
-        "effects = effects_note(log_, !MUTATED);",
+        "effects = effects_note(log_, span_, true);",
+        "effects = effects_note(log_, span_, !MUTATED);",
     ),
     mutant(
         "a summary's list of effects lacks the session's",

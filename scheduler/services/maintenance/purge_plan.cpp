@@ -55,12 +55,14 @@ void add_removals(const Run& run, PurgePlan& plan) {
   constexpr std::size_t kBytesLikeKey = Limits::kMiB / 4;  // A file is read as it is taken away.
   std::vector<std::string>& rows = plan.metadata_rows;
   for (const auto& [hash, size] : run.files) {
-    plan.removals.push_back({file_writes(run.id, hash, nullptr), 1 + (size / kBytesLikeKey)});
+    plan.removals.push_back({file_writes(run.id, hash, false), 1 + (size / kBytesLikeKey)});
     if (run.files.size() <= kMostNamed) rows.push_back(file_bytes_key(hash));
   }
   if (run.files.size() > kMostNamed) rows.push_back(file_bytes_key(""));
   for (const Task& task : run.tasks) {
-    if (task.session) plan.sessions.insert(session_id_of(run.origin.dag, task.session->key));
+    for (const TaskSession* session = task.session.get(); session != nullptr;
+         session = session->earlier.get())
+      plan.sessions.insert(session_id_of(run.origin.dag, session->key));
     for (const auto& row : session_rows_of(run, task))
       plan.removals.push_back({{metadata_write(row.first, nullptr)}});
   }

@@ -70,13 +70,15 @@ def test_the_support_desk_closes_two_tickets_in_turn(perdure):
 
 
 def serve_invoices(perdure, *edits):
-    """Drops the sample into the inbox twice."""
+    """Drops two scans of the sample into the inbox."""
     dags = shutil.copytree(PROJECT / "examples/invoices", perdure.folder / "dags")
     for old, new in edits:
         perdure.write((dags / "invoices.yaml").read_text().replace(old, new), "dags/invoices.yaml")
     perdure.serve({})
     for name in ("first", "copy"):
-        perdure.write((dags / "samples/northwind-2041.pdf").read_bytes(), f"dags/inbox/{name}.pdf")
+        perdure.write(
+            f"{(dags / 'samples/northwind-2041.pdf').read_text()}% {name}\n", f"dags/inbox/{name}.pdf"
+        )
 
 
 def test_an_invoice_that_arrives_twice_is_booked_once(perdure):

@@ -75,15 +75,16 @@ def test_a_replay_and_a_fork_need_no_file_but_the_stored_one(perdure, server):
     perdure.run(desk_dag(server, attachments="a.pdf"))
     (perdure.folder / "a.pdf").unlink()
     perdure("replay", "r1", "--file", "dag.json")
-    perdure("fork", "r1", "--param", "text=another")
-    assert chat_model(server).count == 2 and sent(server, PDF)
+    perdure("fork", "r1", "--run-id", "f1")
+    perdure("purge", "r1")
+    perdure("fork", "f1", "--param", "text=another")
+    assert chat_model(server).count == 2 and sent(server, PDF) and perdure.json("verify")["ok"]
 
 
-@pytest.mark.parametrize(
-    "name", ["../private.txt", "/etc/hostname", "link.txt", ".env", "x/../../private.txt"]
-)
+@pytest.mark.parametrize("name", ["../private.txt", "/etc/hostname", "link.txt", ".env", "x/../other.txt"])
 def test_text_in_a_path_stays_in_its_folder(perdure, server, name):
     perdure.write("private", "private.txt")
+    perdure.write("of another customer", "in/other.txt")
     perdure.write("KEY=private", "in/.env")
     (perdure.folder / "in/link.txt").symlink_to("../private.txt")
 
@@ -133,8 +134,9 @@ def test_a_tools_image_reaches_the_model_and_its_other_bytes_are_kept(perdure, s
     assert bytes_of(perdure, b"\x00\xff") == b"\x00\xff"
 
 
-def test_bytes_with_a_secret_are_not_kept(perdure):
-    task = {"shell": 'printf "%%PDF-$KEY"', "env": {"KEY": "{{ secrets.KEY }}"}, "output": "file"}
+@pytest.mark.parametrize("script", ['printf "%%PDF-$KEY"', 'echo "$KEY" | iconv -t UTF-16'])
+def test_bytes_with_a_secret_are_not_kept(perdure, script):
+    task = {"shell": script, "env": {"KEY": "{{ secrets.KEY }}"}, "output": "file"}
     status = perdure.run({"tasks": {"make": task}}, env={"KEY": "sk-never-stored"}, code=1)
     assert status.error("make")["type"] == "MaskedSecretError"
     assert b"sk-never" not in store_content(perdure.data)

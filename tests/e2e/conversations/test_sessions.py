@@ -1,12 +1,13 @@
 """Tasks of several runs go on with one conversation, one at a time."""
 
+import base64
 import json
 import shutil
 
 import pytest
 from chatting import PDF, chat_model, desk_dag, params, said
 from postgres import on_both_stores
-from replies import HANG_UP, provider_error, says
+from replies import HANG_UP, Reply, provider_error, says
 from stored import store_content
 from waiting import eventually
 from waits import kill_and_serve, short_lease
@@ -218,3 +219,42 @@ def test_a_compaction_of_turns_that_have_changed_costs_no_recorded_answer(perdur
 
     assert chat_model(server).count == before + 1 and server.tool("issue_refund").count == 1
     assert "The gist." not in str(latest(server))
+
+
+def test_earlier_prompts_and_their_files_make_room_for_the_next(perdure, server):
+    def one_pdf_at_most(request):
+        if request.body.count(b"application/pdf;base64") > 1:
+            return Reply({"error": {"message": "A maximum of 100 PDF pages may be provided."}}, 400)
+        return says("Read." if "tools" in request.json else "The gist.")
+
+    dag = desk(server, attachments="in/{{ run.id }}.pdf")
+    chat_model(server).always(one_pdf_at_most)
+    for run in ("r1", "r2", "r3", "r4"):
+        content = PDF + run.encode()
+        perdure.write(content, f"in/{run}.pdf")
+        perdure.run(dag, *params(run), run=run)
+        assert base64.b64encode(content) in chat_model(server).requests[-1].body
+
+
+@on_both_stores
+def test_a_turn_that_a_clear_moves_to_another_key_leaves_its_effects_behind(perdure, server):
+    perdure.run(desk(server, prompt="refund 17"))
+    perdure.clear(desk(server, prompt="refund 99", session="bob"), "settle", code=1)
+    perdure("approve", perdure.status().interrupt["id"])
+    perdure.run(desk(server), *params("hi", "bob"), run="bob")
+    assert "17" not in "".join(latest(server))
+
+    asked = perdure.run(desk(server), *params("refund 17"), run="r2", code=1).interrupt
+
+    assert "earlier in this session" in asked["reason"] and "99" not in "".join(latest(server))
+    perdure("purge", "r1")
+    assert [turn["run_id"] for turn in perdure.json("sessions", "desk", "ada")["turns"]] == ["r2"]
+
+
+def test_a_turn_that_fails_again_after_a_clear_keeps_its_prompt(perdure, server):
+    dag = desk(server)
+    chat_model(server).next(lambda _: None, provider_error(400), provider_error(400))
+    perdure.run(dag, *params("refund 17"), code=1)
+    perdure.clear(dag, code=1)
+    perdure.run(dag, run="r2")
+    assert latest(server)[0] == "refund 17"

@@ -11,6 +11,7 @@ from chatting import chat_model, desk_dag, obey, params
 from hosted import BARE, gateway_dag, script_task
 from postgres import on_both_stores
 from replies import HANG_UP, provider_error, says
+from waiting import eventually
 from waits import kill_and_serve, short_lease
 
 # Each answer has 3 tokens of output, which is its cap too, and so costs 3.
@@ -150,6 +151,7 @@ def test_a_cancel_takes_a_request_out_of_its_line(perdure, server):
 def test_a_budget_needs_a_price_and_a_cap(perdure, server, lacks, words):
     dag = budgeted(server, 10)
     del dag["models"]["main"][lacks]
+    dag["models"]["main"].setdefault("settings", {"max_output_tokens": 3})  # Another API's.
     assert words in perdure("validate", perdure.write(dag), code=2).err
 
 
@@ -221,3 +223,72 @@ def test_a_restore_keeps_what_was_spent(perdure, server):
     perdure("restore", "saved")
     assert perdure.run(budgeted(server, 4), run="r2", code=1).error("settle")["type"] == "BudgetSpentError"
     assert perdure.json("usage")["total"]["cost"] == 3
+
+
+@pytest.mark.parametrize("limit", [{"rate": {"requests": 1, "per": "1h"}}, {"max_concurrency": 1}], ids=str)
+def test_requests_that_wait_for_their_model_reserve_nothing_and_say_that_they_wait(perdure, server, limit):
+    perdure.serve({"desk": budgeted(server, 30, model=limit, for_each=["a", "b", "c"])})
+    hold = chat_model(server).hold_next()
+    perdure.trigger("desk")
+    hold.wait()
+    eventually(
+        lambda: f"model's `{next(iter(limit))}`" in perdure("logs", "r1", "settle[c]").out,
+        "the log to say so",
+    )
+    assert perdure.json("budgets")[0]["reserved"] == 3
+
+
+def test_a_rate_holds_after_the_providers_own_pause(perdure, server):
+    dag = desk_dag(server, for_each=list(range(4)))
+    dag["models"]["main"] |= {"rate": {"requests": 1, "per": "500ms"}, "request_retries": 1}
+    crowd = Crowd(server, 0)
+    chat_model(server).next(provider_error(429, headers={"Retry-After": "2"}))
+    perdure.run(dag)
+    assert crowd.times[-1] - crowd.times[0] > 0.75
+
+
+def test_a_rate_holds_for_requests_that_have_waited_for_a_budget(perdure, server):
+    dag = budgeted(server, 100, model={"rate": {"requests": 1, "per": "500ms"}})
+    dag["models"]["large"] = dag["models"]["main"] | {"name": "large", "settings": {"max_tokens": 99}}
+    dag["agents"]["large"] = {"model": "large"}
+    perdure.serve(
+        {
+            "desk": dag
+            | {
+                "params": {"text": "hi", "large": False},
+                "tasks": {
+                    "large": {"agent": "large", "prompt": "Go.", "when": "params.large"},
+                    "small": {
+                        "agent": "support",
+                        "prompt": "Go.",
+                        "for_each": [1, 2, 3],
+                        "when": "not params.large",
+                    },
+                },
+            }
+        }
+    )
+    crowd, hold = Crowd(server, 0), chat_model(server).hold_next()
+    perdure.trigger("desk", "--param", "large=true", run="large")
+    hold.wait()
+    perdure.trigger("desk")
+    eventually(
+        lambda: "reserved the rest" in perdure("logs", "r1", "small[3]", code=None).out, "all three to wait"
+    )
+
+    hold.release()
+
+    assert perdure.ended()["state"] == "success" and crowd.times[-1] - crowd.times[1] > 0.5
+
+
+def test_a_linked_image_is_reserved_for_and_a_process_without_retries_does_not_wait(perdure, server):
+    server.tool("provider").always(says("Hello."))
+    image = {"type": "image_url", "image_url": {"url": server.tool("unused").url}}
+    task = script_task(server, BARE + f"ask({{'messages': [{{'role': 'user', 'content': [{image}]}}]}})")
+    dag = gateway_dag(server, task, **PRICED | {"price": {"input": 1_000_000, "output": 0}})
+    dag["budgets"] = {"cap": {"cost": 50_500, "per": "month", "on_spent": "wait"}}
+    server.tool("provider").next(HANG_UP)
+    perdure.run(dag, run="lost", code=None)
+
+    assert perdure.run(dag, code=1).error("settle")["type"] == "BudgetSpentError"
+    assert server.tool("provider").count == 1

@@ -200,3 +200,12 @@ def test_an_official_client_fails_when_its_stream_breaks_off(perdure, server, ap
     task = {"command": [sys.executable, str(HERE / "programs/clients.py"), api, "stream"]}
     error = perdure.run(gateway_dag(server, task, api), code=1).error("settle")
     assert "ended before" in error["message"], error
+
+
+def test_a_secret_that_interleaved_choices_spell_is_neither_passed_on_nor_stored(perdure, server):
+    pieces = [SECRET[at : at + 3] for at in range(0, len(SECRET), 3)]
+    chunks = [{"index": index, "delta": {"content": piece}} for piece in pieces for index in (0, 1)]
+    chunks += [{"index": index, "delta": {}, "finish_reason": "stop"} for index in (0, 1)]
+    answer = event_stream([{"choices": [chunk]} for chunk in chunks], "data: [DONE]\n\n")
+    perdure.run(reading(server, "openai-chat", answer, api_key_env="KEY"), env={"KEY": SECRET}, code=1)
+    assert "spr" not in got(perdure) and '"spr\\"' not in perdure("export", "r1").out

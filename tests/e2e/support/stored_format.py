@@ -321,10 +321,9 @@ class Author:
         """The first has an attachment, the second a message and an open question, and the third is queued."""
         dag = session_dag()
         self.rest("turn-one", dag)
-        self.start("turn-two", dag)
-        self.api.ended("turn-two")
+        self.rest("turn-two", dag)
         self.api("tellTask", "turn-two", "settle", text="Be brief.")
-        self.api("rejectInterrupt", "turn-two-i1", wait="1m")
+        self.perdure("reject", "turn-two-i1", "--wait", code=3)
         self.start("turn-three", dag)
         self.perdure.wait_until("settle", "waiting", "turn-three")
 
