@@ -63,7 +63,7 @@ Result<void> get_file(Exchange& exchange, RequestReads& reads) {
   PERDURE_TRY(exchange.inputs.finish());
   const std::string& hash = exchange.ids[0];
   if (!is_sha256(hash))
-    return Error{errors::kUsage, "a file is named by its `sha256`, which is 64 hexadecimal digits"};
+    return Error{errors::kNotFound, "a file is named by its `sha256`, which is 64 hexadecimal digits"};
   const auto read = [&store = reads.store(), hash](RunReader& /*reader*/) -> Result<ApiResponse> {
     PERDURE_ASSIGN(std::optional<std::string> bytes, read_stored_file(store, hash));
     if (!bytes)

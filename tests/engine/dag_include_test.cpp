@@ -80,7 +80,7 @@ shared/tools.yaml:2:36: tool "pay": an item of "command" reads params.p, which i
 dags/bad.yaml:2:3: tool "pay" in dags/bad.yaml has the name of tool "pay" in shared/tools.yaml; rename or remove one of them
 dags/bad.yaml:3:17: tool "t": "efect" is an unknown key; did you mean "effect"?
 dags/bad.yaml:4:3: duplicate key "t"; remove or rename one
-dags/bad.yaml:5:1: "params" is an unknown key; the keys here are models, tools, agents, include
+dags/bad.yaml:5:1: "params" is an unknown key; the keys here are models, tools, agents, budgets, include
 )");
 }
 

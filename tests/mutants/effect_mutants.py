@@ -107,8 +107,8 @@ PROOF = [
         "success_status is ignored",
         "tests/e2e/runs/test_proof.py::test_success_status_adds_to_2xx",
         "operators/http/http_call.cpp",
-        "success_status, status) > 0",
-        "success_status, MUTATED ? 0 : status) > 0",
+        "success_status, response.status) > 0",
+        "success_status, MUTATED ? 0 : response.status) > 0",
     ),
     Mutant(
         "a status that a process saw counts as its exception",

@@ -121,10 +121,10 @@ MUTANTS = [
         "an interrupted task succeeds with no answer",
         "interrupt",
         "engine/replay/stopping.cpp",
-        "  if (is_stopped_by_interrupt(task) || attempt->failure ||",
-        "  if (MUTATED && is_stopped_by_interrupt(task)) {\n"
+        "  if (is_interrupted || attempt->failure ||",
+        "  if (MUTATED && is_interrupted) {\n"
         "    decision.record(task, TaskEnded{.state = TaskState::kSuccess, .output = std::make_shared<Json>()});\n"
-        "  } else if (is_stopped_by_interrupt(task) || attempt->failure ||",
+        "  } else if (is_interrupted || attempt->failure ||",
     ),
     Mutant(
         "a cancelled run goes on",

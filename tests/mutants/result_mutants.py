@@ -63,8 +63,8 @@ RESULT_MUTANTS = [
         "a tool is forced in every turn",
         ANSWERS + "test_a_tool_is_forced_in_the_first_turn_only",
         "engine/calls/tool_choice.cpp",
-        "&& transcript.summarized_turns +",
-        "&& !MUTATED && transcript.summarized_turns +",
+        "&& transcript.own_turns() >",
+        "&& !MUTATED && transcript.own_turns() >",
     ),
     Mutant(
         "a declared charset is ignored",

@@ -168,6 +168,14 @@ def test_the_metrics_count_what_happened(perdure, server):
 
     now = metrics_of(viewer)
     assert {key for key, value in at_first.items() if value} == {("dags",), ("dag_files_broken",)}
+    by_model = {key: now.pop(key) for key in list(now) if key[0].startswith("usage_")}
+    assert by_model == {
+        ("usage_calls_total", "refunds", "main"): 3,
+        ("usage_tokens_total", "refunds", "main", "input"): 30,
+        ("usage_tokens_total", "refunds", "main", "output"): 9,
+        ("usage_tokens_total", "refunds", "main", "cached"): 0,
+        ("usage_cost_total", "refunds", "main"): 0,
+    }
     assert {key for key in now if key[0].endswith("_total")} <= at_first.keys()
     assert now.pop(("journal_records_total",)) > 0
     assert {key: value for key, value in now.items() if value} == {

@@ -55,6 +55,7 @@ def everything_shown(perdure, server, dag):
             status = client.finish("job", "r1")
             eventually(lambda: hook.count, "a notification")
             ids = {"run": "r1", "task": "work", "dag": "job", "interrupt": "r1-i1", "other": "r1"}
+            ids["sha256"] = "0" * 64
             for name, operation in OPERATIONS.items():
                 if operation.method == "GET" and name not in ("streamEvents", "getOpenApi"):
                     shown[name] = client.request(name, *map(ids.get, operation.parameters("path"))).body

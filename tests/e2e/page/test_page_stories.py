@@ -407,7 +407,7 @@ def test_a_transcript_shows_attachments_and_messages(perdure, server, tabs):
     chat_model(server).next(provider_error(400))
     api.local.finish("desk", "r1")
     api.local("tellTask", "r1", "settle", text="<b>Mind</b> the date")
-    api.local("retryRun", "r1", wait="1m")
+    perdure("retry", "r1", "--wait")
 
     page = tabs.open(api, "runs/r1/tasks/settle")
 
