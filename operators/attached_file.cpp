@@ -23,9 +23,9 @@ Result<std::filesystem::path> path_within_folder(const FileSource& source) {
   const fs::path written = fs::path(source.folder) / source.path;
   if (written.native().find('\0') != std::string::npos) return attachment_error(written, "holds a NUL");
   std::error_code problem;
-  const fs::path folder = fs::weakly_canonical(source.folder, problem);
+  fs::path folder = fs::weakly_canonical(source.folder, problem);
   if (!problem && source.path.empty()) return folder;
-  const fs::path whole = problem ? fs::path() : fs::weakly_canonical(written, problem);
+  fs::path whole = problem ? fs::path() : fs::weakly_canonical(written, problem);
   if (problem) return attachment_error(written, "cannot be read: " + problem.message());
   const fs::path within = whole.lexically_relative(folder);
   const auto is_hidden_or_above = [](const fs::path& part) { return part.native().starts_with('.'); };

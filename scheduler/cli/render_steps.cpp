@@ -12,6 +12,14 @@ namespace {
 
 constexpr std::size_t kStepDetailBytes = 70;
 
+std::string attachment_detail(const Json& step) {
+  if (json_text(step, "outcome") == "open") return "not read yet";
+  const JsonArray& files = items(step, "files");
+  if (files.empty()) return fmt::format("text, {}", count_of(json_text(step, "result").size(), "byte"));
+  return fmt::format("{}, {}, {}", cell(files.front(), "type"),
+                     count_of(count_in(files.front(), "size"), "byte"), cell(files.front(), "sha256"));
+}
+
 std::string step_detail(const Json& step) {
   if (const Json& error = field(step, "error"); !error.is_null()) {
     return fmt::format("{}: {}", cell(step, "outcome"), cell(error, "message", 2 * kStepDetailBytes));
@@ -27,13 +35,7 @@ std::string step_detail(const Json& step) {
            cell(step, "text", 2 * kStepDetailBytes);
   }
   if (json_text(step, "kind") == "compaction") return cell(step, "result", 3 * kStepDetailBytes);
-  if (json_text(step, "kind") == "attachment") {
-    if (outcome == "open") return "not read yet";
-    const JsonArray& files = items(step, "files");
-    if (files.empty()) return fmt::format("text, {}", count_of(json_text(step, "result").size(), "byte"));
-    return fmt::format("{}, {}, {}", cell(files.front(), "type"),
-                       count_of(count_in(files.front(), "size"), "byte"), cell(files.front(), "sha256"));
-  }
+  if (json_text(step, "kind") == "attachment") return attachment_detail(step);
   if (json_text(step, "kind") == "discovery") {
     const auto tools = parse_json(json_text(step, "result"), Limits::kValueNesting);
     return tools && tools->is_array() ? "offers " + count_of(tools->get_array().size(), "tool")

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 
 #include "scheduler/runtime/trigger_actor.hpp"
 
@@ -99,7 +101,10 @@ Result<std::vector<RunSummary>> list_unfinished_runs(const Store& store) {
     PERDURE_ASSIGN(const std::vector<RunSummary> newest_first, store.list({.states = {state}}));
     runs.insert(runs.end(), newest_first.rbegin(), newest_first.rend());
   }
-  std::ranges::stable_partition(runs, has_place);
+  std::vector<RunSummary> others;
+  std::ranges::remove_copy_if(runs, std::back_inserter(others), has_place);
+  std::erase_if(runs, std::not_fn(has_place));
+  std::ranges::move(others, std::back_inserter(runs));
   return runs;
 }
 

@@ -57,6 +57,11 @@ Append begin_append(LiveRun& live, const std::vector<Record>& records) {
   return append;
 }
 
+std::vector<Write> writes_beside(const Run& run, const Record& record) {
+  const auto* file = std::get_if<FileStored>(std::get_if<StateRecord>(&record.body));
+  return file != nullptr ? file_writes(run.id, file->sha256, true, file->bytes) : std::vector<Write>();
+}
+
 }  // namespace
 
 void Runtime::submit(LiveRun& live, Decision& decision) {
@@ -82,9 +87,7 @@ void Runtime::submit(LiveRun& live, Decision& decision) {
   for (const Record& record : records) {
     if (record.task != kWholeRun && record.channel() == Channel::kState)
       track(live, live.run.task(record.task));
-    if (const auto* file = std::get_if<FileStored>(std::get_if<StateRecord>(&record.body))) {
-      for (Write& each : file_writes(live.run.id, file->sha256, true, file->bytes)) write(std::move(each));
-    }
+    for (Write& each : writes_beside(live.run, record)) write(std::move(each));
   }
   std::vector<std::function<void()>> announcements;
   for (RunObserver* observer : observers_) {

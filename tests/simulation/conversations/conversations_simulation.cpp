@@ -84,7 +84,7 @@ class ConversationsPlay {
       for (const auto& [name, task] : run.tasks) {
         if (task.state == "success" && !std::ranges::includes(task.heard, task.messages))
           chronicle_.violate(Guarantee::kMessage, "{}/{} has succeeded without a message", id, name);
-        answers += recorded_answers(id + '/' + name);
+        answers += recorded_answers(fmt::format("{}/{}", id, name));
       }
     }
     const Json reported = site_->onlooker().get("usage").at("total").at("model_calls");
