@@ -153,8 +153,8 @@ MUTANTS = [
         "a run that leaves memory sets no timer",
         "ending",
         "scheduler/services/timers.cpp",
-        "set_entry(run.id, indexed_time(run));",
-        "if (!MUTATED) set_entry(run.id, indexed_time(run));",
+        "if (due) add_entry(",
+        "if (due && !MUTATED) add_entry(",
     ),
     Mutant(
         "timers overfill the queue",

@@ -118,12 +118,14 @@ def test_a_result_that_the_server_refuses_as_too_long_is_compacted(perdure, serv
     assert any(step["usage"]["output_tokens"] > 0 for step in steps[4:] if step["kind"] == "model")
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic"])  # The Responses API has no `stop`.
 def test_a_session_goes_on_past_a_summary_that_the_model_wrote(perdure, llama, api):
+    # So small a model goes on with a summary for ever.
+    one_sentence = {"stop_sequences" if api == "anthropic" else "stop": ["."]}
     dag = {
         "id": "chat",
         "params": {"text": None},
-        "models": {"main": model_at(llama, api, {})},
+        "models": {"main": model_at(llama, api, one_sentence)},
         "agents": {"friend": {"model": "main", "context": {"max_tokens": 1000}}},
         "tasks": {"reply": {"agent": "friend", "prompt": "{{ params.text }}", "session": "ada"}},
     }
