@@ -13,4 +13,4 @@ add_test(NAME perdure_simulator_effects COMMAND perdure_simulator --seeds 120 --
 add_test(NAME perdure_simulator_effects_owners COMMAND perdure_simulator --seeds 150 --coverage --effects --owners)
 add_test(NAME perdure_simulator_conversations COMMAND perdure_simulator --seeds 200 --coverage --conversations)
 add_test(NAME perdure_simulator_conversations_owners
-         COMMAND perdure_simulator --seeds 100 --coverage --conversations --owners)
+         COMMAND perdure_simulator --seeds 300 --coverage --conversations --owners)

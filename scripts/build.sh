@@ -50,7 +50,7 @@ run_simulator() {
   build/perdure_simulator --seeds 120 --coverage --effects
   build/perdure_simulator --seeds 150 --coverage --effects --owners
   build/perdure_simulator --seeds 200 --coverage --conversations
-  build/perdure_simulator --seeds 100 --coverage --conversations --owners
+  build/perdure_simulator --seeds 300 --coverage --conversations --owners
 }
 
 # run_cpp_tests PROGRAM
