@@ -58,12 +58,9 @@ RequestSize size_of_relayed(const JsonObject& body, ModelApi api) {
 }
 
 RequestSize size_of_conversation(const Transcript& transcript) {
-  std::uint64_t bytes = system_prompt(transcript).size() + content_bytes(transcript.prompt);
-  for (const ToolOffer& tool : transcript.tools)
-    bytes += tool.name.size() + tool.description.size() + to_json(tool.parameters).size();
+  const std::uint64_t bytes = request_bytes(transcript);
   std::uint64_t unseen = (2 * kTokensAroundMessage) + (transcript.tools.empty() ? 0 : kTokensAroundTools);
   for (const Turn& turn : transcript.turns) {
-    bytes += turn_bytes(turn);
     if (!turn.from_another_model) unseen += to_json(turn.answer->provider_state).size();
   }
   transcript.each_content([&](const MessageContent& content) {
@@ -79,6 +76,19 @@ RequestSize size_of_conversation(const Transcript& transcript) {
 }
 
 }  // namespace
+
+std::size_t opening_bytes(const Transcript& transcript) {
+  std::size_t bytes = system_prompt(transcript).size() + content_bytes(transcript.prompt);
+  for (const ToolOffer& tool : transcript.tools)
+    bytes += tool.name.size() + tool.description.size() + to_json(tool.parameters).size();
+  return bytes;
+}
+
+std::size_t request_bytes(const Transcript& transcript) {
+  std::size_t bytes = opening_bytes(transcript);
+  for (const Turn& turn : transcript.turns) bytes += turn_bytes(turn);
+  return bytes;
+}
 
 RequestSize size_of_request(const Transcript& transcript) {
   RequestSize size = transcript.relayed ? size_of_relayed(transcript.relayed->body, transcript.model->api)

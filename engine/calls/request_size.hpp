@@ -9,6 +9,10 @@
 
 namespace perdure {
 
+// The text of a conversation's instructions, tools and prompt, and that with its turns.
+std::size_t opening_bytes(const Transcript& transcript);
+std::size_t request_bytes(const Transcript& transcript);
+
 struct RequestSize {
   // No tokenizer makes more than a token of each byte. For a file it is a generous figure, and no bound.
   std::uint64_t most_input = 0;

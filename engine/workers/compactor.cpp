@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/base/text.hpp"
+#include "engine/calls/request_size.hpp"
 #include "engine/workers/effect_list.hpp"
 #include "engine/workers/read_back.hpp"
 #include "engine/workers/reasoning.hpp"
@@ -27,23 +28,10 @@ std::size_t share_of(std::size_t amount, double share) {
   return static_cast<std::size_t>(static_cast<double>(amount) * share);
 }
 
-std::size_t opening_bytes(const Transcript& transcript) {
-  std::size_t bytes = system_prompt(transcript).size() + content_bytes(transcript.prompt);
-  for (const ToolOffer& tool : transcript.tools)
-    bytes += tool.name.size() + tool.description.size() + to_json(tool.parameters).size();
-  return bytes;
-}
-
 // Of a session's task, once a summary has taken the turn that it followed.
 std::size_t bytes_of_own_prompt(const Compacted* whole) {
   if (whole == nullptr || whole->latest.summarized_turns < whole->given_turns) return 0;
   return content_bytes(whole->turns[whole->given_turns - 1].follow_up);
-}
-
-std::size_t request_bytes(const Transcript& transcript) {
-  std::size_t bytes = opening_bytes(transcript);
-  for (const Turn& turn : transcript.turns) bytes += turn_bytes(turn);
-  return bytes;
 }
 
 }  // namespace
